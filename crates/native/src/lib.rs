@@ -1,0 +1,1 @@
+//! Guarded HTTP, wallet files, the SQLite journal and saved manifests for purser.

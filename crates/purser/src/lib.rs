@@ -1,0 +1,1 @@
+//! Deploy container apps on the Manifest Network without paying twice.

@@ -1,0 +1,1 @@
+//! A local Manifest chain and Fred providers that answer on the real wire protocols.

@@ -1,0 +1,1 @@
+//! The Agent Service: coding agents behind a localhost HTTP and SSE contract.
