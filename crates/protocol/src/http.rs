@@ -193,3 +193,10 @@ impl TransportFault {
         }
     }
 }
+
+/// `route` appended to a base URL, whose own path is kept.
+pub(crate) fn below(base: &Url, route: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{route}", base.path().trim_end_matches('/')));
+    url
+}

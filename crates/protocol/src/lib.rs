@@ -6,12 +6,15 @@
 
 mod address;
 mod amount;
+pub mod chain;
 mod clock;
 mod http;
 mod ids;
 mod keys;
 pub mod manifest;
 pub mod proto;
+pub mod provider;
+pub mod retry;
 pub mod text;
 
 pub use address::Address;

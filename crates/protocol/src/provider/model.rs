@@ -1,0 +1,286 @@
+//! What a provider answers. Text fields are the provider's own: clean them before showing them.
+
+use std::fmt;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+use crate::{chain::LeaseState, text::clean};
+
+/// Reads `null`, which Fred sends for an empty list or map, as empty.
+pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// How far a provider has got with a lease's containers.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProvisionStatus {
+    /// Running: the only success.
+    Ready,
+    /// Stopped by a failure.
+    Failed,
+    /// Being torn down.
+    Deprovisioning,
+    /// Torn down, with its volumes kept.
+    Retained,
+    /// On its way somewhere: `provisioning`, `restarting`, `updating`, `failing`, or a newer word.
+    #[serde(untagged)]
+    Changing(String),
+}
+
+impl fmt::Display for ProvisionStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready => f.pad("ready"),
+            Self::Failed => f.pad("failed"),
+            Self::Deprovisioning => f.pad("deprovisioning"),
+            Self::Retained => f.pad("retained"),
+            Self::Changing(word) => f.pad(&clean(word)),
+        }
+    }
+}
+
+/// A provider's view of a lease.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct LeaseStatus {
+    /// The lease's state on the provider's own node.
+    pub state: LeaseState,
+    /// Whether it holds the manifest.
+    #[serde(default)]
+    pub payload_received: bool,
+    /// Absent before provisioning, and also when the provider cannot read its backend.
+    pub provision_status: Option<ProvisionStatus>,
+    /// What has gone wrong so far.
+    #[serde(flatten)]
+    pub record: FailureRecord,
+}
+
+/// The state of a lease's containers.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Provision {
+    /// How far they have got.
+    pub status: ProvisionStatus,
+    /// What has gone wrong so far.
+    #[serde(flatten)]
+    pub record: FailureRecord,
+}
+
+/// A lease's failures and, once it is torn down, what is kept. The last failure can stand beside `ready`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FailureRecord {
+    /// How many there have ever been.
+    pub fail_count: u64,
+    /// The last one's kind, such as `ContainerExited`.
+    pub reason: Option<String>,
+    /// The last one in words.
+    pub message: Option<String>,
+    /// How near a newer provider is to closing the lease.
+    pub terminal_budget: Option<TerminalBudget>,
+    /// Until when retained volumes are kept.
+    pub retained_until: Option<Timestamp>,
+}
+
+/// A newer provider's count of failures in a row.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TerminalBudget {
+    /// `retry` or `exhausted`.
+    pub verdict: String,
+    /// Failures since the last healthy run.
+    pub consecutive_failures: u64,
+}
+
+/// Where a running lease can be reached.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Connection {
+    /// The host for ports that are not HTTP. It may be a private address.
+    pub host: String,
+    /// Each service; a single manifest's is called `app`.
+    #[serde(deserialize_with = "nullable")]
+    pub services: IndexMap<String, ServiceConnection>,
+    /// The same instances, without their services.
+    #[serde(deserialize_with = "nullable")]
+    pub instances: Vec<Instance>,
+}
+
+/// Where one service can be reached.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ServiceConnection {
+    /// The name that a custom domain must point to.
+    pub fqdn: Option<String>,
+    /// Its containers.
+    #[serde(deserialize_with = "nullable")]
+    pub instances: Vec<Instance>,
+}
+
+/// One container.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Instance {
+    /// Which replica it is.
+    pub instance_index: u64,
+    /// `running`, or the engine's word for something else.
+    pub status: Option<String>,
+    /// Its public name.
+    pub fqdn: Option<String>,
+    /// Its published ports, by keys like `80/tcp`.
+    #[serde(deserialize_with = "nullable")]
+    pub ports: IndexMap<String, PortBinding>,
+}
+
+/// A published port.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PortBinding {
+    /// The port on [`Connection::host`].
+    pub host_port: u16,
+}
+
+impl Connection {
+    fn running(&self) -> impl Iterator<Item = &Instance> {
+        let all = self.services.values().flat_map(|service| &service.instances).chain(&self.instances);
+        all.filter(|instance| instance.status.as_deref() == Some("running"))
+    }
+
+    /// `https://NAME/` for each running instance; without any name, the host with each TCP port. No repeats.
+    pub fn urls(&self) -> Vec<String> {
+        let named =
+            self.running().filter_map(|instance| Some(format!("https://{}/", host_name(instance.fqdn.as_deref()?)?)));
+        let mut urls: IndexSet<_> = named.collect();
+        if let (true, Some(host)) = (urls.is_empty(), host_name(&self.host)) {
+            let ports = self.running().flat_map(|instance| &instance.ports);
+            let tcp = ports.filter(|(key, port)| key.to_ascii_lowercase().ends_with("/tcp") && port.host_port != 0);
+            urls.extend(tcp.map(|(_, port)| format!("https://{host}:{}/", port.host_port)));
+        }
+        urls.into_iter().collect()
+    }
+
+    /// The name that a custom domain of this service must be a CNAME to.
+    pub fn dns_target(&self, service: &str) -> Option<String> {
+        host_name(self.services.get(service)?.fqdn.as_deref()?)
+    }
+
+    /// Each published port of a running instance, as service, port key and `host:port`.
+    pub fn published_ports(&self) -> Vec<(String, String, String)> {
+        let Some(host) = host_name(&self.host) else { return Vec::new() };
+        let mut published = Vec::new();
+        for (name, service) in &self.services {
+            for (key, port) in service.instances.iter().flat_map(|instance| &instance.ports) {
+                published.push((clean(name), clean(key), format!("{host}:{}", port.host_port)));
+            }
+        }
+        published
+    }
+}
+
+/// `text` as it goes in a URL, if it is a host name or address and nothing more.
+fn host_name(text: &str) -> Option<String> {
+    if let Ok(address) = text.parse::<std::net::Ipv6Addr>() {
+        return Some(format!("[{address}]"));
+    }
+    let label =
+        |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    (text.len() <= 253 && text.split('.').all(label)).then(|| text.to_ascii_lowercase())
+}
+
+/// One version of a lease's manifest. A restart adds one too.
+#[derive(Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Release {
+    /// Its number, from 1.
+    pub version: u64,
+    /// `deploying`, `active`, `superseded` or `failed`.
+    pub status: String,
+    /// When it was made.
+    pub created_at: Option<Timestamp>,
+    /// Why it failed.
+    pub reason: Option<String>,
+    /// The same in words.
+    pub message: Option<String>,
+    manifest: Option<String>,
+}
+
+impl Release {
+    /// The manifest, environment values included.
+    pub fn manifest(&self) -> Option<Vec<u8>> {
+        BASE64_STANDARD.decode(self.manifest.as_ref()?).ok()
+    }
+}
+
+impl fmt::Debug for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Release").field("version", &self.version).field("status", &self.status).finish_non_exhaustive()
+    }
+}
+
+/// A provider's opinion of itself.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Health {
+    /// `healthy`, `degraded` or `unhealthy`.
+    pub status: String,
+    /// Its parts, such as `chain` and `backend:docker`.
+    #[serde(default, deserialize_with = "nullable")]
+    pub checks: IndexMap<String, HealthCheck>,
+}
+
+/// One part of a provider.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct HealthCheck {
+    /// `healthy` or `unhealthy`.
+    pub status: String,
+}
+
+impl Health {
+    /// What is wrong, as safe text, or `None` if it is healthy.
+    pub fn complaint(&self) -> Option<String> {
+        let failing = self.checks.iter().filter(|(_, check)| check.status != "healthy").take(8);
+        let failing: Vec<_> = failing.map(|(name, _)| clean(name)).collect();
+        let parts = if failing.is_empty() { String::new() } else { format!(" ({})", failing.join(", ")) };
+        (self.status != "healthy").then(|| format!("{}{parts}", clean(&self.status)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn urls(connection: serde_json::Value) -> Vec<String> {
+        Connection::deserialize(connection).unwrap().urls()
+    }
+
+    #[test]
+    fn only_running_instances_with_plain_names_become_urls() {
+        let instances = ["a.test", "A.test", "evil.test/\u{1b}[2J", "me@evil.test"]
+            .map(|fqdn| json!({"status": "running", "fqdn": fqdn}));
+        let stopped = json!({"instances": [{"status": "exited", "fqdn": "b.test"}]});
+        assert_eq!(urls(json!({"instances": instances, "services": {"b": stopped}})), ["https://a.test/"]);
+    }
+
+    #[test]
+    fn without_names_the_host_and_tcp_ports_are_used() {
+        let ports = json!({"80/tcp": {"host_ip": "0.0.0.0", "host_port": 4000}, "53/udp": {"host_port": 4001}});
+        let services = json!({"app": {"instances": [{"status": "running", "ports": ports}]}});
+        assert_eq!(urls(json!({"host": "h.test", "instances": null, "services": services})), ["https://h.test:4000/"]);
+    }
+}
