@@ -8,6 +8,7 @@ mod address;
 mod amount;
 pub mod chain;
 mod clock;
+pub mod guard;
 mod http;
 mod ids;
 mod keys;

@@ -1,0 +1,6 @@
+//! Manifest rules, and the values that go into a manifest.
+
+mod building;
+mod reading;
+mod rules;
+mod values;
