@@ -1,6 +1,6 @@
 //! Plans, pricing, flows and recovery for deploying on the Manifest Network.
 
-mod spec;
+pub mod spec;
 mod storage;
 
 pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError};

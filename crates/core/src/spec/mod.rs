@@ -1,1 +1,156 @@
 //! What to deploy.
+//!
+//! A spec is checked for its shape: known keys, right types, and parts that fit together. Whether a
+//! provider will run it depends on that provider's policy, and is judged on the manifest while planning.
+
+mod check;
+mod error;
+mod name;
+mod services;
+mod text;
+mod tree;
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    ProviderUuid, SkuUuid,
+    manifest::{Domain, child_path},
+    text::{clean, nearest},
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+pub use error::{Position, SpecError, SpecProblem};
+pub use name::AppName;
+pub(crate) use services::ServiceView;
+pub use text::SpecText;
+
+/// The container label that holds an app's name.
+pub const APP_LABEL: &str = "purser.app";
+
+type Object = Map<String, Value>;
+
+/// One app: a single image and port, or a stack of named services.
+///
+/// Its JSON form is the `AppDeploySpec` of the TypeScript packages, with an optional `name`, and a `size`
+/// and `replicas` for each service. That form holds environment values; the `Debug` form does not.
+#[derive(Clone)]
+pub struct AppSpec {
+    /// Kept as given, because the order of keys decides the manifest's hash.
+    document: Object,
+    name: Option<AppName>,
+    size: String,
+    sku_uuid: Option<SkuUuid>,
+    provider_uuid: Option<ProviderUuid>,
+    storage: Option<String>,
+    custom_domain: Option<Domain>,
+    service_name: Option<String>,
+}
+
+impl AppSpec {
+    /// Checks a spec in its JSON form. The error lists every problem.
+    pub fn from_value(value: Value) -> Result<Self, SpecError> {
+        check::spec(value)
+    }
+
+    /// One container that serves on one TCP port.
+    pub fn single(image: impl Into<String>, port: u16, size: impl Into<String>) -> Result<Self, SpecError> {
+        Self::from_value(json!({"image": image.into(), "port": port, "size": size.into()}))
+    }
+
+    /// The app's name, if the spec gives one.
+    pub fn name(&self) -> Option<&AppName> {
+        self.name.as_ref()
+    }
+
+    /// The SKU name for services without one of their own; the first service's if every one has.
+    pub fn size(&self) -> &str {
+        &self.size
+    }
+
+    /// The exact SKU, which wins over [`AppSpec::size`].
+    pub fn sku_uuid(&self) -> Option<SkuUuid> {
+        self.sku_uuid
+    }
+
+    /// The provider to choose where several offer the size.
+    pub fn provider_uuid(&self) -> Option<ProviderUuid> {
+        self.provider_uuid
+    }
+
+    /// The SKU name of an extra storage item.
+    pub fn storage(&self) -> Option<&str> {
+        self.storage.as_deref()
+    }
+
+    /// The domain to attach.
+    pub fn custom_domain(&self) -> Option<&Domain> {
+        self.custom_domain.as_ref()
+    }
+
+    /// The service of a stack that the domain leads to.
+    pub fn service_name(&self) -> Option<&str> {
+        self.service_name.as_deref()
+    }
+
+    /// Whether it has named services.
+    pub fn is_stack(&self) -> bool {
+        services::stack(&self.document).is_some()
+    }
+
+    /// The manifest's exact text. With a name, every service also gets the label [`APP_LABEL`].
+    pub fn manifest_json(&self, name: Option<&AppName>) -> String {
+        services::manifest_json(&self.document, name)
+    }
+
+    /// This spec with `env` merged into one service's variables. A stack needs the service's name.
+    pub fn with_env(&self, service: Option<&str>, env: &IndexMap<String, String>) -> Result<Self, SpecError> {
+        let mut document = Value::Object(self.document.clone());
+        let target = match (services::stack(&self.document), service) {
+            // As in the TypeScript client, a name given for the only service is not looked at.
+            (None, _) => &mut document,
+            (Some(stack), Some(name)) if stack.contains_key(name) => &mut document["services"][name],
+            (Some(stack), _) => {
+                let problem = match service {
+                    Some(name) => SpecProblem::new(child_path("services", name), "there is no such service"),
+                    None => SpecProblem::new("services", "the edit does not say which service it is for"),
+                };
+                return Err(problem.with_hint(choose_service(service.unwrap_or_default(), stack)).into());
+            }
+        };
+        for (key, value) in env {
+            target["env"][key] = value.as_str().into();
+        }
+        Self::from_value(document)
+    }
+}
+
+fn choose_service(given: &str, stack: &Object) -> String {
+    match nearest(given, stack.keys().map(String::as_str)).filter(|_| !given.is_empty()) {
+        Some(meant) => format!("did you mean `{}`?", clean(meant)),
+        None => format!("name one of {}", stack.keys().map(|name| clean(name)).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+impl fmt::Debug for AppSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AppSpec")
+            .field("name", &self.name)
+            .field("size", &self.size)
+            .field("services", &self.services())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Serialize for AppSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.document.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for AppSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_value(Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

@@ -40,6 +40,14 @@ pub fn validate(bytes: &[u8], policy: FredPolicy) -> Vec<Problem> {
     read(bytes, policy, Spelling::Exact).err().unwrap_or_default()
 }
 
+/// Whether every key is known and every value has its field's type, whatever the rules make of them.
+pub fn is_well_formed(bytes: &[u8]) -> bool {
+    let Ok(root) = parse(bytes) else { return false };
+    let mut report = Report::default();
+    decode::manifest(&root, Spelling::Exact, &mut report);
+    report.into_result(()).is_ok()
+}
+
 /// Reads a manifest as Fred does: field names in any case, and the last of a repeated key winning.
 pub fn read_as_fred(bytes: &[u8], policy: FredPolicy) -> Result<Manifest, Vec<Problem>> {
     read(String::from_utf8_lossy(bytes).as_bytes(), policy, Spelling::Loose)

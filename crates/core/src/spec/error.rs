@@ -1,0 +1,101 @@
+//! What is wrong with a spec, and where.
+
+use std::fmt;
+
+use purser_protocol::manifest::Problem;
+use serde::Serialize;
+
+/// Every reason why a spec was refused. It holds no value of a variable or a label.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpecError {
+    pub(super) problems: Vec<SpecProblem>,
+}
+
+impl SpecError {
+    /// The problems; at least one. Those of a text come in the order of their positions.
+    pub fn problems(&self) -> &[SpecProblem] {
+        &self.problems
+    }
+}
+
+impl From<SpecProblem> for SpecError {
+    fn from(problem: SpecProblem) -> Self {
+        Self { problems: vec![problem] }
+    }
+}
+
+impl fmt::Display for SpecError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for SpecError {}
+
+/// One fault in a spec. Every part is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SpecProblem {
+    /// Where, such as `services.web.env.PORT`; empty for the whole spec.
+    pub path: String,
+    /// What is wrong.
+    pub message: String,
+    /// Where in the text, if the spec was read from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
+    /// How to put it right.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl SpecProblem {
+    pub(super) fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into(), position: None, hint: None }
+    }
+
+    pub(super) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub(super) fn at(self, position: Position) -> Self {
+        Self { position: Some(position), ..self }
+    }
+}
+
+impl From<Problem> for SpecProblem {
+    /// A manifest's problem gives its remedy after a semicolon.
+    fn from(problem: Problem) -> Self {
+        match problem.message.split_once("; ") {
+            Some((message, hint)) => Self::new(problem.path, message).with_hint(hint),
+            None => Self::new(problem.path, problem.message),
+        }
+    }
+}
+
+impl fmt::Display for SpecProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(position) = self.position {
+            write!(f, "{position}: ")?;
+        }
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    }
+}
+
+/// A place in a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Position {
+    /// The line, from 1.
+    pub line: usize,
+    /// The character within the line, from 1.
+    pub column: usize,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}

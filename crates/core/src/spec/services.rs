@@ -1,0 +1,77 @@
+//! A spec's services, flat or stacked, as a plan shows them and as a provider gets them.
+
+use purser_protocol::manifest::{Port, build_single, build_stack, shown_key};
+use serde_json::{Value, json};
+
+use super::{APP_LABEL, AppName, AppSpec, Object};
+
+/// One service, without anything that may be secret. Its text is the user's, and is not yet cleaned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ServiceView {
+    /// `None` in a flat spec.
+    pub(crate) name: Option<String>,
+    pub(crate) image: String,
+    /// Its own SKU name, if it does not take the app's.
+    pub(crate) size: Option<String>,
+    pub(crate) replicas: u64,
+    /// Such as `80/tcp`.
+    pub(crate) ports: Vec<String>,
+    /// The one of `ports` that Fred routes HTTPS to, marked or not.
+    pub(crate) ingress_port: Option<String>,
+    pub(crate) expose: Vec<String>,
+    pub(crate) env_keys: Vec<String>,
+    pub(crate) label_keys: Vec<String>,
+}
+
+impl AppSpec {
+    /// The services in the order written. There is at least one.
+    pub(crate) fn services(&self) -> Vec<ServiceView> {
+        each(&self.document).into_iter().map(|(name, service)| view(name, &service)).collect()
+    }
+}
+
+fn view(name: Option<&str>, service: &Value) -> ServiceView {
+    let entries = |field: &str| service[field].as_object().into_iter().flatten();
+    // `NAME=value` typed as a key holds a secret.
+    let shown = |key: &String| if key.contains('=') { shown_key(key) } else { key.clone() };
+    let ports: Vec<_> = entries("ports").filter_map(|(key, port)| Port::parse(key, port["ingress"] == true)).collect();
+    let expose = service["expose"].as_array().into_iter().flatten();
+    ServiceView {
+        name: name.map(str::to_owned),
+        image: service["image"].as_str().unwrap_or_default().to_owned(),
+        size: name.and(service["size"].as_str()).map(|size| size.trim().to_owned()),
+        replicas: service["replicas"].as_u64().unwrap_or(1),
+        ports: entries("ports").map(|(key, _)| key.clone()).collect(),
+        ingress_port: Port::routed(&ports).map(|port| port.key.clone()),
+        expose: expose.filter_map(Value::as_str).map(str::to_owned).collect(),
+        env_keys: entries("env").map(|(key, _)| shown(key)).collect(),
+        label_keys: entries("labels").map(|(key, _)| shown(key)).collect(),
+    }
+}
+
+pub(super) fn stack(document: &Object) -> Option<&Object> {
+    document.get("services")?.as_object()
+}
+
+/// A `name` may be given only for a document that has been checked.
+pub(super) fn manifest_json(document: &Object, name: Option<&AppName>) -> String {
+    let mut services = each(document);
+    if let Some(name) = name {
+        services.iter_mut().for_each(|(_, service)| service["labels"][APP_LABEL] = name.as_str().into());
+    }
+    match services.as_slice() {
+        [(None, Value::Object(service))] => build_single(service),
+        services => build_stack(services.iter().filter_map(|(name, service)| Some(((*name)?, service.as_object()?)))),
+    }
+}
+
+/// Every service in the form of a stack's.
+fn each(document: &Object) -> Vec<(Option<&str>, Value)> {
+    if let Some(stack) = stack(document) {
+        return stack.iter().map(|(name, service)| (Some(name.as_str()), service.clone())).collect();
+    }
+    let mut service = Value::Object(document.clone());
+    let port = service["port"].as_u64().filter(|port| (1..=65535).contains(port));
+    service["ports"] = port.map(|port| (format!("{port}/tcp"), json!({}))).into_iter().collect();
+    vec![(None, service)]
+}

@@ -1,0 +1,5 @@
+//! The app spec, as a value and as text.
+
+mod names;
+mod text;
+mod values;
