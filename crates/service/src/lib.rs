@@ -1,1 +1,30 @@
 //! The Agent Service: coding agents behind a localhost HTTP and SSE contract.
+//!
+//! [`Service`] runs it and [`conform`] checks any implementation of the contract. Inside, a request passes from `http`
+//! to its `session`, which drives an `agent` and writes to the `store`. Streams read only what the store has.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), purser_service::StartError> {
+//! let mut config = purser_service::Config::new("/var/lib/agents".into(), "/srv/project".into());
+//! config.environment = std::env::vars_os().collect();
+//! let service = purser_service::Service::start(config).await?;
+//! println!("{}", service.url());
+//! service.run(async { tokio::signal::ctrl_c().await.unwrap() }).await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod agent;
+mod config;
+mod event;
+mod http;
+mod ids;
+mod refusal;
+mod service;
+mod session;
+mod store;
+
+pub use self::{
+    config::{Config, Settings},
+    service::{Service, StartError},
+};

@@ -1,10 +1,48 @@
 //! The commands of the Agent Service.
 
+mod serve;
+
+use std::{env, str::FromStr};
+
+use secrecy::SecretString;
+use tokio::runtime::{Builder, Runtime};
+
 use crate::{failure::Failure, home::Home};
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+const TOKEN_VARIABLE: &str = "PURSER_SERVICE_TOKEN";
 
-pub(crate) fn run(command: Command, _home: &Home, _json: bool) -> Result<(), Failure> {
-    match command {}
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run coding agents for local HTTP clients
+    Serve(serve::Arguments),
+}
+
+pub(crate) fn run(command: Command, home: &Home, json: bool) -> Result<(), Failure> {
+    match command {
+        Command::Serve(arguments) => runtime()?.block_on(serve::run(arguments, home, json)),
+    }
+}
+
+fn runtime() -> Result<Runtime, Failure> {
+    let runtime = Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))
+}
+
+/// An empty token is refused, because it usually comes from a script that meant to set one.
+fn token() -> Result<Option<SecretString>, Failure> {
+    let Some(token) = env::var_os(TOKEN_VARIABLE) else { return Ok(None) };
+    match token.to_str().map(str::trim) {
+        Some(token) if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token.into())),
+        _ => Err(Failure::bad_input(format!("{TOKEN_VARIABLE} must be printable ASCII with no spaces, and not empty"))
+            .hint("make one with `openssl rand -hex 32`, or unset the variable")),
+    }
+}
+
+/// An empty variable is an unset one.
+fn variable<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, Failure> {
+    let value = env::var_os(name).unwrap_or_default();
+    match value.to_string_lossy().trim() {
+        "" => Ok(None),
+        text => text.parse().map(Some).map_err(|_| Failure::bad_input(format!("{name} is {text:?}, not {expected}"))),
+    }
 }

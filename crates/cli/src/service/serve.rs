@@ -1,0 +1,90 @@
+//! `purser serve`.
+
+use std::{env, ffi::OsStr, io};
+
+use purser_service::{Config, Service, StartError};
+use secrecy::ExposeSecret;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{token, variable};
+use crate::{failure::Failure, home::Home};
+
+const PORT_VARIABLE: &str = "MANIFOLDONE_AGENT_SERVICE_PORT";
+const TURNS_VARIABLE: &str = "MANIFOLDONE_MAX_CONCURRENT_THREADS";
+/// Whole families are withheld from agents, so that a wallet variable added later is too.
+const PRIVATE_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
+
+#[derive(clap::Args)]
+#[command(after_help = "Set PURSER_SERVICE_TOKEN to demand that bearer token of every client.")]
+pub(crate) struct Arguments {
+    /// The port on 127.0.0.1, or 0 for any free one [default: MANIFOLDONE_AGENT_SERVICE_PORT, else 8790]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result<(), Failure> {
+    let config = configure(&arguments, home)?;
+    let approval_key = config.approval_key.clone();
+    let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
+    let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
+    if json {
+        println!("{}", json!({"url": service.url(), "approval_key": approval_key.expose_secret()}));
+    } else {
+        println!("{}", service.url());
+        eprintln!("The Agent Service is listening. Stop it with Ctrl-C.");
+    }
+    service.run(stop).await;
+    Ok(())
+}
+
+fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
+    let working_folder =
+        env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
+    let mut config = Config::new(home.data.join("service"), working_folder);
+    config.settings = home.config()?;
+    config.port = match arguments.port {
+        Some(port) => port,
+        None => variable(PORT_VARIABLE, "a port from 0 to 65535")?.unwrap_or(config.port),
+    };
+    if let Some(turns) = variable(TURNS_VARIABLE, "a whole number above 0")? {
+        config.settings.set_max_concurrent_turns(turns);
+    }
+    config.token = token()?;
+    config.environment = env::vars_os().filter(|(name, _)| !is_private(name)).collect();
+    Ok(config)
+}
+
+fn is_private(name: &OsStr) -> bool {
+    PRIVATE_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// Agents have process groups of their own, so a closed terminal reaches them only through us.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let on_terminal = io::IsTerminal::is_terminal(&io::stderr());
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            // Under `nohup` there is no terminal, and a hang-up is meant to be ignored.
+            _ = hangup.recv(), if on_terminal => {}
+        }
+    })
+}
+
+fn explain(error: &StartError, home: &Home) -> Failure {
+    let failure = Failure::failed("SERVICE_FAILED", error.to_string());
+    match error {
+        StartError::Listen { .. } => failure.hint(format!("choose another port with --port or {PORT_VARIABLE}")),
+        StartError::AlreadyRunning { .. } => failure.hint("use that one, or give this one its own PURSER_HOME"),
+        StartError::NewerFormat { .. } => failure.hint("upgrade purser"),
+        StartError::Storage { .. } => {
+            failure.hint("check the folder and its disk; moving it away starts with no sessions")
+        }
+        StartError::NoCommand { .. } => Failure::bad_input(format!("{}: {error}", home.config_file.display())),
+        _ => failure,
+    }
+}

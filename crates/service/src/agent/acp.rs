@@ -1,0 +1,230 @@
+//! The Agent Client Protocol, which gemini and configured agents speak.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{
+    driver::{Driver, Output, Reach, Reply, Setup, Signal, count, items, some_text, text},
+    rpc::{self, Incoming, Rpc},
+};
+use crate::{
+    event::{Ask, Event, Interruption, Outcome, Usage},
+    ids::{NativeId, RequestId},
+};
+
+const AUTHENTICATION_REQUIRED: i64 = -32000;
+
+pub(super) struct Acp {
+    setup: Setup,
+    rpc: Rpc<Call>,
+    can_load: bool,
+    session: Value,
+    /// Outside a turn, updates are history that a resumed agent replays.
+    in_turn: bool,
+    /// An update carries only the fields that changed, so each open tool call is kept whole.
+    tools: HashMap<String, Value>,
+    /// The agent's id for each request, and its options.
+    requests: HashMap<RequestId, (Value, Value)>,
+}
+
+enum Call {
+    Initialize,
+    Session,
+    Model,
+    Prompt,
+}
+
+impl Driver for Acp {
+    fn arguments(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn greet(&mut self, output: &mut Output) {
+        let client = json!({"name": "purser", "version": env!("CARGO_PKG_VERSION")});
+        let params = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
+        self.rpc.call(Call::Initialize, "initialize", params, output);
+    }
+
+    fn open(&mut self, output: &mut Output) {
+        let mut params = json!({"cwd": self.setup.cwd, "mcpServers": []});
+        match &self.setup.resume {
+            None => self.rpc.call(Call::Session, "session/new", params, output),
+            Some(_) if !self.can_load => output.fail(None, "it does not support resuming"),
+            Some(session) => {
+                params["sessionId"] = json!(session);
+                self.rpc.call(Call::Session, "session/load", params, output);
+            }
+        }
+    }
+
+    fn prompt(&mut self, prompt: &str, output: &mut Output) {
+        self.in_turn = true;
+        self.tools.clear();
+        self.requests.clear();
+        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
+        self.rpc.call(Call::Prompt, "session/prompt", params, output);
+        output.signal(Signal::Native(NativeId(text(&self.session))));
+    }
+
+    fn reply(&mut self, request: &RequestId, reply: &Reply, output: &mut Output) {
+        let Some((id, options)) = self.requests.remove(request) else { return };
+        let kinds = if reply.allows() { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
+        let outcome = match kinds.iter().find_map(|kind| items(&options).iter().find(|option| option["kind"] == *kind))
+        {
+            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+            None => json!({"outcome": "cancelled"}),
+        };
+        rpc::respond(&id, json!({"outcome": outcome}), output);
+    }
+
+    fn interrupt(&mut self, output: &mut Output) {
+        rpc::notify("session/cancel", json!({"sessionId": self.session}), output);
+        // The turn cannot end while the agent waits for one of these.
+        for (_, (id, _)) in self.requests.drain() {
+            rpc::respond(&id, json!({"outcome": {"outcome": "cancelled"}}), output);
+        }
+    }
+
+    fn receive(&mut self, message: &Value, output: &mut Output) {
+        match self.rpc.classify(message) {
+            Some(Incoming::Notification { method: "session/update", params }) if self.in_turn => {
+                self.update(params, output)
+            }
+            Some(Incoming::Request { id, method: "session/request_permission", params }) => {
+                self.permission(id, params, output)
+            }
+            Some(Incoming::Request { id, .. }) => rpc::refuse(id, output),
+            Some(Incoming::Response(call, Ok(result))) => self.response(call, result, output),
+            Some(Incoming::Response(_, Err(error))) => {
+                let status = if error["code"] == AUTHENTICATION_REQUIRED { Some(401) } else { error["code"].as_u64() };
+                let details = some_text(&error["data"]["details"]).map(|details| format!(": {details}"));
+                output.fail(status, text(&error["message"]) + &details.unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Acp {
+    pub(super) fn new(setup: Setup) -> Self {
+        let (session, tools, requests) = (json!(setup.resume), HashMap::new(), HashMap::new());
+        Self { setup, rpc: Rpc::new(), can_load: false, session, in_turn: false, tools, requests }
+    }
+
+    fn response(&mut self, call: Call, result: &Value, output: &mut Output) {
+        match call {
+            Call::Initialize => {
+                self.can_load = result["agentCapabilities"]["loadSession"] == true;
+                output.signal(Signal::Hello { version: some_text(&result["agentInfo"]["version"]), logged_in: None });
+            }
+            Call::Session => {
+                if self.session.is_null() {
+                    self.session = result["sessionId"].clone();
+                }
+                let Some(model) = &self.setup.model else { return output.signal(Signal::Ready) };
+                let session = &self.session;
+                let (method, params) = match items(&result["configOptions"]).iter().find(|it| it["category"] == "model")
+                {
+                    Some(option) => (
+                        "session/set_config_option",
+                        json!({"sessionId": session, "configId": option["id"], "value": model}),
+                    ),
+                    None => ("session/set_model", json!({"sessionId": session, "modelId": model})),
+                };
+                self.rpc.call(Call::Model, method, params, output);
+            }
+            Call::Model => output.signal(Signal::Ready),
+            Call::Prompt => self.end(result, output),
+        }
+    }
+
+    fn end(&mut self, result: &Value, output: &mut Output) {
+        self.in_turn = false;
+        if let Some(usage) = result.get("usage").filter(|usage| usage.is_object()) {
+            output.event(Event::Usage(Usage {
+                input_tokens: count(&usage["inputTokens"]),
+                cached_input_tokens: count(&usage["cachedReadTokens"]),
+                output_tokens: count(&usage["outputTokens"]),
+            }));
+        }
+        match result["stopReason"].as_str() {
+            Some("end_turn") | None => output.signal(Signal::End(Outcome::Completed)),
+            Some("cancelled") => output.signal(Signal::End(Outcome::Interrupted(Interruption::Agent))),
+            Some(reason) => output.fail(None, format!("the agent stopped early: {reason}")),
+        }
+    }
+
+    fn update(&mut self, params: &Value, output: &mut Output) {
+        let update = &params["update"];
+        // A subagent's tools are shown. Its text is meant for the main agent.
+        let main = params["sessionId"] == self.session;
+        let chunk = &update["content"]["text"];
+        match update["sessionUpdate"].as_str().unwrap_or_default() {
+            "agent_message_chunk" if main => output.text(chunk),
+            "agent_thought_chunk" if main => match gemini_retry(chunk) {
+                Some(attempt) => output.retry(text(chunk), Some(attempt), None),
+                None => output.thinking(chunk),
+            },
+            "tool_call" | "tool_call_update" => {
+                let tool = self.merge(update, output);
+                if tool["status"] == "completed" || tool["status"] == "failed" {
+                    output.tool_result(&tool["toolCallId"], tool_output(tool), tool["status"] == "failed");
+                    self.tools.remove(&text(&update["toolCallId"]));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Any mention of a tool call may be the first.
+    fn merge(&mut self, update: &Value, output: &mut Output) -> &Value {
+        let id = text(&update["toolCallId"]);
+        let tool = self.tools.entry(id.clone()).or_insert_with(|| {
+            output.event(Event::PreToolUse {
+                tool_use_id: id,
+                tool_name: tool_name(update),
+                tool_input: tool_input(update),
+            });
+            json!({})
+        });
+        for (field, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            tool[field] = value.clone();
+        }
+        tool
+    }
+
+    fn permission(&mut self, id: &Value, params: &Value, output: &mut Output) {
+        let tool = self.merge(&params["toolCall"], output);
+        let places = items(&tool["locations"]).iter().chain(items(&tool["content"]));
+        let paths = places.filter_map(|place| some_text(&place["path"])).map(PathBuf::from);
+        let reach = if tool["kind"] == "edit" { Reach::Edit(paths.collect()) } else { Reach::Tool };
+        let tool_use_id = some_text(&tool["toolCallId"]);
+        let ask = Ask::Permission { tool_name: tool_name(tool), tool_input: tool_input(tool), tool_use_id };
+        self.requests.insert(output.ask(ask, reach), (id.clone(), params["options"].clone()));
+    }
+}
+
+/// Gemini reports a retry only as a thought that begins `[Retry 2/10]`.
+fn gemini_retry(thought: &Value) -> Option<u64> {
+    thought.as_str()?.strip_prefix("[Retry ")?.split_once('/')?.0.parse().ok()
+}
+
+/// ACP gives a tool a kind, such as `execute` or `edit`, and no name.
+fn tool_name(tool: &Value) -> String {
+    some_text(&tool["kind"]).unwrap_or_else(|| "other".to_owned())
+}
+
+fn tool_input(tool: &Value) -> Value {
+    let fields = [("title", "title"), ("arguments", "rawInput"), ("content", "content"), ("locations", "locations")];
+    fields.into_iter().filter_map(|(name, field)| Some((name, tool.get(field)?.clone()))).collect()
+}
+
+fn tool_output(tool: &Value) -> String {
+    let part = |part: &Value| some_text(&part["content"]["text"]).or_else(|| some_text(&part["path"]));
+    let parts: Vec<_> = items(&tool["content"]).iter().filter_map(part).collect();
+    match tool.get("rawOutput") {
+        Some(raw) if parts.is_empty() => some_text(raw).unwrap_or_else(|| raw.to_string()),
+        _ => parts.join("\n"),
+    }
+}

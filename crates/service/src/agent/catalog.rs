@@ -1,0 +1,167 @@
+//! Which kinds of agent can run now. `PATH` is searched on every request, so installing one needs no restart.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::{OsStr, OsString},
+    fs,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, SystemTime},
+};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
+
+use super::probe::{Findings, Probe};
+use crate::{
+    StartError,
+    config::{AgentSettings, Protocol},
+    ids::Kind,
+    service::Background,
+};
+
+/// How long after a program is first seen a listing may wait to learn its version.
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+/// A user may log in or out at any time.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+
+pub(crate) struct Catalog {
+    definitions: BTreeMap<Kind, Arc<Definition>>,
+    surroundings: Arc<Surroundings>,
+    working_folder: PathBuf,
+    patience: Duration,
+    background: Background,
+    examined: Mutex<HashMap<Kind, Examined>>,
+}
+
+/// A kind of agent whose program was found.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Program {
+    pub(super) path: PathBuf,
+    /// Changes when the program is upgraded.
+    modified: Option<SystemTime>,
+    pub(super) definition: Arc<Definition>,
+    pub(super) surroundings: Arc<Surroundings>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Definition {
+    program: String,
+    pub(super) arguments: Vec<String>,
+    pub(super) protocol: Protocol,
+    pub(super) model: Option<String>,
+    pub(super) env: BTreeMap<String, String>,
+}
+
+/// What every agent's process gets.
+#[derive(PartialEq)]
+pub(crate) struct Surroundings {
+    /// The identity of the store, with which processes are marked.
+    pub(crate) owner: String,
+    pub(crate) environment: BTreeMap<OsString, OsString>,
+    pub(crate) max_line_bytes: usize,
+}
+
+/// An installed kind of agent.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Capability {
+    kind: Kind,
+    /// Null if the agent has not said.
+    version: Option<String>,
+    /// Whether it has a credential, which may still be a bad one. Null if the agent has not said.
+    logged_in: Option<bool>,
+    /// The agent is being asked for its version and login state at this moment.
+    probing: bool,
+    protocol: Protocol,
+}
+
+struct Examined {
+    program: Program,
+    first_seen: Instant,
+    probed: Instant,
+    findings: watch::Receiver<Findings>,
+}
+
+impl Catalog {
+    pub(crate) fn new(
+        mut configured: BTreeMap<Kind, AgentSettings>,
+        surroundings: Surroundings,
+        working_folder: PathBuf,
+        patience: Duration,
+        background: Background,
+    ) -> Result<Self, StartError> {
+        for (command, protocol) in
+            [(&["claude"][..], Protocol::Claude), (&["codex"], Protocol::Codex), (&["gemini", "--acp"], Protocol::Acp)]
+        {
+            let settings = configured.entry(Kind::built_in(command[0])).or_default();
+            settings.command.get_or_insert_with(|| command.iter().map(|&word| word.to_owned()).collect());
+            settings.protocol.get_or_insert(protocol);
+        }
+        let mut definitions = BTreeMap::new();
+        for (kind, AgentSettings { command, protocol, model, env }) in configured {
+            let mut words = command.into_iter().flatten();
+            let program = words.next().filter(|program| !program.is_empty());
+            let program = program.ok_or_else(|| StartError::NoCommand { kind: kind.to_string() })?;
+            let protocol = protocol.unwrap_or(Protocol::Acp);
+            definitions
+                .insert(kind, Arc::new(Definition { program, arguments: words.collect(), protocol, model, env }));
+        }
+        let surroundings = Arc::new(surroundings);
+        Ok(Self { definitions, surroundings, working_folder, patience, background, examined: Mutex::default() })
+    }
+
+    /// The error says why the kind cannot run.
+    pub(crate) fn find(&self, kind: &Kind) -> Result<Program, String> {
+        let Some(definition) = self.definitions.get(kind) else {
+            return Err(format!("there is no agent kind `{kind}`"));
+        };
+        let search_path = self.surroundings.environment.get(OsStr::new("PATH"));
+        let path = which::which_in(&definition.program, search_path, &self.working_folder)
+            .map_err(|_| format!("`{kind}` is not installed: the service finds no program `{}`", definition.program))?;
+        let modified = fs::metadata(&path).and_then(|file| file.modified()).ok();
+        Ok(Program { path, modified, definition: definition.clone(), surroundings: self.surroundings.clone() })
+    }
+
+    pub(crate) fn installed(&self) -> impl Iterator<Item = (&Kind, Program)> {
+        self.definitions.keys().filter_map(|kind| Some((kind, self.find(kind).ok()?)))
+    }
+
+    /// Begins to probe what is installed, so that the first listing is a full one.
+    pub(crate) fn warm_up(&self) {
+        self.installed().for_each(|(kind, program)| drop(self.examine(kind, program)));
+    }
+
+    pub(crate) async fn capabilities(&self) -> Vec<Capability> {
+        let examine = |(kind, program): (&Kind, Program)| {
+            (kind.clone(), program.definition.protocol, self.examine(kind, program))
+        };
+        let mut listed = Vec::new();
+        for (kind, protocol, (first_seen, mut findings)) in self.installed().map(examine).collect::<Vec<_>>() {
+            let probing = timeout_at(first_seen + FIRST_LOOK, findings.wait_for(|_| false)).await.is_err();
+            let Findings { version, logged_in } = findings.borrow().clone();
+            listed.push(Capability { kind, version, logged_in, probing, protocol });
+        }
+        listed
+    }
+
+    /// When the program was first seen, and what is known of it. The channel is open while a probe runs.
+    fn examine(&self, kind: &Kind, program: Program) -> (Instant, watch::Receiver<Findings>) {
+        let (mut examined, now) = (self.examined.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (first_seen, known) = match examined.get(kind).filter(|earlier| earlier.program == program) {
+            Some(earlier) if now < earlier.probed + FRESH_FOR || earlier.findings.has_changed().is_ok() => {
+                return (earlier.first_seen, earlier.findings.clone());
+            }
+            Some(earlier) => (earlier.first_seen, earlier.findings.borrow().clone()),
+            None => (now, Findings::default()),
+        };
+        let (report, findings) = watch::channel(known);
+        let stopping = self.background.stopping.clone();
+        self.background.tasks.spawn(Probe { program: program.clone(), patience: self.patience, stopping }.run(report));
+        examined.insert(kind.clone(), Examined { program, first_seen, probed: now, findings: findings.clone() });
+        (first_seen, findings)
+    }
+}

@@ -1,0 +1,76 @@
+//! A form that an agent's MCP server wants a person to fill in, as questions and back.
+
+use serde_json::{Map, Value, json};
+
+use super::driver::{Reply, items, some_text, text};
+use crate::event::{Ask, Choice, Question};
+
+pub(super) struct Form {
+    fields: Vec<Field>,
+}
+
+struct Field {
+    name: String,
+    question: String,
+    json_type: String,
+}
+
+impl Form {
+    /// A form without fields, such as a request to visit `url`, is a permission request.
+    pub(super) fn read(server: &Value, message: &Value, schema: &Value, url: &Value) -> (Self, Ask) {
+        let (mut fields, mut questions) = (Vec::<Field>::new(), Vec::new());
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let title =
+                some_text(&property["title"]).filter(|title| fields.iter().all(|field| field.question != *title));
+            let (question, json_type) = (title.unwrap_or_else(|| name.clone()), text(&property["type"]));
+            questions.push(Question {
+                question: question.clone(),
+                header: text(&property["description"]),
+                options: choices(property),
+                multi_select: json_type == "array",
+                required: items(&schema["required"]).iter().any(|required| required == name),
+            });
+            fields.push(Field { name: name.clone(), question, json_type });
+        }
+        let ask = if questions.is_empty() {
+            let tool_input = json!({"message": message, "url": url});
+            Ask::Permission { tool_name: format!("mcp__{}", text(server)), tool_input, tool_use_id: None }
+        } else {
+            Ask::Question { questions, message: Some(format!("{}: {}", text(server), text(message))) }
+        };
+        (Self { fields }, ask)
+    }
+
+    pub(super) fn result(&self, reply: &Reply) -> Value {
+        if !reply.allows() {
+            return json!({"action": "decline"});
+        }
+        let value =
+            |field: &Field| Some((field.name.clone(), field.value(reply.answers.get(&field.question)?.labels())));
+        json!({"action": "accept", "content": self.fields.iter().filter_map(value).collect::<Map<_, _>>()})
+    }
+}
+
+impl Field {
+    /// Text that is not of the field's type stays text, for the server to refuse.
+    fn value(&self, labels: &[String]) -> Value {
+        let answer = labels.concat();
+        match self.json_type.as_str() {
+            "array" => json!(labels),
+            "boolean" => answer.parse().map_or(json!(answer), Value::Bool),
+            "number" | "integer" => answer.parse().map_or(json!(answer), Value::Number),
+            _ => json!(answer),
+        }
+    }
+}
+
+fn choices(property: &Value) -> Vec<Choice> {
+    let choice = |label: String, description: String| Choice { label, description };
+    if property["type"] == "boolean" {
+        return vec![choice("true".into(), "Yes".into()), choice("false".into(), "No".into())];
+    }
+    let property = property.get("items").unwrap_or(property);
+    let plain = items(&property["enum"]).iter().map(|label| choice(text(label), String::new()));
+    let titled = items(&property["oneOf"]).iter().chain(items(&property["anyOf"]));
+    plain.chain(titled.map(|option| choice(text(&option["const"]), text(&option["title"])))).collect()
+}

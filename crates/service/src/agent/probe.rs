@@ -1,0 +1,99 @@
+//! Asking an installed agent for its version and login state, without calling its model.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::{sync::watch, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Agent, Launch, Program, Signal, process::Process};
+use crate::{
+    config::Protocol,
+    event::{FailureCode, Outcome},
+};
+
+/// No project's settings or hooks load here.
+const NEUTRAL_FOLDER: &str = "/";
+const MAX_OUTPUT_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Default)]
+pub(super) struct Findings {
+    pub(super) version: Option<String>,
+    pub(super) logged_in: Option<bool>,
+}
+
+pub(super) struct Probe {
+    pub(super) program: Program,
+    pub(super) patience: Duration,
+    pub(super) stopping: CancellationToken,
+}
+
+impl Probe {
+    pub(super) async fn run(self, report: watch::Sender<Findings>) {
+        let protocol = self.program.definition.protocol;
+        if protocol != Protocol::Acp && report.borrow().version.is_none() {
+            let version = self.output(&["--version"]).await.as_deref().and_then(version_in);
+            report.send_modify(|findings| findings.version = version);
+        }
+        let logged_in = match protocol {
+            Protocol::Claude => self.claude_login().await,
+            // `codex login status` overlooks a key in the environment, and ACP has no such command.
+            Protocol::Codex | Protocol::Acp => self.handshake(&report).await,
+        };
+        report.send_modify(|findings| findings.logged_in = logged_in);
+    }
+
+    async fn claude_login(&self) -> Option<bool> {
+        serde_json::from_str::<Value>(&self.output(&["auth", "status"]).await?).ok()?["loggedIn"].as_bool()
+    }
+
+    async fn handshake(&self, report: &watch::Sender<Findings>) -> Option<bool> {
+        let mut launch = Launch::new(self.program.clone(), NEUTRAL_FOLDER.into(), None);
+        launch.model = None;
+        let mut agent = Agent::start(Arc::new(launch), None).ok()?;
+        let conversation = async {
+            loop {
+                match agent.next().await {
+                    Signal::Hello { logged_in: known @ Some(_), .. } => return known,
+                    Signal::Hello { version, .. } => {
+                        report.send_modify(|findings| findings.version = version.or(findings.version.take()));
+                        agent.open();
+                    }
+                    Signal::Ready => return Some(true),
+                    Signal::End(Outcome::Failed(failure)) => {
+                        return (failure.code == FailureCode::AuthenticationFailed).then_some(false);
+                    }
+                    _ => {}
+                }
+            }
+        };
+        let logged_in = self.bounded(conversation).await;
+        agent.stop().await;
+        logged_in?
+    }
+
+    async fn output(&self, arguments: &[&str]) -> Option<String> {
+        let arguments: Vec<_> = arguments.iter().map(|&word| word.to_owned()).collect();
+        let mut process = Process::spawn(&self.program, &arguments, Path::new(NEUTRAL_FOLDER)).ok()?;
+        let reading = async {
+            let mut output = Vec::new();
+            while output.len() < MAX_OUTPUT_BYTES && process.fill().await.is_ok() {
+                std::iter::from_fn(|| process.line()).for_each(|line| output.extend(line));
+            }
+            String::from_utf8_lossy(&output).into_owned()
+        };
+        let output = self.bounded(reading).await;
+        process.stop().await;
+        output
+    }
+
+    async fn bounded<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.stopping.run_until_cancelled(timeout(self.patience, work)).await?.ok()
+    }
+}
+
+/// Vendors put their name before the number or after it.
+fn version_in(output: &str) -> Option<String> {
+    let is_version = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
+    output.split_whitespace().find(is_version).map(str::to_owned)
+}

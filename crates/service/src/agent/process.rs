@@ -1,0 +1,167 @@
+//! A child process that talks in lines.
+
+use std::{
+    path::Path,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use bytes::{BufMut, BytesMut};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, ChildStderr, ChildStdout, Command},
+    sync::mpsc,
+    time::{Instant, sleep},
+};
+
+use super::{
+    Program,
+    tree::{MARK_VARIABLE, Tree},
+};
+use crate::event::{Failure, FailureCode};
+
+const READ_BYTES: usize = 32 << 10;
+const LAST_WORDS_BYTES: usize = 2 << 10;
+/// A child of the agent can hold its output open for ever, so after the agent exits a silence counts as the end.
+const SILENCE: Duration = Duration::from_millis(100);
+/// The same child may never fall silent.
+const DRAIN: Duration = Duration::from_secs(2);
+
+pub(super) struct Process {
+    child: Child,
+    tree: Tree,
+    stdin: mpsc::UnboundedSender<String>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    unread: BytesMut,
+    /// How much of `unread` is known to hold no line break.
+    scanned: usize,
+    max_line_bytes: usize,
+    /// The end of what was printed outside the protocol.
+    noise: Vec<u8>,
+    exit: Option<(Option<ExitStatus>, Instant)>,
+}
+
+impl Process {
+    pub(super) fn spawn(program: &Program, arguments: &[String], cwd: &Path) -> Result<Self, Failure> {
+        let surroundings = &program.surroundings;
+        let arguments = program.definition.arguments.iter().chain(arguments);
+        let mark = Tree::new_mark(&surroundings.owner);
+        let mut command = Command::new(&program.path);
+        command.args(arguments).current_dir(cwd).process_group(0).kill_on_drop(true);
+        command.env_clear().envs(&surroundings.environment).envs(&program.definition.env);
+        command.env("PWD", cwd).env(MARK_VARIABLE, &mark);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| {
+                Failure::new(FailureCode::AgentExited, format!("cannot start {}: {error}", program.path.display()))
+            })?;
+
+        // An agent that is busy writing may not be reading, so sending must never hold up receiving.
+        let (stdin, mut lines) = mpsc::unbounded_channel::<String>();
+        let mut pipe = child.stdin.take().expect("standard input is piped");
+        tokio::spawn(async move {
+            while let Some(line) = lines.recv().await
+                && pipe.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        Ok(Self {
+            tree: Tree::new(child.id(), mark),
+            stdin,
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
+            child,
+            unread: BytesMut::new(),
+            scanned: 0,
+            max_line_bytes: surroundings.max_line_bytes,
+            noise: Vec::new(),
+            exit: None,
+        })
+    }
+
+    pub(super) fn send(&self, line: String) {
+        // If the agent has gone, reading reports it.
+        let _ = self.stdin.send(line);
+    }
+
+    /// The next whole line that has been read.
+    pub(super) fn line(&mut self) -> Option<BytesMut> {
+        let within_limit = self.unread.len().min(self.max_line_bytes.saturating_add(1));
+        let Some(offset) = memchr::memchr(b'\n', &self.unread[self.scanned..within_limit]) else {
+            self.scanned = within_limit;
+            if self.unread.is_empty() && self.unread.try_reclaim(4 * READ_BYTES) {
+                self.unread = BytesMut::new();
+            }
+            return None;
+        };
+        Some(self.unread.split_to(std::mem::take(&mut self.scanned) + offset + 1))
+    }
+
+    /// Reads more output, once [`Self::line`] has no more. Cancel-safe. Fails when there will be none.
+    pub(super) async fn fill(&mut self) -> Result<(), Failure> {
+        if self.scanned > self.max_line_bytes {
+            let limit = self.max_line_bytes;
+            let message = format!("the agent wrote a line of more than {limit} bytes; `max_line_bytes` sets the limit");
+            return Err(Failure::new(FailureCode::LineTooLong, message));
+        }
+        let mut complaint = [0; 512];
+        loop {
+            let (exited, closed) = (self.exit.is_some(), self.stdout.is_none());
+            if (exited && closed && self.stderr.is_none()) || self.exit.is_some_and(|(_, at)| at.elapsed() > DRAIN) {
+                return Err(self.gone());
+            }
+            if self.unread.capacity() - self.unread.len() < READ_BYTES / 2 {
+                self.unread.reserve(READ_BYTES);
+            }
+            let mut room = (&mut self.unread).limit(READ_BYTES);
+            tokio::select! {
+                biased;
+                status = self.child.wait(), if !exited => self.exit = Some((status.ok(), Instant::now())),
+                Some(read) = async { Some(self.stdout.as_mut()?.read_buf(&mut room).await) } => {
+                    if !matches!(read, Ok(1..)) {
+                        self.stdout = None;
+                        self.unread.extend_from_slice(b"\n");
+                    }
+                    return Ok(());
+                }
+                Some(read) = async { Some(self.stderr.as_mut()?.read(&mut complaint).await) } => match read {
+                    Ok(length @ 1..) => self.remember(&complaint[..length]),
+                    _ => self.stderr = None,
+                },
+                () = async { sleep(if exited { SILENCE } else { DRAIN }).await }, if exited || closed => {
+                    return Err(self.gone());
+                }
+            }
+        }
+    }
+
+    pub(super) fn remember(&mut self, noise: &[u8]) {
+        self.noise.extend(tail(noise));
+        self.noise.drain(..self.noise.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+
+    pub(super) fn last_words(&self) -> String {
+        // A prompt for input has no line break after it.
+        let bytes = [&self.noise[..], tail(&self.unread)].concat();
+        let text = String::from_utf8_lossy(&bytes).replace(|letter: char| letter.is_control() && letter != '\n', " ");
+        match text.trim() {
+            "" => String::new(),
+            words => format!(" It printed: {words}"),
+        }
+    }
+
+    pub(super) async fn stop(mut self) {
+        self.tree.end(&mut self.child).await;
+    }
+
+    fn gone(&self) -> Failure {
+        let how = match self.exit {
+            Some((Some(status), _)) => format!("ended ({status})"),
+            _ => "closed its output".to_owned(),
+        };
+        Failure::new(FailureCode::AgentExited, format!("the agent's process {how}.{}", self.last_words()))
+    }
+}
+
+fn tail(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(LAST_WORDS_BYTES)..]
+}

@@ -1,0 +1,128 @@
+//! What the caller decides before the service starts.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    num::{NonZeroU32, NonZeroUsize},
+    path::PathBuf,
+    time::Duration,
+};
+
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::ids::Kind;
+
+/// Everything the service needs. It reads no environment variable and no configuration file itself.
+#[non_exhaustive]
+pub struct Config {
+    /// The folder for the event log. One service at a time can use it.
+    pub data: PathBuf,
+    /// Where agents work when a session names no folder. Must be absolute.
+    pub working_folder: PathBuf,
+    /// The port on 127.0.0.1, or 0 for any free one. The default is 8790.
+    pub port: u16,
+    /// When set, every request must carry it as a bearer token.
+    pub token: Option<SecretString>,
+    /// What `/respond` accepts as `approval_key`. The default is random.
+    pub approval_key: SecretString,
+    /// All the variables that agents get, less any that holds the token or the approval key. Its `PATH` is where they are looked for.
+    pub environment: BTreeMap<OsString, OsString>,
+    /// Limits and extra kinds of agent.
+    pub settings: Settings,
+}
+
+impl Config {
+    /// The default port and limits, no token and an empty environment.
+    pub fn new(data: PathBuf, working_folder: PathBuf) -> Self {
+        Self {
+            data,
+            working_folder,
+            port: 8790,
+            token: None,
+            approval_key: Uuid::new_v4().simple().to_string().into(),
+            environment: BTreeMap::new(),
+            settings: Settings::default(),
+        }
+    }
+}
+
+/// The `[service]` and `[agents.KIND]` tables of a configuration file. Other tables are ignored.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    #[serde(rename = "service")]
+    pub(crate) limits: Limits,
+    pub(crate) agents: BTreeMap<Kind, AgentSettings>,
+}
+
+impl Settings {
+    /// Overrides how many turns may run at once.
+    pub fn set_max_concurrent_turns(&mut self, turns: NonZeroU32) {
+        self.limits.max_concurrent_turns = turns;
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub(crate) max_concurrent_turns: NonZeroU32,
+    pub(crate) max_streams: NonZeroU32,
+    pub(crate) max_body_bytes: NonZeroUsize,
+    pub(crate) max_line_bytes: NonZeroUsize,
+    pub(crate) max_idle_agents: usize,
+    pub(crate) idle_seconds: Seconds,
+    pub(crate) startup_seconds: Seconds,
+    pub(crate) heartbeat_seconds: Seconds,
+    pub(crate) keep_days: NonZeroU32,
+    pub(crate) keep_sessions: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let count = |value| NonZeroU32::new(value).expect("defaults are not zero");
+        let size = |value| NonZeroUsize::new(value).expect("defaults are not zero");
+        Self {
+            max_concurrent_turns: count(16),
+            max_streams: count(512),
+            max_body_bytes: size(1 << 20),
+            max_line_bytes: size(32 << 20),
+            max_idle_agents: 8,
+            idle_seconds: Seconds(count(600)),
+            startup_seconds: Seconds(count(30)),
+            heartbeat_seconds: Seconds(count(15)),
+            keep_days: count(30),
+            keep_sessions: count(1000),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Seconds(NonZeroU32);
+
+impl Seconds {
+    pub(crate) fn duration(self) -> Duration {
+        Duration::from_secs(self.0.get().into())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AgentSettings {
+    pub(crate) command: Option<Vec<String>>,
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) model: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+/// How the service talks to an agent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Protocol {
+    Acp,
+    Claude,
+    Codex,
+}

@@ -1,0 +1,96 @@
+//! What requests carry and what they get back. Unknown fields are ignored, and aliases are other clients' names.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    agent::Capability,
+    event::{Answers, Decision, PermissionMode},
+    ids::{Kind, RequestId, SessionId, TurnId},
+    refusal::Refusal,
+    session::Overview,
+};
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Capabilities {
+    pub(super) agents: Vec<Capability>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Execute {
+    pub(super) prompt: String,
+    /// A kind that `/capabilities` lists. It may differ from the previous turn's.
+    #[serde(alias = "agent_kind", alias = "agentKind", alias = "kind")]
+    pub(super) agent: Kind,
+    /// The session to continue, or the id for a new one. Without it, a new one is made and named.
+    #[serde(alias = "sessionId", alias = "agent_session_id", alias = "agentSessionId")]
+    #[serde(alias = "thread_id", alias = "threadId")]
+    pub(super) session_id: Option<SessionId>,
+    /// The agent's working folder, kept for later turns. The default, and the base of a relative one, is the service's.
+    pub(super) cwd: Option<PathBuf>,
+    /// For this turn only.
+    pub(super) model: Option<String>,
+    /// For this turn only. The default is `ask`.
+    #[serde(alias = "permissionMode")]
+    pub(super) permission_mode: Option<PermissionMode>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Accepted {
+    pub(super) session_id: SessionId,
+    pub(super) turn_id: TurnId,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Respond {
+    #[serde(alias = "requestId")]
+    pub(super) request_id: RequestId,
+    pub(super) decision: Option<Decision>,
+    /// Answers by the text of their question.
+    pub(super) answers: Option<Answers>,
+    /// The key that the service printed when it started. A wrong one is refused.
+    #[serde(alias = "approvalKey")]
+    pub(super) approval_key: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Delivered {
+    pub(super) delivered: bool,
+    pub(super) request_id: RequestId,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct StreamQuery {
+    /// Stay open for later turns.
+    #[serde(default)]
+    pub(super) follow: bool,
+    /// Stands in for `Last-Event-ID`, which wins if both are sent.
+    pub(super) after: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct Page {
+    #[schemars(range(max = 1000))]
+    pub(super) limit: u32,
+    pub(super) offset: u32,
+}
+
+impl Default for Page {
+    fn default() -> Self {
+        Self { limit: 100, offset: 0 }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct SessionList {
+    /// The most recently used first.
+    pub(super) sessions: Vec<Overview>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Refused {
+    pub(super) error: Refusal,
+}

@@ -1,0 +1,71 @@
+//! Reading the parts of a request, with refusals in the service's own shape.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    http::request::Parts,
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::Api;
+use crate::{
+    ids::SessionId,
+    refusal::{Code, Refusal},
+};
+
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct JsonBody<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Api>> for JsonBody<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
+        let limit = api.limits.max_body_bytes.get();
+        let bytes = match timeout(BODY_PATIENCE, Limited::new(request.into_body(), limit).collect()).await {
+            Ok(Ok(body)) => body.to_bytes(),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => {
+                let message =
+                    format!("the body is over the limit of {limit} bytes; put long input in a file and name it");
+                return Err(Refusal::new(Code::BodyTooLarge, message).details(json!({"limit": limit})));
+            }
+            Ok(Err(error)) => return Err(Refusal::invalid(format!("the body could not be read: {error}"))),
+            Err(_) => {
+                let message = format!("the body did not arrive within {} s", BODY_PATIENCE.as_secs());
+                return Err(Refusal::new(Code::RequestTimeout, message));
+            }
+        };
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        if !json.trim_ascii_start().starts_with(b"{") {
+            return Err(Refusal::invalid("the body must be a JSON object, in UTF-8"));
+        }
+        let mut parser = serde_json::Deserializer::from_slice(json);
+        let invalid = |error: &dyn std::fmt::Display| Refusal::invalid(format!("the body is not valid: {error}"));
+        let body = serde_path_to_error::deserialize(&mut parser).map_err(|error| invalid(&error))?;
+        parser.end().map_err(|error| invalid(&error))?;
+        Ok(Self(body))
+    }
+}
+
+pub(super) struct Parameters<T>(pub(super) T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(|error| Refusal::invalid(error.body_text()))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for SessionId {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let id = Path::from_request_parts(parts, state).await;
+        id.map(|Path(id)| id).map_err(|_| Refusal::new(Code::SessionNotFound, "no session can have that id"))
+    }
+}

@@ -1,0 +1,80 @@
+//! Keeping web pages out, and other programs too when there is a token.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, header, uri::Authority},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+use super::Api;
+use crate::refusal::{Code, Refusal};
+
+pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let admitted = check_source(headers)
+        .and_then(|()| api.token.as_ref().map_or(Ok(()), |token| check_token(headers, token)))
+        .and_then(|()| check_content_type(&request));
+    let mut response = match admitted {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+pub(super) fn is_secret(offered: &[u8], secret: &SecretString) -> bool {
+    offered.ct_eq(secret.expose_secret().as_bytes()).into()
+}
+
+/// A page whose name has been pointed at 127.0.0.1 has an `Origin` that matches its `Host`, so both are checked.
+/// The port is free, so that the service can be reached through a tunnel.
+fn check_source(headers: &HeaderMap) -> Result<(), Refusal> {
+    let forbid = |message| Err(Refusal::new(Code::Forbidden, message));
+    let hosts: Vec<_> = headers.get_all(header::HOST).iter().map(HeaderValue::as_bytes).collect();
+    let host = match hosts[..] {
+        [host] if is_loopback(host) => host,
+        _ => return forbid("`Host` must be 127.0.0.1 or localhost"),
+    };
+    let own_origin = [b"http://", host].concat();
+    // A page's images and scripts are fetched with no `Origin`.
+    if headers.get_all(header::ORIGIN).iter().any(|origin| !origin.as_bytes().eq_ignore_ascii_case(&own_origin))
+        || headers.get_all("sec-fetch-site").iter().any(|site| site != "same-origin" && site != "none")
+    {
+        return forbid("web pages from other origins cannot use this service");
+    }
+    Ok(())
+}
+
+fn is_loopback(host: &[u8]) -> bool {
+    let is_own = |name: &str| ["127.0.0.1", "localhost", "[::1]"].iter().any(|own| name.eq_ignore_ascii_case(own));
+    !host.contains(&b'@') && Authority::try_from(host).is_ok_and(|authority| is_own(authority.host()))
+}
+
+fn check_token(headers: &HeaderMap, token: &SecretString) -> Result<(), Refusal> {
+    match headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7)) {
+        Some((scheme, offered)) if scheme.eq_ignore_ascii_case(b"Bearer ") && is_secret(offered, token) => Ok(()),
+        _ => Err(Refusal::new(Code::Unauthorized, "send this service's token as `Authorization: Bearer TOKEN`")),
+    }
+}
+
+/// A page can post a form or plain text anywhere without asking, but not JSON.
+fn check_content_type(request: &Request) -> Result<(), Refusal> {
+    let media_type = request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .map(|value| value.as_bytes().split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii());
+    let acceptable = match media_type {
+        Some(media_type) => media_type.eq_ignore_ascii_case(b"application/json"),
+        None => hyper::body::Body::is_end_stream(request.body()),
+    };
+    if acceptable || request.method() != Method::POST {
+        return Ok(());
+    }
+    Err(Refusal::new(Code::UnsupportedMediaType, "send the body as `Content-Type: application/json`"))
+}

@@ -1,0 +1,71 @@
+//! The HTTP face of the service. It only translates.
+
+mod bodies;
+mod connections;
+mod extract;
+mod guard;
+mod openapi;
+mod routes;
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use secrecy::SecretString;
+use tokio::sync::Semaphore;
+
+pub(crate) use self::connections::Connections;
+use crate::{
+    agent::Catalog,
+    config::Limits,
+    refusal::{Code, Refusal},
+    session::Sessions,
+};
+
+pub(crate) struct Api {
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) catalog: Catalog,
+    limits: Limits,
+    streams: Arc<Semaphore>,
+    token: Option<SecretString>,
+    approval_key: SecretString,
+}
+
+impl Api {
+    pub(crate) fn new(
+        sessions: Arc<Sessions>,
+        catalog: Catalog,
+        limits: Limits,
+        token: Option<SecretString>,
+        approval_key: SecretString,
+    ) -> Self {
+        let streams = Arc::new(Semaphore::new(limits.max_streams.get() as usize));
+        Self { sessions, catalog, limits, streams, token, approval_key }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self.code {
+            Code::InvalidRequest | Code::UnknownAgent | Code::InvalidEventId => StatusCode::BAD_REQUEST,
+            Code::Unauthorized => StatusCode::UNAUTHORIZED,
+            Code::Forbidden => StatusCode::FORBIDDEN,
+            Code::SessionNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
+            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Code::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+            Code::SessionAlreadyRunning | Code::SessionNotRunning | Code::RequestNotPending => StatusCode::CONFLICT,
+            Code::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::UnsupportedMediaType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Code::StorageFailed => StatusCode::INTERNAL_SERVER_ERROR,
+            Code::TooManyTurns | Code::TooManyStreams | Code::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let mut response = (status, Json(bodies::Refused { error: self })).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}

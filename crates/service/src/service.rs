@@ -1,0 +1,131 @@
+//! Starting and stopping the whole.
+
+use std::{
+    fmt::Display,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use secrecy::ExposeSecret;
+use tokio::net::TcpListener;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Config,
+    agent::{self, Catalog, Surroundings},
+    config::Limits,
+    http,
+    session::Sessions,
+    store::Store,
+};
+
+/// A service that is listening. It answers once [`Self::run`] is awaited.
+pub struct Service {
+    listener: TcpListener,
+    address: SocketAddr,
+    api: Arc<http::Api>,
+    background: Background,
+}
+
+/// Why the service did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum StartError {
+    #[error("cannot listen on 127.0.0.1:{port}: {cause}")]
+    Listen { port: u16, cause: io::Error },
+    #[error("another Agent Service is using {}", folder.display())]
+    AlreadyRunning { folder: PathBuf },
+    #[error("the sessions in {} have format {found}, which needs a newer version of this program", folder.display())]
+    NewerFormat { folder: PathBuf, found: i64 },
+    #[error("cannot keep sessions in {}: {cause}", folder.display())]
+    Storage { folder: PathBuf, cause: String },
+    #[error("[agents.{kind}] needs a program to run, such as `command = [\"program\", \"--acp\"]`")]
+    NoCommand { kind: String },
+}
+
+impl StartError {
+    pub(crate) fn storage(folder: &Path, cause: impl Display) -> Self {
+        Self::Storage { folder: folder.to_owned(), cause: cause.to_string() }
+    }
+}
+
+/// The tasks that own processes. Each ends its own when `stopping` is cancelled.
+#[derive(Clone, Default)]
+pub(crate) struct Background {
+    pub(crate) tasks: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Service {
+    /// Opens the event log, ends whatever a killed service left running, and binds 127.0.0.1.
+    ///
+    /// Raises this process's limit on open files if the configured limits need more.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        let Config { data, working_folder, port, token, approval_key, mut environment, settings } = config;
+        let limits = settings.limits;
+        make_room_for_files(&limits);
+        let listen = |cause| StartError::Listen { port, cause };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(listen)?;
+        let address = listener.local_addr().map_err(listen)?;
+
+        let store = Store::open(&data)?;
+        if store.crashed() {
+            agent::sweep(store.identity()).await;
+        }
+        for secret in token.iter().chain([&approval_key]) {
+            let secret = secret.expose_secret();
+            environment.retain(|_, value| *value != *secret && *value != *format!("Bearer {secret}"));
+        }
+        let surroundings = Surroundings {
+            owner: store.identity().to_owned(),
+            environment,
+            max_line_bytes: limits.max_line_bytes.get(),
+        };
+        let background = Background::default();
+        let patience = limits.startup_seconds.duration();
+        let catalog =
+            Catalog::new(settings.agents, surroundings, working_folder.clone(), patience, background.clone())?;
+        let sessions = Sessions::new(store, limits, working_folder, background.clone());
+        sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
+        let api = Arc::new(http::Api::new(sessions, catalog, limits, token, approval_key));
+        Ok(Self { listener, address, api, background })
+    }
+
+    /// Where it listens, such as `http://127.0.0.1:8790`.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Serves until `stop` resolves, then ends every turn as interrupted and every process that an agent started.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let Self { listener, api, background, .. } = self;
+        let connections = http::Connections::new(api.clone());
+        api.catalog.warm_up();
+        tokio::select! {
+            () = stop => {}
+            never = connections.accept(listener) => match never {},
+            never = api.sessions.prune_regularly() => match never {},
+        }
+        background.stopping.cancel();
+        background.tasks.close();
+        background.tasks.wait().await;
+        connections.close().await;
+        api.sessions.store.close().await;
+    }
+}
+
+/// An agent takes three pipes and a process handle, and a stream a socket. Some systems allow 256 files by default.
+fn make_room_for_files(limits: &Limits) {
+    let agents = u64::from(limits.max_concurrent_turns.get()).saturating_add(limits.max_idle_agents as u64);
+    let wanted = agents.saturating_mul(4).saturating_add(u64::from(limits.max_streams.get()) + 256);
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && soft < wanted
+    {
+        // If this fails, so does the turn or the connection that needs one file too many.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard), hard);
+    }
+}

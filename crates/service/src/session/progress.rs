@@ -1,0 +1,75 @@
+//! The state of a turn that follows from its events, and so can be rebuilt from the log after a crash.
+
+use std::mem;
+
+use indexmap::IndexMap;
+
+use super::{excerpt::Tail, handover::Story};
+use crate::{
+    event::{Event, InputRequest},
+    ids::RequestId,
+};
+
+const RESULT_BYTES: usize = 32 << 10;
+
+#[derive(Default)]
+pub(super) struct Progress {
+    pub(super) unwritten: Vec<Event>,
+    pub(super) requests: IndexMap<RequestId, InputRequest>,
+    /// The names of the tool uses that have no result yet, by id.
+    tools: IndexMap<String, String>,
+    result: Tail<RESULT_BYTES>,
+    story: Story,
+}
+
+impl Progress {
+    /// Queues an event for the log, unless it closes something that is not open or opens something that is.
+    pub(super) fn add(&mut self, mut event: Event) {
+        if self.observe(&mut event) {
+            self.unwritten.push(event);
+        }
+    }
+
+    /// Takes note of an event that is already in the log.
+    pub(super) fn recall(&mut self, mut event: Event) {
+        self.observe(&mut event);
+    }
+
+    pub(super) fn expire_requests(&mut self) {
+        let expired = self.requests.drain(..).map(|(request_id, _)| Event::InputRequestExpired { request_id });
+        self.unwritten.extend(expired);
+    }
+
+    /// Closes what is still open, and gives up the turn's story and result.
+    pub(super) fn close(&mut self) -> (Story, String) {
+        self.expire_requests();
+        for (tool_use_id, tool_name) in self.tools.clone() {
+            let tool_response = "The turn ended before the tool reported a result.".to_owned();
+            self.add(Event::PostToolUse { tool_use_id, tool_name, tool_response, is_error: true });
+        }
+        (mem::take(&mut self.story), mem::take(&mut self.result).into_text())
+    }
+
+    fn observe(&mut self, event: &mut Event) -> bool {
+        match event {
+            Event::TextDelta { text } => self.result.push(text),
+            Event::PreToolUse { tool_use_id, tool_name, .. } => {
+                if self.tools.insert(tool_use_id.clone(), tool_name.clone()).is_some() {
+                    return false;
+                }
+                self.result = Tail::default();
+            }
+            Event::PostToolUse { tool_use_id, tool_name, .. } => match self.tools.shift_remove(tool_use_id) {
+                Some(name) => *tool_name = name,
+                None => return false,
+            },
+            Event::InputRequest(request) => drop(self.requests.insert(request.request_id.clone(), request.clone())),
+            Event::InputRequestResponded { request_id, .. } | Event::InputRequestExpired { request_id } => {
+                let Some(_) = self.requests.shift_remove(request_id) else { return false };
+            }
+            _ => {}
+        }
+        self.story.add(event);
+        true
+    }
+}

@@ -1,0 +1,73 @@
+//! What is kept about a session besides its events, and how clients see it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    event::{Failure, InputRequest, Status},
+    ids::{EventId, Kind, NativeId, SessionId, TurnId},
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    pub(super) overview: Overview,
+    pub(super) result: Option<String>,
+    pub(super) error: Option<Failure>,
+    /// The last event before the latest turn.
+    pub(super) turn_after: EventId,
+    pub(super) memories: BTreeMap<Kind, Memory>,
+}
+
+/// What one kind of agent remembers of the session.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Memory {
+    pub(super) native_id: NativeId,
+    /// The last turn that it completed. An agent may forget one that was cut short, so that is told to it again.
+    pub(super) seen: u32,
+}
+
+/// A session in brief. `status`, `agent` and `turn_id` are those of its latest turn.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Overview {
+    pub(super) session_id: SessionId,
+    pub(super) status: Status,
+    pub(super) agent: Kind,
+    pub(super) turn_id: TurnId,
+    pub(super) turns: u32,
+    /// The start of the first prompt.
+    pub(super) title: String,
+    pub(super) cwd: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub(super) created_at: Timestamp,
+    /// When a turn last began or ended.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub(super) updated_at: Timestamp,
+}
+
+/// A session as of the event `last_event_id`.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Snapshot {
+    #[serde(flatten)]
+    overview: Overview,
+    last_event_id: EventId,
+    /// The requests that `/respond` can answer.
+    pending_requests: Vec<InputRequest>,
+    /// The `result` of the latest turn's `complete` event.
+    result: Option<String>,
+    /// Why the latest turn failed.
+    error: Option<Failure>,
+}
+
+impl Record {
+    pub(super) fn is_running(&self) -> bool {
+        self.overview.status == Status::Running
+    }
+
+    pub(super) fn snapshot(&self, last_event_id: EventId, pending_requests: Vec<InputRequest>) -> Snapshot {
+        let (overview, result, error) = (self.overview.clone(), self.result.clone(), self.error.clone());
+        Snapshot { overview, last_event_id, pending_requests, result, error }
+    }
+}

@@ -1,0 +1,284 @@
+//! One turn, from getting an agent ready to the turn's single end.
+//!
+//! Only a completed turn leaves its agent running. After any other end the process and all that it started are
+//! stopped, so nothing late can reach the next turn, which resumes the agent's session in a new process.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc},
+    time::{Instant, MissedTickBehavior, interval, sleep_until},
+};
+
+use super::{
+    Command, Done, Order, Response, Sessions, Snapshot, handover::Handover, log::Log, permission, record::Memory,
+};
+use crate::{
+    agent::{Agent, Launch, Reply, Signal},
+    event::{Decision, Event, Failure, FailureCode, Interruption, NoticeCode, Outcome},
+    ids::{NativeId, RequestId},
+    refusal::{Code, Refusal},
+    store::StoreError,
+};
+
+/// How long an interrupted agent has to end its turn and save its session.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+const FOLDER_CHECK: Duration = Duration::from_secs(1);
+
+pub(super) struct Turn<'a> {
+    sessions: &'a Sessions,
+    log: &'a mut Log,
+    order: Order,
+    launch: Arc<Launch>,
+    phase: Phase,
+    /// Clients that asked for an interrupt, and hear back when the turn has ended.
+    interrupters: Vec<Done<Snapshot>>,
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Starting { deadline: Instant },
+    Working,
+    Interrupting { deadline: Instant, reason: Interruption },
+}
+
+/// `Some` once the agent's part in the turn is over.
+type Step = Result<Option<Outcome>, StoreError>;
+
+impl<'a> Turn<'a> {
+    pub(super) fn new(sessions: &'a Sessions, log: &'a mut Log, order: Order, launch: Launch) -> Self {
+        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, interrupters: Vec::new() }
+    }
+
+    /// Returns the agent if it can take another turn.
+    pub(super) async fn run(
+        mut self,
+        mut agent: Option<Agent>,
+        inbox: &mut mpsc::UnboundedReceiver<Command>,
+        permit: OwnedSemaphorePermit,
+    ) -> Result<Option<Agent>, StoreError> {
+        let mut outcome = self.attempt(&mut agent, inbox).await;
+        if let Ok(Outcome::Failed(failure)) = &outcome
+            && self.failed_to_resume(failure)
+        {
+            self.forget(failure);
+            stop(&mut agent).await;
+            outcome = self.attempt(&mut agent, inbox).await;
+        }
+        let outcome = outcome.map(|outcome| self.explain(outcome));
+        if !matches!(outcome, Ok(Outcome::Completed)) {
+            stop(&mut agent).await;
+        }
+        // A client that sees the end must find room for its next turn.
+        drop(permit);
+        if let Err(error) = self.log.end_turn(outcome?).await {
+            stop(&mut agent).await;
+            return Err(error);
+        }
+        for done in self.interrupters {
+            let _ = done.send(Ok(self.log.snapshot().await?));
+        }
+        Ok(agent)
+    }
+
+    async fn attempt(
+        &mut self,
+        agent: &mut Option<Agent>,
+        inbox: &mut mpsc::UnboundedReceiver<Command>,
+    ) -> Result<Outcome, StoreError> {
+        let agent = match agent {
+            Some(warm) => {
+                self.prompt(warm).await?;
+                warm
+            }
+            None => {
+                let resume = self.memory().map(|memory| memory.native_id.clone());
+                let deadline = Instant::now() + self.sessions.limits.startup_seconds.duration();
+                self.phase = Phase::Starting { deadline };
+                match Agent::start(self.launch.clone(), resume) {
+                    Ok(started) => agent.insert(started),
+                    Err(failure) => return Ok(Outcome::Failed(failure)),
+                }
+            }
+        };
+        let mut folder_check = interval(FOLDER_CHECK);
+        folder_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let stopping = self.sessions.background.stopping.cancelled();
+        tokio::pin!(stopping);
+        loop {
+            self.log.append().await?;
+            let interrupting = matches!(self.phase, Phase::Interrupting { .. });
+            let outcome = tokio::select! {
+                written = self.log.written() => written.map(|()| None)?,
+                signal = agent.next() => self.hear_all(agent, signal).await?,
+                Some(command) = inbox.recv() => self.obey(agent, command).await?,
+                () = &mut stopping, if !interrupting => self.interrupt(agent, Interruption::Shutdown),
+                () = overdue(self.phase) => Some(self.give_up_on(agent)),
+                _ = folder_check.tick() => self.launch.check_folder().err().map(Outcome::Failed),
+            };
+            if let Some(outcome) = outcome {
+                // Stopping the agent can take a second, and its last words need not wait for that.
+                return self.log.flush().await.map(|()| outcome);
+            }
+        }
+    }
+
+    /// Takes everything that has already been read, so that it is stored as one batch.
+    async fn hear_all(&mut self, agent: &mut Agent, first: Signal) -> Step {
+        let mut next = Some(first);
+        while let Some(signal) = next {
+            match signal {
+                Signal::Event(event) => self.log.progress.add(event),
+                Signal::End(outcome) => return Ok(Some(outcome)),
+                Signal::Hello { logged_in: Some(false), .. } => {
+                    let message = format!("{} is not logged in; log in with its own command", self.order.kind);
+                    return Ok(Some(Outcome::Failed(Failure::new(FailureCode::AuthenticationFailed, message))));
+                }
+                Signal::Hello { .. } => agent.open(),
+                Signal::Ready if matches!(self.phase, Phase::Starting { .. }) => self.prompt(agent).await?,
+                Signal::Ready => {}
+                Signal::Native(id) => self.remember(id).await?,
+                Signal::Request(request, _) if matches!(self.phase, Phase::Interrupting { .. }) => {
+                    agent.reply(&request.request_id, &Reply::decided(Decision::Deny));
+                }
+                Signal::Request(request, reach) => {
+                    if permission::grants(self.order.permission_mode, &reach, &self.launch.cwd) {
+                        // The log shows the tool use before the tool can run.
+                        self.log.flush().await?;
+                        agent.reply(&request.request_id, &Reply::decided(Decision::Allow));
+                    } else {
+                        self.log.progress.add(Event::InputRequest(request));
+                    }
+                }
+            }
+            next = agent.try_next();
+        }
+        Ok(None)
+    }
+
+    async fn obey(&mut self, agent: &mut Agent, command: Command) -> Step {
+        match command {
+            Command::Snapshot(done) => drop(done.send(Ok(self.log.snapshot().await?))),
+            Command::Watch(done) => drop(done.send(Ok(self.log.head.subscribe()))),
+            Command::Respond(response, done) => {
+                let request_id = response.request_id.clone();
+                let reply = self.accept(response);
+                self.log.flush().await?;
+                let _ = done.send(reply.map(|reply| agent.reply(&request_id, &reply)));
+            }
+            Command::Interrupt(done) => {
+                self.interrupters.push(done);
+                return Ok(self.interrupt(agent, Interruption::Requested));
+            }
+            Command::Execute(..) | Command::Delete { .. } => {
+                let message = "this session is in a turn; wait for its end, or interrupt it";
+                let details = json!({"turn_id": self.log.record.overview.turn_id});
+                command.refuse(Refusal::new(Code::SessionAlreadyRunning, message).details(details));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn prompt(&mut self, agent: &mut Agent) -> Result<(), StoreError> {
+        let (overview, seen) = (&self.log.record.overview, self.memory().map_or(0, |memory| memory.seen));
+        match Handover::gather(&self.sessions.store, &overview.session_id, seen, overview.turns).await? {
+            Some(handover) => {
+                let (event, prompt) = handover.before(&self.order.prompt);
+                self.log.progress.add(event);
+                agent.prompt(&prompt);
+            }
+            None => agent.prompt(&self.order.prompt),
+        }
+        self.phase = Phase::Working;
+        Ok(())
+    }
+
+    fn accept(&mut self, response: Response) -> Result<Reply, Refusal> {
+        let request_id = response.request_id.clone();
+        let request = self.log.progress.requests.get(&request_id).ok_or_else(|| not_pending(&request_id))?;
+        let reply = permission::check(&request.ask, response)?;
+        let (decision, answers) = (reply.decision, reply.answers.clone());
+        self.log.progress.add(Event::InputRequestResponded { request_id, decision, answers });
+        Ok(reply)
+    }
+
+    fn interrupt(&mut self, agent: &mut Agent, reason: Interruption) -> Option<Outcome> {
+        match self.phase {
+            Phase::Starting { .. } => return Some(Outcome::Interrupted(reason)),
+            Phase::Working => {
+                self.log.progress.expire_requests();
+                agent.interrupt();
+                self.phase = Phase::Interrupting { deadline: Instant::now() + WIND_DOWN, reason };
+            }
+            Phase::Interrupting { .. } => {}
+        }
+        None
+    }
+
+    fn give_up_on(&self, agent: &Agent) -> Outcome {
+        if let Phase::Interrupting { reason, .. } = self.phase {
+            return Outcome::Interrupted(reason);
+        }
+        let (kind, seconds) = (&self.order.kind, self.sessions.limits.startup_seconds.duration().as_secs());
+        let message = format!(
+            "{kind} was not ready within {seconds} s; run it once in a terminal to see what it waits for.{}",
+            agent.last_words()
+        );
+        Outcome::Failed(Failure::new(FailureCode::StartupTimeout, message))
+    }
+
+    /// However an agent reacts to an interrupt or to losing its folder, that is why its turn ended.
+    fn explain(&self, outcome: Outcome) -> Outcome {
+        match (self.phase, outcome) {
+            (Phase::Interrupting { reason, .. }, _) => Outcome::Interrupted(reason),
+            (_, Outcome::Failed(failure)) => Outcome::Failed(self.launch.check_folder().err().unwrap_or(failure)),
+            (_, outcome) => outcome,
+        }
+    }
+
+    fn memory(&self) -> Option<&Memory> {
+        self.log.record.memories.get(&self.order.kind)
+    }
+
+    async fn remember(&mut self, native_id: NativeId) -> Result<(), StoreError> {
+        if self.memory().is_some_and(|memory| memory.native_id == native_id) {
+            return Ok(());
+        }
+        let seen = self.memory().map_or(0, |memory| memory.seen);
+        self.log.record.memories.insert(self.order.kind.clone(), Memory { native_id, seen });
+        self.log.save().await
+    }
+
+    fn failed_to_resume(&self, failure: &Failure) -> bool {
+        matches!(self.phase, Phase::Starting { .. })
+            && matches!(failure.code, FailureCode::AgentFailed | FailureCode::AgentExited)
+            && self.memory().is_some()
+    }
+
+    fn forget(&mut self, failure: &Failure) {
+        let kind = &self.order.kind;
+        self.log.record.memories.remove(kind);
+        let message = format!("{kind} could not resume, so it starts afresh from the transcript: {}", failure.message);
+        self.log.progress.add(Event::Notice { code: NoticeCode::ResumeFailed, message });
+    }
+}
+
+pub(super) fn not_pending(id: &RequestId) -> Refusal {
+    let message =
+        format!("request `{id}` is not waiting for an answer; the session's `pending_requests` lists those that are");
+    Refusal::new(Code::RequestNotPending, message)
+}
+
+async fn overdue(phase: Phase) {
+    match phase {
+        Phase::Starting { deadline } | Phase::Interrupting { deadline, .. } => sleep_until(deadline).await,
+        Phase::Working => std::future::pending().await,
+    }
+}
+
+async fn stop(agent: &mut Option<Agent>) {
+    if let Some(agent) = agent.take() {
+        agent.stop().await;
+    }
+}
