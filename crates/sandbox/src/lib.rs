@@ -1,1 +1,39 @@
-//! A local Manifest chain and Fred providers that answer on the real wire protocols.
+//! A local Manifest chain, two Fred providers and a faucet that answer on the real wire protocols.
+//!
+//! A [`Sandbox`] is an [`Http`](purser_protocol::Http): give it to a client in place of the network. It has
+//! no background task. Each request first works out what has happened since the last one, by the clock
+//! that it was given, so it runs as well under a [`VirtualClock`] as under the real one.
+//!
+//! It judges requests with its own arithmetic. From the client's crate it takes only message layouts,
+//! manifest rules and the plain types in its public functions.
+
+mod chain;
+mod clock;
+mod controls;
+mod error;
+mod faucet;
+mod fault;
+mod fred;
+mod front;
+mod genesis;
+mod keys;
+mod ledger;
+mod options;
+mod rpc;
+mod sandbox;
+mod store;
+mod time;
+mod world;
+
+pub use chain::coins::{MFX, PWR};
+pub use clock::VirtualClock;
+pub use controls::NewSku;
+pub use error::SandboxError;
+pub use fault::{Fault, Injection, Target, UnknownFault};
+pub use fred::Fred;
+pub use ledger::{ItemRecord, LeaseRecord, Ledger, TxRecord, TxStatus};
+pub use options::Options;
+pub use sandbox::Sandbox;
+
+/// How the id of every sandbox chain begins.
+pub const CHAIN_ID_PREFIX: &str = "purser-sandbox-";

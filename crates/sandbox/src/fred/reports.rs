@@ -1,0 +1,181 @@
+//! The routes that only read.
+
+use base64::prelude::*;
+use purser_protocol::{
+    Request, Response,
+    proto::billing::{Lease, LeaseState},
+};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Fred,
+    containers::{image, service_name},
+    lifecycle::SWEEP,
+    routes::{Reply, is_uuid, not_provisioned, refusal},
+    workload::{Status, Workload},
+};
+use crate::{
+    Fault,
+    chain::billing::{Of, is_live, state_name},
+    front,
+    time::rfc3339,
+    world::World,
+};
+
+impl World<'_> {
+    pub(super) fn health(&self, fred: Fred) -> Response {
+        let uuid = &self.genesis.providers[fred as usize];
+        let names = ["backend:docker", "chain", "payload_store", "placement_store", "token_tracker"];
+        let state = self.state();
+        let starting = state
+            .leases(Of::Provider(uuid), LeaseState::Pending)
+            .filter(|lease| in_flight(lease, &self.workload(&lease.uuid)));
+        front::json(
+            200,
+            &json!({
+                "status": "healthy",
+                "provider_uuid": uuid,
+                "checks": Value::from_iter(names.map(|name| (name, json!({"status": "healthy"})))),
+                "stats": {"in_flight_provisions": starting.count()},
+            }),
+        )
+    }
+
+    pub(super) fn workloads(&self, fred: Fred, request: &Request) -> Reply {
+        let uuids: Vec<_> =
+            request.url.query_pairs().filter(|(name, _)| name == "lease_uuid").map(|(_, uuid)| uuid).collect();
+        if !(1..=100).contains(&uuids.len()) {
+            return Err(refusal(400, "between 1 and 100 lease_uuid parameters are required"));
+        } else if !uuids.iter().all(|uuid| is_uuid(uuid)) {
+            return Err(refusal(400, "invalid lease UUID format"));
+        }
+        let entry = |uuid: &str| {
+            let lease = self.state().lease(uuid).filter(|lease| self.fred_of(lease) == fred)?;
+            let Workload { status, running, stored, .. } = self.workload(uuid);
+            let services = self.app(&lease, &running.or(stored)?).0.into_iter().map(|(service, count)| {
+                let image = image(&service).map(|image| format!("{}/{}", image.registry(), image.path()));
+                json!({"service_name": service.name, "image": image, "count": count})
+            });
+            Some((uuid.to_owned(), json!({"status": status?, "items": Value::from_iter(services)})))
+        };
+        Ok(front::json(200, &json!({"workloads": Map::from_iter(uuids.iter().filter_map(|uuid| entry(uuid)))})))
+    }
+
+    pub(super) fn lease_status(&self, lease: &Lease) -> Response {
+        let workload = self.workload(&lease.uuid);
+        let fields = [
+            ("state", json!(state_name(lease.state()))),
+            ("requires_payload", json!(!lease.meta_hash.is_empty())),
+            ("meta_hash_hex", json!((!lease.meta_hash.is_empty()).then(|| hex::encode(&lease.meta_hash)))),
+            ("payload_received", json!(workload.stored.is_some())),
+            ("provisioning_started", json!(in_flight(lease, &workload))),
+            ("provision_status", json!(workload.status)),
+            ("fail_count", json!(Some(workload.fail_count).filter(|count| *count > 0))),
+        ];
+        about(lease, fields.into_iter().chain(self.condition(lease, &workload)))
+    }
+
+    pub(super) fn provision_status(&self, lease: &Lease) -> Reply {
+        let workload = self.workload(&lease.uuid);
+        let status = workload.status.ok_or_else(|| refusal(404, "provision not found"))?;
+        let fields = [("status", json!(status)), ("fail_count", json!(workload.fail_count))];
+        Ok(about(lease, fields.into_iter().chain(self.condition(lease, &workload))))
+    }
+
+    /// The fields that `/status` and `/provision` share.
+    fn condition(&self, lease: &Lease, workload: &Workload) -> Vec<(&'static str, Value)> {
+        let mut fields = Vec::new();
+        if let Some(failure) = &workload.failure {
+            fields.extend([("reason", json!(failure.reason)), ("message", json!(failure.message))]);
+        }
+        if self.fred_of(lease) == Fred::Second && workload.status.is_some() && is_live(lease) {
+            let verdict = if self.is_beyond_retrying(lease, workload) { "exhausted" } else { "retry" };
+            let length = self.streak(workload).map_or(0, |(_, length)| length);
+            fields.push(("terminal_budget", json!({"verdict": verdict, "consecutive_failures": length})));
+        }
+        if let Some(until) = workload.retained_until {
+            let items = lease.items.iter().map(|item| {
+                object([
+                    ("sku", json!(item.sku_uuid)),
+                    ("quantity", json!(item.quantity)),
+                    ("service_name", json!(service_name(item))),
+                    ("custom_domain", json!(Some(&item.custom_domain).filter(|domain| !domain.is_empty()))),
+                ])
+            });
+            let hint = "create a lease with the same services, then POST /v1/leases/{new}/restore with from_lease_uuid";
+            fields.extend([
+                ("retained_until", json!(rfc3339(until))),
+                ("items", items.collect()),
+                ("restore_hint", json!(hint)),
+            ]);
+        }
+        fields
+    }
+
+    pub(super) fn logs(&mut self, lease: &Lease, request: &Request) -> Reply {
+        let tail = request.url.query_pairs().find(|(name, value)| name == "tail" && !value.is_empty());
+        let tail = match tail.map_or(Ok(100), |(_, tail)| tail.parse::<usize>()) {
+            Ok(tail @ 1..=10_000) => tail,
+            Ok(10_001..) => return Err(refusal(400, "tail must not exceed 10000")),
+            _ => return Err(refusal(400, "tail must be a positive integer")),
+        };
+        let workload = self.workload(&lease.uuid);
+        let logs = match (&workload.running, workload.failure) {
+            (Some(manifest), failure) => {
+                let failed = failure
+                    .filter(|_| self.fred_of(lease) == Fred::Second)
+                    .into_iter()
+                    .flat_map(|failure| failure.logs);
+                let live = self.app(lease, manifest).logs(|_| false).into_iter();
+                live.chain(failed.map(|(name, text)| (format!("failed/{name}"), text))).collect()
+            }
+            (None, Some(failure)) => {
+                let withheld = self.now < self.tick_after(failure.at, SWEEP) && self.faults.bite(Fault::WithheldLogs);
+                if withheld { Vec::new() } else { failure.logs }
+            }
+            (None, None) if workload.status == Some(Status::Provisioning) => Vec::new(),
+            (None, None) => return Err(refusal(404, "logs not found")),
+        };
+        let end = |text: &str| {
+            let lines = text.split_inclusive('\n');
+            lines.clone().skip(lines.count().saturating_sub(tail)).collect::<String>()
+        };
+        Ok(about(lease, [("logs", logs.into_iter().map(|(name, text)| (name, end(&text))).collect())]))
+    }
+
+    pub(super) fn releases(&self, lease: &Lease) -> Reply {
+        let workload = self.workload(&lease.uuid);
+        if workload.status.is_none() || !is_live(lease) {
+            return Err(not_provisioned());
+        }
+        let releases = workload.releases.iter().zip(1u64..).map(|(release, version)| {
+            let (reason, message) = release.failure.clone().unzip();
+            object([
+                ("version", json!(version)),
+                ("image", json!("stack")),
+                ("status", json!(release.status)),
+                ("created_at", json!(rfc3339(release.created_at))),
+                ("reason", json!(reason)),
+                ("message", json!(message)),
+                ("manifest", json!(BASE64_STANDARD.encode(self.manifest_bytes(&release.manifest)))),
+            ])
+        });
+        Ok(about(lease, [("releases", releases.collect())]))
+    }
+}
+
+/// From the start of provisioning until the provider's verdict is on the chain.
+fn in_flight(lease: &Lease, workload: &Workload) -> bool {
+    workload.status == Some(Status::Provisioning) || workload.status.is_some() && lease.state() == LeaseState::Pending
+}
+
+/// A reply with a lease's three ids, then these fields.
+pub(super) fn about(lease: &Lease, fields: impl IntoIterator<Item = (&'static str, Value)>) -> Response {
+    let ids = [("lease_uuid", &lease.uuid), ("tenant", &lease.tenant), ("provider_uuid", &lease.provider_uuid)];
+    front::json(200, &object(ids.map(|(name, id)| (name, json!(id))).into_iter().chain(fields)))
+}
+
+/// An object of the fields that are not null.
+pub(super) fn object(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}

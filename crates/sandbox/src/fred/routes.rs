@@ -1,0 +1,167 @@
+//! A provider's HTTP API: which route a request takes, and the checks that all share.
+
+use purser_protocol::{
+    Method, Request, Response,
+    proto::billing::{Lease, LeaseState},
+};
+use serde_json::json;
+
+use super::{Fred, gate::Token};
+use crate::{Fault, chain::sha256, front, time::Nanos, world::World};
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+
+/// An error is a reply too.
+pub(super) type Reply = Result<Response, Response>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Data,
+    Status,
+    Provision,
+    Connection,
+    Logs,
+    Releases,
+    Restart,
+    Update,
+    Restore,
+    Events,
+}
+
+impl Route {
+    fn named(name: &str) -> Option<(Self, Method)> {
+        Some(match name {
+            "data" => (Self::Data, Method::Post),
+            "status" => (Self::Status, Method::Get),
+            "provision" => (Self::Provision, Method::Get),
+            "connection" => (Self::Connection, Method::Get),
+            "logs" => (Self::Logs, Method::Get),
+            "releases" => (Self::Releases, Method::Get),
+            "restart" => (Self::Restart, Method::Post),
+            "update" => (Self::Update, Method::Post),
+            "restore" => (Self::Restore, Method::Post),
+            "events" => (Self::Events, Method::Get),
+            _ => return None,
+        })
+    }
+
+    fn spends_token(self) -> bool {
+        matches!(self, Self::Connection | Self::Restart | Self::Update | Self::Restore)
+    }
+
+    /// Whether any other lease reads as absent. Under `pr240` a command for one is a conflict instead.
+    fn sees_only_active(self, fred: Fred) -> bool {
+        self == Self::Connection || matches!(self, Self::Restart | Self::Update) && fred == Fred::First
+    }
+}
+
+impl World<'_> {
+    /// `clock` is the time of day as the provider has it.
+    pub(crate) fn provider(&mut self, fred: Fred, path: &str, request: &Request, clock: Nanos) -> Response {
+        self.route(fred, path, request, clock).unwrap_or_else(|refusal| refusal)
+    }
+
+    fn route(&mut self, fred: Fred, path: &str, request: &Request, clock: Nanos) -> Reply {
+        self.throttle(fred, None)?;
+        match path {
+            "/health" | "/readyz" => return allow(Method::Get, request).map(|()| self.health(fred)),
+            "/workloads" => return allow(Method::Get, request).and_then(|()| self.workloads(fred, request)),
+            _ => {}
+        }
+        let (uuid, name) = path.strip_prefix("/v1/leases/").and_then(|rest| rest.split_once('/')).unwrap_or_default();
+        let (route, method) = Route::named(name).ok_or_else(front::no_such_page)?;
+        allow(method, request)?;
+        if route == Route::Events {
+            return Err(refusal(501, "events not enabled"));
+        }
+        let token = Token::verified(request, route == Route::Data, clock).ok_or_else(unauthorized)?;
+        self.throttle(fred, Some(&token.tenant))?;
+        if !is_uuid(uuid) {
+            return Err(refusal(400, "invalid lease UUID format"));
+        }
+        if route.spends_token() && !self.spend(fred, &token) || token.lease_uuid != uuid {
+            return Err(unauthorized());
+        }
+        let only_active = route.sees_only_active(fred);
+        let lease =
+            self.state().lease(uuid).filter(|lease| !only_active || lease.state() == LeaseState::Active).ok_or_else(
+                || refusal(404, if only_active { "lease not found or not active" } else { "lease not found" }),
+            )?;
+        if lease.tenant != token.tenant || self.fred_of(&lease) != fred {
+            return Err(refusal(403, "forbidden"));
+        }
+        match route {
+            Route::Data => self.upload(&lease, &token, request),
+            Route::Status | Route::Events => Ok(self.lease_status(&lease)),
+            Route::Provision => self.provision_status(&lease),
+            Route::Connection => self.connection(&lease),
+            Route::Logs => self.logs(&lease, request),
+            Route::Releases => self.releases(&lease),
+            Route::Restart => self.restart(&lease, request),
+            Route::Update => self.update(&lease, request),
+            Route::Restore => self.restore(&lease, request),
+        }
+    }
+
+    /// Only the hash is checked here. An invalid manifest is accepted, and its lease rejected afterwards.
+    fn upload(&mut self, lease: &Lease, token: &Token, request: &Request) -> Reply {
+        if self.faults.bite(Fault::UploadUnavailable) {
+            return Err(refusal(503, "request timeout"));
+        } else if self.is_billing_only(lease) {
+            return Err(refusal(400, "lease is billing-only and does not accept a payload"));
+        }
+        let pending = lease.state() == LeaseState::Pending;
+        let expires = pending && self.faults.bite(Fault::ExpiresMidUpload);
+        if expires {
+            self.expire_early(&lease.uuid);
+        }
+        if expires || !pending {
+            return Err(refusal(404, "lease not pending"));
+        } else if lease.meta_hash.is_empty() {
+            return Err(refusal(400, "lease does not expect payload"));
+        } else if token.meta_hash != Some(hex::encode(&lease.meta_hash)) {
+            return Err(unauthorized());
+        }
+        let payload = body(request).ok_or_else(|| refusal(400, "failed to read request body"))?;
+        let mut workload = self.workload(&lease.uuid);
+        if payload.is_empty() {
+            return Err(refusal(400, "payload is empty"));
+        } else if lease.meta_hash != sha256(payload) {
+            return Err(refusal(400, "payload hash does not match meta_hash"));
+        } else if workload.stored.is_some() {
+            return Err(refusal(409, "payload already received"));
+        }
+        workload.stored = Some(self.keep_manifest(payload));
+        workload.uploaded.clone_from(&workload.stored);
+        self.provision(lease, &mut workload);
+        self.save_workload(&lease.uuid, &workload);
+        Ok(Response::new(202, ""))
+    }
+}
+
+fn allow(method: Method, request: &Request) -> Result<(), Response> {
+    let wrong = || front::text(405, "Method Not Allowed\n").with_header("allow", method.as_str());
+    if request.method == method { Ok(()) } else { Err(wrong()) }
+}
+
+/// The body, unless it is over the limit.
+pub(super) fn body(request: &Request) -> Option<&[u8]> {
+    Some(request.body.as_slice()).filter(|body| body.len() <= MAX_BODY_BYTES)
+}
+
+pub(super) fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
+
+pub(super) fn refusal(status: u16, error: &str) -> Response {
+    front::json(status, &json!({"error": error, "code": status}))
+}
+
+pub(super) fn not_provisioned() -> Response {
+    refusal(404, "lease not yet provisioned")
+}
+
+fn unauthorized() -> Response {
+    refusal(401, "unauthorized")
+}

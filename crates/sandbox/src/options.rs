@@ -1,0 +1,61 @@
+//! How one handle on a sandbox behaves.
+
+use std::time::Duration;
+
+use url::Url;
+
+use crate::time::{self, MILLISECOND, Nanos, SECOND};
+
+/// Settings of a [`Sandbox`](crate::Sandbox). By default nothing takes any time.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) block_time: Option<Nanos>,
+    pub(crate) start_time: Nanos,
+    pub(crate) latency: Duration,
+    pub(crate) rate_limits: bool,
+    pub(crate) origin: String,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let origin = "https://sandbox.invalid".to_owned();
+        Self { block_time: None, start_time: 0, latency: Duration::ZERO, rate_limits: true, origin }
+    }
+}
+
+impl Options {
+    /// Makes a block at this interval. With zero, the default, each transaction gets a block at once,
+    /// and an empty one follows each second.
+    pub fn block_time(self, interval: Duration) -> Self {
+        Self { block_time: (!interval.is_zero()).then(|| time::span(interval).max(MILLISECOND)), ..self }
+    }
+
+    /// How long a provider takes to start, restart or update an app's containers.
+    pub fn start_time(self, delay: Duration) -> Self {
+        Self { start_time: time::span(delay), ..self }
+    }
+
+    /// How long a request and its reply spend on the way, half in each direction.
+    pub fn latency(self, round_trip: Duration) -> Self {
+        Self { latency: round_trip, ..self }
+    }
+
+    /// Turns off the providers' limits on requests a second.
+    pub fn without_rate_limits(self) -> Self {
+        Self { rate_limits: false, ..self }
+    }
+
+    /// The scheme, host and port at which clients reach this handle, in place of `https://sandbox.invalid`.
+    ///
+    /// # Panics
+    /// If the URL has no host.
+    pub fn origin(self, url: &Url) -> Self {
+        assert!(url.origin().is_tuple(), "the sandbox's origin must be an http or https URL");
+        Self { origin: url.origin().ascii_serialization(), ..self }
+    }
+
+    pub(crate) fn interval(&self) -> Nanos {
+        self.block_time.unwrap_or(SECOND)
+    }
+}
