@@ -1,1 +1,18 @@
-//! Guarded HTTP, wallet files, the SQLite journal and saved manifests for purser.
+//! What purser needs from an operating system: guarded HTTP, wallet files, the journal and saved manifests.
+//!
+//! Nothing here reads the environment. The asynchronous parts need a Tokio runtime.
+
+mod clock;
+mod files;
+mod http;
+mod journal;
+mod keyfile;
+mod lazy_signer;
+mod manifests;
+
+pub use clock::SystemClock;
+pub use http::{GuardedHttp, GuardedHttpBuilder, HttpSettingError, Proxy, Resolver};
+pub use journal::SqliteJournal;
+pub use keyfile::{Keyfile, KeyfileError, generate_mnemonic};
+pub use lazy_signer::LazySigner;
+pub use manifests::ManifestFolder;

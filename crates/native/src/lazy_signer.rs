@@ -1,0 +1,56 @@
+//! A key that stays locked until it is needed.
+
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use async_trait::async_trait;
+use purser_protocol::{KeySigner, SignRequest, Signed, Signer, SignerAccount, SignerError};
+
+type Unlocked = Result<KeySigner, SignerError>;
+
+/// A [`Signer`] that gets its key when first asked for the account or a signature.
+#[derive(Clone)]
+pub struct LazySigner {
+    key: Arc<LazyLock<Unlocked, Box<dyn FnOnce() -> Unlocked + Send>>>,
+}
+
+impl LazySigner {
+    /// `unlock` runs at most once, on a thread where it may block, as a password prompt does.
+    ///
+    /// A failure is kept too, so that requests made together do not each ask again.
+    pub fn new(unlock: impl FnOnce() -> Result<KeySigner, SignerError> + Send + 'static) -> Self {
+        Self { key: Arc::new(LazyLock::new(Box::new(unlock))) }
+    }
+
+    async fn key(&self) -> Result<&KeySigner, SignerError> {
+        if LazyLock::get(&self.key).is_none() {
+            let key = self.key.clone();
+            let unlocking = tokio::task::spawn_blocking(move || _ = LazyLock::force(&key));
+            unlocking.await.map_err(|_| SignerError::Failed("unlocking the wallet was cut short".to_owned()))?;
+        }
+        LazyLock::force(&self.key).as_ref().map_err(Clone::clone)
+    }
+}
+
+#[async_trait]
+impl Signer for LazySigner {
+    async fn account(&self) -> Result<SignerAccount, SignerError> {
+        self.key().await?.account().await
+    }
+
+    async fn sign_direct(&self, request: &SignRequest) -> Result<Signed, SignerError> {
+        self.key().await?.sign_direct(request).await
+    }
+
+    async fn sign_arbitrary(&self, data: &[u8]) -> Result<[u8; 64], SignerError> {
+        self.key().await?.sign_arbitrary(data).await
+    }
+}
+
+impl fmt::Debug for LazySigner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LazySigner").field(&LazyLock::get(&self.key)).finish()
+    }
+}
