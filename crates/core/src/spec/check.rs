@@ -126,7 +126,6 @@ impl Check {
                 ("volumes", _) => "an image's own VOLUME folders persist if its `size` has disk".to_owned(),
                 ("build", _) => "push the image to a public registry and give its name as `image`".to_owned(),
                 ("entrypoint", _) => "`command` replaces the image's ENTRYPOINT, and `args` its CMD".to_owned(),
-                _ if key.starts_with(char::is_whitespace) => "indent with plain spaces only".to_owned(),
                 (_, Some(meant)) => format!("did you mean `{meant}`?"),
                 (_, None) => format!("remove it, or use one of {}", known.join(", ")),
             };

@@ -136,7 +136,7 @@ fn convert<'n>(
 /// A scalar as the type that its field has. One that does not fit stays text, to be refused with its path.
 fn typed(text: &str, quoted: bool, keys: &[&str]) -> Value {
     let field = if let ["services", _, field @ ..] = keys { field } else { keys };
-    let number = || text.parse::<i64>().ok().map(Value::from);
+    let number = || text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok().map(Value::from);
     let value = match field {
         ["port" | "replicas"] | ["health_check", "retries"] | ["ports", _, "host_port"] => number(),
         ["stop_grace_period"] | ["health_check", "interval" | "timeout" | "start_period"] if !quoted => number(),

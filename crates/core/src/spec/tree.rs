@@ -31,7 +31,8 @@ pub(super) enum Content {
 
 /// The only document in `text`, unless it is empty.
 pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>, SpecProblem> {
-    let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), used: Size::default() };
+    let mut reader =
+        Reader { text, parser: Parser::new_from_str(text), anchors: HashMap::new(), used: Size::default() };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -48,6 +49,7 @@ pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>, SpecProblem> {
 }
 
 struct Reader<'t> {
+    text: &'t str,
     parser: Parser<'t, StrInput<'t>>,
     /// Each anchored node, with its height and its size.
     anchors: HashMap<usize, (Rc<Node>, usize, Size)>,
@@ -70,7 +72,7 @@ impl<'t> Reader<'t> {
     fn next(&mut self) -> Result<(Event<'t>, Position), SpecProblem> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, position(&span.start))),
-            Some(Err(error)) => Err(syntax(&error)),
+            Some(Err(error)) => Err(stray_text(self.text, error.marker().line()).unwrap_or_else(|| syntax(&error))),
             None => Err(SpecProblem::new("", "the text ends too early")),
         }
     }
@@ -168,9 +170,12 @@ impl<'t> Reader<'t> {
 }
 
 fn plain(text: &str, position: Position, place: Place) -> Result<Content, SpecProblem> {
-    // YAML would take both of these as part of a key or a value.
+    // YAML would take each of these as part of a key or a value.
     if place.in_brackets && text.split_whitespace().any(|word| word.starts_with("//") || word.starts_with("/*")) {
-        return Err(problem(position, "JSON has no comments", "remove this one, or start it with `#`"));
+        return Err(slash_comment(position));
+    }
+    if text.starts_with(char::is_whitespace) {
+        return Err(odd_space(position));
     }
     if text.starts_with(['“', '„', '‘']) {
         return Err(problem(position, "this is a typographic quote", "use straight quotes, \" or '"));
@@ -198,6 +203,29 @@ fn merge(
         }
     }
     Ok(())
+}
+
+/// What pasting brings along, on the line where the parser gave up or just before it.
+fn stray_text(text: &str, last_line: usize) -> Option<SpecProblem> {
+    (1..).zip(text.lines()).take(last_line).skip(last_line.saturating_sub(3)).find_map(|(line, text)| {
+        let words = text.trim_start_matches([' ', '\t']);
+        let position = Position { line, column: text.len() - words.len() + 1 };
+        if text.starts_with("```") {
+            Some(problem(position, "this line is a Markdown fence", "remove it, and the one that matches it"))
+        } else if words.starts_with("//") || words.starts_with("/*") {
+            Some(slash_comment(position))
+        } else {
+            words.contains(":\u{a0}").then(|| odd_space(position))
+        }
+    })
+}
+
+fn slash_comment(position: Position) -> SpecProblem {
+    problem(position, "JSON has no comments", "remove this one, or start it with `#`")
+}
+
+fn odd_space(position: Position) -> SpecProblem {
+    problem(position, "this line has a no-break or other special space", "type it again with plain spaces")
 }
 
 fn syntax(error: &ScanError) -> SpecProblem {

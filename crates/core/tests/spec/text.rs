@@ -16,7 +16,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     for text in [
         "\u{feff}# mine\r\n---\r\nimage: 'a'  \r\nport: \"80\"\r\n\r\nsize: s # small\r\n---\r\n",
         "{\n\t\"$schema\": \"x\",\n\t\"image\":\"a\",\n\t\"port\":\t80,\n\t\"size\": \"s\",\n}",
-        "{image: a, port: 80, size: s, env: null}",
+        "{image: a, port: 80.0, size: s, env: null}",
     ] {
         assert_eq!(manifest(text), manifest(FLAT), "{text}");
     }
@@ -99,6 +99,10 @@ fn what_could_be_misread_is_refused_without_its_value() {
         ("env: {A=hunter2}", "has no value"),
         ("env: {\n  // hunter2\n  \"A\": \"1\"}", "JSON has no comments"),
         ("env:\n\u{a0}\u{a0}A: hunter2", "plain spaces"),
+        ("env:\n  \u{a0}A: hunter2", "line 5, column 3: this line has a no-break"),
+        ("user:\u{a0}hunter2\ninit: true", "line 4, column 1: this line has a no-break"),
+        ("// hunter2\ninit: true", "line 4, column 1: JSON has no comments"),
+        ("```", "Markdown fence"),
         ("env: &a {A: *a}", "inside what it refers to"),
         ("---\nimage: hunter2", "second document"),
         ("env:\n  A: \"hunter2\u{7f}\"", "control character"),
