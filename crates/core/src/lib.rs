@@ -1,6 +1,59 @@
 //! Plans, pricing, flows and recovery for deploying on the Manifest Network.
+//!
+//! Every flow is a method of [`Purser`]. Nothing here opens a file or a socket, or reads the environment.
 
+mod apps;
+mod call;
+mod catalog;
+mod client;
+mod close;
+mod credit;
+mod denoms;
+mod deploy;
+mod doctor;
+mod domain;
+mod error;
+mod flow;
+mod history;
+mod hooks;
+mod memory_journal;
+mod money;
+mod network;
+mod plan;
+mod policy;
+mod progress;
+mod records;
+mod redact;
+mod resume;
+mod runway;
+mod session;
+mod snapshot;
 pub mod spec;
 mod storage;
 
+pub use apps::App;
+pub use call::{Abort, Interruption, Options};
+pub use catalog::{Catalog, FaucetResult};
+pub use client::Purser;
+pub use close::{CloseResult, StopOutcome};
+pub use credit::{CreditReport, FundResult};
+pub use denoms::DenomMap;
+pub use deploy::{Action, DeployResult, PartialFailure, Recovery, RecoveryOption, UpResult};
+pub use doctor::{AppStatus, Finding, PublishedPort, Report, Severity, Topic};
+pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
+pub use error::{Error, ErrorKind, Inclusion, Receipt, Reconciliation, Shortfall, Step, Submission};
+pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
+pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
+pub use memory_journal::MemoryJournal;
+pub use network::Network;
+pub use plan::{
+    Cost, Credits, Fees, ItemKind, ManifestValidation, Plan, PlannedItem, Readiness, ReadinessStatus, Risk, RiskKind,
+    SkuQuote, SuggestedAction, Summary, UnestimatedFee,
+};
+pub use policy::Policy;
+pub use progress::{Block, FirstLook, Progress};
+pub use records::{OperationId, Outcome, TransactionPurpose};
+pub use redact::redact;
+pub use resume::Resumed;
+pub use runway::{CreditLine, describe_runway};
 pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError};

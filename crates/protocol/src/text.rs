@@ -3,9 +3,18 @@
 use unicode_general_category::{GeneralCategory, get_general_category};
 use unicode_normalization::UnicodeNormalization;
 
-/// A name or id as one short line: [`clean_to`] 64 characters.
+/// What stands in for a secret.
+pub const REDACTED: &str = "[REDACTED]";
+
+/// A name or id as one short line: [`clean_to`] 64 characters. A recovery phrase pasted in its place is hidden.
 pub fn clean(text: &str) -> String {
-    clean_to(text, 64)
+    if looks_like_mnemonic(text) { REDACTED.to_owned() } else { clean_to(text, 64) }
+}
+
+/// Whether this is as many lower-case words as a recovery phrase has, and nothing else.
+pub fn looks_like_mnemonic(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_lowercase() || c.is_whitespace())
+        && matches!(text.split_whitespace().count(), 12 | 15 | 18 | 21 | 24)
 }
 
 /// Text as one line that cannot move the cursor, reorder its neighbours or forge another line.

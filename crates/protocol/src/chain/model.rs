@@ -52,6 +52,13 @@ pub struct Account {
     pub sequence: u64,
 }
 
+impl Account {
+    /// The account with this number, at this sequence.
+    pub fn new(number: u64, sequence: u64) -> Self {
+        Self { number, sequence }
+    }
+}
+
 /// Where a lease is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -1,0 +1,172 @@
+//! One call of a flow: its options, its deadline and where its progress goes.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    time::Duration,
+};
+
+use futures_util::future::{Either, select};
+use purser_protocol::{Clock, Coin, Shared};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, ErrorKind, Progress};
+
+/// Stops a call from outside. Clones share one signal.
+#[derive(Clone, Debug, Default)]
+pub struct Abort(CancellationToken);
+
+impl Abort {
+    /// A signal that has not been given.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the signal. Before a broadcast nothing is sent; after it, the operation is left to be resumed.
+    pub fn abort(&self) {
+        self.0.cancel();
+    }
+
+    /// Whether the signal was given.
+    pub fn is_aborted(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+/// Why a call stopped early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Interruption {
+    /// Its [`Abort`] was signalled.
+    Aborted,
+    /// Its timeout passed.
+    Timeout,
+}
+
+/// What a caller may set for one call.
+#[derive(Clone, Debug)]
+pub struct Options {
+    abort: Abort,
+    timeout: Option<Duration>,
+    pub(crate) ready_timeout: Duration,
+    pub(crate) fund: Vec<Coin>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { abort: Abort::new(), timeout: None, ready_timeout: Duration::from_secs(600), fund: Vec::new() }
+    }
+}
+
+impl Options {
+    /// Lets this signal stop the call.
+    pub fn abort(self, abort: Abort) -> Self {
+        Self { abort, ..self }
+    }
+
+    /// Limits the whole call, prompts included, to between 1 and 2,147,483,647 ms.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Limits a deploy's wait for its app to start. The default is ten minutes.
+    pub fn ready_timeout(self, ready_timeout: Duration) -> Self {
+        Self { ready_timeout, ..self }
+    }
+
+    /// Puts this much credit in a deploy's plan, to be bought in the same transaction as the lease.
+    pub fn fund(mut self, amount: Coin) -> Self {
+        self.fund.push(amount);
+        self
+    }
+}
+
+pub(crate) trait Sink: Fn(&Progress) + Shared {}
+impl<F: Fn(&Progress) + Shared> Sink for F {}
+
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    clock: &'a dyn Clock,
+    abort: Abort,
+    deadline: Option<Duration>,
+    sink: &'a dyn Sink,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(clock: &'a dyn Clock, options: &Options, sink: &'a dyn Sink) -> Result<Self, Error> {
+        const LONGEST_MS: u128 = i32::MAX as u128;
+        if options.timeout.is_some_and(|timeout| !(1..=LONGEST_MS).contains(&timeout.as_millis())) {
+            let error = Error::invalid(format!("a timeout is from 1 to {LONGEST_MS} ms"));
+            return Err(error.detail("field", "timeout").detail("min", 1).detail("max", i32::MAX));
+        }
+        let deadline = options.timeout.map(|timeout| clock.elapsed() + timeout);
+        Ok(Self { clock, abort: options.abort.clone(), deadline, sink })
+    }
+
+    /// The same call, deaf to its signal and deadline.
+    pub(crate) fn uninterruptible(&self) -> Self {
+        Self { abort: Abort::new(), deadline: None, ..self.clone() }
+    }
+
+    pub(crate) fn emit(&self, event: Progress) {
+        observe(|| (self.sink)(&event));
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Interruption> {
+        if self.abort.is_aborted() {
+            Err(Interruption::Aborted)
+        } else if self.deadline.is_some_and(|deadline| self.clock.elapsed() >= deadline) {
+            Err(Interruption::Timeout)
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn interrupted(&self) -> Interruption {
+        let deadline = async {
+            match self.deadline {
+                Some(deadline) => self.clock.sleep(deadline.saturating_sub(self.clock.elapsed())).await,
+                None => std::future::pending().await,
+            }
+        };
+        match select(pin!(self.abort.0.cancelled()), pin!(deadline)).await {
+            Either::Left(_) => Interruption::Aborted,
+            Either::Right(_) => Interruption::Timeout,
+        }
+    }
+
+    /// Runs `work` until the call is interrupted. It is then dropped, so it must not be a payment.
+    pub(crate) async fn race<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, Error> {
+        self.check()?;
+        match select(pin!(self.interrupted()), pin!(work)).await {
+            Either::Left((interruption, _)) => Err(interruption.into()),
+            Either::Right((outcome, _)) => outcome.map_err(Into::into),
+        }
+    }
+
+    pub(crate) async fn pause(&self, time: Duration) -> Result<(), Error> {
+        self.race(async {
+            self.clock.sleep(time).await;
+            Ok::<_, Error>(())
+        })
+        .await
+    }
+
+    /// The last word on a failed flow: an interruption that came before any payment says so.
+    pub(crate) fn conclude(&self, error: Error) -> Error {
+        let paid = error.sent() == Some(true) || error.is_partial() || error.unfinished().is_some();
+        if paid || !matches!(error.kind(), ErrorKind::Interrupted(_)) {
+            return error;
+        }
+        self.emit(Progress::Cancelled);
+        error.with_sent(false).note("Nothing was sent.")
+    }
+}
+
+/// Runs a hook that only observes, so that its failure cannot change the outcome.
+pub(crate) fn observe(hook: impl FnOnce()) {
+    // The panic handler has already reported it.
+    drop(catch_unwind(AssertUnwindSafe(hook)));
+}

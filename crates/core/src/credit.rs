@@ -1,0 +1,115 @@
+//! Looking at credit, and buying it.
+
+use futures_util::try_join;
+use purser_protocol::{Address, Amount, Coin, chain::Message};
+use serde::Serialize;
+
+use crate::{
+    CreditLine, Error, FlowHooks, Options, Purser, Receipt, Selection, TransactionPurpose, describe_runway,
+    flow::run_flow,
+    money::{Look, Proposal, Transacted},
+    records::{Attempt, Operation, Purpose},
+    session::Session,
+};
+
+const LOCK: &str = "credit";
+
+/// A wallet's tokens and its credit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CreditReport {
+    /// The wallet.
+    pub address: Address,
+    /// What it holds, which pays fees and buys credit.
+    pub wallet_balances: Vec<Coin>,
+    /// Its credit in each denom that is held or charged.
+    pub credit: Vec<CreditLine>,
+    /// How many leases are pending or active.
+    pub open_leases: usize,
+}
+
+/// Credit that was bought.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FundResult {
+    /// How much.
+    pub amount: Coin,
+    /// The transaction.
+    #[serde(flatten)]
+    pub receipt: Receipt,
+}
+
+impl Purser {
+    /// The wallet's balances, its credit and how long that lasts.
+    pub async fn credit(&self) -> Result<CreditReport, Error> {
+        self.credit_of(self.quiet_session().await?.tenant()).await
+    }
+
+    pub(crate) async fn credit_of(&self, tenant: &Address) -> Result<CreditReport, Error> {
+        let read = async { Ok(try_join!(self.chain.balances(tenant), self.chain.credit_account(tenant))?) };
+        let (status, leases, (wallet_balances, account)) = try_join!(self.node_status(), self.open_leases(tenant), read)?;
+        let credit = CreditLine::all(account.as_ref(), &leases, status.time);
+        Ok(CreditReport { address: tenant.clone(), wallet_balances, credit, open_leases: leases.len() })
+    }
+
+    /// Moves tokens from the wallet into credit, for good.
+    ///
+    /// If an interrupted purchase of the same amount turns out to have been made, that is the result.
+    pub async fn fund_credit(
+        &self,
+        amount: Coin,
+        hooks: &dyn FlowHooks<FundResult>,
+        options: &Options,
+    ) -> Result<FundResult, Error> {
+        run_flow!(self, hooks, options, |call| Session::open(self, &call).await?.fund(amount, hooks).await)
+    }
+}
+
+impl Session<'_> {
+    async fn fund(&self, amount: Coin, hooks: &dyn FlowHooks<FundResult>) -> Result<FundResult, Error> {
+        if amount.amount.is_zero() {
+            return Err(Error::invalid("the amount of credit to buy must be more than zero"));
+        }
+        let _held = self.lock(LOCK, "another purchase of credit").await?;
+        for mut earlier in self.records(Selection::Open).await?.operations {
+            if matches!(&earlier.purpose, Purpose::Fund(asked) if *asked == amount)
+                && let Some(receipt) = self.resume_transaction(&mut earlier).await?
+            {
+                self.notice("the interrupted purchase of this amount was made, so it is not made again");
+                return Ok(FundResult { amount, receipt });
+            }
+        }
+        let mut operation = Operation::new(&*self.clock, LOCK, Purpose::Fund(amount.clone()), None);
+        let attempts: Vec<Attempt> = match self.ask_and_send(&mut operation, hooks, || self.propose_purchase(&amount)).await {
+            Ok(Transacted::Spent(attempt)) => vec![attempt],
+            Ok(Transacted::Stopped(never)) => match never {},
+            Err(error) => return Err(self.give_up(&mut operation, error).await),
+        };
+        match self.judge(&mut operation, &attempts).await? {
+            Some(receipt) => Ok(FundResult { amount, receipt }),
+            None => Err(self.failed_in_block(&attempts[0])),
+        }
+    }
+
+    async fn propose_purchase(&self, amount: &Coin) -> Result<Look<std::convert::Infallible>, Error> {
+        let (wallet, report) = try_join!(self.observe_wallet(), self.credit_of(self.tenant()))?;
+        let (denoms, denom) = (&self.network.denoms, &amount.denom);
+        // One fee for this purchase, and one for closing a lease.
+        let kept = wallet.kept_for_fees(denom, 2, &[]);
+        if amount.amount > wallet.most_to_spend(denom, 2, &[]) {
+            let needed = Coin::new(&amount.amount + &kept, denom.clone());
+            return Err(self.wallet_short(wallet.shortfall(needed), "to buy this and still pay for closing a lease"));
+        }
+        let line = report.credit.iter().find(|line| line.denom == *denom).cloned();
+        let after = line.unwrap_or_else(|| CreditLine::empty(denom.clone())).after(&amount.amount, &Amount::ZERO);
+        let lasts = match after.runway_seconds {
+            Some(seconds) => format!("which lasts {} for your apps", describe_runway(seconds)),
+            None => format!("and no open lease is charged in {}", denoms.symbol(denom)),
+        };
+        let (bought, total) = (denoms.format(amount), denoms.format(&after.left()));
+        let text = format!("Buy {bought} of credit. Credit is not refundable.\nYou will have {total}, {lasts}.");
+        let (purpose, message) = (TransactionPurpose::FundCredit, Message::FundCredit(amount.clone()));
+        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text, risks: Vec::new() })))
+    }
+}

@@ -1,0 +1,217 @@
+//! Deploying: plan, approve, pay for the lease, start the app.
+
+mod launch;
+mod pay;
+mod planning;
+mod recovery;
+mod wait;
+
+use std::time::Duration;
+
+use purser_protocol::{LeaseUuid, MetaHash, ProviderUuid, chain::LeaseState, manifest::Domain};
+pub use recovery::{PartialFailure, Recovery, RecoveryOption};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    DeployHooks, Error, ErrorKind, Options, Outcome, Plan, Progress, Purser, Selection,
+    call::{Call, observe},
+    money::{MAX_CHANGES, keeps_changing},
+    plan::Wanted,
+    records::{Operation, Purpose},
+    session::Session,
+    spec::{AppName, AppSpec},
+};
+
+/// A running app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DeployResult {
+    /// Its lease.
+    pub lease_uuid: LeaseUuid,
+    /// Who runs it.
+    pub provider_uuid: ProviderUuid,
+    /// Always active.
+    pub lease_state: LeaseState,
+    /// Where it can be reached; none if it has no TCP port or the provider would not say.
+    pub urls: Vec<String>,
+    /// The domain that its lease holds for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub custom_domain: Option<Domain>,
+    /// Where its manifest was saved, or empty.
+    pub manifest_path: String,
+}
+
+/// A named app that now runs as its spec says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UpResult {
+    /// The app.
+    #[serde(flatten)]
+    pub result: DeployResult,
+    /// Its name.
+    pub name: AppName,
+    /// What that took.
+    pub action: Action,
+}
+
+/// What [`Purser::up`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    /// It created the lease, in this call or in the interrupted one that this call finished.
+    Created,
+    /// The lease was there already.
+    Unchanged,
+    /// The lease was there already, and its domain was set.
+    Updated,
+}
+
+impl Purser {
+    /// Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease.
+    pub async fn deploy_app(&self, spec: AppSpec, hooks: &dyn DeployHooks, options: &Options) -> Result<DeployResult, Error> {
+        Ok(self.deploy(Wanted::new(spec, None, options.fund.clone()), hooks, options).await?.0)
+    }
+
+    /// Makes the app of this name run. Its manifest gets a label with the name, and it is deployed only once.
+    pub async fn up(
+        &self,
+        name: AppName,
+        spec: AppSpec,
+        hooks: &dyn DeployHooks,
+        options: &Options,
+    ) -> Result<UpResult, Error> {
+        let wanted = Wanted::new(spec, Some(name.clone()), options.fund.clone());
+        let (result, action) = self.deploy(wanted, hooks, options).await?;
+        Ok(UpResult { result, name, action })
+    }
+
+    /// What [`Purser::up`] with this name, or [`Purser::deploy_app`] without one, would propose.
+    ///
+    /// It sends nothing, and of the hooks calls only `on_progress` and `on_resolve_sku`.
+    pub async fn plan(
+        &self,
+        name: Option<AppName>,
+        spec: AppSpec,
+        hooks: &dyn DeployHooks,
+        options: &Options,
+    ) -> Result<Plan, Error> {
+        let sink = |event: &Progress| hooks.on_progress(event);
+        let call = Call::new(&*self.clock, options, &sink)?;
+        let plan = async {
+            let deploy = Deploy::new(Session::open(self, &call).await?, hooks, options);
+            Ok(deploy.plan(&mut Wanted::new(spec, name, options.fund.clone())).await?.plan)
+        };
+        Box::pin(plan).await.map_err(|error| call.conclude(error))
+    }
+
+    async fn deploy(
+        &self,
+        wanted: Wanted,
+        hooks: &dyn DeployHooks,
+        options: &Options,
+    ) -> Result<(DeployResult, Action), Error> {
+        let sink = |event: &Progress| hooks.on_progress(event);
+        let call = Call::new(&*self.clock, options, &sink)?;
+        let run = async { Deploy::new(Session::open(self, &call).await?, hooks, options).run(wanted).await };
+        let (result, action) = Box::pin(run).await.map_err(|error| call.conclude(error))?;
+        call.emit(Progress::SuccessRendered { result: result.clone() });
+        observe(|| hooks.on_complete(&result));
+        Ok((result, action))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Deploy<'a> {
+    session: Session<'a>,
+    hooks: &'a dyn DeployHooks,
+    ready_timeout: Duration,
+}
+
+impl<'a> Deploy<'a> {
+    pub(crate) fn new(session: Session<'a>, hooks: &'a dyn DeployHooks, options: &Options) -> Self {
+        Self { session, hooks, ready_timeout: options.ready_timeout }
+    }
+
+    async fn run(&self, mut wanted: Wanted) -> Result<(DeployResult, Action), Error> {
+        let session = &self.session;
+        let (mut held, mut changes) = (None, 0);
+        while changes < MAX_CHANGES {
+            let lock = lock_name(&wanted);
+            if held.as_ref().is_none_or(|(name, _)| *name != lock) {
+                drop(held.take());
+                held = Some((lock.clone(), session.lock(&lock, "another deploy of this app").await?));
+                if let Some(done) = self.finish_earlier(&lock, &mut wanted).await? {
+                    return Ok(done);
+                }
+            }
+            let outline = self.plan(&mut wanted).await?;
+            if !outline.changes_nothing()
+                && let Some(edited) = self.approve(&wanted, &outline).await?
+            {
+                wanted = edited;
+                continue;
+            }
+            let purpose = Purpose::Deploy(Box::new(outline.deployment.clone()));
+            let mut operation = Operation::new(&*session.clock, &lock, purpose, outline.plan.existing_lease);
+            wanted.known_twins = Some(outline.deployment.earlier_twins.clone());
+            let Some(paid) = self.pay(&mut operation, &wanted, &outline).await? else {
+                session.notice("the plan changed before it was signed, so here is the new one");
+                changes += 1;
+                continue;
+            };
+            let action = match outline.plan.existing_lease {
+                None => Action::Created,
+                Some(_) if outline.plan.fees.set_domain.is_some() => Action::Updated,
+                Some(_) => Action::Unchanged,
+            };
+            return Ok((self.launch(&mut operation, outline.deployment, paid).await?, action));
+        }
+        Err(keeps_changing())
+    }
+
+    /// Finishes what an interrupted call of this app left open, and returns it if that is what is wanted now.
+    async fn finish_earlier(&self, lock: &str, wanted: &mut Wanted) -> Result<Option<(DeployResult, Action)>, Error> {
+        let session = &self.session;
+        for mut operation in session.records(Selection::Open).await?.operations {
+            let Some(earlier) = operation.deployment().filter(|_| operation.lock == lock).cloned() else { continue };
+            let Some(paid) = self.reopen(&mut operation).await? else { continue };
+            if !earlier.funding.is_empty() && !std::mem::take(&mut wanted.fund).is_empty() {
+                session.notice("the interrupted deploy bought its credit, so no more is asked for");
+            }
+            let is_same_manifest = earlier.meta_hash == wanted.meta_hash();
+            if is_same_manifest && earlier.claim.as_ref().map(|claim| &claim.domain) != wanted.spec.custom_domain() {
+                let note = "continued by a deploy with another domain".to_owned();
+                session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
+                continue;
+            }
+            let is_wanted = is_same_manifest && wanted.is_sized_as(&earlier.items);
+            let action = if earlier.is_adopted { Action::Unchanged } else { Action::Created };
+            match self.launch(&mut operation, earlier, paid).await {
+                Ok(result) if is_wanted => return Ok(Some((result, action))),
+                Ok(_) => {}
+                // A new lease for a manifest that the provider has just rejected would only cost another fee.
+                Err(error) if is_wanted && *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) => return Err(error),
+                Err(error) if matches!(error.kind(), ErrorKind::LeaseEnded(_)) => session.notice(error.to_string()),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Finishes an interrupted deploy; `None` if it has no lease to start.
+    pub(crate) async fn resume(&self, operation: &mut Operation) -> Result<Option<DeployResult>, Error> {
+        let (Some(deployment), Some(paid)) = (operation.deployment().cloned(), self.reopen(operation).await?) else {
+            return Ok(None);
+        };
+        self.launch(operation, deployment, paid).await.map(Some)
+    }
+}
+
+fn lock_name(wanted: &Wanted) -> String {
+    match &wanted.name {
+        Some(name) => format!("app:{name}"),
+        None => format!("spec:{}", MetaHash::of(serde_json::json!(wanted.spec).to_string().as_bytes())),
+    }
+}

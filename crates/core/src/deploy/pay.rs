@@ -1,0 +1,142 @@
+//! Getting the lease: by paying for it, or by learning what an interrupted payment did.
+
+use purser_protocol::{LeaseUuid, text::clean_to};
+
+use super::{Deploy, planning::Audience};
+use crate::{
+    Error, ErrorKind, Outcome, Progress, Receipt, TransactionPurpose,
+    money::{Next, Transacted, covers, with_margin},
+    plan::{Outline, Wanted},
+    records::{Attempt, Deployment, Fate, Operation},
+};
+
+/// A lease that is ours to start.
+pub(super) struct Paid {
+    pub(super) lease: LeaseUuid,
+    /// Absent if the lease was there already, or its transaction cannot be found.
+    pub(super) receipt: Option<Receipt>,
+    /// Whether it was created a moment ago, and so has all of its pending time left.
+    pub(super) is_fresh: bool,
+}
+
+impl Deploy<'_> {
+    /// Pays for an approved plan; `None` if the plan has changed, and nothing was paid.
+    pub(super) async fn pay(
+        &self,
+        operation: &mut Operation,
+        wanted: &Wanted,
+        approved: &Outline,
+    ) -> Result<Option<Paid>, Error> {
+        let session = &self.session;
+        if let Some(lease) = approved.plan.existing_lease {
+            if !approved.changes_nothing()
+                && let Err(error) = session.write_operation(operation).await
+            {
+                return Err(session.give_up(operation, error.into()).await);
+            }
+            return Ok(Some(Paid { lease, receipt: None, is_fresh: false }));
+        }
+        let pinned = Wanted { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..wanted.clone() };
+        let ceiling = with_margin(&approved.plan.fees.create_lease);
+        let prepare = || async {
+            Ok(match self.look(&pinned, Audience::Signer).await? {
+                Ok((now, Some(quote))) if approved.covers(&now) && covers(&ceiling, &quote.draft.fee) => {
+                    Next::Send(TransactionPurpose::CreateLease, quote)
+                }
+                Ok(_) => Next::Stop(()),
+                Err(height) => Next::Stale(height),
+            })
+        };
+        let attempt = match session.transact(operation, prepare).await {
+            Ok(Transacted::Spent(attempt)) => attempt,
+            Ok(Transacted::Stopped(())) => {
+                session.conclude(operation, Outcome::Dropped, Some("the plan changed".to_owned())).await;
+                return Ok(None);
+            }
+            Err(error) => return Err(session.give_up(operation, error).await),
+        };
+        let lease = match &attempt.fate {
+            Fate::Committed { lease, .. } => {
+                let unusable = |error: Error| error.with_receipt(attempt.receipt()).left_open(&operation.id);
+                Some(parse_lease(lease.as_deref()).map_err(unusable)?)
+            }
+            _ => self.find_lease(&approved.deployment, &attempt).await?,
+        };
+        let Some(lease) = lease else {
+            let message = format!("transaction {} created no lease, and no longer can", attempt.hash);
+            let error = Error::new(ErrorKind::TransactionFailed, message).with_submission(attempt.submission());
+            return Err(session.give_up(operation, error.hint("try again")).await);
+        };
+        self.record_lease(operation, lease).await;
+        Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true }))
+    }
+
+    /// Settles an interrupted deploy's transactions. `None` if there is no lease to start; its record is then closed.
+    ///
+    /// A lease is never paid for anew here: the approval may be long past.
+    pub(super) async fn reopen(&self, operation: &mut Operation) -> Result<Option<Paid>, Error> {
+        let session = &self.session;
+        let attempts = session.settle_operation(operation).await?;
+        let is_teardown = |attempt: &Attempt| {
+            matches!(attempt.purpose, TransactionPurpose::CancelLease | TransactionPurpose::CloseLease)
+        };
+        if attempts.iter().any(is_teardown) {
+            let note = "a recovery set out to end its lease; if that is still open, close it".to_owned();
+            session.notice(&note);
+            session.conclude(operation, Outcome::Cancelled, Some(note)).await;
+            return Ok(None);
+        }
+        let creation = (attempts.iter())
+            .filter(|attempt| attempt.purpose == TransactionPurpose::CreateLease && attempt.may_count())
+            .max_by_key(|attempt| attempt.receipt().is_some());
+        let mut lease = operation.lease;
+        if let (None, Some(attempt), Some(deployment)) = (lease, creation, operation.deployment()) {
+            let given = if let Fate::Committed { lease, .. } = &attempt.fate { lease.as_deref() } else { None };
+            lease = match parse_lease(given) {
+                Ok(lease) => Some(lease),
+                Err(_) => self.find_lease(deployment, attempt).await?,
+            };
+        }
+        let Some(lease) = lease else {
+            session.conclude_unspent(operation, &attempts).await;
+            return Ok(None);
+        };
+        session.call.emit(Progress::DeployAppBroadcast { lease_uuid: Some(lease) });
+        if operation.lease.is_none() {
+            self.record_lease(operation, lease).await;
+        }
+        Ok(Some(Paid { lease, receipt: creation.and_then(Attempt::receipt), is_fresh: false }))
+    }
+
+    async fn record_lease(&self, operation: &mut Operation, lease: LeaseUuid) {
+        operation.lease = Some(lease);
+        self.session.call.emit(Progress::LeaseCreated { lease_uuid: lease });
+        // The transaction's own record leads to the lease, so the deploy need not stop for this.
+        if let Err(error) = self.session.write_operation(operation).await {
+            self.session.notice(format!("the lease could not be put in the journal: {error}"));
+        }
+    }
+
+    /// Judges a transaction from the leases, all of which stay on the chain for good.
+    async fn find_lease(&self, deployment: &Deployment, attempt: &Attempt) -> Result<Option<LeaseUuid>, Error> {
+        let leases = self.session.chain.leases(self.session.tenant(), None).await.map_err(|error| {
+            Error::from(error)
+                .note(format!("Transaction {} may have created a lease.", attempt.hash))
+                .with_submission(attempt.submission())
+                .left_open(&attempt.operation)
+        })?;
+        let mut later = leases.value.into_iter().filter(|lease| lease.created_at >= deployment.planned_at);
+        let ours = later.rfind(|lease| deployment.describes(lease) && !deployment.earlier_twins.contains(&lease.uuid));
+        Ok(ours.map(|lease| lease.uuid))
+    }
+}
+
+fn parse_lease(given: Option<&str>) -> Result<LeaseUuid, Error> {
+    given.and_then(|text| text.parse().ok()).ok_or_else(|| {
+        let message = "the lease was paid for, but the node's receipt gives no usable id for it";
+        Error::new(ErrorKind::VerificationFailed, message)
+            .partial()
+            .detail("rejected_lease_uuid", given.map(|text| clean_to(text, 49)))
+            .hint("resume, which finds the lease among the wallet's; do not deploy again")
+    })
+}

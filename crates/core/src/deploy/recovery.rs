@@ -1,0 +1,252 @@
+//! What to do with a lease that is paid for, when its app is not known to run.
+
+use std::str::FromStr;
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::LeaseState,
+    manifest::Domain,
+    text::{clean, clean_to},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{DeployResult, launch::Launch};
+use crate::{Error, ErrorKind, Outcome, Progress, Step, records::Purpose};
+
+/// A way out of a partial success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Recovery {
+    /// Claim the domain again and carry on to an ordinary result.
+    RetrySetDomain,
+    /// Keep the lease and start its app, without a domain that is not yet set.
+    SalvageWithoutDomain,
+    /// End the lease. It is offered while the lease is pending.
+    CancelLease,
+    /// End the lease, and destroy its data.
+    CloseLease,
+}
+
+impl Recovery {
+    pub(crate) fn ends_the_lease(self) -> bool {
+        matches!(self, Self::CancelLease | Self::CloseLease)
+    }
+}
+
+impl FromStr for Recovery {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self, Error> {
+        serde_json::from_value(id.into())
+            .map_err(|_| Error::new(ErrorKind::TransactionFailed, format!("`{}` is not a recovery", clean(id))))
+    }
+}
+
+/// A [`Recovery`] as it is offered to a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RecoveryOption {
+    /// The choice.
+    pub id: Recovery,
+    /// A few words for it.
+    pub label: String,
+    /// What it does.
+    pub description: String,
+}
+
+/// A deploy that got its lease and then stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "outcome", rename = "partially_succeeded", rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PartialFailure {
+    /// The lease.
+    pub lease_uuid: LeaseUuid,
+    /// The domain that the spec asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_custom_domain: Option<Domain>,
+    /// What went wrong, what is paid for and whether an app can be running.
+    pub reason: String,
+    /// The step that failed.
+    #[serde(skip)]
+    pub step: Step,
+    /// Whether ending the lease could destroy a healthy app.
+    #[serde(skip)]
+    pub may_be_running: bool,
+}
+
+impl Launch<'_> {
+    pub(super) async fn recover(&mut self, step: Step, error: Error) -> Result<DeployResult, Error> {
+        let is_final =
+            matches!(error.kind(), ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Interrupted(_));
+        if is_final || self.deployment.is_adopted {
+            return Err(self.report(step, error).await);
+        }
+        // Money is at stake from here on, so an abort must not cut the question or its answer short.
+        self.deploy.session = self.deploy.session.uninterruptible();
+        let session = self.deploy.session.clone();
+        let lease = session.chain.lease(self.lease).await.ok().flatten();
+        if let Some(lease) = lease.as_ref().filter(|lease| lease.state.is_terminal()) {
+            let ended = self.ended(lease).await.caused_by(error);
+            return Err(self.report(step, ended).await);
+        }
+        let state = lease.map(|lease| lease.state);
+        let failure = self.describe(step, &error, state);
+        let prompt = failure.reason.clone();
+        session.call.emit(Progress::PartialSuccessPromptRendered { prompt, lease_uuid: self.lease });
+        let choice = self.deploy.hooks.on_failure(&failure, &options(step, state)).await;
+        let choice = choice.unwrap_or_else(|error| {
+            session.notice(format!("no recovery was chosen: {error}"));
+            None
+        });
+        match choice {
+            None if matches!(error.kind(), ErrorKind::Unconfirmed | ErrorKind::Partial(_)) => Err(self.report(step, error).await),
+            None => {
+                let message = format!("{}: {error}", failed(step));
+                Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await)
+            }
+            Some(Recovery::RetrySetDomain) => Box::pin(self.retry_domain(step)).await,
+            Some(Recovery::SalvageWithoutDomain) => Err(Box::pin(self.salvage(step)).await),
+            Some(choice) => Err(Box::pin(self.tear_down(choice, step)).await),
+        }
+    }
+
+    async fn retry_domain(&mut self, step: Step) -> Result<DeployResult, Error> {
+        if self.deployment.claim.is_none() {
+            return Err(self.report(step, Error::invalid("there is no domain to retry: the spec names none")).await);
+        }
+        self.is_fresh = false;
+        match self.start().await {
+            Ok(running) => Ok(self.succeed(running).await),
+            Err((step, mut error)) => {
+                if error.details().contains_key("operation") {
+                    error = error.detail("operation", Recovery::RetrySetDomain);
+                }
+                Err(self.report(step, error).await)
+            }
+        }
+    }
+
+    async fn salvage(&mut self, step: Step) -> Error {
+        let session = self.deploy.session.clone();
+        let mut message = format!("lease {} was kept as it is", self.lease);
+        let mut urls = None;
+        if step != Step::Poll {
+            if step == Step::SetDomain {
+                self.deployment.claim = None;
+                self.operation.purpose = Purpose::Deploy(Box::new(self.deployment.clone()));
+                if let Err(error) = session.write_operation(self.operation).await {
+                    return self.report(step, error.into()).await;
+                }
+            }
+            self.is_fresh = false;
+            let running = match self.start().await {
+                Ok(running) => running,
+                Err((step, error)) => return self.report(step, error).await,
+            };
+            self.save_manifest(&running.lease).await;
+            let found = running.connection.map(|connection| connection.urls()).unwrap_or_default();
+            let at = if found.is_empty() { String::new() } else { format!(" at {}", found.join(", ")) };
+            let without = if step == Step::SetDomain { ", without its domain" } else { "" };
+            (message, urls) = (format!("lease {} runs{at}{without}", self.lease), Some(found));
+        }
+        session.conclude(self.operation, Outcome::Cancelled, Some(message.clone())).await;
+        self.recovered(Recovery::SalvageWithoutDomain, message).detail("urls", urls)
+    }
+
+    async fn tear_down(&mut self, choice: Recovery, step: Step) -> Error {
+        let session = self.deploy.session.clone();
+        match session.stop_for_recovery(self.operation, self.lease).await {
+            Ok(stopped) => {
+                let message = stopped.to_string();
+                session.conclude(self.operation, Outcome::Cancelled, Some(message.clone())).await;
+                stopped.attach(self.recovered(choice, message))
+            }
+            Err(error) => self.report(step, error).await,
+        }
+    }
+
+    fn recovered(&self, choice: Recovery, message: String) -> Error {
+        let creation = self.receipt.as_ref().map(|receipt| receipt.transaction_hash);
+        Error::new(ErrorKind::Recovered(choice), message).with_lease(self.lease).detail("create_transaction_hash", creation)
+    }
+
+    /// Gives an error the lease and its receipt, and closes the record if there is nothing left to resume.
+    async fn report(&mut self, step: Step, error: Error) -> Error {
+        let (session, deployment) = (&self.deploy.session, &self.deployment);
+        let is_interrupted = matches!(error.kind(), ErrorKind::Interrupted(_));
+        let mut error = error.with_lease(self.lease);
+        if is_interrupted && !self.operation.is_recorded {
+            return error;
+        }
+        error = error
+            .with_receipt(self.receipt.clone())
+            .detail("provider_uuid", deployment.provider_uuid)
+            .detail("provider_url", clean_to(&deployment.provider_url, 256));
+        if !matches!(error.kind(), ErrorKind::LeaseEnded(_)) {
+            error = error.partial().detail("failedStep", step).note(self.paid_for());
+        }
+        if is_interrupted && step == Step::Poll {
+            error = error.detail("readiness_unconfirmed", true);
+        }
+        match error.kind() {
+            ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Partial(Step::Poll) => {
+                session.give_up(self.operation, error.concluded()).await
+            }
+            _ if self.operation.is_recorded => error.left_open(&self.operation.id),
+            _ => error,
+        }
+    }
+
+    fn paid_for(&self) -> String {
+        match &self.deployment.funding[..] {
+            [] => format!("Lease {} is paid for, and still open.", self.lease),
+            funding => {
+                let credit = self.deploy.session.network.denoms.format_all(funding);
+                format!("Lease {} and {credit} of credit are paid for; the lease is still open.", self.lease)
+            }
+        }
+    }
+
+    fn describe(&self, step: Step, error: &Error, state: Option<LeaseState>) -> PartialFailure {
+        let is_verdict = *error.kind() == ErrorKind::Partial(Step::Poll);
+        // An upload whose reply was lost may have started the app, but then the lease does not stay pending.
+        let may_be_running = !is_verdict && (step == Step::Poll || state != Some(LeaseState::Pending));
+        let stake = match (may_be_running, is_verdict) {
+            (true, _) => "The app may be running: closing the lease may destroy a healthy app.",
+            (_, true) => "The app is not running.",
+            _ => "No app is running, and a pending lease is not billed.",
+        };
+        let name = serde_json::json!(step);
+        PartialFailure {
+            lease_uuid: self.lease,
+            requested_custom_domain: self.deployment.claim.as_ref().map(|claim| claim.domain.clone()),
+            reason: format!("{}\nThe step {name} failed: {error}\n{stake}", self.paid_for()),
+            step,
+            may_be_running,
+        }
+    }
+}
+
+fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
+    let option = |id, label: &str, description: &str| RecoveryOption { id, label: label.into(), description: description.into() };
+    let (label, description) = match step {
+        Step::SetDomain => ("Run without the domain", "Upload the manifest and start the app; set the domain later."),
+        Step::Upload => ("Try the upload again", "Keep the lease, upload the manifest and start the app."),
+        Step::Poll => ("Keep the lease", "Leave it as it is. It is billed while it is active."),
+    };
+    let retry = (step == Step::SetDomain)
+        .then(|| option(Recovery::RetrySetDomain, "Try the domain again", "Pay one more fee, then start the app."));
+    let cancel = (state == Some(LeaseState::Pending))
+        .then(|| option(Recovery::CancelLease, "Cancel the lease", "Pay one more fee to end it before it is billed."));
+    let close = option(Recovery::CloseLease, "Close the lease", "Pay one more fee to end it for good, with its data.");
+    [retry, Some(option(Recovery::SalvageWithoutDomain, label, description)), cancel, Some(close)].into_iter().flatten().collect()
+}
+
+fn failed(step: Step) -> &'static str {
+    match step {
+        Step::SetDomain => "the domain could not be set",
+        Step::Upload => "the manifest was not uploaded",
+        Step::Poll => "the app could not be checked",
+    }
+}

@@ -1,0 +1,234 @@
+//! Waiting for an app. Silence means "unconfirmed", never "failed".
+
+use std::time::Duration;
+
+use futures_util::join;
+use purser_protocol::{
+    chain::{Lease, LeaseState},
+    provider::{Connection, FailureRecord, LeaseStatus, ProviderClient, ProviderError, ProvisionStatus},
+    text::clean_to,
+};
+
+use super::launch::{Launch, Running};
+use crate::{
+    Error, ErrorKind, FirstLook, Progress, Step,
+    doctor::{describe_failure, logs, rejection_remedy},
+};
+
+/// The chain is asked often, since the acknowledgement shows there first.
+const CHAIN_POLL: Duration = Duration::from_millis(200);
+/// A provider allows a tenant five requests a second over all its leases.
+const PROVIDER_POLL: Duration = Duration::from_secs(2);
+const REPORT_EVERY: Duration = Duration::from_secs(3);
+/// How long the provider may fail to answer.
+const SILENCE: Duration = Duration::from_secs(90);
+/// How long the chain and the provider may disagree, as they do while a transaction is on its way.
+const DISAGREEMENT: Duration = Duration::from_secs(30);
+
+/// What the two sources last said.
+#[derive(Default)]
+struct Seen {
+    lease: Option<Lease>,
+    status: Option<LeaseStatus>,
+    fault: Option<ProviderError>,
+}
+
+impl Seen {
+    fn state(&self) -> Option<LeaseState> {
+        self.lease.as_ref().map(|lease| lease.state)
+    }
+
+    fn provision(&self) -> Option<&ProvisionStatus> {
+        self.status.as_ref()?.provision_status.as_ref()
+    }
+
+    fn provider_says_running(&self) -> bool {
+        self.provision() == Some(&ProvisionStatus::Ready)
+            && self.status.as_ref().is_some_and(|status| status.state == LeaseState::Active)
+    }
+
+    fn provider_says_failed(&self) -> bool {
+        use ProvisionStatus::{Deprovisioning, Failed, Retained};
+        matches!(self.provision(), Some(Failed | Deprovisioning | Retained))
+    }
+
+    /// A state that the wait should leave within a few blocks.
+    fn is_at_odds(&self) -> bool {
+        let has_nothing = self.status.is_some() && self.provision().is_none();
+        self.provider_says_running() || self.provider_says_failed() || (self.state() == Some(LeaseState::Active) && has_nothing)
+    }
+}
+
+impl Launch<'_> {
+    pub(super) async fn wait(&self) -> Result<Running, Error> {
+        self.deploy.session.call.race(Box::pin(self.poll())).await
+    }
+
+    async fn poll(&self) -> Result<Running, Error> {
+        let session = &self.deploy.session;
+        let (chain, clock) = (session.chain.without_retries(), &session.clock);
+        let provider = session.provider_at(&self.deployment.provider_url)?;
+        let start = clock.elapsed();
+        let (mut seen, mut report) = (Seen::default(), Report::default());
+        let (mut ask_at, mut heard_at, mut agreed_at) = (start, start, start);
+        loop {
+            let (before, now) = (seen.state(), clock.elapsed());
+            let mut pause = CHAIN_POLL;
+            match chain.lease(self.lease).await {
+                Ok(lease) => seen.lease = lease.or(seen.lease),
+                Err(error) => pause = error.retry_after().unwrap_or_default().clamp(CHAIN_POLL, Duration::from_secs(5)),
+            }
+            if let Some(lease) = seen.lease.as_ref().filter(|lease| lease.state.is_terminal()) {
+                report.first(self, FirstLook::Failed);
+                return Err(self.ended(lease).await);
+            }
+            let is_active = seen.state() == Some(LeaseState::Active);
+            if now >= ask_at || seen.state() != before {
+                let status = provider.without_retries().status(self.lease).await;
+                let asked = status.as_ref().err().and_then(ProviderError::retry_after).unwrap_or_default();
+                ask_at = now + asked.clamp(if is_active { CHAIN_POLL * 2 } else { PROVIDER_POLL }, Duration::from_secs(30));
+                match status {
+                    Ok(status) => (seen.status, seen.fault, heard_at) = (Some(status), None, now),
+                    Err(ProviderError::Signer(error)) => return Err(error.into()),
+                    Err(fault) => (seen.status, seen.fault) = (None, Some(fault)),
+                }
+                if let Some(lease) = seen.lease.clone().filter(|_| is_active && seen.provider_says_running()) {
+                    let connection = self.connection(&provider).await;
+                    if !connection.as_ref().is_some_and(has_only_stopped_instances) {
+                        report.first(self, FirstLook::Active);
+                        return Ok(Running { lease, connection });
+                    }
+                }
+            }
+            if !seen.is_at_odds() {
+                agreed_at = now;
+            }
+            let is_stuck = now >= agreed_at + DISAGREEMENT;
+            // While the lease is pending, a rejection is on its way.
+            if seen.provider_says_failed() && (is_active || is_stuck) {
+                report.first(self, FirstLook::Failed);
+                let error = Error::new(ErrorKind::Partial(Step::Poll), "the provider says that the app failed");
+                return Err(self.explain(error, seen.status.map(|status| status.record)).await);
+            }
+            report.waiting(self, &seen, now - start);
+            if is_stuck || now >= heard_at + SILENCE || now - start >= self.deploy.ready_timeout {
+                return Err(unconfirmed(seen, is_stuck));
+            }
+            clock.sleep(pause).await;
+        }
+    }
+
+    /// The app runs whether or not its address can be had.
+    async fn connection(&self, provider: &ProviderClient) -> Option<Connection> {
+        let session = &self.deploy.session;
+        for _ in 0..3 {
+            match provider.connection(self.lease).await {
+                Ok(Some(connection)) => return Some(connection),
+                // Other processes with this key may have just used the same single-use tokens.
+                Err(error) if error.status() != Some(401) => break,
+                _ => session.clock.sleep(Duration::from_millis(500 + session.clock.random() % 2000)).await,
+            }
+        }
+        session.notice("the app runs, but the provider did not give its address; ask for its status later");
+        None
+    }
+
+    /// The error for a lease that ended, with whatever its provider still knows.
+    pub(super) async fn ended(&self, lease: &Lease) -> Error {
+        let reason = lease.reason.as_deref().map(|reason| clean_to(reason, 256));
+        let how = match lease.state {
+            LeaseState::Expired => "expired before its app started".to_owned(),
+            state => format!("was {state}"),
+        };
+        let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let mut error = Error::new(ErrorKind::LeaseEnded(lease.state), format!("lease {} {how}{why}", lease.uuid))
+            .detail("rejection_reason", &reason);
+        if let Some(remedy) = reason.as_deref().and_then(rejection_remedy) {
+            error = error.hint(remedy);
+        }
+        let error = Box::pin(self.explain(error, None)).await;
+        match (lease.state, self.deployment.funding.is_empty()) {
+            (LeaseState::Closed, _) => error,
+            (_, true) => error.note("It was never billed: only transaction fees were spent."),
+            (_, false) => error.note("It was never billed, and the credit that was bought is still yours to use."),
+        }
+    }
+
+    /// Adds the provider's account of a failure, and the end of the logs.
+    async fn explain(&self, mut error: Error, record: Option<FailureRecord>) -> Error {
+        let session = &self.deploy.session;
+        let Ok(provider) = session.provider_at(&self.deployment.provider_url) else { return error };
+        let provider = provider.without_retries();
+        let read = async { Ok::<_, Error>(join!(provider.provision(self.lease), provider.logs(self.lease, logs::TAIL))) };
+        let Ok((provision, raw_logs)) = session.call.race(read).await else { return error };
+        let record = provision.ok().flatten().map(|provision| provision.record).or(record);
+        let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
+        error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
+        let logs = logs::tidy(raw_logs.ok().flatten().unwrap_or_default(), self.deployment.manifest.as_bytes());
+        if logs.is_empty() {
+            return error.note("It has no logs to show; after a failed start they can take five minutes to appear.");
+        }
+        for (container, text) in &logs {
+            error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));
+        }
+        error.detail("logs", logs)
+    }
+}
+
+fn has_only_stopped_instances(connection: &Connection) -> bool {
+    let all = || connection.services.values().flat_map(|service| &service.instances).chain(&connection.instances);
+    all().next().is_some() && all().all(|instance| instance.status.as_deref().is_some_and(|status| status != "running"))
+}
+
+fn unconfirmed(seen: Seen, is_stuck: bool) -> Error {
+    let state = seen.state();
+    let error = |message: &str| Error::new(ErrorKind::Unconfirmed, message).detail("last_state", state);
+    let error = if is_stuck && seen.provider_says_running() && state != Some(LeaseState::Active) {
+        error("the provider says that the app runs, but the chain does not show its lease as active")
+            .detail("readiness_reason", "final_state_mismatch")
+            .detail("operation", "deploy")
+            .detail("state_source", "poll_lease_until_ready_response.state")
+            .detail("observed_state", state.unwrap_or(LeaseState::Unspecified))
+    } else if let Some(fault) = &seen.fault {
+        error(&format!("the app's state is unknown: {fault}")).detail("poll_reason", "provider_unreachable")
+    } else if is_stuck {
+        error("the lease is billed, but its provider shows no running container").detail("poll_reason", "deadline")
+    } else {
+        error("the app was not ready in the time allowed; it may still start").detail("poll_reason", "deadline")
+    };
+    let error = error.detail("last_provision_status", seen.provision().map(ToString::to_string));
+    seen.fault.into_iter().fold(error.hint("inspect the lease, or resume; do not deploy it again"), Error::caused_by)
+}
+
+/// Turns a fast poll into events at a pace that a person can follow.
+#[derive(Default)]
+struct Report {
+    is_classified: bool,
+    attempt: u64,
+    said_at: Duration,
+    said: Option<(Option<LeaseState>, Option<String>)>,
+}
+
+impl Report {
+    fn first(&mut self, launch: &Launch, outcome: FirstLook) {
+        if !std::mem::replace(&mut self.is_classified, true) {
+            launch.deploy.session.call.emit(Progress::DeployResponseClassified { outcome });
+        }
+    }
+
+    fn waiting(&mut self, launch: &Launch, seen: &Seen, elapsed: Duration) {
+        self.first(launch, FirstLook::NeedsWait);
+        let (state, provision_status) = (seen.state(), seen.provision().map(ToString::to_string));
+        let news = Some((state, provision_status.clone()));
+        if self.said != news || elapsed >= self.said_at + REPORT_EVERY {
+            (self.attempt, self.said_at, self.said) = (self.attempt + 1, elapsed, news);
+            launch.deploy.session.call.emit(Progress::PollingForReadiness {
+                lease_uuid: launch.lease,
+                attempt: self.attempt,
+                elapsed_ms: u64::try_from(elapsed.as_millis()).unwrap_or(u64::MAX),
+                state,
+                provision_status,
+            });
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Answering "is it up?" and "why is it down?".
+
+mod examine;
+mod findings;
+pub(crate) mod logs;
+mod markdown;
+mod remedies;
+
+use examine::{Depth, Examination};
+use indexmap::IndexMap;
+use purser_protocol::LeaseUuid;
+pub(crate) use remedies::{describe_failure, rejection_remedy};
+use serde::Serialize;
+
+use crate::{
+    App, CreditLine, Error, FlowHooks, Options, Purser,
+    flow::{reported, run_flow},
+};
+
+/// All that could be learnt about a lease.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The findings, the lease and the logs as one document.
+    pub markdown: String,
+    /// What was found. The first is the diagnosis.
+    pub findings: Vec<Finding>,
+    /// The end of each container's log, by `service/index`, with the values of secret variables hidden.
+    pub logs: IndexMap<String, String>,
+}
+
+/// One thing that was found. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What it is about.
+    pub topic: Topic,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found.
+    pub message: String,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+/// What a [`Finding`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Topic {
+    /// Whether the app runs, and if not, why.
+    Diagnosis,
+    /// The lease's state on the chain.
+    Lease,
+    /// The provider's health.
+    Provider,
+    /// The containers' status, and their last failure.
+    Containers,
+    /// How near the provider is to closing the lease.
+    Failures,
+    /// Why there are no logs.
+    Logs,
+    /// The last release.
+    Release,
+    /// How long the credit lasts.
+    Credit,
+    /// The DNS record that a custom domain needs.
+    Domain,
+}
+
+/// How much a [`Finding`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// It is as it should be, or only worth knowing.
+    Note,
+    /// It needs attention, or could not be checked.
+    Warning,
+    /// It is why the app does not run.
+    Error,
+}
+
+/// An app at a glance.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AppStatus {
+    /// Its lease.
+    #[serde(flatten)]
+    pub app: App,
+    /// Whether the lease is active and the provider says that the app is ready.
+    pub running: bool,
+    /// Its condition in a few words, such as `running` or `billed, not running`.
+    pub status: String,
+    /// The provider's word for its containers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provision_status: Option<String>,
+    /// Where it can be reached over HTTPS.
+    pub urls: Vec<String>,
+    /// Its published ports.
+    pub ports: Vec<PublishedPort>,
+    /// The credit that pays for it.
+    pub credit: Vec<CreditLine>,
+}
+
+/// A container's port, and where it can be reached.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct PublishedPort {
+    /// The service.
+    pub service: String,
+    /// The port, such as `5432/tcp`.
+    pub port: String,
+    /// `host:port`, which can change when the container is recreated.
+    pub address: String,
+}
+
+impl Purser {
+    /// Examines a lease on the chain and at its provider. It never asks and never sends a transaction.
+    ///
+    /// What cannot be read is reported as such; only a lease that cannot be read is an error. Without
+    /// the lease's own wallet, the provider tells nothing but its health.
+    pub async fn troubleshoot_deployment(
+        &self,
+        lease: LeaseUuid,
+        hooks: &dyn FlowHooks<Report>,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        run_flow!(self, hooks, options, |call| {
+            let seen = call.race(self.examine(lease, Depth::Full)).await.map_err(|error| reported(hooks, error))?;
+            let findings = findings::all(&seen, &self.network.denoms);
+            Ok(Report { markdown: markdown::render(&seen, &findings), findings, logs: seen.logs() })
+        })
+    }
+
+    /// An app's condition and addresses.
+    pub async fn status(&self, lease: LeaseUuid) -> Result<AppStatus, Error> {
+        let seen: Examination = Box::pin(self.examine(lease, Depth::Glance)).await?;
+        let connection = seen.connection.clone().unwrap_or_default();
+        let port = |(service, port, address)| PublishedPort { service, port, address };
+        Ok(AppStatus {
+            running: seen.is_running(),
+            status: findings::condition(&seen).to_owned(),
+            provision_status: seen.provision_status().map(ToString::to_string),
+            urls: connection.urls(),
+            ports: connection.published_ports().into_iter().map(port).collect(),
+            credit: seen.credit.unwrap_or_default(),
+            app: seen.app,
+        })
+    }
+}

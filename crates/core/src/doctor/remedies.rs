@@ -1,0 +1,46 @@
+//! What a provider's reasons mean for the user.
+
+use purser_protocol::{
+    provider::FailureRecord,
+    text::{clean, clean_to},
+};
+
+/// The last failure in words, and what to do about it.
+pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'static str)> {
+    let reason = record.reason.as_deref().filter(|reason| !reason.is_empty())?;
+    let remedy = match reason {
+        "ContainerExited" => "read the logs; fix the command or configuration, or take a larger size if it ran out of memory",
+        "ImagePullFailed" => "correct the image's name and tag; it must be public",
+        "Internal" => "restart the app; if this recurs, use another provider",
+        "RestartFailed" => "check the logs, then restart again",
+        "UpdateFailed" => "fix the manifest and update again; do not close the lease, as the old version may be serving",
+        "RestoreFailed" => "restore into a new lease before the retained data expires",
+        "VolumeCleanupExhausted" | "CleanupFailed" => "there is nothing for you to fix; give the operator the lease's id",
+        "HealthCheckFailed" => "fix the health check, or lengthen its `start_period`",
+        "ContainerStartFailed" => "fix the entrypoint (`command`)",
+        "VolumeDeletePending" | "VolumeDeletionInProgress" => "wait: the provider is still deleting old volumes",
+        "BackendStorageLost" => "the data is gone; make sure that the lease is closed, and deploy again",
+        _ => "read the logs; if there are none, the container never started",
+    };
+    let message = record.message.as_deref().filter(|message| !message.is_empty());
+    let message = message.map(|message| format!(" ({})", clean_to(message, 300))).unwrap_or_default();
+    Some((format!("{}{message}", clean(reason)), remedy))
+}
+
+/// What to do about the reason that the chain gives for a lease's end.
+pub(crate) fn rejection_remedy(reason: &str) -> Option<&'static str> {
+    Some(match reason {
+        "invalid manifest" | "validation error" => {
+            "the provider gives no detail; check the spec under this provider's policy, and remove any `storage`"
+        }
+        "image not allowed" => "use an image from a registry that the provider allows, by default docker.io or ghcr.io",
+        "invalid SKU" => "choose another size: the provider does not run this one",
+        "image pull failed" => "correct the image's name and tag; it must be public",
+        "container exited during startup" => "read the logs, fix the app and deploy again",
+        "container reported unhealthy" => "fix the health check, or lengthen its `start_period`, and deploy again",
+        "callback timeout" => "the start took too long; use a smaller image or another provider",
+        "credit exhausted" => "buy credit, then deploy again",
+        _ if reason.starts_with("provision failed") => "the app kept failing; read the logs, fix it and deploy again",
+        _ => return None,
+    })
+}

@@ -1,0 +1,226 @@
+//! Setting, clearing and looking up custom domains.
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseItem, Message},
+    manifest::{Domain, Service},
+    text::{clean, clean_to},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, ErrorKind, FlowHooks, Options, Outcome, Purser, TransactionPurpose,
+    flow::{reported, run_flow},
+    money::{Look, Proposal},
+    records::{Attempt, Operation, Purpose},
+    session::Session,
+};
+
+/// What to do about a domain. In JSON it is tagged by `action`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum DomainArgs {
+    /// Claim a domain for a lease, in place of any that it has.
+    Set {
+        /// The lease.
+        lease_uuid: LeaseUuid,
+        /// The domain; it is trimmed and put in lower case.
+        fqdn: String,
+        /// The service, if the lease has several.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        service_name: Option<String>,
+    },
+    /// Release a lease's domain.
+    Clear {
+        /// The lease.
+        lease_uuid: LeaseUuid,
+        /// The service, if several have a domain.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        service_name: Option<String>,
+    },
+    /// Find the lease that holds a domain. This needs no wallet.
+    Lookup {
+        /// The domain.
+        fqdn: String,
+    },
+}
+
+/// What became of a [`DomainArgs`]. In JSON it is tagged by `action`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum DomainResult {
+    /// The lease holds the domain.
+    Set(DomainState),
+    /// The lease holds none.
+    Clear(DomainState),
+    /// Who holds a domain.
+    #[non_exhaustive]
+    Lookup {
+        /// The domain.
+        fqdn: String,
+        /// The lease, unless it is unclaimed.
+        lease: Option<DomainHolder>,
+    },
+}
+
+/// A lease's domain, as the chain shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DomainState {
+    /// The lease.
+    pub lease_uuid: LeaseUuid,
+    /// Always true: a mismatch is an error.
+    pub verified: bool,
+    /// Its domain.
+    pub final_custom_domain: Option<Domain>,
+}
+
+/// The lease that holds a domain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DomainHolder {
+    /// Its id.
+    pub lease_uuid: LeaseUuid,
+}
+
+/// The domain that one item of a lease is to have.
+pub(crate) struct DomainChange {
+    pub(crate) lease: LeaseUuid,
+    pub(crate) service: Option<String>,
+    pub(crate) domain: Option<Domain>,
+}
+
+impl DomainChange {
+    fn item<'a>(&self, lease: &'a Lease) -> Option<&'a LeaseItem> {
+        lease.items.iter().find(|item| item.service_name == self.service)
+    }
+
+    pub(crate) fn is_shown_by(&self, lease: &Lease) -> bool {
+        self.item(lease).is_some_and(|item| item.custom_domain.as_deref() == self.domain.as_ref().map(Domain::as_str))
+    }
+}
+
+impl Purser {
+    /// Sets, clears or looks up a domain. A change that is already so is not asked about or sent.
+    pub async fn manage_domain(
+        &self,
+        args: DomainArgs,
+        hooks: &dyn FlowHooks<DomainResult>,
+        options: &Options,
+    ) -> Result<DomainResult, Error> {
+        run_flow!(self, hooks, options, |call| match args {
+            DomainArgs::Set { lease_uuid, fqdn, service_name } => {
+                let change = DomainChange { lease: lease_uuid, service: service_name, domain: Some(fqdn.parse()?) };
+                Session::open(self, &call).await?.change_domain(change, hooks).await.map(DomainResult::Set)
+            }
+            DomainArgs::Clear { lease_uuid, service_name } => {
+                let change = DomainChange { lease: lease_uuid, service: service_name, domain: None };
+                Session::open(self, &call).await?.change_domain(change, hooks).await.map(DomainResult::Clear)
+            }
+            DomainArgs::Lookup { fqdn } if fqdn.trim().is_empty() => Err(Error::invalid("the domain to look up is empty")),
+            DomainArgs::Lookup { fqdn } => {
+                let found = call.race(self.chain.lease_by_domain(fqdn.trim())).await.map_err(|error| reported(hooks, error))?;
+                let lease = found.map(|lease| DomainHolder { lease_uuid: lease.uuid });
+                Ok(DomainResult::Lookup { fqdn: fqdn.trim().to_owned(), lease })
+            }
+        })
+    }
+}
+
+impl Session<'_> {
+    async fn change_domain(&self, mut change: DomainChange, hooks: &dyn FlowHooks<DomainResult>) -> Result<DomainState, Error> {
+        let (lock, _held) = self.lock_lease(change.lease).await?;
+        change.service = choose_service(&self.call.race(self.own_lease(change.lease)).await?, &change)?;
+        let purpose = Purpose::SetDomain { service: change.service.clone(), domain: change.domain.clone() };
+        let mut operation = Operation::new(&*self.clock, &lock, purpose, Some(change.lease));
+        let sent = match self.ask_and_send(&mut operation, hooks, || self.propose_domain(&change)).await {
+            Ok(sent) => sent,
+            Err(error) => return Err(self.give_up(&mut operation, error.with_lease(change.lease)).await),
+        };
+        let verified = self.verify_domain(&change, sent.attempt()).await;
+        match &verified {
+            Err(error) if error.receipt().is_none() => {
+                return Err(reported(hooks, self.give_up(&mut operation, error.clone()).await));
+            }
+            _ => self.conclude(&mut operation, Outcome::Done, None).await,
+        };
+        verified.map_err(|error| reported(hooks, error))?;
+        Ok(DomainState { lease_uuid: change.lease, verified: true, final_custom_domain: change.domain })
+    }
+
+    pub(crate) async fn propose_domain(&self, change: &DomainChange) -> Result<Look<()>, Error> {
+        let wallet = self.observe_wallet().await?;
+        let lease = self.own_lease(change.lease).await?;
+        if lease.state.is_terminal() {
+            return Err(Error::invalid(format!("lease {} is {}, so it can hold no domain", lease.uuid, lease.state)));
+        }
+        if change.is_shown_by(&lease) {
+            return Ok(Look::Done(()));
+        }
+        let service = clean(change.service.as_deref().unwrap_or(Service::SINGLE_NAME));
+        let old = change.item(&lease).and_then(|item| item.custom_domain.as_deref()).map(|old| clean_to(old, 253));
+        let mut lines = vec![match &change.domain {
+            Some(domain) => format!("Set the domain {domain} on service {service} of lease {}.", lease.uuid),
+            None => format!("Clear the domain of service {service} of lease {}.", lease.uuid),
+        }];
+        lines.extend(old.map(|old| format!("{old} is released, and anyone can then claim it.")));
+        lines.push("A provider applies the change within about five minutes, by recreating the containers.".to_owned());
+        let domain = change.domain.as_ref().map(Domain::to_string);
+        let message = Message::SetDomain { lease: lease.uuid, service: change.service.clone(), domain };
+        let purpose = TransactionPurpose::SetItemCustomDomain;
+        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text: lines.join("\n"), risks: Vec::new() })))
+    }
+
+    /// Reads back what a transaction should have done. An error keeps that transaction's evidence.
+    pub(crate) async fn verify_domain(&self, change: &DomainChange, attempt: Option<&Attempt>) -> Result<(), Error> {
+        let Some(attempt) = attempt else { return Ok(()) };
+        let error = match self.chain.lease(change.lease).await {
+            Ok(Some(lease)) if change.is_shown_by(&lease) => return Ok(()),
+            Ok(lease) => {
+                let found = match lease.as_ref().and_then(|lease| change.item(lease)) {
+                    Some(item) => item.custom_domain.as_deref().map_or("no domain".to_owned(), |found| clean_to(found, 253)),
+                    None => "no such item".to_owned(),
+                };
+                let message = format!("after the transaction, the node shows {found} for lease {}", change.lease);
+                Error::new(ErrorKind::VerificationFailed, message).hint("look the domain up again in a moment")
+            }
+            Err(error) => error.into(),
+        };
+        let error = match attempt.receipt() {
+            None => error.with_submission(attempt.submission()),
+            receipt => error.with_receipt(receipt),
+        };
+        Err(error
+            .with_lease(change.lease)
+            .detail("service_name", change.service.as_deref().unwrap_or_default())
+            .detail("custom_domain", change.domain.as_ref().map_or("", Domain::as_str)))
+    }
+}
+
+/// The name that the chain wants for the item that is meant.
+fn choose_service(lease: &Lease, change: &DomainChange) -> Result<Option<String>, Error> {
+    let names: Vec<_> = lease.items.iter().filter_map(|item| item.service_name.as_deref()).collect();
+    let with_domain: Vec<_> = lease.items.iter().filter(|item| item.custom_domain.is_some()).collect();
+    let choose = |fault: String| {
+        let names = names.iter().map(|name| clean(name)).collect::<Vec<_>>().join(", ");
+        Err(Error::invalid(format!("lease {} {fault}", lease.uuid)).hint(format!("name one of its services: {names}")))
+    };
+    match (change.service.as_deref(), &names[..]) {
+        (_, []) if lease.items.len() > 1 => {
+            Err(Error::invalid(format!("lease {} has several unnamed items, so it can never hold a domain", lease.uuid)))
+        }
+        (None | Some(Service::SINGLE_NAME), []) => Ok(None),
+        (Some(_), []) => Err(Error::invalid(format!("lease {} has no named services", lease.uuid)).hint("leave the service out")),
+        (Some(name), names) if names.contains(&name) => Ok(Some(name.to_owned())),
+        (Some(name), _) => choose(format!("has no service `{}`", clean(name))),
+        (None, [only]) => Ok(Some((*only).to_owned())),
+        (None, [first, ..]) if change.domain.is_none() && with_domain.len() <= 1 => {
+            Ok(with_domain.first().map_or(Some((*first).to_owned()), |item| item.service_name.clone()))
+        }
+        (None, _) => choose("has several services".to_owned()),
+    }
+}

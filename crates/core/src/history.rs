@@ -1,0 +1,115 @@
+//! What the journal remembers.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use purser_protocol::{Coin, LeaseUuid, TxHash};
+use serde::Serialize;
+
+use crate::{
+    Error, OperationId, Outcome, Purser, Selection, TransactionPurpose,
+    records::{Attempt, Fate},
+    spec::AppName,
+};
+
+/// One operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HistoryEntry {
+    /// Its id.
+    pub operation_id: OperationId,
+    /// When it was approved, by this machine's clock.
+    pub started_at: Timestamp,
+    /// What it set out to do.
+    pub description: String,
+    /// The app, if it has a name.
+    pub name: Option<AppName>,
+    /// The lease, once there is one.
+    pub lease_uuid: Option<LeaseUuid>,
+    /// How it ended; absent while it is open.
+    pub outcome: Option<Outcome>,
+    /// Why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Each transaction that was signed for it.
+    pub transactions: Vec<HistoryTransaction>,
+}
+
+/// One signed transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HistoryTransaction {
+    /// What it was for.
+    pub purpose: TransactionPurpose,
+    /// Its hash.
+    pub transaction_hash: TxHash,
+    /// What became of it.
+    pub outcome: TransactionOutcome,
+    /// The fee that it paid, or may have paid if its outcome is unknown.
+    pub fee: Vec<Coin>,
+    /// The block that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub height: Option<u64>,
+}
+
+/// What became of a signed transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TransactionOutcome {
+    /// It succeeded.
+    Committed,
+    /// It failed in a block.
+    Failed,
+    /// The node refused it.
+    Refused,
+    /// It was never sent.
+    Withheld,
+    /// It reached no block, and no longer can.
+    Expired,
+    /// There is no proof either way.
+    Unknown,
+}
+
+impl Purser {
+    /// This wallet's operations on this chain, oldest first. It makes no request.
+    pub async fn history(&self) -> Result<Vec<HistoryEntry>, Error> {
+        let records = self.quiet_session().await?.records(Selection::All).await?;
+        let mut transactions = HashMap::<_, Vec<_>>::new();
+        for attempt in &records.attempts {
+            transactions.entry(&attempt.operation).or_default().push(summarise(attempt));
+        }
+        let names: HashMap<_, _> = (records.operations.iter())
+            .filter_map(|operation| Some((operation.lease?, operation.deployment()?.name.clone()?)))
+            .collect();
+        let entries = records.operations.iter().map(|operation| HistoryEntry {
+            operation_id: operation.id.clone(),
+            started_at: operation.started_at,
+            description: operation.describe(&self.network.denoms),
+            name: match operation.deployment() {
+                Some(deployment) => deployment.name.clone(),
+                None => operation.lease.and_then(|lease| names.get(&lease).cloned()),
+            },
+            lease_uuid: operation.lease,
+            outcome: operation.outcome,
+            note: operation.note.clone(),
+            transactions: transactions.remove(&operation.id).unwrap_or_default(),
+        });
+        Ok(entries.collect())
+    }
+}
+
+fn summarise(attempt: &Attempt) -> HistoryTransaction {
+    let (outcome, height, is_paid) = match attempt.fate {
+        Fate::Committed { height, .. } => (TransactionOutcome::Committed, Some(height), true),
+        Fate::Failed { height, fee_paid, .. } => (TransactionOutcome::Failed, Some(height), fee_paid),
+        Fate::Refused(_) => (TransactionOutcome::Refused, None, false),
+        Fate::Withheld => (TransactionOutcome::Withheld, None, false),
+        Fate::Expired | Fate::Displaced => (TransactionOutcome::Expired, None, false),
+        Fate::Unknown | Fate::Undetermined { .. } => (TransactionOutcome::Unknown, None, true),
+    };
+    let fee = if is_paid { attempt.fee.coins.clone() } else { Vec::new() };
+    HistoryTransaction { purpose: attempt.purpose, transaction_hash: attempt.hash, outcome, fee, height }
+}

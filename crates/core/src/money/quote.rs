@@ -1,0 +1,198 @@
+//! What a transaction would cost, and which token pays.
+
+use futures_util::join;
+use jiff::Timestamp;
+use purser_protocol::{
+    Amount, Coin, Decimal, Denom, GasPrice,
+    chain::{Account, ChainError, Draft, Fee, Message, RejectionKind},
+};
+
+use super::{MAX_ROUNDS, TIMEOUT_BLOCKS, crowded_out, is_stale};
+use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, session::Session};
+
+/// Ample for one message, before the multiplier: the public networks charge about half of it.
+const AMPLE_GAS: u64 = 250_000;
+
+/// The signer's account as one look at the chain found it.
+pub(crate) struct Wallet {
+    /// Absent until it has received coins.
+    pub(crate) account: Option<Account>,
+    /// The block at which `account` was read.
+    pub(crate) height: u64,
+    /// The chain's time, which ours may not agree with.
+    pub(crate) time: Timestamp,
+    pub(crate) balances: Vec<Coin>,
+    /// Never empty.
+    prices: Vec<GasPrice>,
+    ample_gas: u64,
+}
+
+/// A simulated transaction, ready to sign.
+#[derive(Clone)]
+pub(crate) struct Quote {
+    pub(crate) draft: Draft,
+    pub(super) height: u64,
+}
+
+impl Wallet {
+    /// What it holds of a denom beyond `spending`.
+    pub(crate) fn spare(&self, denom: &Denom, spending: &[Coin]) -> Amount {
+        Coin::total(&self.balances, denom).saturating_sub(&Coin::total(spending, denom))
+    }
+
+    fn affording(&self, gas: u64, spending: &[Coin]) -> Option<&GasPrice> {
+        self.prices.iter().find(|price| self.spare(price.denom(), spending) >= price.fee(gas).amount)
+    }
+
+    /// The price that a fee is expected to be paid at.
+    pub(crate) fn likely_price(&self, spending: &[Coin]) -> &GasPrice {
+        let holds_some = || self.prices.iter().find(|price| !self.spare(price.denom(), spending).is_zero());
+        self.affording(self.ample_gas, spending).or_else(holds_some).unwrap_or(&self.prices[0])
+    }
+
+    /// What `messages` ordinary messages cost at most, at the likely price.
+    pub(crate) fn ample_fee(&self, messages: u64, spending: &[Coin]) -> Coin {
+        self.likely_price(spending).fee(self.ample_gas.saturating_mul(messages))
+    }
+
+    /// The same in each token that can pay fees.
+    pub(crate) fn ample_fees(&self, messages: u64) -> Vec<Coin> {
+        self.prices.iter().map(|price| price.fee(self.ample_gas.saturating_mul(messages))).collect()
+    }
+
+    /// Whether it could still pay to close a lease after `spending`.
+    pub(crate) fn can_close_after(&self, spending: &[Coin]) -> bool {
+        self.affording(self.ample_gas, spending).is_some()
+    }
+
+    /// How much of `denom` must stay for the fees of `messages` messages: none if another token can pay them.
+    pub(crate) fn kept_for_fees(&self, denom: &Denom, messages: u64, spending: &[Coin]) -> Amount {
+        let fees = self.ample_fees(messages);
+        let paid_otherwise = fees.iter().any(|fee| fee.denom != *denom && self.spare(&fee.denom, spending) >= fee.amount);
+        if paid_otherwise { Amount::ZERO } else { Coin::total(&fees, denom) }
+    }
+
+    /// The most of `denom` that can be spent beside `spending` and those fees.
+    pub(crate) fn most_to_spend(&self, denom: &Denom, messages: u64, spending: &[Coin]) -> Amount {
+        self.spare(denom, spending).saturating_sub(&self.kept_for_fees(denom, messages, spending))
+    }
+
+    pub(crate) fn shortfall(&self, needed: Coin) -> Shortfall {
+        Shortfall { held: Coin::new(Coin::total(&self.balances, &needed.denom), needed.denom.clone()), needed }
+    }
+}
+
+impl Session<'_> {
+    /// Reads the signer's account in one round trip, and checks the chain's id.
+    pub(crate) async fn observe_wallet(&self) -> Result<Wallet, Error> {
+        let prices = async {
+            match &self.network.gas_prices[..] {
+                [] => self.chain.minimum_gas_prices().await,
+                prices => Ok(prices.to_vec()),
+            }
+        };
+        let (status, account, balances, prices) =
+            join!(self.node_status(), self.chain.account(self.tenant()), self.chain.balances(self.tenant()), prices);
+        let (status, account, prices) = (status?, account?, prices?);
+        if status.catching_up {
+            let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
+            return Err(error.hint("wait for it, or use another node"));
+        }
+        if prices.is_empty() {
+            return Err(Error::invalid("the node names no gas price").hint("set one, such as 1.05umfx"));
+        }
+        self.chain.require_height(account.height);
+        Ok(Wallet {
+            account: account.value,
+            height: account.height,
+            time: status.time,
+            balances: balances?,
+            prices,
+            ample_gas: self.network.gas_multiplier.mul_ceil(AMPLE_GAS).saturating_u64(),
+        })
+    }
+
+    /// Simulates messages and prices them. `None` means that the wallet's sequence is already in use.
+    pub(crate) async fn quote(&self, wallet: &Wallet, messages: &[Message]) -> Result<Option<Quote>, Error> {
+        let spending: Vec<_> = (messages.iter())
+            .filter_map(|message| if let Message::FundCredit(coin) = message { Some(coin.clone()) } else { None })
+            .collect();
+        // Simulating without a fee skips its transfer, and so comes out too low.
+        let mut trial = wallet.ample_fee(1, &spending);
+        let spare = wallet.spare(&trial.denom, &spending);
+        let Some(account) = wallet.account.filter(|_| !spare.is_zero() || trial.amount.is_zero()) else {
+            return Err(self.cannot_pay(wallet, trial, &spending));
+        };
+        trial.amount = trial.amount.min(spare);
+        let encoded = messages.iter().map(|message| message.encode(self.tenant())).collect();
+        let mut draft = Draft::new(encoded, Fee { coins: vec![trial], gas: wallet.ample_gas }, account);
+        draft.memo = OperationId::new(0).memo();
+        draft.timeout_height = wallet.height.saturating_add(TIMEOUT_BLOCKS);
+        let gas = match self.chain.simulate(&draft, &self.account).await {
+            Ok(used) => self.network.gas_multiplier.mul_ceil(used).saturating_u64(),
+            Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),
+            Err(error) => return Err(simulation_failed(error)),
+        };
+        if let Some(max) = self.network.max_gas.filter(|&max| gas > max) {
+            let message = format!("the transaction would need {gas} gas, and the limit is {max}");
+            let error = Error::new(ErrorKind::FeeTooHigh, message).detail("gas", gas).detail("maxGas", max);
+            return Err(error.hint("try another node; raise the limit only if you trust this one's estimate"));
+        }
+        let Some(price) = wallet.affording(gas, &spending) else {
+            return Err(self.cannot_pay(wallet, wallet.likely_price(&spending).fee(gas), &spending));
+        };
+        draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
+        Ok(Some(Quote { draft, height: wallet.height }))
+    }
+
+    /// Looks until `look` finds the sequence free; `Err(height)` says that at this height it was not.
+    pub(crate) async fn until_fresh<T, F>(&self, look: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<Result<T, u64>, Error>>,
+    {
+        for _ in 0..MAX_ROUNDS {
+            match self.call.race(Box::pin(look())).await? {
+                Ok(found) => return Ok(found),
+                Err(height) => self.await_block_after(height).await?,
+            }
+        }
+        Err(crowded_out())
+    }
+
+    fn cannot_pay(&self, wallet: &Wallet, fee: Coin, spending: &[Coin]) -> Error {
+        let needed = Coin::new(&fee.amount + &Coin::total(spending, &fee.denom), fee.denom);
+        self.wallet_short(wallet.shortfall(needed), "to pay for this transaction")
+    }
+
+    pub(crate) fn wallet_short(&self, shortfall: Shortfall, purpose: &str) -> Error {
+        let show = |coin| self.network.denoms.format(coin);
+        let message =
+            format!("the wallet needs about {} {purpose}, and holds {}", show(&shortfall.needed), show(&shortfall.held));
+        let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
+        Error::new(kind, message).hint(format!("send tokens to {}", self.tenant()))
+    }
+}
+
+fn simulation_failed(error: ChainError) -> Error {
+    let ChainError::Rejected(rejection) = &error else {
+        return Error::from_chain(ErrorKind::SimulationFailed, format!("the fee could not be estimated: {error}"), error);
+    };
+    let hint = match rejection.kind() {
+        RejectionKind::CreditShort => Some("buy more credit"),
+        RejectionKind::WalletShort => Some("add tokens to the wallet"),
+        RejectionKind::DomainTaken => Some("clear the domain from the lease that holds it, or choose another"),
+        _ => None,
+    };
+    let message = format!("the chain would refuse the transaction: {rejection}");
+    hint.into_iter().fold(Error::from_chain(ErrorKind::SimulationFailed, message, error), Error::hint)
+}
+
+/// The most that an approval of this fee allows, since gas varies a little from block to block.
+pub(crate) fn with_margin(fee: &Fee) -> Vec<Coin> {
+    let margin = Decimal::hundredths(110);
+    fee.coins.iter().map(|coin| Coin::new(margin.mul_ceil(coin.amount.saturating_u64()), coin.denom.clone())).collect()
+}
+
+pub(crate) fn covers(ceiling: &[Coin], fee: &Fee) -> bool {
+    fee.coins.iter().all(|coin| coin.amount <= Coin::total(ceiling, &coin.denom))
+}

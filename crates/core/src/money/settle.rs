@@ -1,0 +1,143 @@
+//! Learning what became of a transaction. Only proof ends the wait.
+
+use std::time::Duration;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use purser_protocol::chain::{At, ChainError, RpcFault, TxResult};
+
+use crate::{
+    Error, ErrorKind,
+    records::{Attempt, Fate},
+    session::Session,
+};
+
+const POLL: Duration = Duration::from_millis(200);
+/// The account is read less often than the index, which answers first when all is well.
+const ACCOUNT_POLL: Duration = Duration::from_secs(1);
+/// How long the node may fail to show a new block before the outcome is left unknown.
+const PATIENCE: Duration = Duration::from_secs(90);
+/// How long an interrupted call still waits, so that it can usually say what was paid for.
+const GRACE: Duration = Duration::from_secs(15);
+
+/// When to send the same bytes again. What the node answers then is ignored: it refuses committed bytes too.
+#[derive(Clone, Copy)]
+pub(super) enum Resend {
+    /// They belong to an operation that the caller is not running.
+    Never,
+    AtOnce,
+    /// The node may not have them.
+    Soon,
+    /// The node admitted them, but may lose them.
+    IfSlow,
+}
+
+impl Resend {
+    fn delay(self) -> Option<Duration> {
+        match self {
+            Self::Never => None,
+            Self::AtOnce => Some(Duration::ZERO),
+            Self::Soon => Some(Duration::from_secs(1)),
+            Self::IfSlow => Some(Duration::from_secs(13)),
+        }
+    }
+}
+
+impl Session<'_> {
+    /// Waits for proof of a transaction's fate and records it. The signer's lock must be held.
+    pub(super) async fn settle(&self, attempt: &mut Attempt, resend: Resend) -> Result<(), Error> {
+        match self.await_proof(attempt, resend).await {
+            Ok(fate) => {
+                self.record_fate(attempt, fate).await;
+                Ok(())
+            }
+            Err(error) => Err(error
+                .note(format!("Transaction {} was sent and may still take effect.", attempt.hash))
+                .with_submission(attempt.submission())
+                .left_open(&attempt.operation)),
+        }
+    }
+
+    async fn await_proof(&self, attempt: &Attempt, resend: Resend) -> Result<Fate, Error> {
+        let chain = self.chain.without_retries();
+        let start = self.clock.elapsed();
+        let mut resend_at = resend.delay().map(|delay| start + delay);
+        let (mut account_at, mut advanced_at, mut height) = (start, start, 0);
+        let (mut indexed, mut unpaid_failure, mut interrupted_at, mut fault) = (true, None, None, None);
+        loop {
+            if indexed {
+                match chain.transaction(attempt.hash).await {
+                    Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
+                    Ok(Some(result)) => (unpaid_failure, resend_at) = (Some(result), None),
+                    Ok(None) => {}
+                    Err(error) if error.rpc_fault() == Some(RpcFault::IndexOff) => indexed = false,
+                    Err(error) => fault = Some(error),
+                }
+            }
+            let now = self.clock.elapsed();
+            if now >= account_at || !indexed {
+                account_at = now + ACCOUNT_POLL;
+                match chain.account(self.tenant()).await {
+                    Ok(At { value: Some(account), height }) if account.sequence > attempt.sequence => {
+                        self.chain.require_height(height);
+                        return Ok(self.find_spender(attempt, height).await);
+                    }
+                    Ok(At { height, .. }) if height > attempt.timeout_height => {
+                        self.chain.require_height(height);
+                        return Ok(unpaid_failure.map_or(Fate::Expired, fate_of));
+                    }
+                    Ok(read) if read.height > height => (height, advanced_at, fault) = (read.height, now, None),
+                    Ok(_) => {}
+                    Err(error) => fault = Some(error),
+                }
+            }
+            if resend_at.is_some_and(|at| now >= at) {
+                let bytes = BASE64_STANDARD.decode(&attempt.bytes).unwrap_or_default();
+                let next = if chain.broadcast(&bytes).await.is_ok() { Resend::IfSlow } else { Resend::Soon };
+                resend_at = next.delay().map(|delay| now + delay);
+            }
+            if let Err(interruption) = self.call.check()
+                && now >= *interrupted_at.get_or_insert(now) + GRACE
+            {
+                return Err(interruption.into());
+            }
+            if now >= advanced_at + PATIENCE {
+                let message = "the node stopped showing new blocks before the transaction's outcome was known";
+                let error = Error::new(ErrorKind::TransactionUnknown, message);
+                return Err(fault.into_iter().fold(error, Error::caused_by));
+            }
+            let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
+            self.clock.sleep(asked.clamp(POLL, Duration::from_secs(5))).await;
+        }
+    }
+
+    /// Whether it was this transaction that spent its sequence by `height`.
+    async fn find_spender(&self, attempt: &Attempt, height: u64) -> Fate {
+        if let Ok(Some(result)) = self.chain.without_retries().transaction(attempt.hash).await
+            && is_final(&result, attempt)
+        {
+            return fate_of(result);
+        }
+        let mut fate = Fate::Displaced;
+        // Newest first: it has usually just landed, and pruning takes the oldest.
+        for block in (attempt.signed_height.saturating_add(1)..=height.min(attempt.timeout_height)).rev() {
+            match self.chain.transaction_in_block(attempt.hash, block).await {
+                Ok(Some(result)) if is_final(&result, attempt) => return fate_of(result),
+                Ok(_) => {}
+                Err(_) => fate = Fate::Undetermined { height },
+            }
+        }
+        fate
+    }
+}
+
+/// A failure that took no fee left the sequence unspent, so until the timeout the same bytes could still land.
+fn is_final(result: &TxResult, attempt: &Attempt) -> bool {
+    result.fee_paid || result.height > attempt.timeout_height
+}
+
+fn fate_of(TxResult { height, failure, fee_paid, created_lease, .. }: TxResult) -> Fate {
+    match failure {
+        None => Fate::Committed { height, lease: created_lease },
+        Some(rejection) => Fate::Failed { height, rejection, fee_paid },
+    }
+}

@@ -1,0 +1,193 @@
+//! From a spec's sizes to the SKUs that are leased.
+
+use std::collections::BTreeSet;
+
+use purser_protocol::{
+    Coin, ProviderUuid, SkuUuid,
+    chain::{BillingUnit, Lease, LeaseItem, NewItem, Sku},
+    text::{clean, nearest},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Wanted;
+use crate::{Error, ErrorKind, runway::DAY, snapshot::Snapshot};
+
+/// The chain wants all items named or none, so beside named ones a storage item goes by this name.
+pub(crate) const STORAGE: &str = "storage";
+
+/// One line of a lease.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlannedItem {
+    /// What it is for.
+    pub kind: ItemKind,
+    /// The offer, with its price.
+    pub sku: Sku,
+    /// How many: a service's replicas.
+    pub quantity: u64,
+    /// The service that it sizes, in a stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_name: Option<String>,
+}
+
+/// What an item is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ItemKind {
+    /// Running a service.
+    Compute,
+    /// The spec's `storage`.
+    Storage,
+}
+
+impl PlannedItem {
+    pub(crate) fn on_the_wire(items: &[Self]) -> Vec<NewItem> {
+        let is_named = items.iter().any(|item| item.service_name.is_some());
+        let wire = |item: &Self| NewItem {
+            sku_uuid: item.sku.sku_uuid,
+            quantity: item.quantity,
+            service_name: item.service_name.clone().or_else(|| is_named.then(|| STORAGE.to_owned())),
+        };
+        items.iter().map(wire).collect()
+    }
+
+    /// Whether a price for each second is more than this item was approved at, if it had a price.
+    pub(crate) fn is_exceeded_by(&self, per_second: &Coin) -> bool {
+        let Some((price, unit)) = self.sku.price.as_ref().zip(self.sku.billing_unit) else { return false };
+        price.denom != per_second.denom || &per_second.amount * DAY > &price.amount * unit.per_day()
+    }
+}
+
+/// An item before its SKU is known.
+struct Slot {
+    kind: ItemKind,
+    /// `None` for the spec's own size.
+    size: Option<String>,
+    quantity: u64,
+    service_name: Option<String>,
+}
+
+fn slots(wanted: &Wanted) -> Vec<Slot> {
+    let compute = wanted.spec.services().into_iter().map(|service| Slot {
+        kind: ItemKind::Compute,
+        size: service.size,
+        quantity: service.replicas,
+        service_name: service.name,
+    });
+    let storage = |size: &str| Slot { kind: ItemKind::Storage, size: Some(size.into()), quantity: 1, service_name: None };
+    compute.chain(wanted.spec.storage().map(storage)).collect()
+}
+
+/// The SKU of the spec's own size, which decides the provider, and the items.
+pub(super) fn resolve(wanted: &Wanted, seen: &Snapshot) -> Result<(Sku, Vec<PlannedItem>), Error> {
+    let offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
+    let spec = &wanted.spec;
+    let anchor = match spec.sku_uuid().or(wanted.pick) {
+        Some(uuid) => by_uuid(&offered, uuid, spec.provider_uuid())?,
+        None => by_name(&offered, spec.size(), spec.provider_uuid())?,
+    };
+    let provider = anchor.provider_uuid;
+    let mut items = Vec::new();
+    for Slot { kind, size, quantity, service_name } in slots(wanted) {
+        let sku = match &size {
+            None => anchor,
+            Some(size) => by_name(&offered, size, Some(provider)).map_err(|error| match kind {
+                ItemKind::Compute => error.detail("selection", "service").detail("service", &service_name),
+                ItemKind::Storage => error
+                    .detail("selection", "storage")
+                    .detail("phase", if wanted.is_edited { "post_edit" } else { "initial" })
+                    .detail("storage", clean(size))
+                    .detail("providerUuid", provider),
+            })?,
+        };
+        items.push(PlannedItem { kind, sku: sku.clone(), quantity, service_name });
+    }
+    if spec.storage().is_some() && items.iter().any(|item| item.service_name.as_deref() == Some(STORAGE)) {
+        let error = Error::invalid("a service named `storage` would clash with the storage item of the same name");
+        return Err(error.hint("rename the service, or remove `storage` from the spec"));
+    }
+    Ok((anchor.clone(), items))
+}
+
+/// The items of an open lease, at the prices that it pays, if they are what the spec asks for.
+pub(super) fn recognise(wanted: &Wanted, lease: &Lease, seen: &Snapshot) -> Option<Vec<PlannedItem>> {
+    let item = |(slot, leased): (Slot, &LeaseItem)| {
+        let mut sku = seen.sku(leased.sku_uuid)?.clone();
+        let unit = *sku.billing_unit.get_or_insert(BillingUnit::Hour);
+        let price = &leased.locked_price;
+        sku.price = Some(Coin::new(&price.amount * (DAY / unit.per_day()), price.denom.clone()));
+        let service_name = leased.service_name.clone().filter(|_| slot.kind == ItemKind::Compute);
+        Some(PlannedItem { kind: slot.kind, sku, quantity: leased.quantity, service_name })
+    };
+    let items: Vec<_> = slots(wanted).into_iter().zip(&lease.items).map(item).collect::<Option<_>>()?;
+    (items.len() == lease.items.len() && wanted.is_sized_as(&items)).then_some(items)
+}
+
+impl Wanted {
+    /// Whether these items are an answer to the spec.
+    pub(crate) fn is_sized_as(&self, items: &[PlannedItem]) -> bool {
+        let (spec, slots) = (&self.spec, slots(self));
+        let fits = |(slot, item): (&Slot, &PlannedItem)| {
+            let is_sized = match (&slot.size, spec.sku_uuid()) {
+                (Some(size), _) => item.sku.name == *size,
+                (None, Some(uuid)) => item.sku.sku_uuid == uuid,
+                (None, None) => item.sku.name == spec.size(),
+            };
+            is_sized
+                && (slot.quantity, &slot.service_name) == (item.quantity, &item.service_name)
+                && spec.provider_uuid().is_none_or(|uuid| uuid == item.sku.provider_uuid)
+        };
+        slots.len() == items.len() && slots.iter().zip(items).all(fits)
+    }
+}
+
+fn by_uuid<'a>(offered: &[&'a Sku], uuid: SkuUuid, provider: Option<ProviderUuid>) -> Result<&'a Sku, Error> {
+    let Some(sku) = offered.iter().find(|sku| sku.sku_uuid == uuid) else {
+        let error = Error::new(ErrorKind::UnknownSize(uuid.to_string()), format!("no SKU {uuid} is on offer"));
+        return Err(error.hint("choose one from the catalog"));
+    };
+    match provider.filter(|&provider| provider != sku.provider_uuid) {
+        Some(named) => Err(Error::invalid(format!("SKU {uuid} is provider {}'s, not {named}'s", sku.provider_uuid))
+            .hint("remove `providerUuid`, or choose one of that provider's SKUs")),
+        None => Ok(sku),
+    }
+}
+
+fn by_name<'a>(offered: &[&'a Sku], size: &str, provider: Option<ProviderUuid>) -> Result<&'a Sku, Error> {
+    let in_scope = || offered.iter().copied().filter(|sku| provider.is_none_or(|uuid| uuid == sku.provider_uuid));
+    let shown = clean(size);
+    match in_scope().filter(|sku| sku.name == size).collect::<Vec<_>>()[..] {
+        [sku] => Ok(sku),
+        [] => {
+            let unknown = |message| Error::new(ErrorKind::UnknownSize(shown.clone()), message);
+            let elsewhere = offered.iter().filter(|sku| sku.name == size).map(|sku| sku.provider_uuid.to_string());
+            if let (Some(provider), Some(others)) = (provider, list(elsewhere)) {
+                return Err(unknown(format!("provider {provider} does not offer `{shown}`"))
+                    .note(format!("It is offered by {others}."))
+                    .hint("all of an app's sizes must come from one provider"));
+            }
+            let guess = nearest(size, in_scope().map(|sku| sku.name.as_str()));
+            let guess = guess.map(|name| format!("; did you mean `{}`?", clean(name))).unwrap_or_default();
+            let names = list(in_scope().map(|sku| clean(&sku.name))).unwrap_or_else(|| "nothing".to_owned());
+            Err(unknown(format!("no size `{shown}` is on offer{guess}")).note(format!("On offer: {names}.")))
+        }
+        ref several => {
+            let kind = ErrorKind::AmbiguousSize(shown.clone(), several.iter().map(|&sku| sku.clone()).collect());
+            let error = Error::new(kind, format!("{} SKUs are named `{shown}`:", several.len()));
+            let line = |sku: &&Sku| format!("skuUuid {}, of provider {}", sku.sku_uuid, sku.provider_uuid);
+            Err(several.iter().take(20).map(line).fold(error, Error::note).hint(match provider {
+                None => "set `skuUuid` or `providerUuid` in the spec",
+                Some(_) => "choose another provider, or ask this one to correct its catalog",
+            }))
+        }
+    }
+}
+
+/// Up to 20 distinct entries, sorted.
+fn list(entries: impl Iterator<Item = String>) -> Option<String> {
+    let entries: BTreeSet<_> = entries.collect();
+    let more = if entries.len() > 20 { ", and more" } else { "" };
+    (!entries.is_empty()).then(|| entries.into_iter().take(20).collect::<Vec<_>>().join(", ") + more)
+}

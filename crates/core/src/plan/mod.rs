@@ -1,0 +1,152 @@
+//! What a deploy would do and cost. Planning is a pure function of the spec and one snapshot.
+
+mod cost;
+mod funding;
+mod items;
+mod outline;
+mod readiness;
+mod recap;
+mod risks;
+mod text;
+
+pub use cost::Cost;
+pub(crate) use items::STORAGE;
+pub use items::{ItemKind, PlannedItem};
+pub(crate) use outline::{Outline, Wanted};
+use purser_protocol::{
+    Coin, LeaseUuid, MetaHash, ProviderUuid,
+    chain::Fee,
+    manifest::{Domain, FredPolicy, Problem},
+};
+pub(crate) use readiness::count;
+pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
+pub(crate) use recap::recap;
+pub use risks::{Risk, RiskKind};
+use serde::{Deserialize, Serialize};
+
+use crate::{CreditLine, Error, ErrorKind, spec::AppName};
+
+/// A priced proposal. It holds no value of a variable or label.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Plan {
+    /// The spec in figures.
+    pub summary: Summary,
+    /// Whether the wallet and credit are up to it.
+    pub readiness: Readiness,
+    /// The transactions' fees.
+    pub fees: Fees,
+    /// What is leased, in the order that the chain is given.
+    pub lease_items: Vec<PlannedItem>,
+    /// Whether the provider would take the manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest_validation: Option<ManifestValidation>,
+    /// The app's name, if it is deployed by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<AppName>,
+    /// Who would run it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_uuid: Option<ProviderUuid>,
+    /// The hash of the manifest's bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meta_hash: Option<MetaHash>,
+    /// The domain that would be claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub custom_domain: Option<Domain>,
+    /// The open lease that already is this app. With one, no other is created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub existing_lease: Option<LeaseUuid>,
+    /// What the items cost while they run.
+    #[serde(default)]
+    pub cost: Cost,
+    /// The credit in each charged denom, as it would be with this app and any purchase.
+    #[serde(default)]
+    pub credit: Vec<CreditLine>,
+    /// The credit that confirming buys, in the same transaction as the lease. It cannot be refunded.
+    #[serde(default)]
+    pub funding: Vec<Coin>,
+    /// A purchase that is advised but not needed. [`crate::Verdict::Fund`] takes it up.
+    #[serde(default)]
+    pub funding_offer: Vec<Coin>,
+    /// What the user should know.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// Likely losses, which no blanket approval accepts.
+    #[serde(default)]
+    pub risks: Vec<Risk>,
+    /// All of it, in lines that are safe to print.
+    #[serde(default)]
+    pub text: String,
+}
+
+impl Plan {
+    /// Fails, listing every problem, if the provider would reject the manifest.
+    pub fn require_valid_manifest(&self) -> Result<(), Error> {
+        let Some(validation) = self.manifest_validation.as_ref().filter(|validation| !validation.valid) else {
+            return Ok(());
+        };
+        let message = format!("a {} provider would reject this manifest:", validation.fred_compatibility);
+        let error = Error::new(ErrorKind::InvalidManifest(validation.problems.clone()), message);
+        Err(validation.errors.iter().fold(error, Error::note).hint("correct the spec; nothing was sent"))
+    }
+}
+
+/// A spec in figures.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Summary {
+    /// `single` or `stack`.
+    pub format: String,
+    /// How many services it has.
+    pub service_count: usize,
+    /// How many ports they publish.
+    pub port_count: usize,
+    /// The length of `env_keys`.
+    pub env_count: usize,
+    /// The names of all services' variables, sorted.
+    pub env_keys: Vec<String>,
+    /// Each service's image.
+    pub images: Vec<String>,
+}
+
+/// What a deploy's transactions cost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Fees {
+    /// The simulated fee of the lease and any purchase; nothing if the lease exists.
+    pub create_lease: Fee,
+    /// Present if a domain is to be claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_domain: Option<UnestimatedFee>,
+    /// The most that confirming spends on fees, in each token that may pay them.
+    #[serde(default)]
+    pub ceiling: Vec<Coin>,
+}
+
+/// A fee that could not be simulated.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UnestimatedFee {
+    /// Always true.
+    pub not_estimated: bool,
+    /// Why not.
+    pub reason: String,
+}
+
+/// The manifest, judged by its provider's rules.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ManifestValidation {
+    /// The rules that were applied.
+    pub fred_compatibility: FredPolicy,
+    /// Whether it passed.
+    pub valid: bool,
+    /// Each fault, with its path.
+    pub errors: Vec<String>,
+    #[serde(skip)]
+    problems: Vec<Problem>,
+}

@@ -1,0 +1,273 @@
+//! Everything about a plan that needs no simulation.
+
+use std::collections::{BTreeSet, HashMap};
+
+use purser_protocol::{
+    Coin, LeaseUuid, MetaHash, SkuUuid,
+    chain::{Fee, Lease, LeaseState, Message},
+    manifest::{self, Domain, ImageRef},
+    text::clean,
+};
+
+use super::{
+    Cost, Fees, ManifestValidation, Plan, PlannedItem, Readiness, Risk, RiskKind, Summary, UnestimatedFee,
+    funding::Funding,
+    items,
+    readiness::Demand,
+    risks, text,
+};
+use crate::{
+    Error, ErrorKind, Purser,
+    apps::Identity,
+    money::with_margin,
+    records::{Claim, Deployment},
+    snapshot::Snapshot,
+    spec::{AppName, AppSpec},
+};
+
+/// What the user asked for.
+#[derive(Clone)]
+pub(crate) struct Wanted {
+    pub(crate) spec: AppSpec,
+    pub(crate) name: Option<AppName>,
+    pub(crate) fund: Vec<Coin>,
+    /// The choice among SKUs of one name.
+    pub(crate) pick: Option<SkuUuid>,
+    pub(crate) is_edited: bool,
+    /// The leases of the same manifest that the user was told of, once there has been an approval.
+    pub(crate) known_twins: Option<Vec<LeaseUuid>>,
+}
+
+impl Wanted {
+    pub(crate) fn new(spec: AppSpec, name: Option<AppName>, fund: Vec<Coin>) -> Self {
+        Self { spec, name, fund, pick: None, is_edited: false, known_twins: None }
+    }
+
+    pub(crate) fn manifest(&self) -> String {
+        self.spec.manifest_json(self.name.as_ref())
+    }
+
+    pub(crate) fn meta_hash(&self) -> MetaHash {
+        MetaHash::of(self.manifest().as_bytes())
+    }
+
+    /// The open lease that already is this app.
+    ///
+    /// A named app is deployed once. An unnamed spec may be deployed again beside a running copy, but a
+    /// copy that is still pending, or that appeared after the approval, is the same work done elsewhere.
+    pub(crate) fn existing<'a>(&self, seen: &'a Snapshot) -> Option<(&'a Lease, Vec<PlannedItem>)> {
+        let is_new = |lease: &Lease| self.known_twins.as_ref().is_some_and(|known| !known.contains(&lease.uuid));
+        let counts = |lease: &&Lease| self.name.is_some() || lease.state == LeaseState::Pending || is_new(lease);
+        let hash = Some(self.meta_hash());
+        let mut twins = seen.leases.iter().filter(|lease| lease.meta_hash == hash).filter(counts);
+        twins.find_map(|lease| Some((lease, items::recognise(self, lease, seen)?)))
+    }
+}
+
+/// A plan, and the work that it stands for.
+pub(crate) struct Outline {
+    pub(crate) plan: Plan,
+    pub(crate) deployment: Deployment,
+    /// The SKU that decided the provider.
+    pub(crate) anchor: SkuUuid,
+    pub(crate) existing_state: Option<LeaseState>,
+    /// How many leases would then draw on the credit.
+    pub(super) apps: usize,
+}
+
+impl Outline {
+    pub(crate) fn new(
+        wanted: &Wanted,
+        seen: &Snapshot,
+        identities: &HashMap<LeaseUuid, Identity>,
+        purser: &Purser,
+    ) -> Result<Self, Error> {
+        let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
+        let (existing, sku, items) = match wanted.existing(seen) {
+            Some((lease, items)) if !items.is_empty() => (Some(lease), items[0].sku.clone(), items),
+            _ => {
+                let (sku, items) = items::resolve(wanted, seen)?;
+                refuse_namesake(wanted, seen, identities)?;
+                (None, sku, items)
+            }
+        };
+        let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
+        let claim = spec.custom_domain().map(|domain| claim(domain, wanted, existing, seen)).transpose()?;
+        let must_claim = claim.is_some() && seen.domain_holder.is_none();
+        let cost = Cost::of(&items);
+        let funding = match existing {
+            Some(_) => Funding::none(&cost, seen),
+            None => Funding::plan(&cost, &wanted.fund, 2 + u64::from(must_claim), seen, denoms)?,
+        };
+        let creates_lease = existing.is_none();
+        let demand =
+            Demand { sku: &sku, cost: &cost, funding: &funding, creates_lease, sends_anything: creates_lease || must_claim };
+        let readiness = Readiness::evaluate(&demand, seen, denoms);
+
+        let manifest = wanted.manifest();
+        let meta_hash = MetaHash::of(manifest.as_bytes());
+        let twins = seen.leases.iter().filter(|lease| lease.meta_hash == Some(meta_hash));
+        let earlier_twins: Vec<_> = twins.map(|lease| lease.uuid).collect();
+        let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
+        if creates_lease {
+            warnings.extend(warnings_for_new_lease(spec, &earlier_twins));
+            risks = risks::of_new_lease(&items, seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid));
+            risks.extend(unidentified(seen, identities));
+        } else if !wanted.fund.is_empty() {
+            warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
+        }
+        let policy = purser.fred.policy_for(&provider_url);
+        let problems = manifest::validate(manifest.as_bytes(), policy);
+        let summary = summary(spec);
+        let deployment = Deployment {
+            name: wanted.name.clone(),
+            manifest,
+            meta_hash,
+            image: summary.images.first().cloned().unwrap_or_default(),
+            is_stack: spec.is_stack(),
+            items: items.clone(),
+            provider_uuid: sku.provider_uuid,
+            provider_url,
+            claim: claim.clone(),
+            funding: funding.purchase.clone(),
+            planned_at: seen.wallet.time,
+            earlier_twins,
+            is_adopted: !creates_lease,
+        };
+        let reason = "it is a second transaction, which is simulated just before it is sent".to_owned();
+        let plan = Plan {
+            summary,
+            readiness,
+            fees: Fees {
+                create_lease: Fee { coins: Vec::new(), gas: 0 },
+                set_domain: must_claim.then_some(UnestimatedFee { not_estimated: true, reason }),
+                ceiling: claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).unwrap_or_default(),
+            },
+            lease_items: items,
+            manifest_validation: Some(ManifestValidation {
+                fred_compatibility: policy,
+                valid: problems.is_empty(),
+                errors: problems.iter().map(ToString::to_string).collect(),
+                problems,
+            }),
+            name: wanted.name.clone(),
+            provider_uuid: Some(sku.provider_uuid),
+            meta_hash: Some(meta_hash),
+            custom_domain: spec.custom_domain().cloned(),
+            existing_lease: existing.map(|lease| lease.uuid),
+            cost,
+            credit: funding.after,
+            funding: funding.purchase,
+            funding_offer: funding.offer,
+            warnings,
+            risks,
+            text: String::new(),
+        };
+        let (existing_state, apps) = (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
+        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, apps })
+    }
+
+    /// The transaction that creates the lease. Buying credit in the same one costs one fee and one block.
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        let Deployment { funding, items, meta_hash, .. } = &self.deployment;
+        let create = Message::CreateLease(PlannedItem::on_the_wire(items), Some(*meta_hash));
+        funding.iter().cloned().map(Message::FundCredit).chain([create]).collect()
+    }
+
+    /// Gives the plan its fee and its text.
+    pub(crate) fn finish(&mut self, fee: Option<&Fee>, purser: &Purser) {
+        if let Some(fee) = fee {
+            let fees = &mut self.plan.fees;
+            fees.ceiling = Cost::sum(with_margin(fee).into_iter().chain(fees.ceiling.clone()));
+            fees.create_lease = fee.clone();
+        }
+        self.plan.text = text::render(self, &purser.network);
+    }
+
+    /// Whether the app runs as asked already, so that there is nothing to approve.
+    pub(crate) fn changes_nothing(&self) -> bool {
+        self.existing_state == Some(LeaseState::Active) && self.plan.fees.set_domain.is_none()
+    }
+
+    /// Whether an approval of this outline covers a later one, fee apart.
+    pub(crate) fn covers(&self, later: &Self) -> bool {
+        let (ours, theirs) = (&self.deployment, &later.deployment);
+        self.plan.existing_lease == later.plan.existing_lease
+            && (ours.meta_hash, &ours.items, &ours.funding) == (theirs.meta_hash, &theirs.items, &theirs.funding)
+            && (&ours.provider_url, &ours.claim) == (&theirs.provider_url, &theirs.claim)
+            && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
+    }
+}
+
+fn summary(spec: &AppSpec) -> Summary {
+    let services = spec.services();
+    let keys = services.iter().flat_map(|service| &service.env_keys);
+    let env_keys: BTreeSet<_> = keys.map(|key| manifest::shown_key(key)).collect();
+    Summary {
+        format: if spec.is_stack() { "stack" } else { "single" }.to_owned(),
+        service_count: services.len(),
+        port_count: services.iter().map(|service| service.ports.len()).sum(),
+        env_count: env_keys.len(),
+        env_keys: env_keys.into_iter().collect(),
+        images: services.into_iter().map(|service| service.image).collect(),
+    }
+}
+
+/// The domain to set, if the chain could attach it.
+fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snapshot) -> Result<Claim, Error> {
+    let (spec, service) = (&wanted.spec, wanted.spec.service_name());
+    if !spec.is_stack() && spec.storage().is_some() {
+        return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
+            .hint("remove `storage` and choose a `size` that has disk"));
+    }
+    let is_under = |suffix: &&String| format!(".{domain}").ends_with(suffix.as_str());
+    if let Some(suffix) = seen.params.reserved_domain_suffixes.iter().find(is_under) {
+        let error = Error::invalid(format!("the chain reserves domains under `{}`", clean(suffix)));
+        return Err(error.hint("use a domain of your own"));
+    }
+    let is_ours = |holder: &Lease| {
+        let mut items = holder.items.iter().filter(|item| item.service_name.as_deref() == service);
+        existing.is_some_and(|lease| lease.uuid == holder.uuid)
+            && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str()))
+    };
+    if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
+        return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
+            .hint("clear it from that lease, or choose another domain"));
+    }
+    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling: seen.wallet.ample_fees(1) })
+}
+
+fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Result<(), Error> {
+    let Some(name) = &wanted.name else { return Ok(()) };
+    let hash = Some(wanted.meta_hash());
+    let is_namesake = |lease: &&Lease| {
+        lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name)
+    };
+    let Some(lease) = seen.leases.iter().find(is_namesake) else { return Ok(()) };
+    let what = if lease.meta_hash == hash { "size" } else { "manifest" };
+    let message = format!("`{name}` is already deployed as lease {}, with another {what}", lease.uuid);
+    Err(Error::new(ErrorKind::AppExists, message).with_lease(lease.uuid).hint("close it first, or choose another name"))
+}
+
+/// A pending lease is no risk: nobody can read its manifest yet, and its hash shows that it is not this one.
+fn unidentified(seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> impl Iterator<Item = Risk> {
+    let active = seen.leases.iter().filter(|lease| lease.state == LeaseState::Active);
+    active.filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown)).map(|lease| {
+        RiskKind::UnidentifiedLease.because(format!(
+            "The provider of lease {} did not say which app it runs. If it is this one, you would pay for both.",
+            lease.uuid
+        ))
+    })
+}
+
+fn warnings_for_new_lease(spec: &AppSpec, twins: &[LeaseUuid]) -> Vec<String> {
+    let twins = twins.iter().map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another."));
+    let images = spec.services().into_iter().filter_map(|service| service.image.parse::<ImageRef>().ok());
+    let registries: BTreeSet<_> =
+        images.filter(|image| !image.is_on_default_registry()).map(|image| clean(image.registry())).collect();
+    let allowed = ImageRef::DEFAULT_REGISTRIES.join(" and ");
+    let registries = registries.into_iter().map(|registry| {
+        format!("Providers pull only from {allowed} by default; this one may reject {registry} after the fee is paid.")
+    });
+    twins.chain(registries).collect()
+}

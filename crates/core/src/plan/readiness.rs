@@ -1,0 +1,180 @@
+//! Whether the wallet and its credit are up to a plan.
+
+use purser_protocol::{Coin, chain::Sku, text::clean};
+use serde::{Deserialize, Serialize};
+
+use super::{Cost, funding::Funding};
+use crate::{CreditLine, DenomMap, Error, ErrorKind, Shortfall, describe_runway, snapshot::Snapshot};
+
+/// Under this many of a denom's smallest unit, a wallet is nearly out of gas.
+const LOW_GAS: u64 = 50_000;
+
+/// The wallet and credit, judged against a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Readiness {
+    /// The worst of the findings.
+    pub status: ReadinessStatus,
+    /// Each finding, in words.
+    pub reasons: Vec<String>,
+    /// What would help, without repeats.
+    pub suggested_actions: Vec<SuggestedAction>,
+    /// What the wallet holds.
+    pub wallet_balances: Vec<Coin>,
+    /// The credit account, if there is one.
+    pub credits: Option<Credits>,
+    /// The size that was chosen.
+    pub sku: Option<SkuQuote>,
+    #[serde(skip)]
+    shortfalls: Vec<Shortfall>,
+}
+
+/// How serious a readiness finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ReadinessStatus {
+    /// Nothing to say.
+    Ok,
+    /// The plan can go ahead.
+    Warn,
+    /// It cannot.
+    Block,
+}
+
+/// Something that would clear a readiness finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SuggestedAction {
+    /// Choose another size.
+    PickDifferentSku,
+    /// Ask a test network's faucet for tokens.
+    RequestFaucet,
+    /// Send tokens to the wallet.
+    TopupWallet,
+    /// Buy credit.
+    FundCredit,
+}
+
+/// A tenant's credit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Credits {
+    /// What is not reserved by open leases.
+    pub available_balances: Vec<Coin>,
+}
+
+/// A size and its price.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SkuQuote {
+    /// Its name.
+    pub name: String,
+    /// Its price, if it has one.
+    pub price: Option<Coin>,
+}
+
+/// What a plan asks of the wallet.
+pub(super) struct Demand<'a> {
+    pub(super) sku: &'a Sku,
+    pub(super) cost: &'a Cost,
+    pub(super) funding: &'a Funding,
+    pub(super) creates_lease: bool,
+    pub(super) sends_anything: bool,
+}
+
+impl Readiness {
+    pub(super) fn evaluate(demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Self {
+        use {ReadinessStatus::*, SuggestedAction::*};
+        let Demand { sku, cost, funding, .. } = demand;
+        let available = seen.credit_lines().into_iter().map(|line| line.available());
+        let available: Vec<_> = available.filter(|coin| !coin.amount.is_zero()).collect();
+        let mut readiness = Self {
+            status: Ok,
+            reasons: Vec::new(),
+            suggested_actions: Vec::new(),
+            wallet_balances: seen.wallet.balances.clone(),
+            credits: seen.credit.as_ref().map(|_| Credits { available_balances: available }),
+            sku: Some(SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
+            shortfalls: funding.unaffordable.clone(),
+        };
+        if demand.creates_lease && !seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active) {
+            let reason = format!("`{}` is not on offer: its provider takes no new leases.", clean(&sku.name));
+            readiness.add(Block, reason, &[PickDifferentSku]);
+        }
+        let fee = seen.wallet.ample_fee(1, &[]);
+        let gas = Coin::new(seen.wallet.spare(&fee.denom, &[]), fee.denom.clone());
+        if demand.sends_anything && gas.amount.is_zero() {
+            let tokens: Vec<_> = seen.wallet.ample_fees(1).iter().map(|fee| denoms.symbol(&fee.denom)).collect();
+            let reason = format!("The wallet has no {} to pay fees with.", tokens.join(" or "));
+            readiness.add(Block, reason, &[RequestFaucet, TopupWallet]);
+            readiness.shortfalls.push(seen.wallet.shortfall(fee));
+        } else if gas.amount < LOW_GAS.into() {
+            readiness.add(Warn, format!("The wallet has only {} for fees.", denoms.format(&gas)), &[TopupWallet]);
+        }
+        if seen.credit.is_none() {
+            readiness.add(Warn, "The wallet has no credit account yet.".to_owned(), &[FundCredit]);
+        }
+        for after in &funding.after {
+            if let Some(reason) = credit_finding(after, demand, seen, denoms) {
+                readiness.add(Warn, reason, &[FundCredit]);
+            }
+        }
+        for Shortfall { needed, held } in &funding.unaffordable {
+            let (needed, held) = (denoms.format(needed), denoms.format(held));
+            let reason = format!(
+                "Buying the credit, with enough kept for fees and for closing the lease, takes {needed}; \
+                 the wallet holds {held}."
+            );
+            readiness.add(Block, reason, &[TopupWallet]);
+        }
+        if cost.unpriced > 0 {
+            let reason = format!("{} unpriced: the cost and the runway are incomplete.", count(cost.unpriced, "item"));
+            readiness.add(Warn, reason, &[]);
+        }
+        readiness
+    }
+
+    fn add(&mut self, status: ReadinessStatus, reason: String, actions: &[SuggestedAction]) {
+        self.status = self.status.max(status);
+        self.reasons.push(reason);
+        for action in actions {
+            if !self.suggested_actions.contains(action) {
+                self.suggested_actions.push(*action);
+            }
+        }
+    }
+
+    pub(crate) fn require(&self) -> Result<(), Error> {
+        if self.status != ReadinessStatus::Block {
+            return Ok(());
+        }
+        let kind = ErrorKind::NotReady { shortfalls: self.shortfalls.clone(), actions: self.suggested_actions.clone() };
+        let error = Error::new(kind, "this plan cannot go ahead").detail("readiness", self);
+        Err(self.reasons.iter().fold(error, Error::note))
+    }
+}
+
+fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Option<String> {
+    let symbol = denoms.symbol(&after.denom);
+    let is_bought = demand.funding.purchase.iter().any(|coin| coin.denom == after.denom);
+    let is_missing = seen.credit_line(&after.denom).balance.is_zero();
+    if after.is_low() && (is_bought || !is_missing) {
+        let (runway, cost) = (describe_runway(after.runway_seconds?), demand.cost.describe(denoms));
+        return Some(format!("The {symbol} credit lasts {runway}; then every app on it stops. This one costs {cost}."));
+    }
+    let held: Vec<_> = seen.credit.as_ref()?.balances.iter().take(5).map(|coin| denoms.symbol(&coin.denom)).collect();
+    let held = if held.is_empty() { String::new() } else { format!(", only in {}", held.join(", ")) };
+    if is_missing {
+        Some(format!("There is no credit in {symbol}{held}."))
+    } else {
+        (is_bought && demand.funding.is_needed).then(|| format!("The {symbol} credit is too little for a new lease."))
+    }
+}
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

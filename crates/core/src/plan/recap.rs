@@ -1,0 +1,51 @@
+//! The last look before paying: what will run, and who can reach it.
+
+use purser_protocol::{
+    manifest::{Service, shown_key},
+    text::{clean, clean_to},
+};
+
+use super::Outline;
+use crate::{Network, Prompt, spec::AppSpec};
+
+pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Prompt {
+    let (plan, denoms) = (&outline.plan, &network.denoms);
+    let mut lines = vec![format!("This will run on {}:", network.describe())];
+    for service in spec.services() {
+        let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
+        lines.push(format!("  {name}: {}", clean_to(&service.image, 128)));
+        for port in &service.ports {
+            // Fred routes one TCP port of every service, whether or not any is marked `ingress`.
+            let exposure = match service.ingress_port.as_ref() == Some(port) {
+                true => "PUBLIC, over HTTPS",
+                false => "PUBLIC, on a port of the provider's host",
+            };
+            lines.push(format!("    port {}: {exposure}", clean(port)));
+        }
+        lines.extend(service.expose.iter().map(|port| format!("    port {}: private to your apps", clean(port))));
+        for (label, mut keys) in [("variables", service.env_keys), ("labels", service.label_keys)] {
+            keys.sort();
+            if !keys.is_empty() {
+                lines.push(format!("    {label}: {}", keys.iter().map(|key| shown_key(key)).collect::<Vec<_>>().join(", ")));
+            }
+        }
+    }
+    if let Some(claim) = outline.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+        let service = claim.service.as_deref().unwrap_or(Service::SINGLE_NAME);
+        lines.push(format!(
+            "{} is claimed for {service} in a second transaction, which can fail after the lease is paid for.",
+            claim.domain
+        ));
+        if network.is_mainnet {
+            lines.push("The claim lasts until you clear it or close the lease.".to_owned());
+        }
+    }
+    if !plan.funding.is_empty() {
+        lines.push(format!("It buys {} of credit, which is not refundable.", denoms.format_all(&plan.funding)));
+    }
+    if !plan.fees.ceiling.is_empty() {
+        lines.push(format!("Fees come to at most {}.", denoms.format_all(&plan.fees.ceiling)));
+    }
+    let (risks, funding, fee_ceiling) = (plan.risks.clone(), plan.funding.clone(), plan.fees.ceiling.clone());
+    Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }
+}

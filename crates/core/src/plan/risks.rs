@@ -1,0 +1,102 @@
+//! Likely losses, each of which must be accepted by name.
+
+use std::{fmt, str::FromStr};
+
+use purser_protocol::{chain::Lease, manifest::Service, text::clean};
+use serde::{Deserialize, Serialize};
+
+use super::{ItemKind, PlannedItem};
+use crate::Error;
+
+/// A likely loss.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Risk {
+    /// The name that accepts it.
+    pub name: RiskKind,
+    /// What may be lost, and how to avoid that.
+    pub message: String,
+}
+
+/// The kinds of [`Risk`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RiskKind {
+    /// The lease has a `storage` item, which providers are known to reject after the fee is paid.
+    Storage,
+    /// Two apps on one provider have a service of the same name, which then resolves to both.
+    SharedServiceName,
+    /// An open lease could not be identified, and may be this very app.
+    UnidentifiedLease,
+    /// Stored data will be destroyed.
+    DataLoss,
+    /// An operation is given up although its payment may have been made.
+    Abandon,
+}
+
+impl RiskKind {
+    const NAMES: [(Self, &str); 5] = [
+        (Self::Storage, "storage"),
+        (Self::SharedServiceName, "shared-service-name"),
+        (Self::UnidentifiedLease, "unidentified-lease"),
+        (Self::DataLoss, "data-loss"),
+        (Self::Abandon, "abandon"),
+    ];
+
+    pub(crate) fn because(self, message: impl Into<String>) -> Risk {
+        Risk { name: self, message: message.into() }
+    }
+}
+
+impl fmt::Display for RiskKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES.iter().find(|(kind, _)| kind == self).map_or("", |(_, name)| name))
+    }
+}
+
+impl FromStr for RiskKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::NAMES.iter().find(|(_, name)| *name == text).map(|(kind, _)| *kind).ok_or_else(|| {
+            let names = Self::NAMES.map(|(_, name)| name).join(", ");
+            Error::invalid(format!("`{}` is not a risk; the risks are {names}", clean(text)))
+        })
+    }
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "risk ({}): {}", self.name, self.message)
+    }
+}
+
+/// The risks of creating a lease with these items, beside the wallet's other leases on that provider.
+pub(super) fn of_new_lease<'a>(items: &[PlannedItem], neighbours: impl Iterator<Item = &'a Lease>) -> Vec<Risk> {
+    let mut risks = Vec::new();
+    if items.iter().any(|item| item.kind == ItemKind::Storage) {
+        risks.push(RiskKind::Storage.because(
+            "Fred's Docker backend rejects a lease with a storage item, after the fee is paid. Nor does a SKU's name \
+             show that data persists. Give the service a `size` that has disk instead.",
+        ));
+    }
+    let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
+    let ours: Vec<_> = compute.map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
+    for lease in neighbours {
+        let mut theirs: Vec<_> =
+            lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
+        theirs.dedup();
+        let shared: Vec<_> = ours.iter().filter(|name| theirs.contains(name)).map(|name| format!("`{name}`")).collect();
+        // An app of one service calls no other by name.
+        if !shared.is_empty() && (ours.len() > 1 || theirs.len() > 1) {
+            risks.push(RiskKind::SharedServiceName.because(format!(
+                "Lease {} on this provider also has {}. A shared name resolves to both apps, so one can write to \
+                 the other's data. Rename the service.",
+                lease.uuid,
+                shared.join(", ")
+            )));
+        }
+    }
+    risks
+}

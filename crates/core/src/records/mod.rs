@@ -1,0 +1,110 @@
+//! What the journal's entries say.
+//!
+//! An operation and each of its transactions are separate entries, because they change under different
+//! locks: the operation under its app's, a transaction under the signer's.
+
+mod attempt;
+mod operation;
+
+pub use attempt::TransactionPurpose;
+pub(crate) use attempt::{Attempt, Fate};
+pub(crate) use operation::{Claim, Deployment, Operation, Purpose};
+pub use operation::{OperationId, Outcome};
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, Error, ErrorKind, Selection, StorageError, session::Session};
+
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Document<R> {
+    version: u64,
+    #[serde(flatten)]
+    record: R,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Record<O, T> {
+    Operation(O),
+    Transaction(T),
+}
+
+/// Entries of the journal, oldest first.
+#[derive(Default)]
+pub(crate) struct Records {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) attempts: Vec<Attempt>,
+}
+
+impl Session<'_> {
+    pub(crate) async fn records(&self, selection: Selection) -> Result<Records, Error> {
+        let mut records = Records::default();
+        for entry in self.journal.read(&self.scope, selection).await? {
+            match decode(&entry)? {
+                Record::Operation(operation) => records.operations.push(Operation { is_recorded: true, ..operation }),
+                Record::Transaction(attempt) => records.attempts.push(attempt),
+            }
+        }
+        Ok(records)
+    }
+
+    pub(crate) async fn write_operation(&self, operation: &mut Operation) -> Result<(), StorageError> {
+        // A write that reports failure may still have happened.
+        operation.is_recorded = true;
+        let id = format!("operation:{}", operation.id);
+        self.write(id, operation.outcome.is_none(), Record::Operation(operation)).await
+    }
+
+    pub(crate) async fn write_attempt(&self, attempt: &Attempt) -> Result<(), StorageError> {
+        let id = format!("transaction:{}", attempt.hash);
+        self.write(id, attempt.fate == Fate::Unknown, Record::Transaction(attempt)).await
+    }
+
+    async fn write(&self, id: String, open: bool, record: Record<&Operation, &Attempt>) -> Result<(), StorageError> {
+        let document = serde_json::to_string(&Document { version: VERSION, record })
+            .map_err(|error| StorageError::new(error.to_string()))?;
+        self.journal.write(&self.scope, &Entry::new(id, open, document)).await
+    }
+
+    /// Closes an operation's record, and says whether that is certain. If not, resuming will close it.
+    pub(crate) async fn conclude(&self, operation: &mut Operation, outcome: Outcome, note: Option<String>) -> bool {
+        operation.conclude(outcome, note);
+        if !operation.is_recorded {
+            return true;
+        }
+        let written = self.write_operation(operation).await;
+        written.inspect_err(|error| self.notice(format!("the outcome could not be put in the journal: {error}"))).is_ok()
+    }
+
+    /// Closes the record of an operation that failed, unless its transaction may still land.
+    pub(crate) async fn give_up(&self, operation: &mut Operation, error: Error) -> Error {
+        if error.unfinished().is_some() {
+            return error;
+        }
+        let is_cancelled = error.code() == "OPERATION_CANCELLED";
+        let outcome = if is_cancelled { Outcome::Cancelled } else { Outcome::Failed };
+        // Only the first line: the rest can quote an app's logs.
+        let note = error.to_string().lines().next().map(str::to_owned);
+        if self.conclude(operation, outcome, note).await {
+            error
+        } else {
+            error.left_open(&operation.id).note("The journal may still show this as open, so resuming may complete it.")
+        }
+    }
+}
+
+fn decode(entry: &Entry) -> Result<Record<Operation, Attempt>, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    let id = purser_protocol::text::clean_to(&entry.id, 100);
+    // The parser's message could quote a manifest.
+    let damaged = |_| Error::new(ErrorKind::JournalFailed, format!("the journal's entry {id} is damaged"));
+    if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > VERSION {
+        let message = format!("the journal's entry {id} was written by a newer purser");
+        return Err(Error::new(ErrorKind::JournalFailed, message).hint("upgrade purser"));
+    }
+    Ok(serde_json::from_str::<Document<_>>(&entry.document).map_err(damaged)?.record)
+}

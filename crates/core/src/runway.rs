@@ -1,0 +1,111 @@
+//! How long credit lasts. The chain's own estimate ignores unsettled charges and pending leases.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use purser_protocol::{
+    Amount, Coin, Denom,
+    chain::{CreditAccount, Lease, LeaseState},
+};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const DAY: u64 = 86_400;
+
+/// A tenant's credit in one denom, and what draws on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CreditLine {
+    /// The denom.
+    pub denom: Denom,
+    /// What the credit account holds.
+    pub balance: Amount,
+    /// What open leases hold back from new ones.
+    pub reserved: Amount,
+    /// What running leases have used but not yet been charged.
+    pub unsettled: Amount,
+    /// What the open leases cost in a day, together.
+    pub per_day: Amount,
+    /// How long until they all stop; absent if nothing draws on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runway_seconds: Option<u64>,
+}
+
+impl CreditLine {
+    pub(crate) fn empty(denom: Denom) -> Self {
+        let [balance, reserved, unsettled, per_day] = [Amount::ZERO; 4];
+        Self { denom, balance, reserved, unsettled, per_day, runway_seconds: None }
+    }
+
+    /// One line for each denom that is held or charged.
+    pub(crate) fn all(credit: Option<&CreditAccount>, open: &[Lease], now: Timestamp) -> Vec<Self> {
+        let mut lines = IndexMap::<Denom, Self>::new();
+        fn line<'a>(lines: &'a mut IndexMap<Denom, CreditLine>, denom: &Denom) -> &'a mut CreditLine {
+            lines.entry(denom.clone()).or_insert_with(|| CreditLine::empty(denom.clone()))
+        }
+        for coin in credit.iter().flat_map(|credit| &credit.balances) {
+            line(&mut lines, &coin.denom).balance += &coin.amount;
+        }
+        for coin in credit.iter().flat_map(|credit| &credit.reserved) {
+            line(&mut lines, &coin.denom).reserved += &coin.amount;
+        }
+        for lease in open {
+            let billed = if lease.state == LeaseState::Active { seconds_between(lease.last_settled_at, now) } else { 0 };
+            for item in &lease.items {
+                let (line, rate) = (line(&mut lines, &item.locked_price.denom), &item.locked_price.amount * item.quantity);
+                line.per_day += &(&rate * DAY);
+                line.unsettled += &(&rate * billed);
+            }
+        }
+        lines.into_values().map(|line| line.after(&Amount::ZERO, &Amount::ZERO)).collect()
+    }
+
+    /// What is really left: the balance, less what is owed.
+    pub fn left(&self) -> Coin {
+        Coin::new(self.balance.saturating_sub(&self.unsettled), self.denom.clone())
+    }
+
+    /// Whether it runs out in under 24 hours.
+    pub fn is_low(&self) -> bool {
+        self.runway_seconds.is_some_and(|seconds| seconds < DAY)
+    }
+
+    /// What the chain lets a new lease reserve.
+    pub(crate) fn available(&self) -> Coin {
+        Coin::new(self.balance.saturating_sub(&self.reserved), self.denom.clone())
+    }
+
+    /// The line with credit bought and a daily cost added.
+    pub(crate) fn after(&self, bought: &Amount, per_day: &Amount) -> Self {
+        let mut line = Self { balance: &self.balance + bought, per_day: &self.per_day + per_day, ..self.clone() };
+        let seconds = (&line.left().amount * DAY).checked_div(&line.per_day);
+        line.runway_seconds = seconds.as_ref().map(Amount::saturating_u64);
+        line
+    }
+}
+
+pub(crate) fn seconds_between(earlier: Timestamp, later: Timestamp) -> u64 {
+    u64::try_from(later.duration_since(earlier).as_secs()).unwrap_or(0)
+}
+
+/// A runway in words: hours to a tenth, rounded half up, then days, then years.
+pub fn describe_runway(seconds: u64) -> String {
+    let (unit, length) = match seconds / DAY {
+        0..2 => ("hours", 3600),
+        2..730 => ("days", DAY),
+        730..36_500 => ("years", 365 * DAY),
+        _ => return "over 100 years".to_owned(),
+    };
+    let tenths = (seconds * 10 + length / 2) / length;
+    format!("{}.{} {unit}", tenths / 10, tenths % 10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runway_rounds_half_up_to_a_tenth() {
+        let said = [179, 180, 86_400, 216_000, 800 * DAY, u64::MAX].map(describe_runway);
+        assert_eq!(said, ["0.0 hours", "0.1 hours", "24.0 hours", "2.5 days", "2.2 years", "over 100 years"]);
+    }
+}
