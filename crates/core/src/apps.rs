@@ -48,7 +48,9 @@ pub struct App {
 
 impl App {
     pub(crate) fn new(lease: &Lease, name: Option<AppName>, skus: &[Sku]) -> Self {
-        let size = |uuid| skus.iter().find(|sku| sku.sku_uuid == uuid).map_or_else(|| uuid.to_string(), |sku| clean(&sku.name));
+        let size = |uuid| {
+            skus.iter().find(|sku| sku.sku_uuid == uuid).map_or_else(|| uuid.to_string(), |sku| clean(&sku.name))
+        };
         let hourly = lease.items.iter().map(|item| {
             Coin::new(&(&item.locked_price.amount * item.quantity) * 3600, item.locked_price.denom.clone())
         });
@@ -104,18 +106,26 @@ impl Purser {
             [] => {}
             ref several => {
                 let error = Error::invalid(format!("{} open leases are named `{}`:", several.len(), clean(wanted)));
-                return Err(several.iter().map(|app| app.lease_uuid).fold(error, Error::note).hint("give the lease's id"));
+                return Err(several
+                    .iter()
+                    .map(|app| app.lease_uuid)
+                    .fold(error, Error::note)
+                    .hint("give the lease's id"));
             }
         }
         let history = self.history().await?;
-        let past = history.iter().rev().filter(|entry| is_wanted(entry.name.as_ref())).find_map(|entry| entry.lease_uuid);
+        let past =
+            history.iter().rev().filter(|entry| is_wanted(entry.name.as_ref())).find_map(|entry| entry.lease_uuid);
         past.ok_or_else(|| {
             let guess = nearest(wanted, apps.iter().filter_map(|app| Some(app.name.as_ref()?.as_str())));
             let guess = guess.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-            let error = Error::new(ErrorKind::Missing, format!("this wallet has no app named `{}`{guess}", clean(wanted)));
+            let error =
+                Error::new(ErrorKind::Missing, format!("this wallet has no app named `{}`{guess}", clean(wanted)));
             match apps.iter().filter(|app| app.name.is_none()).count() {
                 0 => error,
-                nameless => error.note(format!("It has {} with no known name; use a lease's id.", count(nameless, "lease"))),
+                nameless => {
+                    error.note(format!("It has {} with no known name; use a lease's id.", count(nameless, "lease")))
+                }
             }
         })
     }
@@ -130,7 +140,11 @@ impl Session<'_> {
         Ok(leases.iter().map(|lease| App::new(lease, name(lease), &skus)).collect())
     }
 
-    pub(crate) async fn identify(&self, leases: &[Lease], providers: &[Provider]) -> Result<HashMap<LeaseUuid, Identity>, Error> {
+    pub(crate) async fn identify(
+        &self,
+        leases: &[Lease],
+        providers: &[Provider],
+    ) -> Result<HashMap<LeaseUuid, Identity>, Error> {
         /// A provider allows a tenant ten requests at once.
         const AT_ONCE: usize = 4;
         let mut identities = HashMap::new();
@@ -138,12 +152,17 @@ impl Session<'_> {
             return Ok(identities);
         }
         let operations = self.records(Selection::All).await?.operations;
-        let deployed: HashMap<_, _> =
-            operations.iter().filter_map(|operation| operation.deployment()).map(|found| (found.meta_hash, &found.name)).collect();
+        let deployed: HashMap<_, _> = operations
+            .iter()
+            .filter_map(|operation| operation.deployment())
+            .map(|found| (found.meta_hash, &found.name))
+            .collect();
         let mut strangers = Vec::new();
         for lease in leases {
             let learnt = || self.names.lock().unwrap_or_else(PoisonError::into_inner).get(&lease.uuid).cloned();
-            let name = lease.meta_hash.map_or(Some(None), |hash| deployed.get(&hash).map(|&name| name.clone()).or_else(learnt));
+            let name = lease
+                .meta_hash
+                .map_or(Some(None), |hash| deployed.get(&hash).map(|&name| name.clone()).or_else(learnt));
             if name.is_none() && lease.state == LeaseState::Active {
                 strangers.push(lease);
             }

@@ -117,14 +117,19 @@ impl Session<'_> {
         };
         self.conclude(&mut operation, Outcome::Done, Some(stopped.to_string())).await;
         if stopped.receipt.is_some() || stopped.reconciliation.is_some() {
-            stopped.final_state = self.verify_ended(lease).await.map_err(|error| reported(hooks, stopped.attach(error)))?;
+            stopped.final_state =
+                self.verify_ended(lease).await.map_err(|error| reported(hooks, stopped.attach(error)))?;
         }
         self.conclude_deploys_of(lease).await;
         Ok(stopped)
     }
 
     /// Ends the lease of a deploy that is being recovered, with the message that its state calls for.
-    pub(crate) async fn stop_for_recovery(&self, operation: &mut Operation, lease: LeaseUuid) -> Result<CloseResult, Error> {
+    pub(crate) async fn stop_for_recovery(
+        &self,
+        operation: &mut Operation,
+        lease: LeaseUuid,
+    ) -> Result<CloseResult, Error> {
         let ceiling = self.observe_wallet().await?.ample_fees(RECOVERY_FEE);
         let first = OnceLock::new();
         let sent = self.send_within(operation, &ceiling, || self.propose_stop(lease, &first, false)).await;
@@ -132,7 +137,12 @@ impl Session<'_> {
     }
 
     /// `first` is the state that the lease was first seen in. Only with a new question may a cancel become a close.
-    async fn propose_stop(&self, uuid: LeaseUuid, first: &OnceLock<LeaseState>, asks: bool) -> Result<Look<Lease>, Error> {
+    async fn propose_stop(
+        &self,
+        uuid: LeaseUuid,
+        first: &OnceLock<LeaseState>,
+        asks: bool,
+    ) -> Result<Look<Lease>, Error> {
         let wallet = self.observe_wallet().await?;
         let lease = self.own_lease(uuid).await?;
         if lease.state.is_terminal() {
@@ -146,7 +156,8 @@ impl Session<'_> {
             }
             state => return Err(Error::new(ErrorKind::TransactionFailed, format!("lease {uuid} is {state}"))),
         };
-        let has_storage = lease.items.iter().skip(1).any(|item| item.service_name.as_deref().is_none_or(|name| name == STORAGE));
+        let has_storage =
+            lease.items.iter().skip(1).any(|item| item.service_name.as_deref().is_none_or(|name| name == STORAGE));
         let risk = RiskKind::DataLoss.because("This lease has a storage item, and what is stored there is destroyed.");
         let risks = if has_storage && lease.state == LeaseState::Active { vec![risk] } else { Vec::new() };
         Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text: describe(&lease), risks })))
@@ -163,8 +174,10 @@ impl Session<'_> {
             Ok(Transacted::Stopped(lease)) => return Ok(CloseResult::found(&lease, None)),
             Ok(Transacted::Spent(attempt)) => match attempt.receipt() {
                 Some(receipt) => return Ok(ended_by(uuid, attempt.purpose, receipt)),
-                None => Error::new(ErrorKind::TransactionUnknown, "the node cannot show what became of the transaction")
-                    .with_submission(attempt.submission()),
+                None => {
+                    Error::new(ErrorKind::TransactionUnknown, "the node cannot show what became of the transaction")
+                        .with_submission(attempt.submission())
+                }
             },
             Err(error) => error,
         };
@@ -176,7 +189,9 @@ impl Session<'_> {
             None => first == Some(&LeaseState::Pending),
         };
         match self.chain.lease(uuid).await {
-            Ok(Some(lease)) if lease.state.is_terminal() => Ok(CloseResult::found(&lease, Some(Reconciliation::of(error)))),
+            Ok(Some(lease)) if lease.state.is_terminal() => {
+                Ok(CloseResult::found(&lease, Some(Reconciliation::of(error))))
+            }
             Ok(Some(lease)) if was_cancel && lease.state == LeaseState::Active => {
                 let message = format!("the provider started lease {uuid} before it could be cancelled");
                 Err(Error::new(ErrorKind::TransactionFailed, message)
@@ -204,7 +219,8 @@ impl Session<'_> {
     /// An interrupted deploy has nothing left to finish. If this fails, resuming finds the same.
     async fn conclude_deploys_of(&self, lease: LeaseUuid) {
         let open = self.records(Selection::Open).await.unwrap_or_default().operations;
-        for found in open.iter().filter(|operation| operation.lease == Some(lease) && operation.deployment().is_some()) {
+        for found in open.iter().filter(|operation| operation.lease == Some(lease) && operation.deployment().is_some())
+        {
             if let Ok(Some((mut operation, _held))) = self.take_over(found).await {
                 self.conclude(&mut operation, Outcome::Cancelled, Some("its lease was closed".to_owned())).await;
             }
@@ -217,7 +233,14 @@ fn ended_by(lease_uuid: LeaseUuid, purpose: TransactionPurpose, receipt: Receipt
         TransactionPurpose::CancelLease => (StopOutcome::Cancelled, LeaseState::Rejected),
         _ => (StopOutcome::Stopped, LeaseState::Closed),
     };
-    CloseResult { lease_uuid, final_state, reconciliation: None, outcome, receipt: Some(receipt), rejection_reason: None }
+    CloseResult {
+        lease_uuid,
+        final_state,
+        reconciliation: None,
+        outcome,
+        receipt: Some(receipt),
+        rejection_reason: None,
+    }
 }
 
 fn describe(lease: &Lease) -> String {
@@ -225,7 +248,9 @@ fn describe(lease: &Lease) -> String {
         lease.items.iter().map(|item| clean(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME))).collect();
     services.dedup();
     let mut lines = match lease.state {
-        LeaseState::Pending => vec![format!("Cancel lease {}. This is permanent. It is pending, so it holds no data.", lease.uuid)],
+        LeaseState::Pending => {
+            vec![format!("Cancel lease {}. This is permanent. It is pending, so it holds no data.", lease.uuid)]
+        }
         _ => vec![
             format!("Close lease {}. This is permanent.", lease.uuid),
             format!("The containers of {} are destroyed, with all data in their volumes.", services.join(", ")),

@@ -48,7 +48,8 @@ impl Purser {
 
     pub(crate) async fn credit_of(&self, tenant: &Address) -> Result<CreditReport, Error> {
         let read = async { Ok(try_join!(self.chain.balances(tenant), self.chain.credit_account(tenant))?) };
-        let (status, leases, (wallet_balances, account)) = try_join!(self.node_status(), self.open_leases(tenant), read)?;
+        let (status, leases, (wallet_balances, account)) =
+            try_join!(self.node_status(), self.open_leases(tenant), read)?;
         let credit = CreditLine::all(account.as_ref(), &leases, status.time);
         Ok(CreditReport { address: tenant.clone(), wallet_balances, credit, open_leases: leases.len() })
     }
@@ -81,11 +82,12 @@ impl Session<'_> {
             }
         }
         let mut operation = Operation::new(&*self.clock, LOCK, Purpose::Fund(amount.clone()), None);
-        let attempts: Vec<Attempt> = match self.ask_and_send(&mut operation, hooks, || self.propose_purchase(&amount)).await {
-            Ok(Transacted::Spent(attempt)) => vec![attempt],
-            Ok(Transacted::Stopped(never)) => match never {},
-            Err(error) => return Err(self.give_up(&mut operation, error).await),
-        };
+        let attempts: Vec<Attempt> =
+            match self.ask_and_send(&mut operation, hooks, || self.propose_purchase(&amount)).await {
+                Ok(Transacted::Spent(attempt)) => vec![attempt],
+                Ok(Transacted::Stopped(never)) => match never {},
+                Err(error) => return Err(self.give_up(&mut operation, error).await),
+            };
         match self.judge(&mut operation, &attempts).await? {
             Some(receipt) => Ok(FundResult { amount, receipt }),
             None => Err(self.failed_in_block(&attempts[0])),

@@ -111,12 +111,10 @@ mod tests {
     #[test]
     fn amounts_are_scaled_exactly() {
         let show = |amount: u64| DenomMap::manifest().format(&Coin::new(amount, MFX));
-        assert_eq!([2300, 0, 1_000_000, u64::MAX].map(show), [
-            "0.0023 MFX",
-            "0 MFX",
-            "1 MFX",
-            "18446744073709.551615 MFX"
-        ]);
+        assert_eq!(
+            [2300, 0, 1_000_000, u64::MAX].map(show),
+            ["0.0023 MFX", "0 MFX", "1 MFX", "18446744073709.551615 MFX"]
+        );
     }
 
     #[test]

@@ -121,9 +121,11 @@ impl Purser {
                 let change = DomainChange { lease: lease_uuid, service: service_name, domain: None };
                 Session::open(self, &call).await?.change_domain(change, hooks).await.map(DomainResult::Clear)
             }
-            DomainArgs::Lookup { fqdn } if fqdn.trim().is_empty() => Err(Error::invalid("the domain to look up is empty")),
+            DomainArgs::Lookup { fqdn } if fqdn.trim().is_empty() =>
+                Err(Error::invalid("the domain to look up is empty")),
             DomainArgs::Lookup { fqdn } => {
-                let found = call.race(self.chain.lease_by_domain(fqdn.trim())).await.map_err(|error| reported(hooks, error))?;
+                let found =
+                    call.race(self.chain.lease_by_domain(fqdn.trim())).await.map_err(|error| reported(hooks, error))?;
                 let lease = found.map(|lease| DomainHolder { lease_uuid: lease.uuid });
                 Ok(DomainResult::Lookup { fqdn: fqdn.trim().to_owned(), lease })
             }
@@ -132,7 +134,11 @@ impl Purser {
 }
 
 impl Session<'_> {
-    async fn change_domain(&self, mut change: DomainChange, hooks: &dyn FlowHooks<DomainResult>) -> Result<DomainState, Error> {
+    async fn change_domain(
+        &self,
+        mut change: DomainChange,
+        hooks: &dyn FlowHooks<DomainResult>,
+    ) -> Result<DomainState, Error> {
         let (lock, _held) = self.lock_lease(change.lease).await?;
         change.service = choose_service(&self.call.race(self.own_lease(change.lease)).await?, &change)?;
         let purpose = Purpose::SetDomain { service: change.service.clone(), domain: change.domain.clone() };
@@ -182,7 +188,9 @@ impl Session<'_> {
             Ok(Some(lease)) if change.is_shown_by(&lease) => return Ok(()),
             Ok(lease) => {
                 let found = match lease.as_ref().and_then(|lease| change.item(lease)) {
-                    Some(item) => item.custom_domain.as_deref().map_or("no domain".to_owned(), |found| clean_to(found, 253)),
+                    Some(item) => {
+                        item.custom_domain.as_deref().map_or("no domain".to_owned(), |found| clean_to(found, 253))
+                    }
                     None => "no such item".to_owned(),
                 };
                 let message = format!("after the transaction, the node shows {found} for lease {}", change.lease);
@@ -210,11 +218,14 @@ fn choose_service(lease: &Lease, change: &DomainChange) -> Result<Option<String>
         Err(Error::invalid(format!("lease {} {fault}", lease.uuid)).hint(format!("name one of its services: {names}")))
     };
     match (change.service.as_deref(), &names[..]) {
-        (_, []) if lease.items.len() > 1 => {
-            Err(Error::invalid(format!("lease {} has several unnamed items, so it can never hold a domain", lease.uuid)))
-        }
+        (_, []) if lease.items.len() > 1 => Err(Error::invalid(format!(
+            "lease {} has several unnamed items, so it can never hold a domain",
+            lease.uuid
+        ))),
         (None | Some(Service::SINGLE_NAME), []) => Ok(None),
-        (Some(_), []) => Err(Error::invalid(format!("lease {} has no named services", lease.uuid)).hint("leave the service out")),
+        (Some(_), []) => {
+            Err(Error::invalid(format!("lease {} has no named services", lease.uuid)).hint("leave the service out"))
+        }
         (Some(name), names) if names.contains(&name) => Ok(Some(name.to_owned())),
         (Some(name), _) => choose(format!("has no service `{}`", clean(name))),
         (None, [only]) => Ok(Some((*only).to_owned())),

@@ -26,7 +26,11 @@ pub trait DeployHooks: Shared {
     }
 
     /// Chooses what to do with a lease whose app did not start. Without a choice it is left to be resumed.
-    async fn on_failure(&self, _failure: &PartialFailure, _options: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
+    async fn on_failure(
+        &self,
+        _failure: &PartialFailure,
+        _options: &[RecoveryOption],
+    ) -> Result<Option<Recovery>, Error> {
         Ok(None)
     }
 

@@ -49,7 +49,8 @@ impl Policy {
             return Err(Error::new(ErrorKind::ApprovalNeeded, message).detail("risk", risk.name));
         }
         if funding.iter().any(|coin| Coin::total(funding, &coin.denom) > Coin::total(&self.funding, &coin.denom)) {
-            let message = format!("buying {} of credit has not been approved", DenomMap::manifest().format_all(funding));
+            let message =
+                format!("buying {} of credit has not been approved", DenomMap::manifest().format_all(funding));
             return Err(Error::new(ErrorKind::ApprovalNeeded, message).detail("funding", funding));
         }
         Ok(())
@@ -68,7 +69,11 @@ impl DeployHooks for Policy {
         self.judge(&recap.risks, &recap.funding).map(|()| true)
     }
 
-    async fn on_failure(&self, failure: &PartialFailure, options: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
+    async fn on_failure(
+        &self,
+        failure: &PartialFailure,
+        options: &[RecoveryOption],
+    ) -> Result<Option<Recovery>, Error> {
         let is_guess = |choice: Recovery| failure.may_be_running && choice.ends_the_lease();
         let offered = |choice: Recovery| options.iter().any(|option| option.id == choice);
         Ok(self.recovery.iter().copied().find(|&choice| offered(choice) && !is_guess(choice)))

@@ -7,8 +7,8 @@ use purser_protocol::LeaseUuid;
 use serde::Serialize;
 
 use crate::{
-    DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Lock, OperationId, Options, Outcome, Progress, Prompt, Purser,
-    Receipt, RiskKind, Selection,
+    DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Lock, OperationId, Options, Outcome, Progress, Prompt,
+    Purser, Receipt, RiskKind, Selection,
     call::{Call, observe},
     deploy::Deploy,
     domain::DomainChange,
@@ -51,7 +51,9 @@ impl Purser {
                 continue;
             };
             let finished = match operation.purpose {
-                Purpose::Deploy(_) => Box::pin(Deploy::new(session.clone(), hooks, options).resume(&mut operation)).await,
+                Purpose::Deploy(_) => {
+                    Box::pin(Deploy::new(session.clone(), hooks, options).resume(&mut operation)).await
+                }
                 _ => Box::pin(session.resume_transaction(&mut operation)).await.map(|_| None),
             };
             if let Ok(Some(result)) = &finished {
@@ -79,7 +81,9 @@ impl Session<'_> {
     async fn abandon_operation(&self, id: &OperationId, hooks: &dyn FlowHooks<()>) -> Result<(), Error> {
         let open = self.records(Selection::Open).await?.operations;
         let Some(found) = open.iter().find(|operation| operation.id == *id) else {
-            return Err(Error::new(ErrorKind::Missing, format!("no operation {id} is open")).hint("see the history for ids"));
+            return Err(
+                Error::new(ErrorKind::Missing, format!("no operation {id} is open")).hint("see the history for ids")
+            );
         };
         let Some((mut operation, _held)) = self.take_over(found).await? else {
             return Err(Error::invalid(format!("operation {id} is in another process's hands")));
@@ -87,7 +91,8 @@ impl Session<'_> {
         let risk = RiskKind::Abandon.because(
             "Its payment may have been made, and any lease stays open. Check your credit and leases before repeating it.",
         );
-        let text = format!("Abandon operation {id}, which set out to {}.\n{risk}", operation.describe(&self.network.denoms));
+        let text =
+            format!("Abandon operation {id}, which set out to {}.\n{risk}", operation.describe(&self.network.denoms));
         let prompt = Prompt { text, risks: vec![risk], funding: Vec::new(), fee_ceiling: Vec::new() };
         if !self.call.race(hooks.on_confirm(&prompt)).await? {
             return Err(Error::declined());
@@ -122,7 +127,11 @@ impl Session<'_> {
     }
 
     /// Closes the record of such an operation, from its settled transactions or else from the chain's state.
-    pub(crate) async fn judge(&self, operation: &mut Operation, attempts: &[Attempt]) -> Result<Option<Receipt>, Error> {
+    pub(crate) async fn judge(
+        &self,
+        operation: &mut Operation,
+        attempts: &[Attempt],
+    ) -> Result<Option<Receipt>, Error> {
         let receipt = attempts.iter().find_map(Attempt::receipt);
         let is_done = match attempts.iter().find(|attempt| attempt.may_count()) {
             _ if receipt.is_some() => true,
@@ -159,10 +168,11 @@ impl Session<'_> {
 
     /// Closes the record of an operation none of whose transactions took effect.
     pub(crate) async fn conclude_unspent(&self, operation: &mut Operation, attempts: &[Attempt]) {
-        let (outcome, note) = match attempts.iter().find(|attempt| matches!(attempt.fate, Fate::Failed { fee_paid: true, .. })) {
-            Some(attempt) => (Outcome::Failed, self.failed_in_block(attempt).to_string().replace('\n', " ")),
-            None => (Outcome::Dropped, "its transaction did not take effect, and no longer can".to_owned()),
-        };
+        let (outcome, note) =
+            match attempts.iter().find(|attempt| matches!(attempt.fate, Fate::Failed { fee_paid: true, .. })) {
+                Some(attempt) => (Outcome::Failed, self.failed_in_block(attempt).to_string().replace('\n', " ")),
+                None => (Outcome::Dropped, "its transaction did not take effect, and no longer can".to_owned()),
+            };
         self.notice(format!("operation {} is over: {note}", operation.id));
         self.conclude(operation, outcome, Some(note)).await;
     }

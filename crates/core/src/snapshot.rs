@@ -53,7 +53,14 @@ impl Session<'_> {
         };
         let rest = async {
             let (credit, params) = (chain.credit_account(self.tenant()), chain.billing_params());
-            try_join!(read_leases(chain, self.tenant()), credit, params, chain.skus(false), chain.providers(false), holder)
+            try_join!(
+                read_leases(chain, self.tenant()),
+                credit,
+                params,
+                chain.skus(false),
+                chain.providers(false),
+                holder
+            )
         };
         let (wallet, rest) = join!(self.observe_wallet(), rest);
         let (wallet, (leases, credit, params, skus, providers, domain_holder)) = (wallet?, rest?);

@@ -78,7 +78,8 @@ impl Launch<'_> {
     async fn check_lease(&self) -> Result<Lease, Error> {
         let session = &self.deploy.session;
         let found = session.call.race(session.chain.lease(self.lease)).await?;
-        let Some(lease) = found.filter(|lease| lease.tenant == *session.tenant() && self.deployment.describes(lease)) else {
+        let Some(lease) = found.filter(|lease| lease.tenant == *session.tenant() && self.deployment.describes(lease))
+        else {
             let message = format!("the node does not show lease {} as the one that was paid for", self.lease);
             return Err(Error::new(ErrorKind::VerificationFailed, message));
         };
@@ -86,7 +87,9 @@ impl Launch<'_> {
             return Err(self.ended(&lease).await);
         }
         let mut items = self.deployment.items.iter().zip(&lease.items);
-        if lease.state == LeaseState::Pending && items.any(|(approved, item)| approved.is_exceeded_by(&item.locked_price)) {
+        if lease.state == LeaseState::Pending
+            && items.any(|(approved, item)| approved.is_exceeded_by(&item.locked_price))
+        {
             return Err(Error::new(ErrorKind::PriceChanged, "the price rose while the lease was being created")
                 .note("The app was not started, and a pending lease is not billed.")
                 .hint("deploy again to see the new price and start this same lease, or close it"));
@@ -107,13 +110,15 @@ impl Launch<'_> {
 
     async fn claim_domain(&mut self, lease: &Lease) -> Result<(), Setback> {
         let Some(claim) = &self.deployment.claim else { return Ok(()) };
-        let change = DomainChange { lease: self.lease, service: claim.service.clone(), domain: Some(claim.domain.clone()) };
+        let change =
+            DomainChange { lease: self.lease, service: claim.service.clone(), domain: Some(claim.domain.clone()) };
         if change.is_shown_by(lease) {
             return Ok(());
         }
         let session = &self.deploy.session;
         let claimed = async {
-            let sent = session.send_within(self.operation, &claim.fee_ceiling, || session.propose_domain(&change)).await?;
+            let sent =
+                session.send_within(self.operation, &claim.fee_ceiling, || session.propose_domain(&change)).await?;
             session.verify_domain(&change, sent.attempt()).await
         };
         claimed.await.map_err(|error| (Step::SetDomain, error))

@@ -70,7 +70,12 @@ pub enum Action {
 
 impl Purser {
     /// Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease.
-    pub async fn deploy_app(&self, spec: AppSpec, hooks: &dyn DeployHooks, options: &Options) -> Result<DeployResult, Error> {
+    pub async fn deploy_app(
+        &self,
+        spec: AppSpec,
+        hooks: &dyn DeployHooks,
+        options: &Options,
+    ) -> Result<DeployResult, Error> {
         Ok(self.deploy(Wanted::new(spec, None, options.fund.clone()), hooks, options).await?.0)
     }
 
@@ -192,7 +197,9 @@ impl<'a> Deploy<'a> {
                 Ok(result) if is_wanted => return Ok(Some((result, action))),
                 Ok(_) => {}
                 // A new lease for a manifest that the provider has just rejected would only cost another fee.
-                Err(error) if is_wanted && *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) => return Err(error),
+                Err(error) if is_wanted && *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) => {
+                    return Err(error);
+                }
                 Err(error) if matches!(error.kind(), ErrorKind::LeaseEnded(_)) => session.notice(error.to_string()),
                 Err(error) => return Err(error),
             }

@@ -75,9 +75,11 @@ impl Deploy<'_> {
     ) -> Result<Result<Option<Quote>, u64>, Error> {
         let (session, wallet) = (&self.session, &seen.wallet);
         let readiness = &outline.plan.readiness;
-        readiness.require().map_err(|error| match readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
-            true => error.hint(format!("send tokens to {}", session.tenant())),
-            false => error.hint("choose another size"),
+        readiness.require().map_err(|error| {
+            match readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
+                true => error.hint(format!("send tokens to {}", session.tenant())),
+                false => error.hint("choose another size"),
+            }
         })?;
         if outline.plan.existing_lease.is_some() {
             return Ok(Ok(None));
@@ -95,7 +97,9 @@ impl Deploy<'_> {
             let mut needed = wallet.ample_fee(1, &spending);
             needed.amount += &Coin::total(&spending, &needed.denom);
             if !plan.funding.is_empty() {
-                return Err(session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close the lease"));
+                return Err(
+                    session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close the lease")
+                );
             }
             plan.warnings.push("After this, the wallet may not have the fee for closing the lease.".to_owned());
         }
@@ -117,7 +121,9 @@ impl Deploy<'_> {
         let provider = self.session.provider_at(&outline.deployment.provider_url);
         match provider.map_err(|error| unusable(error.to_string()))?.health().await {
             Ok(health) => Ok(health.complaint().map(|complaint| format!("The provider says that it is {complaint}."))),
-            Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => Err(unusable(error.message)),
+            Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => {
+                Err(unusable(error.message))
+            }
             Err(error) if error.status() == Some(429) => Ok(None),
             Err(error) => Ok(Some(format!("The app may not start: {error}."))),
         }
@@ -131,7 +137,9 @@ impl Deploy<'_> {
             Verdict::Confirm => outline.plan.require_valid_manifest()?,
             Verdict::Cancel => return Err(Error::declined()),
             Verdict::Fund(fund) => return Ok(Some(Wanted { fund, ..wanted.clone() })),
-            Verdict::EditEnv { service, env } => return Ok(Some(edited(wanted.spec.with_env(service.as_deref(), &env)?))),
+            Verdict::EditEnv { service, env } => {
+                return Ok(Some(edited(wanted.spec.with_env(service.as_deref(), &env)?)));
+            }
             Verdict::ReplaceSpec(spec) => return Ok(Some(Wanted { pick: None, ..edited(*spec) })),
         }
         if !call.race(self.hooks.on_confirm(&recap(&wanted.spec, outline, &session.network))).await? {

@@ -100,7 +100,9 @@ impl Launch<'_> {
             None
         });
         match choice {
-            None if matches!(error.kind(), ErrorKind::Unconfirmed | ErrorKind::Partial(_)) => Err(self.report(step, error).await),
+            None if matches!(error.kind(), ErrorKind::Unconfirmed | ErrorKind::Partial(_)) => {
+                Err(self.report(step, error).await)
+            }
             None => {
                 let message = format!("{}: {error}", failed(step));
                 Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await)
@@ -168,7 +170,9 @@ impl Launch<'_> {
 
     fn recovered(&self, choice: Recovery, message: String) -> Error {
         let creation = self.receipt.as_ref().map(|receipt| receipt.transaction_hash);
-        Error::new(ErrorKind::Recovered(choice), message).with_lease(self.lease).detail("create_transaction_hash", creation)
+        Error::new(ErrorKind::Recovered(choice), message)
+            .with_lease(self.lease)
+            .detail("create_transaction_hash", creation)
     }
 
     /// Gives an error the lease and its receipt, and closes the record if there is nothing left to resume.
@@ -229,7 +233,11 @@ impl Launch<'_> {
 }
 
 fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
-    let option = |id, label: &str, description: &str| RecoveryOption { id, label: label.into(), description: description.into() };
+    let option = |id, label: &str, description: &str| RecoveryOption {
+        id,
+        label: label.into(),
+        description: description.into(),
+    };
     let (label, description) = match step {
         Step::SetDomain => ("Run without the domain", "Upload the manifest and start the app; set the domain later."),
         Step::Upload => ("Try the upload again", "Keep the lease, upload the manifest and start the app."),
@@ -240,7 +248,10 @@ fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
     let cancel = (state == Some(LeaseState::Pending))
         .then(|| option(Recovery::CancelLease, "Cancel the lease", "Pay one more fee to end it before it is billed."));
     let close = option(Recovery::CloseLease, "Close the lease", "Pay one more fee to end it for good, with its data.");
-    [retry, Some(option(Recovery::SalvageWithoutDomain, label, description)), cancel, Some(close)].into_iter().flatten().collect()
+    [retry, Some(option(Recovery::SalvageWithoutDomain, label, description)), cancel, Some(close)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn failed(step: Step) -> &'static str {

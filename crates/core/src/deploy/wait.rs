@@ -55,7 +55,9 @@ impl Seen {
     /// A state that the wait should leave within a few blocks.
     fn is_at_odds(&self) -> bool {
         let has_nothing = self.status.is_some() && self.provision().is_none();
-        self.provider_says_running() || self.provider_says_failed() || (self.state() == Some(LeaseState::Active) && has_nothing)
+        self.provider_says_running()
+            || self.provider_says_failed()
+            || (self.state() == Some(LeaseState::Active) && has_nothing)
     }
 }
 
@@ -86,7 +88,8 @@ impl Launch<'_> {
             if now >= ask_at || seen.state() != before {
                 let status = provider.without_retries().status(self.lease).await;
                 let asked = status.as_ref().err().and_then(ProviderError::retry_after).unwrap_or_default();
-                ask_at = now + asked.clamp(if is_active { CHAIN_POLL * 2 } else { PROVIDER_POLL }, Duration::from_secs(30));
+                ask_at =
+                    now + asked.clamp(if is_active { CHAIN_POLL * 2 } else { PROVIDER_POLL }, Duration::from_secs(30));
                 match status {
                     Ok(status) => (seen.status, seen.fault, heard_at) = (Some(status), None, now),
                     Err(ProviderError::Signer(error)) => return Err(error.into()),
@@ -159,7 +162,8 @@ impl Launch<'_> {
         let session = &self.deploy.session;
         let Ok(provider) = session.provider_at(&self.deployment.provider_url) else { return error };
         let provider = provider.without_retries();
-        let read = async { Ok::<_, Error>(join!(provider.provision(self.lease), provider.logs(self.lease, logs::TAIL))) };
+        let read =
+            async { Ok::<_, Error>(join!(provider.provision(self.lease), provider.logs(self.lease, logs::TAIL))) };
         let Ok((provision, raw_logs)) = session.call.race(read).await else { return error };
         let record = provision.ok().flatten().map(|provision| provision.record).or(record);
         let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };

@@ -8,7 +8,8 @@ use purser_protocol::{
     chain::{Lease, LeaseState, Provider},
     manifest::FredPolicy,
     provider::{
-        Connection, FailureRecord, Health, LeaseStatus, ProviderClient, ProviderError, Provision, ProvisionStatus, Release,
+        Connection, FailureRecord, Health, LeaseStatus, ProviderClient, ProviderError, Provision, ProvisionStatus,
+        Release,
     },
 };
 
@@ -65,8 +66,13 @@ impl Purser {
         let lease = self.existing_lease(uuid).await?;
         let chain = &self.chain;
         let params = OptionFuture::from((lease.state == LeaseState::Pending).then(|| chain.billing_params()));
-        let (status, provider, skus, credit, params) =
-            join!(chain.status(), chain.provider(lease.provider_uuid), chain.skus(false), self.credit_of(&lease.tenant), params);
+        let (status, provider, skus, credit, params) = join!(
+            chain.status(),
+            chain.provider(lease.provider_uuid),
+            chain.skus(false),
+            self.credit_of(&lease.tenant),
+            params
+        );
         let provider = provider.ok().flatten();
         let is_charged = |line: &CreditLine| lease.items.iter().any(|item| item.locked_price.denom == line.denom);
         let mut seen = Examination {
@@ -90,7 +96,12 @@ impl Purser {
         Ok(seen)
     }
 
-    async fn ask_provider(&self, seen: &mut Examination, provider: Option<&Provider>, depth: Depth) -> Result<(), String> {
+    async fn ask_provider(
+        &self,
+        seen: &mut Examination,
+        provider: Option<&Provider>,
+        depth: Depth,
+    ) -> Result<(), String> {
         let provider = provider.ok_or("the provider's address could not be read from the chain")?;
         let session = self.quiet_session().await;
         if let Some(session) = session.as_ref().ok().filter(|session| *session.tenant() == seen.lease.tenant) {

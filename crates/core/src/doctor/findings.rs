@@ -56,10 +56,11 @@ fn diagnosis(seen: &Examination) -> Finding {
     let reason = seen.lease.reason.as_deref().map(|reason| clean_to(reason, 256));
     match (seen.lease.state, seen.provision_status(), &seen.status) {
         (LeaseState::Active, Some(ProvisionStatus::Ready), _) => say(Severity::Note, "The app is running.".into()),
-        (LeaseState::Active, None, Err(fault)) => {
-            say(Severity::Warning, format!("The lease is active and billed, but whether the app runs is unknown: {fault}."))
-                .remedy("ask again later; do not close the lease on this evidence")
-        }
+        (LeaseState::Active, None, Err(fault)) => say(
+            Severity::Warning,
+            format!("The lease is active and billed, but whether the app runs is unknown: {fault}."),
+        )
+        .remedy("ask again later; do not close the lease on this evidence"),
         (LeaseState::Active, None, _) => {
             say(Severity::Error, "The app is billed, not running: the provider shows no containers for it.".into())
                 .remedy("ask again in five minutes; if nothing has changed, close the lease and deploy again")
@@ -75,15 +76,19 @@ fn diagnosis(seen: &Examination) -> Finding {
             say(Severity::Error, "The lease is pending, and the provider has not been given its manifest.".into())
                 .remedy("resume the deploy, or deploy the same spec again: either finishes this lease")
         }
-        (LeaseState::Pending, ..) => say(Severity::Warning, "The lease is pending: the provider has yet to acknowledge it.".into())
-            .remedy("wait; if it stays pending, close it and deploy again, perhaps on another provider"),
+        (LeaseState::Pending, ..) => {
+            say(Severity::Warning, "The lease is pending: the provider has yet to acknowledge it.".into())
+                .remedy("wait; if it stays pending, close it and deploy again, perhaps on another provider")
+        }
         (LeaseState::Expired, ..) => {
-            say(Severity::Error, "The lease expired: the provider did not start it in time.".into()).remedy("deploy again")
+            say(Severity::Error, "The lease expired: the provider did not start it in time.".into())
+                .remedy("deploy again")
         }
         (state, ..) if state.is_terminal() => {
             let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             let remedy = failure.map(|(_, remedy)| remedy).filter(|_| state == LeaseState::Rejected);
-            let remedy = remedy.or(reason.as_deref().and_then(rejection_remedy)).unwrap_or("deploy again to run the app");
+            let remedy =
+                remedy.or(reason.as_deref().and_then(rejection_remedy)).unwrap_or("deploy again to run the app");
             say(Severity::Error, format!("The app is down, because its lease was {state}{why}.")).remedy(remedy)
         }
         _ => say(Severity::Warning, "The lease is in a state that purser does not know.".into()).remedy("ask again"),
@@ -126,7 +131,10 @@ fn containers(seen: &Examination) -> Option<Finding> {
         return Some(finding(Topic::Containers, Severity::Note, format!("Their status is {status}.")));
     };
     let severity = if seen.is_running() { Severity::Warning } else { Severity::Error };
-    Some(finding(Topic::Containers, severity, format!("Their status is {status}. The last failure was {why}.")).remedy(remedy))
+    Some(
+        finding(Topic::Containers, severity, format!("Their status is {status}. The last failure was {why}."))
+            .remedy(remedy),
+    )
 }
 
 fn failures(seen: &Examination) -> Option<Finding> {
@@ -137,7 +145,8 @@ fn failures(seen: &Examination) -> Option<Finding> {
         None => (0, "in a row over 30 minutes"),
     };
     let left = count(usize::try_from(FAILURES_ALLOWED.saturating_sub(so_far)).unwrap_or(0), "failure");
-    let message = format!("{left} left before the provider closes the lease and destroys its data ({FAILURES_ALLOWED} {rule}).");
+    let message =
+        format!("{left} left before the provider closes the lease and destroys its data ({FAILURES_ALLOWED} {rule}).");
     Some(finding(Topic::Failures, if so_far == 0 { Severity::Note } else { Severity::Warning }, message))
 }
 
@@ -147,7 +156,8 @@ fn logs(seen: &Examination) -> Option<Finding> {
         Err(fault) => say(Severity::Warning, format!("They could not be read: {fault}.")),
         Ok(_) if !seen.logs().is_empty() => None,
         Ok(_) => {
-            let has_failed = seen.record().is_some_and(|record| record.reason.as_deref().is_some_and(|r| r != "ImagePullFailed"));
+            let has_failed =
+                seen.record().is_some_and(|record| record.reason.as_deref().is_some_and(|r| r != "ImagePullFailed"));
             let failed_at = seen.lease.ended_at.unwrap_or(seen.now);
             let wait = SWEEP_SECONDS.saturating_sub(seconds_between(failed_at, seen.now));
             if !has_failed || seen.is_running() || wait == 0 {
@@ -155,7 +165,9 @@ fn logs(seen: &Examination) -> Option<Finding> {
             }
             let then = seen.now.saturating_add(SignedDuration::from_secs(wait as i64)).ok()?;
             let message = "There are none yet: a provider collects them up to five minutes after a failed start.";
-            Some(say(Severity::Warning, message.into())?.remedy(format!("ask again in {}, at {then:.0}", minutes(wait))))
+            Some(
+                say(Severity::Warning, message.into())?.remedy(format!("ask again in {}, at {then:.0}", minutes(wait))),
+            )
         }
     }
 }
@@ -164,17 +176,22 @@ fn release(seen: &Examination) -> Option<Finding> {
     let release = seen.releases.last()?;
     let when = release.created_at.map(|time| format!(", made at {time:.0}")).unwrap_or_default();
     let why = release.message.as_ref().or(release.reason.as_ref()).map(|why| format!(": {}", clean_to(why, 300)));
-    let message = format!("Version {}{when}, is {}{}.", release.version, clean(&release.status), why.unwrap_or_default());
+    let message =
+        format!("Version {}{when}, is {}{}.", release.version, clean(&release.status), why.unwrap_or_default());
     Some(finding(Topic::Release, if release.status == "failed" { Severity::Warning } else { Severity::Note }, message))
 }
 
 fn credit(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {
-    let Some(lines) = &seen.credit else { return vec![finding(Topic::Credit, Severity::Warning, "It could not be read.")] };
+    let Some(lines) = &seen.credit else {
+        return vec![finding(Topic::Credit, Severity::Warning, "It could not be read.")];
+    };
     let each = lines.iter().map(|line| {
         let runway = describe_runway(line.runway_seconds.unwrap_or(u64::MAX));
-        let message = format!("{} is left, which lasts {runway} for all of the wallet's apps.", denoms.format(&line.left()));
+        let message =
+            format!("{} is left, which lasts {runway} for all of the wallet's apps.", denoms.format(&line.left()));
         match line.is_low() {
-            true => finding(Topic::Credit, Severity::Warning, message).remedy("buy credit, or the provider will close the lease"),
+            true => finding(Topic::Credit, Severity::Warning, message)
+                .remedy("buy credit, or the provider will close the lease"),
             false => finding(Topic::Credit, Severity::Note, message),
         }
     });

@@ -20,7 +20,8 @@ pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<
     let services = read_as_fred(manifest, FredPolicy::default()).map(|manifest| manifest.services).unwrap_or_default();
     let env = services.iter().flat_map(|service| &service.env);
     let secrets = env.filter(|(key, value)| is_secret_key(key) || looks_like_mnemonic(value));
-    let mut secrets: Vec<_> = secrets.flat_map(|(_, value)| value.lines()).filter(|value| value.len() >= SHORTEST_SECRET).collect();
+    let mut secrets: Vec<_> =
+        secrets.flat_map(|(_, value)| value.lines()).filter(|value| value.len() >= SHORTEST_SECRET).collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let tidy_line = |line: &str| {
         let line = secrets.iter().fold(clean_lines(line), |line, secret| line.replace(secret, REDACTED));

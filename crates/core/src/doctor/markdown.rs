@@ -17,7 +17,8 @@ pub(super) fn render(seen: &Examination, findings: &[Finding]) -> String {
         lines.extend(advice(diagnosis).map(|advice| format!("\n{advice}")));
         lines.push("\n## Findings\n".to_owned());
         for finding in rest {
-            let advice = advice(finding).filter(|_| finding.remedy != diagnosis.remedy).map(|advice| format!(" {advice}"));
+            let advice =
+                advice(finding).filter(|_| finding.remedy != diagnosis.remedy).map(|advice| format!(" {advice}"));
             lines.push(format!("- {:?}: {}{}", finding.topic, escape(&finding.message), advice.unwrap_or_default()));
         }
     }

@@ -9,13 +9,19 @@ use purser_protocol::{
 pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'static str)> {
     let reason = record.reason.as_deref().filter(|reason| !reason.is_empty())?;
     let remedy = match reason {
-        "ContainerExited" => "read the logs; fix the command or configuration, or take a larger size if it ran out of memory",
+        "ContainerExited" => {
+            "read the logs; fix the command or configuration, or take a larger size if it ran out of memory"
+        }
         "ImagePullFailed" => "correct the image's name and tag; it must be public",
         "Internal" => "restart the app; if this recurs, use another provider",
         "RestartFailed" => "check the logs, then restart again",
-        "UpdateFailed" => "fix the manifest and update again; do not close the lease, as the old version may be serving",
+        "UpdateFailed" => {
+            "fix the manifest and update again; do not close the lease, as the old version may be serving"
+        }
         "RestoreFailed" => "restore into a new lease before the retained data expires",
-        "VolumeCleanupExhausted" | "CleanupFailed" => "there is nothing for you to fix; give the operator the lease's id",
+        "VolumeCleanupExhausted" | "CleanupFailed" => {
+            "there is nothing for you to fix; give the operator the lease's id"
+        }
         "HealthCheckFailed" => "fix the health check, or lengthen its `start_period`",
         "ContainerStartFailed" => "fix the entrypoint (`command`)",
         "VolumeDeletePending" | "VolumeDeletionInProgress" => "wait: the provider is still deleting old volumes",

@@ -72,10 +72,13 @@ impl From<StorageError> for Error {
 
 impl From<Interruption> for Error {
     fn from(interruption: Interruption) -> Self {
-        Self::new(ErrorKind::Interrupted(interruption), match interruption {
-            Interruption::Aborted => "cancelled",
-            Interruption::Timeout => "the time allowed ran out",
-        })
+        Self::new(
+            ErrorKind::Interrupted(interruption),
+            match interruption {
+                Interruption::Aborted => "cancelled",
+                Interruption::Timeout => "the time allowed ran out",
+            },
+        )
     }
 }
 

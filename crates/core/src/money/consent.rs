@@ -52,7 +52,8 @@ impl Session<'_> {
             }
             self.call.emit(Progress::UserConfirmed);
             let is_approved = |now: &Proposal, quote: &Quote| {
-                (&now.message, &now.risks) == (&asked.message, &asked.risks) && covers(&prompt.fee_ceiling, &quote.draft.fee)
+                (&now.message, &now.risks) == (&asked.message, &asked.risks)
+                    && covers(&prompt.fee_ceiling, &quote.draft.fee)
             };
             match self.send_if(operation, &look, is_approved).await? {
                 Some(transacted) => return Ok(transacted),
@@ -73,7 +74,8 @@ impl Session<'_> {
         F: Future<Output = Result<Look<T>, Error>>,
     {
         self.send_if(operation, &look, |_, quote| covers(ceiling, &quote.draft.fee)).await?.ok_or_else(|| {
-            let message = format!("the fee would be more than the approved {}", self.network.denoms.format_all(ceiling));
+            let message =
+                format!("the fee would be more than the approved {}", self.network.denoms.format_all(ceiling));
             Error::new(ErrorKind::FeeTooHigh, message)
         })
     }
@@ -89,7 +91,9 @@ impl Session<'_> {
     {
         let prepare = || async {
             Ok(match self.price(look()).await? {
-                Ok(Priced::Send(proposal, quote)) if is_approved(&proposal, &quote) => Next::Send(proposal.purpose, quote),
+                Ok(Priced::Send(proposal, quote)) if is_approved(&proposal, &quote) => {
+                    Next::Send(proposal.purpose, quote)
+                }
                 Ok(Priced::Send(..)) => Next::Stop(None),
                 Ok(Priced::Done(done)) => Next::Stop(Some(done)),
                 Err(height) => Next::Stale(height),
@@ -101,7 +105,10 @@ impl Session<'_> {
         })
     }
 
-    async fn price<T>(&self, look: impl Future<Output = Result<Look<T>, Error>>) -> Result<Result<Priced<T>, u64>, Error> {
+    async fn price<T>(
+        &self,
+        look: impl Future<Output = Result<Look<T>, Error>>,
+    ) -> Result<Result<Priced<T>, u64>, Error> {
         let proposal = match look.await? {
             Look::Send(proposal) => proposal,
             Look::Done(done) => return Ok(Ok(Priced::Done(done))),
@@ -118,7 +125,8 @@ impl Session<'_> {
         let mut lines = vec![proposal.text.clone()];
         lines.push(format!("The fee is about {about}, and at most {most}, on {}.", self.network.describe()));
         lines.extend(proposal.risks.iter().map(ToString::to_string));
-        let funding = if let Message::FundCredit(amount) = &proposal.message { vec![amount.clone()] } else { Vec::new() };
+        let funding =
+            if let Message::FundCredit(amount) = &proposal.message { vec![amount.clone()] } else { Vec::new() };
         Prompt { text: lines.join("\n"), risks: proposal.risks.clone(), funding, fee_ceiling }
     }
 }

@@ -219,7 +219,11 @@ impl Session<'_> {
     pub(crate) async fn await_block_after(&self, height: u64) -> Result<(), Error> {
         let chain = self.chain.without_retries();
         for _ in 0..50 {
-            if self.call.race(async { Ok::<_, Error>(chain.status().await) }).await?.is_ok_and(|now| now.height > height)
+            if self
+                .call
+                .race(async { Ok::<_, Error>(chain.status().await) })
+                .await?
+                .is_ok_and(|now| now.height > height)
             {
                 break;
             }

@@ -68,7 +68,8 @@ impl Wallet {
     /// How much of `denom` must stay for the fees of `messages` messages: none if another token can pay them.
     pub(crate) fn kept_for_fees(&self, denom: &Denom, messages: u64, spending: &[Coin]) -> Amount {
         let fees = self.ample_fees(messages);
-        let paid_otherwise = fees.iter().any(|fee| fee.denom != *denom && self.spare(&fee.denom, spending) >= fee.amount);
+        let paid_otherwise =
+            fees.iter().any(|fee| fee.denom != *denom && self.spare(&fee.denom, spending) >= fee.amount);
         if paid_otherwise { Amount::ZERO } else { Coin::total(&fees, denom) }
     }
 
@@ -166,8 +167,11 @@ impl Session<'_> {
 
     pub(crate) fn wallet_short(&self, shortfall: Shortfall, purpose: &str) -> Error {
         let show = |coin| self.network.denoms.format(coin);
-        let message =
-            format!("the wallet needs about {} {purpose}, and holds {}", show(&shortfall.needed), show(&shortfall.held));
+        let message = format!(
+            "the wallet needs about {} {purpose}, and holds {}",
+            show(&shortfall.needed),
+            show(&shortfall.held)
+        );
         let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
         Error::new(kind, message).hint(format!("send tokens to {}", self.tenant()))
     }
@@ -175,7 +179,11 @@ impl Session<'_> {
 
 fn simulation_failed(error: ChainError) -> Error {
     let ChainError::Rejected(rejection) = &error else {
-        return Error::from_chain(ErrorKind::SimulationFailed, format!("the fee could not be estimated: {error}"), error);
+        return Error::from_chain(
+            ErrorKind::SimulationFailed,
+            format!("the fee could not be estimated: {error}"),
+            error,
+        );
     };
     let hint = match rejection.kind() {
         RejectionKind::CreditShort => Some("buy more credit"),

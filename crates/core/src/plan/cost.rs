@@ -26,8 +26,10 @@ impl Default for Cost {
 
 impl Cost {
     pub(super) fn of(items: &[PlannedItem]) -> Self {
-        let priced: Vec<_> =
-            items.iter().filter_map(|item| Some((item.sku.price.as_ref()?, item.sku.billing_unit?, item.quantity))).collect();
+        let priced: Vec<_> = items
+            .iter()
+            .filter_map(|item| Some((item.sku.price.as_ref()?, item.sku.billing_unit?, item.quantity)))
+            .collect();
         let is_daily = priced.iter().any(|(_, unit, _)| *unit == BillingUnit::Day);
         let period = if is_daily { BillingUnit::Day } else { BillingUnit::Hour };
         let each = priced.iter().map(|(price, unit, quantity)| {

@@ -32,7 +32,8 @@ impl Funding {
         let daily: Vec<_> = cost.for_hours(24).into_iter().filter(|coin| !coin.amount.is_zero()).collect();
         if let Some(coin) = requested.iter().find(|coin| Coin::total(&daily, &coin.denom).is_zero()) {
             let symbol = denoms.symbol(&coin.denom);
-            let error = Error::invalid(format!("this app is not charged in {symbol}, so that credit would not pay for it"));
+            let error =
+                Error::invalid(format!("this app is not charged in {symbol}, so that credit would not pay for it"));
             return Err(error.hint(format!("it costs {} a day", denoms.format_all(&daily))));
         }
         let mut funding = Self::default();

@@ -76,7 +76,8 @@ fn slots(wanted: &Wanted) -> Vec<Slot> {
         quantity: service.replicas,
         service_name: service.name,
     });
-    let storage = |size: &str| Slot { kind: ItemKind::Storage, size: Some(size.into()), quantity: 1, service_name: None };
+    let storage =
+        |size: &str| Slot { kind: ItemKind::Storage, size: Some(size.into()), quantity: 1, service_name: None };
     compute.chain(wanted.spec.storage().map(storage)).collect()
 }
 

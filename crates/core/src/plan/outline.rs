@@ -11,10 +11,7 @@ use purser_protocol::{
 
 use super::{
     Cost, Fees, ManifestValidation, Plan, PlannedItem, Readiness, Risk, RiskKind, Summary, UnestimatedFee,
-    funding::Funding,
-    items,
-    readiness::Demand,
-    risks, text,
+    funding::Funding, items, readiness::Demand, risks, text,
 };
 use crate::{
     Error, ErrorKind, Purser,
@@ -100,8 +97,13 @@ impl Outline {
             None => Funding::plan(&cost, &wanted.fund, 2 + u64::from(must_claim), seen, denoms)?,
         };
         let creates_lease = existing.is_none();
-        let demand =
-            Demand { sku: &sku, cost: &cost, funding: &funding, creates_lease, sends_anything: creates_lease || must_claim };
+        let demand = Demand {
+            sku: &sku,
+            cost: &cost,
+            funding: &funding,
+            creates_lease,
+            sends_anything: creates_lease || must_claim,
+        };
         let readiness = Readiness::evaluate(&demand, seen, denoms);
 
         let manifest = wanted.manifest();
@@ -111,7 +113,10 @@ impl Outline {
         let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
         if creates_lease {
             warnings.extend(warnings_for_new_lease(spec, &earlier_twins));
-            risks = risks::of_new_lease(&items, seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid));
+            risks = risks::of_new_lease(
+                &items,
+                seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid),
+            );
             risks.extend(unidentified(seen, identities));
         } else if !wanted.fund.is_empty() {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
@@ -163,7 +168,8 @@ impl Outline {
             risks,
             text: String::new(),
         };
-        let (existing_state, apps) = (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
+        let (existing_state, apps) =
+            (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
         Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, apps })
     }
 
@@ -240,9 +246,8 @@ fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snap
 fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Result<(), Error> {
     let Some(name) = &wanted.name else { return Ok(()) };
     let hash = Some(wanted.meta_hash());
-    let is_namesake = |lease: &&Lease| {
-        lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name)
-    };
+    let is_namesake =
+        |lease: &&Lease| lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name);
     let Some(lease) = seen.leases.iter().find(is_namesake) else { return Ok(()) };
     let what = if lease.meta_hash == hash { "size" } else { "manifest" };
     let message = format!("`{name}` is already deployed as lease {}, with another {what}", lease.uuid);

@@ -26,7 +26,10 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
         for (label, mut keys) in [("variables", service.env_keys), ("labels", service.label_keys)] {
             keys.sort();
             if !keys.is_empty() {
-                lines.push(format!("    {label}: {}", keys.iter().map(|key| shown_key(key)).collect::<Vec<_>>().join(", ")));
+                lines.push(format!(
+                    "    {label}: {}",
+                    keys.iter().map(|key| shown_key(key)).collect::<Vec<_>>().join(", ")
+                ));
             }
         }
     }

@@ -14,10 +14,15 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
     let app = plan.name.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
     let mut page = Page(vec![format!("Plan{app} on {}", network.describe()), String::new()]);
     if let Some(lease) = plan.existing_lease {
-        page.row("Lease", match outline.existing_state {
-            Some(LeaseState::Pending) => format!("{lease} is paid for and pending; it is started, and no other is made"),
-            _ => format!("{lease} already runs this; no other is made"),
-        });
+        page.row(
+            "Lease",
+            match outline.existing_state {
+                Some(LeaseState::Pending) => {
+                    format!("{lease} is paid for and pending; it is started, and no other is made")
+                }
+                _ => format!("{lease} already runs this; no other is made"),
+            },
+        );
     }
     let summary = &plan.summary;
     let counts = [(summary.service_count, "service"), (summary.port_count, "port"), (summary.env_count, "variable")];
@@ -95,7 +100,8 @@ impl Page {
         let apps = if outline.apps == 1 { "this app".to_owned() } else { format!("all {} of your apps", outline.apps) };
         for line in &plan.credit {
             let then = if plan.funding.iter().any(|coin| coin.denom == line.denom) { " after that" } else { "" };
-            let lasts = line.runway_seconds.map(|seconds| format!(", which lasts {} for {apps}", describe_runway(seconds)));
+            let lasts =
+                line.runway_seconds.map(|seconds| format!(", which lasts {} for {apps}", describe_runway(seconds)));
             self.row("Credit", format!("{}{then}{}", denoms.format(&line.left()), lasts.unwrap_or_default()));
         }
         if plan.credit.is_empty() {

@@ -74,7 +74,9 @@ impl Session<'_> {
             return true;
         }
         let written = self.write_operation(operation).await;
-        written.inspect_err(|error| self.notice(format!("the outcome could not be put in the journal: {error}"))).is_ok()
+        written
+            .inspect_err(|error| self.notice(format!("the outcome could not be put in the journal: {error}")))
+            .is_ok()
     }
 
     /// Closes the record of an operation that failed, unless its transaction may still land.

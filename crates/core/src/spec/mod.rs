@@ -23,7 +23,6 @@ use serde_json::{Map, Value, json};
 
 pub use error::{Position, SpecError, SpecProblem};
 pub use name::AppName;
-pub(crate) use services::ServiceView;
 pub use text::SpecText;
 
 /// The container label that holds an app's name.
