@@ -88,12 +88,16 @@ impl World<'_> {
 
     fn next_busy_block(&self) -> Option<(u64, Nanos)> {
         let next = self.head.height + 1;
-        let sent = self.store.get("orders").map(|_| next).or_else(|| self.mempool_due());
-        if sent == Some(next) && self.options.block_time.is_none() {
+        let sent = self.store.get("orders").map(|_| 0).or_else(|| self.mempool_due());
+        if sent == Some(0) && self.options.block_time.is_none() {
             return Some((next, self.now));
         }
         let expiry = self.state().next_expiry().map(|(_, deadline)| self.head.height_at(deadline) + 1);
-        sent.into_iter().chain(expiry).min().map(|height| (height, self.head.time_of(height)))
+        sent.into_iter()
+            .chain(expiry)
+            .min()
+            .map(|height| height.max(next))
+            .map(|height| (height, self.head.time_of(height)))
     }
 
     fn skip_to(&mut self, height: u64) {

@@ -46,7 +46,8 @@ impl World<'_> {
         let gas = 200_000 * (1 + messages.len() as u64);
         let bytes = key.sign(exec.chain_id, &account, messages, gas);
         exec.run(&Tx::decode(&bytes)?, Mode::Admit).outcome?;
-        pool.push(Waiting { bytes: bytes.clone(), not_before: pending_blocks.saturating_add(self.head.height + 1) });
+        let not_before = if pending_blocks == 0 { 0 } else { pending_blocks.saturating_add(self.head.height + 1) };
+        pool.push(Waiting { bytes: bytes.clone(), not_before });
         self.save_mempool(pool);
         self.note_arrival(&bytes, &Ok(Ok(())), true);
         Ok(bytes)
@@ -103,10 +104,10 @@ impl World<'_> {
         execution
     }
 
-    /// The height of the next block that will take something from the mempool.
+    /// The first height at which a block can take something from the mempool; 0 if any can.
     pub(crate) fn mempool_due(&self) -> Option<u64> {
         let first = self.mempool().into_iter().next().filter(|_| !self.mempool_held())?;
-        Some(first.not_before.max(self.head.height + 1))
+        Some(first.not_before)
     }
 
     pub(super) fn take_ready(&mut self) -> Vec<Vec<u8>> {

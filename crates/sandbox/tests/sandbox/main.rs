@@ -1,0 +1,8 @@
+//! The sandbox's rules, met through its wire protocols under a paused clock.
+
+mod billing;
+mod faults;
+mod node;
+mod providers;
+mod storage;
+mod tenant;
