@@ -1,0 +1,77 @@
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::served::{Served, purser};
+
+const STATUS: &str = r#"{"jsonrpc":"2.0","id":1,"method":"status"}"#;
+
+#[test]
+fn serve_prints_variables_that_lead_to_its_chain_and_to_no_keyfile() {
+    let home = tempfile::tempdir().unwrap();
+    let served = Served::start(home.path(), &[]);
+    assert_eq!(served.env["COSMOS_RPC_URL"], format!("http://127.0.0.1:{}/rpc", served.port()));
+    assert!(served.ask("POST", "/rpc", "", STATUS).contains(&served.env["COSMOS_CHAIN_ID"]));
+    assert!(served.ask("GET", "/rpc/block?height=1", "", "").contains(r#""height":"1""#));
+    assert!(!Path::new(&served.env["MANIFEST_KEY_FILE"]).exists());
+    let policies: Value = serde_json::from_str(&served.env["MANIFEST_FRED_COMPATIBILITY"]).unwrap();
+    assert_eq!(policies[format!("http://127.0.0.1:{}/providers/second", served.port())], "pr240");
+    assert!(served.stop().contains("containers are simulated"));
+}
+
+#[test]
+fn only_pages_from_loopback_are_answered() {
+    let home = tempfile::tempdir().unwrap();
+    let served = Served::start(home.path(), &[]);
+    for method in ["OPTIONS", "POST"] {
+        for origin in ["http://localhost:5173", "http://127.0.0.1", "http://[::1]:80"] {
+            let reply = served.ask(method, "/rpc", &format!("origin: {origin}\r\n"), STATUS);
+            assert!(reply.contains(&format!("access-control-allow-origin: {origin}\r\n")), "{reply}");
+        }
+        for origin in ["https://localhost.example.com", "null"] {
+            let reply = served.ask(method, "/rpc", &format!("origin: {origin}\r\n"), STATUS);
+            assert!(reply.starts_with("HTTP/1.1 403") && !reply.contains("access-control"), "{reply}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_reply_closes_the_connection_as_often_as_asked() {
+    let home = tempfile::tempdir().unwrap();
+    let served = Served::start(home.path(), &["--fault", "lost-reply=2", "--fault", "index-off"]);
+    assert!(served.ask("POST", "/rpc", "", STATUS).contains(r#""tx_index":"off""#));
+    let broadcast = r#"{"jsonrpc":"2.0","id":1,"method":"broadcast_tx_sync","params":{"tx":"AA=="}}"#;
+    assert_eq!([(); 3].map(|()| served.ask("POST", "/rpc", "", broadcast).is_empty()), [true, true, false]);
+}
+
+#[test]
+fn bad_arguments_and_a_taken_port_say_what_to_do() {
+    let home = tempfile::tempdir().unwrap();
+    let served = Served::start(home.path(), &[]);
+    for (arguments, status, advice) in [
+        (["--fault", "lost"], 2, "choose from lost-request, lost-reply"),
+        (["--fault", "lost-reply=0"], 2, "a whole number above 0"),
+        (["--block-time", "6"], 2, "such as 6s or 500ms"),
+        (["--port", &served.port().to_string()], 1, "choose another port"),
+    ] {
+        let output = purser(home.path(), &["serve"]).args(arguments).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(status) && stderr.contains(advice), "{stderr}");
+    }
+}
+
+#[test]
+fn the_chain_outlives_its_server_until_a_reset() {
+    let home = tempfile::tempdir().unwrap();
+    let chain = || Served::start(home.path(), &[]).env["COSMOS_CHAIN_ID"].clone();
+    let first = chain();
+    let served = Served::start(home.path(), &[]);
+    assert_eq!(served.env["COSMOS_CHAIN_ID"], first);
+    let output = purser(home.path(), &["reset", "--json"]).output().unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stdout).unwrap(),
+        json!({"chainId": first, "journalRecords": 0})
+    );
+    assert!(served.ask("POST", "/rpc", "", STATUS).contains("the sandbox was reset"));
+    assert_ne!(chain(), first);
+}

@@ -1,0 +1,5 @@
+//! `purser sandbox`, through the binary.
+
+mod commands;
+mod outside_clients;
+mod served;
