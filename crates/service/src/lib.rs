@@ -16,6 +16,7 @@
 
 mod agent;
 mod config;
+pub mod conform;
 mod event;
 mod http;
 mod ids;

@@ -1,5 +1,6 @@
 //! The commands of the Agent Service.
 
+mod conform;
 mod serve;
 
 use std::{env, str::FromStr};
@@ -15,11 +16,14 @@ const TOKEN_VARIABLE: &str = "PURSER_SERVICE_TOKEN";
 pub(crate) enum Command {
     /// Run coding agents for local HTTP clients
     Serve(serve::Arguments),
+    /// Check any Agent Service against the contract
+    Conform(conform::Arguments),
 }
 
 pub(crate) fn run(command: Command, home: &Home, json: bool) -> Result<(), Failure> {
     match command {
         Command::Serve(arguments) => runtime()?.block_on(serve::run(arguments, home, json)),
+        Command::Conform(arguments) => runtime()?.block_on(conform::run(arguments, json)),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf};
 use serde_json::{Value, json};
 
 use super::{
-    driver::{Driver, Output, Reach, Reply, Setup, Signal, count, items, some_text, text},
+    driver::{Driver, Output, Reach, Reply, Setup, Signal, count, items, mcp_name, some_text, text},
     rpc::{self, Incoming, Rpc},
 };
 use crate::{
@@ -14,12 +14,16 @@ use crate::{
 };
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
+/// The mode in which an agent asks before it acts.
+const ASKING_MODE: &str = "default";
 
 pub(super) struct Acp {
     setup: Setup,
     rpc: Rpc<Call>,
     can_load: bool,
     session: Value,
+    /// The calls still to make before the session is ready, as method and parameters.
+    settings: Vec<(&'static str, Value)>,
     /// Outside a turn, updates are history that a resumed agent replays.
     in_turn: bool,
     /// An update carries only the fields that changed, so each open tool call is kept whole.
@@ -31,7 +35,7 @@ pub(super) struct Acp {
 enum Call {
     Initialize,
     Session,
-    Model,
+    Setting,
     Prompt,
 }
 
@@ -109,7 +113,7 @@ impl Driver for Acp {
 impl Acp {
     pub(super) fn new(setup: Setup) -> Self {
         let (session, tools, requests) = (json!(setup.resume), HashMap::new(), HashMap::new());
-        Self { setup, rpc: Rpc::new(), can_load: false, session, in_turn: false, tools, requests }
+        Self { setup, rpc: Rpc::new(), can_load: false, session, settings: Vec::new(), in_turn: false, tools, requests }
     }
 
     fn response(&mut self, call: Call, result: &Value, output: &mut Output) {
@@ -122,20 +126,38 @@ impl Acp {
                 if self.session.is_null() {
                     self.session = result["sessionId"].clone();
                 }
-                let Some(model) = &self.setup.model else { return output.signal(Signal::Ready) };
-                let session = &self.session;
-                let (method, params) = match items(&result["configOptions"]).iter().find(|it| it["category"] == "model")
-                {
-                    Some(option) => (
-                        "session/set_config_option",
-                        json!({"sessionId": session, "configId": option["id"], "value": model}),
-                    ),
-                    None => ("session/set_model", json!({"sessionId": session, "modelId": model})),
-                };
-                self.rpc.call(Call::Model, method, params, output);
+                self.settings = self.settings_for(result);
+                self.apply_next_setting(output);
             }
-            Call::Model => output.signal(Signal::Ready),
+            Call::Setting => self.apply_next_setting(output),
             Call::Prompt => self.end(result, output),
+        }
+    }
+
+    fn settings_for(&self, opened: &Value) -> Vec<(&'static str, Value)> {
+        let (session, modes, mut settings) = (&self.session, &opened["modes"], Vec::new());
+        // The user's own settings may start it in a looser mode than the turn chose.
+        if modes["currentModeId"] != ASKING_MODE
+            && items(&modes["availableModes"]).iter().any(|mode| mode["id"] == ASKING_MODE)
+        {
+            settings.push(("session/set_mode", json!({"sessionId": session, "modeId": ASKING_MODE})));
+        }
+        if let Some(model) = &self.setup.model {
+            settings.push(match items(&opened["configOptions"]).iter().find(|it| it["category"] == "model") {
+                Some(option) => (
+                    "session/set_config_option",
+                    json!({"sessionId": session, "configId": option["id"], "value": model}),
+                ),
+                None => ("session/set_model", json!({"sessionId": session, "modelId": model})),
+            });
+        }
+        settings
+    }
+
+    fn apply_next_setting(&mut self, output: &mut Output) {
+        match self.settings.pop() {
+            Some((method, params)) => self.rpc.call(Call::Setting, method, params, output),
+            None => output.signal(Signal::Ready),
         }
     }
 
@@ -210,8 +232,12 @@ fn gemini_retry(thought: &Value) -> Option<u64> {
     thought.as_str()?.strip_prefix("[Retry ")?.split_once('/')?.0.parse().ok()
 }
 
-/// ACP gives a tool a kind, such as `execute` or `edit`, and no name.
+/// ACP gives a tool a kind, such as `execute` or `edit`, and no name. Gemini names an MCP tool when it asks leave.
 fn tool_name(tool: &Value) -> String {
+    let mcp = &tool["_meta"]["gemini-cli"]["mcp"];
+    if mcp.is_object() {
+        return mcp_name(&mcp["server_name"], &mcp["tool_name"]);
+    }
     some_text(&tool["kind"]).unwrap_or_else(|| "other".to_owned())
 }
 

@@ -5,7 +5,9 @@ use std::{collections::HashMap, mem, path::PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{
-    driver::{Driver, Output, Reach, Reply, Setup, Signal, content_text, count, items, questions, some_text, text},
+    driver::{
+        Driver, Output, Reach, Reply, Setup, Signal, content_text, count, items, mcp_name, questions, some_text, text,
+    },
     form::Form,
     rpc::{self, Incoming, Rpc},
 };
@@ -65,9 +67,11 @@ impl Driver for Codex {
     }
 
     fn open(&mut self, output: &mut Output) {
-        // Under any other policy codex runs commands and edits files without asking.
+        // Under any other policy codex runs commands and edits files without asking. Some accounts have a model as
+        // their default reviewer.
         let mut params = json!({
-            "cwd": self.setup.cwd, "model": self.setup.model, "approvalPolicy": "untrusted", "sandbox": "workspace-write",
+            "cwd": self.setup.cwd, "model": self.setup.model, "sandbox": "workspace-write",
+            "approvalPolicy": "untrusted", "approvalsReviewer": "user",
             "config": {"features.default_mode_request_user_input": true},
         });
         let Some(thread) = &self.setup.resume else {
@@ -299,10 +303,6 @@ fn tool_completed(item: &Value, output: &mut Output) {
         _ => return,
     };
     output.tool_result(&item["id"], response.unwrap_or_else(|| status.to_owned()), status != "completed");
-}
-
-fn mcp_name(server: &Value, tool: &Value) -> String {
-    format!("mcp__{}__{}", text(server), text(tool))
 }
 
 /// The HTTP status behind an error, and its fullest description.

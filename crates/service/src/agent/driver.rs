@@ -143,6 +143,11 @@ pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The name that claude gives an MCP server's tool, used for every agent.
+pub(super) fn mcp_name(server: &Value, tool: &Value) -> String {
+    format!("mcp__{}__{}", text(server), text(tool))
+}
+
 /// A string, or the text of a list of content blocks.
 pub(super) fn content_text(content: &Value) -> String {
     let block = |block: &Value| some_text(&block["text"]).unwrap_or_else(|| format!("[{}]", text(&block["type"])));

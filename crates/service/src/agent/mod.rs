@@ -11,6 +11,9 @@ mod process;
 mod rpc;
 mod tree;
 
+#[cfg(test)]
+mod transcripts;
+
 use std::{
     fs,
     os::unix::fs::MetadataExt,

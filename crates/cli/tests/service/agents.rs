@@ -1,0 +1,126 @@
+//! Finding agents, and changing between them.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
+};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Event, ending, only, text},
+    processes::identity,
+    server::{Server, Site, eventually, is_alive, stand_in},
+};
+
+fn write_script(path: &Path, body: &str) {
+    fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn brief(agents: &[Value]) -> Value {
+    agents.iter().map(|agent| json!([agent["kind"], agent["version"], agent["logged_in"]])).collect()
+}
+
+fn turn(server: &Server, agent: &str, prompt: &str) -> Vec<Event> {
+    server.execute(json!({"session_id": "s", "agent": agent, "prompt": prompt})).collect()
+}
+
+#[test]
+fn an_agent_installed_in_any_way_after_the_start_is_listed() {
+    let server = Site::new("").serve();
+    assert_eq!(brief(&server.settled_capabilities()), json!([]));
+    let refusal = server.post("/execute", json!({"agent": "claude", "prompt": "hi"})).refused(400, "UNKNOWN_AGENT");
+    assert!(refusal.contains("not installed"), "{refusal}");
+
+    let (claude, elsewhere) = (server.site.path("my programs/claude"), server.site.path("work/real claude"));
+    write_script(&claude, r#"[ "$1" = auth ] && echo '{"loggedIn": true}' || echo '2.1.0 (Claude Code)'"#);
+    assert_eq!(brief(&server.settled_capabilities()), json!([["claude", "2.1.0", true]]));
+
+    fs::remove_file(&claude).unwrap();
+    write_script(&elsewhere, r#"[ "$1" = auth ] && echo '{"loggedIn": false}' && exit 1; echo 2.2.0"#);
+    symlink(&elsewhere, &claude).unwrap();
+    assert_eq!(brief(&server.settled_capabilities()), json!([["claude", "2.2.0", false]]));
+
+    // Any native program that knows `--version` will do.
+    fs::remove_file(&claude).unwrap();
+    fs::copy(env!("CARGO_BIN_EXE_purser"), &claude).unwrap();
+    assert_eq!(brief(&server.settled_capabilities()), json!([["claude", env!("CARGO_PKG_VERSION"), null]]));
+
+    fs::remove_file(&claude).unwrap();
+    assert_eq!(brief(&server.settled_capabilities()), json!([]));
+}
+
+#[test]
+fn an_agent_that_hangs_holds_nothing_up() {
+    let site = Site::with_stand_in("service.startup_seconds = 600");
+    let pid_file = site.path("work/pid");
+    write_script(&site.path("my programs/claude"), &format!("echo $$ >'{}'; exec sleep 600", pid_file.display()));
+    let mut server = site.serve();
+
+    let listed = server.get("/capabilities").expect(200);
+    assert_eq!(
+        listed["agents"][0],
+        json!({"kind": "claude", "version": null, "logged_in": null, "probing": true, "protocol": "claude"})
+    );
+    assert_eq!(ending(&server.turn("s", "say hi")), "completed");
+    let pid = || fs::read_to_string(&pid_file).ok()?.trim().parse().ok();
+    eventually("the probe runs", || pid().is_some());
+    server.stop(Signal::SIGTERM);
+    assert!(!is_alive(pid().unwrap()));
+}
+
+#[test]
+fn configured_kinds_report_their_version_and_login() {
+    let server = Server::start(&(stand_in("out", "logged-out") + "[agents.absent]\ncommand = [\"absent\"]"));
+    assert_eq!(brief(&server.settled_capabilities()), json!([["one", "1.2.3", true], ["out", "1.2.3", false]]));
+    assert_eq!(ending(&turn(&server, "out", "say hi")), "error: AUTHENTICATION_FAILED");
+}
+
+#[test]
+fn a_new_agent_is_told_what_it_missed_and_an_old_one_catches_up() {
+    let mut server = Server::start(&stand_in("two", "normal"));
+    let first = turn(&server, "one", "whoami; say apple");
+    let told = text(&turn(&server, "two", "echo; say banana"));
+    assert!(told.contains(r#"{"user":"whoami; say apple","agent":"one","reply":"#), "{told}");
+    assert!(told.ends_with("</earlier_turns>\n\necho; say bananabanana"), "{told}");
+    assert_eq!(text(&turn(&server, "two", "echo")), "echo");
+
+    server.restart(Signal::SIGTERM);
+    let back = turn(&server, "one", "whoami; echo");
+    assert_eq!(identity(&back)["session"], identity(&first)["session"]);
+    assert_eq!(only(&back, "handover")["turns"], 2);
+    assert!(text(&back).contains(r#"{"user":"echo; say banana","agent":"two""#));
+    assert!(!text(&back).contains(r#"{"user":"whoami; say apple""#));
+}
+
+#[test]
+fn a_handover_keeps_the_newest_turns_within_its_size() {
+    let server = Server::start(&stand_in("two", "normal"));
+    for number in 1..=8 {
+        turn(&server, "one", &format!("say start-{number}; big 100000; say end-{number}"));
+    }
+    let events = turn(&server, "two", "echo");
+    let (handover, told) = (only(&events, "handover"), text(&events));
+    assert_eq!((&handover["turns"], &handover["omitted_turns"]), (&json!(3), &json!(5)));
+    assert!(told.len() <= (64 << 10) + "echo".len());
+    assert!(told.contains("\"start-6xx") && told.contains("xxend-8\"") && !told.contains("start-5"));
+}
+
+#[test]
+fn an_agent_that_cannot_resume_starts_afresh_from_the_transcript() {
+    let server = Server::start(&stand_in("two", "forgetful"));
+    turn(&server, "two", "say apple");
+    server.execute(json!({"session_id": "s", "agent": "two", "prompt": "say pear; hang"})).until("text_delta");
+    server.interrupt("s").expect(200);
+
+    let events = turn(&server, "two", "echo");
+    let notice = only(&events, "notice");
+    assert_eq!(notice["code"], "RESUME_FAILED");
+    assert!(notice["message"].as_str().unwrap().contains("No such session"));
+    assert!(text(&events).contains(r#""reply":"apple","status":"completed""#));
+    assert!(text(&events).contains(r#""reply":"pear","status":"interrupted""#));
+    assert_eq!(ending(&events), "completed");
+}

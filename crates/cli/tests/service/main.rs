@@ -1,0 +1,34 @@
+//! The Agent Service, tested through `purser serve`.
+
+mod agents;
+mod client;
+mod conform;
+mod guards;
+mod processes;
+mod real_agents;
+mod requests;
+mod server;
+mod sessions;
+mod stand_in;
+mod starting;
+mod streams;
+
+use client::{text, types};
+use server::Server;
+
+/// The stand-in agent is this program, started with this test as its filter.
+const STAND_IN_ARGUMENTS: [&str; 4] = ["a_turn_has_a_fixed_order", "--exact", "--nocapture", "--test-threads=1"];
+
+#[test]
+fn a_turn_has_a_fixed_order() {
+    stand_in::take_over_if_asked();
+
+    let server = Server::start("");
+    let events = server.turn("s", "think Hm.; say Hello; say  there");
+    let expected = "init thread_start user_prompt_submit thinking text_delta text_delta usage thread_end complete";
+    assert_eq!(types(&events), expected);
+    assert_eq!(text(&events), "Hello there");
+    assert_eq!(events[8]["result"], "Hello there");
+    assert!(events.iter().all(|event| event["session_id"] == "s" && event["turn_id"] == events[0]["turn_id"]));
+    assert!(events.iter().map(|event| event.id).eq(1..=9));
+}

@@ -1,0 +1,358 @@
+//! The real claude, codex and gemini, each against a scripted model server and with no network.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Event, Stream, ending, only, text, types, with},
+    server::{Helper, Server, Site, eventually, is_alive, program, project_file},
+};
+
+/// Makes a test for each kind out of a scenario.
+macro_rules! for_kinds {
+    ($($scenario:ident: $($kind:ident)+;)+) => {$(
+        mod $scenario {$(
+            #[test]
+            #[ignore = "end-to-end: needs e2e/agents/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
+            fn $kind() {
+                super::isolated(|| super::$scenario(&mut super::World::new(stringify!($kind), true)));
+            }
+        )+}
+    )+};
+}
+
+for_kinds! {
+    text_and_reasoning: claude codex gemini;
+    a_tool_denied_and_allowed: claude codex gemini;
+    looser_modes: claude codex gemini;
+    a_loose_default_in_the_users_settings: claude codex gemini;
+    the_agents_own_choice_of_model: codex gemini;
+    a_question: claude codex;
+    a_question_that_does_not_wait: codex;
+    interrupts: claude codex gemini;
+    resuming_after_a_restart_and_a_kill: claude codex gemini;
+    a_lost_native_session: claude codex gemini;
+    a_bad_key: claude codex gemini;
+    a_retry: claude codex gemini;
+    conformance: claude codex gemini;
+}
+
+fn text_and_reasoning(world: &mut World) {
+    let events = world.turn("mock:text");
+    assert_eq!((text(&events).as_str(), ending(&events).as_str()), ("Hello from the mock.", "completed"));
+    assert!(only(&events, "thinking")["thinking"].as_str().unwrap().contains("Say hello"));
+    assert_eq!(only(&events, "usage")["output_tokens"], 20);
+
+    let agents = world.server.settled_capabilities();
+    let manifest: Value = serde_json::from_str(include_str!("../../../../e2e/agents/package.json")).unwrap();
+    let mut pinned = manifest["dependencies"].as_object().unwrap().iter();
+    let version = pinned.find(|(package, _)| package.contains(world.kind)).unwrap().1;
+    let listed = agents.iter().find(|agent| agent["kind"] == world.kind).unwrap();
+    assert_eq!((&listed["version"], &listed["logged_in"]), (version, &json!(true)));
+
+    let warm = processes_with("PURSER_AGENT_PROCESS", "environ");
+    assert_eq!(text(&world.turn("mock:recall")), "Seen: text,recall");
+    assert!(warm.into_iter().any(is_alive), "the process was kept");
+}
+
+fn a_tool_denied_and_allowed(world: &mut World) {
+    for (decision, allowed) in [("deny", false), ("allow", true)] {
+        let mut stream = world.begin("mock:shell", json!({}));
+        let (tool, request) = (stream.until("pre_tool_use"), stream.until("input_request"));
+        assert_eq!(request["tool_use_id"], tool["tool_use_id"]);
+        assert!(request["tool_input"].to_string().contains("touch made.txt") && !world.has("made.txt"));
+        world.server.decide(&request, decision).expect(200);
+
+        let events: Vec<_> = stream.collect();
+        let result = only(&events, "post_tool_use");
+        assert_eq!((&result["tool_use_id"], &result["is_error"]), (&tool["tool_use_id"], &json!(!allowed)));
+        assert_eq!((ending(&events).as_str(), world.has("made.txt")), ("completed", allowed));
+    }
+}
+
+fn looser_modes(world: &mut World) {
+    for (prompt, mode, file) in [("mock:edit", "accept_edits", "note.txt"), ("mock:shell", "allow_all", "made.txt")] {
+        let stream = world.begin(prompt, json!({"permission_mode": mode}));
+        let events: Vec<_> = stream.inspect(|event| assert_ne!(event["type"], "input_request", "{event:?}")).collect();
+        assert_eq!((ending(&events).as_str(), world.has(file)), ("completed", true));
+    }
+    world.begin("mock:sleep", json!({"permission_mode": "accept_edits"})).until("input_request");
+}
+
+fn a_loose_default_in_the_users_settings(world: &mut World) {
+    let (file, before, after) = match world.kind {
+        "claude" => (".claude/settings.json", "{", r#"{"permissions": {"defaultMode": "acceptEdits"}"#),
+        "codex" => (".codex/config.toml", "", "approval_policy = 'on-request'\napprovals_reviewer = 'auto_review'\n"),
+        _ => (".gemini/settings.json", r#""general": {"#, r#""general": {"defaultApprovalMode": "auto_edit", "#),
+    };
+    let settings = fs::read_to_string(home(file)).unwrap_or_else(|_| "{}".to_owned());
+    assert!(settings.contains(before), "{settings}");
+    fs::create_dir_all(home(file).parent().unwrap()).unwrap();
+    fs::write(home(file), settings.replacen(before, after, 1)).unwrap();
+
+    // The second time, the agent resumes its session.
+    for _ in 0..2 {
+        let mut events = Vec::new();
+        for event in world.begin("mock:edit", json!({})) {
+            if event["type"] == "input_request" {
+                world.server.decide(&event, "deny").expect(200);
+            }
+            events.push(event);
+        }
+        assert_eq!(only(&events, "input_request")["kind"], "permission");
+        assert_eq!((ending(&events).as_str(), world.has("note.txt")), ("completed", false));
+        assert!(text(&events).starts_with("Tool said"), "{events:#?}");
+        world.server.restart(Signal::SIGTERM);
+    }
+}
+
+fn the_agents_own_choice_of_model(world: &mut World) {
+    world.name_no_model();
+    let events = world.turn("mock:text");
+    assert_eq!(
+        (&only(&events, "thread_start")["model"], text(&events).as_str()),
+        (&Value::Null, "Hello from the mock.")
+    );
+    let events: Vec<_> = world.begin("mock:recall", json!({"model": "mock-model"})).collect();
+    assert_eq!(text(&events), "Seen: text,recall");
+}
+
+/// Codex's default model asks and carries on, so the answer may have to be the next prompt.
+fn a_question_that_does_not_wait(world: &mut World) {
+    world.name_no_model();
+    let events = world.turn("mock:ask");
+    let request = only(&events, "input_request");
+    assert_eq!(request["questions"][0]["question"], "Which region?");
+    assert_eq!(only(&events, "input_request_expired")["request_id"], request["request_id"]);
+    assert_eq!(ending(&events), "completed");
+}
+
+fn a_question(world: &mut World) {
+    let mut stream = world.begin("mock:question", json!({"permission_mode": "allow_all"}));
+    let request = stream.until("input_request");
+    let question = &request["questions"][0];
+    assert_eq!((&question["question"], &question["options"][1]["label"]), (&json!("Which region?"), &json!("us")));
+    world.server.respond(&request, json!({"answers": {"Which region?": "antarctica"}})).expect(200);
+    let events: Vec<_> = stream.collect();
+    assert!(text(&events).contains("antarctica"), "{events:#?}");
+}
+
+fn interrupts(world: &mut World) {
+    let interrupt = |stream: Stream| {
+        world.server.interrupt("s").expect(200);
+        assert_eq!(ending(&stream.collect::<Vec<_>>()), "interrupted: requested");
+    };
+    for (prompt, cue) in [("mock:slow", "text_delta"), ("mock:shell", "input_request")] {
+        let mut stream = world.begin(prompt, json!({}));
+        stream.until(cue);
+        interrupt(stream);
+    }
+    let stream = world.begin_long_command();
+    interrupt(stream);
+    assert!(long_commands().is_empty() && !world.has("made.txt"));
+
+    let seen = text(&world.turn("mock:recall"));
+    assert!(["slow", "shell", "sleep"].iter().all(|verb| seen.contains(verb)), "{seen}");
+}
+
+fn resuming_after_a_restart_and_a_kill(world: &mut World) {
+    world.turn("mock:text");
+    world.server.restart(Signal::SIGTERM);
+    let events = world.turn("mock:recall");
+    assert_eq!(text(&events), "Seen: text,recall");
+    assert!(!types(&events).contains("handover"), "it is the agent that remembers");
+
+    let before = events.last().unwrap().id;
+    let _stream = world.begin_long_command();
+    world.server.restart(Signal::SIGKILL);
+    assert!(long_commands().is_empty());
+    assert_eq!(ending(&world.server.resume("s", before).collect::<Vec<_>>()), "interrupted: crash");
+    let events = world.turn("mock:recall");
+    assert!(text(&events).starts_with("Seen: text,recall,sleep") && !types(&events).contains("notice"), "{events:#?}");
+}
+
+fn a_lost_native_session(world: &mut World) {
+    world.turn("mock:text");
+    world.server.stop(Signal::SIGTERM);
+    let history = match world.kind {
+        "claude" => ".claude/projects",
+        "codex" => ".codex/sessions",
+        _ => ".gemini/tmp",
+    };
+    fs::remove_dir_all(home(history)).unwrap();
+    world.server.restart(Signal::SIGTERM);
+    let events = world.turn("mock:recall");
+    assert_eq!(only(&events, "notice")["code"], "RESUME_FAILED");
+    assert_eq!(text(&events), "Seen: text,recall");
+}
+
+/// Left to themselves, the agents retry for up to three minutes.
+fn a_bad_key(world: &mut World) {
+    world.turn("mock:text");
+    let events = world.turn("mock:status 401");
+    assert_eq!(ending(&events), "error: AUTHENTICATION_FAILED");
+    assert_eq!(types(&events), "init thread_start user_prompt_submit thread_end error");
+    let seconds = events[4]["timestamp"].as_f64().unwrap() - events[0]["timestamp"].as_f64().unwrap();
+    assert!(seconds < 20.0, "{seconds} s");
+}
+
+fn a_retry(world: &mut World) {
+    // Codex repeats a request several times before it reports a retry.
+    let failures = if world.kind == "codex" { 5 } else { 1 };
+    let events = world.turn(&format!("mock:status 503 {failures}"));
+    assert_eq!(only(&events, "retry")["attempt"], 1);
+    assert_eq!(ending(&events), "completed");
+}
+
+fn conformance(world: &mut World) {
+    let prompts = ["--prompt", "mock:text", "--slow-prompt", "mock:slow", "--asking-prompt", "mock:shell"];
+    crate::conform::check_passes(&world.server.url, &[&["--agent", world.kind][..], &prompts].concat());
+}
+
+#[test]
+#[ignore = "end-to-end: needs e2e/agents/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
+fn context_follows_from_claude_to_codex_to_gemini_and_back() {
+    isolated(|| {
+        let mut world = World::new("all", true);
+        let mut turn = |kind, prompt| {
+            world.kind = kind;
+            text(&world.turn(prompt))
+        };
+        // The model lists the `mock:` words in all that it has been sent.
+        turn("claude", "mock:apple");
+        assert_eq!(turn("codex", "mock:banana, mock:recall"), "Seen: apple,banana,recall");
+        assert_eq!(turn("gemini", "mock:cherry, mock:recall"), "Seen: apple,banana,recall,cherry,recall");
+        assert_eq!(turn("claude", "mock:recall"), "Seen: apple,banana,recall,cherry,recall,recall");
+    });
+}
+
+#[test]
+#[ignore = "end-to-end: needs e2e/agents/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
+fn agents_that_are_logged_out_say_so() {
+    isolated(|| {
+        let mut world = World::new("all", false);
+        let agents = world.server.settled_capabilities();
+        assert_eq!(agents.iter().map(|agent| &agent["logged_in"]).collect::<Vec<_>>(), [false; 3]);
+        for kind in KINDS {
+            world.kind = kind;
+            assert_eq!(ending(&world.turn("mock:text")), "error: AUTHENTICATION_FAILED", "{kind}");
+        }
+    });
+}
+
+const KINDS: [&str; 3] = ["claude", "codex", "gemini"];
+const ISOLATED: &str = "PURSER_TEST_ISOLATED";
+const MODEL_SERVER: &str = "
+import json, pathlib, sys, threading, agents, mock_model
+url, variables = mock_model.serve(), {}
+for kind in agents.KINDS.values():
+    variables.update(kind.prepare(pathlib.Path.home(), url, sys.argv[1] == 'true'))
+print(json.dumps(variables), flush=True)
+threading.Event().wait()";
+
+struct World {
+    kind: &'static str,
+    server: Server,
+    _model: Helper,
+}
+
+impl World {
+    /// Only `kind` is installed, unless it is `all`.
+    fn new(kind: &'static str, logged_in: bool) -> Self {
+        let mut python = Command::new(env::var_os(ISOLATED).expect("real agents run only in isolation"));
+        let (model, variables) =
+            Helper::announced(python.args(["-c", MODEL_SERVER, &logged_in.to_string()]).current_dir(mocks()));
+        let config = |name: &str| match name == kind || kind == "all" {
+            true if name == "claude" => String::new(),
+            true => format!("agents.{name}.model = \"mock-model\"\n"),
+            false => format!("agents.{name}.command = [\"not-installed\"]\n"),
+        };
+        let mut site = Site::new(&KINDS.map(config).concat());
+        site.variables.extend(["PATH", "HOME", "TMPDIR"].map(|name| (name.to_owned(), env::var(name).unwrap())));
+        site.variables.extend(serde_json::from_str::<std::collections::BTreeMap<_, _>>(&variables).unwrap());
+        Self { kind, server: site.serve(), _model: model }
+    }
+
+    fn name_no_model(&mut self) {
+        let path = self.server.site.path("home/config.toml");
+        let config = fs::read_to_string(&path).unwrap();
+        fs::write(path, config.split_inclusive('\n').filter(|line| !line.contains(".model")).collect::<String>())
+            .unwrap();
+        self.server.restart(Signal::SIGTERM);
+    }
+
+    fn begin(&self, prompt: &str, more: Value) -> Stream {
+        self.server.execute(with(json!({"session_id": "s", "agent": self.kind, "prompt": prompt}), more))
+    }
+
+    fn turn(&self, prompt: &str) -> Vec<Event> {
+        self.begin(prompt, json!({})).collect()
+    }
+
+    fn begin_long_command(&self) -> Stream {
+        let stream = self.begin("mock:sleep", json!({"permission_mode": "allow_all"}));
+        eventually("the command runs", || !long_commands().is_empty());
+        stream
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.server.site.path("work").join(file).exists()
+    }
+}
+
+/// A path in the throw-away home that the agents have.
+fn home(relative: &str) -> PathBuf {
+    Path::new(&env::var_os("HOME").unwrap()).join(relative)
+}
+
+fn long_commands() -> Vec<u32> {
+    processes_with("sleep\u{0}600", "cmdline")
+}
+
+/// In isolation, every process is one that the test started.
+fn processes_with(text: &str, file: &str) -> Vec<u32> {
+    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.filter(|pid| fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))).collect()
+}
+
+fn mocks() -> PathBuf {
+    let shared = env::var_os("PURSER_CONFORMANCE_DIR").expect("set PURSER_CONFORMANCE_DIR to the conformance folder");
+    Path::new(&shared)
+        .join("tools/agent-mocks")
+        .canonicalize()
+        .expect("PURSER_CONFORMANCE_DIR has no tools/agent-mocks")
+}
+
+/// Runs the current test again with an empty environment, a throw-away home, its own processes and only loopback.
+fn isolated(test: impl FnOnce()) {
+    if env::var_os(ISOLATED).is_some() {
+        return test();
+    }
+    let installed = KINDS.map(|kind| format!("target/e2e/agents/node_modules/.bin/{kind}"));
+    let tools = tempfile::tempdir().unwrap();
+    let programs =
+        installed.iter().map(|path| project_file(path, "run e2e/agents/install.sh")).chain([program("node")]);
+    for (target, name) in programs.zip(KINDS.into_iter().chain(["node"])) {
+        std::os::unix::fs::symlink(target, tools.path().join(name)).unwrap();
+    }
+    // What is on PATH may be a shim that needs the environment.
+    let python =
+        Command::new(program("python3")).args(["-c", "import sys; print(sys.executable, end='')"]).output().unwrap();
+    let output = Command::new(mocks().join("isolate.sh"))
+        .arg(format!("{}:/usr/bin:/bin", tools.path().display()))
+        .arg(format!("{ISOLATED}={}", String::from_utf8(python.stdout).unwrap()))
+        .arg(format!("PURSER_CONFORMANCE_DIR={}", mocks().join("../..").display()))
+        .arg(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--ignored"])
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && report.contains("1 passed"), "{report}");
+}

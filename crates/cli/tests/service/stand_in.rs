@@ -1,0 +1,201 @@
+//! An ACP agent whose prompt is a script: the last line's steps, separated by `; `.
+//!
+//! The variable `STAND_IN` turns a test or benchmark program into it, and chooses how it starts.
+
+use std::{
+    env, fs,
+    io::{self, BufWriter, Lines, StdinLock, StdoutLock, Write},
+    path::Path,
+    process::{self, Command},
+    thread::sleep,
+    time::{Duration, Instant, SystemTime},
+};
+
+use serde_json::{Value, json};
+
+const CHUNK_BYTES: usize = 180;
+const FOR_EVER: Duration = Duration::from_secs(600);
+
+pub(crate) fn take_over_if_asked() {
+    let Ok(temper) = env::var("STAND_IN") else { return };
+    let output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut agent = StandIn { input: io::stdin().lines(), output, session: String::new(), resumed: false };
+    // The test harness leaves a line unfinished.
+    agent.write(b"\n");
+    if temper == "wants-login" {
+        agent.write(b"Open the link to log in, then press Enter: ");
+        sleep(FOR_EVER);
+    }
+    loop {
+        let request = agent.receive();
+        let (id, params) = (&request["id"], &request["params"]);
+        match (request["method"].as_str().unwrap_or_default(), temper.as_str()) {
+            ("initialize", _) => {
+                let about = json!({"agentCapabilities": {"loadSession": true}, "agentInfo": {"version": "1.2.3"}});
+                agent.respond(id, about);
+            }
+            ("session/new", "logged-out") => agent.fail(id, -32000, "Authentication required"),
+            ("session/new", _) => {
+                agent.session = format!("native-{}", process::id());
+                agent.respond(id, json!({"sessionId": agent.session}));
+            }
+            ("session/load", "forgetful") => agent.fail(id, -32603, "No such session"),
+            ("session/load", _) => {
+                (agent.session, agent.resumed) = (params["sessionId"].as_str().unwrap().to_owned(), true);
+                agent.say("replayed history");
+                agent.respond(id, json!({}));
+            }
+            ("session/set_model", _) => agent.respond(id, json!({})),
+            ("session/prompt", _) => agent.turn(id, params["prompt"][0]["text"].as_str().unwrap()),
+            _ => {}
+        }
+    }
+}
+
+struct StandIn {
+    input: Lines<StdinLock<'static>>,
+    output: BufWriter<StdoutLock<'static>>,
+    session: String,
+    resumed: bool,
+}
+
+impl StandIn {
+    fn turn(&mut self, id: &Value, prompt: &str) {
+        for step in prompt.lines().last().unwrap().split("; ") {
+            let (verb, rest) = step.split_once(' ').unwrap_or((step, ""));
+            let number = |place| rest.split(' ').nth(place).unwrap().parse::<u32>().unwrap();
+            match verb {
+                "say" => self.say(rest),
+                "think" => self.update(json!({"sessionUpdate": "agent_thought_chunk", "content": {"text": rest}})),
+                "echo" => self.say(prompt),
+                "whoami" => {
+                    let identity = json!({"pid": process::id(), "session": self.session, "resumed": self.resumed});
+                    self.say(&identity.to_string());
+                }
+                "env" => self.say(&env::vars().map(|(name, value)| format!("{name}={value}\n")).collect::<String>()),
+                "big" => self.say(&"x".repeat(number(0) as usize)),
+                "flood" => self.chunks(number(0), None),
+                "pace" => self.chunks(number(0), Some(Duration::from_secs(1) / number(1))),
+                "trickle" => self.trickle(rest),
+                "print" => self.write(format!("{rest}\n").as_bytes()),
+                "touch" => fs::write(rest, "").unwrap(),
+                "sleep" => sleep(Duration::from_secs(number(0).into())),
+                "await" => {
+                    while !Path::new(rest).exists() {
+                        sleep(Duration::from_millis(20))
+                    }
+                }
+                "children" => start_stubborn_children(),
+                "run" => self.use_tools(&[(&self.session.clone(), "execute", "make")]),
+                "edit" => self.use_tools(&[(&self.session.clone(), "edit", rest)]),
+                "run-two" => self.use_tools(&[(&self.session.clone(), "execute", "main"), ("child", "execute", "sub")]),
+                "fail" => return self.fail(id, number(0).into(), "scripted failure"),
+                "exit" => process::exit(number(0) as i32),
+                "hang" => return self.hang(id),
+                "hang-then-babble" => {
+                    self.hang(id);
+                    loop {
+                        self.say("late");
+                        self.respond(id, json!({"stopReason": "end_turn"}));
+                        sleep(Duration::from_millis(5));
+                    }
+                }
+                _ => panic!("unknown step {step:?}"),
+            }
+        }
+        self.respond(id, json!({"stopReason": "end_turn", "usage": {"inputTokens": 10, "outputTokens": 2}}));
+    }
+
+    /// Each chunk begins with its number and, if paced, the microsecond at which it was written.
+    fn chunks(&mut self, count: u32, gap: Option<Duration>) {
+        let (template, began) = (self.text_message("@").to_string(), Instant::now());
+        let (before, after) = template.split_once('@').unwrap();
+        let padding = "x".repeat(CHUNK_BYTES);
+        for number in 0..count {
+            let sent = gap.map_or(0, |gap| {
+                sleep((gap * number).saturating_sub(began.elapsed()));
+                SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros()
+            });
+            let label = format!("{number} {sent} ");
+            writeln!(self.output, "{before}{label}{}{after}", &padding[label.len()..]).unwrap();
+            if gap.is_some() {
+                self.write(b"");
+            }
+        }
+    }
+
+    fn trickle(&mut self, text: &str) {
+        for byte in format!("{}\r\n", self.text_message(text)).bytes() {
+            self.write(&[byte]);
+            sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Asks leave for all at once, then reports each answer as it comes.
+    fn use_tools(&mut self, tools: &[(&str, &str, &str)]) {
+        for (session, kind, name) in tools {
+            let tool = json!({"toolCallId": name, "kind": kind, "title": name, "locations": [{"path": name}]});
+            let options =
+                json!([{"optionId": "allowed", "kind": "allow_once"}, {"optionId": "denied", "kind": "reject_once"}]);
+            let params = json!({"sessionId": session, "toolCall": tool, "options": options});
+            self.send(&json!({"id": name, "method": "session/request_permission", "params": params}));
+        }
+        for _ in tools {
+            let answer = std::iter::repeat_with(|| self.receive()).find(|message| message["method"].is_null()).unwrap();
+            let verdict = answer["result"]["outcome"]["optionId"].as_str().unwrap_or("cancelled");
+            let status = if verdict == "allowed" { "completed" } else { "failed" };
+            self.update(json!({"sessionUpdate": "tool_call_update", "toolCallId": answer["id"], "status": status}));
+            self.say(&format!("{} {verdict}.", answer["id"].as_str().unwrap()));
+        }
+    }
+
+    fn hang(&mut self, id: &Value) {
+        while self.receive()["method"] != "session/cancel" {}
+        self.respond(id, json!({"stopReason": "cancelled"}));
+    }
+
+    fn text_message(&self, text: &str) -> Value {
+        self.update_message(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}))
+    }
+
+    fn update_message(&self, update: Value) -> Value {
+        json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": self.session, "update": update}})
+    }
+
+    fn say(&mut self, text: &str) {
+        self.send(&self.text_message(text));
+    }
+
+    fn update(&mut self, update: Value) {
+        self.send(&self.update_message(update));
+    }
+
+    fn respond(&mut self, id: &Value, result: Value) {
+        self.send(&json!({"id": id, "result": result}));
+    }
+
+    fn fail(&mut self, id: &Value, code: i64, message: &str) {
+        self.send(&json!({"id": id, "error": {"code": code, "message": message}}));
+    }
+
+    fn send(&mut self, message: &Value) {
+        self.write(format!("{message}\n").as_bytes());
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.output.write_all(bytes).and_then(|()| self.output.flush()).unwrap();
+    }
+
+    fn receive(&mut self) -> Value {
+        let Some(Ok(line)) = self.input.next() else { process::exit(0) };
+        serde_json::from_str(&line).unwrap()
+    }
+}
+
+/// One ignores SIGTERM and holds the agent's output open. The other is an orphan in a session of its own.
+fn start_stubborn_children() {
+    let script = r#"(trap '' TERM; exec sleep 600) & echo $! >children
+        setsid sh -c 'echo $$ >>children; exec sleep 600' >/dev/null 2>&1 &
+        until [ "$(wc -l <children)" = 2 ]; do sleep 0.01; done"#;
+    assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
+}
