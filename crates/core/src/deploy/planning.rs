@@ -63,6 +63,7 @@ impl Deploy<'_> {
         }
         Ok(priced?.map(|quote| {
             outline.finish(quote.as_ref().map(|quote| &quote.draft.fee), session);
+            outline.plan.recap = recap(&wanted.spec, &outline, &session.network).text;
             (outline, quote)
         }))
     }

@@ -78,6 +78,9 @@ pub struct Plan {
     /// All of it, in lines that are safe to print.
     #[serde(default)]
     pub text: String,
+    /// What will run and what will be public: the text that `on_confirm` gets, for a host that asks only once.
+    #[serde(default)]
+    pub recap: String,
 }
 
 impl Plan {

@@ -167,6 +167,7 @@ impl Outline {
             warnings,
             risks,
             text: String::new(),
+            recap: String::new(),
         };
         let (existing_state, apps) =
             (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
