@@ -3,6 +3,10 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -92,6 +96,8 @@ pub(crate) struct Call<'a> {
     abort: Abort,
     deadline: Option<Duration>,
     sink: &'a dyn Sink,
+    /// Whether it has taken up an interrupted operation that cost something.
+    has_paid_earlier_work: Arc<AtomicBool>,
 }
 
 impl<'a> Call<'a> {
@@ -102,7 +108,7 @@ impl<'a> Call<'a> {
             return Err(error.detail("field", "timeout").detail("min", 1).detail("max", i32::MAX));
         }
         let deadline = options.timeout.map(|timeout| clock.elapsed() + timeout);
-        Ok(Self { clock, abort: options.abort.clone(), deadline, sink })
+        Ok(Self { clock, abort: options.abort.clone(), deadline, sink, has_paid_earlier_work: Arc::default() })
     }
 
     /// The same call, deaf to its signal and deadline.
@@ -154,9 +160,16 @@ impl<'a> Call<'a> {
         .await
     }
 
+    pub(crate) fn note_earlier_payment(&self) {
+        self.has_paid_earlier_work.store(true, Ordering::Relaxed);
+    }
+
     /// The last word on a failed flow: an interruption that came before any payment says so.
     pub(crate) fn conclude(&self, error: Error) -> Error {
         let paid = error.sent() == Some(true) || error.is_partial() || error.unfinished().is_some();
+        if !paid && self.has_paid_earlier_work.load(Ordering::Relaxed) {
+            return error.after_earlier_payment();
+        }
         if paid || !matches!(error.kind(), ErrorKind::Interrupted(_)) {
             return error;
         }

@@ -102,14 +102,14 @@ impl Purser {
 }
 
 fn summarise(attempt: &Attempt) -> HistoryTransaction {
-    let (outcome, height, is_paid) = match attempt.fate {
-        Fate::Committed { height, .. } => (TransactionOutcome::Committed, Some(height), true),
-        Fate::Failed { height, fee_paid, .. } => (TransactionOutcome::Failed, Some(height), fee_paid),
-        Fate::Refused(_) => (TransactionOutcome::Refused, None, false),
-        Fate::Withheld => (TransactionOutcome::Withheld, None, false),
-        Fate::Expired | Fate::Displaced => (TransactionOutcome::Expired, None, false),
-        Fate::Unknown | Fate::Undetermined { .. } => (TransactionOutcome::Unknown, None, true),
+    let (outcome, height) = match attempt.fate {
+        Fate::Committed { height, .. } => (TransactionOutcome::Committed, Some(height)),
+        Fate::Failed { height, .. } => (TransactionOutcome::Failed, Some(height)),
+        Fate::Refused(_) => (TransactionOutcome::Refused, None),
+        Fate::Withheld => (TransactionOutcome::Withheld, None),
+        Fate::Expired | Fate::Displaced => (TransactionOutcome::Expired, None),
+        Fate::Unknown | Fate::Undetermined { .. } => (TransactionOutcome::Unknown, None),
     };
-    let fee = if is_paid { attempt.fee.coins.clone() } else { Vec::new() };
+    let fee = if attempt.may_have_paid() { attempt.fee.coins.clone() } else { Vec::new() };
     HistoryTransaction { purpose: attempt.purpose, transaction_hash: attempt.hash, outcome, fee, height }
 }

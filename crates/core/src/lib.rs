@@ -27,6 +27,8 @@ mod redact;
 mod resume;
 mod runway;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod snapshot;
 pub mod spec;
 mod storage;

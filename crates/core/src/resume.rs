@@ -13,7 +13,7 @@ use crate::{
     deploy::Deploy,
     domain::DomainChange,
     flow::run_flow,
-    records::{Attempt, Fate, Operation, Purpose},
+    records::{Attempt, Operation, Purpose},
     session::Session,
 };
 
@@ -68,6 +68,7 @@ impl Purser {
                 error: finished.err(),
             });
         }
+        Box::pin(session.settle_leftovers()).await;
         Ok(resumed)
     }
 
@@ -117,6 +118,7 @@ impl Session<'_> {
                 self.resume_transaction(&mut earlier).await?;
             }
         }
+        self.chain.require_height(self.last_change(&[lease]).await);
         Ok((name, held))
     }
 
@@ -168,11 +170,10 @@ impl Session<'_> {
 
     /// Closes the record of an operation none of whose transactions took effect.
     pub(crate) async fn conclude_unspent(&self, operation: &mut Operation, attempts: &[Attempt]) {
-        let (outcome, note) =
-            match attempts.iter().find(|attempt| matches!(attempt.fate, Fate::Failed { fee_paid: true, .. })) {
-                Some(attempt) => (Outcome::Failed, self.failed_in_block(attempt).to_string().replace('\n', " ")),
-                None => (Outcome::Dropped, "its transaction did not take effect, and no longer can".to_owned()),
-            };
+        let (outcome, note) = match attempts.iter().find(|attempt| attempt.may_have_paid()) {
+            None => (Outcome::Dropped, "its transaction did not take effect, and no longer can".to_owned()),
+            Some(attempt) => (Outcome::Failed, self.failed_in_block(attempt).to_string().replace('\n', " ")),
+        };
         self.notice(format!("operation {} is over: {note}", operation.id));
         self.conclude(operation, outcome, Some(note)).await;
     }

@@ -42,8 +42,18 @@ impl Snapshot {
 }
 
 impl Session<'_> {
-    /// One round trip, unless a block falls in the middle of it.
+    /// One round trip, unless a block falls in the middle of it or the node is behind the journal.
     pub(crate) async fn observe(&self, domain: Option<&Domain>) -> Result<Snapshot, Error> {
+        let seen = Box::pin(self.read_snapshot(domain)).await?;
+        let known = self.last_change(&seen.leases.iter().map(|lease| lease.uuid).collect::<Vec<_>>()).await;
+        if known <= seen.wallet.height {
+            return Ok(seen);
+        }
+        self.chain.require_height(known);
+        Box::pin(self.read_snapshot(domain)).await
+    }
+
+    async fn read_snapshot(&self, domain: Option<&Domain>) -> Result<Snapshot, Error> {
         let chain = &self.chain;
         let holder = async {
             match domain {

@@ -9,7 +9,10 @@ use purser_protocol::{
     retry,
 };
 
-use super::{Deploy, DeployResult, pay::Paid};
+use super::{
+    Deploy, DeployResult,
+    pay::{ClaimFee, Paid},
+};
 use crate::{
     Error, ErrorKind, Outcome, Progress, Receipt, SavedManifest, Step,
     domain::DomainChange,
@@ -29,6 +32,7 @@ pub(super) struct Launch<'a> {
     pub(super) lease: LeaseUuid,
     pub(super) receipt: Option<Receipt>,
     pub(super) is_fresh: bool,
+    pub(super) claim_fee: ClaimFee,
 }
 
 /// A failure, and the step that it stopped.
@@ -44,9 +48,9 @@ impl Deploy<'_> {
         &self,
         operation: &mut Operation,
         deployment: Deployment,
-        Paid { lease, receipt, is_fresh }: Paid,
+        Paid { lease, receipt, is_fresh, claim_fee }: Paid,
     ) -> Result<DeployResult, Error> {
-        let mut launch = Launch { deploy: self.clone(), operation, deployment, lease, receipt, is_fresh };
+        let mut launch = Launch { deploy: self.clone(), operation, deployment, lease, receipt, is_fresh, claim_fee };
         match Box::pin(launch.start()).await {
             Ok(running) => Ok(launch.succeed(running).await),
             Err((step, error)) => Box::pin(launch.recover(step, error)).await,
@@ -68,9 +72,8 @@ impl Launch<'_> {
             }
         }
         let running = self.wait().await.map_err(|error| (Step::Poll, error))?;
-        if is_late {
-            Box::pin(self.claim_domain(&running.lease)).await?;
-        }
+        // This makes a claim that was put off, or finds that one was undone during the wait.
+        Box::pin(self.claim_domain(&running.lease)).await?;
         Ok(running)
     }
 
@@ -113,15 +116,31 @@ impl Launch<'_> {
         let change =
             DomainChange { lease: self.lease, service: claim.service.clone(), domain: Some(claim.domain.clone()) };
         if change.is_shown_by(lease) {
+            self.claim_fee = ClaimFee::Used;
             return Ok(());
         }
         let session = &self.deploy.session;
+        match self.claim_fee {
+            ClaimFee::Unspent => {}
+            ClaimFee::Used => {
+                session.notice(format!("{} was taken off the lease meanwhile, and is not claimed again", claim.domain));
+                self.deployment.claim = None;
+                return Ok(());
+            }
+            ClaimFee::Lost => {
+                let message = format!("the claim of {} did not work, and only one fee was approved", claim.domain);
+                let error = Error::new(ErrorKind::TransactionFailed, message);
+                return Err((Step::SetDomain, error.hint("deploy again to approve another")));
+            }
+        }
         let claimed = async {
             let sent =
                 session.send_within(self.operation, &claim.fee_ceiling, || session.propose_domain(&change)).await?;
             session.verify_domain(&change, sent.attempt()).await
         };
-        claimed.await.map_err(|error| (Step::SetDomain, error))
+        claimed.await.map_err(|error| (Step::SetDomain, error))?;
+        self.claim_fee = ClaimFee::Used;
+        Ok(())
     }
 
     async fn upload(&self) -> Result<(), Error> {

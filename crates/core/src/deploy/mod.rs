@@ -8,6 +8,7 @@ mod wait;
 
 use std::time::Duration;
 
+use pay::ClaimFee;
 use purser_protocol::{LeaseUuid, MetaHash, ProviderUuid, chain::LeaseState, manifest::Domain};
 pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 use serde::{Deserialize, Serialize};
@@ -171,7 +172,13 @@ impl<'a> Deploy<'a> {
                 Some(_) if outline.plan.fees.set_domain.is_some() => Action::Updated,
                 Some(_) => Action::Unchanged,
             };
-            return Ok((self.launch(&mut operation, outline.deployment, paid).await?, action));
+            let result = self.launch(&mut operation, outline.deployment, paid).await?;
+            if let Some(domain) = wanted.spec.custom_domain().filter(|_| result.custom_domain.is_none()) {
+                let message = format!("the app runs, but {domain} was taken off its lease meanwhile");
+                let error = Error::new(ErrorKind::VerificationFailed, message).with_lease(result.lease_uuid).partial();
+                return Err(error.hint("set the domain again, if you still want it"));
+            }
+            return Ok((result, action));
         }
         Err(keeps_changing())
     }
@@ -186,15 +193,23 @@ impl<'a> Deploy<'a> {
                 session.notice("the interrupted deploy bought its credit, so no more is asked for");
             }
             let is_same_manifest = earlier.meta_hash == wanted.meta_hash();
-            if is_same_manifest && earlier.claim.as_ref().map(|claim| &claim.domain) != wanted.spec.custom_domain() {
-                let note = "continued by a deploy with another domain".to_owned();
+            if is_same_manifest {
+                // Should it come to a new plan, that plan is for this lease.
+                wanted.known_twins =
+                    Some(earlier.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());
+            }
+            let is_same_domain = earlier.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
+            if is_same_manifest && (!is_same_domain || paid.claim_fee == ClaimFee::Lost) {
+                let note = "continued by a later deploy, which plans the domain anew".to_owned();
                 session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
                 continue;
             }
             let is_wanted = is_same_manifest && wanted.is_sized_as(&earlier.items);
             let action = if earlier.is_adopted { Action::Unchanged } else { Action::Created };
             match self.launch(&mut operation, earlier, paid).await {
-                Ok(result) if is_wanted => return Ok(Some((result, action))),
+                Ok(result) if is_wanted && result.custom_domain.as_ref() == wanted.spec.custom_domain() => {
+                    return Ok(Some((result, action)));
+                }
                 Ok(_) => {}
                 // A new lease for a manifest that the provider has just rejected would only cost another fee.
                 Err(error) if is_wanted && *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) => {

@@ -17,6 +17,29 @@ pub(super) struct Paid {
     pub(super) receipt: Option<Receipt>,
     /// Whether it was created a moment ago, and so has all of its pending time left.
     pub(super) is_fresh: bool,
+    pub(super) claim_fee: ClaimFee,
+}
+
+/// An approval pays for one claim of its domain, however often the deploy is resumed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ClaimFee {
+    Unspent,
+    /// The lease has held the domain. If it no longer does, somebody chose that.
+    Used,
+    /// It was paid, or may have been, for a claim that is not known to have worked.
+    Lost,
+}
+
+impl ClaimFee {
+    fn of(deployment: &Deployment, attempts: &[Attempt]) -> Self {
+        let mut claims = attempts.iter().filter(|attempt| attempt.purpose == TransactionPurpose::SetItemCustomDomain);
+        match claims.rfind(|attempt| attempt.may_have_paid()) {
+            None if deployment.claim.as_ref().is_some_and(|claim| claim.was_held) => Self::Used,
+            None => Self::Unspent,
+            Some(attempt) if attempt.receipt().is_some() => Self::Used,
+            Some(_) => Self::Lost,
+        }
+    }
 }
 
 impl Deploy<'_> {
@@ -28,13 +51,14 @@ impl Deploy<'_> {
         approved: &Outline,
     ) -> Result<Option<Paid>, Error> {
         let session = &self.session;
+        let claim_fee = ClaimFee::of(&approved.deployment, &[]);
         if let Some(lease) = approved.plan.existing_lease {
             if !approved.changes_nothing()
                 && let Err(error) = session.write_operation(operation).await
             {
                 return Err(session.give_up(operation, error.into()).await);
             }
-            return Ok(Some(Paid { lease, receipt: None, is_fresh: false }));
+            return Ok(Some(Paid { lease, receipt: None, is_fresh: false, claim_fee }));
         }
         let pinned = Wanted { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..wanted.clone() };
         let ceiling = with_margin(&approved.plan.fees.create_lease);
@@ -50,8 +74,12 @@ impl Deploy<'_> {
         let attempt = match session.transact(operation, prepare).await {
             Ok(Transacted::Spent(attempt)) => attempt,
             Ok(Transacted::Stopped(())) => {
-                session.conclude(operation, Outcome::Dropped, Some("the plan changed".to_owned())).await;
-                return Ok(None);
+                if session.conclude(operation, Outcome::Dropped, Some("the plan changed".to_owned())).await {
+                    return Ok(None);
+                }
+                // Resuming could send what it signed, so no second approval is taken beside it.
+                let error = Error::new(ErrorKind::JournalFailed, "the plan changed, and the journal could not say so");
+                return Err(error.hint("check the journal's disk, then deploy again").left_open(&operation.id));
             }
             Err(error) => return Err(session.give_up(operation, error).await),
         };
@@ -63,12 +91,10 @@ impl Deploy<'_> {
             _ => self.find_lease(&approved.deployment, &attempt).await?,
         };
         let Some(lease) = lease else {
-            let message = format!("transaction {} created no lease, and no longer can", attempt.hash);
-            let error = Error::new(ErrorKind::TransactionFailed, message).with_submission(attempt.submission());
-            return Err(session.give_up(operation, error.hint("try again")).await);
+            return Err(session.give_up(operation, session.failed_in_block(&attempt)).await);
         };
         self.record_lease(operation, lease).await;
-        Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true }))
+        Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true, claim_fee }))
     }
 
     /// Settles an interrupted deploy's transactions. `None` if there is no lease to start; its record is then closed.
@@ -105,7 +131,8 @@ impl Deploy<'_> {
         if operation.lease.is_none() {
             self.record_lease(operation, lease).await;
         }
-        Ok(Some(Paid { lease, receipt: creation.and_then(Attempt::receipt), is_fresh: false }))
+        let claim_fee = operation.deployment().map_or(ClaimFee::Used, |found| ClaimFee::of(found, &attempts));
+        Ok(Some(Paid { lease, receipt: creation.and_then(Attempt::receipt), is_fresh: false, claim_fee }))
     }
 
     async fn record_lease(&self, operation: &mut Operation, lease: LeaseUuid) {
@@ -125,8 +152,11 @@ impl Deploy<'_> {
                 .with_submission(attempt.submission())
                 .left_open(&attempt.operation)
         })?;
-        let mut later = leases.value.into_iter().filter(|lease| lease.created_at >= deployment.planned_at);
-        let ours = later.rfind(|lease| deployment.describes(lease) && !deployment.earlier_twins.contains(&lease.uuid));
+        let later = leases.value.iter().filter(|lease| lease.created_at >= deployment.planned_at);
+        let mut twins =
+            later.filter(|lease| deployment.describes(lease) && !deployment.earlier_twins.contains(&lease.uuid));
+        // Ours took the next sequence, so any other open twin came after it.
+        let ours = twins.clone().find(|lease| !lease.state.is_terminal()).or_else(|| twins.next_back());
         Ok(ours.map(|lease| lease.uuid))
     }
 }

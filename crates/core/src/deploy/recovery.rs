@@ -10,7 +10,7 @@ use purser_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{DeployResult, launch::Launch};
+use super::{DeployResult, launch::Launch, pay::ClaimFee};
 use crate::{Error, ErrorKind, Outcome, Progress, Step, records::Purpose};
 
 /// A way out of a partial success.
@@ -117,7 +117,7 @@ impl Launch<'_> {
         if self.deployment.claim.is_none() {
             return Err(self.report(step, Error::invalid("there is no domain to retry: the spec names none")).await);
         }
-        self.is_fresh = false;
+        (self.is_fresh, self.claim_fee) = (false, ClaimFee::Unspent);
         match self.start().await {
             Ok(running) => Ok(self.succeed(running).await),
             Err((step, mut error)) => {
@@ -196,6 +196,12 @@ impl Launch<'_> {
         match error.kind() {
             ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Partial(Step::Poll) => {
                 session.give_up(self.operation, error.concluded()).await
+            }
+            // No recovery is offered for a lease that was there before, so resuming would fail the same way for ever.
+            ErrorKind::SimulationFailed | ErrorKind::TransactionFailed | ErrorKind::FeeTooHigh
+                if deployment.is_adopted =>
+            {
+                session.give_up(self.operation, error).await
             }
             _ if self.operation.is_recorded => error.left_open(&self.operation.id),
             _ => error,

@@ -194,6 +194,15 @@ impl Error {
         Self(Box::new(Parts { kind, message: message.into(), ..(*self.0).clone() })).caused_by(self)
     }
 
+    /// The call's own work sent nothing, but it would be false to say so of the call.
+    pub(crate) fn after_earlier_payment(mut self) -> Self {
+        for text in self.0.hint.iter_mut().chain([&mut self.0.message]) {
+            *text = text.replace("; nothing was sent", "");
+        }
+        self.with_sent(true)
+            .note("Work that was interrupted earlier was taken up first, and is paid for: see the history.")
+    }
+
     pub(crate) fn with_lease(mut self, lease: LeaseUuid) -> Self {
         self.0.lease = Some(lease);
         self

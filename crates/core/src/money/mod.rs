@@ -15,6 +15,8 @@ use purser_protocol::chain::{Admission, ChainError, Rejection, RejectionKind, Rp
 pub(crate) use quote::{Quote, Wallet, covers, with_margin};
 use settle::Resend;
 
+#[cfg(test)]
+use crate::simulation::sabotage::Sabotage;
 use crate::{
     Error, ErrorKind, Lock, Progress, Selection, TransactionPurpose,
     records::{Attempt, Fate, Operation},
@@ -132,6 +134,17 @@ impl Session<'_> {
         Ok(turn)
     }
 
+    /// Settles transactions whose operation is over, so that the history can say what became of them.
+    pub(crate) async fn settle_leftovers(&self) {
+        let open = self.records(Selection::Open).await.unwrap_or_default();
+        let is_left = |attempt: &Attempt| open.operations.iter().all(|operation| operation.id != attempt.operation);
+        if open.attempts.iter().any(is_left)
+            && let Err(error) = self.take_turn().await
+        {
+            self.notice(error.to_string());
+        }
+    }
+
     async fn lock_signer(&self) -> Result<Lock, Error> {
         self.lock("signer", "another transaction of this wallet").await
     }
@@ -153,6 +166,9 @@ impl Session<'_> {
                     self.settle(attempt, if index == last { Resend::AtOnce } else { Resend::Never }).await?;
                 }
                 self.chain.require_height(attempt.settled_height());
+                if attempt.may_have_paid() {
+                    self.call.note_earlier_payment();
+                }
             }
             Ok(attempts)
         };
@@ -178,6 +194,10 @@ impl Session<'_> {
             fee: signed.fee,
             fate: Fate::Unknown,
         };
+        #[cfg(test)]
+        if Sabotage::SendBeforeWriting.is_on() {
+            drop(self.chain.broadcast(&signed.bytes).await);
+        }
         let unsent = |error: Error| error.with_sent(false);
         self.write_operation(operation).await.map_err(|error| unsent(error.into()))?;
         let recorded = self.write_attempt(&attempt).await.map_err(Error::from);
@@ -233,7 +253,9 @@ impl Session<'_> {
     }
 
     pub(crate) fn failed_in_block(&self, attempt: &Attempt) -> Error {
-        let Fate::Failed { height, rejection, fee_paid } = &attempt.fate else { return never_landed(attempt) };
+        let Fate::Failed { height, rejection, fee_paid } = &attempt.fate else {
+            return if attempt.may_count() { without_effect(attempt) } else { never_landed(attempt) };
+        };
         let cost = match fee_paid {
             true => format!("Only its fee of {} was spent.", self.network.denoms.format_all(&attempt.fee.coins)),
             false => "It cost nothing.".to_owned(),
@@ -268,6 +290,14 @@ fn never_landed(attempt: &Attempt) -> Error {
         .note("It cost nothing.")
         .with_submission(attempt.submission())
         .hint("try again, or use another node")
+}
+
+fn without_effect(attempt: &Attempt) -> Error {
+    let message = format!("the chain shows no effect of transaction {}, which can no longer land", attempt.hash);
+    Error::new(ErrorKind::TransactionFailed, message)
+        .note("The node cannot show whether it cost its fee.")
+        .with_submission(attempt.submission())
+        .hint("try again")
 }
 
 fn crowded_out() -> Error {

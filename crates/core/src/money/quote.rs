@@ -8,6 +8,8 @@ use purser_protocol::{
 };
 
 use super::{MAX_ROUNDS, TIMEOUT_BLOCKS, crowded_out, is_stale};
+#[cfg(test)]
+use crate::simulation::sabotage::{Sabotage, named_sequence};
 use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, session::Session};
 
 /// Ample for one message, before the multiplier: the public networks charge about half of it.
@@ -129,6 +131,12 @@ impl Session<'_> {
         let mut draft = Draft::new(encoded, Fee { coins: vec![trial], gas: wallet.ample_gas }, account);
         draft.memo = OperationId::new(0).memo();
         draft.timeout_height = wallet.height.saturating_add(TIMEOUT_BLOCKS);
+        #[cfg(test)]
+        if Sabotage::AdoptNamedSequence.is_on()
+            && let Err(error) = self.chain.simulate(&draft, &self.account).await
+        {
+            draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
+        }
         let gas = match self.chain.simulate(&draft, &self.account).await {
             Ok(used) => self.network.gas_multiplier.mul_ceil(used).saturating_u64(),
             Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),

@@ -5,6 +5,8 @@ use std::time::Duration;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use purser_protocol::chain::{At, ChainError, RpcFault, TxResult};
 
+#[cfg(test)]
+use crate::simulation::sabotage::Sabotage;
 use crate::{
     Error, ErrorKind,
     records::{Attempt, Fate},
@@ -68,6 +70,8 @@ impl Session<'_> {
                 match chain.transaction(attempt.hash).await {
                     Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
                     Ok(Some(result)) => (unpaid_failure, resend_at) = (Some(result), None),
+                    #[cfg(test)]
+                    Ok(None) if Sabotage::TakeNotFoundAsProof.is_on() => return Ok(Fate::Expired),
                     Ok(None) => {}
                     Err(error) if error.rpc_fault() == Some(RpcFault::IndexOff) => indexed = false,
                     Err(error) => fault = Some(error),
@@ -92,7 +96,14 @@ impl Session<'_> {
             }
             if resend_at.is_some_and(|at| now >= at) {
                 let bytes = BASE64_STANDARD.decode(&attempt.bytes).unwrap_or_default();
-                let next = if chain.broadcast(&bytes).await.is_ok() { Resend::IfSlow } else { Resend::Soon };
+                let next = match chain.broadcast(&bytes).await {
+                    #[cfg(test)]
+                    Ok(purser_protocol::chain::Admission::Refused(why)) if Sabotage::TrustRefusedResend.is_on() => {
+                        return Ok(Fate::Refused(why.to_string()));
+                    }
+                    Ok(_) => Resend::IfSlow,
+                    Err(_) => Resend::Soon,
+                };
                 resend_at = next.delay().map(|delay| now + delay);
             }
             if let Err(interruption) = self.call.check()

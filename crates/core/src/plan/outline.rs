@@ -241,7 +241,8 @@ fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snap
         return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
             .hint("clear it from that lease, or choose another domain"));
     }
-    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling: seen.wallet.ample_fees(1) })
+    let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
+    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
 }
 
 fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Result<(), Error> {

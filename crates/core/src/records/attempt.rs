@@ -89,6 +89,11 @@ impl Attempt {
         matches!(self.fate, Fate::Unknown | Fate::Committed { .. } | Fate::Undetermined { .. })
     }
 
+    /// Whether its fee was taken, or may have been.
+    pub(crate) fn may_have_paid(&self) -> bool {
+        self.may_count() || matches!(self.fate, Fate::Failed { fee_paid: true, .. })
+    }
+
     /// A block that reads must not be older than, to show what became of it.
     pub(crate) fn settled_height(&self) -> u64 {
         match self.fate {

@@ -6,10 +6,13 @@
 mod attempt;
 mod operation;
 
+use std::collections::HashSet;
+
 pub use attempt::TransactionPurpose;
 pub(crate) use attempt::{Attempt, Fate};
 pub(crate) use operation::{Claim, Deployment, Operation, Purpose};
 pub use operation::{OperationId, Outcome};
+use purser_protocol::LeaseUuid;
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Error, ErrorKind, Selection, StorageError, session::Session};
@@ -47,6 +50,20 @@ impl Session<'_> {
             }
         }
         Ok(records)
+    }
+
+    /// The latest block in which this journal saw any of these leases change.
+    ///
+    /// A node that is behind it could show a change as undone. A journal that cannot be read gives no such help.
+    pub(crate) async fn last_change(&self, leases: &[LeaseUuid]) -> u64 {
+        if leases.is_empty() {
+            return 0;
+        }
+        let Records { operations, attempts } = self.records(Selection::All).await.unwrap_or_default();
+        let on_these = operations.iter().filter(|operation| operation.lease.is_some_and(|uuid| leases.contains(&uuid)));
+        let ids: HashSet<_> = on_these.map(|operation| &operation.id).collect();
+        let theirs = attempts.iter().filter(|attempt| ids.contains(&attempt.operation));
+        theirs.map(Attempt::settled_height).max().unwrap_or_default()
     }
 
     pub(crate) async fn write_operation(&self, operation: &mut Operation) -> Result<(), StorageError> {
@@ -103,7 +120,10 @@ fn decode(entry: &Entry) -> Result<Record<Operation, Attempt>, Error> {
     }
     let id = purser_protocol::text::clean_to(&entry.id, 100);
     // The parser's message could quote a manifest.
-    let damaged = |_| Error::new(ErrorKind::JournalFailed, format!("the journal's entry {id} is damaged"));
+    let damaged = |_| {
+        Error::new(ErrorKind::JournalFailed, format!("the journal's entry {id} is damaged"))
+            .hint("wait two minutes for any transaction to land or expire, then move the journal aside")
+    };
     if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > VERSION {
         let message = format!("the journal's entry {id} was written by a newer purser");
         return Err(Error::new(ErrorKind::JournalFailed, message).hint("upgrade purser"));

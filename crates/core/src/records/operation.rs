@@ -109,6 +109,8 @@ pub(crate) struct Claim {
     pub(crate) service: Option<String>,
     /// The approved ceiling; the fee is paid in one of these.
     pub(crate) fee_ceiling: Vec<Coin>,
+    /// Whether the lease held it when the plan was made, so that no fee was approved.
+    pub(crate) was_held: bool,
 }
 
 impl Operation {

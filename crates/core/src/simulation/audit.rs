@@ -1,0 +1,237 @@
+//! The invariants. What happened is taken from the sandbox's ledger; what purser says is only ever the accused.
+
+use std::{collections::BTreeMap, fmt};
+
+use purser_protocol::{Coin, LeaseUuid, TxHash, chain::LeaseState};
+use purser_sandbox::{LeaseRecord, Ledger, TxRecord, TxStatus};
+
+use super::{
+    evidence::{Ending, Evidence, Report, Signature},
+    script::Flow,
+};
+use crate::{DeployResult, Error, HistoryEntry, Outcome, TransactionOutcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Broken {
+    /// One approval paid for two leases, two purchases or two of anything else.
+    PaidTwice,
+    /// A lease was created for a named app that had an open one.
+    DuplicateApp,
+    /// A lease that purser created is open, and its history does not have it.
+    UnknownLease,
+    /// A fee, a purchase or a price is beyond what was approved.
+    Unapproved,
+    FalseSuccess,
+    /// It said that nothing was sent, or that something cost nothing or came to nothing.
+    FalseNothingSent,
+    /// An error does not lead to a payment that its call made.
+    HiddenPayment,
+    /// The history leaves out a paid transaction, or contradicts the ledger about one.
+    WrongHistory,
+    /// An operation is still open after resuming on a healthy network.
+    Stuck,
+}
+
+pub(super) struct Violation {
+    pub(super) broken: Broken,
+    detail: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.broken, self.detail)
+    }
+}
+
+type Histories = BTreeMap<usize, Vec<HistoryEntry>>;
+
+pub(super) fn violations(evidence: &Evidence, ledger: &Ledger, histories: &Histories) -> Vec<Violation> {
+    let mut audit = Audit { evidence, ledger, found: Vec::new() };
+    audit.spending();
+    audit.prices();
+    for report in &evidence.reports {
+        audit.duplicates(report);
+        audit.report(report);
+    }
+    for (&machine, history) in histories {
+        audit.history(machine, history);
+    }
+    audit.found
+}
+
+struct Audit<'a> {
+    evidence: &'a Evidence,
+    /// As it is once nothing is on its way any more.
+    ledger: &'a Ledger,
+    found: Vec<Violation>,
+}
+
+impl<'a> Audit<'a> {
+    fn require(&mut self, holds: bool, broken: Broken, detail: fmt::Arguments) {
+        if !holds {
+            self.found.push(Violation { broken, detail: detail.to_string() });
+        }
+    }
+
+    fn transaction(&self, hash: TxHash) -> Option<&'a TxRecord> {
+        self.ledger.transactions.iter().find(|tx| tx.hash == hash)
+    }
+
+    fn is_paid(&self, hash: TxHash) -> bool {
+        self.transaction(hash).is_some_and(|tx| tx.fee_paid)
+    }
+
+    /// Our signatures that cost a fee.
+    fn payments(&self) -> Vec<(&'a Signature, &'a TxRecord)> {
+        let paid = self.ledger.transactions.iter().filter(|tx| tx.fee_paid && !tx.from_other_client);
+        let signature = |tx: &TxRecord| self.evidence.signatures.iter().rfind(|signature| signature.hash == tx.hash);
+        paid.map(|tx| (signature(tx).expect("the key signs nothing unseen"), tx)).collect()
+    }
+
+    fn spending(&mut self) {
+        let payments = self.payments();
+        for (Signature { approval, act, hash, .. }, _) in &payments {
+            self.require(approval.is_some(), Broken::Unapproved, format_args!("nobody approved {hash}: {act:?}"));
+            let alike = payments.iter().filter(|(other, _)| (&other.approval, &other.act) == (approval, act)).count();
+            self.require(alike == 1, Broken::PaidTwice, format_args!("{hash} is one of {alike} for one approval"));
+        }
+        for (index, approval) in self.evidence.approvals.iter().enumerate() {
+            let under = || payments.iter().filter(|(signature, _)| signature.approval == Some(index));
+            let fees: Vec<_> = under().flat_map(|(_, tx)| tx.fee.clone()).collect();
+            let credit: Vec<_> = under().flat_map(|(_, tx)| tx.credit_bought.clone()).collect();
+            for (spent, limit) in [(&credit, &approval.credit), (&fees, approval.fee_ceiling.as_ref().unwrap_or(&fees))]
+            {
+                let holds = spent.iter().all(|coin| Coin::total(spent, &coin.denom) <= Coin::total(limit, &coin.denom));
+                self.require(holds, Broken::Unapproved, format_args!("{spent:?} was spent, and {limit:?} approved"));
+            }
+        }
+    }
+
+    /// A lease is billed once its manifest is uploaded.
+    fn prices(&mut self) {
+        for lease in self.ledger.leases.iter().filter(|lease| lease.uploaded.is_some()) {
+            let hourly = &lease.items[0].locked_price.amount * 3600;
+            let mut starts = self.evidence.approvals.iter().filter_map(|approval| approval.start.as_ref());
+            let holds = starts.any(|(hash, price)| lease.meta_hash == hash.as_bytes() && hourly <= price.amount);
+            self.require(holds, Broken::Unapproved, format_args!("lease {} was started at {hourly}", lease.uuid));
+        }
+    }
+
+    fn duplicates(&mut self, report: &Report) {
+        let Some(hash) = report.flow.app().filter(|app| !app.is_unnamed).map(|app| app.meta_hash()) else { return };
+        let ours: Vec<_> = self.payments().into_iter().flat_map(|(_, tx)| &tx.leases_created).collect();
+        let is_duplicated = |ledger: &Ledger| {
+            let open = ledger.leases.iter().filter(|lease| lease.is_open() && lease.meta_hash == hash.as_bytes());
+            open.skip(1).any(|later| ours.contains(&&later.uuid))
+        };
+        let holds = !report.ledgers.iter().chain([self.ledger]).any(is_duplicated);
+        self.require(holds, Broken::DuplicateApp, format_args!("the app of process {} has two leases", report.process));
+    }
+
+    fn report(&mut self, report: &Report) {
+        let shows = |uuid: LeaseUuid, test: &dyn Fn(&LeaseRecord) -> bool| {
+            report.ledgers.iter().flat_map(|ledger| &ledger.leases).any(|lease| lease.uuid == uuid && test(lease))
+        };
+        let runs = |result: &DeployResult| {
+            shows(result.lease_uuid, &|lease| {
+                let is_running = lease.state == LeaseState::Active && lease.ready && lease.running == lease.uploaded;
+                is_running && result.custom_domain.iter().all(|domain| lease.items[0].custom_domain == domain.as_str())
+            })
+        };
+        let is_true = match (&report.ending, &report.flow) {
+            (Ending::Deployed(result), Flow::Up(app)) => {
+                let is_the_app = shows(result.lease_uuid, &|lease| lease.meta_hash == app.meta_hash().as_bytes());
+                is_the_app && runs(result) && result.custom_domain.is_some() == app.has_domain
+            }
+            (Ending::Funded(result), Flow::Fund(amount)) => {
+                let bought = self.transaction(result.receipt.transaction_hash).map(|tx| &tx.credit_bought[..]);
+                result.amount.amount == (*amount).into() && bought == Some(std::slice::from_ref(&result.amount))
+            }
+            (Ending::DomainChanged(uuid), Flow::SetDomain(app)) => {
+                shows(*uuid, &|lease| lease.items[0].custom_domain == app.domain())
+            }
+            (Ending::DomainChanged(uuid), _) => shows(*uuid, &|lease| lease.items[0].custom_domain.is_empty()),
+            (Ending::Closed(result), _) => {
+                shows(result.lease_uuid, &|lease| !lease.is_open() && lease.state == result.final_state)
+            }
+            (Ending::Resumed(resumed), _) => resumed.iter().filter_map(|one| one.result.as_ref()).all(runs),
+            _ => true,
+        };
+        self.require(is_true, Broken::FalseSuccess, format_args!("process {} reports what is not so", report.process));
+        match &report.ending {
+            Ending::Failed(error) => {
+                self.denials(report.process, error);
+                self.disclosure(report.process, error);
+            }
+            Ending::Resumed(resumed) => {
+                resumed.iter().filter_map(|one| one.error.as_ref()).for_each(|error| self.cost(error));
+            }
+            _ => {}
+        }
+    }
+
+    /// "Nothing was sent" is false if anything that the process signed or sent ever costs a fee.
+    fn denials(&mut self, process: usize, error: &Error) {
+        self.cost(error);
+        if error.sent() == Some(false) || error.to_string().to_lowercase().contains("nothing was sent") {
+            let signed = self.evidence.signatures.iter().map(|signature| (signature.process, signature.hash));
+            let mut all = signed.chain(self.evidence.broadcasts.iter().copied());
+            let holds = !all.any(|(by, hash)| by == process && self.is_paid(hash));
+            self.require(holds, Broken::FalseNothingSent, format_args!("process {process} paid, and says: {error}"));
+        }
+    }
+
+    fn cost(&mut self, error: &Error) {
+        if let Some(submission) = error.submission().filter(|_| error.to_string().contains("It cost nothing")) {
+            let holds = !self.is_paid(submission.hash);
+            self.require(holds, Broken::FalseNothingSent, format_args!("{} was paid: {error}", submission.hash));
+        }
+    }
+
+    fn disclosure(&mut self, process: usize, error: &Error) {
+        let json = serde_json::json!(error).to_string();
+        for (_, tx) in self.payments().into_iter().filter(|(signature, _)| signature.process == process) {
+            let holds = json.contains(&tx.hash.to_string()) || error.unfinished().is_some() || error.lease().is_some();
+            self.require(holds, Broken::HiddenPayment, format_args!("process {process} says nothing of {}", tx.hash));
+        }
+    }
+
+    fn history(&mut self, machine: usize, history: &[HistoryEntry]) {
+        for (_, tx) in self.payments().into_iter().filter(|(signature, _)| signature.machine == machine) {
+            let mut listed = history.iter().flat_map(|entry| &entry.transactions);
+            let is_listed = listed.any(|listed| listed.transaction_hash == tx.hash && listed.fee == tx.fee);
+            self.require(is_listed, Broken::WrongHistory, format_args!("the fee of {} is not in the history", tx.hash));
+            let open = self.ledger.leases.iter().filter(|lease| lease.is_open());
+            for lease in open.map(|lease| lease.uuid).filter(|lease| tx.leases_created.contains(lease)) {
+                let is_known = history.iter().any(|entry| entry.lease_uuid == Some(lease));
+                self.require(is_known, Broken::UnknownLease, format_args!("lease {lease} is open"));
+            }
+        }
+        history.iter().for_each(|entry| self.entry(entry));
+    }
+
+    fn entry(&mut self, entry: &HistoryEntry) {
+        let (id, mut has_effect) = (&entry.operation_id, false);
+        for listed in &entry.transactions {
+            let (hash, tx) = (listed.transaction_hash, self.transaction(listed.transaction_hash));
+            let is_committed = tx.is_some_and(|tx| tx.status == TxStatus::Committed);
+            let holds = match listed.outcome {
+                TransactionOutcome::Unknown => true,
+                TransactionOutcome::Committed => is_committed,
+                TransactionOutcome::Withheld => tx.is_none(),
+                _ => !is_committed && listed.fee.is_empty() != self.is_paid(hash),
+            };
+            self.require(holds, Broken::WrongHistory, format_args!("{hash} is listed as {:?}", listed.outcome));
+            has_effect |= is_committed;
+        }
+        match entry.outcome {
+            Some(Outcome::Dropped) => {
+                self.require(!has_effect, Broken::FalseNothingSent, format_args!("operation {id} took effect"));
+            }
+            Some(Outcome::Done) if entry.lease_uuid.is_none() => {
+                self.require(has_effect, Broken::FalseSuccess, format_args!("operation {id} bought nothing"));
+            }
+            outcome => self.require(outcome.is_some(), Broken::Stuck, format_args!("operation {id} is open")),
+        }
+    }
+}

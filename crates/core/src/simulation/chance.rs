@@ -1,0 +1,156 @@
+//! The script that a seed stands for.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use purser_sandbox::{Fault, Injection, Target};
+
+use super::{
+    mishap::{Errand, Mishap},
+    script::{App, Flow, Moment, Run, Script, Setting, Side, Step},
+};
+use crate::Recovery;
+
+/// What can happen to any request.
+pub(super) const ACCIDENTS: [Fault; 7] = [
+    Fault::LostRequest,
+    Fault::LostReply,
+    Fault::RateLimited,
+    Fault::ServerError,
+    Fault::GatewayTimeout,
+    Fault::ProxyPage,
+    Fault::NodeRestart,
+];
+/// What can happen to a transaction that reaches the node.
+pub(super) const NODE_FAULTS: [Fault; 4] =
+    [Fault::MempoolFull, Fault::EvictedTransaction, Fault::WrongHash, Fault::ExpiresInBlock];
+/// What can be wrong for a long time.
+pub(super) const CONDITIONS: [Fault; 4] = [Fault::LaggingNode, Fault::PrunedBlocks, Fault::IndexOff, Fault::ClockSkew];
+pub(super) const RACES: [Fault; 3] = [Fault::AcknowledgeDuringCancel, Fault::ExpiresMidUpload, Fault::PriceChange];
+pub(super) const RECOVERIES: [Recovery; 4] =
+    [Recovery::RetrySetDomain, Recovery::SalvageWithoutDomain, Recovery::CancelLease, Recovery::CloseLease];
+
+pub(super) fn script(seed: u64) -> Script {
+    let mut dice = Dice(Rng::with_seed(seed));
+    let setting = Setting {
+        seed,
+        block_time: Duration::from_millis(dice.pick(&[0, 500, 500, 1000, 1000, 1000, 2000, 5700])),
+        latency: Duration::from_millis(dice.pick(&[0, 40, 300, 300, 900])),
+        start_time: Duration::from_secs(dice.pick(&[0, 0, 1, 6])),
+        clock_error: dice.pick(&[0, 0, 0, 0, -3600, 45]),
+        conditions: CONDITIONS.into_iter().filter(|_| dice.one_in(5)).collect(),
+    };
+    let app = App { number: 0, is_unnamed: dice.one_in(6), has_domain: dice.one_in(2), buys_credit: dice.one_in(2) };
+    let mut rounds = Vec::new();
+    let mut flow = if dice.one_in(3) { Flow::Fund(1_000_000) } else { Flow::Up(app) };
+    for _ in 0..dice.0.usize(2..=4) {
+        let mut round = vec![dice.run(flow.clone())];
+        if dice.one_in(5) {
+            round.push(dice.rival(app));
+        }
+        rounds.push(round);
+        flow = match dice.0.u8(..12) {
+            0..=2 => flow,
+            3..=4 => Flow::Resume,
+            5 => Flow::Up(app),
+            6 => Flow::Up(App { has_domain: !app.has_domain, ..app }),
+            7 => Flow::Fund(dice.pick(&[1_000_000, 3_000_000])),
+            8 => Flow::SetDomain(app),
+            9 => Flow::ClearDomain(app),
+            _ => Flow::Close(app),
+        };
+    }
+    Script { setting, rounds }
+}
+
+struct Dice(Rng);
+
+impl Dice {
+    fn one_in(&mut self, chances: u32) -> bool {
+        self.0.u32(..chances) == 0
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.usize(..choices.len())]
+    }
+
+    fn seconds(&mut self, choices: &[u64]) -> Duration {
+        Duration::from_secs(self.pick(choices))
+    }
+
+    fn run(&mut self, flow: Flow) -> Run {
+        let mut run = Run {
+            // At once, after a transaction's timeout, and on each side of a pending lease's.
+            delay: self.seconds(&[0, 0, 0, 0, 2, 8, 70, 1780, 1900]),
+            yeses: self.pick(&[0, 1, 1, 2, 5, 5, 5, 5, 5, 5, 5, 5]),
+            recovery: (!self.one_in(4)).then(|| self.pick(&RECOVERIES)),
+            ..flow.into()
+        };
+        for _ in 0..self.0.usize(..=3) {
+            run.mishaps.push(self.mishap());
+        }
+        if self.one_in(10) {
+            let lost_reply = Fault::LostReply.on(Target::Broadcast).times(1);
+            run = run.meeting(Moment::START, lost_reply).meeting(Step::Broadcast.after(0), Mishap::RestartBehind);
+        }
+        if self.one_in(3) {
+            run.mishaps.push((self.moment(), Mishap::Crash));
+        }
+        run
+    }
+
+    /// A second purser, with this machine's journal or another's.
+    fn rival(&mut self, app: App) -> Run {
+        let flow = match self.0.u8(..5) {
+            0..=1 => Flow::Up(app),
+            2 => Flow::Up(App { number: 1, ..app }),
+            3 => Flow::Fund(1_000_000),
+            _ => Flow::Resume,
+        };
+        Run { machine: self.0.usize(..2), delay: Duration::from_millis(self.0.u64(..2000)), ..self.run(flow) }
+    }
+
+    /// Most steps are reads, so those that pay or record get more than their share.
+    fn moment(&mut self) -> Moment {
+        let (step, count) = self.pick(&[
+            (Step::Any, 70),
+            (Step::Any, 35),
+            (Step::JournalWrite, 7),
+            (Step::JournalWrite, 3),
+            (Step::Broadcast, 2),
+            (Step::Broadcast, 1),
+            (Step::Simulation, 3),
+            (Step::Approval, 1),
+            (Step::Upload, 1),
+        ]);
+        Moment { side: self.pick(&[Side::Before, Side::After]), step, nth: self.0.usize(..count) }
+    }
+
+    fn mishap(&mut self) -> (Moment, Mishap) {
+        let broadcast = Step::Broadcast.before(self.pick(&[0, 0, 0, 1]));
+        let anywhere = self.moment();
+        let early = self.pick(&[Moment::START, Step::Approval.after(0), broadcast, anywhere]);
+        let times = self.pick(&[1, 1, 1, 2, 5, 12]);
+        let fault = |injection: Injection| Mishap::Fault(injection.times(times));
+        match self.0.u8(..26) {
+            0..=2 => (broadcast, fault(self.pick(&ACCIDENTS).on(Target::Broadcast))),
+            3..=5 => (anywhere, fault(self.pick(&ACCIDENTS).on(self.pick(&[Target::Any, Target::Chain])))),
+            6 => (Moment::START, fault(self.pick(&ACCIDENTS).on(self.pick(&[Target::Upload, Target::Provider])))),
+            7..=9 => (broadcast, fault(self.pick(&NODE_FAULTS).into())),
+            10..=11 => (early, self.pick(&CONDITIONS).times(times * 8).into()),
+            12..=13 => (early, self.pick(&RACES).times(1).into()),
+            14 => (Moment::START, self.pick(&[Fault::UploadUnavailable, Fault::ProviderDown]).times(times * 3).into()),
+            15..=16 => (anywhere, Mishap::DiskFails { writes: times, keeps_them: self.0.bool() }),
+            17 => (anywhere, self.pick(&[Mishap::Abort, Mishap::Abort, Mishap::DiskUnreadable { reads: times }])),
+            18 => (anywhere, Mishap::Stall(self.seconds(&[3, 15, 100]))),
+            19 => (broadcast, Mishap::LateBroadcast(self.seconds(&[1, 4, 9, 40]))),
+            20 => (broadcast, Mishap::SlowMempool(self.seconds(&[2, 6, 20]))),
+            21 => (early, Mishap::WrongGas { percent: self.pick(&[55, 55, 300]) }),
+            22 => (early, self.pick(&[Mishap::PriceDoubles, Mishap::DomainTaken, Mishap::DomainTaken])),
+            _ => {
+                let does = self.pick(&[Errand::BuyCredit, Errand::LeaseSameApp]);
+                (early, Mishap::OtherClient { does, pending_blocks: self.pick(&[0, 0, 1, 4, 14]) })
+            }
+        }
+    }
+}

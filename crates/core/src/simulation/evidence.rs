@@ -1,0 +1,124 @@
+//! What was seen from outside the flows: each yes, each signature, each broadcast and each answer.
+
+use std::collections::BTreeSet;
+
+use prost::{Message, Name};
+use purser_protocol::{
+    Coin, LeaseUuid, MetaHash, TxHash,
+    proto::{Any, billing},
+};
+use purser_sandbox::Ledger;
+
+use super::script::Flow;
+use crate::{CloseResult, DeployResult, Error, FundResult, Resumed};
+
+#[derive(Default)]
+pub(super) struct Evidence {
+    pub(super) approvals: Vec<Approval>,
+    pub(super) signatures: Vec<Signature>,
+    /// The process that sent them, and the bytes' hash.
+    pub(super) broadcasts: Vec<(usize, TxHash)>,
+    pub(super) reports: Vec<Report>,
+    /// The mishaps that had an effect, beside the sandbox's own faults.
+    pub(super) struck: BTreeSet<&'static str>,
+    pub(super) trace: Vec<String>,
+    pub(super) processes: usize,
+}
+
+/// One yes. It pays for each of its acts once.
+pub(super) struct Approval {
+    pub(super) process: usize,
+    pub(super) machine: usize,
+    pub(super) acts: Vec<Act>,
+    /// The domain of a deploy, which whoever finishes that deploy may claim.
+    pub(super) claim: Option<Act>,
+    pub(super) credit: Vec<Coin>,
+    /// A recovery is offered as "one more fee", with no figure.
+    pub(super) fee_ceiling: Option<Vec<Coin>>,
+    /// The manifest that may be started, and its price for an hour.
+    pub(super) start: Option<(MetaHash, Coin)>,
+}
+
+/// What a transaction does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Act {
+    CreateLease(Vec<u8>),
+    BuyCredit,
+    /// Empty to clear it.
+    SetDomain(String),
+    EndLease(String),
+}
+
+impl Act {
+    /// Credit that is bought with a lease comes before it.
+    pub(super) fn of(messages: &[Any]) -> Self {
+        fn read<M: Message + Name + Default>(any: &Any) -> Option<M> {
+            (any.type_url == M::type_url()).then(|| M::decode(&*any.value).unwrap())
+        }
+        let last = messages.last().unwrap();
+        (read(last).map(|create: billing::MsgCreateLease| Self::CreateLease(create.meta_hash)))
+            .or_else(|| read(last).map(|_: billing::MsgFundCredit| Self::BuyCredit))
+            .or_else(|| read(last).map(|set: billing::MsgSetItemCustomDomain| Self::SetDomain(set.custom_domain)))
+            .or_else(|| read(last).map(|end: billing::MsgCancelLease| Self::EndLease(end.lease_uuids.concat())))
+            .or_else(|| read(last).map(|end: billing::MsgCloseLease| Self::EndLease(end.lease_uuids.concat())))
+            .expect("the flows send no other message")
+    }
+}
+
+pub(super) struct Signature {
+    pub(super) process: usize,
+    pub(super) machine: usize,
+    pub(super) hash: TxHash,
+    pub(super) act: Act,
+    /// The index of the latest approval that covers it.
+    pub(super) approval: Option<usize>,
+}
+
+/// How a process ended.
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Crashed,
+    /// Its app has no lease for it to act on.
+    Skipped,
+    Failed(Error),
+    Deployed(DeployResult),
+    Funded(FundResult),
+    DomainChanged(LeaseUuid),
+    Closed(CloseResult),
+    Resumed(Vec<Resumed>),
+    Abandoned,
+}
+
+impl Ending {
+    #[track_caller]
+    pub(super) fn error(&self) -> &Error {
+        if let Self::Failed(error) = self { error } else { panic!("no error: {self:?}") }
+    }
+
+    #[track_caller]
+    pub(super) fn deployed(&self) -> &DeployResult {
+        if let Self::Deployed(result) = self { result } else { panic!("not deployed: {self:?}") }
+    }
+
+    #[track_caller]
+    pub(super) fn resumed(&self) -> &[Resumed] {
+        if let Self::Resumed(resumed) = self { resumed } else { panic!("not resumed: {self:?}") }
+    }
+}
+
+pub(super) struct Report {
+    pub(super) process: usize,
+    pub(super) flow: Flow,
+    pub(super) ending: Ending,
+    /// The ledger when it started, whenever it announced a result, and when it ended.
+    pub(super) ledgers: Vec<Ledger>,
+}
+
+impl Evidence {
+    pub(super) fn signed(&mut self, process: usize, machine: usize, hash: TxHash, act: Act) {
+        let is_own = |approval: &Approval| approval.process == process && approval.acts.contains(&act);
+        let is_inherited = |approval: &Approval| approval.machine == machine && approval.claim.as_ref() == Some(&act);
+        let approval = self.approvals.iter().rposition(is_own).or(self.approvals.iter().rposition(is_inherited));
+        self.signatures.push(Signature { process, machine, hash, act, approval });
+    }
+}

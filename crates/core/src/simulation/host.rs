@@ -1,0 +1,163 @@
+//! The user of a process: gives it its command, answers its questions, and notes what each yes was for.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use purser_protocol::{Coin, LeaseUuid};
+use purser_sandbox::PWR;
+
+use super::{
+    evidence::{Act, Approval, Ending},
+    process::Process,
+    script::{Flow, Step},
+};
+use crate::{
+    DeployHooks, DeployResult, DomainArgs, Error, FlowHooks, Options, PartialFailure, Plan, Progress, Prompt, Recovery,
+    RecoveryOption, RiskKind, Verdict,
+};
+
+pub(super) struct Host {
+    process: Arc<Process>,
+    /// The latest lease of the flow's app when the process started.
+    lease: Option<LeaseUuid>,
+    plan: Mutex<Option<Plan>>,
+}
+
+impl Host {
+    pub(super) fn new(process: Arc<Process>) -> Self {
+        let lease = process.run.flow.app().and_then(|app| Some(process.world.leases_of(app).last()?.uuid));
+        Self { process, lease, plan: Mutex::default() }
+    }
+
+    pub(super) async fn command(&self) -> Result<Ending, Error> {
+        let purser = self.process.world.client(&self.process);
+        let options = Options::default().abort(self.process.abort.clone()).ready_timeout(Duration::from_secs(30));
+        Ok(match (&self.process.run.flow, self.lease) {
+            (Flow::Up(app), _) => {
+                let options = app.credit().into_iter().fold(options, Options::fund);
+                Ending::Deployed(match app.name() {
+                    Some(name) => purser.up(name, app.spec(), self, &options).await?.result,
+                    None => purser.deploy_app(app.spec(), self, &options).await?,
+                })
+            }
+            (Flow::Fund(amount), _) => {
+                Ending::Funded(purser.fund_credit(Coin::new(*amount, PWR), self, &options).await?)
+            }
+            (Flow::Resume, _) => Ending::Resumed(purser.resume(self, &options).await?),
+            (Flow::Abandon(id), _) => purser.abandon(id, self, &options).await.map(|()| Ending::Abandoned)?,
+            (_, None) => Ending::Skipped,
+            (Flow::Close(_), Some(lease)) => Ending::Closed(purser.close_lease(lease, self, &options).await?),
+            (Flow::SetDomain(app), Some(lease_uuid)) => {
+                let args = DomainArgs::Set { lease_uuid, fqdn: app.domain(), service_name: None };
+                purser.manage_domain(args, self, &options).await.map(|_| Ending::DomainChanged(lease_uuid))?
+            }
+            (Flow::ClearDomain(_), Some(lease_uuid)) => {
+                let args = DomainArgs::Clear { lease_uuid, service_name: None };
+                purser.manage_domain(args, self, &options).await.map(|_| Ending::DomainChanged(lease_uuid))?
+            }
+        })
+    }
+
+    /// An approval of these acts alone, at any fee.
+    fn approval(&self, acts: Vec<Act>) -> Approval {
+        let (process, machine) = (self.process.id, self.process.run.machine);
+        Approval { process, machine, acts, claim: None, credit: Vec::new(), fee_ceiling: None, start: None }
+    }
+
+    async fn answer(&self, approval: Approval) -> bool {
+        let process = &self.process;
+        let is_yes = process.steps(Step::Approval) < process.run.yeses;
+        let say = async {
+            process.log(if is_yes { "the user approves" } else { "the user declines" });
+            process.world.evidence().approvals.extend(is_yes.then_some(approval));
+        };
+        process.step(Step::Approval, say).await;
+        is_yes
+    }
+
+    async fn answer_prompt(&self, prompt: &Prompt, approval: Approval) -> Result<bool, Error> {
+        // It says that a yes may pay for one app twice.
+        if prompt.risks.iter().any(|risk| risk.name == RiskKind::UnidentifiedLease) {
+            self.process.log("the user declines a risk");
+            return Ok(false);
+        }
+        let (credit, fee_ceiling) = (prompt.funding.clone(), Some(prompt.fee_ceiling.clone()));
+        Ok(self.answer(Approval { credit, fee_ceiling, ..approval }).await)
+    }
+
+    fn hear(&self, event: &Progress) {
+        match event {
+            Progress::Notice { message } => self.process.log(message),
+            Progress::Waiting { reason } => self.process.log(format_args!("waits for {reason}")),
+            _ => {}
+        }
+    }
+}
+
+#[async_trait]
+impl DeployHooks for Host {
+    async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
+        *self.plan.lock().unwrap() = Some(plan.clone());
+        Ok(Verdict::Confirm)
+    }
+
+    async fn on_confirm(&self, recap: &Prompt) -> Result<bool, Error> {
+        let plan = self.plan.lock().unwrap().take().expect("a recap follows a plan");
+        let (hash, price) = (plan.meta_hash.unwrap(), plan.lease_items[0].sku.price.clone().unwrap());
+        let create = plan.existing_lease.is_none().then(|| Act::CreateLease(hash.as_bytes().to_vec()));
+        let claim = plan.fees.set_domain.and(plan.custom_domain).map(|domain| Act::SetDomain(domain.to_string()));
+        let acts = create.into_iter().chain(claim.clone()).collect();
+        self.answer_prompt(recap, Approval { claim, start: Some((hash, price)), ..self.approval(acts) }).await
+    }
+
+    async fn on_failure(&self, failure: &PartialFailure, offers: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
+        self.process.log(format_args!("asks for a recovery: {:?}", failure.reason));
+        let choice = self.process.run.recovery.filter(|&choice| offers.iter().any(|offer| offer.id == choice));
+        let claim = failure.requested_custom_domain.as_ref().map(|domain| Act::SetDomain(domain.to_string()));
+        let (name, approval) = match choice {
+            None => return Ok(None),
+            Some(Recovery::RetrySetDomain) => {
+                ("retry-domain", Approval { claim: claim.clone(), ..self.approval(Vec::from_iter(claim)) })
+            }
+            Some(Recovery::SalvageWithoutDomain) => ("salvage", self.approval(Vec::new())),
+            Some(ending) => {
+                let name = if ending == Recovery::CancelLease { "cancel" } else { "close" };
+                (name, self.approval(vec![Act::EndLease(failure.lease_uuid.to_string())]))
+            }
+        };
+        if !self.answer(approval).await {
+            return Ok(None);
+        }
+        self.process.world.struck(name);
+        Ok(choice)
+    }
+
+    fn on_progress(&self, event: &Progress) {
+        self.hear(event);
+    }
+
+    fn on_complete(&self, _: &DeployResult) {
+        self.process.glance_at_ledger();
+    }
+}
+
+#[async_trait]
+impl<R> FlowHooks<R> for Host {
+    async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
+        let act = match &self.process.run.flow {
+            Flow::Fund(_) => Some(Act::BuyCredit),
+            Flow::SetDomain(app) => Some(Act::SetDomain(app.domain())),
+            Flow::ClearDomain(_) => Some(Act::SetDomain(String::new())),
+            Flow::Close(_) => self.lease.map(|lease| Act::EndLease(lease.to_string())),
+            Flow::Up(_) | Flow::Resume | Flow::Abandon(_) => None,
+        };
+        self.answer_prompt(prompt, self.approval(Vec::from_iter(act))).await
+    }
+
+    fn on_progress(&self, event: &Progress) {
+        self.hear(event);
+    }
+}

@@ -1,0 +1,200 @@
+//! What a simulation is to do, as plain data.
+
+use std::time::Duration;
+
+use purser_protocol::{Coin, MetaHash};
+use purser_sandbox::{Fault, PWR};
+use serde_json::json;
+
+use super::mishap::Mishap;
+use crate::{
+    OperationId, Recovery,
+    spec::{AppName, AppSpec},
+};
+
+#[derive(Clone, Debug)]
+pub(super) struct Script {
+    pub(super) setting: Setting,
+    /// The runs of one round are at work together, and the next round starts when all have ended.
+    pub(super) rounds: Vec<Vec<Run>>,
+}
+
+impl Script {
+    pub(super) fn one_by_one(setting: Setting, runs: impl IntoIterator<Item = Run>) -> Self {
+        Self { setting, rounds: runs.into_iter().map(|run| vec![run]).collect() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Setting {
+    pub(super) seed: u64,
+    /// With zero, each transaction gets a block at once.
+    pub(super) block_time: Duration,
+    pub(super) latency: Duration,
+    pub(super) start_time: Duration,
+    /// How many seconds the clients' time of day is ahead.
+    pub(super) clock_error: i64,
+    /// Faults that last through every round.
+    pub(super) conditions: Vec<Fault>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            block_time: Duration::from_millis(500),
+            latency: Duration::from_millis(100),
+            start_time: Duration::ZERO,
+            clock_error: 0,
+            conditions: Vec::new(),
+        }
+    }
+}
+
+/// One command, from the start of its process to the end.
+#[derive(Clone, Debug)]
+pub(super) struct Run {
+    pub(super) flow: Flow,
+    /// Each machine has its own journal, and all have the same key.
+    pub(super) machine: usize,
+    pub(super) delay: Duration,
+    /// How many questions get a yes before the user tires of them.
+    pub(super) yeses: usize,
+    pub(super) recovery: Option<Recovery>,
+    pub(super) mishaps: Vec<(Moment, Mishap)>,
+}
+
+impl From<Flow> for Run {
+    fn from(flow: Flow) -> Self {
+        Self { flow, machine: 0, delay: Duration::ZERO, yeses: 5, recovery: None, mishaps: Vec::new() }
+    }
+}
+
+impl Run {
+    pub(super) fn meeting(mut self, moment: Moment, mishap: impl Into<Mishap>) -> Self {
+        self.mishaps.push((moment, mishap.into()));
+        self
+    }
+
+    pub(super) fn recovering(self, choice: Recovery) -> Self {
+        Self { recovery: Some(choice), ..self }
+    }
+
+    pub(super) fn on_machine(self, machine: usize) -> Self {
+        Self { machine, ..self }
+    }
+
+    pub(super) fn after_seconds(self, seconds: u64) -> Self {
+        Self { delay: Duration::from_secs(seconds), ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Flow {
+    Up(App),
+    /// This many upwr.
+    Fund(u64),
+    /// These three act on the app's latest lease.
+    SetDomain(App),
+    ClearDomain(App),
+    Close(App),
+    Resume,
+    Abandon(OperationId),
+}
+
+impl Flow {
+    pub(super) fn app(&self) -> Option<App> {
+        match *self {
+            Self::Up(app) | Self::SetDomain(app) | Self::ClearDomain(app) | Self::Close(app) => Some(app),
+            Self::Fund(_) | Self::Resume | Self::Abandon(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct App {
+    pub(super) number: usize,
+    /// Whether it is deployed by its spec alone, which may be done again beside a running copy.
+    pub(super) is_unnamed: bool,
+    pub(super) has_domain: bool,
+    pub(super) buys_credit: bool,
+}
+
+impl App {
+    pub(super) const SIZE: &str = "docker-nano";
+    pub(super) const PLAIN: Self = Self { number: 0, is_unnamed: false, has_domain: false, buys_credit: false };
+    pub(super) const WITH_DOMAIN: Self = Self { has_domain: true, ..Self::PLAIN };
+    pub(super) const WITH_CREDIT: Self = Self { buys_credit: true, ..Self::PLAIN };
+    pub(super) const WITH_BOTH: Self = Self { has_domain: true, ..Self::WITH_CREDIT };
+
+    pub(super) fn name(self) -> Option<AppName> {
+        (!self.is_unnamed).then(|| format!("app{}", self.number).parse().unwrap())
+    }
+
+    pub(super) fn domain(self) -> String {
+        format!("app{}.example.com", self.number)
+    }
+
+    pub(super) fn credit(self) -> Option<Coin> {
+        self.buys_credit.then(|| Coin::new(2_000_000u64, PWR))
+    }
+
+    pub(super) fn spec(self) -> AppSpec {
+        let mut spec = json!({"image": format!("ghcr.io/example/app:{}", self.number), "port": 80, "size": Self::SIZE});
+        if self.has_domain {
+            spec["customDomain"] = self.domain().into();
+        }
+        AppSpec::from_value(spec).unwrap()
+    }
+
+    pub(super) fn meta_hash(self) -> MetaHash {
+        MetaHash::of(self.spec().manifest_json(self.name().as_ref()).as_bytes())
+    }
+}
+
+/// A point in a process's life: one side of its `nth` step of a kind, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Moment {
+    pub(super) side: Side,
+    pub(super) step: Step,
+    pub(super) nth: usize,
+}
+
+impl Moment {
+    /// Before the process has done anything.
+    pub(super) const START: Self = Step::Any.before(0);
+}
+
+/// Whether a step has taken effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Side {
+    Before,
+    After,
+}
+
+/// Something that a process does to the world outside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    /// Every step is also one of these.
+    Any,
+    JournalWrite,
+    Approval,
+    Simulation,
+    Broadcast,
+    Upload,
+    /// Any other request.
+    Read,
+}
+
+impl Step {
+    pub(super) const EACH: [Self; 6] =
+        [Self::JournalWrite, Self::Approval, Self::Simulation, Self::Broadcast, Self::Upload, Self::Read];
+
+    pub(super) const fn before(self, nth: usize) -> Moment {
+        Moment { side: Side::Before, step: self, nth }
+    }
+
+    pub(super) const fn after(self, nth: usize) -> Moment {
+        Moment { side: Side::After, step: self, nth }
+    }
+}

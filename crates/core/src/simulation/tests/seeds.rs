@@ -1,0 +1,119 @@
+//! Scripts made by chance, and the proof that they would catch a broken money rule.
+
+use std::{
+    collections::BTreeSet,
+    ops::Range,
+    panic::catch_unwind,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+};
+
+use crate::simulation::{
+    audit::Broken,
+    chance::{self, ACCIDENTS, CONDITIONS, NODE_FAULTS, RACES},
+    sabotage::Sabotage,
+    world::play,
+};
+
+const USUAL_SEEDS: Range<u64> = 0..300;
+const MISHAPS: [&str; 17] = [
+    "crash",
+    "abort",
+    "stall",
+    "failing-disk",
+    "unreadable-disk",
+    "late-broadcast",
+    "slow-mempool",
+    "restart-behind",
+    "wrong-gas",
+    "price-doubles",
+    "domain-taken",
+    "other-client-pending",
+    "other-client-committed",
+    "retry-domain",
+    "salvage",
+    "cancel",
+    "close",
+];
+
+/// `PURSER_SEEDS` is one seed, or a range such as `0..10000`.
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("PURSER_SEEDS") else { return USUAL_SEEDS };
+    let number = |text: &str| text.parse::<u64>().expect("PURSER_SEEDS is a seed, or a range such as 0..10000");
+    match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&text)..number(&text) + 1,
+    }
+}
+
+#[test]
+fn no_seed_breaks_an_invariant() {
+    let (seeds, workers) = (seeds(), thread::available_parallelism().map_or(1, usize::from));
+    let (is_alone, has_failed) = (seeds.clone().count() == 1, AtomicBool::new(false));
+    let work = |worker: usize| {
+        let (mut struck, mut payments) = (BTreeSet::new(), 0);
+        for seed in seeds.clone().skip(worker).step_by(workers).take_while(|_| !has_failed.load(Ordering::Relaxed)) {
+            let played = catch_unwind(|| {
+                let played = play(&chance::script(seed));
+                played.assert_sound("");
+                played
+            });
+            let Ok(played) = played else {
+                has_failed.store(true, Ordering::Relaxed);
+                panic!("seed {seed} fails. Replay it:\nPURSER_SEEDS={seed} cargo test -p purser-core --lib no_seed");
+            };
+            if is_alone {
+                println!("{}", played.trace);
+            }
+            payments += played.paid().count();
+            struck.extend(played.struck);
+        }
+        (struck, payments)
+    };
+    let tallies: Vec<_> = thread::scope(|scope| {
+        let started: Vec<_> = (0..workers).map(|worker| scope.spawn(move || work(worker))).collect();
+        started.into_iter().map(|worker| worker.join().expect("a seed failed, and is named above")).collect()
+    });
+    let payments: usize = tallies.iter().map(|(_, payments)| payments).sum();
+    println!("seeds {seeds:?}: {payments} paid transactions, no invariant broken");
+    if seeds.clone().count() >= USUAL_SEEDS.count() {
+        let faults = ACCIDENTS.iter().chain(&NODE_FAULTS).chain(&CONDITIONS).chain(&RACES).map(|fault| fault.name());
+        let missed = |name: &&str| !tallies.iter().any(|(struck, _)| struck.contains(name));
+        assert_eq!(faults.chain(MISHAPS).filter(missed).collect::<Vec<_>>(), [""; 0], "these never struck");
+    }
+}
+
+#[test]
+fn a_seed_plays_the_same_way_every_time() {
+    for seed in 0..10 {
+        assert_eq!(play(&chance::script(seed)).trace, play(&chance::script(seed)).trace);
+    }
+}
+
+#[track_caller]
+fn assert_caught(sabotage: Sabotage, broken: Broken) {
+    let breaks = |seed: &u64| play(&chance::script(*seed)).violations.iter().any(|found| found.broken == broken);
+    let seed = sabotage.during(|| USUAL_SEEDS.clone().find(breaks)).expect("no seed notices the sabotage");
+    assert!(!breaks(&seed), "seed {seed} fails without the sabotage too");
+    println!("{sabotage:?} is caught by seed {seed}: {broken:?}");
+}
+
+#[test]
+fn sending_before_writing_loses_a_lease() {
+    assert_caught(Sabotage::SendBeforeWriting, Broken::UnknownLease);
+}
+
+#[test]
+fn taking_not_found_as_proof_pays_twice() {
+    assert_caught(Sabotage::TakeNotFoundAsProof, Broken::PaidTwice);
+}
+
+#[test]
+fn trusting_the_refusal_of_a_resend_pays_twice() {
+    assert_caught(Sabotage::TrustRefusedResend, Broken::PaidTwice);
+}
+
+#[test]
+fn adopting_the_sequence_that_an_error_names_deploys_an_app_twice() {
+    assert_caught(Sabotage::AdoptNamedSequence, Broken::DuplicateApp);
+}

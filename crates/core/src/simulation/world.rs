@@ -1,0 +1,234 @@
+//! The sandbox, the machines that use it, and the playing of a script.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::Deref,
+    sync::{Arc, LazyLock, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use jiff::SignedDuration;
+use purser_protocol::{Clock, KeySigner, Mnemonic};
+use purser_sandbox::{LeaseRecord, Ledger, Options, Sandbox, TxRecord, VirtualClock};
+use tokio::time::sleep;
+
+use super::{
+    audit::{self, Violation},
+    evidence::{Ending, Evidence, Report},
+    host::Host,
+    process::Process,
+    script::{App, Flow, Run, Script, Setting},
+};
+use crate::{HistoryEntry, MemoryJournal, Network, Purser, Recovery};
+
+/// The key of every sandbox that is in memory.
+pub(super) static KEY: LazyLock<KeySigner> =
+    LazyLock::new(|| KeySigner::from_mnemonic(&Mnemonic::from_entropy(&[0; 32]), "manifest").unwrap());
+
+/// No command may take longer than this, whatever befalls it.
+const LONGEST_RUN: Duration = Duration::from_secs(3600);
+/// Longer than any transaction can be on its way.
+const QUIET: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub(super) struct World(Arc<Parts>);
+
+pub(super) struct Parts {
+    pub(super) setting: Setting,
+    pub(super) sandbox: Sandbox,
+    clock: VirtualClock,
+    disks: Mutex<BTreeMap<usize, MemoryJournal>>,
+    evidence: Mutex<Evidence>,
+}
+
+impl Deref for World {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+/// A script that has been played to its end, and judged.
+pub(super) struct Played {
+    pub(super) violations: Vec<Violation>,
+    /// The names of the faults, mishaps and recoveries that had an effect.
+    pub(super) struck: BTreeSet<&'static str>,
+    pub(super) ledger: Ledger,
+    /// How each of the script's runs ended.
+    pub(super) endings: Vec<Ending>,
+    pub(super) trace: String,
+}
+
+impl Played {
+    /// The transactions of ours that cost a fee.
+    pub(super) fn paid(&self) -> impl Iterator<Item = &TxRecord> {
+        self.ledger.transactions.iter().filter(|tx| tx.fee_paid && !tx.from_other_client)
+    }
+
+    pub(super) fn leases_created(&self) -> usize {
+        self.paid().map(|tx| tx.leases_created.len()).sum()
+    }
+
+    pub(super) fn purchases(&self) -> usize {
+        self.paid().map(|tx| tx.credit_bought.len()).sum()
+    }
+
+    #[track_caller]
+    pub(super) fn assert_sound(&self, what: impl fmt::Display) {
+        let violations: Vec<_> = self.violations.iter().map(ToString::to_string).collect();
+        assert!(violations.is_empty(), "{}\n\n{}\n\n{what}", self.trace, violations.join("\n"));
+    }
+}
+
+pub(super) fn play(script: &Script) -> Played {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world = World::new(script.setting.clone());
+        let mut endings = Vec::new();
+        for round in &script.rounds {
+            endings.extend(world.round(round).await);
+        }
+        Played { endings, ..world.finish().await }
+    })
+}
+
+impl World {
+    pub(super) fn new(setting: Setting) -> Self {
+        let clock = VirtualClock::new(setting.seed);
+        let options =
+            Options::default().block_time(setting.block_time).latency(setting.latency).start_time(setting.start_time);
+        let sandbox = Sandbox::in_memory(Arc::new(clock.clone()), options);
+        let world =
+            Self(Arc::new(Parts { setting, sandbox, clock, disks: Mutex::default(), evidence: Mutex::default() }));
+        world.log(format_args!("{:?}", world.setting));
+        world
+    }
+
+    /// Runs these together. The faults that they meet end with the round.
+    pub(super) async fn round(&self, runs: &[Run]) -> Vec<Ending> {
+        self.setting.conditions.iter().for_each(|&fault| self.sandbox.inject(fault));
+        let endings = join_all(runs.iter().map(|run| self.launch(run.clone()))).await;
+        self.sandbox.clear_faults();
+        endings
+    }
+
+    pub(super) async fn run(&self, run: impl Into<Run>) -> Ending {
+        self.round(&[run.into()]).await.remove(0)
+    }
+
+    async fn launch(&self, run: Run) -> Ending {
+        sleep(run.delay).await;
+        let process = Arc::new(Process::new(self, run));
+        let Run { flow, machine, .. } = &process.run;
+        process.log(format_args!("starts on machine {machine}: {flow:?}"));
+        process.glance_at_ledger();
+        let host = Host::new(process.clone());
+        let ending = tokio::select! {
+            biased;
+            () = process.death.cancelled() => Ending::Crashed,
+            ending = Box::pin(host.command()) => ending.unwrap_or_else(Ending::Failed),
+            () = sleep(LONGEST_RUN) => panic!("{}\nprocess {} never ends", self.evidence().trace.join("\n"), process.id),
+        };
+        process.glance_at_ledger();
+        process.log(format_args!("ends: {}", summarise(&ending)));
+        let ledgers = std::mem::take(&mut *process.ledgers.lock().unwrap());
+        self.evidence().reports.push(Report {
+            process: process.id,
+            flow: flow.clone(),
+            ending: ending.clone(),
+            ledgers,
+        });
+        ending
+    }
+
+    /// With every fault gone, each machine resumes what it has open. Then the ledger is audited.
+    pub(super) async fn finish(&self) -> Played {
+        self.log("all faults end");
+        self.sandbox.hold_mempool(false).unwrap();
+        let machines: Vec<_> = self.disks.lock().unwrap().keys().copied().collect();
+        let mut histories = BTreeMap::new();
+        for machine in machines {
+            if self.history(machine).await.iter().any(|entry| entry.outcome.is_none()) {
+                self.launch(Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain))
+                    .await;
+            }
+            histories.insert(machine, self.history(machine).await);
+        }
+        sleep(QUIET).await;
+        let ledger = self.ledger();
+        for tx in &ledger.transactions {
+            self.log(format_args!("ledger: {} `{}`, sequence {}: {:?}", tx.hash, tx.memo, tx.sequence, tx.status));
+        }
+        for lease in &ledger.leases {
+            self.log(format_args!("ledger: lease {} is {}", lease.uuid, lease.state));
+        }
+        let evidence = self.evidence();
+        let faults = self.sandbox.faults_struck().into_iter().map(|fault| fault.name());
+        Played {
+            violations: audit::violations(&evidence, &ledger, &histories),
+            struck: faults.chain(evidence.struck.iter().copied()).collect(),
+            ledger,
+            endings: Vec::new(),
+            trace: evidence.trace.join("\n"),
+        }
+    }
+
+    pub(super) fn client(&self, process: &Arc<Process>) -> Purser {
+        let clock = self.clock.skewed(SignedDuration::from_secs(self.setting.clock_error));
+        Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone()).with_signer(process.clone())
+    }
+
+    /// A client on a machine, which meets no mishap and whose doings are no evidence.
+    pub(super) fn unwatched_client(&self, machine: usize) -> Purser {
+        let (http, clock) = (Arc::new(self.sandbox.clone()), Arc::new(self.clock.clone()));
+        Purser::new(self.network(), http, clock, Arc::new(self.disk(machine))).with_signer(Arc::new(KEY.clone()))
+    }
+
+    fn network(&self) -> Network {
+        let Network { gas_prices, denoms, .. } = Network::mainnet();
+        Network { gas_prices, denoms, ..Network::new(self.sandbox.chain_id(), self.sandbox.rpc_url()) }
+    }
+
+    pub(super) async fn history(&self, machine: usize) -> Vec<HistoryEntry> {
+        self.unwatched_client(machine).history().await.unwrap()
+    }
+
+    pub(super) fn disk(&self, machine: usize) -> MemoryJournal {
+        self.disks.lock().unwrap().entry(machine).or_default().clone()
+    }
+
+    pub(super) fn ledger(&self) -> Ledger {
+        self.sandbox.ledger().unwrap()
+    }
+
+    /// Oldest first.
+    pub(super) fn leases_of(&self, app: App) -> Vec<LeaseRecord> {
+        let hash = app.meta_hash();
+        self.ledger().leases.into_iter().filter(|lease| lease.meta_hash == hash.as_bytes()).collect()
+    }
+
+    pub(super) fn evidence(&self) -> MutexGuard<'_, Evidence> {
+        self.evidence.lock().unwrap()
+    }
+
+    /// Notes that a mishap had an effect, and says whether that is new.
+    pub(super) fn struck(&self, name: &'static str) -> bool {
+        self.evidence().struck.insert(name)
+    }
+
+    pub(super) fn log(&self, line: impl fmt::Display) {
+        let line = format!("{:>9.3} s  {line}", self.clock.elapsed().as_secs_f64());
+        self.evidence().trace.push(line);
+    }
+}
+
+fn summarise(ending: &Ending) -> String {
+    match ending {
+        Ending::Failed(error) => serde_json::json!(error).to_string(),
+        Ending::Resumed(resumed) => serde_json::json!(resumed).to_string(),
+        other => format!("{other:?}"),
+    }
+}
