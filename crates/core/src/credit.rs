@@ -84,7 +84,7 @@ impl Session<'_> {
         let mut operation = Operation::new(&*self.clock, LOCK, Purpose::Fund(amount.clone()), None);
         let attempts: Vec<Attempt> =
             match self.ask_and_send(&mut operation, hooks, || self.propose_purchase(&amount)).await {
-                Ok(Transacted::Spent(attempt)) => vec![attempt],
+                Ok(Transacted::Spent(attempt)) => vec![*attempt],
                 Ok(Transacted::Stopped(never)) => match never {},
                 Err(error) => return Err(self.give_up(&mut operation, error).await),
             };

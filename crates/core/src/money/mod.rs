@@ -41,7 +41,7 @@ pub(crate) enum Next<T> {
 
 pub(crate) enum Transacted<T> {
     /// Committed, or [`Fate::Undetermined`], in which case only the chain's state can tell.
-    Spent(Attempt),
+    Spent(Box<Attempt>),
     Stopped(T),
 }
 
@@ -100,7 +100,7 @@ impl Session<'_> {
                 continue;
             }
             match &attempt.fate {
-                Fate::Committed { .. } | Fate::Undetermined { .. } => return Ok(Transacted::Spent(attempt)),
+                Fate::Committed { .. } | Fate::Undetermined { .. } => return Ok(Transacted::Spent(Box::new(attempt))),
                 Fate::Failed { rejection, fee_paid, .. } if *fee_paid || !is_stale(rejection) => {
                     return Err(self.failed_in_block(&attempt));
                 }
