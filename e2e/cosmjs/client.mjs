@@ -14,6 +14,8 @@ const [{ address: friend }] = await (await DirectSecp256k1HdWallet.generate(12, 
 const client = await SigningStargateClient.connectWithSigner(env.COSMOS_RPC_URL, wallet, {
   gasPrice: GasPrice.fromString("1.1umfx"),
   broadcastPollIntervalMs: 100,
+  // CosmJS leaves this timer running after a refusal, and Node waits for it before it exits.
+  broadcastTimeoutMs: 15_000,
 });
 
 assert.equal(await client.getChainId(), env.COSMOS_CHAIN_ID);

@@ -28,7 +28,7 @@ pub(super) struct Token {
     timestamp: i64,
     pub_key: String,
     signature: String,
-    pub(super) meta_hash: Option<String>,
+    meta_hash: Option<String>,
 }
 
 impl Token {
@@ -54,10 +54,16 @@ impl Token {
         let key = BASE64_STANDARD.decode(&token.pub_key).ok()?;
         let signature = address::with_low_s(&BASE64_STANDARD.decode(&token.signature).ok()?)?;
         let genuine = scheme.eq_ignore_ascii_case("bearer")
+            && (!for_upload || token.hash().is_some())
             && (-MAX_LEAD..=MAX_AGE).contains(&age)
             && address::of_key(&key) == *tenant
             && address::verify(&key, document.to_string().as_bytes(), &signature);
         genuine.then(|| Self { signature: BASE64_STANDARD.encode(signature), ..token })
+    }
+
+    /// The hash of the manifest that an upload token is for.
+    pub(super) fn hash(&self) -> Option<[u8; 32]> {
+        hex::FromHex::from_hex(self.meta_hash.as_ref()?).ok()
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Fred,
-    containers::{image, service_name},
+    containers::service_name,
     lifecycle::SWEEP,
     routes::{Reply, is_uuid, not_provisioned, refusal},
     workload::{Status, Workload},
@@ -18,7 +18,7 @@ use crate::{
     Fault,
     chain::billing::{Of, is_live, state_name},
     front,
-    time::rfc3339,
+    time::{self, rfc3339},
     world::World,
 };
 
@@ -44,21 +44,36 @@ impl World<'_> {
     pub(super) fn workloads(&self, fred: Fred, request: &Request) -> Reply {
         let uuids: Vec<_> =
             request.url.query_pairs().filter(|(name, _)| name == "lease_uuid").map(|(_, uuid)| uuid).collect();
-        if !(1..=100).contains(&uuids.len()) {
-            return Err(refusal(400, "between 1 and 100 lease_uuid parameters are required"));
+        if uuids.is_empty() {
+            return Err(refusal(400, "lease_uuid query parameter required"));
+        } else if uuids.len() > 100 {
+            return Err(refusal(400, "too many lease_uuid values (max 100)"));
         } else if !uuids.iter().all(|uuid| is_uuid(uuid)) {
-            return Err(refusal(400, "invalid lease UUID format"));
+            return Err(refusal(400, "invalid lease_uuid"));
         }
         let entry = |uuid: &str| {
             let lease = self.state().lease(uuid).filter(|lease| self.fred_of(lease) == fred)?;
             let Workload { status, running, stored, .. } = self.workload(uuid);
-            let services = self.app(&lease, &running.or(stored)?).0.into_iter().map(|(service, count)| {
-                let image = image(&service).map(|image| format!("{}/{}", image.registry(), image.path()));
-                json!({"service_name": service.name, "image": image, "count": count})
+            let app = self.app(&lease, &running.or(stored)?);
+            let items = lease.items.iter().map(|item| {
+                let service = app.0.iter().find(|(service, _)| service.name == service_name(item));
+                object([
+                    ("service_name", json!(service_name(item))),
+                    ("sku", json!(item.sku_uuid)),
+                    ("image", json!(service.map(|(service, _)| untagged(&service.image)))),
+                    ("count", json!(item.quantity)),
+                ])
             });
-            Some((uuid.to_owned(), json!({"status": status?, "items": Value::from_iter(services)})))
+            let entry = json!({
+                "status": status?,
+                "created_at": rfc3339(time::from_proto(&lease.created_at)),
+                "backend_name": "docker",
+                "items": Value::from_iter(items),
+            });
+            Some((uuid.to_owned(), entry))
         };
-        Ok(front::json(200, &json!({"workloads": Map::from_iter(uuids.iter().filter_map(|uuid| entry(uuid)))})))
+        let workloads = Map::from_iter(uuids.iter().filter_map(|uuid| entry(uuid)));
+        Ok(front::json(200, &json!({"workloads": workloads, "warnings": []})))
     }
 
     pub(super) fn lease_status(&self, lease: &Lease) -> Response {
@@ -162,6 +177,12 @@ impl World<'_> {
         });
         Ok(about(lease, [("releases", releases.collect())]))
     }
+}
+
+/// An image as it was spelled, without its tag and digest.
+fn untagged(image: &str) -> &str {
+    let name = image.split_once('@').map_or(image, |(name, _)| name);
+    name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name)
 }
 
 /// From the start of provisioning until the provider's verdict is on the chain.

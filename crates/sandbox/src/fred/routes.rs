@@ -71,9 +71,6 @@ impl World<'_> {
         let (uuid, name) = path.strip_prefix("/v1/leases/").and_then(|rest| rest.split_once('/')).unwrap_or_default();
         let (route, method) = Route::named(name).ok_or_else(front::no_such_page)?;
         allow(method, request)?;
-        if route == Route::Events {
-            return Err(refusal(501, "events not enabled"));
-        }
         let token = Token::verified(request, route == Route::Data, clock).ok_or_else(unauthorized)?;
         self.throttle(fred, Some(&token.tenant))?;
         if !is_uuid(uuid) {
@@ -92,7 +89,8 @@ impl World<'_> {
         }
         match route {
             Route::Data => self.upload(&lease, &token, request),
-            Route::Status | Route::Events => Ok(self.lease_status(&lease)),
+            Route::Status => Ok(self.lease_status(&lease)),
+            Route::Events => Err(refusal(501, "events not enabled")),
             Route::Provision => self.provision_status(&lease),
             Route::Connection => self.connection(&lease),
             Route::Logs => self.logs(&lease, request),
@@ -119,7 +117,7 @@ impl World<'_> {
             return Err(refusal(404, "lease not pending"));
         } else if lease.meta_hash.is_empty() {
             return Err(refusal(400, "lease does not expect payload"));
-        } else if token.meta_hash != Some(hex::encode(&lease.meta_hash)) {
+        } else if token.hash().is_none_or(|hash| lease.meta_hash != hash) {
             return Err(unauthorized());
         }
         let payload = body(request).ok_or_else(|| refusal(400, "failed to read request body"))?;

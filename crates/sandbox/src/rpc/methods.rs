@@ -7,7 +7,12 @@ use super::{
     Error, Node, Params,
     render::{self, bytes_or_null},
 };
-use crate::{Fault, chain::tx_hash, time::rfc3339, world::World};
+use crate::{
+    Fault,
+    chain::{query::SIMULATE, tx_hash},
+    time::rfc3339,
+    world::World,
+};
 
 /// The names of a method's arguments, in their order.
 pub(super) fn parameters(method: &str) -> Option<&'static [&'static str]> {
@@ -89,9 +94,10 @@ impl World<'_> {
 
     fn abci_query(&mut self, params: &Params, node: Node) -> Result<Value, Error> {
         let height = params.number("height")?.unwrap_or_default();
-        let (height, reply) = self.query(params.text("path")?, &params.hex("data")?, height, node.horizon);
+        let path = params.text("path")?;
+        let (height, reply) = self.query(path, &params.hex("data")?, height, node.horizon);
         let (code, codespace, log, value) = match reply {
-            Ok(value) => (0, "", String::new(), value),
+            Ok(value) => (0, if path == SIMULATE { "sdk" } else { "" }, String::new(), value),
             Err(error) => (error.code, error.codespace, error.log, Vec::new()),
         };
         Ok(json!({"response": {

@@ -3,6 +3,7 @@
 mod billing;
 mod faults;
 mod node;
+mod paging;
 mod providers;
 mod storage;
 mod tenant;

@@ -67,7 +67,7 @@ async fn running_out_of_gas_in_a_block_loses_the_fee() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_long_catalog_comes_in_pages() {
+async fn a_long_catalog_is_listed_whole() {
     let tenant = Tenant::new();
     for index in 0..250 {
         tenant.sandbox.add_sku(NewSku::daily(Fred::Second, &format!("sku-{index}"), pwr(86_400))).unwrap();

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use purser_protocol::{Http, chain::LeaseState};
+use purser_protocol::{Http, Request, chain::LeaseState};
 use purser_sandbox::{Fred, NewSku, Options};
 use serde_json::{Value, json};
 
@@ -223,4 +223,27 @@ async fn held_leases_wait_and_a_dropped_workload_leaves_its_lease_billed() {
     tenant.sandbox.drop_workload(released).unwrap();
     let (_, status) = tenant.get(released, "status").await;
     assert_eq!((&status["state"], status.get("provision_status")), (&json!("LEASE_STATE_ACTIVE"), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn anyone_sees_a_workloads_services_but_not_their_tags() {
+    let tenant = Tenant::new();
+    let lease = tenant.deploy(tenant.nano(), WEB).await;
+    let ask = |query: String| {
+        let url = format!("{}/workloads{query}", tenant.sandbox.provider_url(Fred::First));
+        tenant.ask(Request::get(url.parse().unwrap()))
+    };
+    let (_, reply) = ask(format!("?lease_uuid={lease}&lease_uuid={}", tenant.nano())).await;
+    assert_eq!(reply["workloads"].as_object().unwrap().len(), 1);
+    let items = json!([{"service_name": "app", "sku": tenant.nano(), "image": "nginx", "count": 1}]);
+    assert_eq!(reply["workloads"][lease.to_string()]["items"], items);
+    assert_eq!(refusal(ask(String::new()).await), "400 lease_uuid query parameter required");
+}
+
+#[tokio::test(start_paused = true)]
+async fn events_are_off_which_only_the_tenant_learns() {
+    let tenant = Tenant::new();
+    let lease = tenant.deploy(tenant.nano(), WEB).await;
+    assert_eq!(refusal(tenant.get(lease, "events").await), "501 events not enabled");
+    assert_eq!(refusal(tenant.neighbour(0).get(lease, "events").await), "403 forbidden");
 }

@@ -186,7 +186,7 @@ impl Exec<'_> {
     pub(crate) fn expire(&mut self, lease: &Lease) {
         let (state, expired_at) = (LeaseState::Expired.into(), time::to_proto(self.time));
         self.state.put_lease(&Lease { state, expired_at, ..lease.clone() });
-        self.emit_for("lease_expired", lease, &[("reason", "pending_timeout")]);
+        self.emit_for("lease_expired", lease, &[("reason", "pending_timeout"), ("mode", "EndBlock")]);
     }
 
     fn turn_down(&mut self, lease: &Lease, reason: &str) -> Outcome {

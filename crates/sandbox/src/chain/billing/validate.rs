@@ -25,20 +25,20 @@ pub(crate) fn validate(message: &Msg) -> Outcome {
         }
         Msg::Create(message) => new_lease(&message.tenant, &message.meta_hash, &message.items),
         Msg::CreateFor(message) => {
-            party(&message.authority, "authority", INVALID_LEASE)?;
+            party(&message.authority, "authority", UNAUTHORIZED)?;
             new_lease(&message.tenant, &message.meta_hash, &message.items)
         }
         Msg::Cancel(message) => party(&message.tenant, "tenant", INVALID_LEASE).and(batch(&message.lease_uuids)),
-        Msg::Acknowledge(message) => party(&message.sender, "sender", INVALID_LEASE).and(batch(&message.lease_uuids)),
+        Msg::Acknowledge(message) => party(&message.sender, "sender", UNAUTHORIZED).and(batch(&message.lease_uuids)),
         Msg::Close(message) => party(&message.sender, "sender", INVALID_LEASE)
             .and(batch(&message.lease_uuids))
             .and(reason(&message.reason, INVALID_CLOSURE)),
-        Msg::Reject(message) => party(&message.sender, "sender", INVALID_LEASE)
+        Msg::Reject(message) => party(&message.sender, "sender", UNAUTHORIZED)
             .and(batch(&message.lease_uuids))
             .and(reason(&message.reason, INVALID_REJECTION)),
         Msg::Withdraw(message) => withdrawal(message),
         Msg::SetDomain(message) => {
-            party(&message.sender, "sender", INVALID_LEASE)?;
+            party(&message.sender, "sender", UNAUTHORIZED)?;
             require!(
                 is_uuid_v7(&message.lease_uuid),
                 INVALID_LEASE,
@@ -104,9 +104,10 @@ fn batch(uuids: &[String]) -> Outcome {
 }
 
 fn withdrawal(message: &MsgWithdraw) -> Outcome {
-    party(&message.sender, "sender", INVALID_LEASE)?;
+    party(&message.sender, "sender", UNAUTHORIZED)?;
     match (message.lease_uuids.is_empty(), message.provider_uuid.as_str()) {
         (true, "") => Err(INVALID_REQUEST.with("must specify either lease_uuids or provider_uuid")),
+        (false, "") if !message.key.is_empty() => Err(INVALID_REQUEST.with("key is only valid in provider-wide mode")),
         (false, "") => batch(&message.lease_uuids),
         (false, _) => Err(INVALID_REQUEST.with("cannot specify both lease_uuids and provider_uuid")),
         (true, uuid) => {

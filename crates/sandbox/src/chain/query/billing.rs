@@ -1,8 +1,8 @@
 //! `liftedinit.billing.v1.Query`.
 
-use purser_protocol::proto::{PageRequest, PageResponse, billing::*};
+use purser_protocol::proto::{PageRequest, billing::*};
 
-use super::{Handler, Query, Reply, absent, given, invalid, reply};
+use super::{Handler, Query, Reply, absent, given, invalid, page::Pager, reply};
 use crate::chain::{
     address,
     billing::{Of, accrued, rate},
@@ -61,14 +61,8 @@ fn account(query: &Query<'_>) -> Outcome<CreditAccount> {
 }
 
 fn leases(query: &Query<'_>, of: Of<'_>, state: i32, page: Option<PageRequest>) -> Reply {
-    let index = of.index(state);
-    // The chain looks for the cursor's lease among those in the state, and ends the listing if it has left.
-    if let Some(page) = page.as_ref().filter(|page| state != 0 && !page.key.is_empty())
-        && query.state.get::<()>(&format!("{index}{}", String::from_utf8_lossy(&page.key))).is_none()
-    {
-        return reply(QueryLeasesResponse { leases: Vec::new(), pagination: Some(PageResponse::default()) });
-    }
-    let (leases, pagination) = query.page(&index, page, |uuid| query.state.lease(uuid))?;
+    let pager = Pager::filter_if(state != 0 || !matches!(of, Of::All));
+    let (leases, pagination) = query.page(pager, &of.index(state), page, |uuid| query.state.lease(uuid))?;
     reply(QueryLeasesResponse { leases, pagination })
 }
 
@@ -123,7 +117,7 @@ fn provider_withdrawable(query: &Query<'_>) -> Reply {
     let request: QueryProviderWithdrawableRequest = query.request()?;
     let index = Of::Provider(given(&request.provider_uuid, "provider_uuid")?).index(LeaseState::Active.into());
     let due = |uuid: &str| Some(withdrawable(query, &query.state.lease(uuid)?)).filter(|due| !due.is_empty());
-    let (amounts, pagination) = query.page(&index, request.pagination, due)?;
+    let (amounts, pagination) = query.page(Pager::Sdk, &index, request.pagination, due)?;
     let total = amounts.iter().fold(Coins::default(), |total, amount| total.plus(amount));
     reply(QueryProviderWithdrawableResponse {
         amounts: total.to_proto(),

@@ -6,7 +6,7 @@ use purser_protocol::proto::{
     cosmos::{auth::v1beta1 as auth, bank::v1beta1 as bank},
 };
 
-use super::{Handler, Query, Reply, absent, invalid, reply};
+use super::{Handler, Query, Reply, absent, invalid, page::Pager, reply};
 use crate::chain::{
     address,
     bank::balances_prefix,
@@ -69,6 +69,6 @@ fn balances(query: &Query<'_>) -> Reply {
     let request: bank::QueryAllBalancesRequest = query.request()?;
     let address = holder(&request.address)?;
     let load = |denom: &str| Some(coins::coin(denom, &query.state.balance(&address, denom)));
-    let (balances, pagination) = query.page(&balances_prefix(&address), request.pagination, load)?;
+    let (balances, pagination) = query.page(Pager::Sdk, &balances_prefix(&address), request.pagination, load)?;
     reply(bank::QueryAllBalancesResponse { balances, pagination })
 }

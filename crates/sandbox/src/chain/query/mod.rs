@@ -16,6 +16,9 @@ use super::{
 };
 use crate::{time::Nanos, world::World};
 
+/// The one path that is not a gRPC method.
+pub(crate) const SIMULATE: &str = "/app/simulate";
+
 /// The heights that the answering node has.
 #[derive(Clone, Copy)]
 pub(crate) struct Horizon {
@@ -38,7 +41,7 @@ impl World<'_> {
     /// Gives the height that the reply names, and the reply.
     pub(crate) fn query(&mut self, path: &str, data: &[u8], height: i64, horizon: Horizon) -> (u64, Reply) {
         let latest = horizon.latest;
-        if path == "/app/simulate" {
+        if path == SIMULATE {
             let reply = simulate::as_json(self.simulate(data, latest));
             return (if reply.is_ok() { latest } else { 0 }, reply);
         }

@@ -2,7 +2,7 @@
 
 use purser_protocol::proto::{PageRequest, sku::*};
 
-use super::{Handler, Query, Reply, absent, given, invalid, reply};
+use super::{Handler, Query, Reply, absent, given, invalid, page::Pager, reply};
 use crate::chain::{
     address,
     catalog::{providers_index, skus_index},
@@ -23,20 +23,20 @@ pub(super) fn handler(method: &str) -> Option<Handler> {
         },
         "Providers" => |query| {
             let QueryListRequest { pagination, active_only } = query.request()?;
-            providers(query, &providers_index(None, active_only), pagination)
+            providers(query, None, active_only, pagination)
         },
         "ProviderByAddress" => |query| {
             let QueryProviderByAddressRequest { address, pagination, active_only } = query.request()?;
             let address = address::canonical(given(&address, "address")?).map_err(|_| invalid("invalid address"))?;
-            providers(query, &providers_index(Some(&address), active_only), pagination)
+            providers(query, Some(&address), active_only, pagination)
         },
         "SKUs" => |query| {
             let QueryListRequest { pagination, active_only } = query.request()?;
-            skus(query, &skus_index(None, active_only), pagination)
+            skus(query, None, active_only, pagination)
         },
         "SKUsByProvider" => |query| {
             let QuerySkusByProviderRequest { provider_uuid, pagination, active_only } = query.request()?;
-            skus(query, &skus_index(Some(given(&provider_uuid, "provider_uuid")?), active_only), pagination)
+            skus(query, Some(given(&provider_uuid, "provider_uuid")?), active_only, pagination)
         },
         _ => return None,
     })
@@ -51,12 +51,14 @@ fn provider(query: &Query<'_>, uuid: &str) -> Option<Provider> {
     Some(provider)
 }
 
-fn providers(query: &Query<'_>, index: &str, page: Option<PageRequest>) -> Reply {
-    let (providers, pagination) = query.page(index, page, |uuid| provider(query, uuid))?;
+fn providers(query: &Query<'_>, address: Option<&str>, active_only: bool, page: Option<PageRequest>) -> Reply {
+    let (pager, index) = (Pager::filter_if(address.is_some() || active_only), providers_index(address, active_only));
+    let (providers, pagination) = query.page(pager, &index, page, |uuid| provider(query, uuid))?;
     reply(QueryProvidersResponse { providers, pagination })
 }
 
-fn skus(query: &Query<'_>, index: &str, page: Option<PageRequest>) -> Reply {
-    let (skus, pagination) = query.page(index, page, |uuid| query.state.sku(uuid))?;
+fn skus(query: &Query<'_>, provider: Option<&str>, active_only: bool, page: Option<PageRequest>) -> Reply {
+    let (pager, index) = (Pager::filter_if(provider.is_some() || active_only), skus_index(provider, active_only));
+    let (skus, pagination) = query.page(pager, &index, page, |uuid| query.state.sku(uuid))?;
     reply(QuerySkusResponse { skus, pagination })
 }
