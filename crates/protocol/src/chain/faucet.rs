@@ -60,7 +60,8 @@ impl Faucet {
     /// Asks for one denom. There is no receipt: watch the balance.
     pub async fn credit(&self, address: &Address, denom: &Denom) -> Result<(), FaucetError> {
         let body = json!({"address": address, "denom": denom}).to_string().into_bytes();
-        self.send(Request::post(below(&self.url, "credit"), "application/json", body)).await.map(drop)
+        let reply = self.send(Request::post(below(&self.url, "credit"), "application/json", body)).await?;
+        if reply.body.trim_ascii() == b"ok" { Ok(()) } else { Err(refused(&reply)) }
     }
 
     async fn send(&self, mut request: Request) -> Result<Response, FaucetError> {

@@ -82,12 +82,12 @@ impl ProviderClient {
     /// After a 404, a 409 or no reply, [`ProviderClient::status`] tells whether the provider has it.
     pub async fn upload(&self, lease: LeaseUuid, manifest: &[u8]) -> Result<(), ProviderError> {
         let request = Request::post(self.route(lease, "data"), "application/octet-stream", manifest.to_vec());
-        self.send(lease, Use::Upload(MetaHash::of(manifest)), request).await.map(drop)
+        self.send(lease, Use::Upload(MetaHash::of(manifest)), request, accepted).await
     }
 
     /// The provider's view of a lease in any state.
     pub async fn status(&self, lease: LeaseUuid) -> Result<LeaseStatus, ProviderError> {
-        decode(&self.send(lease, Use::Repeatable, Request::get(self.route(lease, "status"))).await?)
+        self.send(lease, Use::Repeatable, Request::get(self.route(lease, "status")), decode).await
     }
 
     /// The state of a lease's containers, if it has any.
@@ -162,7 +162,7 @@ impl ProviderClient {
         if let Some(key) = key {
             request = request.with_header("idempotency-key", key.to_string());
         }
-        self.send(lease, Use::Once, request).await.map(drop)
+        self.send(lease, Use::Once, request, accepted).await
     }
 
     fn route(&self, lease: LeaseUuid, route: &str) -> Url {
@@ -175,18 +175,24 @@ impl ProviderClient {
         usage: Use,
         request: Request,
     ) -> Result<Option<T>, ProviderError> {
-        match self.send(lease, usage, request).await {
-            Ok(reply) => decode(&reply).map(Some),
+        match self.send(lease, usage, request, decode).await {
+            Ok(found) => Ok(Some(found)),
             Err(error) if error.is_absent() => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    async fn send(&self, lease: LeaseUuid, usage: Use, request: Request) -> Result<Response, ProviderError> {
+    async fn send<T>(
+        &self,
+        lease: LeaseUuid,
+        usage: Use,
+        request: Request,
+        read: fn(&Response) -> Result<T, ProviderError>,
+    ) -> Result<T, ProviderError> {
         let mut attempt = 0;
         loop {
-            let error = match self.send_authorised(lease, usage, &request).await {
-                Ok(reply) => return Ok(reply),
+            let error = match self.send_authorised(lease, usage, &request).await.and_then(|reply| read(&reply)) {
+                Ok(value) => return Ok(value),
                 Err(error) => error,
             };
             let (retries, step) = match error.status() {
@@ -202,7 +208,7 @@ impl ProviderClient {
         }
     }
 
-    /// A 401 comes before any work, so the request is sent once more with a better token.
+    /// A 401 comes before any work, so the request is sent again with a better token.
     async fn send_authorised(
         &self,
         lease: LeaseUuid,
@@ -215,7 +221,10 @@ impl ProviderClient {
             Ok::<_, ProviderError>(self.http.send(request).await?)
         };
         let mut reply = send().await?;
-        if reply.status == 401 {
+        for _ in 0..usage.renewals() {
+            if reply.status != 401 {
+                break;
+            }
             self.tokens.refused(lease, reply.header("date").and_then(retry::http_date));
             reply = send().await?;
         }
@@ -225,6 +234,11 @@ impl ProviderClient {
     fn accept(&self, reply: Response) -> Result<Response, ProviderError> {
         if (200..300).contains(&reply.status) { Ok(reply) } else { Err(ProviderError::refused(&reply, &*self.clock)) }
     }
+}
+
+/// Fred takes every write with a 202. Any other success is a proxy's, such as its sign-in page.
+fn accepted(reply: &Response) -> Result<(), ProviderError> {
+    if reply.status == 202 { Ok(()) } else { Err(ProviderError::Malformed) }
 }
 
 fn decode<T: DeserializeOwned>(reply: &Response) -> Result<T, ProviderError> {

@@ -45,6 +45,13 @@ pub(super) enum Use {
     Upload(MetaHash),
 }
 
+impl Use {
+    /// How often a 401 is answered with a new token. Another process may have spent every second that it can reach.
+    pub(super) fn renewals(self) -> i64 {
+        if self == Self::Once { LEAD_SECONDS + 1 } else { 1 }
+    }
+}
+
 /// Makes one signer's tokens. Share it between clients, so that no single-use token is made twice.
 pub struct Tokens {
     signer: Arc<dyn Signer>,
@@ -110,9 +117,13 @@ impl Tokens {
         let mut leases = self.leases();
         let state = leases.entry(lease).or_default();
         state.repeatable = None;
-        state.last_single_use += i64::from(self.clock.random().is_multiple_of(2));
-        if let Some(time) = provider_time {
-            state.skew = time.as_second() - self.clock.now().as_second();
+        let skew = provider_time.map_or(state.skew, |time| time.as_second() - self.clock.now().as_second());
+        if (skew - state.skew).abs() > LEAD_SECONDS {
+            state.last_single_use = 0;
+        } else {
+            // Processes that collided must not all move to the same second.
+            state.last_single_use += (self.clock.random() % 3) as i64;
         }
+        state.skew = skew;
     }
 }
