@@ -2,13 +2,21 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use console::style;
+use purser_core::{Error, ErrorKind, Interruption};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::output;
 
 /// The exit statuses that scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Failed = 1,
     BadInput = 2,
+    NotApproved = 3,
+    /// Something is paid for or sent, and is not finished.
+    Unfinished = 4,
 }
 
 #[derive(Debug)]
@@ -16,31 +24,96 @@ pub(crate) struct Failure {
     exit: Exit,
     code: &'static str,
     message: String,
-    details: Box<Value>,
-    hint: Option<String>,
+    details: Box<Map<String, Value>>,
+    hints: Vec<String>,
 }
 
 impl Failure {
     pub(crate) fn bad_input(message: impl Into<String>) -> Self {
-        Self { exit: Exit::BadInput, ..Self::failed("INVALID_CONFIG", message) }
+        Self::failed("INVALID_CONFIG", message).exiting(Exit::BadInput)
     }
 
     pub(crate) fn failed(code: &'static str, message: impl Into<String>) -> Self {
-        Self { exit: Exit::Failed, code, message: message.into(), details: Box::new(json!({})), hint: None }
+        Self { exit: Exit::Failed, code, message: message.into(), details: Box::default(), hints: Vec::new() }
     }
 
-    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+    pub(crate) fn exiting(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    /// Drops the library's advice, where the command line has a more exact one.
+    pub(crate) fn without_hints(self) -> Self {
+        Self { hints: Vec::new(), ..self }
+    }
+
+    pub(crate) fn reworded(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
+    pub(crate) fn detail(mut self, key: &str, value: impl Serialize) -> Self {
+        self.details.insert(key.to_owned(), json!(value));
+        self
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.exit == Exit::Unfinished
     }
 
     pub(crate) fn report(&self, json: bool) -> ExitCode {
         if json {
-            println!("{}", json!({"error": {"code": self.code, "message": self.message, "details": self.details}}));
+            let mut details = self.details.clone();
+            if !self.hints.is_empty() {
+                details.insert("hint".to_owned(), self.hints.join("; ").into());
+            }
+            // The same failure follows on standard error.
+            _ = output::json(&json!({"error": {"code": self.code, "message": self.message, "details": details}}));
         }
-        eprintln!("error: {}", self.message);
-        if let Some(hint) = &self.hint {
-            eprintln!("\nhint: {hint}");
-        }
+        self.print();
         ExitCode::from(self.exit as u8)
+    }
+
+    pub(crate) fn print(&self) {
+        let lines = self.message.lines().enumerate();
+        let lines = lines.map(|(i, line)| if i == 0 || line.is_empty() { line.to_owned() } else { format!("  {line}") });
+        let label = style("error:").for_stderr().red().bold();
+        output::say(format!("{label} {}", lines.collect::<Vec<_>>().join("\n")));
+        if !self.hints.is_empty() {
+            output::say("");
+        }
+        for hint in &self.hints {
+            output::say(format!("{} {hint}", style("hint:").for_stderr().cyan().bold()));
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            exit: exit_of(&error),
+            code: error.code(),
+            message: error.to_string(),
+            details: Box::new(error.details()),
+            hints: error.next_step().map(str::to_owned).into_iter().collect(),
+        }
+    }
+}
+
+fn exit_of(error: &Error) -> Exit {
+    use ErrorKind::*;
+    match error.kind() {
+        _ if error.unfinished().is_some() => Exit::Unfinished,
+        Recovered(_) | LeaseEnded(_) => Exit::Failed,
+        _ if error.is_partial() => Exit::Unfinished,
+        _ if error.sent() == Some(true) => Exit::Failed,
+        Declined | ApprovalNeeded | Interrupted(Interruption::Aborted) => Exit::NotApproved,
+        InvalidInput | InvalidManifest(_) | UnknownSize(_) | AmbiguousSize(..) | Missing | InvalidMnemonic => {
+            Exit::BadInput
+        }
+        _ => Exit::Failed,
     }
 }

@@ -1,29 +1,60 @@
 //! The `purser` binary: configuration, wiring and the terminal host.
 
+mod commands;
 mod failure;
 mod home;
+mod output;
 mod sandbox;
 mod service;
+mod source;
+mod terminal;
+mod variables;
+mod wiring;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
-use clap::Parser;
+use clap::{Parser, error::ErrorKind};
+use purser_core::RiskKind;
+use purser_protocol::text::clean_lines;
 
-use crate::{failure::Failure, home::Home};
+use crate::{failure::Failure, home::Home, wiring::NetworkName};
 
 /// Deploy container apps on the Manifest Network.
 #[derive(Parser)]
-#[command(name = "purser", version)]
+#[command(name = "purser", version, after_help = AFTER_HELP)]
 struct Cli {
-    /// Print one JSON document on standard output
-    #[arg(long, global = true)]
-    json: bool,
+    #[command(flatten)]
+    globals: Globals,
     #[command(subcommand)]
     command: Command,
 }
 
+const AFTER_HELP: &str = "\
+Try it with play money:  purser up --image nginxinc/nginx-unprivileged:1.27 --port 8080
+
+Exit status: 0 done, 1 failed, 2 bad input, 3 declined or approval needed, 4 paid for or sent and unfinished";
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// Where to act [default: PURSER_NETWORK, the COSMOS_* variables, config.toml, else the sandbox]
+    #[arg(long, global = true, value_enum, ignore_case = true)]
+    network: Option<NetworkName>,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    /// Approve without asking. This accepts warnings, but no risk and no purchase of credit
+    #[arg(long, short, global = true)]
+    yes: bool,
+    /// Accept a risk that a plan names; may be repeated
+    #[arg(long, global = true, value_name = "NAME", value_delimiter = ',')]
+    accept_risk: Vec<RiskKind>,
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Apps(commands::Command),
     /// Serve or reset the local sandbox
     #[command(subcommand)]
     Sandbox(sandbox::Command),
@@ -32,13 +63,27 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = Home::locate().and_then(|home| match cli.command {
-        Command::Sandbox(command) => sandbox::run(command, &home, cli.json),
-        Command::Service(command) => service::run(command, &home, cli.json),
+    let Cli { globals, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return misused(&error),
+    };
+    let json = globals.json;
+    let outcome = Home::locate().and_then(|home| match command {
+        Command::Apps(command) => commands::run(command, home, globals),
+        Command::Sandbox(command) => sandbox::run(command, &home, json),
+        Command::Service(command) => service::run(command, &home, json),
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => Failure::report(&failure, cli.json),
+        Err(failure) => failure.report(json),
     }
+}
+
+fn misused(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = clean_lines(&error.render().to_string());
+    let json = env::args_os().any(|argument| argument == "--json");
+    Failure::bad_input(text.trim_start_matches("error: ").trim_end()).report(json)
 }

@@ -1,0 +1,131 @@
+//! The commands that concern apps and money, a module each.
+
+pub(crate) mod catalog;
+mod check;
+mod credit;
+mod doctor;
+mod domain;
+mod down;
+mod history;
+mod ls;
+mod plan;
+mod resume;
+mod status;
+mod up;
+mod wallet;
+
+use purser_core::{DenomMap, Purser};
+use purser_protocol::LeaseUuid;
+use serde::Serialize;
+
+use crate::{
+    Globals,
+    failure::Failure,
+    home::Home,
+    output,
+    terminal::Terminal,
+    wiring::{self, Records},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Deploy an app: show its plan, ask, and wait until it runs
+    Up(up::Arguments),
+    /// Show what `up` would do and cost, and send nothing
+    Plan(plan::Arguments),
+    /// Validate a spec or a manifest, with no network and no wallet
+    Check(check::Arguments),
+    /// List this wallet's apps
+    Ls(ls::Arguments),
+    /// Show whether an app runs, and where
+    Status(AppArgument),
+    /// Find out why an app is down
+    Doctor(AppArgument),
+    /// End an app and stop paying for it
+    Down(AppArgument),
+    /// Set, clear or look up a custom domain
+    #[command(subcommand)]
+    Domain(domain::Command),
+    /// Finish what was interrupted
+    Resume(resume::Arguments),
+    /// List past operations, each with its fee, hash and outcome
+    History,
+    /// List the sizes on offer and their prices
+    Catalog,
+    /// Show how long the credit lasts, or buy more
+    Credit(credit::Arguments),
+    /// Create or import a wallet, show its address, or ask the faucet
+    #[command(subcommand)]
+    Wallet(wallet::Command),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct AppArgument {
+    /// The app's name, or its lease's id
+    app: String,
+}
+
+pub(crate) fn run(command: Command, home: Home, globals: Globals) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::failed("START_FAILED", format!("cannot start: {error}")))?;
+    let context = &Context { home, globals };
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Up(arguments) => up::run(arguments, context).await,
+            Command::Plan(arguments) => plan::run(arguments, context).await,
+            Command::Check(arguments) => check::run(arguments, context),
+            Command::Ls(arguments) => ls::run(arguments, context).await,
+            Command::Status(app) => status::run(app, context).await,
+            Command::Doctor(app) => doctor::run(app, context).await,
+            Command::Down(app) => down::run(app, context).await,
+            Command::Domain(command) => domain::run(command, context).await,
+            Command::Resume(arguments) => resume::run(arguments, context).await,
+            Command::History => history::run(context).await,
+            Command::Catalog => catalog::run(context).await,
+            Command::Credit(arguments) => credit::run(arguments, context).await,
+            Command::Wallet(command) => wallet::run(command, context).await,
+        }
+    });
+    // A name look-up that was given up on must not hold the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+struct Context {
+    home: Home,
+    globals: Globals,
+}
+
+impl Context {
+    fn connect(&self, records: Records) -> Result<(Purser, Terminal), Failure> {
+        let purser = wiring::connect(&self.home, &self.globals, records)?;
+        let terminal = Terminal::new(&self.globals, purser.network());
+        Ok((purser, terminal))
+    }
+
+    /// Prints a command's result, as JSON or for a person. Empty text prints nothing.
+    fn print(&self, document: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Failure> {
+        if self.globals.json {
+            return output::json(document);
+        }
+        Some(text()).filter(|text| !text.is_empty()).map_or(Ok(()), output::data)
+    }
+}
+
+impl AppArgument {
+    async fn find(&self, purser: &Purser, terminal: &Terminal) -> Result<LeaseUuid, Failure> {
+        purser.find_app(&self.app).await.map_err(|error| match error.kind() {
+            purser_core::ErrorKind::Missing => Failure::from(error).hint(format!("see {}", terminal.command("ls"))),
+            _ => terminal.explain(error),
+        })
+    }
+}
+
+fn denoms(purser: &Purser) -> &DenomMap {
+    &purser.network().denoms
+}
+
+/// A table's cell for something that may be absent.
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
+}

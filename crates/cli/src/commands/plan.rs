@@ -1,0 +1,36 @@
+//! `purser plan`.
+
+use purser_core::{Options, Purser};
+use purser_protocol::Coin;
+
+use super::{Context, denoms};
+use crate::{failure::Failure, output, source, terminal::DeployHost, wiring::Records};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(super) source: source::Arguments,
+    /// Buy this much credit, such as 5PWR, in the same transaction as the lease. Credit is not refundable
+    #[arg(long, value_name = "AMOUNT")]
+    pub(super) fund: Vec<String>,
+}
+
+pub(super) async fn run(Arguments { source, fund }: Arguments, context: &Context) -> Result<(), Failure> {
+    let (name, spec, source) = source.load()?;
+    let (purser, terminal) = context.connect(Records::Kept)?;
+    let options = amounts(&fund, &purser)?.into_iter().fold(terminal.options(), Options::fund);
+    let host = DeployHost::new(&terminal, &purser).editing(spec.clone(), source);
+    let plan = match terminal.run(purser.plan(Some(name), spec, &host, &options)).await? {
+        Ok(plan) => plan,
+        Err(error) => return Err(host.explain(error)),
+    };
+    if let Err(error) = plan.require_valid_manifest() {
+        output::say(format!("{}\n", plan.text));
+        return Err(host.explain(error));
+    }
+    context.print(&plan, || format!("{}\n\n{}", plan.text, plan.recap))
+}
+
+pub(super) fn amounts(texts: &[String], purser: &Purser) -> Result<Vec<Coin>, Failure> {
+    texts.iter().map(|text| Ok(denoms(purser).parse(text)?)).collect()
+}

@@ -1,0 +1,64 @@
+//! `purser resume`.
+
+use purser_core::{OperationId, Outcome, Resumed};
+use serde_json::json;
+
+use super::{Context, history, up};
+use crate::{
+    failure::{Exit, Failure},
+    output,
+    terminal::{DeployHost, Terminal},
+    wiring::Records,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Give up on an operation whose outcome cannot be learnt. This is a risk
+    #[arg(long, value_name = "ID", conflicts_with_all = ["wait", "recover"])]
+    abandon: Option<String>,
+    #[command(flatten)]
+    launch: up::Launch,
+}
+
+pub(super) async fn run(Arguments { abandon, launch }: Arguments, context: &Context) -> Result<(), Failure> {
+    let (purser, terminal) = context.connect(Records::Kept)?;
+    let (terminal, options) = launch.apply(terminal);
+    if let Some(id) = abandon.as_deref().map(OperationId::from) {
+        terminal.finish(purser.abandon(&id, &terminal, &options)).await?;
+        let document = json!({"operationId": id, "outcome": Outcome::Abandoned});
+        return context.print(&document, || format!("operation {id} is abandoned"));
+    }
+    let resumed = terminal.finish(purser.resume(&DeployHost::new(&terminal, &purser), &options)).await?;
+    if resumed.is_empty() {
+        output::say("There is nothing to resume.");
+    }
+    let text = || resumed.iter().map(describe).collect::<Vec<_>>().join("\n");
+    // One that is still open matters more than one that failed.
+    let troubled = resumed.iter().filter(|resumed| resumed.error.is_some() || resumed.outcome.is_none());
+    let Some(worst) = troubled.min_by_key(|resumed| resumed.outcome.is_some()) else {
+        return context.print(&resumed, text);
+    };
+    if !context.globals.json {
+        output::data(text())?;
+    }
+    Err(failure(worst, &terminal).detail("operations", &resumed))
+}
+
+fn describe(resumed: &Resumed) -> String {
+    let addresses = resumed.result.as_ref().map(up::addresses).unwrap_or_default();
+    let line = format!("{}: {} ({})", resumed.operation_id, resumed.description, history::describe(resumed.outcome));
+    addresses.lines().fold(line, |text, address| format!("{text}\n  {address}"))
+}
+
+fn failure(resumed: &Resumed, terminal: &Terminal) -> Failure {
+    let id = &resumed.operation_id;
+    let failure = match resumed.error.clone() {
+        Some(error) => terminal.explain(error),
+        None => Failure::failed("JOURNAL_FAILED", format!("the record of operation {id} could not be closed")),
+    };
+    if resumed.outcome.is_some() {
+        return failure.exiting(Exit::Failed);
+    }
+    let abandon = terminal.command(&format!("resume --abandon {id}"));
+    failure.exiting(Exit::Unfinished).hint(format!("if it can never be finished, {abandon} closes its record"))
+}

@@ -1,0 +1,88 @@
+//! `purser up`.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use purser_core::{Action, DeployResult, Options, Recovery};
+
+use super::{Context, domain, plan};
+use crate::{
+    failure::Failure,
+    output,
+    terminal::{DeployHost, Terminal},
+    wiring::Records,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    plan: plan::Arguments,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+/// How a paid lease is seen through to a running app.
+#[derive(clap::Args)]
+pub(super) struct Launch {
+    /// How long to wait for the app to start, such as 90s or 15m
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    wait: Duration,
+    /// If the lease is paid for but the app does not start, take the first of these that applies
+    #[arg(long, value_name = "CHOICE", value_enum, value_delimiter = ',')]
+    recover: Vec<Choice>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    RetrySetDomain,
+    SalvageWithoutDomain,
+    CancelLease,
+    CloseLease,
+}
+
+impl Launch {
+    pub(super) fn apply(&self, terminal: Terminal) -> (Terminal, Options) {
+        let choices = self.recover.iter().map(|choice| match choice {
+            Choice::RetrySetDomain => Recovery::RetrySetDomain,
+            Choice::SalvageWithoutDomain => Recovery::SalvageWithoutDomain,
+            Choice::CancelLease => Recovery::CancelLease,
+            Choice::CloseLease => Recovery::CloseLease,
+        });
+        let options = terminal.options().ready_timeout(self.wait);
+        (terminal.recovering(choices.collect()), options)
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<SignedDuration>().ok();
+    let span = span.filter(|span| span.is_positive() && *span <= SignedDuration::from_hours(24));
+    span.map(SignedDuration::unsigned_abs).ok_or("give a number and a unit, such as 90s or 15m, of at most 24h")
+}
+
+pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context) -> Result<(), Failure> {
+    let (name, spec, source) = plan.source.load()?;
+    let (purser, terminal) = context.connect(Records::Kept)?;
+    let funding = plan::amounts(&plan.fund, &purser)?;
+    let (terminal, options) = launch.apply(funding.iter().cloned().fold(terminal, Terminal::funding));
+    let options = funding.into_iter().fold(options, Options::fund);
+    let host = DeployHost::new(&terminal, &purser).editing(spec.clone(), source);
+    let up = terminal.run(purser.up(name, spec, &host, &options)).await?.map_err(|error| host.explain(error))?;
+
+    let (name, result) = (&up.name, &up.result);
+    output::say(match up.action {
+        Action::Unchanged => format!("\n{name} was already running as lease {}; nothing was sent.", result.lease_uuid),
+        _ => format!("\n{name} is running as lease {}.", result.lease_uuid),
+    });
+    if result.urls.is_empty() {
+        output::say(format!("It has no HTTPS address; {} shows its ports.", terminal.command(&format!("status {name}"))));
+    }
+    context.print(&up, || addresses(result))?;
+    if result.custom_domain.is_some() && up.action != Action::Unchanged {
+        domain::advise(&purser, &terminal, result.lease_uuid).await;
+    }
+    Ok(())
+}
+
+pub(super) fn addresses(result: &DeployResult) -> String {
+    result.urls.join("\n")
+}

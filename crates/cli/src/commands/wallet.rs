@@ -1,0 +1,128 @@
+//! `purser wallet`.
+
+use std::path::Path;
+
+use purser_native::{Keyfile, KeyfileError, generate_mnemonic};
+use purser_protocol::{Mnemonic, SignerError};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+
+use super::{Context, denoms};
+use crate::{
+    failure::Failure,
+    output, source,
+    terminal::ask,
+    variables,
+    wiring::{self, Config, PASSWORD_VARIABLE, Records},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make an encrypted wallet with a new recovery phrase
+    New,
+    /// Make an encrypted wallet from a recovery phrase, typed at a prompt or piped in
+    Import,
+    /// Print the address of the wallet that this network uses
+    Address,
+    /// Ask the network's faucet for test tokens
+    Faucet,
+}
+
+pub(super) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+    match command {
+        Command::New => {
+            let mnemonic = create(context, || generate_mnemonic().map_err(refused))?;
+            show_phrase(&mnemonic);
+            Ok(())
+        }
+        Command::Import => create(context, read_phrase).map(drop),
+        Command::Address => {
+            let (purser, terminal) = context.connect(Records::Unused)?;
+            let address = purser.address().await.map_err(|error| terminal.explain(error))?;
+            context.print(&json!({"address": address}), || address.to_string())
+        }
+        Command::Faucet => faucet(context).await,
+    }
+}
+
+fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure>) -> Result<Mnemonic, Failure> {
+    let path = wiring::key_file(&Config::read(&context.home)?)?;
+    if path.exists() {
+        return Err(Failure::bad_input(format!("{} exists, and was left as it is", output::path(&path)))
+            .hint("set MANIFEST_KEY_FILE to keep another wallet elsewhere"));
+    }
+    let mnemonic = mnemonic()?;
+    let address = Keyfile::create(&path, &mnemonic, &new_password()?, &wiring::address_prefix()?).map_err(|error| {
+        if matches!(error, KeyfileError::ShortPassword) {
+            Failure::bad_input(error.to_string()).hint(format!("set a longer {PASSWORD_VARIABLE}"))
+        } else {
+            refused(error.into())
+        }
+    })?;
+    output::say(format!("Saved in {}, for testnet and mainnet. The sandbox has its own wallet.", output::path(&path)));
+    // The wallet exists now, so nothing may keep its phrase from being shown.
+    let document = json!({"address": address, "keyFile": path.to_string_lossy()});
+    context.print(&document, || address.to_string()).unwrap_or_else(|failure| failure.print());
+    Ok(mnemonic)
+}
+
+fn read_phrase() -> Result<Mnemonic, Failure> {
+    const MAX_BYTES: usize = 4096;
+    let phrase = match ask::has_terminal() {
+        true => typed("Recovery phrase (not shown): ")?,
+        false => String::from_utf8(source::read(Path::new("-"), MAX_BYTES)?)
+            .map_err(|_| Failure::bad_input("the recovery phrase is not UTF-8 text").hint("save it again as UTF-8"))?
+            .into(),
+    };
+    Mnemonic::parse(&phrase).map_err(refused)
+}
+
+fn new_password() -> Result<SecretString, Failure> {
+    if let Some(password) = variables::secret(PASSWORD_VARIABLE)? {
+        return Ok(password);
+    }
+    if !ask::has_terminal() {
+        return Err(Failure::bad_input("a wallet needs a password, and there is no terminal to ask on")
+            .hint(format!("set {PASSWORD_VARIABLE}")));
+    }
+    for _ in 0..3 {
+        let password = typed(&format!("New password ({} characters or more): ", Keyfile::MIN_PASSWORD_CHARS))?;
+        if password.expose_secret().chars().count() < Keyfile::MIN_PASSWORD_CHARS {
+            output::say("That is too short.");
+        } else if typed("The same again: ")?.expose_secret() == password.expose_secret() {
+            return Ok(password);
+        } else {
+            output::say("The two differ.");
+        }
+    }
+    Err(Failure::bad_input("no password was set, so no wallet was made"))
+}
+
+fn typed(question: &str) -> Result<SecretString, Failure> {
+    ask::secret(question).map_err(|error| Failure::bad_input(format!("nothing was read: {error}")))
+}
+
+/// Without a terminal, standard error is somebody's log.
+fn show_phrase(mnemonic: &Mnemonic) {
+    if ask::has_terminal() {
+        output::say("\nWrite down this recovery phrase and keep it secret. It is not shown again.\n");
+        output::say(format!("{}\n", mnemonic.phrase().expose_secret()));
+    } else {
+        output::warn("the recovery phrase is shown only on a terminal; back up the file and its password");
+    }
+}
+
+fn refused(error: SignerError) -> Failure {
+    purser_core::Error::from(error).into()
+}
+
+async fn faucet(context: &Context) -> Result<(), Failure> {
+    let (purser, terminal) = context.connect(Records::Unused)?;
+    let gift = purser.request_faucet().await.map_err(|error| terminal.explain(error))?;
+    if gift.received.is_empty() {
+        let message = gift.problems.iter().fold("the faucet gave nothing".to_owned(), |text, line| text + "\n" + line);
+        return Err(Failure::failed("QUERY_FAILED", message).hint("try again later"));
+    }
+    gift.problems.iter().for_each(output::warn);
+    context.print(&gift, || format!("received {}", denoms(&purser).format_all(&gift.received)))
+}

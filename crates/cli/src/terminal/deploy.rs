@@ -1,0 +1,131 @@
+//! The terminal's part in a deploy.
+
+use async_trait::async_trait;
+use purser_core::{
+    DenomMap, DeployHooks, Error, PartialFailure, Plan, Progress, Prompt, Purser, Recovery, RecoveryOption, Verdict,
+    spec::AppSpec,
+};
+use purser_protocol::{Coin, SkuUuid, chain::Sku};
+use tokio::sync::Mutex;
+
+use super::{Approver, Terminal, edit::Draft, progress::highlighted};
+use crate::{commands::catalog, failure::Failure, output, source::Source};
+
+pub(crate) struct DeployHost<'a> {
+    terminal: &'a Terminal,
+    purser: &'a Purser,
+    /// Resuming has none.
+    draft: Mutex<Option<Draft>>,
+}
+
+impl<'a> DeployHost<'a> {
+    pub(crate) fn new(terminal: &'a Terminal, purser: &'a Purser) -> Self {
+        Self { terminal, purser, draft: Mutex::default() }
+    }
+
+    pub(crate) fn editing(self, spec: AppSpec, source: Source) -> Self {
+        Self { draft: Mutex::new(Some(Draft { spec, source })), ..self }
+    }
+
+    /// Says where in the spec, as last edited, an error lies.
+    pub(crate) fn explain(self, error: Error) -> Failure {
+        let failure = self.terminal.explain(error.clone());
+        match self.draft.into_inner() {
+            Some(draft) => draft.source.locate(&error, failure),
+            None => failure,
+        }
+    }
+
+    fn denoms(&self) -> &DenomMap {
+        &self.purser.network().denoms
+    }
+
+    async fn ask_about(&self, plan: &Plan) -> Result<Verdict, Error> {
+        let validity = plan.require_valid_manifest();
+        let (question, words): (_, &[_]) = match (&validity, plan.funding_offer.is_empty()) {
+            (Err(_), _) => ("This cannot be deployed. [e]dit, [Q]uit: ".to_owned(), &["edit", "quit", "no"]),
+            (Ok(()), true) => {
+                let buy = format!("Buy {} of credit and deploy?", self.denoms().format_all(&plan.funding));
+                let question = if plan.funding.is_empty() { "Deploy?" } else { &buy };
+                (format!("{question} [y]es, [e]dit, [N]o: "), &["yes", "edit", "no"])
+            }
+            (Ok(()), false) => {
+                let offer = self.denoms().format_all(&plan.funding_offer);
+                (format!("Deploy? [y]es, [f]und {offer} too, [e]dit, [N]o: "), &["yes", "fund", "edit", "no"])
+            }
+        };
+        loop {
+            match self.terminal.choose(&question, words).await {
+                Some("yes") => return Ok(Verdict::Confirm),
+                Some("fund") => return Ok(Verdict::Fund(plan.funding_offer.clone())),
+                Some("edit") => {
+                    if let Some(draft) = &mut *self.draft.lock().await
+                        && let Some(verdict) = draft.edit(self.terminal, self.purser).await
+                    {
+                        return Ok(verdict);
+                    }
+                }
+                _ => return validity.map(|()| Verdict::Cancel),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl DeployHooks for DeployHost<'_> {
+    async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
+        let terminal = self.terminal;
+        terminal.reporter.pause();
+        output::say(format!("\n{}\n", highlighted(&plan.text)));
+        if plan.require_valid_manifest().is_ok() {
+            output::say(format!("{}\n", plan.recap));
+        }
+        if terminal.approver == Approver::Person {
+            return self.ask_about(plan).await;
+        }
+        let flag = |coin: &Coin| format!("--fund {}", self.denoms().format(coin).replace(' ', ""));
+        let fund = (!plan.funding.is_empty()).then(|| plan.funding.iter().map(flag).collect::<Vec<_>>().join(" "));
+        terminal.judge_by_flags(terminal.policy.on_plan(plan).await.map(drop), &plan.risks, fund)?;
+        Ok(Verdict::Confirm)
+    }
+
+    /// The recap was shown with the plan, so only what is grave is asked again.
+    async fn on_confirm(&self, recap: &Prompt) -> Result<bool, Error> {
+        match self.terminal.approver {
+            Approver::Person => Ok(self.terminal.insist(recap).await),
+            _ => DeployHooks::on_confirm(&self.terminal.policy, recap).await,
+        }
+    }
+
+    async fn on_resolve_sku(&self, candidates: &[Sku]) -> Result<Option<SkuUuid>, Error> {
+        if self.terminal.approver != Approver::Person {
+            return Ok(None);
+        }
+        self.terminal.reporter.pause();
+        output::say("\nSeveral offers have that name:");
+        let describe =
+            |sku: &Sku| format!("{}, from provider {}", catalog::describe(sku, self.denoms()), sku.provider_uuid);
+        let choices: Vec<_> = candidates.iter().map(describe).collect();
+        Ok(self.terminal.pick("Which one? (Enter cancels): ", &choices).await.map(|index| candidates[index].sku_uuid))
+    }
+
+    async fn on_failure(
+        &self,
+        failure: &PartialFailure,
+        options: &[RecoveryOption],
+    ) -> Result<Option<Recovery>, Error> {
+        let written = self.terminal.policy.on_failure(failure, options).await?;
+        if written.is_some() || self.terminal.approver != Approver::Person {
+            return Ok(written);
+        }
+        self.terminal.reporter.pause();
+        output::say(format!("\n{}\n", failure.reason));
+        let choices: Vec<_> = options.iter().map(|option| format!("{}: {}", option.label, option.description)).collect();
+        let choice = self.terminal.pick("What now? (Enter leaves it to be resumed): ", &choices).await;
+        Ok(choice.map(|index| options[index].id))
+    }
+
+    fn on_progress(&self, event: &Progress) {
+        self.terminal.reporter.show(event);
+    }
+}

@@ -1,0 +1,109 @@
+//! Changing a spec between one plan and the next.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use purser_core::{Purser, Verdict, spec::AppSpec};
+use purser_protocol::text::clean;
+use serde_json::json;
+use tokio::process::Command;
+
+use super::{Terminal, ask};
+use crate::{commands::catalog, failure::Failure, output, source::Source, variables};
+
+/// The spec as it stands after the edits so far.
+pub(super) struct Draft {
+    pub(super) spec: AppSpec,
+    pub(super) source: Source,
+}
+
+impl Draft {
+    /// Makes one change. With none, or one that is refused, the plan stands.
+    pub(super) async fn edit(&mut self, terminal: &Terminal, purser: &Purser) -> Option<Verdict> {
+        let (question, words): (_, &[_]) = match self.source.editable() {
+            Some(_) => ("Change the [s]ize, a [v]ariable or the [f]ile? ", &["size", "variable", "file"]),
+            None => ("Change the [s]ize or a [v]ariable? ", &["size", "variable"]),
+        };
+        let what = terminal.choose(question, words).await?;
+        let edited = match what {
+            "size" => self.resize(terminal, purser).await,
+            "variable" => self.set_variable(terminal).await,
+            _ => self.edit_file().await,
+        };
+        let verdict = edited.inspect_err(Failure::print).ok()??;
+        if what != "file" && self.source.editable().is_some() {
+            output::say(format!("This change is for this deploy only: {} stays as it is.", self.source.label()));
+        }
+        Some(verdict)
+    }
+
+    async fn resize(&mut self, terminal: &Terminal, purser: &Purser) -> Result<Option<Verdict>, Failure> {
+        let skus = purser.catalog().await?.skus;
+        let denoms = &purser.network().denoms;
+        let describe = |sku| format!("{}, from provider {}", catalog::describe(sku, denoms), sku.provider_uuid);
+        let choices: Vec<_> = skus.iter().map(describe).collect();
+        let Some(index) = terminal.pick("Which size? ", &choices).await else { return Ok(None) };
+        let mut document = json!(self.spec);
+        if let Some(keys) = document.as_object_mut() {
+            keys.retain(|key, _| !matches!(key.as_str(), "skuUuid" | "sku_uuid" | "provider_uuid"));
+            keys.insert("size".to_owned(), json!(skus[index].name));
+            keys.insert("providerUuid".to_owned(), json!(skus[index].provider_uuid));
+        }
+        self.spec = AppSpec::from_value(document).map_err(|error| Failure::bad_input(error.to_string()))?;
+        Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))
+    }
+
+    async fn set_variable(&mut self, terminal: &Terminal) -> Result<Option<Verdict>, Failure> {
+        let mut service = None;
+        if let Some(services) = json!(self.spec)["services"].as_object() {
+            let names: Vec<_> = services.keys().collect();
+            let choices: Vec<_> = names.iter().map(|name| clean(name)).collect();
+            let Some(index) = terminal.pick("Of which service? ", &choices).await else { return Ok(None) };
+            service = Some(names[index].clone());
+        }
+        let Some(answer) = terminal.ask("NAME=value, or NAME alone to type its value unseen: ").await else {
+            return Ok(None);
+        };
+        let (name, value) = match answer.split_once('=') {
+            Some((name, value)) => (name.trim(), value.to_owned()),
+            None if answer.is_empty() => return Ok(None),
+            None => {
+                let Ok(value) = ask::secret("Value: ") else { return Ok(None) };
+                (answer.as_str(), secrecy::ExposeSecret::expose_secret(&value).to_owned())
+            }
+        };
+        let env = IndexMap::from([(name.to_owned(), value)]);
+        self.spec = self.spec.with_env(service.as_deref(), &env).map_err(|error| Failure::bad_input(error.to_string()))?;
+        Ok(Some(Verdict::EditEnv { service, env }))
+    }
+
+    async fn edit_file(&mut self) -> Result<Option<Verdict>, Failure> {
+        let Some(file) = self.source.editable() else { return Ok(None) };
+        open_editor(file).await?;
+        let source = self.source.reread()?;
+        let spec = source.spec()?;
+        if spec.name() != self.spec.name() {
+            output::warn("the app keeps the name that this command started with; run it again to use the new one");
+        }
+        *self = Self { spec, source };
+        Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))
+    }
+}
+
+async fn open_editor(file: &Path) -> Result<(), Failure> {
+    let editor = variables::text("VISUAL")?.or(variables::text("EDITOR")?).unwrap_or_else(|| "vi".to_owned());
+    let failed = |cause: String| {
+        Failure::bad_input(format!("the editor `{}` {cause}", clean(&editor))).hint("set EDITOR to one that works")
+    };
+    let words = shlex::split(&editor).unwrap_or_default();
+    let (program, arguments) = words.split_first().ok_or_else(|| failed("is not a command".to_owned()))?;
+    // A whole path cannot be taken for an option, and standard output is kept for data.
+    let file = std::path::absolute(file).map_err(|error| failed(format!("cannot be given the file: {error}")))?;
+    let mut command = Command::new(program);
+    command.args(arguments).arg(file).stdout(std::io::stderr());
+    match command.env_remove("COSMOS_MNEMONIC").env_remove(crate::wiring::PASSWORD_VARIABLE).status().await {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(failed(format!("ended with {status}"))),
+        Err(error) => Err(failed(format!("did not start: {error}"))),
+    }
+}

@@ -1,0 +1,189 @@
+//! The host that is a person at a terminal, or the flags that they passed.
+
+pub(crate) mod ask;
+mod deploy;
+mod edit;
+mod progress;
+mod signals;
+
+use async_trait::async_trait;
+pub(crate) use deploy::DeployHost;
+use progress::Reporter;
+pub(crate) use progress::Verbosity;
+use purser_core::{
+    Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind,
+};
+use purser_protocol::Coin;
+use signals::Stop;
+
+use crate::{Globals, failure::Failure, output};
+
+/// Who answers a flow's questions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Approver {
+    Person,
+    Flags,
+    Nobody,
+}
+
+pub(crate) struct Terminal {
+    approver: Approver,
+    policy: Policy,
+    accepted: Vec<RiskKind>,
+    is_mainnet: bool,
+    reporter: Reporter,
+    stop: Stop,
+    /// How this network is named in a command that a message suggests.
+    network_flag: String,
+}
+
+impl Terminal {
+    pub(crate) fn new(globals: &Globals, network: &Network) -> Self {
+        Self {
+            approver: match (globals.yes, ask::has_terminal()) {
+                (true, _) => Approver::Flags,
+                (false, true) => Approver::Person,
+                (false, false) => Approver::Nobody,
+            },
+            policy: globals.accept_risk.iter().copied().fold(Policy::approve(), Policy::accept_risk),
+            accepted: globals.accept_risk.clone(),
+            is_mainnet: network.is_mainnet,
+            reporter: Reporter::new(),
+            stop: Stop::default(),
+            network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
+        }
+    }
+
+    /// Lets `--yes` buy an amount that the command line states.
+    pub(crate) fn funding(self, amount: Coin) -> Self {
+        Self { policy: self.policy.fund_up_to(amount), ..self }
+    }
+
+    pub(crate) fn recovering(self, choices: Vec<Recovery>) -> Self {
+        Self { policy: self.policy.recover_by(choices), ..self }
+    }
+
+    /// Options whose call Ctrl-C stops, once [`Terminal::run`] runs it.
+    pub(crate) fn options(&self) -> Options {
+        Options::default().abort(self.stop.abort())
+    }
+
+    /// Runs a flow to its end. The outer error is a second Ctrl-C, which does not wait for that.
+    pub(crate) async fn run<T>(&self, flow: impl Future<Output = T>) -> Result<T, Failure> {
+        let outcome = self.stop.watch(flow, &self.reporter).await;
+        self.reporter.pause();
+        outcome.ok_or_else(|| signals::left_early(self.reporter.has_sent(), &self.command("resume")))
+    }
+
+    /// Runs a flow whose error needs only the usual advice.
+    pub(crate) async fn finish<T>(&self, flow: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+        self.run(flow).await?.map_err(|error| self.explain(error))
+    }
+
+    /// A command to suggest, on the same network as this one.
+    pub(crate) fn command(&self, arguments: &str) -> String {
+        format!("`purser {arguments}{}`", self.network_flag)
+    }
+
+    /// Adds the command that comes next.
+    pub(crate) fn explain(&self, error: Error) -> Failure {
+        let failure = Failure::from(error.clone());
+        let on_lease = |verb: &str| error.lease().map(|lease| self.command(&format!("{verb} {lease}")));
+        let (doctor, down) = (on_lease("doctor"), on_lease("down"));
+        match (error.kind(), doctor.zip(down)) {
+            (ErrorKind::PriceChanged, Some((_, down))) => {
+                failure.hint(format!("run the same command again, or end the lease with {down}"))
+            }
+            (_, lease) if failure.is_unfinished() => {
+                let resume = error.unfinished().map(|_| format!("run {} to finish it", self.command("resume")));
+                let look = lease.map(|(doctor, _)| format!("{doctor} says how it stands"));
+                resume.into_iter().chain(look).fold(failure, Failure::hint)
+            }
+            (ErrorKind::AppExists, Some((_, down))) => {
+                failure.without_hints().hint(format!("end it first with {down}, or pass another --name"))
+            }
+            (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
+            (ErrorKind::UnknownSize(_), _) => failure.hint(format!("{} lists the sizes", self.command("catalog"))),
+            _ => failure,
+        }
+    }
+
+    /// The answer when no person is asked. A refusal names every flag that is missing.
+    fn judge_by_flags(&self, verdict: Result<(), Error>, risks: &[Risk], fund: Option<String>) -> Result<(), Error> {
+        let refusal = match (verdict, self.approver) {
+            (Ok(()), Approver::Flags) => return Ok(()),
+            (Err(error), _) if *error.kind() != ErrorKind::ApprovalNeeded => return Err(error),
+            (Err(error), Approver::Flags) => error,
+            _ => Error::new(ErrorKind::ApprovalNeeded, "this needs approval, and there is no terminal to ask on"),
+        };
+        let yes = (self.approver != Approver::Flags).then(|| "--yes".to_owned());
+        let risks = self.unaccepted(risks).map(|risk| format!("--accept-risk {}", risk.name));
+        let mut flags: Vec<_> = yes.into_iter().chain(risks).chain(fund).collect();
+        flags.dedup();
+        Err(refusal.hint(format!("nothing was sent; to approve it, run it again with {}", flags.join(" "))))
+    }
+
+    fn unaccepted<'a>(&'a self, risks: &'a [Risk]) -> impl Iterator<Item = &'a Risk> {
+        risks.iter().filter(|risk| !self.accepted.contains(&risk.name))
+    }
+
+    /// After a first yes, real money or a risk takes a second one, typed in full.
+    async fn insist(&self, prompt: &Prompt) -> bool {
+        let risks = self.unaccepted(&prompt.risks).map(|risk| format!("accepts the risk `{}`", risk.name));
+        let spends = self.is_mainnet && !prompt.fee_ceiling.is_empty();
+        let mut stakes: Vec<_> = spends.then(|| "spends real money".to_owned()).into_iter().chain(risks).collect();
+        stakes.dedup();
+        if stakes.is_empty() {
+            return true;
+        }
+        let answer = self.ask(&format!("This {}. Type yes to go on: ", stakes.join(" and "))).await;
+        answer.is_some_and(|answer| answer.eq_ignore_ascii_case("yes"))
+    }
+
+    /// One line from the person; none after Ctrl-C or Ctrl-D.
+    async fn ask(&self, question: &str) -> Option<String> {
+        self.reporter.pause();
+        self.stop.unless_stopped(ask::line(question)).await.flatten()
+    }
+
+    /// Asks until the answer is one of `words`, or a first letter of one. An empty answer is none.
+    async fn choose(&self, question: &str, words: &[&'static str]) -> Option<&'static str> {
+        loop {
+            let answer = self.ask(question).await.filter(|answer| !answer.is_empty())?.to_lowercase();
+            match words.iter().find(|word| **word == answer || word[..1] == answer) {
+                Some(word) => return Some(word),
+                None => output::say(format!("Answer one of: {}.", words.join(", "))),
+            }
+        }
+    }
+
+    /// Lists `choices` and asks for the number of one. An empty answer is none.
+    async fn pick(&self, question: &str, choices: &[String]) -> Option<usize> {
+        self.reporter.pause();
+        choices.iter().zip(1..).for_each(|(choice, number)| output::say(format!("  {number}. {choice}")));
+        loop {
+            let answer = self.ask(question).await.filter(|answer| !answer.is_empty())?;
+            match answer.parse::<usize>() {
+                Ok(number) if (1..=choices.len()).contains(&number) => return Some(number - 1),
+                _ => output::say(format!("Answer with a number from 1 to {}.", choices.len())),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl<R> FlowHooks<R> for Terminal {
+    async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
+        self.reporter.pause();
+        output::say(format!("\n{}\n", progress::highlighted(&prompt.text)));
+        if self.approver != Approver::Person {
+            let verdict = FlowHooks::<R>::on_confirm(&self.policy, prompt).await.map(drop);
+            return self.judge_by_flags(verdict, &prompt.risks, None).map(|()| true);
+        }
+        Ok(self.choose("Go ahead? [y]es, [N]o: ", &["yes", "no"]).await == Some("yes") && self.insist(prompt).await)
+    }
+
+    fn on_progress(&self, event: &Progress) {
+        self.reporter.show(event);
+    }
+}

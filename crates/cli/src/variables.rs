@@ -1,0 +1,49 @@
+//! Reading environment variables. A blank one is an unset one, and no message repeats a value.
+
+use std::{env, fmt::Display, path::PathBuf, str::FromStr};
+
+use secrecy::SecretString;
+
+use crate::failure::Failure;
+
+pub(crate) fn text(name: &str) -> Result<Option<String>, Failure> {
+    Ok(exact(name)?.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()))
+}
+
+/// Spaces count in a password, so this does not trim.
+pub(crate) fn secret(name: &str) -> Result<Option<SecretString>, Failure> {
+    Ok(exact(name)?.filter(|value| !value.is_empty()).map(Into::into))
+}
+
+fn exact(name: &str) -> Result<Option<String>, Failure> {
+    let value = env::var_os(name).map(|value| value.into_string()).transpose();
+    value.map_err(|_| invalid(name, "UTF-8 text"))
+}
+
+pub(crate) fn parsed<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, Failure> {
+    text(name)?.map(|value| value.parse().map_err(|_| invalid(name, expected))).transpose()
+}
+
+pub(crate) fn switch(name: &str) -> Result<Option<bool>, Failure> {
+    match text(name)?.map(|value| value.to_ascii_lowercase()).as_deref() {
+        None => Ok(None),
+        Some("1" | "true" | "yes" | "on") => Ok(Some(true)),
+        Some("0" | "false" | "no" | "off") => Ok(Some(false)),
+        Some(_) => Err(invalid(name, "one of 1, true, yes, on, 0, false, no, off")),
+    }
+}
+
+pub(crate) fn path(name: &str) -> Result<Option<PathBuf>, Failure> {
+    text(name)?.map(|value| expand(&value)).transpose()
+}
+
+/// A path in which a leading `~/` is the home folder.
+pub(crate) fn expand(path: &str) -> Result<PathBuf, Failure> {
+    let Some(rest) = path.strip_prefix("~/") else { return Ok(path.into()) };
+    let homeless = || Failure::bad_input("this user has no home folder for `~/`").hint("set HOME, or give a whole path");
+    Ok(env::home_dir().ok_or_else(homeless)?.join(rest))
+}
+
+pub(crate) fn invalid(name: &str, expected: impl Display) -> Failure {
+    Failure::bad_input(format!("{name} must be {expected}")).hint("correct the variable, or unset it")
+}

@@ -1,0 +1,62 @@
+//! The HTTP client, as the variables set it up.
+
+use std::{fs, sync::Arc, time::Instant};
+
+use async_trait::async_trait;
+use purser_native::{GuardedHttp, Proxy};
+use purser_protocol::{Http, Request, Response, TransportError, text::clean_to};
+use url::Url;
+
+use crate::{failure::Failure, output, terminal::Verbosity, variables};
+
+pub(super) fn guarded(rpc_url: &Url) -> Result<GuardedHttp, Failure> {
+    let mut builder = GuardedHttp::builder()
+        .allow_loopback(variables::switch("PURSER_ALLOW_LOOPBACK")?.unwrap_or(false))
+        .unguarded(is_unguarded()?);
+    // A node on plain HTTP is on this machine, where a proxy and extra authorities play no part.
+    if rpc_url.scheme() == "https" {
+        builder = builder.proxy(proxy()?);
+        if let Some(path) = variables::path("SSL_CERT_FILE")? {
+            let unusable = |cause| Failure::bad_input(format!("SSL_CERT_FILE: {}: {cause}", output::path(&path)));
+            let pem = fs::read(&path).map_err(|error| unusable(error.to_string()))?;
+            builder = builder.root_certificates(&pem).map_err(|error| unusable(error.to_string()))?;
+        }
+    }
+    Ok(builder.build())
+}
+
+/// Where the two variables disagree, the guard stays on.
+fn is_unguarded() -> Result<bool, Failure> {
+    let said = [variables::switch("MANIFEST_AGENT_FETCH_GUARDED")?, variables::switch("MANIFEST_FRED_FETCH_GUARDED")?];
+    let is_off = said.contains(&Some(false)) && !said.contains(&Some(true));
+    if is_off {
+        output::warn("the address guard is off, so a provider's URL may lead into your own network");
+    }
+    Ok(is_off)
+}
+
+fn proxy() -> Result<Option<Proxy>, Failure> {
+    let either = |name: &str| Ok::<_, Failure>(variables::text(&name.to_lowercase())?.or(variables::text(name)?));
+    let Some(url) = either("HTTPS_PROXY")? else { return Ok(None) };
+    let proxy = Proxy::new(&url, &either("NO_PROXY")?.unwrap_or_default());
+    proxy.map(Some).map_err(|error| Failure::bad_input(format!("HTTPS_PROXY: {error}")))
+}
+
+pub(super) fn logged(http: Arc<dyn Http>) -> Arc<dyn Http> {
+    if Verbosity::read() == Verbosity::Debug { Arc::new(Logged(http)) } else { http }
+}
+
+/// Prints a line for each request. A configured URL's path may hold a key, so only the host is shown.
+struct Logged(Arc<dyn Http>);
+
+#[async_trait]
+impl Http for Logged {
+    async fn send(&self, request: Request) -> Result<Response, TransportError> {
+        let (method, host) = (request.method.as_str(), request.url.host_str().unwrap_or_default().to_owned());
+        let start = Instant::now();
+        let reply = self.0.send(request).await;
+        let outcome = reply.as_ref().map_or_else(ToString::to_string, |reply| reply.status.to_string());
+        output::say(clean_to(&format!("debug: {method} {host}: {outcome} in {} ms", start.elapsed().as_millis()), 400));
+        reply
+    }
+}

@@ -1,0 +1,75 @@
+//! From flags, variables and `config.toml` to a [`Purser`].
+
+mod config;
+mod http;
+mod network;
+mod wallet;
+
+use std::sync::Arc;
+
+pub(crate) use config::Config;
+use console::style;
+use network::Choice;
+pub(crate) use network::{NetworkName, address_prefix};
+use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
+use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
+use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
+use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
+pub(crate) use wallet::{PASSWORD_VARIABLE, key_file};
+
+use crate::{Globals, failure::Failure, home::Home, output, variables};
+
+/// Whether a command reads or writes the journal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Records {
+    Kept,
+    Unused,
+}
+
+/// Sends no request and unlocks no key.
+pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Result<Purser, Failure> {
+    let config = Config::read(home)?;
+    let Wires { network, http, signer, fred } = match Choice::make(globals.network, &config)? {
+        Choice::Sandbox => sandbox(home)?,
+        Choice::Node(node) => Wires {
+            http: Arc::new(http::guarded(&node.network.rpc_url)?),
+            signer: wallet::signer(&config, &node.network.address_prefix)?,
+            network: node.network,
+            fred: node.fred,
+        },
+    };
+    if network.chain_id.starts_with(CHAIN_ID_PREFIX) {
+        let banner = "This is the sandbox: play money, and containers are simulated, not run.";
+        output::say(style(banner).for_stderr().dim());
+    }
+    let journal: Arc<dyn Journal> = match records {
+        Records::Kept => {
+            Arc::new(SqliteJournal::open(home.data.join("journal.sqlite3")).map_err(purser_core::Error::from)?)
+        }
+        Records::Unused => Arc::new(MemoryJournal::default()),
+    };
+    let manifests = variables::path("MANIFEST_AGENT_DATA_DIR")?.unwrap_or_else(|| home.data.clone());
+    Ok(Purser::new(network, http::logged(http), Arc::new(SystemClock), journal)
+        .with_signer(Arc::new(signer))
+        .with_fred_compatibility(fred)
+        .with_manifest_store(Arc::new(ManifestFolder::new(manifests))))
+}
+
+/// All that differs from one network to another.
+struct Wires {
+    network: Network,
+    http: Arc<dyn Http>,
+    signer: LazySigner,
+    fred: FredCompatibility,
+}
+
+fn sandbox(home: &Home) -> Result<Wires, Failure> {
+    let sandbox = Sandbox::open(home.data.join("sandbox"), Arc::new(SystemClock), Options::default())
+        .map_err(|error| Failure::failed("SANDBOX_FAILED", error.to_string()))?;
+    let mut network = Network::new(sandbox.chain_id(), sandbox.rpc_url());
+    network.faucet_url = Some(sandbox.faucet_url());
+    network.denoms = DenomMap::manifest();
+    let (mnemonic, prefix) = (sandbox.mnemonic(), network.address_prefix.clone());
+    let signer = LazySigner::new(move || KeySigner::from_mnemonic(&mnemonic, &prefix));
+    Ok(Wires { network, signer, fred: sandbox.fred_compatibility(), http: Arc::new(sandbox) })
+}
