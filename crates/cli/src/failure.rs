@@ -79,7 +79,8 @@ impl Failure {
 
     pub(crate) fn print(&self) {
         let lines = self.message.lines().enumerate();
-        let lines = lines.map(|(i, line)| if i == 0 || line.is_empty() { line.to_owned() } else { format!("  {line}") });
+        let lines =
+            lines.map(|(i, line)| if i == 0 || line.is_empty() { line.to_owned() } else { format!("  {line}") });
         let label = style("error:").for_stderr().red().bold();
         output::say(format!("{label} {}", lines.collect::<Vec<_>>().join("\n")));
         if !self.hints.is_empty() {

@@ -136,7 +136,8 @@ impl Source {
         let top = ["skuUuid", "sku_uuid", "size", "storage"].map(|key| (key.to_owned(), &spec[key]));
         let services = spec["services"].as_object().into_iter().flatten();
         let own = services.map(|(name, service)| (child_path(&child_path("services", name), "size"), &service["size"]));
-        let (path, _) = top.into_iter().chain(own).find(|(_, value)| value.as_str().map(clean).as_deref() == Some(size))?;
+        let (path, _) =
+            top.into_iter().chain(own).find(|(_, value)| value.as_str().map(clean).as_deref() == Some(size))?;
         self.text.position(&path)
     }
 }

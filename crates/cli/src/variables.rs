@@ -40,7 +40,8 @@ pub(crate) fn path(name: &str) -> Result<Option<PathBuf>, Failure> {
 /// A path in which a leading `~/` is the home folder.
 pub(crate) fn expand(path: &str) -> Result<PathBuf, Failure> {
     let Some(rest) = path.strip_prefix("~/") else { return Ok(path.into()) };
-    let homeless = || Failure::bad_input("this user has no home folder for `~/`").hint("set HOME, or give a whole path");
+    let homeless =
+        || Failure::bad_input("this user has no home folder for `~/`").hint("set HOME, or give a whole path");
     Ok(env::home_dir().ok_or_else(homeless)?.join(rest))
 }
 

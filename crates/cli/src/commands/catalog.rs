@@ -14,7 +14,8 @@ pub(super) async fn run(context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Unused)?;
     let catalog = purser.catalog().await.map_err(|error| terminal.explain(error))?;
     let denoms = denoms(&purser);
-    let row = |sku: &Sku| [clean(&sku.name), price(sku, denoms), or_dash(monthly(sku, denoms)), sku.sku_uuid.to_string()];
+    let row =
+        |sku: &Sku| [clean(&sku.name), price(sku, denoms), or_dash(monthly(sku, denoms)), sku.sku_uuid.to_string()];
     context.print(&catalog, || {
         let sections = catalog.providers.iter().map(|provider| {
             let skus = catalog.skus.iter().filter(|sku| sku.provider_uuid == provider.provider_uuid);

@@ -43,7 +43,8 @@ async fn show(context: &Context) -> Result<(), Failure> {
 }
 
 fn render(report: &CreditReport, denoms: &DenomMap) -> String {
-    let mut rows = vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
+    let mut rows =
+        vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
     rows.extend(report.credit.iter().map(|line| ("Credit", describe(line, denoms))));
     if report.credit.is_empty() {
         rows.push(("Credit", "none".to_owned()));

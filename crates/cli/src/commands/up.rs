@@ -74,7 +74,10 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         _ => format!("\n{name} is running as lease {}.", result.lease_uuid),
     });
     if result.urls.is_empty() {
-        output::say(format!("It has no HTTPS address; {} shows its ports.", terminal.command(&format!("status {name}"))));
+        output::say(format!(
+            "It has no HTTPS address; {} shows its ports.",
+            terminal.command(&format!("status {name}"))
+        ));
     }
     context.print(&up, || addresses(result))?;
     if result.custom_domain.is_some() && up.action != Action::Unchanged {

@@ -120,7 +120,8 @@ impl DeployHooks for DeployHost<'_> {
         }
         self.terminal.reporter.pause();
         output::say(format!("\n{}\n", failure.reason));
-        let choices: Vec<_> = options.iter().map(|option| format!("{}: {}", option.label, option.description)).collect();
+        let choices: Vec<_> =
+            options.iter().map(|option| format!("{}: {}", option.label, option.description)).collect();
         let choice = self.terminal.pick("What now? (Enter leaves it to be resumed): ", &choices).await;
         Ok(choice.map(|index| options[index].id))
     }

@@ -73,7 +73,8 @@ impl Draft {
             }
         };
         let env = IndexMap::from([(name.to_owned(), value)]);
-        self.spec = self.spec.with_env(service.as_deref(), &env).map_err(|error| Failure::bad_input(error.to_string()))?;
+        self.spec =
+            self.spec.with_env(service.as_deref(), &env).map_err(|error| Failure::bad_input(error.to_string()))?;
         Ok(Some(Verdict::EditEnv { service, env }))
     }
 

@@ -10,9 +10,7 @@ use async_trait::async_trait;
 pub(crate) use deploy::DeployHost;
 use progress::Reporter;
 pub(crate) use progress::Verbosity;
-use purser_core::{
-    Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind,
-};
+use purser_core::{Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind};
 use purser_protocol::Coin;
 use signals::Stop;
 

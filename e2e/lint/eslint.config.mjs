@@ -1,0 +1,5 @@
+// run.sh copies this beside the packages that it imports.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [{ ignores: ["target/"] }, js.configs.recommended, { languageOptions: { globals: globals.nodeBuiltin } }];

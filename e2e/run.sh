@@ -1,0 +1,10 @@
+#!/bin/sh
+# The end-to-end suite: installs the outside programs that it needs under target/e2e, then runs it.
+set -eu
+cd "$(dirname "$0")/.."
+: "${PURSER_CONFORMANCE_DIR:?set it to the folder with the recorded cases, the wire probe and the agent mocks}"
+
+for topic in agents cosmjs nginx; do
+    "e2e/$topic/install.sh"
+done
+exec cargo test --workspace --locked --no-fail-fast -- --ignored "$@"
