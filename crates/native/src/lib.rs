@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads the environment. The asynchronous parts need a Tokio runtime.
 
+mod chain_data;
 mod clock;
 mod files;
 mod http;
@@ -10,6 +11,7 @@ mod keyfile;
 mod lazy_signer;
 mod manifests;
 
+pub use chain_data::load_chain_denom_map;
 pub use clock::SystemClock;
 pub use http::{GuardedHttp, GuardedHttpBuilder, HttpSettingError, Proxy, Resolver};
 pub use journal::SqliteJournal;

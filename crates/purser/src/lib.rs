@@ -8,6 +8,8 @@ pub use async_trait::async_trait;
 pub use purser_core::*;
 #[cfg(feature = "native")]
 pub use purser_native as native;
+#[cfg(feature = "native")]
+pub use purser_native::load_chain_denom_map;
 
 /// Ids, amounts, keys and the traits through which the flows reach the world.
 pub mod protocol {
