@@ -121,9 +121,11 @@ impl Purser {
                 let change = DomainChange { lease: lease_uuid, service: service_name, domain: None };
                 Session::open(self, &call).await?.change_domain(change, hooks).await.map(DomainResult::Clear)
             }
-            DomainArgs::Lookup { fqdn } if fqdn.trim().is_empty() =>
-                Err(Error::invalid("the domain to look up is empty")),
             DomainArgs::Lookup { fqdn } => {
+                // What is plainly no host name may be a secret, which the node must not get.
+                if fqdn.split_whitespace().count() != 1 || fqdn.contains(['/', '@']) {
+                    fqdn.parse::<Domain>()?;
+                }
                 let found =
                     call.race(self.chain.lease_by_domain(fqdn.trim())).await.map_err(|error| reported(hooks, error))?;
                 let lease = found.map(|lease| DomainHolder { lease_uuid: lease.uuid });

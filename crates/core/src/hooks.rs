@@ -6,7 +6,8 @@
 use async_trait::async_trait;
 use indexmap::IndexMap;
 use purser_protocol::{Coin, Shared, SkuUuid, chain::Sku};
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{DeployResult, Error, PartialFailure, Plan, Progress, Recovery, RecoveryOption, Risk, spec::AppSpec};
 
@@ -77,6 +78,29 @@ pub enum Verdict {
     ReplaceSpec(Box<AppSpec>),
     /// Plan again with this purchase of credit, such as the plan's own offer.
     Fund(Vec<Coin>),
+}
+
+impl Verdict {
+    /// Reads `"confirm"`, `"cancel"`, or an object whose `kind` is `edit_env`, `replace_spec` or `fund`.
+    pub fn from_value(mut value: Value) -> Result<Self, Error> {
+        // The parser's message could quote a variable's value.
+        fn field<T: DeserializeOwned>(verdict: &mut Value, key: &str, shape: &str) -> Result<T, Error> {
+            let value = verdict.get_mut(key).map(Value::take).unwrap_or_default();
+            serde_json::from_value(value).map_err(|_| Error::invalid(format!("the verdict's `{key}` must be {shape}")))
+        }
+        match (value.as_str(), value["kind"].as_str()) {
+            (Some("confirm"), _) => Ok(Self::Confirm),
+            (Some("cancel"), _) => Ok(Self::Cancel),
+            (_, Some("edit_env")) => Ok(Self::EditEnv {
+                service: field(&mut value, "service", "a service's name")?,
+                env: field(&mut value, "env", "an object of strings")?,
+            }),
+            (_, Some("replace_spec")) => Ok(Self::ReplaceSpec(AppSpec::from_value(value["spec"].take())?.into())),
+            (_, Some("fund")) => Ok(Self::Fund(field(&mut value, "amounts", "a list of coins")?)),
+            _ => Err(Error::invalid("that is not a verdict on a plan")
+                .hint("answer `confirm`, `cancel`, or an object whose `kind` is `edit_env`, `replace_spec` or `fund`")),
+        }
+    }
 }
 
 /// A question whose yes spends money.

@@ -2,7 +2,7 @@
 
 use futures_util::try_join;
 use purser_protocol::{
-    LeaseUuid,
+    LeaseUuid, TransportFault,
     chain::{Lease, LeaseState},
     manifest::Service,
     provider::{Connection, ProviderError},
@@ -33,6 +33,8 @@ pub(super) struct Launch<'a> {
     pub(super) receipt: Option<Receipt>,
     pub(super) is_fresh: bool,
     pub(super) claim_fee: ClaimFee,
+    /// Whether the provider may have the manifest, although no upload is known to have worked.
+    pub(super) may_be_uploaded: bool,
 }
 
 /// A failure, and the step that it stopped.
@@ -50,7 +52,8 @@ impl Deploy<'_> {
         deployment: Deployment,
         Paid { lease, receipt, is_fresh, claim_fee }: Paid,
     ) -> Result<DeployResult, Error> {
-        let mut launch = Launch { deploy: self.clone(), operation, deployment, lease, receipt, is_fresh, claim_fee };
+        let (deploy, may_be_uploaded) = (self.clone(), !is_fresh);
+        let mut launch = Launch { deploy, operation, deployment, lease, receipt, is_fresh, claim_fee, may_be_uploaded };
         match Box::pin(launch.start()).await {
             Ok(running) => Ok(launch.succeed(running).await),
             Err((step, error)) => Box::pin(launch.recover(step, error)).await,
@@ -68,7 +71,8 @@ impl Launch<'_> {
             Box::pin(self.claim_domain(&lease)).await?;
             // A billing-only SKU is acknowledged at once, and only the upload's refusal shows it.
             if is_pending || self.is_fresh {
-                self.deploy.session.call.race(self.upload()).await.map_err(|error| (Step::Upload, error))?;
+                let call = self.deploy.session.call.clone();
+                call.race(self.upload()).await.map_err(|error| (Step::Upload, error))?;
             }
         }
         let running = self.wait().await.map_err(|error| (Step::Poll, error))?;
@@ -143,19 +147,21 @@ impl Launch<'_> {
         Ok(())
     }
 
-    async fn upload(&self) -> Result<(), Error> {
+    async fn upload(&mut self) -> Result<(), Error> {
         let session = &self.deploy.session;
         let provider = session.provider_at(&self.deployment.provider_url)?;
         for attempt in 0.. {
             let Err(error) = provider.upload(self.lease, self.deployment.manifest.as_bytes()).await else { break };
             // A 404 may be a lagging provider or a lease that has moved on; a 409, a repeat or a failing store.
             let is_unclear = error.is_transient() || matches!(error.status(), Some(404 | 409));
+            self.may_be_uploaded |= may_have_arrived(&error);
             if is_unclear && let Ok(status) = provider.without_retries().status(self.lease).await {
                 if status.payload_received || status.state == LeaseState::Active {
                     break;
                 } else if status.state.is_terminal() {
                     return Ok(());
                 }
+                self.may_be_uploaded = false;
             }
             if !is_unclear || attempt == UPLOAD_RETRIES {
                 return Err(upload_failed(error));
@@ -214,6 +220,15 @@ impl Launch<'_> {
                 String::new()
             }
         }
+    }
+}
+
+fn may_have_arrived(error: &ProviderError) -> bool {
+    use TransportFault::{Blocked, Refused, UnknownHost};
+    match error {
+        ProviderError::Transport(error) => !matches!(error.fault, Refused | UnknownHost | Blocked),
+        ProviderError::Malformed => true,
+        _ => matches!(error.status(), Some(408 | 409 | 500..)),
     }
 }
 

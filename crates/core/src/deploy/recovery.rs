@@ -104,7 +104,7 @@ impl Launch<'_> {
                 Err(self.report(step, error).await)
             }
             None => {
-                let message = format!("{}: {error}", failed(step));
+                let message = failed(step, &error);
                 Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await)
             }
             Some(Recovery::RetrySetDomain) => Box::pin(self.retry_domain(step)).await,
@@ -220,18 +220,21 @@ impl Launch<'_> {
 
     fn describe(&self, step: Step, error: &Error, state: Option<LeaseState>) -> PartialFailure {
         let is_verdict = *error.kind() == ErrorKind::Partial(Step::Poll);
-        // An upload whose reply was lost may have started the app, but then the lease does not stay pending.
-        let may_be_running = !is_verdict && (step == Step::Poll || state != Some(LeaseState::Pending));
+        let may_be_starting = step == Step::Poll || (step == Step::Upload && self.may_be_uploaded);
+        let may_be_running = !is_verdict && (may_be_starting || state != Some(LeaseState::Pending));
         let stake = match (may_be_running, is_verdict) {
             (true, _) => "The app may be running: closing the lease may destroy a healthy app.",
             (_, true) => "The app is not running.",
             _ => "No app is running, and a pending lease is not billed.",
         };
-        let name = serde_json::json!(step);
+        let mut what = failed(step, error);
+        if let Some(initial) = what.get_mut(..1) {
+            initial.make_ascii_uppercase();
+        }
         PartialFailure {
             lease_uuid: self.lease,
             requested_custom_domain: self.deployment.claim.as_ref().map(|claim| claim.domain.clone()),
-            reason: format!("{}\nThe step {name} failed: {error}\n{stake}", self.paid_for()),
+            reason: format!("{}\n{what}\n{stake}", self.paid_for()),
             step,
             may_be_running,
         }
@@ -260,10 +263,12 @@ fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
         .collect()
 }
 
-fn failed(step: Step) -> &'static str {
+/// An error's message, led by the step that it stopped.
+fn failed(step: Step, error: &Error) -> String {
     match step {
-        Step::SetDomain => "the domain could not be set",
-        Step::Upload => "the manifest was not uploaded",
-        Step::Poll => "the app could not be checked",
+        _ if *error.kind() == ErrorKind::Partial(Step::Upload) => error.to_string(),
+        Step::SetDomain => format!("the domain could not be set: {error}"),
+        Step::Upload => format!("the manifest was not uploaded: {error}"),
+        Step::Poll => format!("the wait for the app failed: {error}"),
     }
 }

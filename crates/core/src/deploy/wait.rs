@@ -12,7 +12,7 @@ use purser_protocol::{
 use super::launch::{Launch, Running};
 use crate::{
     Error, ErrorKind, FirstLook, Progress, Step,
-    doctor::{describe_failure, logs, rejection_remedy},
+    doctor::{describe_failure, logs, may_leave_logs, rejection_remedy},
 };
 
 /// The chain is asked often, since the acknowledgement shows there first.
@@ -170,7 +170,8 @@ impl Launch<'_> {
         error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
         let logs = logs::tidy(raw_logs.ok().flatten().unwrap_or_default(), self.deployment.manifest.as_bytes());
         if logs.is_empty() {
-            return error.note("It has no logs to show; after a failed start they can take five minutes to appear.");
+            let delay = "It has no logs to show; after a failed start they can take five minutes to appear.";
+            return if record.as_ref().is_some_and(may_leave_logs) { error.note(delay) } else { error };
         }
         for (container, text) in &logs {
             error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));

@@ -55,6 +55,10 @@ impl Examination {
         self.lease.state == LeaseState::Active && self.provision_status() == Some(&ProvisionStatus::Ready)
     }
 
+    pub(super) fn last_release_failed(&self) -> bool {
+        self.releases.last().is_some_and(|release| release.status == "failed")
+    }
+
     pub(super) fn logs(&self) -> IndexMap<String, String> {
         let manifest = self.releases.iter().rev().find_map(Release::manifest).unwrap_or_default();
         logs::tidy(self.raw_logs.clone().and_then(Result::ok).unwrap_or_default(), &manifest)

@@ -8,7 +8,9 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{Examination, Finding, Severity, Topic, describe_failure, rejection_remedy};
+use super::{
+    Examination, Finding, Severity, Topic, describe_failure, may_leave_logs, rejection_remedy, remedies::PULL_FAILED,
+};
 use crate::{DenomMap, describe_runway, plan::count, runway::seconds_between};
 
 /// How often a provider looks over its leases; only then does it collect the logs of a failed start.
@@ -55,6 +57,17 @@ fn diagnosis(seen: &Examination) -> Finding {
     let failure = seen.record().and_then(describe_failure);
     let reason = seen.lease.reason.as_deref().map(|reason| clean_to(reason, 256));
     match (seen.lease.state, seen.provision_status(), &seen.status) {
+        (LeaseState::Active, Some(ProvisionStatus::Ready), _) if seen.last_release_failed() => {
+            say(Severity::Warning, "The app is running, but as it was before: its last release failed.".into())
+                .remedy(failure.map_or("read the logs, fix the manifest and update again", |(_, remedy)| remedy))
+        }
+        (LeaseState::Active, Some(ProvisionStatus::Failed), _) if holds_an_unpullable_update(seen) => say(
+            Severity::Error,
+            "The last update's image could not be pulled. The old version may still be serving, but the provider \
+             keeps trying the new one, which takes it down and in the end closes the lease."
+                .into(),
+        )
+        .remedy("update it now with the last manifest that worked; do not close the lease"),
         (LeaseState::Active, Some(ProvisionStatus::Ready), _) => say(Severity::Note, "The app is running.".into()),
         (LeaseState::Active, None, Err(fault)) => say(
             Severity::Warning,
@@ -93,6 +106,12 @@ fn diagnosis(seen: &Examination) -> Finding {
         }
         _ => say(Severity::Warning, "The lease is in a state that purser does not know.".into()).remedy("ask again"),
     }
+}
+
+/// Fred v0.13 stores an update before it knows that it works, and its sweeps then start that one.
+fn holds_an_unpullable_update(seen: &Examination) -> bool {
+    let could_not_pull = seen.record().is_some_and(|record| record.reason.as_deref() == Some(PULL_FAILED));
+    seen.policy == FredPolicy::V0_13 && could_not_pull && seen.releases.len() > 1 && seen.last_release_failed()
 }
 
 fn lease(seen: &Examination) -> Finding {
@@ -156,8 +175,7 @@ fn logs(seen: &Examination) -> Option<Finding> {
         Err(fault) => say(Severity::Warning, format!("They could not be read: {fault}.")),
         Ok(_) if !seen.logs().is_empty() => None,
         Ok(_) => {
-            let has_failed =
-                seen.record().is_some_and(|record| record.reason.as_deref().is_some_and(|r| r != "ImagePullFailed"));
+            let has_failed = seen.record().is_some_and(may_leave_logs);
             let failed_at = seen.lease.ended_at.unwrap_or(seen.now);
             let wait = SWEEP_SECONDS.saturating_sub(seconds_between(failed_at, seen.now));
             if !has_failed || seen.is_running() || wait == 0 {
@@ -178,7 +196,7 @@ fn release(seen: &Examination) -> Option<Finding> {
     let why = release.message.as_ref().or(release.reason.as_ref()).map(|why| format!(": {}", clean_to(why, 300)));
     let message =
         format!("Version {}{when}, is {}{}.", release.version, clean(&release.status), why.unwrap_or_default());
-    Some(finding(Topic::Release, if release.status == "failed" { Severity::Warning } else { Severity::Note }, message))
+    Some(finding(Topic::Release, if seen.last_release_failed() { Severity::Warning } else { Severity::Note }, message))
 }
 
 fn credit(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {

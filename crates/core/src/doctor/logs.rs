@@ -19,9 +19,11 @@ const SHORTEST_SECRET: usize = 4;
 pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<String, String> {
     let services = read_as_fred(manifest, FredPolicy::default()).map(|manifest| manifest.services).unwrap_or_default();
     let env = services.iter().flat_map(|service| &service.env);
-    let secrets = env.filter(|(key, value)| is_secret_key(key) || looks_like_mnemonic(value));
-    let mut secrets: Vec<_> =
-        secrets.flat_map(|(_, value)| value.lines()).filter(|value| value.len() >= SHORTEST_SECRET).collect();
+    let secrets = env.filter_map(|(key, value)| match is_secret_key(key) || looks_like_mnemonic(value) {
+        true => Some(value.as_str()),
+        false => url_password(value),
+    });
+    let mut secrets: Vec<_> = secrets.flat_map(str::lines).filter(|value| value.len() >= SHORTEST_SECRET).collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let tidy_line = |line: &str| {
         let line = secrets.iter().fold(clean_lines(line), |line, secret| line.replace(secret, REDACTED));
@@ -38,4 +40,10 @@ pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<
     };
     let logs = logs.iter().filter(|(_, text)| !text.trim().is_empty()).take(MAX_CONTAINERS);
     logs.map(|(container, text)| (clean(container), tail(text))).collect()
+}
+
+/// The password in a value such as `postgres://app:password@db/app`, exactly as it is written there.
+fn url_password(value: &str) -> Option<&str> {
+    let (user_and_password, _) = value.split_once("://")?.1.rsplit_once('@')?;
+    Some(user_and_password.split_once(':')?.1)
 }

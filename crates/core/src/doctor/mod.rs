@@ -9,7 +9,7 @@ mod remedies;
 use examine::{Depth, Examination};
 use indexmap::IndexMap;
 use purser_protocol::LeaseUuid;
-pub(crate) use remedies::{describe_failure, rejection_remedy};
+pub(crate) use remedies::{describe_failure, may_leave_logs, rejection_remedy};
 use serde::Serialize;
 
 use crate::{

@@ -5,6 +5,8 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
+pub(super) const PULL_FAILED: &str = "ImagePullFailed";
+
 /// The last failure in words, and what to do about it.
 pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'static str)> {
     let reason = record.reason.as_deref().filter(|reason| !reason.is_empty())?;
@@ -12,7 +14,7 @@ pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'stat
         "ContainerExited" => {
             "read the logs; fix the command or configuration, or take a larger size if it ran out of memory"
         }
-        "ImagePullFailed" => "correct the image's name and tag; it must be public",
+        PULL_FAILED => "correct the image's name and tag; it must be public",
         "Internal" => "restart the app; if this recurs, use another provider",
         "RestartFailed" => "check the logs, then restart again",
         "UpdateFailed" => {
@@ -31,6 +33,11 @@ pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'stat
     let message = record.message.as_deref().filter(|message| !message.is_empty());
     let message = message.map(|message| format!(" ({})", clean_to(message, 300))).unwrap_or_default();
     Some((format!("{}{message}", clean(reason)), remedy))
+}
+
+/// Whether there was a failure that may have left logs. An image that was never pulled wrote none.
+pub(crate) fn may_leave_logs(record: &FailureRecord) -> bool {
+    record.reason.as_deref().is_some_and(|reason| !["", PULL_FAILED].contains(&reason))
 }
 
 /// What to do about the reason that the chain gives for a lease's end.

@@ -9,8 +9,8 @@ use purser_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Wanted;
-use crate::{Error, ErrorKind, runway::DAY, snapshot::Snapshot};
+use super::{Wanted, text::price_of};
+use crate::{DenomMap, Error, ErrorKind, runway::DAY, snapshot::Snapshot};
 
 /// The chain wants all items named or none, so beside named ones a storage item goes by this name.
 pub(crate) const STORAGE: &str = "storage";
@@ -82,19 +82,25 @@ fn slots(wanted: &Wanted) -> Vec<Slot> {
 }
 
 /// The SKU of the spec's own size, which decides the provider, and the items.
-pub(super) fn resolve(wanted: &Wanted, seen: &Snapshot) -> Result<(Sku, Vec<PlannedItem>), Error> {
-    let offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
+pub(super) fn resolve(wanted: &Wanted, seen: &Snapshot, denoms: &DenomMap) -> Result<(Sku, Vec<PlannedItem>), Error> {
     let spec = &wanted.spec;
+    let mut offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
+    // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
+    let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);
+    let is_pinned = spec.sku_uuid().is_some() || spec.provider_uuid().is_some();
+    if !is_pinned && offered.iter().any(|sku| sku.name == spec.size() && takes_leases(sku)) {
+        offered.retain(|sku| takes_leases(sku));
+    }
     let anchor = match spec.sku_uuid().or(wanted.pick) {
         Some(uuid) => by_uuid(&offered, uuid, spec.provider_uuid())?,
-        None => by_name(&offered, spec.size(), spec.provider_uuid())?,
+        None => by_name(&offered, spec.size(), spec.provider_uuid(), denoms)?,
     };
     let provider = anchor.provider_uuid;
     let mut items = Vec::new();
     for Slot { kind, size, quantity, service_name } in slots(wanted) {
         let sku = match &size {
             None => anchor,
-            Some(size) => by_name(&offered, size, Some(provider)).map_err(|error| match kind {
+            Some(size) => by_name(&offered, size, Some(provider), denoms).map_err(|error| match kind {
                 ItemKind::Compute => error.detail("selection", "service").detail("service", &service_name),
                 ItemKind::Storage => error
                     .detail("selection", "storage")
@@ -156,7 +162,12 @@ fn by_uuid<'a>(offered: &[&'a Sku], uuid: SkuUuid, provider: Option<ProviderUuid
     }
 }
 
-fn by_name<'a>(offered: &[&'a Sku], size: &str, provider: Option<ProviderUuid>) -> Result<&'a Sku, Error> {
+fn by_name<'a>(
+    offered: &[&'a Sku],
+    size: &str,
+    provider: Option<ProviderUuid>,
+    denoms: &DenomMap,
+) -> Result<&'a Sku, Error> {
     let in_scope = || offered.iter().copied().filter(|sku| provider.is_none_or(|uuid| uuid == sku.provider_uuid));
     let shown = clean(size);
     match in_scope().filter(|sku| sku.name == size).collect::<Vec<_>>()[..] {
@@ -177,7 +188,9 @@ fn by_name<'a>(offered: &[&'a Sku], size: &str, provider: Option<ProviderUuid>) 
         ref several => {
             let kind = ErrorKind::AmbiguousSize(shown.clone(), several.iter().map(|&sku| sku.clone()).collect());
             let error = Error::new(kind, format!("{} SKUs are named `{shown}`:", several.len()));
-            let line = |sku: &&Sku| format!("skuUuid {}, of provider {}", sku.sku_uuid, sku.provider_uuid);
+            let line = |sku: &&Sku| {
+                format!("skuUuid {}, of provider {}: {}", sku.sku_uuid, sku.provider_uuid, price_of(sku, 1, denoms))
+            };
             Err(several.iter().take(20).map(line).fold(error, Error::note).hint(match provider {
                 None => "set `skuUuid` or `providerUuid` in the spec",
                 Some(_) => "choose another provider, or ask this one to correct its catalog",

@@ -6,7 +6,7 @@ use purser_protocol::{
     Coin, LeaseUuid, MetaHash, SkuUuid,
     chain::{Fee, Lease, LeaseState, Message},
     manifest::{self, Domain, ImageRef},
-    text::clean,
+    text::{clean, clean_to},
 };
 
 use super::{
@@ -83,7 +83,7 @@ impl Outline {
         let (existing, sku, items) = match wanted.existing(seen) {
             Some((lease, items)) if !items.is_empty() => (Some(lease), items[0].sku.clone(), items),
             _ => {
-                let (sku, items) = items::resolve(wanted, seen)?;
+                let (sku, items) = items::resolve(wanted, seen, denoms)?;
                 refuse_namesake(wanted, seen, identities)?;
                 (None, sku, items)
             }
@@ -121,6 +121,7 @@ impl Outline {
         } else if !wanted.fund.is_empty() {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
         }
+        warnings.extend(existing.into_iter().flat_map(|lease| other_domains(lease, claim.as_ref())));
         let policy = purser.fred.policy_for(&provider_url);
         let problems = manifest::validate(manifest.as_bytes(), policy);
         let summary = summary(spec);
@@ -243,6 +244,18 @@ fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snap
     }
     let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
     Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
+}
+
+/// What becomes of the domains that a lease holds and the spec does not name.
+fn other_domains(lease: &Lease, claim: Option<&Claim>) -> impl Iterator<Item = String> {
+    lease.items.iter().filter_map(move |item| {
+        let held = clean_to(item.custom_domain.as_deref()?, 253);
+        match claim.filter(|claim| claim.service == item.service_name) {
+            Some(claim) if claim.domain.as_str() == held => None,
+            Some(_) => Some(format!("{held} is released, and anyone can then claim it.")),
+            None => Some(format!("The lease keeps {held}, which the spec does not name, until that is cleared.")),
+        }
+    })
 }
 
 fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use purser_protocol::{
     Coin,
-    chain::{BillingUnit, LeaseState},
+    chain::{BillingUnit, LeaseState, Sku},
     text::{clean, clean_to},
 };
 
@@ -64,15 +64,7 @@ impl Page {
     }
 
     fn item(&mut self, item: &PlannedItem, denoms: &DenomMap) {
-        let price = match (&item.sku.price, item.sku.billing_unit) {
-            (Some(price), Some(unit)) => {
-                let period = if unit == BillingUnit::Day { "day" } else { "hour" };
-                let total = denoms.format(&Coin::new(&price.amount * item.quantity, price.denom.clone()));
-                let each = if item.quantity == 1 { String::new() } else { format!(" ({} each)", denoms.format(price)) };
-                format!("{total}/{period}{each}")
-            }
-            _ => "unpriced".to_owned(),
-        };
+        let price = price_of(&item.sku, item.quantity, denoms);
         let service = item.service_name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let label = if item.kind == ItemKind::Storage { "Storage" } else { "Compute" };
         self.row(label, format!("{service}{} x {}, {price}", item.quantity, clean(&item.sku.name)));
@@ -97,7 +89,7 @@ impl Page {
             self.row("Buys", format!("{} of credit, in the same transaction", denoms.format_all(&plan.funding)));
             self.row("", "Credit is not refundable.");
         }
-        let apps = if outline.apps == 1 { "this app".to_owned() } else { format!("all {} of your apps", outline.apps) };
+        let apps = if outline.apps == 1 { "this app".to_owned() } else { format!("your {} apps", outline.apps) };
         for line in &plan.credit {
             let then = if plan.funding.iter().any(|coin| coin.denom == line.denom) { " after that" } else { "" };
             let lasts =
@@ -113,6 +105,14 @@ impl Page {
             self.row("Offer", format!("add {offer} of credit to this transaction; credit is not refundable"));
         }
     }
+}
+
+pub(super) fn price_of(sku: &Sku, quantity: u64, denoms: &DenomMap) -> String {
+    let (Some(price), Some(unit)) = (&sku.price, sku.billing_unit) else { return "unpriced".to_owned() };
+    let period = if unit == BillingUnit::Day { "day" } else { "hour" };
+    let total = denoms.format(&Coin::new(&price.amount * quantity, price.denom.clone()));
+    let each = if quantity == 1 { String::new() } else { format!(" ({} each)", denoms.format(price)) };
+    format!("{total}/{period}{each}")
 }
 
 /// Anyone can send a wallet any number of denoms.

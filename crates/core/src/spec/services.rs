@@ -1,6 +1,9 @@
 //! A spec's services, flat or stacked, as a plan shows them and as a provider gets them.
 
-use purser_protocol::manifest::{Port, build_single, build_stack, shown_key};
+use purser_protocol::{
+    manifest::{Port, build_single, build_stack, shown_key},
+    text::{REDACTED, looks_like_mnemonic},
+};
 use serde_json::{Value, json};
 
 use super::{APP_LABEL, AppName, AppSpec, Object};
@@ -38,7 +41,7 @@ fn view(name: Option<&str>, service: &Value) -> ServiceView {
     let expose = service["expose"].as_array().into_iter().flatten();
     ServiceView {
         name: name.map(str::to_owned),
-        image: service["image"].as_str().unwrap_or_default().to_owned(),
+        image: shown_image(service["image"].as_str().unwrap_or_default()),
         size: name.and(service["size"].as_str()).map(|size| size.trim().to_owned()),
         replicas: service["replicas"].as_u64().unwrap_or(1),
         ports: entries("ports").map(|(key, _)| key.clone()).collect(),
@@ -46,6 +49,15 @@ fn view(name: Option<&str>, service: &Value) -> ServiceView {
         expose: expose.filter_map(Value::as_str).map(str::to_owned).collect(),
         env_keys: entries("env").map(|(key, _)| shown(key)).collect(),
         label_keys: entries("labels").map(|(key, _)| shown(key)).collect(),
+    }
+}
+
+/// People try to put a registry's password before an `@`. No valid image is changed.
+fn shown_image(image: &str) -> String {
+    match image.rmatch_indices('@').find(|(at, _)| !image[*at..].starts_with("@sha256:")) {
+        Some((at, _)) => format!("{REDACTED}{}", &image[at..]),
+        None if looks_like_mnemonic(image) => REDACTED.to_owned(),
+        None => image.to_owned(),
     }
 }
 

@@ -1,0 +1,13 @@
+mod approval;
+mod cancellation;
+mod funding;
+mod input;
+mod launch;
+mod pricing;
+mod readiness;
+mod recovery;
+mod requests;
+mod risks;
+mod sizes;
+mod text;
+mod up;
