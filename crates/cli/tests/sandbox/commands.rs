@@ -1,5 +1,7 @@
 use std::path::Path;
 
+use purser_core::{Entry, Journal, Scope, Selection};
+use purser_native::SqliteJournal;
 use serde_json::{Value, json};
 
 use crate::served::{Served, purser};
@@ -74,4 +76,20 @@ fn the_chain_outlives_its_server_until_a_reset() {
     );
     assert!(served.ask("POST", "/rpc", "", STATUS).contains("the sandbox was reset"));
     assert_ne!(chain(), first);
+}
+
+#[tokio::test]
+async fn a_reset_clears_the_sandboxs_journal_records_and_no_others() {
+    let home = tempfile::tempdir().unwrap();
+    let chain_id = Served::start(home.path(), &[]).env["COSMOS_CHAIN_ID"].clone();
+    let journal = SqliteJournal::open(home.path().join("journal.sqlite3")).unwrap();
+    let signer = || "manifest1r5v5srda7xfth3hn2s26txvrcrntldju6f9vrh".parse().unwrap();
+    let scopes = [&*chain_id, "manifest-ledger-mainnet"].map(|chain_id| Scope::new(chain_id, signer()));
+    for scope in &scopes {
+        journal.write(scope, &Entry::new("operation", true, "{}")).await.unwrap();
+    }
+    assert!(purser(home.path(), &["reset"]).output().unwrap().status.success());
+    for (scope, left) in scopes.iter().zip([0, 1]) {
+        assert_eq!(journal.read(scope, Selection::All).await.unwrap().len(), left);
+    }
 }
