@@ -1,7 +1,6 @@
 """`service.py` with two common faults put in, to show `purser conform` failing. Do not build on it.
 
-    python3 broken.py
-    purser conform http://127.0.0.1:8790
+Run `python3 broken.py`, then `purser conform http://127.0.0.1:8790`.
 """
 
 from service import Handler, Session, serve

@@ -1,17 +1,11 @@
 //! `purser conform`.
 
-use std::{
-    io::{self, Write},
-    num::NonZeroU32,
-    process,
-    time::Duration,
-};
+use std::{num::NonZeroU32, process, time::Duration};
 
 use purser_service::conform::{self, Options, Report, Verdict};
-use serde_json::json;
 
 use super::token;
-use crate::failure::Failure;
+use crate::{failure::Failure, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "This runs four short turns, which a real agent bills. PURSER_SERVICE_TOKEN is sent if set.")]
@@ -46,8 +40,7 @@ pub(super) async fn run(arguments: Arguments, json: bool) -> Result<(), Failure>
     let report =
         conform::check(&arguments.url, options).await.map_err(|error| Failure::bad_input(error.to_string()))?;
 
-    // A reader that has seen enough may close the pipe. The exit status still tells.
-    let _ = writeln!(io::stdout(), "{}", if json { json!(report).to_string() } else { render(&report) });
+    if json { output::json(&report) } else { output::data(render(&report)) }?;
     if !report.passed {
         // The report is the one document that `--json` promises, so no error may follow it.
         process::exit(1);

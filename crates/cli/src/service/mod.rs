@@ -3,7 +3,7 @@
 mod conform;
 mod serve;
 
-use std::{env, str::FromStr};
+use std::env;
 
 use secrecy::SecretString;
 use tokio::runtime::{Builder, Runtime};
@@ -39,14 +39,5 @@ fn token() -> Result<Option<SecretString>, Failure> {
         Some(token) if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token.into())),
         _ => Err(Failure::bad_input(format!("{TOKEN_VARIABLE} must be printable ASCII with no spaces, and not empty"))
             .hint("make one with `openssl rand -hex 32`, or unset the variable")),
-    }
-}
-
-/// An empty variable is an unset one.
-fn variable<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, Failure> {
-    let value = env::var_os(name).unwrap_or_default();
-    match value.to_string_lossy().trim() {
-        "" => Ok(None),
-        text => text.parse().map(Some).map_err(|_| Failure::bad_input(format!("{name} is {text:?}, not {expected}"))),
     }
 }

@@ -1,14 +1,16 @@
 //! `purser serve`.
 
-use std::{env, ffi::OsStr, io};
+use std::{collections::BTreeMap, env, ffi::OsStr, io};
 
-use purser_service::{Config, Service, StartError};
+use purser_protocol::text::{clean, nearest};
+use purser_service::{Config, Service, Settings, StartError};
 use secrecy::ExposeSecret;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{token, variable};
-use crate::{failure::Failure, home::Home};
+use super::token;
+use crate::{failure::Failure, home::Home, output, variables};
 
 const PORT_VARIABLE: &str = "MANIFOLDONE_AGENT_SERVICE_PORT";
 const TURNS_VARIABLE: &str = "MANIFOLDONE_MAX_CONCURRENT_THREADS";
@@ -29,10 +31,10 @@ pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result
     let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
     if json {
-        println!("{}", json!({"url": service.url(), "approval_key": approval_key.expose_secret()}));
+        output::json(&json!({"url": service.url(), "approval_key": approval_key.expose_secret()}))?;
     } else {
-        println!("{}", service.url());
-        eprintln!("The Agent Service is listening. Stop it with Ctrl-C.");
+        output::data(service.url())?;
+        output::say("The Agent Service is listening. Stop it with Ctrl-C.");
     }
     service.run(stop).await;
     Ok(())
@@ -42,17 +44,28 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
     let working_folder =
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     let mut config = Config::new(home.data.join("service"), working_folder);
-    config.settings = home.config()?;
+    config.settings = settings(home)?;
     config.port = match arguments.port {
         Some(port) => port,
-        None => variable(PORT_VARIABLE, "a port from 0 to 65535")?.unwrap_or(config.port),
+        None => variables::parsed(PORT_VARIABLE, "a port from 0 to 65535")?.unwrap_or(config.port),
     };
-    if let Some(turns) = variable(TURNS_VARIABLE, "a whole number above 0")? {
+    if let Some(turns) = variables::parsed(TURNS_VARIABLE, "a whole number above 0")? {
         config.settings.set_max_concurrent_turns(turns);
     }
     config.token = token()?;
     config.environment = env::vars_os().filter(|(name, _)| !is_private(name)).collect();
     Ok(config)
+}
+
+/// Other keys belong to other commands. One that nearly spells ours would silently drop a limit or an agent.
+fn settings(home: &Home) -> Result<Settings, Failure> {
+    for key in home.config::<BTreeMap<String, IgnoredAny>>()?.keys() {
+        if let Some(meant) = nearest(key, ["service", "agents"]).filter(|meant| meant != key) {
+            let message = format!("{}: `{}` is not a setting", output::path(&home.config_file), clean(key));
+            return Err(Failure::bad_input(message).hint(format!("did you mean `{meant}`?")));
+        }
+    }
+    home.config()
 }
 
 fn is_private(name: &OsStr) -> bool {
@@ -84,7 +97,7 @@ fn explain(error: &StartError, home: &Home) -> Failure {
         StartError::Storage { .. } => {
             failure.hint("check the folder and its disk; moving it away starts with no sessions")
         }
-        StartError::NoCommand { .. } => Failure::bad_input(format!("{}: {error}", home.config_file.display())),
+        StartError::NoCommand { .. } => Failure::bad_input(format!("{}: {error}", output::path(&home.config_file))),
         _ => failure,
     }
 }

@@ -97,6 +97,20 @@ fn a_new_agent_is_told_what_it_missed_and_an_old_one_catches_up() {
 }
 
 #[test]
+fn a_change_of_kind_waits_for_the_next_turn() {
+    let server = Server::start(&stand_in("two", "normal"));
+    let stream = server.begin("s", "await go; say apple");
+    let other = json!({"session_id": "s", "agent": "two", "prompt": "echo"});
+    server.post("/execute", other).refused(409, "SESSION_ALREADY_RUNNING");
+    assert_eq!(server.snapshot("s")["agent"], "one");
+    fs::write(server.site.path("work/go"), "").unwrap();
+    assert_eq!(text(&stream.collect::<Vec<_>>()), "apple");
+
+    assert_eq!(turn(&server, "two", "echo")[0]["agent"], "two");
+    assert_eq!(server.snapshot("s")["agent"], "two");
+}
+
+#[test]
 fn a_handover_keeps_the_newest_turns_within_its_size() {
     let server = Server::start(&stand_in("two", "normal"));
     for number in 1..=8 {

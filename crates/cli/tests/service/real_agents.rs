@@ -11,7 +11,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Event, Stream, ending, only, text, types, with},
+    client::{Client, Event, Stream, ending, only, text, types, with},
     server::{Helper, Server, Site, eventually, is_alive, program, project_file},
 };
 
@@ -244,6 +244,19 @@ fn agents_that_are_logged_out_say_so() {
             world.kind = kind;
             assert_eq!(ending(&world.turn("mock:text")), "error: AUTHENTICATION_FAILED", "{kind}");
         }
+    });
+}
+
+#[test]
+#[ignore = "end-to-end: needs e2e/agents/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
+fn with_no_settings_the_three_agents_are_served_on_port_8790() {
+    isolated(|| {
+        let site = Site::new("").variable("PATH", &env::var("PATH").unwrap());
+        let site = site.variable("HOME", &env::var("HOME").unwrap());
+        let (_service, url) = Helper::announced(site.purser().arg("serve"));
+        assert_eq!(url, "http://127.0.0.1:8790");
+        let listed = Client::new(&url).get("/capabilities").expect(200);
+        assert_eq!(listed["agents"].as_array().unwrap().iter().map(|it| &it["kind"]).collect::<Vec<_>>(), KINDS);
     });
 }
 

@@ -5,7 +5,7 @@ use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt};
 use nix::sys::signal::Signal;
 
 use crate::{
-    client::Client,
+    client::{Client, ending, order},
     server::{Helper, Server, Site},
 };
 
@@ -25,7 +25,18 @@ fn the_port_comes_from_the_environment() {
 }
 
 #[test]
+fn the_settings_of_other_commands_are_ignored_and_no_wallet_is_needed() {
+    let config =
+        "\u{feff}network = 'mainnet'\r\nkey_file = '~/absent.json'\r\n\r\n[service]\r\nmax_body_bytes = 99\r\n";
+    let server = Site::with_stand_in(config).variable("COSMOS_MNEMONIC", "not a mnemonic").serve();
+    assert_eq!(ending(&server.turn("s", "say hi")), "completed");
+    server.post("/execute", order("s", &"x".repeat(99))).refused(413, "BODY_TOO_LARGE");
+}
+
+#[test]
 fn bad_settings_are_named() {
+    check_failure(&Site::new("[agent.mine]\ncommand = [\"prog\"]"), "0", 2, "did you mean `agents`?");
+    check_failure(&Site::new("[Service]\nidle_seconds = 5"), "0", 2, "did you mean `service`?");
     check_failure(&Site::new("[agents.mine]"), "0", 2, "[agents.mine] needs a program");
     check_failure(&Site::new("[agents.mine]\ncommand = \"prog --acp\""), "0", 2, "config.toml:2: invalid type");
     check_failure(&Site::new("[agents.mine]\ncomand = [\"prog\"]"), "0", 2, "unknown field `comand`");
