@@ -87,3 +87,8 @@ fn misused(error: &clap::Error) -> ExitCode {
     let json = env::args_os().any(|argument| argument == "--json");
     Failure::bad_input(text.trim_start_matches("error: ").trim_end()).report(json)
 }
+
+#[test]
+fn the_command_line_is_well_formed() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

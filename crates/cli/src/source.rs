@@ -20,6 +20,7 @@ const DEFAULT_SIZE: &str = "docker-nano";
 const USUAL_FILES: [&str; 3] = ["purser.yaml", "purser.yml", "purser.json"];
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(crate) struct Arguments {
     /// An app spec in JSON or YAML, or - for standard input [default: purser.yaml, purser.yml or purser.json]
     #[arg(conflicts_with_all = ["image", "port"])]

@@ -7,6 +7,7 @@ use super::{Context, denoms};
 use crate::{failure::Failure, output, source, terminal::DeployHost, wiring::Records};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(crate) struct Arguments {
     #[command(flatten)]
     pub(super) source: source::Arguments,

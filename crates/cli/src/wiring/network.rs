@@ -4,12 +4,13 @@ use std::{fmt, num::NonZeroU64};
 
 use clap::ValueEnum;
 use purser_core::{DenomMap, Network};
+use purser_native::load_chain_denom_map;
 use purser_protocol::{Decimal, manifest::FredCompatibility};
 use serde::Deserialize;
 use url::{Host, Url};
 
 use super::Config;
-use crate::{failure::Failure, variables};
+use crate::{failure::Failure, output, variables};
 
 const CHAIN_ID: &str = "COSMOS_CHAIN_ID";
 const RPC_URL: &str = "COSMOS_RPC_URL";
@@ -100,7 +101,12 @@ impl Node {
         }
         network.max_gas = max_gas(network.max_gas)?;
         network.address_prefix = address_prefix()?;
-        //DENOMS
+        if let Some(path) = variables::path("MANIFEST_CHAIN_DATA_FILE")? {
+            let named = load_chain_denom_map(path, output::warn);
+            if named != DenomMap::default() {
+                network.denoms = named;
+            }
+        }
         const FRED: &str = "MANIFEST_FRED_COMPATIBILITY";
         if let Some(text) = variables::text(FRED)? {
             self.fred = text.parse().map_err(|error| Failure::bad_input(format!("{FRED}: {error}")))?;

@@ -1,0 +1,14 @@
+//! The commands for apps and money, through the real binary.
+#![cfg(unix)]
+
+mod approval;
+mod changing;
+mod crowds;
+mod deploying;
+mod input;
+mod interruptions;
+mod networks;
+mod person;
+mod prompts;
+mod user;
+mod wallets;

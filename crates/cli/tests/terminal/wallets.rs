@@ -1,0 +1,45 @@
+//! Making, importing and unlocking a wallet.
+
+use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+
+use crate::user::Node;
+
+const PHRASE: &str = "abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon about";
+const ADDRESS: &str = "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta";
+
+#[test]
+fn a_new_wallet_deploys_with_what_the_faucet_gives() {
+    let node = Node::start(Duration::ZERO, "");
+    let mut user = node.user();
+    user.set("COSMOS_MNEMONIC", "");
+    user.set("MANIFEST_KEY_FILE", "");
+    user.run("up hello.json --yes").exits(1).says("purser wallet new");
+    user.run("wallet new").exits(2).says("MANIFEST_KEY_PASSWORD");
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    let address = user.json("wallet new")["address"].take();
+    let file = user.path(".manifest/key.json");
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    let before = fs::read(&file).unwrap();
+    user.run("wallet new").exits(2).says("exists");
+    assert_eq!(fs::read(&file).unwrap(), before);
+
+    user.run("wallet faucet").exits(0).prints("PWR");
+    user.json("up hello.json --yes --fund 1PWR");
+    assert_eq!(address, node.ledger().leases[0].tenant.as_str());
+}
+
+#[test]
+fn an_imported_wallet_is_unlocked_only_when_it_is_needed() {
+    let node = Node::start(Duration::ZERO, "");
+    let mut user = node.user();
+    user.set("MANIFEST_KEY_FILE", "~/key.json");
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    user.pipe(&PHRASE.replace("about", "abuot"), "wallet import").exits(2).hides("abuot");
+    user.pipe(&format!("\u{feff}{PHRASE}\r\n"), "wallet import").exits(0).prints(ADDRESS).hides("abandon");
+    user.run("wallet address").exits(0).prints(ADDRESS).says("COSMOS_MNEMONIC is not used");
+
+    user.set("MANIFEST_KEY_PASSWORD", "not the password");
+    user.run("catalog").exits(0);
+    user.run("domain lookup www.example.com").exits(0);
+    user.run("wallet address").exits(1).says("password").hides("not the password");
+}
