@@ -189,7 +189,7 @@ impl Sandbox {
     /// The transaction pays its fee in PWR, and lands once `pending_blocks` blocks have gone by without it.
     pub fn send_as_other_client(&self, signer: &Address, messages: Vec<Any>, pending_blocks: u64) -> Result<TxHash> {
         self.with(|world| {
-            let key = world.store.get(&wallet_key(signer.as_str())).and_then(|secret| Key::from_bytes(&secret));
+            let key = world.wallet(signer.as_str());
             let key = key.ok_or_else(|| refused(format!("{signer} is not one of the sandbox's wallets")))?;
             let bytes = world.send_beside(&key, messages, pending_blocks).map_err(|error| refused(error.log))?;
             Ok(sha256(bytes).into())

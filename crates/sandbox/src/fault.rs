@@ -69,6 +69,10 @@ faults! {
     ExpiresMidUpload = "expires-mid-upload",
     /// A SKU's price doubles just after a lease of it has been simulated.
     PriceChange = "price-change",
+    /// Just ahead of a transaction, another client sends one with the same key, which waits three blocks.
+    OtherClientPending = "other-client-pending",
+    /// Just ahead of a transaction, another client's with the same key is committed.
+    OtherClientCommitted = "other-client-committed",
     /// A transaction with a timeout height is held until the block after it, where it fails.
     ExpiresInBlock = "expires-in-block",
     /// An upload is answered 503 and not stored.

@@ -112,7 +112,7 @@ pub struct TxRecord {
     pub leases_created: Vec<LeaseUuid>,
     /// How often these bytes arrived.
     pub arrivals: u32,
-    /// Whether [`Sandbox::send_as_other_client`] sent it.
+    /// Whether [`Sandbox::send_as_other_client`] sent it, or a fault that acts as another client.
     pub from_other_client: bool,
     /// What became of it.
     pub status: TxStatus,

@@ -20,15 +20,18 @@ pub(crate) struct Arguments {
     #[arg(long, default_value_t = 8791)]
     port: u16,
     /// The time between blocks, such as 1s or 500ms [default: a block for each transaction]
-    #[arg(long, value_name = "DURATION", value_parser = block_time)]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
     block_time: Option<Duration>,
+    /// How long a provider takes to start, restart or update an app [default: no time]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    start_time: Option<Duration>,
     /// Something to go wrong; may be repeated. --help lists the names
     #[arg(long = "fault", value_name = "NAME[=COUNT]", value_parser = fault)]
     faults: Vec<(Fault, Injection)>,
 }
 
 pub(super) async fn run(
-    Arguments { port, block_time, faults }: Arguments,
+    Arguments { port, block_time, start_time, faults }: Arguments,
     home: &Home,
     json: bool,
 ) -> Result<(), Failure> {
@@ -39,7 +42,10 @@ pub(super) async fn run(
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let origin = Url::parse(&format!("http://{address}")).expect("a socket address makes a URL");
-    let options = Options::default().origin(&origin).block_time(block_time.unwrap_or_default());
+    let options = Options::default()
+        .origin(&origin)
+        .block_time(block_time.unwrap_or_default())
+        .start_time(start_time.unwrap_or_default());
     let sandbox = Sandbox::open(folder(home), Arc::new(SystemClock), options).map_err(unusable)?;
 
     let variables = variables(&sandbox, home);
@@ -74,7 +80,7 @@ fn variables(sandbox: &Sandbox, home: &Home) -> [(&'static str, String); 7] {
     ]
 }
 
-fn block_time(text: &str) -> Result<Duration, &'static str> {
+fn duration(text: &str) -> Result<Duration, &'static str> {
     let span = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
     let span = span.filter(|span| *span <= SignedDuration::from_hours(1)).and_then(|span| span.try_into().ok());
     span.ok_or("give a number and a unit, such as 6s or 500ms, of at most an hour")

@@ -83,7 +83,12 @@ async fn forward(incoming: hyper::Request<Incoming>, origin: &Url, sandbox: &San
     {
         request.body.extend_from_slice(&frame?.into_data().unwrap_or_default());
     }
-    match sandbox.send(request).await {
+    let struck = sandbox.faults_struck().len();
+    let outcome = sandbox.send(request).await;
+    for fault in &sandbox.faults_struck()[struck..] {
+        eprintln!("Fault {fault} has struck.");
+    }
+    match outcome {
         // The sandbox itself has failed. Any other error is a fault that it acts out.
         Err(error) if error.fault == TransportFault::Other => {
             eprintln!("error: {error}");

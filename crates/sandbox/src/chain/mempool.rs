@@ -1,16 +1,17 @@
 //! Transactions that wait for a block, and the node's memory of those that it has seen.
 
 use prost::Message;
-use purser_protocol::proto::Any;
+use purser_protocol::proto::{Any, cosmos::bank::v1beta1::MsgSend, pack};
 
 use super::{
+    coins::{self, PWR},
     decode::{Msg, Tx},
     error::Outcome,
     exec::{Exec, Execution, Mode},
     state::State,
     tx_hash,
 };
-use crate::{Fault, keys::Key, world::World};
+use crate::{Fault, genesis::wallet_key, keys::Key, time::MILLISECOND, world::World};
 
 const MAX_TXS: usize = 5000;
 const MAX_TX_BYTES: usize = 1 << 20;
@@ -33,9 +34,15 @@ struct Waiting {
 impl World<'_> {
     /// The outer error is CometBFT's, the inner one the application's.
     pub(crate) fn broadcast(&mut self, bytes: &[u8]) -> Result<Outcome, String> {
+        self.race_signer(bytes);
         let verdict = self.admit(bytes);
         self.note_arrival(bytes, &verdict, false);
         verdict
+    }
+
+    /// The key of one of the sandbox's own wallets.
+    pub(crate) fn wallet(&self, address: &str) -> Option<Key> {
+        Key::from_bytes(&self.store.get(&wallet_key(address))?)
     }
 
     /// Sends messages as a second client with the same key would, after whatever that key has pending.
@@ -152,6 +159,23 @@ impl World<'_> {
         exec
     }
 
+    /// The other client sends one upwr to itself, so that only a fee and the sequence are spent.
+    fn race_signer(&mut self, bytes: &[u8]) {
+        let signer = Tx::decode(bytes).ok().and_then(|tx| tx.signers().into_iter().next());
+        let Some(signer) = signer.filter(|signer| self.store.get(&wallet_key(signer)).is_some()) else { return };
+        for (fault, pending_blocks) in [(Fault::OtherClientCommitted, 0), (Fault::OtherClientPending, 3)] {
+            if self.faults.bite(fault)
+                && let Some(key) = self.wallet(&signer)
+            {
+                let amount = vec![coins::coin(PWR, &1.into())];
+                let message = pack(&MsgSend { from_address: signer.clone(), to_address: signer.clone(), amount });
+                if self.send_beside(&key, vec![message], pending_blocks).is_ok() && pending_blocks == 0 {
+                    self.next_block(self.now.max(self.head.time + MILLISECOND));
+                }
+            }
+        }
+    }
+
     fn race_cancels(&mut self, tx: &Tx) {
         for message in &tx.messages {
             if let Msg::Cancel(cancel) = message
@@ -169,7 +193,7 @@ impl World<'_> {
                 && let Some(price) = &mut sku.base_price
                 && self.faults.bite(Fault::PriceChange)
             {
-                price.amount = (super::coins::amount_of(price) * 2u8).to_string();
+                price.amount = (coins::amount_of(price) * 2u8).to_string();
                 self.decree(|exec| exec.state.put_sku(&sku));
             }
         }

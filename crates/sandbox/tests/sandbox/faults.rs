@@ -149,6 +149,20 @@ async fn a_price_can_change_between_simulation_and_block() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn another_client_can_take_the_sequence_just_ahead_of_a_broadcast() {
+    for (fault, sequence) in [(Fault::OtherClientPending, 0), (Fault::OtherClientCommitted, 1)] {
+        let tenant = Tenant::with(Options::default().block_time(Duration::from_secs(6)));
+        tenant.sandbox.inject(fault.rehearsal());
+        assert_eq!(tenant.send(Message::FundCredit(pwr(1))).await.unwrap_err(), "admission sdk 32");
+        assert_eq!(tenant.draft(&[]).await.account.sequence, sequence, "{fault}");
+        tenant.wait(24).await;
+        assert_eq!(tenant.draft(&[]).await.account.sequence, 1, "{fault}");
+        tenant.send(Message::FundCredit(pwr(2))).await.unwrap();
+        assert_eq!(tenant.credit(), 100_000_002);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_acknowledgement_can_beat_a_cancel() {
     let tenant = Tenant::new();
     tenant.sandbox.hold_leases(true).unwrap();

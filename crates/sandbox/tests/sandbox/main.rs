@@ -5,5 +5,6 @@ mod faults;
 mod node;
 mod paging;
 mod providers;
+mod refusals;
 mod storage;
 mod tenant;

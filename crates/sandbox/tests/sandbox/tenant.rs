@@ -9,6 +9,7 @@ use base64::prelude::*;
 use purser_protocol::{
     Address, Clock, Coin, Http, KeySigner, LeaseUuid, MetaHash, Mnemonic, Request, Response, SkuUuid, TransportError,
     chain::{Admission, ChainClient, Draft, Fee, Message, NewItem, SignedTx, TxResult},
+    proto::Any,
     provider::sign_token,
 };
 use purser_sandbox::{Fred, LeaseRecord, Options, PWR, Sandbox, TxStatus, VirtualClock};
@@ -122,7 +123,13 @@ impl Tenant {
 
     /// Waits for the block. An error is the stage, the codespace and the code.
     pub(crate) async fn send(&self, message: Message) -> Result<TxResult, String> {
-        let tx = self.sign(&self.draft(&[message]).await).await;
+        self.send_encoded(message.encode(self.address())).await
+    }
+
+    pub(crate) async fn send_encoded(&self, message: Any) -> Result<TxResult, String> {
+        let mut draft = self.draft(&[]).await;
+        draft.messages.push(message);
+        let tx = self.sign(&draft).await;
         if let Admission::Refused(refusal) = self.chain.broadcast(&tx.bytes).await.unwrap() {
             return Err(format!("admission {} {}", refusal.codespace, refusal.code));
         }
