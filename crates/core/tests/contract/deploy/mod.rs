@@ -1,6 +1,7 @@
 mod approval;
 mod cancellation;
 mod funding;
+mod gas;
 mod input;
 mod launch;
 mod pricing;

@@ -74,7 +74,8 @@ async fn a_risk_that_appears_after_the_approval_is_asked_about() {
     let host = Host::new().during(Hook::Confirm, move || {
         let sku_uuid = sandbox.sku(Fred::First, "docker-nano").unwrap();
         let item = purser_protocol::chain::NewItem { sku_uuid, quantity: 1, service_name: Some("db".to_owned()) };
-        let message = purser_protocol::chain::Message::CreateLease(vec![item], None).encode(&tenant);
+        let hash = purser_protocol::MetaHash::of(b"never uploaded");
+        let message = purser_protocol::chain::Message::CreateLease(vec![item], Some(hash)).encode(&tenant);
         sandbox.send_as_other_client(&tenant, vec![message], 0).unwrap();
     });
     world.deploy(stack(json!({})), &host).await.unwrap();
