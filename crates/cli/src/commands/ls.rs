@@ -28,7 +28,7 @@ pub(super) async fn run(Arguments { all }: Arguments, context: &Context) -> Resu
                 app.sizes.join(", "),
                 or_dash((!app.lease_state.is_terminal()).then(|| denoms(&purser).format_all(&app.per_hour))),
                 app.lease_uuid.to_string(),
-                or_dash(Some(app.custom_domains.join(", "))),
+                or_dash((!app.lease_state.is_terminal()).then(|| app.custom_domains.join(", "))),
             ]
         };
         let header = ["NAME", "STATE", "SIZE", "PER HOUR", "LEASE", "DOMAIN"].map(String::from);

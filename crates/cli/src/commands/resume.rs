@@ -59,6 +59,9 @@ fn failure(resumed: &Resumed, terminal: &Terminal) -> Failure {
     if resumed.outcome.is_some() {
         return failure.exiting(Exit::Failed);
     }
+    if resumed.error.as_ref().is_some_and(|error| error.lease().is_some()) {
+        return failure.exiting(Exit::Unfinished);
+    }
     let abandon = terminal.command(&format!("resume --abandon {id}"));
     failure.exiting(Exit::Unfinished).hint(format!("if it can never be finished, {abandon} closes its record"))
 }

@@ -94,7 +94,9 @@ impl Terminal {
             }
             (_, lease) if failure.is_unfinished() => {
                 let resume = error.unfinished().map(|_| format!("run {} to finish it", self.command("resume")));
-                let look = lease.map(|(doctor, _)| format!("{doctor} says how it stands"));
+                let look = lease.map(|(doctor, down)| format!("{doctor} says how it stands, and {down} ends it"));
+                let is_repeated = resume.is_some() && error.next_step().is_some_and(|hint| hint.contains("resume;"));
+                let failure = if is_repeated { failure.without_hints() } else { failure };
                 resume.into_iter().chain(look).fold(failure, Failure::hint)
             }
             (ErrorKind::AppExists, Some((_, down))) => {

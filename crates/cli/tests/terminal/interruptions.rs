@@ -53,13 +53,24 @@ fn after_a_kill_the_next_up_finishes_unaided() {
 }
 
 #[test]
-fn a_wait_that_runs_out_is_unfinished_unless_a_recovery_is_named() {
+fn a_wait_that_runs_out_is_unfinished_until_the_lease_is_ended() {
     let user = User::new();
     user.sandbox().hold_leases(true).unwrap();
-    user.run("up hello.json --yes --wait 1s").exits(4).says("purser resume");
+    user.run("up hello.json --yes --wait 1s").exits(4).says("purser resume").says("purser down");
     assert!(user.ledger().leases[0].is_open());
-    user.run("resume --yes --wait 1s --recover cancel-lease").exits(1);
+    user.run("down hello --yes").exits(0);
     assert!(!user.ledger().leases[0].is_open());
+    assert_eq!(user.json("resume"), json!([]));
+}
+
+#[test]
+fn an_upload_that_keeps_failing_is_left_open_unless_a_recovery_is_named() {
+    let node = Node::start(Duration::ZERO, "--fault upload-unavailable=1000");
+    let user = node.user();
+    user.run("up hello.json --yes").exits(4).says("purser resume");
+    assert!(node.ledger().leases[0].is_open());
+    user.run("resume --yes --recover cancel-lease").exits(1);
+    assert!(!node.ledger().leases[0].is_open());
 }
 
 #[test]

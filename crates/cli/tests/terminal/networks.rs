@@ -43,7 +43,7 @@ fn a_provider_on_this_machine_is_refused_before_paying_unless_it_is_allowed() {
     let node = Node::start(Duration::ZERO, "");
     let mut user = node.user();
     user.set("PURSER_ALLOW_LOOPBACK", "0");
-    user.run("up hello.json --yes").exits(1).says("provider");
+    user.run("up hello.json --yes").exits(2).says("address guard");
     assert!(node.ledger().transactions.is_empty());
 }
 
