@@ -46,9 +46,17 @@ impl Purser {
         let session = Session::open(self, &call).await?;
         let mut resumed = Vec::new();
         for found in session.records(Selection::Open).await?.operations {
-            let Some((mut operation, _held)) = session.take_over(&found).await? else {
-                session.notice(format!("operation {} is in another process's hands", found.id));
-                continue;
+            let (mut operation, _held) = match session.take_over(&found).await {
+                Ok(Some(taken)) => taken,
+                Ok(None) => {
+                    session.notice(format!("operation {} is in another process's hands", found.id));
+                    continue;
+                }
+                Err(error) => {
+                    let error = error.left_open(&found.id);
+                    resumed.push(session.resumed(found, Err(error)));
+                    continue;
+                }
             };
             let finished = match operation.purpose {
                 Purpose::Deploy(_) => {
@@ -60,13 +68,7 @@ impl Purser {
                 call.emit(Progress::SuccessRendered { result: result.clone() });
                 observe(|| hooks.on_complete(result));
             }
-            resumed.push(Resumed {
-                description: operation.describe(&self.network.denoms),
-                operation_id: operation.id,
-                outcome: operation.outcome,
-                result: finished.clone().ok().flatten(),
-                error: finished.err(),
-            });
+            resumed.push(session.resumed(operation, finished));
         }
         Box::pin(session.settle_leftovers()).await;
         Ok(resumed)
@@ -79,6 +81,16 @@ impl Purser {
 }
 
 impl Session<'_> {
+    fn resumed(&self, operation: Operation, finished: Result<Option<DeployResult>, Error>) -> Resumed {
+        Resumed {
+            description: operation.describe(&self.network.denoms),
+            operation_id: operation.id,
+            outcome: operation.outcome,
+            result: finished.clone().ok().flatten(),
+            error: finished.err(),
+        }
+    }
+
     async fn abandon_operation(&self, id: &OperationId, hooks: &dyn FlowHooks<()>) -> Result<(), Error> {
         let open = self.records(Selection::Open).await?.operations;
         let Some(found) = open.iter().find(|operation| operation.id == *id) else {

@@ -212,9 +212,7 @@ impl<'a> Deploy<'a> {
                 }
                 Ok(_) => {}
                 // A new lease for a manifest that the provider has just rejected would only cost another fee.
-                Err(error) if is_wanted && *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) => {
-                    return Err(error);
-                }
+                Err(error) if is_wanted && is_providers_rejection(&error) => return Err(error),
                 Err(error) if matches!(error.kind(), ErrorKind::LeaseEnded(_)) => session.notice(error.to_string()),
                 Err(error) => return Err(error),
             }
@@ -229,6 +227,12 @@ impl<'a> Deploy<'a> {
         };
         self.launch(operation, deployment, paid).await.map(Some)
     }
+}
+
+/// The chain calls a lease that its tenant cancelled "rejected" too.
+fn is_providers_rejection(error: &Error) -> bool {
+    *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected)
+        && error.details().get("rejection_reason").is_none_or(|reason| reason != "cancelled by tenant")
 }
 
 fn lock_name(wanted: &Wanted) -> String {

@@ -93,7 +93,7 @@ impl Deploy<'_> {
         let Some(lease) = lease else {
             return Err(session.give_up(operation, session.failed_in_block(&attempt)).await);
         };
-        self.record_lease(operation, lease).await;
+        self.record_lease(operation, lease, attempt.receipt().is_some()).await;
         Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true, claim_fee }))
     }
 
@@ -128,15 +128,23 @@ impl Deploy<'_> {
             return Ok(None);
         };
         session.call.emit(Progress::DeployAppBroadcast { lease_uuid: Some(lease) });
+        let receipt = creation.and_then(Attempt::receipt);
         if operation.lease.is_none() {
-            self.record_lease(operation, lease).await;
+            self.record_lease(operation, lease, receipt.is_some()).await;
         }
         let claim_fee = operation.deployment().map_or(ClaimFee::Used, |found| ClaimFee::of(found, &attempts));
-        Ok(Some(Paid { lease, receipt: creation.and_then(Attempt::receipt), is_fresh: false, claim_fee }))
+        Ok(Some(Paid { lease, receipt, is_fresh: false, claim_fee }))
     }
 
-    async fn record_lease(&self, operation: &mut Operation, lease: LeaseUuid) {
+    async fn record_lease(&self, operation: &mut Operation, lease: LeaseUuid, has_receipt: bool) {
         operation.lease = Some(lease);
+        // Another client of the key may have made the same lease in place of ours, without buying anything.
+        if !has_receipt && operation.deployment().is_some_and(|deployment| !deployment.funding.is_empty()) {
+            let doubt =
+                "the lease was found, but the node cannot show the purchase that went with it: check the credit";
+            self.session.notice(doubt);
+            operation.note = Some(doubt.to_owned());
+        }
         self.session.call.emit(Progress::LeaseCreated { lease_uuid: lease });
         // The transaction's own record leads to the lease, so the deploy need not stop for this.
         if let Err(error) = self.session.write_operation(operation).await {

@@ -125,7 +125,8 @@ impl Session<'_> {
                 ErrorKind::Interrupted(interruption) => Error::from(*interruption),
                 _ => {
                     let message = format!("an earlier transaction of this wallet ({}) could still land", attempt.hash);
-                    Error::new(ErrorKind::QueryFailed, message)
+                    let why = error.to_string();
+                    Error::new(ErrorKind::QueryFailed, format!("{message}: {}", why.lines().next().unwrap_or_default()))
                         .note("No other is signed until the node shows what became of it.")
                         .hint("try again when the node answers, or use another node")
                 }

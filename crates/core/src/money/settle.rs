@@ -63,7 +63,8 @@ impl Session<'_> {
         let chain = self.chain.without_retries();
         let start = self.clock.elapsed();
         let mut resend_at = resend.delay().map(|delay| start + delay);
-        let (mut account_at, mut advanced_at, mut height) = (start, start, 0);
+        // Only a block that could hold the transaction is progress: a node can take days to replay the older ones.
+        let (mut account_at, mut advanced_at, mut height) = (start, start, attempt.signed_height);
         let (mut indexed, mut unpaid_failure, mut interrupted_at, mut fault) = (true, None, None, None);
         loop {
             if indexed {
@@ -82,14 +83,17 @@ impl Session<'_> {
                 account_at = now + ACCOUNT_POLL;
                 match chain.account(self.tenant()).await {
                     Ok(At { value: Some(account), height }) if account.sequence > attempt.sequence => {
-                        self.chain.require_height(height);
-                        return Ok(self.find_spender(attempt, height).await);
+                        return self.accept(self.find_spender(attempt, height).await, height).await;
                     }
-                    Ok(At { height, .. }) if height > attempt.timeout_height => {
-                        self.chain.require_height(height);
-                        return Ok(unpaid_failure.map_or(Fate::Expired, fate_of));
+                    Ok(At { value: Some(_), height }) if height > attempt.timeout_height => {
+                        return self.accept(unpaid_failure.map_or(Fate::Expired, fate_of), height).await;
                     }
-                    Ok(read) if read.height > height => (height, advanced_at, fault) = (read.height, now, None),
+                    Ok(read) if read.height < attempt.signed_height => {
+                        fault = Some(ChainError::Behind { height: read.height, needed: attempt.signed_height });
+                    }
+                    Ok(At { value: Some(_), height: read }) if read > height => {
+                        (height, advanced_at, fault) = (read, now, None);
+                    }
                     Ok(_) => {}
                     Err(error) => fault = Some(error),
                 }
@@ -112,13 +116,20 @@ impl Session<'_> {
                 return Err(interruption.into());
             }
             if now >= advanced_at + PATIENCE {
-                let message = "the node stopped showing new blocks before the transaction's outcome was known";
-                let error = Error::new(ErrorKind::TransactionUnknown, message);
-                return Err(fault.into_iter().fold(error, Error::caused_by));
+                return Err(unknown(fault));
             }
             let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
             self.clock.sleep(asked.clamp(POLL, Duration::from_secs(5))).await;
         }
+    }
+
+    /// Takes what follows from the account at `height`. Unless a block held the hash, that could be another chain's.
+    async fn accept(&self, fate: Fate, height: u64) -> Result<Fate, Error> {
+        if !matches!(fate, Fate::Committed { .. } | Fate::Failed { .. }) {
+            self.node_status().await?;
+        }
+        self.chain.require_height(height);
+        Ok(fate)
     }
 
     /// Whether it was this transaction that spent its sequence by `height`.
@@ -139,6 +150,17 @@ impl Session<'_> {
         }
         fate
     }
+}
+
+fn unknown(fault: Option<ChainError>) -> Error {
+    let message = match &fault {
+        Some(ChainError::Behind { needed, .. }) => {
+            format!("the node is behind block {needed}, so it cannot show the transaction's outcome")
+        }
+        _ => "the node stopped showing new blocks before the transaction's outcome was known".to_owned(),
+    };
+    let error = Error::new(ErrorKind::TransactionUnknown, message).hint("resume when it is back, or with another node");
+    fault.into_iter().fold(error, Error::caused_by)
 }
 
 /// A failure that took no fee left the sequence unspent, so until the timeout the same bytes could still land.

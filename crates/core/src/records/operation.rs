@@ -120,7 +120,7 @@ impl Operation {
     }
 
     pub(crate) fn conclude(&mut self, outcome: Outcome, note: Option<String>) {
-        (self.outcome, self.note) = (Some(outcome), note);
+        (self.outcome, self.note) = (Some(outcome), note.or(self.note.take()));
         if let Purpose::Deploy(deployment) = &mut self.purpose {
             deployment.manifest.clear();
         }

@@ -225,13 +225,31 @@ impl<'a> Audit<'a> {
             has_effect |= is_committed;
         }
         match entry.outcome {
-            Some(Outcome::Dropped) => {
-                self.require(!has_effect, Broken::FalseNothingSent, format_args!("operation {id} took effect"));
+            None => self.require(false, Broken::Stuck, format_args!("operation {id} is open")),
+            Some(Outcome::Done) => {
+                let holds = self.is_done(entry, has_effect);
+                self.require(holds, Broken::FalseSuccess, format_args!("operation {id} is not done"));
             }
-            Some(Outcome::Done) if entry.lease_uuid.is_none() => {
-                self.require(has_effect, Broken::FalseSuccess, format_args!("operation {id} bought nothing"));
+            Some(Outcome::Abandoned) => {}
+            Some(outcome) => {
+                // A deploy can fail after its lease is paid for. What has no lease to show has done nothing.
+                let holds = !has_effect || (outcome != Outcome::Dropped && entry.lease_uuid.is_some());
+                self.require(holds, Broken::FalseNothingSent, format_args!("operation {id} took effect"));
             }
-            outcome => self.require(outcome.is_some(), Broken::Stuck, format_args!("operation {id} is open")),
+        }
+    }
+
+    /// Whether the ledger ever showed what an operation says that it set out to do.
+    fn is_done(&self, entry: &HistoryEntry, has_effect: bool) -> bool {
+        let ledgers = self.evidence.reports.iter().flat_map(|report| &report.ledgers).chain([self.ledger]);
+        let mut views = ledgers.flat_map(|ledger| &ledger.leases).filter(|lease| Some(lease.uuid) == entry.lease_uuid);
+        match entry.description.split(' ').collect::<Vec<_>>()[..] {
+            ["buy", ..] => has_effect,
+            ["deploy", ..] => views.any(|lease| lease.uploaded.is_some() && lease.state != LeaseState::Pending),
+            ["close", ..] => views.any(|lease| !lease.is_open()),
+            ["set", .., domain] => has_effect || views.any(|lease| lease.items[0].custom_domain == domain),
+            ["clear", ..] => has_effect || views.any(|lease| lease.items[0].custom_domain.is_empty()),
+            _ => panic!("the audit cannot judge `{}`", entry.description),
         }
     }
 }

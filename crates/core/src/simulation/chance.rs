@@ -40,7 +40,13 @@ pub(super) fn script(seed: u64) -> Script {
         clock_error: dice.pick(&[0, 0, 0, 0, -3600, 45]),
         conditions: CONDITIONS.into_iter().filter(|_| dice.one_in(5)).collect(),
     };
-    let app = App { number: 0, is_unnamed: dice.one_in(6), has_domain: dice.one_in(2), buys_credit: dice.one_in(2) };
+    let app = App {
+        number: 0,
+        is_unnamed: dice.one_in(6),
+        is_stack: dice.one_in(5),
+        has_domain: dice.one_in(2),
+        buys_credit: dice.one_in(2),
+    };
     let mut rounds = Vec::new();
     let mut flow = if dice.one_in(3) { Flow::Fund(1_000_000) } else { Flow::Up(app) };
     for _ in 0..dice.0.usize(2..=4) {
@@ -89,14 +95,32 @@ impl Dice {
         for _ in 0..self.0.usize(..=3) {
             run.mishaps.push(self.mishap());
         }
-        if self.one_in(10) {
-            let lost_reply = Fault::LostReply.on(Target::Broadcast).times(1);
-            run = run.meeting(Moment::START, lost_reply).meeting(Step::Broadcast.after(0), Mishap::RestartBehind);
-        }
+        run = self.aim(run);
         if self.one_in(3) {
             run.mishaps.push((self.moment(), Mishap::Crash));
         }
         run
+    }
+
+    /// Adds combinations that matter to this flow, and that chance alone would seldom make.
+    fn aim(&mut self, run: Run) -> Run {
+        let (start, sent) = (Moment::START, Step::Broadcast.after(0));
+        let has_domain = run.flow.app().is_some_and(|app| app.has_domain);
+        let run = match (&run.flow, self.0.u8(..12)) {
+            (Flow::Fund(_), 0..=2) | (_, 0) => {
+                run.meeting(start, Fault::LostReply.on(Target::Broadcast).times(1)).meeting(sent, Mishap::RestartBehind)
+            }
+            (Flow::Up(_), 1) => {
+                run.meeting(start, Mishap::OtherClient { does: Errand::LeaseSameApp, pending_blocks: 4 })
+            }
+            // These two lead to a recovery.
+            (Flow::Up(_), 2..=3) => run.meeting(start, Fault::UploadUnavailable.times(5)),
+            (Flow::Up(_), 4..=5) if has_domain => run
+                .meeting(sent, Mishap::WrongGas { percent: 55 })
+                .meeting(Step::Broadcast.after(1), Mishap::WrongGas { percent: 100 }),
+            _ => run,
+        };
+        if self.one_in(3) { run.meeting(start, Fault::AcknowledgeDuringCancel.times(1)) } else { run }
     }
 
     /// A second purser, with this machine's journal or another's.
@@ -132,7 +156,7 @@ impl Dice {
         let early = self.pick(&[Moment::START, Step::Approval.after(0), broadcast, anywhere]);
         let times = self.pick(&[1, 1, 1, 2, 5, 12]);
         let fault = |injection: Injection| Mishap::Fault(injection.times(times));
-        match self.0.u8(..26) {
+        match self.0.u8(..27) {
             0..=2 => (broadcast, fault(self.pick(&ACCIDENTS).on(Target::Broadcast))),
             3..=5 => (anywhere, fault(self.pick(&ACCIDENTS).on(self.pick(&[Target::Any, Target::Chain])))),
             6 => (Moment::START, fault(self.pick(&ACCIDENTS).on(self.pick(&[Target::Upload, Target::Provider])))),
@@ -147,6 +171,7 @@ impl Dice {
             20 => (broadcast, Mishap::SlowMempool(self.seconds(&[2, 6, 20]))),
             21 => (early, Mishap::WrongGas { percent: self.pick(&[55, 55, 300]) }),
             22 => (early, self.pick(&[Mishap::PriceDoubles, Mishap::DomainTaken, Mishap::DomainTaken])),
+            23 => (self.pick(&[broadcast, anywhere]), self.pick(&[Mishap::OtherChain, Mishap::ReplayingNode])),
             _ => {
                 let does = self.pick(&[Errand::BuyCredit, Errand::LeaseSameApp]);
                 (early, Mishap::OtherClient { does, pending_blocks: self.pick(&[0, 0, 1, 4, 14]) })

@@ -1,6 +1,6 @@
 //! What was seen from outside the flows: each yes, each signature, each broadcast and each answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use prost::{Message, Name};
 use purser_protocol::{
@@ -9,7 +9,7 @@ use purser_protocol::{
 };
 use purser_sandbox::Ledger;
 
-use super::script::Flow;
+use super::script::{Flow, Step};
 use crate::{CloseResult, DeployResult, Error, FundResult, Resumed};
 
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub(super) struct Evidence {
     pub(super) reports: Vec<Report>,
     /// The mishaps that had an effect, beside the sandbox's own faults.
     pub(super) struck: BTreeSet<&'static str>,
+    /// How many steps of each kind had been taken when a recovery was last asked for.
+    pub(super) steps_before_recovery: HashMap<Step, usize>,
     pub(super) trace: Vec<String>,
     pub(super) processes: usize,
 }

@@ -51,7 +51,8 @@ impl Host {
             (_, None) => Ending::Skipped,
             (Flow::Close(_), Some(lease)) => Ending::Closed(purser.close_lease(lease, self, &options).await?),
             (Flow::SetDomain(app), Some(lease_uuid)) => {
-                let args = DomainArgs::Set { lease_uuid, fqdn: app.domain(), service_name: None };
+                let service_name = app.services()[0].map(Into::into);
+                let args = DomainArgs::Set { lease_uuid, fqdn: app.domain(), service_name };
                 purser.manage_domain(args, self, &options).await.map(|_| Ending::DomainChanged(lease_uuid))?
             }
             (Flow::ClearDomain(_), Some(lease_uuid)) => {
@@ -115,6 +116,8 @@ impl DeployHooks for Host {
 
     async fn on_failure(&self, failure: &PartialFailure, offers: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
         self.process.log(format_args!("asks for a recovery: {:?}", failure.reason));
+        self.process.world.evidence().steps_before_recovery =
+            Step::EACH.map(|step| (step, self.process.steps(step))).into();
         let choice = self.process.run.recovery.filter(|&choice| offers.iter().any(|offer| offer.id == choice));
         let claim = failure.requested_custom_domain.as_ref().map(|domain| Act::SetDomain(domain.to_string()));
         let (name, approval) = match choice {

@@ -33,6 +33,10 @@ pub(super) enum Mishap {
     SlowMempool(Duration),
     /// The node makes one more block, restarts, and for a while answers from behind that block.
     RestartBehind,
+    /// From now on, the node's address leads to a node of another chain, where the wallet has an account too.
+    OtherChain,
+    /// The node has lost its state, and answers from the blocks that it has replayed so far.
+    ReplayingNode,
     /// From now on, simulations name this share of the true gas.
     WrongGas {
         percent: u64,
@@ -86,8 +90,10 @@ impl Mishap {
             Self::Fault(injection) => sandbox.inject(injection),
             Self::DiskFails { writes, keeps_them } => process.troubles().failing_writes = (writes, keeps_them),
             Self::DiskUnreadable { reads } => process.troubles().failing_reads = reads,
-            Self::LateBroadcast(delay) => process.troubles().broadcast_delay = Some(delay),
-            Self::WrongGas { percent } => process.troubles().gas_percent = Some(percent),
+            Self::LateBroadcast(delay) => process.detours().broadcast_delay = Some(delay),
+            Self::WrongGas { percent } => process.detours().gas_percent = Some(percent),
+            Self::OtherChain => process.detours().other_chain = Some(world.other_chain()),
+            Self::ReplayingNode => process.detours().to_replay = 1..world.ledger().height,
             Self::SlowMempool(time) => {
                 world.struck("slow-mempool");
                 sandbox.hold_mempool(true).unwrap();
@@ -111,7 +117,7 @@ impl Mishap {
             Self::OtherClient { does, pending_blocks } => {
                 let message = match does {
                     Errand::BuyCredit => Message::FundCredit(Coin::new(1u64, PWR)),
-                    Errand::LeaseSameApp => new_lease(world, Some(app.meta_hash())),
+                    Errand::LeaseSameApp => new_lease(world, app, Some(app.meta_hash())),
                 };
                 let ours = sandbox.address();
                 sandbox.send_as_other_client(&ours, vec![message.encode(&ours)], pending_blocks).unwrap();
@@ -124,9 +130,10 @@ impl Mishap {
     }
 }
 
-fn new_lease(world: &World, hash: Option<MetaHash>) -> Message {
+fn new_lease(world: &World, app: App, hash: Option<MetaHash>) -> Message {
     let sku_uuid = world.sandbox.sku(Fred::First, App::SIZE).unwrap();
-    Message::CreateLease(vec![NewItem { sku_uuid, quantity: 1, service_name: None }], hash)
+    let item = |name: &Option<&str>| NewItem { sku_uuid, quantity: 1, service_name: name.map(Into::into) };
+    Message::CreateLease(app.services().iter().map(item).collect(), hash)
 }
 
 /// A stranger gets a lease, and then puts a claim in the mempool.
@@ -141,7 +148,7 @@ async fn take_domain(world: &World, app: App) {
     let phrase = sandbox.add_wallet(&tokens, &tokens).unwrap();
     let stranger = STRANGER.get_or_init(|| KeySigner::from_mnemonic(&phrase, "manifest").unwrap().address().clone());
     let send = |message: Message| sandbox.send_as_other_client(stranger, vec![message.encode(stranger)], 0).unwrap();
-    send(new_lease(world, None));
+    send(new_lease(world, App::PLAIN, None));
     sleep(world.setting.block_time).await;
     if let Some(lease) = world.ledger().leases.iter().find(|lease| lease.tenant == *stranger) {
         send(Message::SetDomain { lease: lease.uuid, service: None, domain: Some(app.domain()) });

@@ -9,6 +9,7 @@ mod chance;
 mod evidence;
 mod host;
 mod mishap;
+mod node;
 mod process;
 pub(crate) mod sabotage;
 mod script;

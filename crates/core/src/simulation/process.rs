@@ -5,15 +5,13 @@ use std::{
     collections::HashMap,
     future::pending,
     sync::{Mutex, MutexGuard},
-    time::Duration,
 };
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use prost::Message;
 use purser_protocol::{
-    Http, Request, Response, SignRequest, Signed, Signer, SignerAccount, SignerError, TransportError, TransportFault,
-    TxHash,
+    Http, Request, Response, SignRequest, Signed, Signer, SignerAccount, SignerError, TransportError, TxHash,
     proto::cosmos::tx::v1beta1::{TxBody, TxRaw},
 };
 use purser_sandbox::Ledger;
@@ -21,6 +19,7 @@ use serde_json::Value;
 
 use super::{
     evidence::Act,
+    node::{Detours, Way},
     script::{Moment, Run, Side, Step},
     world::{KEY, World},
 };
@@ -34,17 +33,17 @@ pub(super) struct Process {
     pub(super) death: tokio_util::sync::CancellationToken,
     pub(super) ledgers: Mutex<Vec<Ledger>>,
     disk: MemoryJournal,
+    detours: Mutex<Detours>,
     troubles: Mutex<Troubles>,
     steps: Mutex<HashMap<Step, usize>>,
 }
 
+/// What is wrong with the disk.
 #[derive(Default)]
 pub(super) struct Troubles {
     /// How many, and whether their data is kept.
     pub(super) failing_writes: (u32, bool),
     pub(super) failing_reads: u32,
-    pub(super) broadcast_delay: Option<Duration>,
-    pub(super) gas_percent: Option<u64>,
 }
 
 impl Process {
@@ -59,9 +58,14 @@ impl Process {
             abort: Abort::new(),
             death: Default::default(),
             ledgers: Mutex::default(),
+            detours: Mutex::default(),
             troubles: Mutex::default(),
             steps: Mutex::default(),
         }
+    }
+
+    pub(super) fn detours(&self) -> MutexGuard<'_, Detours> {
+        self.detours.lock().unwrap()
     }
 
     pub(super) fn troubles(&self) -> MutexGuard<'_, Troubles> {
@@ -114,35 +118,12 @@ impl Process {
         let hash = TxHash::of(&BASE64_STANDARD.decode(call["params"]["tx"].as_str().unwrap()).unwrap());
         self.world.evidence().broadcasts.push((self.id, hash));
         self.log(format_args!("broadcasts {hash}"));
-        let Some(delay) = self.troubles().broadcast_delay.take() else { return self.world.sandbox.send(request).await };
-        self.world.struck("late-broadcast");
-        let sandbox = self.world.sandbox.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(delay).await;
-            sandbox.send(request).await
-        });
-        Err(TransportError::new(TransportFault::TimedOut, "no reply came in time"))
+        self.way().broadcast(request).await
     }
 
-    async fn simulate(&self, request: Request) -> Result<Response, TransportError> {
-        let mut reply = self.world.sandbox.send(request).await?;
-        let percent = self.troubles().gas_percent;
-        if let Some(body) = percent.and_then(|percent| scale_gas(&reply.body, percent)) {
-            self.world.struck("wrong-gas");
-            reply.body = body;
-        }
-        Ok(reply)
+    fn way(&self) -> Way<'_> {
+        Way { world: &self.world, detours: &self.detours }
     }
-}
-
-fn scale_gas(body: &[u8], percent: u64) -> Option<Vec<u8>> {
-    let mut reply: Value = serde_json::from_slice(body).ok()?;
-    let value = reply.pointer_mut("/result/response/value")?;
-    let mut simulation: Value = serde_json::from_slice(&BASE64_STANDARD.decode(value.as_str()?).ok()?).ok()?;
-    let gas = simulation.pointer_mut("/gas_info/gas_used")?;
-    *gas = (gas.as_str()?.parse::<u64>().ok()? * percent / 100).to_string().into();
-    *value = BASE64_STANDARD.encode(simulation.to_string()).into();
-    Some(reply.to_string().into_bytes())
 }
 
 #[async_trait]
@@ -152,10 +133,10 @@ impl Http for Process {
         if body.contains("\"broadcast_tx_sync\"") {
             self.step(Step::Broadcast, self.broadcast(request)).await
         } else if body.contains("\"/app/simulate\"") {
-            self.step(Step::Simulation, self.simulate(request)).await
+            self.step(Step::Simulation, self.way().simulate(request)).await
         } else {
             let kind = if request.url.path().ends_with("/data") { Step::Upload } else { Step::Read };
-            self.step(kind, self.world.sandbox.send(request)).await
+            self.step(kind, self.way().send(request)).await
         }
     }
 }

@@ -116,13 +116,16 @@ pub(super) struct App {
     pub(super) number: usize,
     /// Whether it is deployed by its spec alone, which may be done again beside a running copy.
     pub(super) is_unnamed: bool,
+    /// Whether it has two services, of which the first gets any domain.
+    pub(super) is_stack: bool,
     pub(super) has_domain: bool,
     pub(super) buys_credit: bool,
 }
 
 impl App {
     pub(super) const SIZE: &str = "docker-nano";
-    pub(super) const PLAIN: Self = Self { number: 0, is_unnamed: false, has_domain: false, buys_credit: false };
+    pub(super) const PLAIN: Self =
+        Self { number: 0, is_unnamed: false, is_stack: false, has_domain: false, buys_credit: false };
     pub(super) const WITH_DOMAIN: Self = Self { has_domain: true, ..Self::PLAIN };
     pub(super) const WITH_CREDIT: Self = Self { buys_credit: true, ..Self::PLAIN };
     pub(super) const WITH_BOTH: Self = Self { has_domain: true, ..Self::WITH_CREDIT };
@@ -139,10 +142,23 @@ impl App {
         self.buys_credit.then(|| Coin::new(2_000_000u64, PWR))
     }
 
+    /// The names of its lease's items.
+    pub(super) fn services(self) -> &'static [Option<&'static str>] {
+        if self.is_stack { &[Some("web"), Some("worker")] } else { &[None] }
+    }
+
     pub(super) fn spec(self) -> AppSpec {
-        let mut spec = json!({"image": format!("ghcr.io/example/app:{}", self.number), "port": 80, "size": Self::SIZE});
+        let image = format!("ghcr.io/example/app:{}", self.number);
+        let mut spec = match self.is_stack {
+            true => json!({"services": {"web": {"image": image, "ports": {"80/tcp": {}}}, "worker": {"image": image}}}),
+            false => json!({"image": image, "port": 80}),
+        };
+        spec["size"] = Self::SIZE.into();
         if self.has_domain {
             spec["customDomain"] = self.domain().into();
+            if let Some(service) = self.services()[0] {
+                spec["serviceName"] = service.into();
+            }
         }
         AppSpec::from_value(spec).unwrap()
     }

@@ -1,7 +1,7 @@
 //! The sandbox, the machines that use it, and the playing of a script.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
     ops::Deref,
     sync::{Arc, LazyLock, Mutex, MutexGuard},
@@ -19,7 +19,7 @@ use super::{
     evidence::{Ending, Evidence, Report},
     host::Host,
     process::Process,
-    script::{App, Flow, Run, Script, Setting},
+    script::{App, Flow, Run, Script, Setting, Step},
 };
 use crate::{HistoryEntry, MemoryJournal, Network, Purser, Recovery};
 
@@ -59,6 +59,7 @@ pub(super) struct Played {
     pub(super) ledger: Ledger,
     /// How each of the script's runs ended.
     pub(super) endings: Vec<Ending>,
+    pub(super) steps_before_recovery: HashMap<Step, usize>,
     pub(super) trace: String,
 }
 
@@ -172,6 +173,7 @@ impl World {
             struck: faults.chain(evidence.struck.iter().copied()).collect(),
             ledger,
             endings: Vec::new(),
+            steps_before_recovery: evidence.steps_before_recovery.clone(),
             trace: evidence.trace.join("\n"),
         }
     }
@@ -185,6 +187,12 @@ impl World {
     pub(super) fn unwatched_client(&self, machine: usize) -> Purser {
         let (http, clock) = (Arc::new(self.sandbox.clone()), Arc::new(self.clock.clone()));
         Purser::new(self.network(), http, clock, Arc::new(self.disk(machine))).with_signer(Arc::new(KEY.clone()))
+    }
+
+    /// A chain with another id, which is soon taller than ours.
+    pub(super) fn other_chain(&self) -> Sandbox {
+        let options = Options::default().block_time(Duration::from_millis(10)).latency(self.setting.latency);
+        Sandbox::in_memory(Arc::new(self.clock.clone()), options)
     }
 
     fn network(&self) -> Network {

@@ -1,12 +1,16 @@
 //! A mishap on each side of each step that a flow takes. The steps are found by running it.
 
+use std::collections::HashMap;
+
+use purser_sandbox::Fault;
+
 use super::{Scene, crashing};
 use crate::{
     Recovery,
     simulation::{
         evidence::Ending,
         mishap::Mishap,
-        script::{App, Flow, Moment, Side, Step},
+        script::{App, Flow, Moment, Run, Side, Step},
         world::Played,
     },
 };
@@ -22,8 +26,14 @@ fn at_every(steps: &[Step], mut strikes: impl FnMut(Moment) -> bool) {
 
 /// After each crash comes `resume`, or else the same command again, which `check` then judges.
 fn crash_everywhere(scene: &Scene, check: impl Fn(&Played)) {
+    crash_from(&HashMap::new(), scene, check);
+}
+
+/// The same, but for the steps that have been `taken` already.
+fn crash_from(taken: &HashMap<Step, usize>, scene: &Scene, check: impl Fn(&Played)) {
     let mut cases = 0;
     at_every(&Step::EACH, |moment| {
+        let moment = Moment { nth: moment.nth + taken.get(&moment.step).unwrap_or(&0), ..moment };
         let crashed = scene.meeting(moment, Mishap::Crash);
         // A read changes nothing, so its two sides can share the two sequels between them.
         let is_read = matches!(moment.step, Step::Read | Step::Simulation);
@@ -43,10 +53,17 @@ fn crash_everywhere(scene: &Scene, check: impl Fn(&Played)) {
     println!("{cases} crashes");
 }
 
+/// Once its record is closed an operation is over, and asking again is asking for another.
+fn was_over(played: &Played) -> bool {
+    played.trace.lines().any(|line| line.contains("process 0: writes operation") && line.ends_with("closed"))
+}
+
 fn crash_deploy(app: App) {
     crash_everywhere(&Scene::of(Flow::Up(app)), |played| {
+        let copies = 1 + usize::from(app.is_unnamed && was_over(played));
         let counts = (played.leases_created(), played.purchases(), played.paid().count());
-        assert_eq!(counts, (1, usize::from(app.buys_credit), 1 + usize::from(app.has_domain)), "{}", played.trace);
+        let expected = (copies, copies * usize::from(app.buys_credit), copies + usize::from(app.has_domain));
+        assert_eq!(counts, expected, "{}", played.trace);
     });
 }
 
@@ -56,19 +73,23 @@ fn crash_change(scene: &Scene, payments: usize) {
 
 /// The next `up` meets no failure, so it ends with the app running, on the same lease or on a new one.
 fn crash_recovery(choice: Recovery) {
-    crash_everywhere(&Scene::recovering(choice), |played| {
+    let scene = Scene::recovering(choice);
+    // The four choices take the same steps up to the question, so one of them covers those.
+    let is_first = choice == Recovery::RetrySetDomain;
+    let taken = if is_first { HashMap::new() } else { scene.play(&[], None).steps_before_recovery };
+    crash_from(&taken, &scene, |played| {
         assert_eq!(played.ledger.leases.iter().filter(|lease| lease.is_open()).count(), 1, "{}", played.trace);
     });
 }
 
 #[test]
-fn a_deploy_survives_a_crash_anywhere() {
-    crash_deploy(App::PLAIN);
+fn a_deploy_of_two_services_survives_a_crash_anywhere() {
+    crash_deploy(App { is_stack: true, ..App::PLAIN });
 }
 
 #[test]
-fn a_deploy_that_buys_credit_survives_a_crash_anywhere() {
-    crash_deploy(App::WITH_CREDIT);
+fn a_deploy_with_no_name_survives_a_crash_anywhere() {
+    crash_deploy(App { is_unnamed: true, ..App::WITH_CREDIT });
 }
 
 #[test]
@@ -79,10 +100,7 @@ fn a_deploy_with_credit_and_a_domain_survives_a_crash_anywhere() {
 #[test]
 fn a_purchase_of_credit_survives_a_crash_anywhere() {
     crash_everywhere(&Scene::of(Flow::Fund(1_000_000)), |played| {
-        // Once its record is closed the first purchase is over, and asking again is asking for another.
-        let was_over =
-            played.trace.lines().any(|line| line.contains("process 0: writes operation") && line.ends_with("closed"));
-        assert_eq!(played.purchases(), 1 + usize::from(was_over), "{}", played.trace);
+        assert_eq!(played.purchases(), 1 + usize::from(was_over(played)), "{}", played.trace);
     });
 }
 
@@ -134,6 +152,32 @@ fn a_recovery_that_cancels_survives_a_crash_anywhere() {
 #[test]
 fn a_recovery_that_closes_survives_a_crash_anywhere() {
     crash_recovery(Recovery::CloseLease);
+}
+
+/// A minute later the node has neither the transaction's block nor an index, and it lags.
+#[test]
+fn a_crash_while_paying_is_survived_on_a_node_that_cannot_show_the_transaction() {
+    for scene in Scene::each_transaction() {
+        at_every(&[Step::JournalWrite, Step::Broadcast], |moment| {
+            let resume = [Fault::IndexOff, Fault::PrunedBlocks, Fault::LaggingNode]
+                .into_iter()
+                .fold(Run::from(Flow::Resume).after_seconds(60), |run, fault| run.meeting(Moment::START, fault));
+            let Scene { mut before, run } = scene.meeting(moment, Mishap::Crash);
+            let crashing = before.len();
+            before.push(run);
+            Scene { before, run: resume }.play(&[], None).trace.contains(&format!("process {crashing}: ends: Crashed"))
+        });
+    }
+}
+
+#[test]
+fn the_network_can_go_silent_for_good_around_any_payment() {
+    for scene in Scene::each_transaction() {
+        at_every(&[Step::JournalWrite, Step::Broadcast], |moment| {
+            let played = scene.meeting(moment, Fault::LostReply).play(&[], None);
+            played.trace.contains("fault: LostReply")
+        });
+    }
 }
 
 #[test]

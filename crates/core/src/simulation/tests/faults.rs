@@ -207,3 +207,22 @@ fn a_lagging_node_cannot_make_a_domain_that_was_just_cleared_seem_set() {
         assert_eq!(played.ledger.leases[0].items[0].custom_domain, App::PLAIN.domain());
     }
 }
+
+#[test]
+fn another_chains_account_is_no_proof_that_a_transaction_expired() {
+    for scene in Scene::each_transaction() {
+        let played = scene.meeting(Step::Broadcast.after(0), Mishap::OtherChain).play(&[], None);
+        let error = played.endings[0].error();
+        assert!(error.to_string().contains("follows the chain") && error.unfinished().is_some(), "{}", played.trace);
+    }
+}
+
+#[test]
+fn a_node_that_is_replaying_old_blocks_is_not_waited_for_without_end() {
+    let crash = crashing(Flow::Fund(1_000_000), Step::Broadcast.after(0)).after_seconds(3600);
+    let scene = Scene::after(crash, Flow::Resume).meeting(Moment::START, Mishap::ReplayingNode);
+    let played = scene.play(&[Fault::IndexOff], None);
+    let error = played.endings[0].resumed()[0].error.as_ref().expect("the outcome stays unknown");
+    assert_eq!(*error.kind(), ErrorKind::TransactionUnknown);
+    assert!(error.to_string().contains("is behind block"), "{error}");
+}

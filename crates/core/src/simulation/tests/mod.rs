@@ -1,6 +1,8 @@
+mod audit;
 mod every_step;
 mod faults;
 mod racing;
+mod recorded;
 mod records;
 mod resume;
 mod seeds;

@@ -292,3 +292,45 @@ async fn a_node_that_stays_silent_leaves_the_outcome_unknown_and_nothing_is_sign
     assert!(matches!(world.run(FUND).await, Ending::Funded(_)));
     assert_eq!(world.evidence().signatures.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_next_up_finishes_an_interrupted_deploy_without_asking_or_paying_again() {
+    let world = world();
+    world.run(crashing(Flow::Up(App::WITH_BOTH), Step::Broadcast.after(0))).await;
+    let ending = world.run(Run { yeses: 0, ..Flow::Up(App::WITH_BOTH).into() }).await;
+    let played = world.finish().await;
+    played.assert_sound("");
+    assert_eq!(ending.deployed().lease_uuid, played.ledger.leases[0].uuid);
+    assert_eq!((played.leases_created(), played.purchases(), played.paid().count()), (1, 1, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_up_deploys_anew_once_the_interrupted_lease_was_cancelled() {
+    let world = world();
+    world.run(crashing(UP, Step::Broadcast.after(0))).await;
+    world.run(later(Flow::Close(App::PLAIN), 5)).await;
+    assert_eq!(world.run(UP).await.deployed().lease_uuid, world.ledger().leases[1].uuid);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_of_the_disk_does_not_hide_what_resume_has_finished() {
+    let world = world();
+    world.run(crashing(UP, Step::Upload.before(0))).await;
+    world.run(crashing(FUND, Step::Broadcast.after(0))).await;
+    let failing = Run::from(Flow::Resume).meeting(Step::Upload.after(0), Mishap::DiskUnreadable { reads: u32::MAX });
+    let ending = world.run(failing).await;
+    assert_eq!(outcomes(&ending), [Some(Outcome::Done), None]);
+    let open = &ending.resumed()[1];
+    assert_eq!(open.error.as_ref().unwrap().unfinished(), Some(&open.operation_id));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_that_is_found_without_its_transaction_does_not_vouch_for_its_credit() {
+    let world = forgetful_world();
+    let (twin, unsent) =
+        (Mishap::OtherClient { does: Errand::LeaseSameApp, pending_blocks: 0 }, Step::Broadcast.before(0));
+    world.run(Run::from(Flow::Up(App::WITH_CREDIT)).meeting(unsent, twin).meeting(unsent, Mishap::Crash)).await;
+    assert_eq!(outcomes(&world.run(later(Flow::Resume, 60)).await), [Some(Outcome::Done)]);
+    assert!(world.ledger().transactions.iter().all(|tx| tx.credit_bought.is_empty()));
+    assert!(world.history(0).await[0].note.as_ref().unwrap().contains("check the credit"));
+}

@@ -16,7 +16,7 @@ use crate::simulation::{
 };
 
 const USUAL_SEEDS: Range<u64> = 0..300;
-const MISHAPS: [&str; 17] = [
+const MISHAPS: [&str; 19] = [
     "crash",
     "abort",
     "stall",
@@ -25,6 +25,8 @@ const MISHAPS: [&str; 17] = [
     "late-broadcast",
     "slow-mempool",
     "restart-behind",
+    "other-chain",
+    "replaying-node",
     "wrong-gas",
     "price-doubles",
     "domain-taken",
