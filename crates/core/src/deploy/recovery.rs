@@ -203,6 +203,9 @@ impl Launch<'_> {
             {
                 session.give_up(self.operation, error).await
             }
+            ErrorKind::Unconfirmed if deployment.is_adopted && is_active_but_idle(&error) => {
+                session.give_up(self.operation, error.hint("inspect the lease, and close it if it stays so")).await
+            }
             _ if self.operation.is_recorded => error.left_open(&self.operation.id),
             _ => error,
         }
@@ -239,6 +242,13 @@ impl Launch<'_> {
             may_be_running,
         }
     }
+}
+
+/// Whether the provider answered, and an active lease, which takes no upload, still ran nothing.
+fn is_active_but_idle(error: &Error) -> bool {
+    let details = error.details();
+    details.get("last_state") == Some(&serde_json::json!(LeaseState::Active))
+        && details.get("poll_reason").is_some_and(|reason| reason == "deadline")
 }
 
 fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {

@@ -334,3 +334,13 @@ async fn a_lease_that_is_found_without_its_transaction_does_not_vouch_for_its_cr
     assert!(world.ledger().transactions.iter().all(|tx| tx.credit_bought.is_empty()));
     assert!(world.history(0).await[0].note.as_ref().unwrap().contains("check the credit"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_deploy_onto_an_active_lease_that_runs_nothing_is_not_left_open_for_ever() {
+    let world = world();
+    world.run(crashing(UP, Step::Upload.before(0))).await;
+    world.run(Run::from(Flow::Close(App::PLAIN)).meeting(Moment::START, Fault::AcknowledgeDuringCancel)).await;
+    let ending = world.run(Flow::Up(App::WITH_DOMAIN)).await;
+    assert_eq!((ending.error().kind(), ending.error().unfinished()), (&ErrorKind::Unconfirmed, None));
+    world.finish().await.assert_sound("");
+}
