@@ -1,7 +1,11 @@
 //! Showing amounts as people know them, and reading them back.
 
 use indexmap::IndexMap;
-use purser_protocol::{Coin, Decimal, Denom, text::clean};
+use purser_protocol::{
+    Coin, Decimal, Denom,
+    chain::{BillingUnit, Sku},
+    text::clean,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -71,6 +75,15 @@ impl DenomMap {
             return "nothing".to_owned();
         }
         coins.iter().map(|coin| self.format(coin)).collect::<Vec<_>>().join(" + ")
+    }
+
+    /// A SKU's price with its period, such as `0.0036 PWR/hour`, or `unpriced`.
+    pub fn price_of(&self, sku: &Sku) -> String {
+        match (&sku.price, sku.billing_unit) {
+            (Some(price), Some(BillingUnit::Day)) => format!("{}/day", self.format(price)),
+            (Some(price), Some(_)) => format!("{}/hour", self.format(price)),
+            _ => "unpriced".to_owned(),
+        }
     }
 
     /// Reads a positive amount: `2.5PWR` in whole tokens, or `2500000upwr` in a denom's smallest unit.

@@ -29,3 +29,8 @@ pub mod protocol {
         pub use purser_protocol::manifest::{Domain, FredCompatibility, FredPolicy, InvalidValue, Problem, validate};
     }
 }
+
+/// Compiles the manual's examples.
+#[cfg(all(doctest, feature = "native"))]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -236,5 +236,8 @@ fn upload_failed(error: ProviderError) -> Error {
     let message = format!("the manifest could not be uploaded: {error}");
     let is_billing_only = message.contains("billing-only");
     let error = Error::from(error).wrap(ErrorKind::Partial(Step::Upload), message);
-    if is_billing_only { error.hint("close the lease: this size runs no app, and it is being billed") } else { error }
+    if !is_billing_only {
+        return error;
+    }
+    error.detail("billing_only", true).hint("close the lease: this size runs no app, and it is being billed")
 }

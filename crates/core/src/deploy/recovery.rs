@@ -222,7 +222,8 @@ impl Launch<'_> {
     }
 
     fn describe(&self, step: Step, error: &Error, state: Option<LeaseState>) -> PartialFailure {
-        let is_verdict = *error.kind() == ErrorKind::Partial(Step::Poll);
+        let is_verdict =
+            *error.kind() == ErrorKind::Partial(Step::Poll) || error.details().contains_key("billing_only");
         let may_be_starting = step == Step::Poll || (step == Step::Upload && self.may_be_uploaded);
         let may_be_running = !is_verdict && (may_be_starting || state != Some(LeaseState::Pending));
         let stake = match (may_be_running, is_verdict) {

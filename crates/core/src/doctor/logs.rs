@@ -27,6 +27,7 @@ pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let tidy_line = |line: &str| {
         let line = secrets.iter().fold(clean_lines(line), |line, secret| line.replace(secret, REDACTED));
+        let line: String = line.split_inclusive(char::is_whitespace).map(hide_evident_secret).collect();
         match line.char_indices().nth(MAX_LINE) {
             _ if looks_like_mnemonic(&line) => REDACTED.to_owned(),
             Some((end, _)) => format!("{}…", &line[..end]),
@@ -40,6 +41,19 @@ pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<
     };
     let logs = logs.iter().filter(|(_, text)| !text.trim().is_empty()).take(MAX_CONTAINERS);
     logs.map(|(container, text)| (clean(container), tail(text))).collect()
+}
+
+/// A word without the secret that its own form gives away. A failed start leaves no manifest to compare with.
+fn hide_evident_secret(word: &str) -> String {
+    if let Some(password) = url_password(word) {
+        return word.replace(&format!(":{password}@"), &format!(":{REDACTED}@"));
+    }
+    match word.split_once('=') {
+        Some((key, value)) if is_secret_key(key) && !value.trim().is_empty() => {
+            format!("{key}={REDACTED}{}", &value[value.trim_end().len()..])
+        }
+        _ => word.to_owned(),
+    }
 }
 
 /// The password in a value such as `postgres://app:password@db/app`, exactly as it is written there.

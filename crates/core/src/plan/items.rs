@@ -9,7 +9,7 @@ use purser_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Wanted, text::price_of};
+use super::Wanted;
 use crate::{DenomMap, Error, ErrorKind, runway::DAY, snapshot::Snapshot};
 
 /// The chain wants all items named or none, so beside named ones a storage item goes by this name.
@@ -189,7 +189,7 @@ fn by_name<'a>(
             let kind = ErrorKind::AmbiguousSize(shown.clone(), several.iter().map(|&sku| sku.clone()).collect());
             let error = Error::new(kind, format!("{} SKUs are named `{shown}`:", several.len()));
             let line = |sku: &&Sku| {
-                format!("skuUuid {}, of provider {}: {}", sku.sku_uuid, sku.provider_uuid, price_of(sku, 1, denoms))
+                format!("skuUuid {}, of provider {}: {}", sku.sku_uuid, sku.provider_uuid, denoms.price_of(sku))
             };
             Err(several.iter().take(20).map(line).fold(error, Error::note).hint(match provider {
                 None => "set `skuUuid` or `providerUuid` in the spec",

@@ -217,7 +217,7 @@ fn summary(spec: &AppSpec) -> Summary {
         port_count: services.iter().map(|service| service.ports.len()).sum(),
         env_count: env_keys.len(),
         env_keys: env_keys.into_iter().collect(),
-        images: services.into_iter().map(|service| service.image).collect(),
+        images: services.into_iter().map(|service| clean_to(&service.image, 1024)).collect(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use purser_protocol::{
     Coin,
-    chain::{BillingUnit, LeaseState, Sku},
+    chain::LeaseState,
     text::{clean, clean_to},
 };
 
@@ -64,7 +64,11 @@ impl Page {
     }
 
     fn item(&mut self, item: &PlannedItem, denoms: &DenomMap) {
-        let price = price_of(&item.sku, item.quantity, denoms);
+        let mut all = item.sku.clone();
+        all.price = all.price.map(|each| Coin::new(&each.amount * item.quantity, each.denom));
+        let each = item.sku.price.as_ref().filter(|_| item.quantity != 1 && item.sku.billing_unit.is_some());
+        let price =
+            denoms.price_of(&all) + &each.map(|each| format!(" ({} each)", denoms.format(each))).unwrap_or_default();
         let service = item.service_name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let label = if item.kind == ItemKind::Storage { "Storage" } else { "Compute" };
         self.row(label, format!("{service}{} x {}, {price}", item.quantity, clean(&item.sku.name)));
@@ -105,14 +109,6 @@ impl Page {
             self.row("Offer", format!("add {offer} of credit to this transaction; credit is not refundable"));
         }
     }
-}
-
-pub(super) fn price_of(sku: &Sku, quantity: u64, denoms: &DenomMap) -> String {
-    let (Some(price), Some(unit)) = (&sku.price, sku.billing_unit) else { return "unpriced".to_owned() };
-    let period = if unit == BillingUnit::Day { "day" } else { "hour" };
-    let total = denoms.format(&Coin::new(&price.amount * quantity, price.denom.clone()));
-    let each = if quantity == 1 { String::new() } else { format!(" ({} each)", denoms.format(price)) };
-    format!("{total}/{period}{each}")
 }
 
 /// Anyone can send a wallet any number of denoms.

@@ -221,3 +221,13 @@ async fn a_providers_words_stay_text_and_the_apps_secrets_stay_hidden() {
     assert_omits(&report.markdown, &["hunter2", "\u{1b}", "![x]", "<b>", "\n# "]);
     assert_omits(json!(report), &["hunter2", "swordfish"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn secrets_that_show_by_their_form_are_hidden_in_the_logs_of_an_app_that_never_started() {
+    let world = World::new();
+    let lease = world.deploy(flat(json!({"command": ["false"]})), &Host::new()).await.unwrap_err().lease().unwrap();
+    let log = "with API_KEY=hunter2 PORT=80\nno route to pg://db:db@db/x";
+    world.wire.edit_json("provider/logs", move |body| body["logs"] = json!({"app/0": log}));
+    let shown = "with API_KEY=[REDACTED] PORT=80\nno route to pg://db:[REDACTED]@db/x";
+    assert_eq!(examine(&world, lease).await.logs["app/0"], shown);
+}

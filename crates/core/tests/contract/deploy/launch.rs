@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use purser_core::{ErrorKind, Options, Step};
+use purser_core::{ErrorKind, Options, Policy, Recovery, Step};
 use purser_protocol::{Clock, MetaHash, chain::LeaseState, proto::billing};
 use purser_sandbox::{Fault, Fred, NewSku, Target, TxStatus};
 
@@ -198,6 +198,13 @@ async fn a_size_that_runs_nothing_is_reported_as_billed() {
     let error = world.deploy(flat(json!({"size": "support"})), &Host::new()).await.unwrap_err();
     assert_eq!(*error.kind(), ErrorKind::Partial(Step::Upload));
     assert_says(error.next_step().unwrap(), &["close the lease", "billed"]);
+
+    let policy = Policy::approve().recover_by([Recovery::CloseLease]);
+    let error = world.deploy(flat(json!({"size": "support", "image": "caddy"})), &policy).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), world.leases()[1].state),
+        (&ErrorKind::Recovered(Recovery::CloseLease), LeaseState::Closed)
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -118,7 +118,9 @@ async fn control_characters_from_the_catalog_or_the_spec_cannot_forge_a_line() {
     world.deploy(flat(json!({"image": FORGERY, "env": {FORGERY: "1"}})), &host).await.unwrap_err();
     let unknown = world.plan(flat(json!({"size": "none"}))).await.unwrap_err().to_string();
     let unpayable = world.plan(flat(json!({"size": "docker-small"}))).await.unwrap_err().to_string();
-    for text in [plan, recap, host.seen().plans.remove(0).text, unknown, unpayable] {
+    let invalid = host.seen().plans.remove(0);
+    let summary = [invalid.summary.images, invalid.summary.env_keys].concat().join(" ");
+    for text in [plan, recap, invalid.text, summary, unknown, unpayable] {
         assert_says(&text, &["Cost nothing"]);
         assert_omits(&text, &["Cost      nothing", "\r", "\u{1b}", "\u{202e}", "\u{2028}"]);
     }
