@@ -91,7 +91,7 @@ impl Default for Limits {
             max_line_bytes: size(32 << 20),
             max_idle_agents: 8,
             idle_seconds: Seconds(count(600)),
-            startup_seconds: Seconds(count(30)),
+            startup_seconds: Seconds(count(60)),
             heartbeat_seconds: Seconds(count(15)),
             keep_days: count(30),
             keep_sessions: count(1000),

@@ -287,7 +287,8 @@ impl World {
             true => format!("agents.{name}.model = \"mock-model\"\n"),
             false => format!("agents.{name}.command = [\"not-installed\"]\n"),
         };
-        let mut site = Site::new(&KINDS.map(config).concat());
+        // On a busy machine, gemini can take most of a minute to start.
+        let mut site = Site::new(&(KINDS.map(config).concat() + "service.startup_seconds = 150\n"));
         site.variables.extend(["PATH", "HOME", "TMPDIR"].map(|name| (name.to_owned(), env::var(name).unwrap())));
         site.variables.extend(serde_json::from_str::<std::collections::BTreeMap<_, _>>(&variables).unwrap());
         Self { kind, server: site.serve(), _model: model }

@@ -26,8 +26,6 @@ use crate::{
 
 /// How long after a program is first seen a listing may wait to learn its version.
 const FIRST_LOOK: Duration = Duration::from_millis(250);
-/// A user may log in or out at any time.
-const FRESH_FOR: Duration = Duration::from_secs(30);
 
 pub(crate) struct Catalog {
     definitions: BTreeMap<Kind, Arc<Definition>>,
@@ -82,7 +80,6 @@ pub(crate) struct Capability {
 struct Examined {
     program: Program,
     first_seen: Instant,
-    probed: Instant,
     findings: watch::Receiver<Findings>,
 }
 
@@ -142,7 +139,7 @@ impl Catalog {
         let mut listed = Vec::new();
         for (kind, protocol, (first_seen, mut findings)) in self.installed().map(examine).collect::<Vec<_>>() {
             let probing = timeout_at(first_seen + FIRST_LOOK, findings.wait_for(|_| false)).await.is_err();
-            let Findings { version, logged_in } = findings.borrow().clone();
+            let Findings { version, logged_in, .. } = findings.borrow().clone();
             listed.push(Capability { kind, version, logged_in, probing, protocol });
         }
         listed
@@ -152,7 +149,7 @@ impl Catalog {
     fn examine(&self, kind: &Kind, program: Program) -> (Instant, watch::Receiver<Findings>) {
         let (mut examined, now) = (self.examined.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
         let (first_seen, known) = match examined.get(kind).filter(|earlier| earlier.program == program) {
-            Some(earlier) if now < earlier.probed + FRESH_FOR || earlier.findings.has_changed().is_ok() => {
+            Some(earlier) if earlier.findings.borrow().is_fresh(now) || earlier.findings.has_changed().is_ok() => {
                 return (earlier.first_seen, earlier.findings.clone());
             }
             Some(earlier) => (earlier.first_seen, earlier.findings.borrow().clone()),
@@ -161,7 +158,7 @@ impl Catalog {
         let (report, findings) = watch::channel(known);
         let stopping = self.background.stopping.clone();
         self.background.tasks.spawn(Probe { program: program.clone(), patience: self.patience, stopping }.run(report));
-        examined.insert(kind.clone(), Examined { program, first_seen, probed: now, findings: findings.clone() });
+        examined.insert(kind.clone(), Examined { program, first_seen, findings: findings.clone() });
         (first_seen, findings)
     }
 }

@@ -3,7 +3,10 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use serde_json::Value;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, Launch, Program, Signal, process::Process};
@@ -15,11 +18,24 @@ use crate::{
 /// No project's settings or hooks load here.
 const NEUTRAL_FOLDER: &str = "/";
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
+/// Someone who is shown as logged out may be logging in now.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+/// Logging out is rare, and starting gemini costs seconds of processor time.
+const FRESH_FOR_LOGGED_IN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Default)]
 pub(super) struct Findings {
     pub(super) version: Option<String>,
     pub(super) logged_in: Option<bool>,
+    /// When the probe ended. Counting from its start would keep an agent that hangs under probe for ever.
+    ended: Option<Instant>,
+}
+
+impl Findings {
+    pub(super) fn is_fresh(&self, now: Instant) -> bool {
+        let life = if self.logged_in == Some(true) { FRESH_FOR_LOGGED_IN } else { FRESH_FOR };
+        self.ended.is_some_and(|ended| now < ended + life)
+    }
 }
 
 pub(super) struct Probe {
@@ -40,7 +56,7 @@ impl Probe {
             // `codex login status` overlooks a key in the environment, and ACP has no such command.
             Protocol::Codex | Protocol::Acp => self.handshake(&report).await,
         };
-        report.send_modify(|findings| findings.logged_in = logged_in);
+        report.send_modify(|findings| (findings.logged_in, findings.ended) = (logged_in, Some(Instant::now())));
     }
 
     async fn claude_login(&self) -> Option<bool> {
@@ -96,4 +112,21 @@ impl Probe {
 fn version_in(output: &str) -> Option<String> {
     let is_version = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
     output.split_whitespace().find(is_version).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_is_asked_again_sooner_unless_it_is_logged_in() {
+        let ended = Instant::now();
+        let fresh = |logged_in| {
+            let findings = Findings { version: None, logged_in, ended: Some(ended) };
+            [29, 31, 301].map(|seconds| findings.is_fresh(ended + Duration::from_secs(seconds)))
+        };
+        assert_eq!([None, Some(false)].map(fresh), [[true, false, false]; 2]);
+        assert_eq!(fresh(Some(true)), [true, true, false]);
+        assert!(!Findings::default().is_fresh(ended));
+    }
 }
