@@ -41,6 +41,17 @@ fn no_web_page_can_start_a_turn() {
 }
 
 #[test]
+fn an_empty_body_may_have_any_type_but_not_any_origin() {
+    let server = Server::start("");
+    server.post("/execute", order("s", "hang")).expect(202);
+    let form = ("content-type", "application/x-www-form-urlencoded");
+    let interrupt = |headers: &[(&str, &str)], body| server.request("POST", "/sessions/s/interrupt", headers, body);
+    interrupt(&[form, ("origin", "https://page.example")], "").refused(403, "FORBIDDEN");
+    interrupt(&[form], "a=b").refused(415, "UNSUPPORTED_MEDIA_TYPE");
+    assert_eq!(interrupt(&[form], "").expect(200)["status"], "interrupted");
+}
+
+#[test]
 fn a_token_closes_every_route() {
     let server = Site::with_stand_in("").variable("PURSER_SERVICE_TOKEN", "s3cret").serve();
     for path in ["/capabilities", "/sessions", "/sessions/s/stream", "/openapi.json", "/nowhere"] {
@@ -85,6 +96,7 @@ fn a_bad_body_is_refused_with_its_cause() {
         (with(good(), json!({"session_id": "../up"})).to_string(), "a session id must be"),
         (with(good(), json!({"cwd": "file"})).to_string(), "not a folder"),
         (with(good(), json!({"cwd": "a\u{0}b"})).to_string(), "not a folder"),
+        (with(good(), json!({"cwd": "~/project"})).to_string(), "`~` is not expanded"),
         (with(good(), json!({"model": "a\nb"})).to_string(), "`model`"),
         (with(good(), json!({"permission_mode": "yolo"})).to_string(), "allow_all"),
         (format!(r#"{{"extra": {}"#, "[".repeat(100_000)), "not valid"),

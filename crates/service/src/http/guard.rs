@@ -69,11 +69,10 @@ fn check_content_type(request: &Request) -> Result<(), Refusal> {
         .headers()
         .get(header::CONTENT_TYPE)
         .map(|value| value.as_bytes().split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii());
-    let acceptable = match media_type {
-        Some(media_type) => media_type.eq_ignore_ascii_case(b"application/json"),
-        None => hyper::body::Body::is_end_stream(request.body()),
-    };
-    if acceptable || request.method() != Method::POST {
+    let is_json = media_type.is_some_and(|media_type| media_type.eq_ignore_ascii_case(b"application/json"));
+    // Several HTTP libraries call an empty body a form. A page's empty form has an `Origin`, and never gets here.
+    let is_empty = hyper::body::Body::is_end_stream(request.body());
+    if is_json || is_empty || request.method() != Method::POST {
         return Ok(());
     }
     Err(Refusal::new(Code::UnsupportedMediaType, "send the body as `Content-Type: application/json`"))

@@ -131,7 +131,10 @@ impl Task {
         let earlier = self.log.as_ref().map(|log| PathBuf::from(&log.record.overview.cwd));
         let wanted = order.cwd.clone().or(earlier).unwrap_or_else(|| self.sessions.working_folder.clone());
         let cwd = self.sessions.working_folder.join(&wanted).canonicalize().ok().filter(|cwd| cwd.is_dir());
-        let cwd = cwd.ok_or_else(|| Refusal::invalid(format!("{wanted:?} is not a folder; name one in `cwd`")))?;
+        let cwd = cwd.ok_or_else(|| {
+            let tilde = if wanted.starts_with("~") { ", where `~` is not expanded" } else { "" };
+            Refusal::invalid(format!("{wanted:?} is not a folder; name one in `cwd`{tilde}"))
+        })?;
         let permit = self.sessions.turns.clone().try_acquire_owned().map_err(|_| {
             let limit = self.sessions.limits.max_concurrent_turns;
             let message =
