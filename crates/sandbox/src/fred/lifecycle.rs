@@ -30,6 +30,8 @@ impl World<'_> {
         let Some(lease) = self.state().lease(uuid) else { return };
         match lease.state() {
             LeaseState::Pending if self.is_billing_only(&lease) => self.acknowledge(&lease),
+            // Without a hash there is no upload to wait for, and the empty manifest is invalid.
+            LeaseState::Pending if lease.meta_hash.is_empty() => self.reject(&lease, "invalid manifest"),
             LeaseState::Pending => {}
             LeaseState::Active => self.plan_withdrawal(&lease.provider_uuid),
             _ => self.tear_down(&lease),

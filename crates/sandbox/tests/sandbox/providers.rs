@@ -1,6 +1,9 @@
 use std::time::Duration;
 
-use purser_protocol::{Http, Request, chain::LeaseState};
+use purser_protocol::{
+    Http, Request,
+    chain::{LeaseState, Message},
+};
 use purser_sandbox::{Fred, NewSku, Options};
 use serde_json::{Value, json};
 
@@ -72,6 +75,17 @@ async fn a_tenant_gets_ten_requests_at_once_and_a_refused_one_keeps_its_token() 
     assert_eq!((refused.status, refused.header("retry-after")), (429, Some("1")));
     tenant.wait(1).await;
     assert_eq!(tenant.ask(connection).await.0, 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_without_a_hash_takes_no_upload_and_is_rejected_in_the_next_block() {
+    let tenant = Tenant::with(Options::default().block_time(Duration::from_secs(6)));
+    let made = tenant.send(Message::CreateLease(vec![item(tenant.nano(), "", 1)], None)).await.unwrap();
+    let lease = made.created_lease.unwrap().parse().unwrap();
+    assert_eq!(refusal(tenant.upload(lease, WEB).await), "400 lease does not expect payload");
+    tenant.wait(6).await;
+    let record = tenant.lease(lease);
+    assert_eq!((record.state, &*record.reason), (LeaseState::Rejected, "invalid manifest"));
 }
 
 #[tokio::test(start_paused = true)]
