@@ -2,4 +2,5 @@
 
 mod commands;
 mod outside_clients;
+mod rehearsals;
 mod served;
