@@ -148,7 +148,7 @@ async fn take_domain(world: &World, app: App) {
     let phrase = sandbox.add_wallet(&tokens, &tokens).unwrap();
     let stranger = STRANGER.get_or_init(|| KeySigner::from_mnemonic(&phrase, "manifest").unwrap().address().clone());
     let send = |message: Message| sandbox.send_as_other_client(stranger, vec![message.encode(stranger)], 0).unwrap();
-    send(new_lease(world, App::PLAIN, None));
+    send(new_lease(world, App::PLAIN, Some(MetaHash::of(b"never uploaded"))));
     sleep(world.setting.block_time).await;
     if let Some(lease) = world.ledger().leases.iter().find(|lease| lease.tenant == *stranger) {
         send(Message::SetDomain { lease: lease.uuid, service: None, domain: Some(app.domain()) });

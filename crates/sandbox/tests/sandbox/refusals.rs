@@ -12,12 +12,14 @@ use crate::tenant::*;
 
 const NO_LEASE: &str = "019b0000-0000-7000-8000-000000000001";
 
+type Flaw = fn(&mut Draft);
+
 #[tokio::test(start_paused = true)]
 async fn admission_checks_messages_timeout_memo_fee_sequence_and_signature_in_that_order() {
     let tenant = Tenant::new();
     tenant.wait(5).await;
     let good = tenant.draft(&[Message::FundCredit(pwr(1))]).await;
-    let flaws: [(&str, fn(&mut Draft)); 7] = [
+    let flaws: [(&str, Flaw); 7] = [
         ("sdk 4", |draft| draft.account.number += 1),
         ("sdk 32", |draft| draft.account.sequence += 1),
         ("sdk 5", |draft| draft.fee.coins = vec![pwr(u64::MAX)]),
