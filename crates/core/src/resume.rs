@@ -130,6 +130,7 @@ impl Session<'_> {
                 self.resume_transaction(&mut earlier).await?;
             }
         }
+        self.settle_changes().await?;
         self.chain.require_height(self.last_change(&[lease]).await);
         Ok((name, held))
     }

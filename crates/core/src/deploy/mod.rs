@@ -151,6 +151,7 @@ impl<'a> Deploy<'a> {
                 if let Some(done) = self.finish_earlier(&lock, &mut wanted).await? {
                     return Ok(done);
                 }
+                Box::pin(session.settle_changes()).await?;
             }
             let outline = self.plan(&mut wanted).await?;
             if !outline.changes_nothing()

@@ -135,6 +135,18 @@ impl Session<'_> {
         Ok(turn)
     }
 
+    /// Settles any change to a lease that may be on its way. Until then, "it is so already" could be untrue.
+    ///
+    /// The signer's lock must not be held.
+    pub(crate) async fn settle_changes(&self) -> Result<(), Error> {
+        use TransactionPurpose::{CreateLease, FundCredit};
+        let open = self.records(Selection::Open).await?.attempts;
+        if open.iter().any(|attempt| !matches!(attempt.purpose, CreateLease | FundCredit)) {
+            drop(self.take_turn().await?);
+        }
+        Ok(())
+    }
+
     /// Settles transactions whose operation is over, so that the history can say what became of them.
     pub(crate) async fn settle_leftovers(&self) {
         let open = self.records(Selection::Open).await.unwrap_or_default();

@@ -190,8 +190,13 @@ impl<'a> Audit<'a> {
 
     fn disclosure(&mut self, process: usize, error: &Error) {
         let json = serde_json::json!(error).to_string();
-        for (_, tx) in self.payments().into_iter().filter(|(signature, _)| signature.process == process) {
-            let holds = json.contains(&tx.hash.to_string()) || error.unfinished().is_some() || error.lease().is_some();
+        for (signature, tx) in self.payments().into_iter().filter(|(signature, _)| signature.process == process) {
+            let is_inherited =
+                signature.approval.is_some_and(|index| self.evidence.approvals[index].process != process);
+            let holds = json.contains(&tx.hash.to_string())
+                || error.unfinished().is_some()
+                || error.lease().is_some()
+                || (is_inherited && json.contains("interrupted earlier"));
             self.require(holds, Broken::HiddenPayment, format_args!("process {process} says nothing of {}", tx.hash));
         }
     }

@@ -152,9 +152,12 @@ impl World {
         let machines: Vec<_> = self.disks.lock().unwrap().keys().copied().collect();
         let mut histories = BTreeMap::new();
         for machine in machines {
-            if self.history(machine).await.iter().any(|entry| entry.outcome.is_none()) {
-                self.launch(Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain))
-                    .await;
+            // A resume offers one recovery, and a lease can need two: one for its domain, and one if it runs nothing.
+            for _ in 0..2 {
+                if self.history(machine).await.iter().any(|entry| entry.outcome.is_none()) {
+                    self.launch(Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain))
+                        .await;
+                }
             }
             histories.insert(machine, self.history(machine).await);
         }

@@ -226,3 +226,16 @@ fn a_node_that_is_replaying_old_blocks_is_not_waited_for_without_end() {
     assert_eq!(*error.kind(), ErrorKind::TransactionUnknown);
     assert!(error.to_string().contains("is behind block"), "{error}");
 }
+
+#[test]
+fn a_change_that_was_sent_before_a_crash_is_settled_before_anything_is_called_so_already() {
+    let (with_domain, clear) = (Flow::Up(App::WITH_DOMAIN), Flow::ClearDomain(App::PLAIN));
+    for (before, flow, domain) in [
+        (vec![crashing(with_domain.clone(), Step::Broadcast.after(1))], clear.clone(), String::new()),
+        (vec![with_domain.clone().into(), crashing(clear, Step::Broadcast.after(0))], with_domain, App::PLAIN.domain()),
+    ] {
+        let played = Scene { before, run: flow.into() }.play(&[Fault::LaggingNode], None);
+        assert_succeeded(&played);
+        assert_eq!(played.ledger.leases[0].items[0].custom_domain, domain, "{}", played.trace);
+    }
+}

@@ -48,9 +48,15 @@ fn seeds() -> Range<u64> {
     }
 }
 
+/// As many as the test harness itself would use.
+fn workers() -> usize {
+    let asked = std::env::var("RUST_TEST_THREADS").ok().and_then(|count| count.parse().ok());
+    asked.or(thread::available_parallelism().ok()).map_or(1, usize::from)
+}
+
 #[test]
 fn no_seed_breaks_an_invariant() {
-    let (seeds, workers) = (seeds(), thread::available_parallelism().map_or(1, usize::from));
+    let (seeds, workers) = (seeds(), workers());
     let (is_alone, has_failed) = (seeds.clone().count() == 1, AtomicBool::new(false));
     let work = |worker: usize| {
         let (mut struck, mut payments) = (BTreeSet::new(), 0);
