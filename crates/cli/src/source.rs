@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
     /// The app's name [default: the spec's `name`, else that of the file or image]
     #[arg(long)]
     name: Option<AppName>,
-    /// A size from `purser catalog`, in place of the spec's [default: docker-nano]
+    /// A size or SKU id from `purser catalog`, in place of the spec's [default: docker-nano]
     #[arg(long)]
     size: Option<String>,
 }

@@ -51,6 +51,10 @@ fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure
         return Err(Failure::bad_input(format!("{} exists, and was left as it is", output::path(&path)))
             .hint("set MANIFEST_KEY_FILE to keep another wallet elsewhere"));
     }
+    let purpose = match wiring::points_at_sandbox()? {
+        true => ", for the sandbox that this shell points at. Do not send it real tokens.",
+        false => ", for testnet and mainnet. The sandbox has its own wallet.",
+    };
     let mnemonic = mnemonic()?;
     let address = Keyfile::create(&path, &mnemonic, &new_password()?, &wiring::address_prefix()?).map_err(|error| {
         if matches!(error, KeyfileError::ShortPassword) {
@@ -59,7 +63,7 @@ fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure
             refused(error.into())
         }
     })?;
-    output::say(format!("Saved in {}, for testnet and mainnet. The sandbox has its own wallet.", output::path(&path)));
+    output::say(format!("Saved in {}{purpose}", output::path(&path)));
     // The wallet exists now, so nothing may keep its phrase from being shown.
     let document = json!({"address": address, "keyFile": path.to_string_lossy()});
     context.print(&document, || address.to_string()).unwrap_or_else(|failure| failure.print());

@@ -40,14 +40,23 @@ impl<'a> DeployHost<'a> {
         &self.purser.network().denoms
     }
 
+    async fn ask_amounts(&self) -> Option<Vec<Coin>> {
+        let answer = self.terminal.ask("How much credit, such as 5 PWR? ").await.filter(|answer| !answer.is_empty())?;
+        let amounts = answer.split('+').map(|amount| self.denoms().parse(amount.trim()));
+        amounts.collect::<Result<_, _>>().inspect_err(|error| Failure::from(error.clone()).print()).ok()
+    }
+
     async fn ask_about(&self, plan: &Plan) -> Result<Verdict, Error> {
         let validity = plan.require_valid_manifest();
         let (question, words): (_, &[_]) = match (&validity, plan.funding_offer.is_empty()) {
             (Err(_), _) => ("This cannot be deployed. [e]dit, [Q]uit: ".to_owned(), &["edit", "quit", "no"]),
+            (Ok(()), true) if plan.funding.is_empty() => {
+                ("Deploy? [y]es, [e]dit, [N]o: ".to_owned(), &["yes", "edit", "no"])
+            }
             (Ok(()), true) => {
-                let buy = format!("Buy {} of credit and deploy?", self.denoms().format_all(&plan.funding));
-                let question = if plan.funding.is_empty() { "Deploy?" } else { &buy };
-                (format!("{question} [y]es, [e]dit, [N]o: "), &["yes", "edit", "no"])
+                let amount = self.denoms().format_all(&plan.funding);
+                let question = format!("Buy {amount} of credit and deploy? [y]es, another [a]mount, [e]dit, [N]o: ");
+                (question, &["yes", "amount", "edit", "no"])
             }
             (Ok(()), false) => {
                 let offer = self.denoms().format_all(&plan.funding_offer);
@@ -58,6 +67,11 @@ impl<'a> DeployHost<'a> {
             match self.terminal.choose(&question, words).await {
                 Some("yes") => return Ok(Verdict::Confirm),
                 Some("fund") => return Ok(Verdict::Fund(plan.funding_offer.clone())),
+                Some("amount") => {
+                    if let Some(amounts) = self.ask_amounts().await {
+                        return Ok(Verdict::Fund(amounts));
+                    }
+                }
                 Some("edit") => {
                     if let Some(draft) = &mut *self.draft.lock().await
                         && let Some(verdict) = draft.edit(self.terminal, self.purser).await

@@ -29,6 +29,7 @@ pub(crate) struct Terminal {
     policy: Policy,
     accepted: Vec<RiskKind>,
     is_mainnet: bool,
+    has_faucet: bool,
     reporter: Reporter,
     stop: Stop,
     /// How this network is named in a command that a message suggests.
@@ -46,6 +47,7 @@ impl Terminal {
             policy: globals.accept_risk.iter().copied().fold(Policy::approve(), Policy::accept_risk),
             accepted: globals.accept_risk.clone(),
             is_mainnet: network.is_mainnet,
+            has_faucet: network.faucet_url.is_some(),
             reporter: Reporter::new(),
             stop: Stop::default(),
             network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
@@ -103,6 +105,12 @@ impl Terminal {
                 failure.without_hints().hint(format!("end it first with {down}, or pass another --name"))
             }
             (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
+            (ErrorKind::NotReady { shortfalls, .. }, _) if self.has_faucet && !shortfalls.is_empty() => {
+                failure.hint(format!("{} asks for test tokens", self.command("wallet faucet")))
+            }
+            (ErrorKind::AmbiguousSize(..), _) if !error.details().contains_key("selection") => {
+                failure.hint("or pass one of those skuUuid values as --size")
+            }
             (ErrorKind::UnknownSize(_), _) => failure.hint(format!("{} lists the sizes", self.command("catalog"))),
             _ => failure,
         }

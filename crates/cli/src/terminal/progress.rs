@@ -72,6 +72,9 @@ impl Reporter {
             }
             Progress::PollingForReadiness { state: lease, provision_status, .. } => {
                 state.wait(&match (lease, provision_status) {
+                    (Some(LeaseState::Pending), Some(status)) if status == "ready" => {
+                        "waiting for the provider to acknowledge the lease".to_owned()
+                    }
                     (_, Some(status)) => format!("waiting for the app, which is {}", clean(status)),
                     (Some(LeaseState::Pending), None) => "waiting for the provider to start the app".to_owned(),
                     _ => "waiting for the app".to_owned(),

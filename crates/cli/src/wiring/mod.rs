@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use config::Config;
 use console::style;
 use network::Choice;
-pub(crate) use network::{NetworkName, address_prefix};
+pub(crate) use network::{NetworkName, address_prefix, points_at_sandbox};
 use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};

@@ -5,7 +5,8 @@ use std::{fmt, num::NonZeroU64};
 use clap::ValueEnum;
 use purser_core::{DenomMap, Network};
 use purser_native::load_chain_denom_map;
-use purser_protocol::{Decimal, manifest::FredCompatibility};
+use purser_protocol::{Decimal, GasPrice, manifest::FredCompatibility};
+use purser_sandbox::CHAIN_ID_PREFIX;
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -58,9 +59,19 @@ impl Choice {
         // Settings that were made for another chain must not leak into this one.
         if variables::text(CHAIN_ID)?.is_none_or(|id| id == node.network.chain_id) {
             node.adjust()?;
+        } else if points_at_sandbox()? {
+            // The wallet's variables name a key that is stored in clear, and that a reset destroys.
+            let message = format!("{CHAIN_ID} and the wallet's variables are those of a sandbox");
+            return Err(Failure::bad_input(message)
+                .hint("use a shell that does not have the variables of `purser sandbox serve`"));
         }
         Ok(Self::Node(Box::new(node)))
     }
+}
+
+/// Whether the variables are those that `sandbox serve` prints.
+pub(crate) fn points_at_sandbox() -> Result<bool, Failure> {
+    Ok(variables::text(CHAIN_ID)?.is_some_and(|id| id.starts_with(CHAIN_ID_PREFIX)))
 }
 
 fn named_by_variable() -> Result<Option<NetworkName>, Failure> {
@@ -93,7 +104,7 @@ impl Node {
         if let Some(faucet_url) = url("PURSER_FAUCET_URL")? {
             network.faucet_url = Some(faucet_url);
         }
-        if let Some(price) = variables::parsed("COSMOS_GAS_PRICE", "a price and a denom, such as 1.05umfx")? {
+        if let Some(price) = gas_price()? {
             network.gas_prices = vec![price];
         }
         if let Some(multiplier) = gas_multiplier()? {
@@ -117,6 +128,16 @@ impl Node {
 
 pub(crate) fn address_prefix() -> Result<String, Failure> {
     Ok(variables::text("COSMOS_ADDRESS_PREFIX")?.unwrap_or_else(|| "manifest".to_owned()))
+}
+
+/// Gas is priced in a base denom. A symbol would be taken for a token that the wallet does not hold.
+fn gas_price() -> Result<Option<GasPrice>, Failure> {
+    let (name, expected) = ("COSMOS_GAS_PRICE", "a price and a whole base denom, such as 1.05umfx");
+    let is_symbol = |denom: &str| ["mfx", "pwr"].contains(&denom.to_ascii_lowercase().as_str());
+    match variables::parsed::<GasPrice>(name, expected)? {
+        Some(price) if is_symbol(price.denom().as_str()) => Err(variables::invalid(name, expected)),
+        price => Ok(price),
+    }
 }
 
 fn gas_multiplier() -> Result<Option<Decimal>, Failure> {

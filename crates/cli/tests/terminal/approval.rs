@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use purser_protocol::Coin;
-use purser_sandbox::{MFX, PWR};
+use purser_sandbox::{Fred, MFX, PWR};
 use secrecy::ExposeSecret;
 
 use crate::user::{Node, User};
@@ -63,4 +63,7 @@ fn a_size_that_two_providers_offer_is_not_guessed() {
     let user = User::new();
     user.run("up hello.json --size docker-medium --yes").exits(2).says("providerUuid");
     assert!(user.ledger().transactions.is_empty());
+    let sku = user.sandbox().sku(Fred::Second, "docker-medium").unwrap();
+    user.json(&format!("up hello.json --size {sku} --yes"));
+    assert_eq!(user.ledger().leases[0].items[0].sku, sku);
 }

@@ -25,8 +25,13 @@ fn the_flag_outranks_purser_network_which_outranks_the_chain_variables_and_the_f
     assert_eq!(address(&user, "--network sandbox"), embedded);
     user.set("PURSER_NETWORK", "Sandbox");
     assert_eq!(address(&user, ""), embedded);
-    // An address needs no request, so this reaches no public network.
-    assert_eq!(address(&user, "--network testnet"), served);
+}
+
+#[test]
+fn a_served_sandboxs_wallet_is_not_used_on_a_real_network() {
+    let node = Node::start(Duration::ZERO, "");
+    // An address needs no request, so this could reach no public network.
+    node.user().run("wallet address --network mainnet").exits(2).says("sandbox").hides("manifest1");
 }
 
 #[test]
@@ -68,6 +73,9 @@ fn a_bad_setting_is_named_and_its_value_is_not_repeated() {
         user.set(name, "hunter2");
         user.run("credit").exits(2).says(name).hides("hunter2");
     }
+    let mut user = node.user();
+    user.set("COSMOS_GAS_PRICE", "1.05MFX");
+    user.run("credit").exits(2).says("umfx");
     let user = User::new();
     user.write("data/config.toml", "netwrok = 'sandbox'\n");
     user.run("ls").exits(2).says("`network`");

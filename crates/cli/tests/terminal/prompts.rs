@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use purser_sandbox::Fred;
+use purser_protocol::Coin;
+use purser_sandbox::{Fred, PWR};
 
 use crate::{
     approval::without_credit,
@@ -37,6 +38,7 @@ fn no_enter_the_end_of_input_and_ctrl_c_all_send_nothing() {
 fn an_edit_is_planned_and_asked_about_again() {
     let user = User::new();
     let person = Person::runs(&user, "up hello.json").answers("Deploy?", "e").answers("Change", "v");
+    let person = person.answers("NAME=value", "PATH=x").sees("error:").answers("Deploy?", "e").answers("Change", "v");
     let person = person.answers("NAME=value", "GREETING=hi there").answers("Deploy?", "e").answers("Change", "s");
     person.answers("Which size?", "2").sees("0.036 PWR").answers("Deploy?", "y").waits().exits(0);
     let lease = user.ledger().leases.remove(0);
@@ -67,8 +69,9 @@ fn missing_credit_is_offered_in_the_question() {
     let node = Node::start(Duration::ZERO, "");
     let user = without_credit(&node, 50_000_000, 50_000_000);
     let person = Person::runs(&user, "up hello.json").sees("not refundable");
-    person.answers("of credit and deploy?", "y").waits().exits(0);
-    assert!(matches!(&node.ledger().transactions[..], [only] if only.credit_bought.len() == 1));
+    let person = person.answers("of credit and deploy?", "a").answers("How much", "2 PWR");
+    person.answers("Buy 2 PWR of credit and deploy?", "y").waits().exits(0);
+    assert!(matches!(&node.ledger().transactions[..], [only] if only.credit_bought == [Coin::new(2_000_000u64, PWR)]));
 }
 
 #[test]

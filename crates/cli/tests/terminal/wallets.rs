@@ -23,6 +23,7 @@ fn a_new_wallet_deploys_with_what_the_faucet_gives() {
     user.run("wallet new").exits(2).says("exists");
     assert_eq!(fs::read(&file).unwrap(), before);
 
+    user.run("plan hello.json").exits(1).says("0.0036 PWR/hour").says("purser wallet faucet");
     user.run("wallet faucet").exits(0).prints("PWR");
     user.json("up hello.json --yes --fund 1PWR");
     assert_eq!(address, node.ledger().leases[0].tenant.as_str());
