@@ -97,11 +97,12 @@ impl Session<'_> {
     async fn propose_purchase(&self, amount: &Coin) -> Result<Look<std::convert::Infallible>, Error> {
         let (wallet, report) = try_join!(self.observe_wallet(), self.credit_of(self.tenant()))?;
         let (denoms, denom) = (&self.network.denoms, &amount.denom);
-        // One fee for this purchase, and one for closing a lease.
-        let kept = wallet.kept_for_fees(denom, 2, &[]);
-        if amount.amount > wallet.most_to_spend(denom, 2, &[]) {
+        // One fee for this purchase, and one for closing each lease, or the first to come.
+        let fees = 1 + report.open_leases.max(1) as u64;
+        let kept = wallet.kept_for_fees(denom, fees, &[]);
+        if amount.amount > wallet.most_to_spend(denom, fees, &[]) {
             let needed = Coin::new(&amount.amount + &kept, denom.clone());
-            return Err(self.wallet_short(wallet.shortfall(needed), "to buy this and still pay for closing a lease"));
+            return Err(self.wallet_short(wallet.shortfall(needed), "to buy this and still pay for closing leases"));
         }
         let line = report.credit.iter().find(|line| line.denom == *denom).cloned();
         let after = line.unwrap_or_else(|| CreditLine::empty(denom.clone())).after(&amount.amount, &Amount::ZERO);

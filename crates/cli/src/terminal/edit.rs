@@ -4,7 +4,10 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use purser_core::{Purser, Verdict, spec::AppSpec};
-use purser_protocol::{manifest::{self, FredPolicy}, text::clean};
+use purser_protocol::{
+    manifest::{self, FredPolicy},
+    text::clean,
+};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -73,7 +76,8 @@ impl Draft {
             }
         };
         let env = IndexMap::from([(name.to_owned(), value)]);
-        let spec = self.spec.with_env(service.as_deref(), &env).map_err(|error| Failure::bad_input(error.to_string()))?;
+        let spec =
+            self.spec.with_env(service.as_deref(), &env).map_err(|error| Failure::bad_input(error.to_string()))?;
         // This prompt cannot take a variable away again.
         let problems = |spec: &AppSpec| manifest::validate(spec.manifest_json(None).as_bytes(), FredPolicy::default());
         let before = problems(&self.spec);

@@ -101,6 +101,9 @@ impl Terminal {
                 let failure = if is_repeated { failure.without_hints() } else { failure };
                 resume.into_iter().chain(look).fold(failure, Failure::hint)
             }
+            (ErrorKind::Unconfirmed, Some((doctor, _))) => {
+                failure.without_hints().hint(format!("{doctor} says how it stands"))
+            }
             (ErrorKind::AppExists, Some((_, down))) => {
                 failure.without_hints().hint(format!("end it first with {down}, or pass another --name"))
             }

@@ -81,6 +81,11 @@ impl Launch<'_> {
         Ok(running)
     }
 
+    /// Whether the lease was active already, so that this call has nothing to send or to resume.
+    pub(super) fn only_looks(&self) -> bool {
+        self.deployment.is_adopted && !self.operation.is_recorded
+    }
+
     /// Reads the lease, and refuses one that is not what was approved. Billing starts only after the upload.
     async fn check_lease(&self) -> Result<Lease, Error> {
         let session = &self.deploy.session;

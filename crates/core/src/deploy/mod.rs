@@ -4,11 +4,13 @@ mod launch;
 mod pay;
 mod planning;
 mod recovery;
+mod survey;
 mod wait;
 
 use std::time::Duration;
 
 use pay::ClaimFee;
+use planning::Audience;
 use purser_protocol::{LeaseUuid, MetaHash, ProviderUuid, chain::LeaseState, manifest::Domain};
 pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 use serde::{Deserialize, Serialize};
@@ -107,7 +109,7 @@ impl Purser {
         let call = Call::new(&*self.clock, options, &sink)?;
         let plan = async {
             let deploy = Deploy::new(Session::open(self, &call).await?, hooks, options);
-            Ok(deploy.plan(&mut Wanted::new(spec, name, options.fund.clone())).await?.plan)
+            Ok(deploy.plan(&mut Wanted::new(spec, name, options.fund.clone()), Audience::Reader).await?.plan)
         };
         Box::pin(plan).await.map_err(|error| call.conclude(error))
     }
@@ -153,7 +155,7 @@ impl<'a> Deploy<'a> {
                 }
                 Box::pin(session.settle_changes()).await?;
             }
-            let outline = self.plan(&mut wanted).await?;
+            let outline = self.plan(&mut wanted, Audience::User).await?;
             if !outline.changes_nothing()
                 && let Some(edited) = self.approve(&wanted, &outline).await?
             {

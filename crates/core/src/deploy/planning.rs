@@ -1,7 +1,5 @@
 //! Getting a plan, and an answer to it.
 
-use std::collections::HashMap;
-
 use futures_util::join;
 use purser_protocol::{Coin, TransportFault, provider::ProviderError};
 
@@ -19,16 +17,18 @@ pub(super) type Look = Result<(Outline, Option<Quote>), u64>;
 /// Who a look is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Audience {
+    /// Someone who only looks, and so is not kept waiting.
+    Reader,
     User,
     /// The check, just before signing, that the approved plan still holds.
     Signer,
 }
 
 impl Deploy<'_> {
-    pub(super) async fn plan(&self, wanted: &mut Wanted) -> Result<Outline, Error> {
+    pub(super) async fn plan(&self, wanted: &mut Wanted, audience: Audience) -> Result<Outline, Error> {
         let call = &self.session.call;
         loop {
-            let error = match self.session.until_fresh(|| self.look(wanted, Audience::User)).await {
+            let error = match self.session.until_fresh(|| self.look(wanted, audience)).await {
                 Ok((outline, _)) => {
                     call.emit(Progress::DeploymentPlanRendered { block: Block { text: outline.plan.text.clone() } });
                     return Ok(outline);
@@ -51,14 +51,9 @@ impl Deploy<'_> {
     /// Observes, plans and simulates: two round trips to the chain.
     pub(super) async fn look(&self, wanted: &Wanted, audience: Audience) -> Result<Look, Error> {
         let session = &self.session;
-        let seen = Box::pin(session.observe(wanted.spec.custom_domain())).await?;
-        let identities = match wanted.name.is_some() && wanted.existing(&seen).is_none() {
-            true => session.identify(&seen.leases, &seen.providers).await?,
-            false => HashMap::new(),
-        };
-        let mut outline = Outline::new(wanted, &seen, &identities, session)?;
+        let (seen, mut outline) = Box::pin(self.survey(wanted, audience)).await?;
         let priced = self.price(&mut outline, &seen, audience).await;
-        if audience == Audience::User && !matches!(priced, Ok(Err(_))) {
+        if audience != Audience::Signer && !matches!(priced, Ok(Err(_))) {
             session.call.emit(Progress::ReadinessEvaluated { readiness: outline.plan.readiness.clone() });
         }
         Ok(priced?.map(|quote| {
@@ -77,6 +72,8 @@ impl Deploy<'_> {
         let (session, wallet) = (&self.session, &seen.wallet);
         let readiness = &outline.plan.readiness;
         readiness.require().map_err(|error| {
+            let error =
+                error.note(format!("The app would cost {}.", outline.plan.cost.describe(&session.network.denoms)));
             match readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
                 true => error.hint(format!("send tokens to {}", session.tenant())),
                 false => error.hint("choose another size"),
@@ -94,15 +91,16 @@ impl Deploy<'_> {
         if plan.fees.set_domain.is_some() {
             spending.push(wallet.ample_fee(1, &spending));
         }
-        if !wallet.can_close_after(&spending) {
-            let mut needed = wallet.ample_fee(1, &spending);
+        let closes = seen.leases.len() as u64 + 1;
+        if !wallet.can_close_after(closes, &spending) {
+            let mut needed = wallet.ample_fee(closes, &spending);
             needed.amount += &Coin::total(&spending, &needed.denom);
             if !plan.funding.is_empty() {
                 return Err(
-                    session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close the lease")
+                    session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close its leases")
                 );
             }
-            plan.warnings.push("After this, the wallet may not have the fee for closing the lease.".to_owned());
+            plan.warnings.push("After this, the wallet may not have the fees for closing its leases.".to_owned());
         }
         if !session.journal.is_durable() {
             plan.warnings.push("The journal is in memory: if this process ends, nothing can be resumed.".to_owned());

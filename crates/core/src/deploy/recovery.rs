@@ -183,6 +183,10 @@ impl Launch<'_> {
         if is_interrupted && !self.operation.is_recorded {
             return error;
         }
+        if self.only_looks() && *error.kind() == ErrorKind::Unconfirmed {
+            let note = format!("Lease {} already has this manifest, and nothing was sent.", self.lease);
+            return error.note(note).hint("troubleshoot the lease, or try again later");
+        }
         error = error
             .with_receipt(self.receipt.clone())
             .detail("provider_uuid", deployment.provider_uuid)

@@ -22,6 +22,8 @@ const PROVIDER_POLL: Duration = Duration::from_secs(2);
 const REPORT_EVERY: Duration = Duration::from_secs(3);
 /// How long the provider may fail to answer.
 const SILENCE: Duration = Duration::from_secs(90);
+/// The same, where nothing was paid for and so nothing is lost by giving up.
+const IDLE_SILENCE: Duration = Duration::from_secs(5);
 /// How long the chain and the provider may disagree, as they do while a transaction is on its way.
 const DISAGREEMENT: Duration = Duration::from_secs(30);
 
@@ -70,7 +72,7 @@ impl Launch<'_> {
         let session = &self.deploy.session;
         let (chain, clock) = (session.chain.without_retries(), &session.clock);
         let provider = session.provider_at(&self.deployment.provider_url)?;
-        let start = clock.elapsed();
+        let (start, silence) = (clock.elapsed(), if self.only_looks() { IDLE_SILENCE } else { SILENCE });
         let (mut seen, mut report) = (Seen::default(), Report::default());
         let (mut ask_at, mut heard_at, mut agreed_at) = (start, start, start);
         loop {
@@ -114,7 +116,7 @@ impl Launch<'_> {
                 return Err(self.explain(error, seen.status.map(|status| status.record)).await);
             }
             report.waiting(self, &seen, now - start);
-            if is_stuck || now >= heard_at + SILENCE || now - start >= self.deploy.ready_timeout {
+            if is_stuck || now >= heard_at + silence || now - start >= self.deploy.ready_timeout {
                 return Err(unconfirmed(seen, is_stuck));
             }
             clock.sleep(pause).await;

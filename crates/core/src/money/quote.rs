@@ -62,9 +62,9 @@ impl Wallet {
         self.prices.iter().map(|price| price.fee(self.ample_gas.saturating_mul(messages))).collect()
     }
 
-    /// Whether it could still pay to close a lease after `spending`.
-    pub(crate) fn can_close_after(&self, spending: &[Coin]) -> bool {
-        self.affording(self.ample_gas, spending).is_some()
+    /// Whether it could still pay to close so many leases after `spending`.
+    pub(crate) fn can_close_after(&self, leases: u64, spending: &[Coin]) -> bool {
+        self.affording(self.ample_gas.saturating_mul(leases), spending).is_some()
     }
 
     /// How much of `denom` must stay for the fees of `messages` messages: none if another token can pay them.

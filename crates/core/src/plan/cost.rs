@@ -56,7 +56,7 @@ impl Cost {
         self.totals.iter().map(|total| Coin::new(scale(total).unwrap_or_default(), total.denom.clone())).collect()
     }
 
-    pub(super) fn describe(&self, denoms: &DenomMap) -> String {
+    pub(crate) fn describe(&self, denoms: &DenomMap) -> String {
         let per = |hours| denoms.format_all(&self.for_hours(hours));
         let known = match self.period {
             _ if self.totals.is_empty() => "unknown".to_owned(),

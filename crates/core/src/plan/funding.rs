@@ -5,7 +5,7 @@ use purser_protocol::{Amount, Coin};
 use super::Cost;
 use crate::{CreditLine, DenomMap, Error, Shortfall, runway::DAY, snapshot::Snapshot};
 
-/// Credit cannot be refunded, so an offer covers a week and no more.
+/// Credit cannot be refunded, so an offer covers a week and no more, and takes at most half of the wallet.
 const OFFER_DAYS: u64 = 7;
 
 #[derive(Default)]
@@ -13,15 +13,15 @@ pub(super) struct Funding {
     /// Each charged denom's credit, with the app and the purchase.
     pub(super) after: Vec<CreditLine>,
     pub(super) purchase: Vec<Coin>,
-    /// Whether the lease could not be created without the purchase.
-    pub(super) is_needed: bool,
+    /// What the lease could not be created without.
+    pub(super) least: Vec<Coin>,
     pub(super) offer: Vec<Coin>,
-    /// Purchases that the wallet cannot make and still pay its fees, that of closing the lease included.
+    /// Purchases that the wallet cannot make and still pay its fees, those of closing its leases included.
     pub(super) unaffordable: Vec<Shortfall>,
 }
 
 impl Funding {
-    /// For a new lease, whose deploy and closing take `transactions` transactions.
+    /// For a new lease, where deploying it and closing every lease take `transactions` transactions.
     pub(super) fn plan(
         cost: &Cost,
         requested: &[Coin],
@@ -45,8 +45,9 @@ impl Funding {
             let least = (&reservation + (&line.reserved).max(&line.unsettled)).saturating_sub(&line.balance);
             let most = seen.wallet.most_to_spend(&denom, transactions, &funding.purchase);
             let week = &(&(&line.per_day + &per_day) * OFFER_DAYS) + &line.unsettled;
-            let advised = round(&week.saturating_sub(&line.balance), true).min(round(&most, false));
-            funding.is_needed |= !least.is_zero();
+            let half = most.checked_div(&2.into()).unwrap_or_default();
+            let advised = round(&week.saturating_sub(&line.balance), true).min(round(&half, false));
+            funding.least.extend((!least.is_zero()).then(|| coin(&least)));
             let bought = match Coin::total(requested, &denom) {
                 asked if asked.is_zero() && least.is_zero() => asked,
                 asked if asked.is_zero() => advised.clone().max(least),

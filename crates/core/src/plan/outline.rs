@@ -70,6 +70,8 @@ pub(crate) struct Outline {
     pub(crate) existing_state: Option<LeaseState>,
     /// How many leases would then draw on the credit.
     pub(super) apps: usize,
+    /// The least credit that would let the lease be created.
+    pub(super) least_funding: Vec<Coin>,
 }
 
 impl Outline {
@@ -94,7 +96,9 @@ impl Outline {
         let cost = Cost::of(&items);
         let funding = match existing {
             Some(_) => Funding::none(&cost, seen),
-            None => Funding::plan(&cost, &wanted.fund, 2 + u64::from(must_claim), seen, denoms)?,
+            None => {
+                Funding::plan(&cost, &wanted.fund, 2 + u64::from(must_claim) + seen.leases.len() as u64, seen, denoms)?
+            }
         };
         let creates_lease = existing.is_none();
         let demand = Demand {
@@ -122,6 +126,7 @@ impl Outline {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
         }
         warnings.extend(existing.into_iter().flat_map(|lease| other_domains(lease, claim.as_ref())));
+        warnings.extend(unserved_domain(spec).filter(|_| must_claim));
         let policy = purser.fred.policy_for(&provider_url);
         let problems = manifest::validate(manifest.as_bytes(), policy);
         let summary = summary(spec);
@@ -172,7 +177,7 @@ impl Outline {
         };
         let (existing_state, apps) =
             (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
-        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, apps })
+        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, apps, least_funding: funding.least })
     }
 
     /// The transaction that creates the lease. Buying credit in the same one costs one fee and one block.
@@ -269,15 +274,22 @@ fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseU
     Err(Error::new(ErrorKind::AppExists, message).with_lease(lease.uuid).hint("close it first, or choose another name"))
 }
 
-/// A pending lease is no risk: nobody can read its manifest yet, and its hash shows that it is not this one.
 fn unidentified(seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> impl Iterator<Item = Risk> {
-    let active = seen.leases.iter().filter(|lease| lease.state == LeaseState::Active);
-    active.filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown)).map(|lease| {
-        RiskKind::UnidentifiedLease.because(format!(
-            "The provider of lease {} did not say which app it runs. If it is this one, you would pay for both.",
-            lease.uuid
-        ))
+    seen.leases.iter().filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown)).map(|lease| {
+        let doubt = match lease.state {
+            LeaseState::Pending => format!("Lease {} is pending, so nobody can yet say which app it is", lease.uuid),
+            _ => format!("The provider of lease {} did not say which app it runs", lease.uuid),
+        };
+        RiskKind::UnidentifiedLease.because(format!("{doubt}. If it is this one, you would pay for both."))
     })
+}
+
+/// The chain takes such a claim, and its fee, but a provider has nowhere to route it.
+fn unserved_domain(spec: &AppSpec) -> Option<String> {
+    let domain = spec.custom_domain()?;
+    let service = spec.services().into_iter().find(|service| service.name.as_deref() == spec.service_name())?;
+    let warning = || format!("{domain} can be claimed but not served: its service has no TCP port in `ports`.");
+    service.ingress_port.is_none().then(warning)
 }
 
 fn warnings_for_new_lease(spec: &AppSpec, twins: &[LeaseUuid]) -> Vec<String> {

@@ -126,7 +126,7 @@ impl Readiness {
         for Shortfall { needed, held } in &funding.unaffordable {
             let (needed, held) = (denoms.format(needed), denoms.format(held));
             let reason = format!(
-                "Buying the credit, with enough kept for fees and for closing the lease, takes {needed}; \
+                "Buying the credit, with enough kept for fees and for closing leases, takes {needed}; \
                  the wallet holds {held}."
             );
             readiness.add(Block, reason, &[TopupWallet]);
@@ -171,7 +171,8 @@ fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: 
     if is_missing {
         Some(format!("There is no credit in {symbol}{held}."))
     } else {
-        (is_bought && demand.funding.is_needed).then(|| format!("The {symbol} credit is too little for a new lease."))
+        (is_bought && !demand.funding.least.is_empty())
+            .then(|| format!("The {symbol} credit is too little for a new lease."))
     }
 }
 

@@ -6,7 +6,7 @@ use purser_protocol::{
 };
 
 use super::Outline;
-use crate::{Network, Prompt, spec::AppSpec};
+use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
 
 pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Prompt {
     let (plan, denoms) = (&outline.plan, &network.denoms);
@@ -17,7 +17,7 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
         for port in &service.ports {
             // Fred routes one TCP port of every service, whether or not any is marked `ingress`.
             let exposure = match service.ingress_port.as_ref() == Some(port) {
-                true => "PUBLIC, over HTTPS",
+                true => "PUBLIC, over HTTPS and, without TLS, on a port of the provider's host",
                 false => "PUBLIC, on a port of the provider's host",
             };
             lines.push(format!("    port {}: {exposure}", clean(port)));
@@ -46,8 +46,12 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
     if !plan.funding.is_empty() {
         lines.push(format!("It buys {} of credit, which is not refundable.", denoms.format_all(&plan.funding)));
     }
-    if !plan.fees.ceiling.is_empty() {
-        lines.push(format!("Fees come to at most {}.", denoms.format_all(&plan.fees.ceiling)));
+    if !plan.fees.create_lease.coins.is_empty() {
+        lines.push(format!("The fee comes to at most {}.", denoms.format_all(&with_margin(&plan.fees.create_lease))));
+    }
+    if let Some(claim) = outline.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+        let either: Vec<_> = claim.fee_ceiling.iter().map(|fee| denoms.format(fee)).collect();
+        lines.push(format!("The domain's own fee comes to at most {}.", either.join(" or ")));
     }
     let (risks, funding, fee_ceiling) = (plan.risks.clone(), plan.funding.clone(), plan.fees.ceiling.clone());
     Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }

@@ -91,7 +91,9 @@ impl Page {
         let plan = &outline.plan;
         if !plan.funding.is_empty() {
             self.row("Buys", format!("{} of credit, in the same transaction", denoms.format_all(&plan.funding)));
-            self.row("", "Credit is not refundable.");
+            let least = Some(&outline.least_funding).filter(|least| !least.is_empty() && **least != plan.funding);
+            let least = least.map(|least| format!(" The least that starts the app is {}.", denoms.format_all(least)));
+            self.row("", format!("Credit is not refundable.{}", least.unwrap_or_default()));
         }
         let apps = if outline.apps == 1 { "this app".to_owned() } else { format!("your {} apps", outline.apps) };
         for line in &plan.credit {

@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, fmt};
 
-use purser_protocol::manifest::{self, FredPolicy, child_path};
+use purser_protocol::{
+    SkuUuid,
+    manifest::{self, FredPolicy, child_path},
+};
 use serde_json::Value;
 
 use super::{
@@ -41,10 +44,15 @@ impl SpecText {
     }
 
     /// Replaces the app's size, and drops any `skuUuid`, which would win over it. A service keeps its own.
+    ///
+    /// A SKU's id becomes the `skuUuid`.
     pub fn set_size(&mut self, size: &str) {
         if let Value::Object(document) = &mut self.value {
             document.retain(|key, _| !matches!(key.as_str(), "skuUuid" | "sku_uuid"));
             document.insert("size".to_owned(), size.into());
+            if size.parse::<SkuUuid>().is_ok() {
+                document.insert("skuUuid".to_owned(), size.into());
+            }
             self.positions.remove("size");
         }
     }

@@ -90,3 +90,26 @@ async fn an_unaffordable_plan_gives_the_amounts_and_sends_nothing() {
         world.assert_nothing_sent();
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_purchase_leaves_enough_to_close_every_open_lease() {
+    let world = World::new().wallet(&[pwr(2 * TOKEN)], &[pwr(TOKEN)]);
+    let mut leases = Vec::new();
+    for _ in 0..5 {
+        leases.push(world.running(web()).await);
+    }
+    let (purser, host, options) = (world.purser(), Host::new(), purser_core::Options::default());
+    let mut amounts = (1..=20).rev().map(|tenths| pwr(tenths * TOKEN / 10));
+    while purser.fund_credit(amounts.next().unwrap(), &host, &options).await.is_err() {}
+    for lease in leases {
+        world.close(lease, &host).await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_credit_proposed_is_at_most_half_the_wallet_and_the_least_is_named() {
+    let world = World::new().wallet(&[pwr(20 * TOKEN), mfx(10 * TOKEN)], &[]);
+    let plan = world.plan(flat(json!({"size": "docker-large"}))).await.unwrap();
+    assert_eq!(plan.funding, [pwr(10 * TOKEN)]);
+    assert_says(plan.text, &["The least that starts the app is 0.216 PWR"]);
+}

@@ -89,3 +89,29 @@ async fn a_blanket_approval_accepts_warnings() {
     world.deploy(web(), &Policy::approve()).await.unwrap();
     assert_eq!(world.messages(), ["CreateLease"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn another_machines_pending_lease_is_waited_for_until_it_shows_its_name() {
+    for (name, leases) in [("blog", 1), ("shop", 2)] {
+        let world = World::with(purser_sandbox::Options::default().start_time(seconds(30)));
+        let (other, policy) = (world.on_another_machine(), Policy::approve());
+        let later = async {
+            tokio::time::sleep(seconds(5)).await;
+            other.up(name, flat(json!({"image": "nginx:1.28"})), &policy).await
+        };
+        let (first, second) = tokio::join!(world.up("blog", web(), &policy), later);
+        first.unwrap();
+        assert_eq!(second.err().map(|error| error.kind().clone()), (name == "blog").then_some(ErrorKind::AppExists));
+        assert_eq!(world.leases().len(), leases);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_machines_lease_that_stays_pending_is_a_risk() {
+    let world = World::new();
+    let lease = world.pending().await;
+    let error = world.on_another_machine().up("blog", web(), &Policy::approve()).await.unwrap_err();
+    assert_fails(&error, "OPERATION_CANCELLED", json!({"risk": "unidentified-lease"}));
+    assert_says(error, &[&lease.to_string(), "pending"]);
+    assert_eq!(world.leases().len(), 1);
+}

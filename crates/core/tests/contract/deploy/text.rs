@@ -155,3 +155,12 @@ async fn a_domain_is_shown_with_its_second_transaction_and_on_mainnet_with_its_l
     world.network.is_mainnet = true;
     assert_says(shown(&world, spec).await.1, &["MAINNET", "real money", "The claim lasts until"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_domain_with_no_port_to_lead_to_is_warned_of_and_its_fee_is_in_either_token() {
+    let services = json!({"db": {"image": "postgres", "expose": ["5432"]}});
+    let spec = stack(json!({"services": services, "customDomain": DOMAIN, "serviceName": "db"}));
+    let plan = World::new().plan(spec).await.unwrap();
+    assert_says(plan.text, &["warning: app.example.com can be claimed but not served"]);
+    assert_says(plan.recap, &["The domain's own fee comes to at most", " or "]);
+}

@@ -132,3 +132,15 @@ async fn ups_at_once_get_one_lease_for_each_name() {
         assert_eq!((world.leases().len(), created), (leases, leases), "{names:?} {is_one_machine}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_unchanged_app_whose_provider_is_down_fails_soon_with_nothing_to_resume() {
+    let world = World::new();
+    let lease = world.up("blog", web(), &Host::new()).await.unwrap().result.lease_uuid;
+    world.sandbox.inject(purser_sandbox::Fault::ProviderDown);
+    let start = tokio::time::Instant::now();
+    let error = world.up("blog", web(), &Host::new()).await.unwrap_err();
+    assert!(start.elapsed() < seconds(10));
+    assert_eq!((error.lease(), error.is_partial(), error.unfinished()), (Some(lease), false, None));
+    assert_says(error, &["nothing was sent"]);
+}
