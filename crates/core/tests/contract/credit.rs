@@ -31,7 +31,7 @@ async fn a_purchase_that_is_empty_unapproved_or_would_empty_the_wallet_sends_not
     let world = World::new().wallet(&[pwr(TOKEN)], &[]);
     assert_eq!(*fund(&world, pwr(0), &Host::new()).await.unwrap_err().kind(), ErrorKind::InvalidInput);
     assert_eq!(*fund(&world, pwr(1000), &Policy::approve()).await.unwrap_err().kind(), ErrorKind::ApprovalNeeded);
-    assert_says(fund(&world, pwr(900_000), &Host::new()).await.unwrap_err(), &["closing a lease", "holds 1 PWR"]);
+    assert_says(fund(&world, pwr(900_000), &Host::new()).await.unwrap_err(), &["closing leases", "holds 1 PWR"]);
     world.assert_nothing_sent();
 }
 
