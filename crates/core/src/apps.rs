@@ -94,6 +94,8 @@ impl Purser {
     }
 
     /// The lease that a lease id or an app's name stands for: its open one, else the last that was deployed from here.
+    ///
+    /// While a deploy of that name may yet create a lease, there is no answer.
     pub async fn find_app(&self, name_or_id: &str) -> Result<LeaseUuid, Error> {
         let wanted = name_or_id.trim();
         if let Ok(lease) = wanted.parse() {
@@ -114,6 +116,13 @@ impl Purser {
             }
         }
         let history = self.history().await?;
+        let mut open = history.iter().filter(|entry| entry.outcome.is_none() && entry.lease_uuid.is_none());
+        if let Some(entry) = open.find(|entry| is_wanted(entry.name.as_ref())) {
+            let message = format!("a deploy of `{wanted}` is unfinished, and may yet create its lease");
+            return Err(Error::new(ErrorKind::TransactionUnknown, message)
+                .hint("let it end or resume it, then try again")
+                .left_open(&entry.operation_id));
+        }
         let past =
             history.iter().rev().filter(|entry| is_wanted(entry.name.as_ref())).find_map(|entry| entry.lease_uuid);
         past.ok_or_else(|| {

@@ -1,6 +1,6 @@
 //! `purser resume`.
 
-use purser_core::{OperationId, Outcome, Resumed};
+use purser_core::{HistoryEntry, OperationId, Outcome, Resumed};
 use serde_json::json;
 
 use super::{Context, history, up};
@@ -29,12 +29,21 @@ pub(super) async fn run(Arguments { abandon, launch }: Arguments, context: &Cont
         return context.print(&document, || format!("operation {id} is abandoned"));
     }
     let resumed = terminal.finish(purser.resume(&DeployHost::new(&terminal, &purser), &options)).await?;
-    if resumed.is_empty() {
+    let is_all_closed = |history: Vec<HistoryEntry>| history.iter().all(|entry| entry.outcome.is_some());
+    if resumed.is_empty() && purser.history().await.is_ok_and(is_all_closed) {
         output::say("There is nothing to resume.");
+    }
+    for Resumed { description, outcome, error, .. } in &resumed {
+        if matches!((outcome, error), (Some(Outcome::Dropped | Outcome::Failed), None)) {
+            output::warn(format!("the attempt to {description} had no effect; if you still want it, run it again"));
+        }
     }
     let text = || resumed.iter().map(describe).collect::<Vec<_>>().join("\n");
     // One that is still open matters more than one that failed.
-    let troubled = resumed.iter().filter(|resumed| resumed.error.is_some() || resumed.outcome.is_none());
+    let troubled = resumed.iter().filter(|resumed| match resumed.outcome {
+        Some(Outcome::Done) => false,
+        outcome => outcome.is_none() || resumed.error.is_some(),
+    });
     let Some(worst) = troubled.min_by_key(|resumed| resumed.outcome.is_some()) else {
         return context.print(&resumed, text);
     };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use purser_core::{Action, DeployResult, Options, Recovery};
+use purser_core::{Action, DeployResult, Error, ErrorKind, Options, Recovery};
 
 use super::{Context, domain, plan};
 use crate::{
@@ -66,11 +66,19 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
     let (terminal, options) = launch.apply(funding.iter().cloned().fold(terminal, Terminal::funding));
     let options = funding.into_iter().fold(options, Options::fund);
     let host = DeployHost::new(&terminal, &purser).editing(spec.clone(), source);
-    let up = terminal.run(purser.up(name, spec, &host, &options)).await?.map_err(|error| host.explain(error))?;
+    let mut outcome = terminal.run(purser.up(name.clone(), spec, &host, &options)).await?;
+    if outcome.as_ref().is_err_and(is_only_a_second_upload)
+        && let Some(spec) = host.spec().await
+    {
+        // The app runs as asked, and a recovery's error does not carry the whole result.
+        outcome = terminal.run(purser.up(name, spec, &host, &options)).await?;
+        outcome.iter_mut().for_each(|up| up.action = Action::Created);
+    }
+    let up = outcome.map_err(|error| host.explain(error))?;
 
     let (name, result) = (&up.name, &up.result);
     output::say(match up.action {
-        Action::Unchanged => format!("\n{name} was already running as lease {}; nothing was sent.", result.lease_uuid),
+        Action::Unchanged => format!("\n{name} is running as lease {}, which it had already.", result.lease_uuid),
         _ => format!("\n{name} is running as lease {}.", result.lease_uuid),
     });
     if result.urls.is_empty() {
@@ -84,6 +92,12 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         domain::advise(&purser, &terminal, result.lease_uuid).await;
     }
     Ok(())
+}
+
+/// Whether a deploy ended in a recovery that left nothing undone.
+fn is_only_a_second_upload(error: &Error) -> bool {
+    *error.kind() == ErrorKind::Recovered(Recovery::SalvageWithoutDomain)
+        && error.details().get("complete") == Some(&true.into())
 }
 
 pub(super) fn addresses(result: &DeployResult) -> String {

@@ -27,6 +27,11 @@ impl<'a> DeployHost<'a> {
         Self { draft: Mutex::new(Some(Draft { spec, source })), ..self }
     }
 
+    /// The spec as last edited.
+    pub(crate) async fn spec(&self) -> Option<AppSpec> {
+        self.draft.lock().await.as_ref().map(|draft| draft.spec.clone())
+    }
+
     /// Says where in the spec, as last edited, an error lies.
     pub(crate) fn explain(self, error: Error) -> Failure {
         let failure = self.terminal.explain(error.clone());
@@ -129,6 +134,11 @@ impl DeployHooks for DeployHost<'_> {
         options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
         let written = self.terminal.policy.on_failure(failure, options).await?;
+        if written.is_none() && !self.terminal.recoveries.is_empty() {
+            self.terminal.reporter.pause();
+            let caution = if failure.may_be_running { "; a lease whose app may be running is not ended" } else { "" };
+            output::warn(format!("no choice of --recover applies here{caution}"));
+        }
         if written.is_some() || self.terminal.approver != Approver::Person {
             return Ok(written);
         }

@@ -28,6 +28,7 @@ pub(crate) struct Terminal {
     approver: Approver,
     policy: Policy,
     accepted: Vec<RiskKind>,
+    recoveries: Vec<Recovery>,
     is_mainnet: bool,
     has_faucet: bool,
     reporter: Reporter,
@@ -46,6 +47,7 @@ impl Terminal {
             },
             policy: globals.accept_risk.iter().copied().fold(Policy::approve(), Policy::accept_risk),
             accepted: globals.accept_risk.clone(),
+            recoveries: Vec::new(),
             is_mainnet: network.is_mainnet,
             has_faucet: network.faucet_url.is_some(),
             reporter: Reporter::new(),
@@ -60,7 +62,7 @@ impl Terminal {
     }
 
     pub(crate) fn recovering(self, choices: Vec<Recovery>) -> Self {
-        Self { policy: self.policy.recover_by(choices), ..self }
+        Self { policy: self.policy.recover_by(choices.clone()), recoveries: choices, ..self }
     }
 
     /// Options whose call Ctrl-C stops, once [`Terminal::run`] runs it.
@@ -131,7 +133,7 @@ impl Terminal {
         let risks = self.unaccepted(risks).map(|risk| format!("--accept-risk {}", risk.name));
         let mut flags: Vec<_> = yes.into_iter().chain(risks).chain(fund).collect();
         flags.dedup();
-        Err(refusal.hint(format!("nothing was sent; to approve it, run it again with {}", flags.join(" "))))
+        Err(refusal.hint(format!("to approve it, run it again with {}", flags.join(" "))))
     }
 
     fn unaccepted<'a>(&'a self, risks: &'a [Risk]) -> impl Iterator<Item = &'a Risk> {

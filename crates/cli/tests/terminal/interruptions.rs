@@ -74,6 +74,14 @@ fn an_upload_that_keeps_failing_is_left_open_unless_a_recovery_is_named() {
 }
 
 #[test]
+fn a_second_upload_that_works_is_a_success() {
+    let node = Node::start(Duration::ZERO, "--fault upload-unavailable=5");
+    let up = node.user().json("up hello.json --yes --recover salvage-without-domain");
+    assert_eq!(up["action"], "created");
+    assert!(matches!(&node.ledger().leases[..], [lease] if lease.ready && up["leaseUuid"] == json!(lease.uuid)));
+}
+
+#[test]
 fn a_top_up_whose_reply_is_lost_is_paid_once() {
     let node = Node::start(Duration::ZERO, "--fault lost-reply");
     node.user().run("credit fund 2PWR --yes").exits(0).prints("2 PWR");

@@ -65,7 +65,7 @@ pub struct UpResult {
 pub enum Action {
     /// It created the lease, in this call or in the interrupted one that this call finished.
     Created,
-    /// The lease was there already.
+    /// The lease was there already, and no fee was needed. If it was pending, it was started.
     Unchanged,
     /// The lease was there already, and its domain was set.
     Updated,
@@ -142,15 +142,32 @@ impl<'a> Deploy<'a> {
         Self { session, hooks, ready_timeout: options.ready_timeout }
     }
 
-    async fn run(&self, mut wanted: Wanted) -> Result<(DeployResult, Action), Error> {
+    async fn run(&self, wanted: Wanted) -> Result<(DeployResult, Action), Error> {
+        let mut inherited = Vec::new();
+        let outcome = Box::pin(self.make_true(wanted, &mut inherited)).await;
+        outcome.map_err(|error| match inherited.first().filter(|_| error.unfinished().is_none()) {
+            Some(earlier) => {
+                error.note("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)
+            }
+            None => error,
+        })
+    }
+
+    /// `inherited` holds interrupted deploys whose lease this one takes over. They stay open until it is approved.
+    async fn make_true(
+        &self,
+        mut wanted: Wanted,
+        inherited: &mut Vec<Operation>,
+    ) -> Result<(DeployResult, Action), Error> {
         let session = &self.session;
         let (mut held, mut changes) = (None, 0);
         while changes < MAX_CHANGES {
             let lock = lock_name(&wanted);
             if held.as_ref().is_none_or(|(name, _)| *name != lock) {
                 drop(held.take());
+                inherited.clear();
                 held = Some((lock.clone(), session.lock(&lock, "another deploy of this app").await?));
-                if let Some(done) = self.finish_earlier(&lock, &mut wanted).await? {
+                if let Some(done) = self.finish_earlier(&lock, &mut wanted, inherited).await? {
                     return Ok(done);
                 }
                 Box::pin(session.settle_changes()).await?;
@@ -161,6 +178,10 @@ impl<'a> Deploy<'a> {
             {
                 wanted = edited;
                 continue;
+            }
+            for mut earlier in inherited.drain(..) {
+                let note = "continued by a later deploy, which planned the domain anew".to_owned();
+                session.conclude(&mut earlier, Outcome::Cancelled, Some(note)).await;
             }
             let purpose = Purpose::Deploy(Box::new(outline.deployment.clone()));
             let mut operation = Operation::new(&*session.clock, &lock, purpose, outline.plan.existing_lease);
@@ -187,7 +208,12 @@ impl<'a> Deploy<'a> {
     }
 
     /// Finishes what an interrupted call of this app left open, and returns it if that is what is wanted now.
-    async fn finish_earlier(&self, lock: &str, wanted: &mut Wanted) -> Result<Option<(DeployResult, Action)>, Error> {
+    async fn finish_earlier(
+        &self,
+        lock: &str,
+        wanted: &mut Wanted,
+        inherited: &mut Vec<Operation>,
+    ) -> Result<Option<(DeployResult, Action)>, Error> {
         let session = &self.session;
         for mut operation in session.records(Selection::Open).await?.operations {
             let Some(earlier) = operation.deployment().filter(|_| operation.lock == lock).cloned() else { continue };
@@ -203,12 +229,15 @@ impl<'a> Deploy<'a> {
             }
             let is_same_domain = earlier.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
             if is_same_manifest && (!is_same_domain || paid.claim_fee == ClaimFee::Lost) {
-                let note = "continued by a later deploy, which plans the domain anew".to_owned();
-                session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
+                inherited.push(operation);
                 continue;
             }
             let is_wanted = is_same_manifest && wanted.is_sized_as(&earlier.items);
-            let action = if earlier.is_adopted { Action::Unchanged } else { Action::Created };
+            let action = match &earlier.claim {
+                _ if !earlier.is_adopted => Action::Created,
+                Some(claim) if !claim.was_held => Action::Updated,
+                _ => Action::Unchanged,
+            };
             match self.launch(&mut operation, earlier, paid).await {
                 Ok(result) if is_wanted && result.custom_domain.as_ref() == wanted.spec.custom_domain() => {
                     return Ok(Some((result, action)));

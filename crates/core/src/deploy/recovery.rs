@@ -152,8 +152,11 @@ impl Launch<'_> {
             let without = if step == Step::SetDomain { ", without its domain" } else { "" };
             (message, urls) = (format!("lease {} runs{at}{without}", self.lease), Some(found));
         }
-        session.conclude(self.operation, Outcome::Cancelled, Some(message.clone())).await;
-        self.recovered(Recovery::SalvageWithoutDomain, message).detail("urls", urls)
+        let outcome = if step == Step::Upload { Outcome::Done } else { Outcome::Cancelled };
+        session.conclude(self.operation, outcome, Some(message.clone())).await;
+        self.recovered(Recovery::SalvageWithoutDomain, message)
+            .detail("urls", urls)
+            .detail("complete", outcome == Outcome::Done)
     }
 
     async fn tear_down(&mut self, choice: Recovery, step: Step) -> Error {
@@ -269,8 +272,10 @@ fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
     };
     let retry = (step == Step::SetDomain)
         .then(|| option(Recovery::RetrySetDomain, "Try the domain again", "Pay one more fee, then start the app."));
-    let cancel = (state == Some(LeaseState::Pending))
-        .then(|| option(Recovery::CancelLease, "Cancel the lease", "Pay one more fee to end it before it is billed."));
+    let unbilled =
+        "Pay one more fee to end it before it is billed. If it starts meanwhile, it is closed, with its data.";
+    let cancel =
+        (state == Some(LeaseState::Pending)).then(|| option(Recovery::CancelLease, "Cancel the lease", unbilled));
     let close = option(Recovery::CloseLease, "Close the lease", "Pay one more fee to end it for good, with its data.");
     [retry, Some(option(Recovery::SalvageWithoutDomain, label, description)), cancel, Some(close)]
         .into_iter()

@@ -89,6 +89,11 @@ fn diagnosis(seen: &Examination) -> Finding {
             say(Severity::Error, "The lease is pending, and the provider has not been given its manifest.".into())
                 .remedy("resume the deploy, or deploy the same spec again: either finishes this lease")
         }
+        (LeaseState::Pending, _, Err(_)) => {
+            say(Severity::Warning, "The lease is pending, and the provider may not have its manifest.".into()).remedy(
+                "when the provider answers again, resume the deploy; or close the lease and use another provider",
+            )
+        }
         (LeaseState::Pending, ..) => {
             say(Severity::Warning, "The lease is pending: the provider has yet to acknowledge it.".into())
                 .remedy("wait; if it stays pending, close it and deploy again, perhaps on another provider")

@@ -144,3 +144,38 @@ async fn an_unchanged_app_whose_provider_is_down_fails_soon_with_nothing_to_resu
     assert_eq!((error.lease(), error.is_partial(), error.unfinished()), (Some(lease), false, None));
     assert_says(error, &["nothing was sent"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_name_stands_for_no_earlier_lease_while_its_deploy_may_yet_land() {
+    let (world, host) = (World::new(), Host::new());
+    let old = world.up("blog", web(), &host).await.unwrap().result.lease_uuid;
+    world.close(old, &host).await.unwrap();
+    world.sandbox.hold_mempool(true).unwrap();
+    tokio::time::timeout(seconds(2), world.up("blog", web(), &host)).await.unwrap_err();
+    assert!(world.purser().find_app("blog").await.unwrap_err().unfinished().is_some());
+    world.sandbox.hold_mempool(false).unwrap();
+    tokio::time::sleep(seconds(2)).await;
+    assert_eq!(world.purser().find_app("blog").await.unwrap(), world.leases()[1].uuid);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_domain_that_the_next_up_claims_for_an_interrupted_one_is_an_update() {
+    let (world, host, spec) = (World::new(), Host::new(), flat(json!({"customDomain": DOMAIN})));
+    world.up("blog", web(), &host).await.unwrap();
+    world.sandbox.hold_mempool(true).unwrap();
+    tokio::time::timeout(seconds(2), world.up("blog", spec.clone(), &host)).await.unwrap_err();
+    world.sandbox.hold_mempool(false).unwrap();
+    assert_eq!(world.up("blog", spec, &host).await.unwrap().action, purser_core::Action::Updated);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupted_deploy_stays_resumable_if_the_one_that_would_replace_it_is_not_approved() {
+    let (world, host) = (World::new(), Host::new());
+    world.sandbox.hold_mempool(true).unwrap();
+    tokio::time::timeout(seconds(2), world.up("blog", web(), &host)).await.unwrap_err();
+    world.sandbox.hold_mempool(false).unwrap();
+    let reserved = flat(json!({"customDomain": "mine.first.sandbox.invalid"}));
+    assert!(world.up("blog", reserved, &host).await.unwrap_err().unfinished().is_some());
+    assert_eq!(world.purser().resume(&host, &purser_core::Options::default()).await.unwrap().len(), 1);
+    assert!(world.only_lease().ready);
+}
