@@ -1,6 +1,6 @@
 //! The Agent Service's speed and memory, with a stand-in agent that writes 180-byte chunks. Linux only.
 //!
-//! `cargo bench -p purser-cli --bench service`. A lost, repeated or misplaced chunk ends the run with a panic.
+//! `cargo bench -p purser-cli --bench service [-- PART]`. A lost, repeated or misplaced chunk ends the run with a panic.
 
 #[path = "../tests/service/stand_in.rs"]
 mod stand_in;
@@ -29,14 +29,22 @@ const SESSIONS: usize = 200;
 
 fn main() {
     stand_in::take_over_if_asked();
-    let load = fs::read_to_string("/proc/loadavg").unwrap();
-    println!("{} cores, load average {}", thread::available_parallelism().unwrap(), load.split(' ').next().unwrap());
-    starting();
-    throughput();
-    paused_reader();
-    latency();
-    many_sessions("50 events a second each", "pace 500 50", 500);
-    many_sessions("each as fast as it can", "flood 5000", 5000);
+    let parts: [(&str, fn()); 5] = [
+        ("starting", starting),
+        ("throughput", throughput),
+        ("pause", paused_reader),
+        ("latency", latency),
+        ("sessions", || {
+            many_sessions("50 events a second each", "pace 500 50", 500);
+            many_sessions("each as fast as it can", "flood 5000", 5000);
+        }),
+    ];
+    let wanted: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, part) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        let (cores, load) = (thread::available_parallelism().unwrap(), fs::read_to_string("/proc/loadavg").unwrap());
+        println!("== {name} ({cores} cores, load average {})", load.split(' ').next().unwrap());
+        part();
+    }
 }
 
 fn starting() {

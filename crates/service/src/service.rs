@@ -84,6 +84,7 @@ impl Service {
             owner: store.identity().to_owned(),
             environment,
             max_line_bytes: limits.max_line_bytes.get(),
+            readers: Arc::default(),
         };
         let background = Background::default();
         let patience = limits.startup_seconds.duration();

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -39,7 +40,42 @@ enum Call {
     Prompt,
 }
 
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    method: &'a str,
+    #[serde(borrow)]
+    params: ChunkParams<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ChunkParams<'a> {
+    session_id: &'a str,
+    #[serde(borrow)]
+    update: ChunkUpdate<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ChunkUpdate<'a> {
+    session_update: &'a str,
+    content: ChunkContent,
+}
+
+#[derive(Deserialize)]
+struct ChunkContent {
+    text: String,
+}
+
 impl Driver for Acp {
+    fn plain_text(&self, line: &[u8]) -> Option<String> {
+        let Chunk { method, params } = serde_json::from_str(str::from_utf8(line).ok()?).ok()?;
+        let ChunkUpdate { session_update, content } = params.update;
+        let is_reply = method == "session/update" && session_update == "agent_message_chunk";
+        let is_ours = self.in_turn && self.session == params.session_id;
+        (is_reply && is_ours && !content.text.is_empty()).then_some(content.text)
+    }
+
     fn arguments(&self) -> Vec<String> {
         Vec::new()
     }

@@ -62,6 +62,8 @@ pub(crate) struct Surroundings {
     pub(crate) owner: String,
     pub(crate) environment: BTreeMap<OsString, OsString>,
     pub(crate) max_line_bytes: usize,
+    /// Each process holds a copy, so the number of copies says how many share the budget for reading.
+    pub(crate) readers: Arc<()>,
 }
 
 /// An installed kind of agent.

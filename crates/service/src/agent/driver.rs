@@ -20,6 +20,11 @@ pub(super) trait Driver: Send {
     fn reply(&mut self, request: &RequestId, reply: &Reply, output: &mut Output);
     fn interrupt(&mut self, output: &mut Output);
     fn receive(&mut self, message: &Value, output: &mut Output);
+
+    /// The text of a line that is only the next piece of the reply. Most lines are, and this spares building a `Value`.
+    fn plain_text(&self, _line: &[u8]) -> Option<String> {
+        None
+    }
 }
 
 pub(super) struct Setup {

@@ -116,6 +116,9 @@ impl Agent {
     pub(crate) fn try_next(&mut self) -> Option<Signal> {
         while self.output.signals.is_empty() {
             let line = self.process.line()?;
+            if let Some(text) = self.driver.plain_text(&line) {
+                return Some(Signal::Event(Event::TextDelta { text }));
+            }
             match serde_json::from_slice::<Value>(&line) {
                 Ok(message) if message.is_object() => self.drive(|driver, output| driver.receive(&message, output)),
                 Err(error) if line.starts_with(b"{\"") => self.output.event(Event::Notice {

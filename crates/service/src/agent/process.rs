@@ -3,6 +3,7 @@
 use std::{
     path::Path,
     process::{ExitStatus, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
@@ -21,6 +22,9 @@ use super::{
 use crate::event::{Failure, FailureCode};
 
 const READ_BYTES: usize = 32 << 10;
+/// One read becomes one batch, which is held several times on its way out. So with many agents, reads are smaller.
+const ALL_READS_BYTES: usize = 1 << 20;
+const MIN_READ_BYTES: usize = 4 << 10;
 const LAST_WORDS_BYTES: usize = 2 << 10;
 /// A child of the agent can hold its output open for ever, so after the agent exits a silence counts as the end.
 const SILENCE: Duration = Duration::from_millis(100);
@@ -37,6 +41,7 @@ pub(super) struct Process {
     /// How much of `unread` is known to hold no line break.
     scanned: usize,
     max_line_bytes: usize,
+    readers: Arc<()>,
     /// The end of what was printed outside the protocol.
     noise: Vec<u8>,
     exit: Option<(Option<ExitStatus>, Instant)>,
@@ -73,6 +78,7 @@ impl Process {
             unread: BytesMut::new(),
             scanned: 0,
             max_line_bytes: surroundings.max_line_bytes,
+            readers: surroundings.readers.clone(),
             noise: Vec::new(),
             exit: None,
         })
@@ -104,15 +110,16 @@ impl Process {
             return Err(Failure::new(FailureCode::LineTooLong, message));
         }
         let mut complaint = [0; 512];
+        let share = (ALL_READS_BYTES / Arc::strong_count(&self.readers)).clamp(MIN_READ_BYTES, READ_BYTES);
         loop {
             let (exited, closed) = (self.exit.is_some(), self.stdout.is_none());
             if (exited && closed && self.stderr.is_none()) || self.exit.is_some_and(|(_, at)| at.elapsed() > DRAIN) {
                 return Err(self.gone());
             }
-            if self.unread.capacity() - self.unread.len() < READ_BYTES / 2 {
-                self.unread.reserve(READ_BYTES);
+            if self.unread.capacity() - self.unread.len() < share / 2 {
+                self.unread.reserve(share);
             }
-            let mut room = (&mut self.unread).limit(READ_BYTES);
+            let mut room = (&mut self.unread).limit(share);
             tokio::select! {
                 biased;
                 status = self.child.wait(), if !exited => self.exit = Some((status.ok(), Instant::now())),

@@ -40,7 +40,7 @@ pub(super) fn open(folder: &Path) -> Result<Connection, StartError> {
         // An empty file has nothing to lose, so making it need not wait for the disk.
         0 => db
             .execute_batch(&format!(
-                "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
+                "PRAGMA page_size = 8192; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
                  BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"
             ))
             .map_err(failed)?,
@@ -50,7 +50,7 @@ pub(super) fn open(folder: &Path) -> Result<Connection, StartError> {
     // A commit reaches the operating system but does not wait for the disk, so it survives the death of this process.
     // The writer checkpoints only to rewind the write-ahead log, by when the background thread has copied most of it.
     db.execute_batch(
-        "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 83886080;",
+        "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 83886080;",
     )
     .map_err(failed)?;
     Ok(db)

@@ -42,6 +42,13 @@ pub(crate) struct Batch {
 pub(crate) struct Envelope<'a> {
     #[serde(flatten)]
     event: &'a Event,
+    #[serde(flatten)]
+    stamp: Stamp<'a>,
+}
+
+/// What all the events of a batch share.
+#[derive(Serialize, JsonSchema)]
+struct Stamp<'a> {
     session_id: &'a SessionId,
     turn_id: &'a TurnId,
     /// Unix time in seconds.
@@ -52,11 +59,15 @@ impl Batch {
     pub(crate) fn render(events: Vec<Event>, after: EventId, session_id: &SessionId, turn_id: &TurnId) -> Option<Self> {
         let timestamp = Timestamp::now().as_millisecond() as f64 / 1000.0;
         let (mut frames, mut last_id) = (Vec::with_capacity(events.len() * 384), after);
+        // Each `data` is an `Envelope`, joined from its two objects so that the stamp is written out only once.
+        let mut stamp = serde_json::to_vec(&Stamp { session_id, turn_id, timestamp }).expect("a stamp has string keys");
+        stamp[0] = b',';
         for event in &events {
             last_id = last_id.next();
             write!(frames, "id: {}\nevent: {}\ndata: ", last_id.0, <&str>::from(event)).expect("a Vec takes any bytes");
-            serde_json::to_writer(&mut frames, &Envelope { event, session_id, turn_id, timestamp })
-                .expect("events have string keys");
+            serde_json::to_writer(&mut frames, event).expect("events have string keys");
+            frames.pop();
+            frames.extend(&stamp);
             frames.extend(b"\n\n");
         }
         (last_id > after).then(|| Self { first_id: after.next(), last_id, frames: frames.into() })

@@ -12,9 +12,9 @@ use tokio::sync::oneshot;
 
 use super::{Commit, StoreError, file::DATABASE};
 
-/// About a thousand pages of write-ahead log, whether the commits are small or large.
+/// About 500 pages of write-ahead log, whether the commits are small or large.
 const CHECKPOINT_BYTES: usize = 4 << 20;
-const COMMIT_OVERHEAD_BYTES: usize = 8 << 10;
+const COMMIT_OVERHEAD_BYTES: usize = 16 << 10;
 
 type Done = oneshot::Sender<Result<(), StoreError>>;
 
