@@ -106,7 +106,10 @@ impl Task {
     async fn execute(&mut self, order: Order, done: Done<Started>) -> Result<(), StoreError> {
         let (cwd, permit) = match self.admit(&order) {
             Ok(admitted) => admitted,
-            Err(refusal) => return Ok(drop(done.send(Err(refusal)))),
+            Err(refusal) => {
+                let _ = done.send(Err(refusal));
+                return Ok(());
+            }
         };
         let launch = Launch::new(order.program.clone(), cwd, order.model.clone());
         let mut log = self.open_turn(&order, &launch);
