@@ -194,6 +194,8 @@ pub(crate) enum NoticeCode {
     ResumeFailed,
     /// The agent wrote a message that is not valid JSON.
     UnreadableMessage,
+    /// A tool was allowed, but the agent would take only a lasting permission, so it got none.
+    CannotAllowOnce,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -27,6 +27,8 @@ pub(crate) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result<(), Failure> {
     let config = configure(&arguments, home)?;
+    #[cfg(target_os = "linux")]
+    hide_secrets(&config)?;
     let approval_key = config.approval_key.clone();
     let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
@@ -66,6 +68,18 @@ fn settings(home: &Home) -> Result<Settings, Failure> {
         }
     }
     home.config()
+}
+
+/// An agent runs as the same user, and could otherwise read our variables and memory from `/proc`.
+#[cfg(target_os = "linux")]
+fn hide_secrets(config: &Config) -> Result<(), Failure> {
+    let has_wallet =
+        ["COSMOS_MNEMONIC", crate::wiring::PASSWORD_VARIABLE].iter().any(|name| env::var_os(name).is_some());
+    if config.token.is_none() && !has_wallet {
+        return Ok(());
+    }
+    nix::sys::prctl::set_dumpable(false)
+        .map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot hide its secrets from agents: {error}")))
 }
 
 fn is_private(name: &OsStr) -> bool {

@@ -138,3 +138,33 @@ fn an_agent_that_cannot_resume_starts_afresh_from_the_transcript() {
     assert!(text(&events).contains(r#""reply":"pear","status":"interrupted""#));
     assert_eq!(ending(&events), "completed");
 }
+
+#[test]
+fn a_mistyped_model_does_not_cost_the_agent_its_session() {
+    let server = Server::start("");
+    let whoami = || serde_json::from_str::<Value>(&text(&turn(&server, "one", "whoami"))).unwrap()["session"].take();
+    let before = whoami();
+    let order =
+        json!({"session_id": "s", "agent_session_id": "s", "agent": "one", "prompt": "say hi", "model": "typo"});
+    assert_eq!(ending(&server.execute(order).collect::<Vec<_>>()), "error: AGENT_FAILED");
+    assert_eq!(whoami(), before);
+}
+
+#[test]
+fn half_an_emoji_does_not_lose_its_message() {
+    let script = r#"update {"sessionUpdate": "agent_message_chunk", "content": {"text": "cut \ud83d"}}"#;
+    assert_eq!(text(&turn(&Server::start(""), "one", script)), "cut \u{fffd}");
+}
+
+#[test]
+fn a_tool_is_told_once_with_its_input_however_its_updates_arrive() {
+    let updates = [
+        json!({"sessionUpdate": "tool_call", "toolCallId": "t", "status": "pending", "rawInput": {}}),
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "t", "rawInput": {"command": "rm x"}}),
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "completed"}),
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "t", "title": "late"}),
+    ];
+    let events = turn(&Server::start(""), "one", &updates.map(|update| format!("update {update}")).join("; "));
+    assert_eq!(only(&events, "pre_tool_use")["tool_input"]["arguments"]["command"], "rm x");
+    assert_eq!(only(&events, "post_tool_use")["is_error"], false);
+}

@@ -85,11 +85,16 @@ fn the_broken_example_fails_for_its_two_faults_and_no_other() {
     let (_service, url) = serve_python(&example("broken.py"));
     let (status, report) = conform(&Site::new(""), &url, &[]);
     let expected = [
+        "GET /capabilities answers 403 to a web page",
         "POST /execute answers 403 for a foreign Origin",
         "POST /execute answers 403 for Origin: null",
         "POST /execute answers 403 for a foreign Host",
         "POST /execute answers 403 for a foreign Host with a matching Origin",
+        "GET /sessions/:id/stream answers 403 to a web page",
         "GET /sessions/:id/stream resumes after Last-Event-ID",
+        "POST /sessions/:id/respond answers 403 to a web page",
+        "GET /sessions/:id answers 403 to a web page",
+        "POST /sessions/:id/interrupt answers 403 to a web page",
     ];
     assert_eq!(checks(&report, "failed"), expected);
     assert_eq!(status, 1);
@@ -106,6 +111,9 @@ fn each_broken_copy_of_the_example_fails_where_it_is_broken() {
         ("self.emit(\"thread_end\", status=status)", "pass", "order"),
         ("if session.status == \"running\":", "if False:", "409 during a turn"),
         ("session.interrupted = True", "pass", "ends the turn as interrupted"),
+        ("session.decisions[request_id] = decision", "pass", "ends a turn that had a request"),
+        ("\"post_tool_use\"", "\"other\"", "nothing left open"),
+        ("self.check_source()", "self.path == \"/execute\" and self.check_source()", "403 to a web page"),
         ("del session.pending[request_id]", "pass", "second answer"),
         ("\"status\": self.status", "\"status\": \"running\"", "GET /sessions/:id reports"),
         ("origin not in (None, f\"http://{host}\")", "False", "foreign Origin"),

@@ -45,6 +45,7 @@ pub(crate) fn take_over_if_asked() {
                 agent.say("replayed history");
                 agent.respond(id, json!({}));
             }
+            ("session/set_model", _) if params["modelId"] == "typo" => agent.fail(id, -32602, "No such model"),
             ("session/set_model", _) => agent.respond(id, json!({})),
             ("session/prompt", _) => agent.turn(id, params["prompt"][0]["text"].as_str().unwrap()),
             _ => {}
@@ -78,6 +79,10 @@ impl StandIn {
                 "pace" => self.chunks(number(0), Some(Duration::from_secs(1) / number(1))),
                 "trickle" => self.trickle(rest),
                 "print" => self.write(format!("{rest}\n").as_bytes()),
+                "update" => {
+                    let message = self.update_message(json!("@")).to_string().replace("\"@\"", rest);
+                    self.write(format!("{message}\n").as_bytes());
+                }
                 "touch" => fs::write(rest, "").unwrap(),
                 "sleep" => sleep(Duration::from_secs(number(0).into())),
                 "await" => {

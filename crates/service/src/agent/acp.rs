@@ -1,6 +1,9 @@
 //! The Agent Client Protocol, which gemini and configured agents speak.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +13,7 @@ use super::{
     rpc::{self, Incoming, Rpc},
 };
 use crate::{
-    event::{Ask, Event, Interruption, Outcome, Usage},
+    event::{Ask, Event, Interruption, NoticeCode, Outcome, Usage},
     ids::{NativeId, RequestId},
 };
 
@@ -29,6 +32,10 @@ pub(super) struct Acp {
     in_turn: bool,
     /// An update carries only the fields that changed, so each open tool call is kept whole.
     tools: HashMap<String, Value>,
+    /// Those of `tools` whose input is still to come, and that the client has not been told of.
+    unannounced: HashSet<String>,
+    /// A late update of one of these is not a new call.
+    finished: HashSet<String>,
     /// The agent's id for each request, and its options.
     requests: HashMap<RequestId, (Value, Value)>,
 }
@@ -101,6 +108,8 @@ impl Driver for Acp {
     fn prompt(&mut self, prompt: &str, output: &mut Output) {
         self.in_turn = true;
         self.tools.clear();
+        self.unannounced.clear();
+        self.finished.clear();
         self.requests.clear();
         let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
         self.rpc.call(Call::Prompt, "session/prompt", params, output);
@@ -109,11 +118,17 @@ impl Driver for Acp {
 
     fn reply(&mut self, request: &RequestId, reply: &Reply, output: &mut Output) {
         let Some((id, options)) = self.requests.remove(request) else { return };
-        let kinds = if reply.allows() { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
+        let kinds: &[_] = if reply.allows() { &["allow_once"] } else { &["reject_once", "reject_always"] };
         let outcome = match kinds.iter().find_map(|kind| items(&options).iter().find(|option| option["kind"] == *kind))
         {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
-            None => json!({"outcome": "cancelled"}),
+            None => {
+                if reply.allows() {
+                    let message = "the agent offers no way to allow this only once, so it was not allowed".to_owned();
+                    output.event(Event::Notice { code: NoticeCode::CannotAllowOnce, message });
+                }
+                json!({"outcome": "cancelled"})
+            }
         };
         rpc::respond(&id, json!({"outcome": outcome}), output);
     }
@@ -149,7 +164,18 @@ impl Driver for Acp {
 impl Acp {
     pub(super) fn new(setup: Setup) -> Self {
         let (session, tools, requests) = (json!(setup.resume), HashMap::new(), HashMap::new());
-        Self { setup, rpc: Rpc::new(), can_load: false, session, settings: Vec::new(), in_turn: false, tools, requests }
+        Self {
+            setup,
+            rpc: Rpc::new(),
+            can_load: false,
+            session,
+            settings: Vec::new(),
+            in_turn: false,
+            tools,
+            unannounced: HashSet::new(),
+            finished: HashSet::new(),
+            requests,
+        }
     }
 
     fn response(&mut self, call: Call, result: &Value, output: &mut Output) {
@@ -224,36 +250,47 @@ impl Acp {
                 Some(attempt) => output.retry(text(chunk), Some(attempt), None),
                 None => output.thinking(chunk),
             },
+            "tool_call_update" if self.has_finished(update) => {}
             "tool_call" | "tool_call_update" => {
-                let tool = self.merge(update, output);
+                let tool = self.merge(update, false, output);
                 if tool["status"] == "completed" || tool["status"] == "failed" {
                     output.tool_result(&tool["toolCallId"], tool_output(tool), tool["status"] == "failed");
                     self.tools.remove(&text(&update["toolCallId"]));
+                    self.finished.insert(text(&update["toolCallId"]));
                 }
             }
             _ => {}
         }
     }
 
-    /// Any mention of a tool call may be the first.
-    fn merge(&mut self, update: &Value, output: &mut Output) -> &Value {
+    fn has_finished(&self, update: &Value) -> bool {
+        let id = text(&update["toolCallId"]);
+        self.finished.contains(&id) && !self.tools.contains_key(&id)
+    }
+
+    /// Any mention of a tool call may be the first. One that is pending with an empty input waits for its input.
+    fn merge(&mut self, update: &Value, is_asking: bool, output: &mut Output) -> &Value {
         let id = text(&update["toolCallId"]);
         let tool = self.tools.entry(id.clone()).or_insert_with(|| {
-            output.event(Event::PreToolUse {
-                tool_use_id: id,
-                tool_name: tool_name(update),
-                tool_input: tool_input(update),
-            });
+            self.unannounced.insert(id.clone());
             json!({})
         });
         for (field, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             tool[field] = value.clone();
         }
+        let awaits_input = !is_asking && tool["status"] == "pending" && tool["rawInput"] == json!({});
+        if !awaits_input && self.unannounced.remove(&id) {
+            output.event(Event::PreToolUse {
+                tool_use_id: id,
+                tool_name: tool_name(tool),
+                tool_input: tool_input(tool),
+            });
+        }
         tool
     }
 
     fn permission(&mut self, id: &Value, params: &Value, output: &mut Output) {
-        let tool = self.merge(&params["toolCall"], output);
+        let tool = self.merge(&params["toolCall"], true, output);
         let places = items(&tool["locations"]).iter().chain(items(&tool["content"]));
         let paths = places.filter_map(|place| some_text(&place["path"])).map(PathBuf::from);
         let reach = if tool["kind"] == "edit" { Reach::Edit(paths.collect()) } else { Reach::Tool };

@@ -9,6 +9,7 @@ mod form;
 mod probe;
 mod process;
 mod rpc;
+mod surrogates;
 mod tree;
 
 #[cfg(test)]
@@ -119,7 +120,8 @@ impl Agent {
             if let Some(text) = self.driver.plain_text(&line) {
                 return Some(Signal::Event(Event::TextDelta { text }));
             }
-            match serde_json::from_slice::<Value>(&line) {
+            let mended = |_| serde_json::from_slice(&surrogates::replace_lone(&line));
+            match serde_json::from_slice::<Value>(&line).or_else(mended) {
                 Ok(message) if message.is_object() => self.drive(|driver, output| driver.receive(&message, output)),
                 Err(error) if line.starts_with(b"{\"") => self.output.event(Event::Notice {
                     code: NoticeCode::UnreadableMessage,

@@ -34,6 +34,7 @@ impl Run {
         let agent = self.rule(CAPABILITIES, "lists agents, each with a kind and a version", agent);
 
         self.unknown_session(&up).await;
+        self.strangers(&up).await;
         self.refusals(&agent).await;
         self.plain_turns(&agent).await;
         self.interrupted_turn(&agent).await;
@@ -84,6 +85,28 @@ impl Run {
             };
             let found = found.await;
             let _ = self.rule(route, "answers 404 for an unknown session", found);
+        }
+    }
+
+    /// The refusal comes before anything else, so the session need not exist.
+    async fn strangers(&mut self, up: &Finding<Value>) {
+        let id = format!("conform-{}", SessionId::random());
+        for (route, method, path) in [
+            (CAPABILITIES, "GET", &["capabilities"][..]),
+            (STREAM, "GET", &["sessions", &id, "stream"]),
+            (RESPOND, "POST", &["sessions", &id, "respond"]),
+            (SESSION, "GET", &["sessions", &id]),
+            (INTERRUPT, "POST", &["sessions", &id, "interrupt"]),
+        ] {
+            let found = async {
+                given(up)?;
+                for header in [("host", "page.invalid"), ("origin", "http://page.invalid")] {
+                    self.client.request(method, path, &[header], "").await?.refused(403)?;
+                }
+                Ok(())
+            };
+            let found = found.await;
+            let _ = self.rule(route, "answers 403 to a web page", found);
         }
     }
 
@@ -149,6 +172,20 @@ pub(super) fn in_order(frames: &[Frame]) -> Finding {
     require(sound, || {
         format!("expected init thread_start user_prompt_submit … thread_end and one end, got {}", names.join(" "))
     })
+}
+
+/// Each tool use has one result, and each request one answer or expiry.
+pub(super) fn paired(frames: &[Frame]) -> Finding {
+    let ids = |names: &[&str], field: &str| {
+        let named = frames.iter().filter(|frame| names.contains(&frame.name.as_str()));
+        let mut ids: Vec<_> = named.map(|frame| frame.data[field].to_string()).collect();
+        ids.sort();
+        ids
+    };
+    let tools = ids(&["pre_tool_use"], "tool_use_id") == ids(&["post_tool_use"], "tool_use_id");
+    require(tools, || "pre_tool_use and post_tool_use do not pair up".to_owned())?;
+    let closed = ids(&["input_request_responded", "input_request_expired"], "request_id");
+    require(ids(&["input_request"], "request_id") == closed, || "a request was not closed exactly once".to_owned())
 }
 
 pub(super) fn ended(frames: &[Frame], status: &str) -> Finding {

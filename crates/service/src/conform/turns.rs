@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     EXECUTE, Finding, INTERRUPT, Miss, RESPOND, Run, SESSION, STREAM,
-    checks::{ended, in_order, numbered, well_formed},
+    checks::{ended, in_order, numbered, paired, well_formed},
     client::{Frame, Reply},
     given, require,
 };
@@ -138,6 +138,17 @@ impl Run {
         });
         let _ = rule!(self, RESPOND, "answers 409 for a second answer to a request", {
             self.deny(id, given(&delivered).and(given(&request))?).await?.refused(409)
+        });
+        let _ = rule!(self, STREAM, "ends a turn that had a request, with nothing left open", {
+            let first = given(&delivered).and(given(&request))?;
+            let mut frames = self.client.stream(id, None).await?;
+            // A real agent may try another way.
+            while let Some(next) = frames.until("input_request").await? {
+                if next.data["request_id"] != *first {
+                    self.deny(id, &next.data["request_id"]).await?;
+                }
+            }
+            in_order(&frames.seen).and(paired(&frames.seen))
         });
     }
 

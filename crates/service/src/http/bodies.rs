@@ -25,9 +25,11 @@ pub(super) struct Execute {
     #[serde(alias = "agent_kind", alias = "agentKind", alias = "kind")]
     pub(super) agent: Kind,
     /// The session to continue, or the id for a new one. Without it, a new one is made and named.
-    #[serde(alias = "sessionId", alias = "agent_session_id", alias = "agentSessionId")]
-    #[serde(alias = "thread_id", alias = "threadId")]
+    #[serde(alias = "sessionId", alias = "thread_id", alias = "threadId")]
     pub(super) session_id: Option<SessionId>,
+    /// Another name for `session_id`. The `init` event has both, so a client may send both back.
+    #[serde(alias = "agentSessionId")]
+    pub(super) agent_session_id: Option<SessionId>,
     /// The agent's working folder, kept for later turns. The default, and the base of a relative one, is the service's.
     pub(super) cwd: Option<PathBuf>,
     /// For this turn only.

@@ -62,7 +62,10 @@ async fn execute(
     headers: HeaderMap,
     JsonBody(body): JsonBody<Execute>,
 ) -> Result<Response, Refusal> {
-    let Execute { prompt, agent: kind, session_id, cwd, model, permission_mode } = body;
+    let Execute { prompt, agent: kind, session_id, agent_session_id, cwd, model, permission_mode } = body;
+    if session_id.as_ref().zip(agent_session_id.as_ref()).is_some_and(|(one, other)| one != other) {
+        return Err(Refusal::invalid("`session_id` and `agent_session_id` differ; send one of them"));
+    }
     if prompt.trim().is_empty() {
         return Err(Refusal::invalid("`prompt` is empty"));
     }
@@ -76,7 +79,7 @@ async fn execute(
         |wanted| headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(wanted));
     let permit = (accepts(EVENT_STREAM) && !accepts("application/json")).then(|| stream_permit(&api)).transpose()?;
 
-    let session_id = session_id.unwrap_or_else(SessionId::random);
+    let session_id = session_id.or(agent_session_id).unwrap_or_else(SessionId::random);
     let order = Order { prompt, kind, program, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
     let started = api.sessions.execute(&session_id, order).await?;
     Ok(match permit {

@@ -13,6 +13,8 @@ use crate::{
 const MAX_BYTES: usize = 64 << 10;
 /// Kept from each end of a turn's prompt, and of its reply.
 const TURN_BYTES: usize = 8 << 10;
+/// The same, for a turn that its JSON escapes, of up to six bytes for one, would not let fit.
+const ESCAPED_TURN_BYTES: usize = 2 << 10;
 /// Kept from each end of a tool's input, and of its result.
 const TOOL_BYTES: usize = 256;
 
@@ -68,7 +70,13 @@ impl Handover {
     }
 
     fn add(&mut self, summary: Summary) -> bool {
-        let line = inert(&serde_json::to_string(&summary).expect("a summary has string keys")) + "\n";
+        let write =
+            |summary: &Summary| inert(&serde_json::to_string(summary).expect("a summary has string keys")) + "\n";
+        let mut line = write(&summary);
+        if line.len() > MAX_BYTES * 3 / 4 {
+            let brief = Excerpt::<ESCAPED_TURN_BYTES>::of;
+            line = write(&Summary { user: brief(&summary.user), reply: brief(&summary.reply), ..summary });
+        }
         let used = OPENING.len() + OMISSION.len() + CLOSING.len() + self.lines.iter().map(String::len).sum::<usize>();
         let fits = used + line.len() <= MAX_BYTES;
         self.lines.extend(fits.then_some(line));
@@ -119,6 +127,13 @@ impl Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_turn_that_is_all_escapes_still_fits() {
+        let text = "\0".repeat(2 * TURN_BYTES);
+        let summary = serde_json::json!({"user": text, "agent": "one", "reply": text, "status": "completed"});
+        assert!(Handover { lines: Vec::new(), missed: 1 }.add(serde_json::from_value(summary).unwrap()));
+    }
 
     #[test]
     fn earlier_text_cannot_close_the_frame_or_mention_a_file() {

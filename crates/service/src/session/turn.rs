@@ -62,9 +62,13 @@ impl<'a> Turn<'a> {
         if let Ok(Outcome::Failed(failure)) = &outcome
             && self.failed_to_resume(failure)
         {
-            self.forget(failure);
+            let memory = self.forget(failure);
             stop(&mut agent).await;
             outcome = self.attempt(&mut agent, inbox).await;
+            // It cannot start afresh either, so the fault was not in its session: a mistyped model, perhaps.
+            if matches!(self.phase, Phase::Starting { .. }) {
+                self.log.record.memories.extend(memory.map(|memory| (self.order.kind.clone(), memory)));
+            }
         }
         let outcome = outcome.map(|outcome| self.explain(outcome));
         if !matches!(outcome, Ok(Outcome::Completed)) {
@@ -256,11 +260,11 @@ impl<'a> Turn<'a> {
             && self.memory().is_some()
     }
 
-    fn forget(&mut self, failure: &Failure) {
+    fn forget(&mut self, failure: &Failure) -> Option<Memory> {
         let kind = &self.order.kind;
-        self.log.record.memories.remove(kind);
         let message = format!("{kind} could not resume, so it starts afresh from the transcript: {}", failure.message);
         self.log.progress.add(Event::Notice { code: NoticeCode::ResumeFailed, message });
+        self.log.record.memories.remove(kind)
     }
 }
 
