@@ -112,7 +112,11 @@ fn each_broken_copy_of_the_example_fails_where_it_is_broken() {
         ("if session.status == \"running\":", "if False:", "409 during a turn"),
         ("session.interrupted = True", "pass", "ends the turn as interrupted"),
         ("session.decisions[request_id] = decision", "pass", "ends a turn that had a request"),
-        ("\"post_tool_use\"", "\"other\"", "nothing left open"),
+        (
+            "self.emit(\"thread_end\"",
+            "self.emit(\"pre_tool_use\", tool_use_id=\"t\", tool_name=\"x\"); self.emit(\"thread_end\"",
+            "nothing left open",
+        ),
         ("self.check_source()", "self.path == \"/execute\" and self.check_source()", "403 to a web page"),
         ("del session.pending[request_id]", "pass", "second answer"),
         ("\"status\": self.status", "\"status\": \"running\"", "GET /sessions/:id reports"),
