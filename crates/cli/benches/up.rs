@@ -28,11 +28,13 @@ fn main() {
     println!("{} cores, load average {}", thread::available_parallelism().unwrap(), load.split(' ').next().unwrap());
 
     report("embedded sandbox, first run", (0..RUNS).map(|run| up(&Variables::new(), run)));
-    let instant = Node::start(Duration::ZERO);
-    report("served sandbox, instant blocks", (0..RUNS).map(|run| up(&instant.variables, run)));
-    // Only children that have ended count, so the server does not.
+    let nodes: Vec<_> = (0..RUNS).map(|_| Node::start(Duration::ZERO)).collect();
+    report("served sandbox, a wallet with no apps", nodes.iter().map(|node| up(&node.variables, 0)));
+    report("served sandbox, 1 to 21 apps from elsewhere", (1..=RUNS).map(|run| up(&nodes[0].variables, run)));
+    // Only children that have ended count, so the servers do not.
     let peak = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss();
     println!("peak resident memory of any run: {:.1} MiB", peak as f64 / 1024.0);
+    drop(nodes);
 
     let slow = Node::start(BLOCK);
     report("6 s blocks, beyond the two blocks needed", (0..11).map(|run| beyond_two_blocks(&slow, run)));
