@@ -1,11 +1,12 @@
 //! Where `config.toml` and the data live.
 
-use std::{env, fs, io, path::PathBuf};
+use std::{collections::BTreeMap, env, fs, io, path::PathBuf};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
-use serde::de::DeserializeOwned;
+use purser_protocol::text::{clean, nearest};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::failure::Failure;
+use crate::{failure::Failure, output};
 
 pub(crate) struct Home {
     pub(crate) config_file: PathBuf,
@@ -25,8 +26,10 @@ impl Home {
         Ok(Self { config_file: base.config_dir().join("purser/config.toml"), data: base.data_dir().join("purser") })
     }
 
-    /// Reads the part of `config.toml` that `T` describes. An absent file is an empty one.
-    pub(crate) fn config<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+    /// Reads the `keys` of `config.toml`, which `T` describes. An absent file is an empty one.
+    ///
+    /// Other keys belong to other commands. One that nearly spells one of these is refused, or its setting would be lost.
+    pub(crate) fn config<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T, Failure> {
         let path = self.config_file.display();
         let text = match fs::read_to_string(&self.config_file) {
             Ok(text) => text,
@@ -34,9 +37,16 @@ impl Home {
             Err(error) => return Err(Failure::bad_input(format!("cannot read {path}: {error}"))),
         };
         // The parser's own report quotes the line, which may hold a secret.
-        toml::from_str(&text).map_err(|error| {
+        let invalid = |error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             Failure::bad_input(format!("{path}:{}: {}", before.matches('\n').count() + 1, error.message()))
-        })
+        };
+        for key in toml::from_str::<BTreeMap<String, IgnoredAny>>(&text).map_err(invalid)?.keys() {
+            if let Some(meant) = nearest(key, keys.iter().copied()).filter(|meant| meant != key) {
+                let message = format!("{}: `{}` is not a setting", output::path(&self.config_file), clean(key));
+                return Err(Failure::bad_input(message).hint(format!("did you mean `{meant}`?")));
+            }
+        }
+        toml::from_str(&text).map_err(invalid)
     }
 }

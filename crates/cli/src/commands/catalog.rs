@@ -3,7 +3,7 @@
 use purser_core::DenomMap;
 use purser_protocol::{
     Coin,
-    chain::{BillingUnit, Sku},
+    chain::Sku,
     text::{clean, clean_to},
 };
 
@@ -31,17 +31,15 @@ pub(super) async fn run(context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
-/// A size and its price, as a choice in a list.
-pub(crate) fn describe(sku: &Sku, denoms: &DenomMap) -> String {
-    format!("{} at {}", clean(&sku.name), price(sku, denoms))
+/// Sizes as lines to pick from.
+pub(crate) fn choices(skus: &[Sku], denoms: &DenomMap) -> Vec<String> {
+    let line =
+        |sku: &Sku| format!("{} at {}, from provider {}", clean(&sku.name), price(sku, denoms), sku.provider_uuid);
+    skus.iter().map(line).collect()
 }
 
 fn price(sku: &Sku, denoms: &DenomMap) -> String {
-    match (&sku.price, sku.billing_unit) {
-        (Some(price), Some(BillingUnit::Day)) => format!("{}/day", denoms.format(price)),
-        (Some(price), Some(BillingUnit::Hour)) => format!("{}/hour", denoms.format(price)),
-        _ => "no usable price".to_owned(),
-    }
+    if sku.price.is_some() && sku.billing_unit.is_some() { denoms.price_of(sku) } else { "no usable price".to_owned() }
 }
 
 fn monthly(sku: &Sku, denoms: &DenomMap) -> Option<String> {

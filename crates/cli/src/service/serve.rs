@@ -1,11 +1,9 @@
 //! `purser serve`.
 
-use std::{collections::BTreeMap, env, ffi::OsStr, io};
+use std::{env, ffi::OsStr, io};
 
-use purser_protocol::text::{clean, nearest};
-use purser_service::{Config, Service, Settings, StartError};
+use purser_service::{Config, Service, StartError};
 use secrecy::ExposeSecret;
-use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -46,7 +44,7 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
     let working_folder =
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     let mut config = Config::new(home.data.join("service"), working_folder);
-    config.settings = settings(home)?;
+    config.settings = home.config(&["service", "agents"])?;
     config.port = match arguments.port {
         Some(port) => port,
         None => variables::parsed(PORT_VARIABLE, "a port from 0 to 65535")?.unwrap_or(config.port),
@@ -59,22 +57,10 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
     Ok(config)
 }
 
-/// Other keys belong to other commands. One that nearly spells ours would silently drop a limit or an agent.
-fn settings(home: &Home) -> Result<Settings, Failure> {
-    for key in home.config::<BTreeMap<String, IgnoredAny>>()?.keys() {
-        if let Some(meant) = nearest(key, ["service", "agents"]).filter(|meant| meant != key) {
-            let message = format!("{}: `{}` is not a setting", output::path(&home.config_file), clean(key));
-            return Err(Failure::bad_input(message).hint(format!("did you mean `{meant}`?")));
-        }
-    }
-    home.config()
-}
-
 /// An agent runs as the same user, and could otherwise read our variables and memory from `/proc`.
 #[cfg(target_os = "linux")]
 fn hide_secrets(config: &Config) -> Result<(), Failure> {
-    let has_wallet =
-        ["COSMOS_MNEMONIC", crate::wiring::PASSWORD_VARIABLE].iter().any(|name| env::var_os(name).is_some());
+    let has_wallet = crate::wiring::SECRET_VARIABLES.iter().any(|name| env::var_os(name).is_some());
     if config.token.is_none() && !has_wallet {
         return Ok(());
     }

@@ -122,9 +122,7 @@ impl DeployHooks for DeployHost<'_> {
         }
         self.terminal.reporter.pause();
         output::say("\nSeveral offers have that name:");
-        let describe =
-            |sku: &Sku| format!("{}, from provider {}", catalog::describe(sku, self.denoms()), sku.provider_uuid);
-        let choices: Vec<_> = candidates.iter().map(describe).collect();
+        let choices = catalog::choices(candidates, self.denoms());
         Ok(self.terminal.pick("Which one? (Enter cancels): ", &choices).await.map(|index| candidates[index].sku_uuid))
     }
 

@@ -42,9 +42,7 @@ impl Draft {
 
     async fn resize(&mut self, terminal: &Terminal, purser: &Purser) -> Result<Option<Verdict>, Failure> {
         let skus = purser.catalog().await?.skus;
-        let denoms = &purser.network().denoms;
-        let describe = |sku| format!("{}, from provider {}", catalog::describe(sku, denoms), sku.provider_uuid);
-        let choices: Vec<_> = skus.iter().map(describe).collect();
+        let choices = catalog::choices(&skus, &purser.network().denoms);
         let Some(index) = terminal.pick("Which size? ", &choices).await else { return Ok(None) };
         let mut document = json!(self.spec);
         if let Some(keys) = document.as_object_mut() {
@@ -112,7 +110,10 @@ async fn open_editor(file: &Path) -> Result<(), Failure> {
     let file = std::path::absolute(file).map_err(|error| failed(format!("cannot be given the file: {error}")))?;
     let mut command = Command::new(program);
     command.args(arguments).arg(file).stdout(std::io::stderr());
-    match command.env_remove("COSMOS_MNEMONIC").env_remove(crate::wiring::PASSWORD_VARIABLE).status().await {
+    for name in crate::wiring::SECRET_VARIABLES {
+        command.env_remove(name);
+    }
+    match command.status().await {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(failed(format!("ended with {status}"))),
         Err(error) => Err(failed(format!("did not start: {error}"))),

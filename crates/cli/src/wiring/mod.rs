@@ -15,7 +15,7 @@ use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
 use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
-pub(crate) use wallet::{PASSWORD_VARIABLE, key_file};
+pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
 

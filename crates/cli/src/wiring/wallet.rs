@@ -10,6 +10,9 @@ use super::Config;
 use crate::{failure::Failure, output, terminal::ask, variables};
 
 pub(crate) const PASSWORD_VARIABLE: &str = "MANIFEST_KEY_PASSWORD";
+const PHRASE_VARIABLE: &str = "COSMOS_MNEMONIC";
+/// What other programs must not see.
+pub(crate) const SECRET_VARIABLES: [&str; 2] = [PHRASE_VARIABLE, PASSWORD_VARIABLE];
 
 /// The default is where the TypeScript packages keep theirs, so that one wallet serves both.
 pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
@@ -21,7 +24,7 @@ pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
 
 pub(super) fn signer(config: &Config, prefix: &str) -> Result<LazySigner, Failure> {
     let (path, prefix) = (key_file(config)?, prefix.to_owned());
-    let (password, phrase) = (variables::secret(PASSWORD_VARIABLE)?, variables::secret("COSMOS_MNEMONIC")?);
+    let (password, phrase) = (variables::secret(PASSWORD_VARIABLE)?, variables::secret(PHRASE_VARIABLE)?);
     Ok(LazySigner::new(move || match (Keyfile::read(&path), phrase) {
         (Ok(keyfile), phrase) => {
             if phrase.is_some() {
