@@ -158,6 +158,7 @@ impl Service {
         let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
         command.args(["serve", "--port", "0", "--json"]).current_dir(home).stdout(Stdio::piped());
         command.env_clear().env("PURSER_HOME", home);
+        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
 
         let began = Instant::now();
         let mut process = command.spawn().unwrap();

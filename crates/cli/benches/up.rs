@@ -79,6 +79,7 @@ fn report(what: &str, times: impl Iterator<Item = Duration>) {
 fn purser(home: &TempDir) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
     command.env_clear().env("HOME", home.path()).env("PURSER_HOME", home.path());
+    command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
     command
 }
 

@@ -17,6 +17,7 @@ fn up(arguments: &[&str]) -> (Option<i32>, usize, String) {
     let served = Served::start(home.path(), &[&["--block-time", "200ms"], arguments].concat());
     let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
     command.env_clear().env("PURSER_HOME", home.path()).envs(&served.env).stdin(Stdio::null());
+    command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
     command.args("up --image nginx:1.27 --port 80 --size docker-nano --name blog --yes --wait 10s".split(' '));
     let status = command.output().unwrap().status.code();
     let said = served.stop();

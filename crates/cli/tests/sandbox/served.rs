@@ -19,6 +19,7 @@ pub(crate) struct Served {
 pub(crate) fn purser(home: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
     command.env_clear().env("PURSER_HOME", home).arg("sandbox").args(arguments).stdin(Stdio::null());
+    command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
     command
 }
 

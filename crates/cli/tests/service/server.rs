@@ -64,6 +64,7 @@ impl Site {
     pub(crate) fn purser(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
         command.env_clear().env("PURSER_HOME", self.path("home")).env("PATH", self.path("my programs"));
+        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
         command.envs(self.variables.iter().cloned()).current_dir(self.path("work")).stdin(Stdio::null());
         command
     }

@@ -55,6 +55,7 @@ impl User {
         let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
         command.args(shlex::split(line).unwrap()).current_dir(&self.home).env_clear();
         command.env("HOME", self.home.path()).env("PURSER_HOME", self.path("data")).envs(&self.env);
+        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
