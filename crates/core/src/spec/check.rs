@@ -1,6 +1,6 @@
 //! From JSON to a spec, or to every reason why it is none.
 
-use std::{collections::HashSet, fmt::Display, str::FromStr};
+use std::{collections::HashSet, fmt::Display, str::FromStr, sync::Arc};
 
 use purser_protocol::{
     manifest::{self, Domain, FredPolicy, Manifest, SERVICE_FIELDS, child_path},
@@ -18,6 +18,8 @@ pub(super) const ALIASES: [(&str, &str); 2] = [("sku_uuid", "skuUuid"), ("provid
 
 /// No chain can be configured to take more items in one lease.
 const MAX_SERVICES: usize = 100;
+
+const MAX_VOLUMES: usize = 64;
 
 const MAX_PROBLEMS: usize = 200;
 
@@ -39,6 +41,7 @@ pub(super) fn spec(value: Value) -> Result<AppSpec, SpecError> {
         storage: check.required_if_present(&document, "storage").map(|name| name.trim().to_owned()),
         custom_domain,
         service_name: check.service_name(&document),
+        origin: Arc::default(),
         document,
     };
     if has_services {
@@ -73,7 +76,7 @@ struct Check {
 impl Check {
     /// Checks the keys and the flat or stacked form. Answers whether there is a manifest to look at.
     fn layout(&mut self, document: &Object) -> bool {
-        let flat_keys = SERVICE_FIELDS.into_iter().filter(|key| *key != "ports").chain(["port", "replicas"]);
+        let flat_keys = SERVICE_FIELDS.into_iter().filter(|key| *key != "ports").chain(["port", "replicas", "volumes"]);
         let known: Vec<_> = APP_KEYS.into_iter().chain(flat_keys.clone()).collect();
         self.keys("", document, &known);
         match given(document, "services") {
@@ -98,7 +101,7 @@ impl Check {
             self.add("services", message, r#"write {"web": {"image": "nginx:1.27"}}"#);
             return false;
         };
-        let known: Vec<_> = SERVICE_FIELDS.into_iter().chain(["size", "replicas"]).collect();
+        let known: Vec<_> = SERVICE_FIELDS.into_iter().chain(["size", "replicas", "volumes"]).collect();
         let mut containers = 0;
         for (name, service) in stack {
             let path = child_path("services", name);
@@ -123,7 +126,6 @@ impl Check {
             let hint = match (key.as_str(), meant) {
                 ("ports", _) => "give one `port`, or list `ports` in a service under `services`".to_owned(),
                 ("port", _) => r#"a service lists its ports, as in "ports": {"80/tcp": {}}"#.to_owned(),
-                ("volumes", _) => "an image's own VOLUME folders persist if its `size` has disk".to_owned(),
                 ("build", _) => "push the image to a public registry and give its name as `image`".to_owned(),
                 ("entrypoint", _) => "`command` replaces the image's ENTRYPOINT, and `args` its CMD".to_owned(),
                 (_, Some(meant)) => format!("did you mean `{meant}`?"),
@@ -156,12 +158,26 @@ impl Check {
                 self.add(&path, "a bare number counts nanoseconds", r#"give a unit, as in "30s""#);
             }
         }
+        self.volumes(&child_path(path, "volumes"), given(service, "volumes"));
         let replicas = given(service, "replicas").map_or(Some(1), Value::as_u64);
         replicas.filter(|replicas| (1..=Manifest::MAX_REPLICAS).contains(replicas)).unwrap_or_else(|| {
             let message = format!("must be a whole number from 1 to {}", Manifest::MAX_REPLICAS);
             self.add(&child_path(path, "replicas"), message, "leave it out for one");
             1
         })
+    }
+
+    fn volumes(&mut self, path: &str, volumes: Option<&Value>) {
+        let hint = r#"list the container's folders that must persist, as in ["/var/lib/mysql"]"#;
+        let Some(volumes) = volumes else { return };
+        let Some(volumes) = volumes.as_array().filter(|volumes| volumes.len() <= MAX_VOLUMES) else {
+            return self.add(path, format!("must be a list of up to {MAX_VOLUMES} paths"), hint);
+        };
+        for (index, volume) in volumes.iter().enumerate() {
+            if !volume.as_str().is_some_and(|volume| volume.starts_with('/') && !volume.contains(':')) {
+                self.add(&format!("{path}[{index}]"), "must be an absolute path, with no source before a `:`", hint);
+            }
+        }
     }
 
     fn strings(&mut self, path: &str, field: &str, value: Option<&Value>) {

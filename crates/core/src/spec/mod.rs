@@ -6,11 +6,14 @@
 mod check;
 mod error;
 mod name;
+mod origin;
 mod services;
 mod text;
-mod tree;
+// Shared with `purser-compose`, and no part of the promised interface.
+#[doc(hidden)]
+pub mod tree;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use indexmap::IndexMap;
 use purser_protocol::{
@@ -23,6 +26,7 @@ use serde_json::{Map, Value, json};
 
 pub use error::{Position, SpecError, SpecProblem};
 pub use name::AppName;
+pub use origin::{Finding, Origin, Severity};
 pub use text::SpecText;
 
 /// The container label that holds an app's name.
@@ -32,8 +36,8 @@ type Object = Map<String, Value>;
 
 /// One app: a single image and port, or a stack of named services.
 ///
-/// Its JSON form is the `AppDeploySpec` of the TypeScript packages, with an optional `name`, and a `size`
-/// and `replicas` for each service. That form holds environment values; the `Debug` form does not.
+/// Its JSON form is the `AppDeploySpec` of the TypeScript packages, with an optional `name`, and a `size`,
+/// `replicas` and `volumes` for each service. That form holds environment values; the `Debug` form does not.
 #[derive(Clone)]
 pub struct AppSpec {
     /// Kept as given, because the order of keys decides the manifest's hash.
@@ -45,6 +49,7 @@ pub struct AppSpec {
     storage: Option<String>,
     custom_domain: Option<Domain>,
     service_name: Option<String>,
+    origin: Arc<Origin>,
 }
 
 impl AppSpec {
@@ -93,6 +98,16 @@ impl AppSpec {
         self.service_name.as_deref()
     }
 
+    /// What was read to make it; empty unless it was imported. This is no part of its JSON form.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// This spec, with a record of what was read to make it for its plan to show.
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin: Arc::new(origin), ..self }
+    }
+
     /// Whether it has named services.
     pub fn is_stack(&self) -> bool {
         services::stack(&self.document).is_some()
@@ -121,7 +136,7 @@ impl AppSpec {
         for (key, value) in env {
             target["env"][key] = value.as_str().into();
         }
-        Self::from_value(document)
+        Ok(Self { origin: self.origin.clone(), ..Self::from_value(document)? })
     }
 }
 

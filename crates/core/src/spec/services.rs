@@ -22,6 +22,8 @@ pub(crate) struct ServiceView {
     /// The one of `ports` that Fred routes HTTPS to, marked or not.
     pub(crate) ingress_port: Option<String>,
     pub(crate) expose: Vec<String>,
+    /// The absolute paths that it expects to persist, as written. No manifest holds them.
+    pub(crate) volumes: Vec<String>,
     pub(crate) env_keys: Vec<String>,
     pub(crate) label_keys: Vec<String>,
 }
@@ -38,7 +40,9 @@ fn view(name: Option<&str>, service: &Value) -> ServiceView {
     // `NAME=value` typed as a key holds a secret.
     let shown = |key: &String| if key.contains('=') { shown_key(key) } else { key.clone() };
     let ports: Vec<_> = entries("ports").filter_map(|(key, port)| Port::parse(key, port["ingress"] == true)).collect();
-    let expose = service["expose"].as_array().into_iter().flatten();
+    let texts = |field: &str| {
+        service[field].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    };
     ServiceView {
         name: name.map(str::to_owned),
         image: shown_image(service["image"].as_str().unwrap_or_default()),
@@ -46,7 +50,8 @@ fn view(name: Option<&str>, service: &Value) -> ServiceView {
         replicas: service["replicas"].as_u64().unwrap_or(1),
         ports: entries("ports").map(|(key, _)| key.clone()).collect(),
         ingress_port: Port::routed(&ports).map(|port| port.key.clone()),
-        expose: expose.filter_map(Value::as_str).map(str::to_owned).collect(),
+        expose: texts("expose"),
+        volumes: texts("volumes"),
         env_keys: entries("env").map(|(key, _)| shown(key)).collect(),
         label_keys: entries("labels").map(|(key, _)| shown(key)).collect(),
     }

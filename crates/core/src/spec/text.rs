@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     AppSpec, Position, SpecError, SpecProblem, check,
-    tree::{self, Content, Node},
+    tree::{self, Content, Dialect, Node},
 };
 
 /// JSON or YAML that has been read but not yet checked, and that remembers where each key stood.
@@ -36,7 +36,7 @@ impl SpecText {
         if text.contains('\0') {
             return Err(refuse("the spec holds NUL characters", "save it as UTF-8 text"));
         }
-        let root = tree::parse(text.trim_start_matches('\u{feff}'))?;
+        let root = tree::parse(text.trim_start_matches('\u{feff}'), Dialect::Spec)?.pop();
         let root =
             root.ok_or_else(|| refuse("the spec is empty", "give at least an `image`, a `port` and a `size`"))?;
         let mut positions = HashMap::new();

@@ -13,12 +13,34 @@ const MAX_NODES: usize = 50_000;
 const MAX_TEXT: usize = 2 << 20;
 const MAX_DEPTH: usize = 16;
 
-pub(super) struct Node {
-    pub(super) position: Position,
-    pub(super) content: Content,
+const CORE_TAGS: [&str; 6] = ["map", "seq", "int", "float", "bool", "null"];
+
+/// Whose rules a text is read by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// One document, and no tag but `!!str`.
+    Spec,
+    /// Any number of documents, YAML's own tags, and those of [`Merging`].
+    Compose,
 }
 
-pub(super) enum Content {
+/// What a Compose file's tag says of the value that an earlier file has in the same place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Merging {
+    Merge,
+    /// `!reset`
+    Reset,
+    /// `!override`
+    Override,
+}
+
+pub struct Node {
+    pub position: Position,
+    pub merging: Merging,
+    pub content: Content,
+}
+
+pub enum Content {
     Null,
     Scalar {
         text: String,
@@ -29,17 +51,18 @@ pub(super) enum Content {
     Map(IndexMap<String, (Position, Rc<Node>)>),
 }
 
-/// The only document in `text`, unless it is empty.
-pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>, SpecProblem> {
+/// The documents in `text` that are not empty.
+pub fn parse(text: &str, dialect: Dialect) -> Result<Vec<Rc<Node>>, SpecProblem> {
     let mut reader =
-        Reader { text, parser: Parser::new_from_str(text), anchors: HashMap::new(), used: Size::default() };
-    let mut root = None;
+        Reader { text, dialect, parser: Parser::new_from_str(text), anchors: HashMap::new(), used: Size::default() };
+    let mut documents = Vec::new();
     loop {
         match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(root),
+            (Event::StreamEnd { .. }, _) => return Ok(documents),
             (event, position) if event.is_node() => {
                 let (node, _) = reader.node(event, position, Place::default())?;
-                if !matches!(node.content, Content::Null) && root.replace(node).is_some() {
+                documents.extend(Some(node).filter(|node| !matches!(node.content, Content::Null)));
+                if dialect == Dialect::Spec && documents.len() > 1 {
                     return Err(problem(position, "a second document starts here", "keep one app in each file"));
                 }
             }
@@ -50,6 +73,7 @@ pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>, SpecProblem> {
 
 struct Reader<'t> {
     text: &'t str,
+    dialect: Dialect,
     parser: Parser<'t, StrInput<'t>>,
     /// Each anchored node, with its height and its size.
     anchors: HashMap<usize, (Rc<Node>, usize, Size)>,
@@ -85,10 +109,8 @@ impl<'t> Reader<'t> {
             self.spend(size, place.depth + height, position)?;
             return Ok((node, height));
         }
-        let is_string = event.tag().map(|tag: &Tag| tag.is_yaml_core_schema_tag("str"));
-        if is_string == Some(false) {
-            return Err(problem(position, "a spec has no YAML tags", "put a value that starts with `!` in quotes"));
-        }
+        let is_string = event.tag().is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+        let merging = event.tag().filter(|_| !is_string).map_or(Ok(Merging::Merge), |tag| self.tag(tag, position))?;
         let before = self.used;
         self.spend(Size { nodes: 1, text: event.scalar().map_or(0, |(text, _)| text.len()) }, place.depth, position)?;
         let inside = |style| Place { depth: place.depth + 1, in_brackets: matches!(style, StructureStyle::Flow) };
@@ -96,18 +118,29 @@ impl<'t> Reader<'t> {
         let (content, height) = match event {
             Event::SequenceStart { style, .. } => self.list(inside(style))?,
             Event::MappingStart { style, .. } => self.map(inside(style))?,
-            Event::Scalar { value, style, .. } if style.is_plain() && is_string.is_none() => {
-                (plain(&value, position, place)?, 0)
+            Event::Scalar { value, style, .. } if style.is_plain() && !is_string => {
+                (plain(&value, self.dialect, position, place)?, 0)
             }
             Event::Scalar { value, .. } => (Content::Scalar { text: value.into_owned(), quoted: true }, 0),
             _ => return Err(problem(position, "this is not a value", "write a string, a list or an object")),
         };
-        let node = Rc::new(Node { position, content });
+        let node = Rc::new(Node { position, merging, content });
         if let Some(id) = anchor {
             let size = Size { nodes: self.used.nodes - before.nodes, text: self.used.text - before.text };
             self.anchors.insert(id, (node.clone(), height, size));
         }
         Ok((node, height))
+    }
+
+    fn tag(&self, tag: &Tag, position: Position) -> Result<Merging, SpecProblem> {
+        let message = match (self.dialect, tag.to_string().as_str()) {
+            (Dialect::Spec, _) => "a spec has no YAML tags",
+            (_, "!reset") => return Ok(Merging::Reset),
+            (_, "!override") => return Ok(Merging::Override),
+            _ if CORE_TAGS.iter().any(|name| tag.is_yaml_core_schema_tag(name)) => return Ok(Merging::Merge),
+            _ => "Compose has no tags but `!reset` and `!override`",
+        };
+        Err(problem(position, message, "put a value that starts with `!` in quotes"))
     }
 
     /// The next node of a collection, if it has not ended.
@@ -161,7 +194,7 @@ impl<'t> Reader<'t> {
         }
         if self.used.nodes > MAX_NODES || self.used.text > MAX_TEXT {
             let message = format!(
-                "with its aliases written out, the spec is over {MAX_NODES} keys and values or {MAX_TEXT} bytes"
+                "with its aliases written out, the file is over {MAX_NODES} keys and values or {MAX_TEXT} bytes"
             );
             return Err(problem(position, &message, "make it smaller"));
         }
@@ -169,9 +202,13 @@ impl<'t> Reader<'t> {
     }
 }
 
-fn plain(text: &str, position: Position, place: Place) -> Result<Content, SpecProblem> {
+fn plain(text: &str, dialect: Dialect, position: Position, place: Place) -> Result<Content, SpecProblem> {
     // YAML would take each of these as part of a key or a value.
-    if place.in_brackets && text.split_whitespace().any(|word| word.starts_with("//") || word.starts_with("/*")) {
+    let is_comment = |word: &str| match dialect {
+        Dialect::Spec => word.starts_with("//") || word.starts_with("/*"),
+        Dialect::Compose => word == "//",
+    };
+    if place.in_brackets && text.split_whitespace().any(is_comment) {
         return Err(slash_comment(position));
     }
     if text.starts_with(char::is_whitespace) {
@@ -246,7 +283,7 @@ fn syntax(error: &ScanError) -> SpecProblem {
 }
 
 fn too_deep(position: Position) -> SpecProblem {
-    problem(position, &format!("the spec is nested more than {MAX_DEPTH} levels deep"), "no field needs more than 5")
+    problem(position, &format!("the file is nested more than {MAX_DEPTH} levels deep"), "no key needs so many")
 }
 
 fn problem(position: Position, message: &str, hint: &str) -> SpecProblem {

@@ -1,5 +1,5 @@
 use indexmap::IndexMap;
-use purser_core::spec::{APP_LABEL, AppSpec, SpecText};
+use purser_core::spec::{APP_LABEL, AppSpec, Origin, SpecText};
 use purser_protocol::manifest::label;
 use serde_json::{Value, json};
 
@@ -136,4 +136,24 @@ fn debug_shows_keys_and_the_routed_port_but_no_value() {
     let shown = format!("{:?}", AppSpec::from_value(stack(json!({"services": {"web": web}}))).unwrap());
     assert!(shown.contains("KEY") && shown.contains(r#"ingress_port: Some("8080/tcp")"#), "{shown}");
     assert!(!shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn volumes_are_absolute_paths_that_stay_out_of_the_manifest() {
+    let spec = AppSpec::from_value(flat(json!({"volumes": ["/data"]}))).unwrap();
+    assert_eq!(spec.manifest_json(None), r#"{"image":"a","ports":{"80/tcp":{}}}"#);
+    assert!(format!("{spec:?}").contains(r#"volumes: ["/data"]"#));
+    for volumes in [json!("/data"), json!(["data"]), json!(["/srv:/data"]), json!([{}]), json!(vec!["/a"; 65])] {
+        let error = AppSpec::from_value(stack(json!({"services": {"db": {"image": "a", "volumes": volumes}}})));
+        assert!(error.unwrap_err().to_string().starts_with("services.db.volumes"));
+    }
+}
+
+#[test]
+fn an_origin_outlives_an_edit_and_is_no_part_of_the_json() {
+    let mut origin = Origin::default();
+    origin.files.push("compose.yaml".to_owned());
+    let spec = AppSpec::from_value(flat(json!({}))).unwrap().with_origin(origin.clone());
+    assert_eq!(json!(spec), flat(json!({})));
+    assert_eq!(spec.with_env(None, &IndexMap::from([("A".into(), "b".into())])).unwrap().origin(), &origin);
 }

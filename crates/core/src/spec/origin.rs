@@ -1,0 +1,97 @@
+//! Where a spec came from, and what was changed on the way.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Position, SpecProblem};
+
+/// What was read to make a spec. Every part is safe to print, and none holds a variable's value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The files, in the order read.
+    pub files: Vec<String>,
+    /// The names of the variables that were read and had a value, sorted.
+    pub variables: Vec<String>,
+    /// How the spec differs from those files.
+    pub findings: Vec<Finding>,
+}
+
+/// One thing that an import changed, doubts or cannot do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// How much it matters.
+    pub severity: Severity,
+    /// The service, as the file names it.
+    pub service: Option<String>,
+    /// The key, such as `ports` or `deploy.replicas`; empty if it is about a whole file.
+    pub key: String,
+    /// What is the matter and, after a semicolon, what to do.
+    pub message: String,
+    /// The file.
+    pub file: Option<String>,
+    /// The place in that file.
+    #[serde(flatten)]
+    pub position: Option<Position>,
+}
+
+/// How much a [`Finding`] matters, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// A change that is unlikely to be noticed.
+    Note,
+    /// The app may behave differently, or not start.
+    Warning,
+    /// Data is likely to be lost.
+    Risk,
+    /// There is no spec until this is put right.
+    Error,
+}
+
+impl Finding {
+    /// A finding with no service and no place. Its text must be safe to print.
+    pub fn new(severity: Severity, key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { severity, service: None, key: key.into(), message: message.into(), file: None, position: None }
+    }
+}
+
+impl From<SpecProblem> for Finding {
+    fn from(SpecProblem { path, message, position, hint }: SpecProblem) -> Self {
+        let (service, key) = match path.strip_prefix("services.") {
+            Some(rest) => rest.split_once('.').map_or((Some(rest), ""), |(service, key)| (Some(service), key)),
+            None => (None, path.as_str()),
+        };
+        let message = hint.map_or(message.clone(), |hint| format!("{message}; {hint}"));
+        Self { service: service.map(str::to_owned), position, ..Self::new(Severity::Error, key, message) }
+    }
+}
+
+/// As `compose.yaml:12: db: ports: message`, without the severity.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.position) {
+            (Some(file), Some(position)) => write!(f, "{file}:{}: ", position.line)?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, Some(position)) => write!(f, "line {}: ", position.line)?,
+            (None, None) => {}
+        }
+        let mut subjects = self.service.iter().chain([&self.key]).filter(|subject| !subject.is_empty());
+        subjects.try_for_each(|subject| write!(f, "{subject}: "))?;
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Risk => "risk",
+            Self::Error => "error",
+        })
+    }
+}
