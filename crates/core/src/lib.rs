@@ -16,6 +16,7 @@ mod error;
 mod flow;
 mod history;
 mod hooks;
+mod logs;
 mod memory_journal;
 mod money;
 mod network;
@@ -46,6 +47,7 @@ pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use error::{Error, ErrorKind, Inclusion, Receipt, Reconciliation, Shortfall, Step, Submission};
 pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
+pub use logs::{LogEvent, LogQuery, Logs};
 pub use memory_journal::MemoryJournal;
 pub use network::Network;
 pub use plan::{

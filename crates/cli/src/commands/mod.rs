@@ -7,6 +7,7 @@ mod doctor;
 mod domain;
 mod down;
 mod history;
+mod logs;
 mod ls;
 mod plan;
 mod resume;
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Ls(ls::Arguments),
     /// Show whether an app runs, and where
     Status(AppArgument),
+    /// Print an app's logs, or follow them
+    Logs(logs::Arguments),
     /// Find out why an app is down
     Doctor(AppArgument),
     /// End an app and stop paying for it
@@ -76,6 +79,7 @@ pub(crate) fn run(command: Command, home: Home, globals: Globals) -> Result<(), 
             Command::Check(arguments) => check::run(arguments, context),
             Command::Ls(arguments) => ls::run(arguments, context).await,
             Command::Status(app) => status::run(app, context).await,
+            Command::Logs(arguments) => logs::run(arguments, context).await,
             Command::Doctor(app) => doctor::run(app, context).await,
             Command::Down(app) => down::run(app, context).await,
             Command::Domain(command) => domain::run(command, context).await,

@@ -6,5 +6,6 @@ mod deploy;
 mod doctor;
 mod domain;
 mod library;
+mod logs;
 mod resume;
 mod support;
