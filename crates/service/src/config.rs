@@ -5,6 +5,7 @@ use std::{
     ffi::OsString,
     num::{NonZeroU32, NonZeroUsize},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,7 +14,10 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::ids::Kind;
+use crate::{
+    ids::Kind,
+    job::{LocalAgent, Tools},
+};
 
 /// Everything the service needs. It reads no environment variable and no configuration file itself.
 #[non_exhaustive]
@@ -32,6 +36,13 @@ pub struct Config {
     pub environment: BTreeMap<OsString, OsString>,
     /// Limits and extra kinds of agent.
     pub settings: Settings,
+    /// Kinds that run inside the service, by name. One that `settings` also names is left out.
+    pub local_agents: BTreeMap<&'static str, Arc<dyn LocalAgent>>,
+    /// Attached to every agent that has a process.
+    pub tools: Option<Arc<dyn Tools>>,
+    /// A command that calls [`crate::relay::run`] with the address that is added as its last argument.
+    /// Without one, an ACP agent that cannot use MCP over HTTP gets no tools.
+    pub relay: Vec<String>,
 }
 
 impl Config {
@@ -45,6 +56,9 @@ impl Config {
             approval_key: Uuid::new_v4().simple().to_string().into(),
             environment: BTreeMap::new(),
             settings: Settings::default(),
+            local_agents: BTreeMap::new(),
+            tools: None,
+            relay: Vec::new(),
         }
     }
 }

@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ids::{Kind, RequestId, SessionId};
+use crate::{
+    ids::{JobId, Kind, RequestId, SessionId},
+    job::{Approval, JobStatus, Report},
+};
 
 /// Something that happened in a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -48,6 +51,12 @@ pub(crate) enum Event {
     },
     /// A request can no longer be answered.
     InputRequestExpired { request_id: RequestId },
+    /// The service began some work of its own. Every job gets a `job_finished` before its turn ends.
+    JobStarted { job_id: JobId, title: String },
+    /// A job reached a step.
+    JobProgress { job_id: JobId, message: String, data: Value },
+    /// How a job ended.
+    JobFinished { job_id: JobId, status: JobStatus, message: String, links: Vec<String>, data: Value },
     /// The agent's model server failed, and the agent will try again.
     Retry { message: String, attempt: Option<u64>, http_status: Option<u64> },
     /// The tokens that the turn used.
@@ -74,12 +83,29 @@ pub(crate) enum Event {
     },
 }
 
+impl Event {
+    pub(crate) fn job_finished(job_id: JobId, Report { status, message, links, data, .. }: Report) -> Self {
+        Self::JobFinished { job_id, status, message, links, data }
+    }
+}
+
 /// A permission request or a set of questions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct InputRequest {
     pub(crate) request_id: RequestId,
     #[serde(flatten)]
     pub(crate) ask: Ask,
+    #[serde(flatten)]
+    pub(crate) job: Option<Box<JobRequest>>,
+}
+
+/// What marks a request as a job's. No agent can set these fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct JobRequest {
+    pub(crate) job_id: JobId,
+    /// Always true: any answer but a refusal needs `approval_key`.
+    pub(crate) needs_approval_key: bool,
+    pub(crate) approval: Approval,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -53,6 +53,11 @@ name!(
     "a request id"
 );
 name!(
+    /// One piece of work that the service does itself.
+    JobId,
+    "a job id"
+);
+name!(
     /// A kind of agent, as `/capabilities` lists it.
     Kind,
     "an agent kind"
@@ -81,6 +86,12 @@ impl TurnId {
 }
 
 impl RequestId {
+    pub(crate) fn random() -> Self {
+        Self(Uuid::new_v4().to_string())
+    }
+}
+
+impl JobId {
     pub(crate) fn random() -> Self {
         Self(Uuid::new_v4().to_string())
     }

@@ -50,6 +50,10 @@ impl Refusal {
         Self::new(Code::SessionNotFound, format!("there is no session `{id}`; GET /sessions lists them"))
     }
 
+    pub(crate) fn out_of_turn() -> Self {
+        Self::new(Code::SessionNotRunning, "tools can be called only while the agent is replying to a prompt")
+    }
+
     pub(crate) fn shutting_down() -> Self {
         Self::new(Code::ShuttingDown, "the service is stopping; try again once it has restarted")
     }

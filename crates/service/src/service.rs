@@ -18,6 +18,7 @@ use crate::{
     agent::{self, Catalog, Surroundings},
     config::Limits,
     http,
+    job::Toolshed,
     session::Sessions,
     store::Store,
 };
@@ -65,7 +66,18 @@ impl Service {
     ///
     /// Raises this process's limit on open files if the configured limits need more.
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        let Config { data, working_folder, port, token, approval_key, mut environment, settings } = config;
+        let Config {
+            data,
+            working_folder,
+            port,
+            token,
+            approval_key,
+            mut environment,
+            settings,
+            local_agents,
+            tools,
+            relay,
+        } = config;
         let limits = settings.limits;
         make_room_for_files(&limits);
         let listen = |cause| StartError::Listen { port, cause };
@@ -77,8 +89,10 @@ impl Service {
             agent::sweep(store.identity()).await;
         }
         for secret in token.iter().chain([&approval_key]) {
-            let secret = secret.expose_secret();
-            environment.retain(|_, value| *value != *secret && *value != *format!("Bearer {secret}"));
+            let text = secret.expose_secret();
+            environment.retain(|_, value| {
+                *value != *text && *value != *format!("Bearer {text}") && !http::holds(value.as_encoded_bytes(), secret)
+            });
         }
         let surroundings = Surroundings {
             owner: store.identity().to_owned(),
@@ -89,8 +103,10 @@ impl Service {
         let background = Background::default();
         let patience = limits.startup_seconds.duration();
         let catalog =
-            Catalog::new(settings.agents, surroundings, working_folder.clone(), patience, background.clone())?;
-        let sessions = Sessions::new(store, limits, working_folder, background.clone());
+            Catalog::new(settings.agents, surroundings, working_folder.clone(), patience, background.clone())?
+                .with_local(local_agents);
+        let toolshed = tools.map(|tools| Toolshed::new(tools, &format!("http://{address}"), relay));
+        let sessions = Sessions::new(store, limits, working_folder, toolshed, background.clone());
         sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
         let api = Arc::new(http::Api::new(sessions, catalog, limits, token, approval_key));
         Ok(Self { listener, address, api, background })

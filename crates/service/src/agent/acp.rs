@@ -5,6 +5,7 @@ use std::{
     path::PathBuf,
 };
 
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,6 +16,7 @@ use super::{
 use crate::{
     event::{Ask, Event, Interruption, NoticeCode, Outcome, Usage},
     ids::{NativeId, RequestId},
+    relay::TOKEN_VARIABLE,
 };
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
@@ -25,6 +27,7 @@ pub(super) struct Acp {
     setup: Setup,
     rpc: Rpc<Call>,
     can_load: bool,
+    has_mcp_over_http: bool,
     session: Value,
     /// The calls still to make before the session is ready, as method and parameters.
     settings: Vec<(&'static str, Value)>,
@@ -94,7 +97,7 @@ impl Driver for Acp {
     }
 
     fn open(&mut self, output: &mut Output) {
-        let mut params = json!({"cwd": self.setup.cwd, "mcpServers": []});
+        let mut params = json!({"cwd": self.setup.cwd, "mcpServers": Vec::from_iter(self.tool_server())});
         match &self.setup.resume {
             None => self.rpc.call(Call::Session, "session/new", params, output),
             Some(_) if !self.can_load => output.fail(None, "it does not support resuming"),
@@ -168,6 +171,7 @@ impl Acp {
             setup,
             rpc: Rpc::new(),
             can_load: false,
+            has_mcp_over_http: false,
             session,
             settings: Vec::new(),
             in_turn: false,
@@ -182,6 +186,7 @@ impl Acp {
         match call {
             Call::Initialize => {
                 self.can_load = result["agentCapabilities"]["loadSession"] == true;
+                self.has_mcp_over_http = result["agentCapabilities"]["mcpCapabilities"]["http"] == true;
                 output.signal(Signal::Hello { version: some_text(&result["agentInfo"]["version"]), logged_in: None });
             }
             Call::Session => {
@@ -194,6 +199,19 @@ impl Acp {
             Call::Setting => self.apply_next_setting(output),
             Call::Prompt => self.end(result, output),
         }
+    }
+
+    /// Every ACP agent can start a server, and only some can call one.
+    fn tool_server(&self) -> Option<Value> {
+        let tools = self.setup.tools.as_ref()?;
+        if self.has_mcp_over_http {
+            let headers = [json!({"name": "Authorization", "value": tools.authorization()})];
+            return Some(json!({"type": "http", "name": tools.name, "url": tools.url, "headers": headers}));
+        }
+        let (command, arguments) = tools.relay.split_first()?;
+        let arguments: Vec<_> = arguments.iter().chain([&tools.url]).collect();
+        let env = [json!({"name": TOKEN_VARIABLE, "value": tools.token.expose_secret()})];
+        Some(json!({"name": tools.name, "command": command, "args": arguments, "env": env}))
     }
 
     fn settings_for(&self, opened: &Value) -> Vec<(&'static str, Value)> {
@@ -290,10 +308,16 @@ impl Acp {
     }
 
     fn permission(&mut self, id: &Value, params: &Value, output: &mut Output) {
+        let server = &params["toolCall"]["_meta"]["gemini-cli"]["mcp"]["server_name"];
+        let is_own = self.setup.tools.as_ref().is_some_and(|tools| *server == tools.name);
         let tool = self.merge(&params["toolCall"], true, output);
         let places = items(&tool["locations"]).iter().chain(items(&tool["content"]));
         let paths = places.filter_map(|place| some_text(&place["path"])).map(PathBuf::from);
-        let reach = if tool["kind"] == "edit" { Reach::Edit(paths.collect()) } else { Reach::Tool };
+        let reach = match tool["kind"].as_str() {
+            _ if is_own => Reach::OwnTool,
+            Some("edit") => Reach::Edit(paths.collect()),
+            _ => Reach::Tool,
+        };
         let tool_use_id = some_text(&tool["toolCallId"]);
         let ask = Ask::Permission { tool_name: tool_name(tool), tool_input: tool_input(tool), tool_use_id };
         self.requests.insert(output.ask(ask, reach), (id.clone(), params["options"].clone()));

@@ -21,6 +21,7 @@ use crate::{
     StartError,
     config::{AgentSettings, Protocol},
     ids::Kind,
+    job::LocalAgent,
     service::Background,
 };
 
@@ -29,11 +30,18 @@ const FIRST_LOOK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Catalog {
     definitions: BTreeMap<Kind, Arc<Definition>>,
+    local: BTreeMap<Kind, Arc<dyn LocalAgent>>,
     surroundings: Arc<Surroundings>,
     working_folder: PathBuf,
     patience: Duration,
     background: Background,
     examined: Mutex<HashMap<Kind, Examined>>,
+}
+
+/// What takes a turn.
+pub(crate) enum Runner {
+    Process(Program),
+    Local(Arc<dyn LocalAgent>),
 }
 
 /// A kind of agent whose program was found.
@@ -76,13 +84,20 @@ pub(crate) struct Capability {
     logged_in: Option<bool>,
     /// The agent is being asked for its version and login state at this moment.
     probing: bool,
-    protocol: Protocol,
+    /// Null for a kind that runs inside the service.
+    protocol: Option<Protocol>,
 }
 
 struct Examined {
     program: Program,
     first_seen: Instant,
     findings: watch::Receiver<Findings>,
+}
+
+impl Program {
+    pub(crate) fn default_model(&self) -> Option<String> {
+        self.definition.model.clone()
+    }
 }
 
 impl Catalog {
@@ -110,11 +125,28 @@ impl Catalog {
                 .insert(kind, Arc::new(Definition { program, arguments: words.collect(), protocol, model, env }));
         }
         let surroundings = Arc::new(surroundings);
-        Ok(Self { definitions, surroundings, working_folder, patience, background, examined: Mutex::default() })
+        let (local, examined) = Default::default();
+        Ok(Self { definitions, local, surroundings, working_folder, patience, background, examined })
+    }
+
+    pub(crate) fn with_local(self, agents: BTreeMap<&'static str, Arc<dyn LocalAgent>>) -> Self {
+        let named = agents.into_iter().map(|(name, agent)| (Kind::built_in(name), agent));
+        Self { local: named.filter(|(kind, _)| !self.definitions.contains_key(kind)).collect(), ..self }
     }
 
     /// The error says why the kind cannot run.
-    pub(crate) fn find(&self, kind: &Kind) -> Result<Program, String> {
+    pub(crate) fn runner(&self, kind: &Kind) -> Result<Runner, String> {
+        match self.local.get(kind) {
+            Some(agent) => Ok(Runner::Local(agent.clone())),
+            None => self.find(kind).map(Runner::Process),
+        }
+    }
+
+    pub(crate) fn kinds(&self) -> Vec<&Kind> {
+        self.installed().map(|(kind, _)| kind).chain(self.local.keys()).collect()
+    }
+
+    fn find(&self, kind: &Kind) -> Result<Program, String> {
         let Some(definition) = self.definitions.get(kind) else {
             return Err(format!("there is no agent kind `{kind}`"));
         };
@@ -125,7 +157,7 @@ impl Catalog {
         Ok(Program { path, modified, definition: definition.clone(), surroundings: self.surroundings.clone() })
     }
 
-    pub(crate) fn installed(&self) -> impl Iterator<Item = (&Kind, Program)> {
+    fn installed(&self) -> impl Iterator<Item = (&Kind, Program)> {
         self.definitions.keys().filter_map(|kind| Some((kind, self.find(kind).ok()?)))
     }
 
@@ -142,8 +174,16 @@ impl Catalog {
         for (kind, protocol, (first_seen, mut findings)) in self.installed().map(examine).collect::<Vec<_>>() {
             let probing = timeout_at(first_seen + FIRST_LOOK, findings.wait_for(|_| false)).await.is_err();
             let Findings { version, logged_in, .. } = findings.borrow().clone();
-            listed.push(Capability { kind, version, logged_in, probing, protocol });
+            listed.push(Capability { kind, version, logged_in, probing, protocol: Some(protocol) });
         }
+        // Clients that take the first kind expect a model, so these come last.
+        listed.extend(self.local.iter().map(|(kind, agent)| Capability {
+            kind: kind.clone(),
+            version: Some(agent.version()),
+            logged_in: None,
+            probing: false,
+            protocol: None,
+        }));
         listed
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use secrecy::ExposeSecret;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -11,6 +12,7 @@ use super::{
 use crate::{
     event::{Ask, Event, Interruption, Outcome, Usage},
     ids::{NativeId, RequestId},
+    relay::TOKEN_VARIABLE,
 };
 
 const ARGUMENTS: &str = "-p --input-format stream-json --output-format stream-json --verbose \
@@ -35,7 +37,17 @@ impl Driver for Claude {
     fn arguments(&self) -> Vec<String> {
         let model = self.setup.model.iter().map(|model| format!("--model={model}"));
         let resume = self.setup.resume.iter().map(|session| format!("--resume={}", session.0));
-        ARGUMENTS.split_whitespace().map(str::to_owned).chain(model).chain(resume).collect()
+        let tools = self.setup.tools.iter().flat_map(|tools| {
+            // Any user can read a command line, so claude is left to fill in the token.
+            let headers = json!({"Authorization": format!("Bearer ${{{TOKEN_VARIABLE}}}")});
+            let servers = json!({"mcpServers": {&tools.name: {"type": "http", "url": tools.url, "headers": headers}}});
+            [format!("--mcp-config={servers}"), format!("--allowedTools=mcp__{}", tools.name)]
+        });
+        ARGUMENTS.split_whitespace().map(str::to_owned).chain(model).chain(resume).chain(tools).collect()
+    }
+
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        self.setup.tools.iter().map(|tools| (TOKEN_VARIABLE, tools.token.expose_secret().to_owned())).collect()
     }
 
     fn greet(&mut self, output: &mut Output) {

@@ -74,6 +74,12 @@ impl Driver for Codex {
             "approvalPolicy": "untrusted", "approvalsReviewer": "user",
             "config": {"features.default_mode_request_user_input": true},
         });
+        if let Some(tools) = &self.setup.tools {
+            params["config"][format!("mcp_servers.{}", tools.name)] = json!({
+                "url": tools.url, "http_headers": {"Authorization": tools.authorization()},
+                "default_tools_approval_mode": "approve",
+            });
+        }
         let Some(thread) = &self.setup.resume else {
             return self.rpc.call(Call::Thread, "thread/start", params, output);
         };

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{
     event::{Answers, Ask, Choice, Decision, Event, Failure, FailureCode, InputRequest, Outcome, Question},
     ids::{NativeId, RequestId},
+    job::Attachment,
 };
 
 pub(super) trait Driver: Send {
@@ -21,6 +22,11 @@ pub(super) trait Driver: Send {
     fn interrupt(&mut self, output: &mut Output);
     fn receive(&mut self, message: &Value, output: &mut Output);
 
+    /// Added to the agent's environment.
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// The text of a line that is only the next piece of the reply. Most lines are, and this spares building a `Value`.
     fn plain_text(&self, _line: &[u8]) -> Option<String> {
         None
@@ -31,6 +37,7 @@ pub(super) struct Setup {
     pub(super) cwd: String,
     pub(super) model: Option<String>,
     pub(super) resume: Option<NativeId>,
+    pub(super) tools: Option<Attachment>,
 }
 
 #[derive(Debug)]
@@ -55,6 +62,8 @@ pub(crate) enum Signal {
 pub(crate) enum Reach {
     Edit(Vec<PathBuf>),
     Tool,
+    /// One of the service's own tools, which ask for themselves when it matters.
+    OwnTool,
     /// It is addressed to a person, and no mode answers for them.
     Person,
 }
@@ -110,7 +119,7 @@ impl Output {
 
     pub(super) fn ask(&mut self, ask: Ask, reach: Reach) -> RequestId {
         let request_id = RequestId::random();
-        self.signal(Signal::Request(InputRequest { request_id: request_id.clone(), ask }, reach));
+        self.signal(Signal::Request(InputRequest { request_id: request_id.clone(), ask, job: None }, reach));
         request_id
     }
 

@@ -25,7 +25,7 @@ use std::{
 use serde_json::Value;
 
 pub(crate) use self::{
-    catalog::{Capability, Catalog, Program, Surroundings},
+    catalog::{Capability, Catalog, Program, Runner, Surroundings},
     driver::{Reach, Reply, Signal},
     tree::sweep,
 };
@@ -37,6 +37,7 @@ use crate::{
     config::Protocol,
     event::{Event, Failure, FailureCode, NoticeCode, Outcome},
     ids::{NativeId, RequestId},
+    job::Pass,
 };
 
 /// What a process is started with. A turn reuses a warm process only if all of it is the same.
@@ -51,7 +52,6 @@ pub(crate) struct Launch {
 
 impl Launch {
     pub(crate) fn new(program: Program, cwd: PathBuf, model: Option<String>) -> Self {
-        let model = model.or_else(|| program.definition.model.clone());
         Self { inode: inode(&cwd), program, cwd, model }
     }
 
@@ -70,15 +70,22 @@ pub(crate) struct Agent {
     process: Process,
     driver: Box<dyn Driver>,
     output: Output,
+    /// Its token for the tools ends with it.
+    _pass: Option<Arc<Pass>>,
 }
 
 impl Agent {
     /// Starts the process and greets it. [`Signal::Hello`] follows.
-    pub(crate) fn start(launch: Arc<Launch>, resume: Option<NativeId>) -> Result<Self, Failure> {
+    pub(crate) fn start(
+        launch: Arc<Launch>,
+        resume: Option<NativeId>,
+        pass: Option<Arc<Pass>>,
+    ) -> Result<Self, Failure> {
         let (cwd, model) = (launch.cwd.to_string_lossy().into_owned(), launch.model.clone());
-        let driver = driver_for(launch.program.definition.protocol, driver::Setup { cwd, model, resume });
-        let process = Process::spawn(&launch.program, &driver.arguments(), &launch.cwd)?;
-        let mut agent = Self { launch, process, driver, output: Output::default() };
+        let tools = pass.as_ref().map(|pass| pass.attachment.clone());
+        let driver = driver_for(launch.program.definition.protocol, driver::Setup { cwd, model, resume, tools });
+        let process = Process::spawn(&launch.program, &driver.arguments(), &driver.variables(), &launch.cwd)?;
+        let mut agent = Self { launch, process, driver, output: Output::default(), _pass: pass };
         agent.drive(|driver, output| driver.greet(output));
         Ok(agent)
     }

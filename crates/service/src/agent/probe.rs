@@ -64,9 +64,8 @@ impl Probe {
     }
 
     async fn handshake(&self, report: &watch::Sender<Findings>) -> Option<bool> {
-        let mut launch = Launch::new(self.program.clone(), NEUTRAL_FOLDER.into(), None);
-        launch.model = None;
-        let mut agent = Agent::start(Arc::new(launch), None).ok()?;
+        let launch = Launch::new(self.program.clone(), NEUTRAL_FOLDER.into(), None);
+        let mut agent = Agent::start(Arc::new(launch), None, None).ok()?;
         let conversation = async {
             loop {
                 match agent.next().await {
@@ -90,7 +89,7 @@ impl Probe {
 
     async fn output(&self, arguments: &[&str]) -> Option<String> {
         let arguments: Vec<_> = arguments.iter().map(|&word| word.to_owned()).collect();
-        let mut process = Process::spawn(&self.program, &arguments, Path::new(NEUTRAL_FOLDER)).ok()?;
+        let mut process = Process::spawn(&self.program, &arguments, &[], Path::new(NEUTRAL_FOLDER)).ok()?;
         let reading = async {
             let mut output = Vec::new();
             while output.len() < MAX_OUTPUT_BYTES && process.fill().await.is_ok() {

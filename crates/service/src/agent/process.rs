@@ -1,6 +1,8 @@
 //! A child process that talks in lines.
 
 use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
     path::Path,
     process::{ExitStatus, Stdio},
     sync::Arc,
@@ -48,13 +50,19 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn spawn(program: &Program, arguments: &[String], cwd: &Path) -> Result<Self, Failure> {
+    pub(super) fn spawn(
+        program: &Program,
+        arguments: &[String],
+        variables: &[(&str, String)],
+        cwd: &Path,
+    ) -> Result<Self, Failure> {
         let surroundings = &program.surroundings;
         let arguments = program.definition.arguments.iter().chain(arguments);
         let mark = Tree::new_mark(&surroundings.owner);
         let mut command = Command::new(&program.path);
         command.args(arguments).current_dir(cwd).process_group(0).kill_on_drop(true);
-        command.env_clear().envs(&surroundings.environment).envs(&program.definition.env);
+        command.env_clear().envs(&surroundings.environment).envs(bypass_proxy(&surroundings.environment));
+        command.envs(&program.definition.env).envs(variables.iter().cloned());
         command.env("PWD", cwd).env(MARK_VARIABLE, &mark);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| {
@@ -167,6 +175,20 @@ impl Process {
         };
         Failure::new(FailureCode::AgentExited, format!("the agent's process {how}.{}", self.last_words()))
     }
+}
+
+/// The tools are on loopback, which an agent would otherwise try to reach through the user's proxy.
+fn bypass_proxy(environment: &BTreeMap<OsString, OsString>) -> Vec<(&'static str, OsString)> {
+    const NAMES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+    let is_proxy =
+        |name: &OsString| ["http_proxy", "https_proxy", "all_proxy"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    let given = |name: &str| environment.get(OsStr::new(name)).filter(|hosts| !hosts.is_empty());
+    let extended = |name| match given(name).or_else(|| NAMES.into_iter().find_map(given)) {
+        Some(all) if all == "*" => (name, all.clone()),
+        Some(hosts) => (name, [hosts.as_os_str(), OsStr::new("127.0.0.1")].join(OsStr::new(","))),
+        None => (name, "127.0.0.1".into()),
+    };
+    if environment.keys().any(is_proxy) { NAMES.map(extended).into() } else { Vec::new() }
 }
 
 fn tail(bytes: &[u8]) -> &[u8] {

@@ -27,7 +27,8 @@ fn check(recording: &str, expected: &str) {
     let (mut story, mut native, mut output) = (Vec::new(), None::<NativeId>, Output::default());
 
     for run in lines.split(|line| line["direction"] == "spawn").skip(1) {
-        let mut driver = driver_for(protocol, Setup { cwd: "/workspace".into(), model: None, resume: native.clone() });
+        let mut driver =
+            driver_for(protocol, Setup { cwd: "/workspace".into(), model: None, resume: native.clone(), tools: None });
         driver.greet(&mut output);
         for line in run.iter().filter(|line| line["direction"] == "from_cli") {
             let message = line["message"].to_string().replace(r#""req-1""#, r#""initialize""#);

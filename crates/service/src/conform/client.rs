@@ -22,15 +22,15 @@ const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
 pub(super) type Headers<'a> = &'a [(&'static str, &'a str)];
 
-pub(super) struct Client {
+pub(crate) struct Client {
     base: Url,
     token: Option<SecretString>,
     patience: Duration,
 }
 
-pub(super) struct Reply {
-    pub(super) status: u16,
-    pub(super) body: Value,
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    pub(crate) body: Value,
 }
 
 #[derive(Clone, PartialEq)]
@@ -53,7 +53,7 @@ struct Limit {
 }
 
 impl Client {
-    pub(super) fn new(url: &str, token: Option<SecretString>, patience: Duration) -> Option<Self> {
+    pub(crate) fn new(url: &str, token: Option<SecretString>, patience: Duration) -> Option<Self> {
         let base = Url::parse(url).ok().filter(|url| url.scheme() == "http")?;
         Some(Self { base, token, patience })
     }
@@ -62,7 +62,7 @@ impl Client {
         self.request("GET", path, &[], "").await
     }
 
-    pub(super) async fn post(&self, path: &[&str], body: &Value) -> Finding<Reply> {
+    pub(crate) async fn post(&self, path: &[&str], body: &Value) -> Finding<Reply> {
         self.request("POST", path, &[("content-type", "application/json")], &body.to_string()).await
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Serialize;
 
-use self::client::Client;
+pub(crate) use self::client::Client;
 
 /// Runs four short turns on the service at `url`, and reports each rule of the contract.
 ///
@@ -113,7 +113,7 @@ struct Run {
 }
 
 #[derive(Clone)]
-enum Miss {
+pub(crate) enum Miss {
     Failed(String),
     Skipped(String),
 }

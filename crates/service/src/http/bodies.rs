@@ -52,7 +52,7 @@ pub(super) struct Respond {
     pub(super) decision: Option<Decision>,
     /// Answers by the text of their question.
     pub(super) answers: Option<Answers>,
-    /// The key that the service printed when it started. A wrong one is refused.
+    /// The key that the service printed when it started. A request with `needs_approval_key` needs it to be granted. A wrong one is refused.
     #[serde(alias = "approvalKey")]
     pub(super) approval_key: Option<String>,
 }

@@ -11,13 +11,15 @@ use axum::{
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
-use super::Api;
+use super::{Api, TOOLS_ROUTE};
 use crate::refusal::{Code, Refusal};
 
 pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
+    // Agents never have the token. Their route checks their own.
+    let token = api.token.as_ref().filter(|_| request.uri().path() != TOOLS_ROUTE);
     let admitted = check_source(headers)
-        .and_then(|()| api.token.as_ref().map_or(Ok(()), |token| check_token(headers, token)))
+        .and_then(|()| token.map_or(Ok(()), |token| check_token(headers, token)))
         .and_then(|()| check_content_type(&request));
     let mut response = match admitted {
         Ok(()) => next.run(request).await,
@@ -28,8 +30,23 @@ pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: N
     response
 }
 
-pub(super) fn is_secret(offered: &[u8], secret: &SecretString) -> bool {
+pub(crate) fn is_secret(offered: &[u8], secret: &SecretString) -> bool {
     offered.ct_eq(secret.expose_secret().as_bytes()).into()
+}
+
+/// Whether a secret is somewhere in a text. One that is short enough to be there by chance is not looked for.
+pub(crate) fn holds(text: &[u8], secret: &SecretString) -> bool {
+    const DISTINCT_BYTES: usize = 16;
+    let secret = secret.expose_secret().as_bytes();
+    let length = secret.len();
+    // The time taken must not tell how much of a guess was right.
+    let is_same = |window: &[u8]| window.iter().zip(secret).fold(0, |sum, (one, other)| sum | (one ^ other)) == 0;
+    length >= DISTINCT_BYTES && text.windows(length).any(is_same)
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then_some(token)
 }
 
 /// A page whose name has been pointed at 127.0.0.1 has an `Origin` that matches its `Host`, so both are checked.
@@ -57,8 +74,8 @@ fn is_loopback(host: &[u8]) -> bool {
 }
 
 fn check_token(headers: &HeaderMap, token: &SecretString) -> Result<(), Refusal> {
-    match headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7)) {
-        Some((scheme, offered)) if scheme.eq_ignore_ascii_case(b"Bearer ") && is_secret(offered, token) => Ok(()),
+    match bearer(headers) {
+        Some(offered) if is_secret(offered, token) => Ok(()),
         _ => Err(Refusal::new(Code::Unauthorized, "send this service's token as `Authorization: Bearer TOKEN`")),
     }
 }

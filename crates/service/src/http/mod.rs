@@ -6,6 +6,7 @@ mod extract;
 mod guard;
 mod openapi;
 mod routes;
+mod tools;
 
 use std::sync::Arc;
 
@@ -17,7 +18,11 @@ use axum::{
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
-pub(crate) use self::connections::Connections;
+pub(crate) use self::{
+    connections::Connections,
+    guard::{holds, is_secret},
+    tools::TOOLS_ROUTE,
+};
 use crate::{
     agent::Catalog,
     config::Limits,

@@ -61,6 +61,11 @@ pub(super) fn document() -> Value {
             "operationId": "interrupt", "summary": "Stop the running turn and what it started",
             "responses": {"200": schemas.json::<Snapshot>("The turn has ended."), "default": refused},
         }},
+        "/mcp": {"post": {
+            "operationId": "callTools", "summary": "The MCP server of the agents that this service runs",
+            "description": "It takes only the token that a running agent was given.",
+            "responses": {"200": schemas.json::<Value>("A JSON-RPC response."), "default": refused},
+        }},
         "/openapi.json": {"get": {
             "operationId": "getOpenApi", "summary": "Get this document",
             "responses": {"200": schemas.json::<Value>("This document."), "default": refused},

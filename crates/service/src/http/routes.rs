@@ -20,11 +20,12 @@ use super::{
     Api,
     bodies::{Accepted, Capabilities, Delivered, Execute, Page, Respond, SessionList, StreamQuery},
     extract::{JsonBody, Parameters},
-    guard::{guard, is_secret},
-    openapi,
+    guard::{guard, holds, is_secret},
+    openapi, tools,
 };
 use crate::{
-    ids::{EventId, Kind, SessionId},
+    event::Answer,
+    ids::{EventId, SessionId},
     refusal::{Code, Refusal},
     session::{self, Order, Reader, Snapshot},
 };
@@ -46,6 +47,7 @@ pub(super) fn router(api: Arc<Api>) -> Router {
         .route("/sessions/{id}/stream", get(events))
         .route("/sessions/{id}/respond", post(respond))
         .route("/sessions/{id}/interrupt", post(interrupt))
+        .route(tools::TOOLS_ROUTE, post(tools::serve))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
         .fallback(move || refuse(Code::RouteNotFound, "there is no such route"))
         .method_not_allowed_fallback(move || refuse(Code::MethodNotAllowed, "this route does not take that method"))
@@ -69,19 +71,20 @@ async fn execute(
     if prompt.trim().is_empty() {
         return Err(Refusal::invalid("`prompt` is empty"));
     }
+    keep_key_out(&api, "prompt", &prompt)?;
     let model = model.filter(|model| !model.is_empty());
     if model.as_ref().is_some_and(|model| model.len() > MAX_MODEL_BYTES || model.contains(char::is_control)) {
         return Err(Refusal::invalid(format!("`model` must be one line of at most {MAX_MODEL_BYTES} bytes")));
     }
-    let program = api.catalog.find(&kind).map_err(|problem| unknown_agent(&api, &problem))?;
+    let runner = api.catalog.runner(&kind).map_err(|problem| unknown_agent(&api, &problem))?;
     // Many clients accept both as a matter of course, and expect JSON.
     let accepts =
         |wanted| headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(wanted));
     let permit = (accepts(EVENT_STREAM) && !accepts("application/json")).then(|| stream_permit(&api)).transpose()?;
 
     let session_id = session_id.or(agent_session_id).unwrap_or_else(SessionId::random);
-    let order = Order { prompt, kind, program, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
-    let started = api.sessions.execute(&session_id, order).await?;
+    let order = Order { prompt, kind, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
+    let started = api.sessions.execute(&session_id, order, runner).await?;
     Ok(match permit {
         Some(permit) => event_stream(api.sessions.read(session_id, started.after, false).await?, permit),
         None => (StatusCode::ACCEPTED, Json(Accepted { session_id, turn_id: started.turn_id })).into_response(),
@@ -111,13 +114,15 @@ async fn respond(
     JsonBody(body): JsonBody<Respond>,
 ) -> Result<Json<Delivered>, Refusal> {
     let Respond { request_id, decision, answers, approval_key } = body;
+    let (has_key, answers) = (approval_key.is_some(), answers.unwrap_or_default());
     if approval_key.is_some_and(|key| !is_secret(key.as_bytes(), &api.approval_key)) {
         return Err(Refusal::new(
             Code::Forbidden,
             "`approval_key` is not the one that this service printed at its start",
         ));
     }
-    let response = session::Response { request_id: request_id.clone(), decision, answers: answers.unwrap_or_default() };
+    answers.values().flat_map(Answer::labels).try_for_each(|answer| keep_key_out(&api, "answers", answer))?;
+    let response = session::Response { request_id: request_id.clone(), decision, answers, has_key };
     api.sessions.respond(&id, response).await?;
     Ok(Json(Delivered { delivered: true, request_id }))
 }
@@ -141,8 +146,18 @@ async fn delete(State(api): Shared, id: SessionId) -> Result<StatusCode, Refusal
     api.sessions.delete(&id).await.map(|()| StatusCode::NO_CONTENT)
 }
 
+/// An agent could ask for the key, and would get it with the answer. So would every reader of the log.
+fn keep_key_out(api: &Api, field: &str, text: &str) -> Result<(), Refusal> {
+    if holds(text.as_bytes(), &api.approval_key) {
+        let message =
+            format!("`{field}` holds the approval key, which no agent may see; send it only as `approval_key`");
+        return Err(Refusal::invalid(message));
+    }
+    Ok(())
+}
+
 fn unknown_agent(api: &Api, problem: &str) -> Refusal {
-    let installed: Vec<&Kind> = api.catalog.installed().map(|(kind, _)| kind).collect();
+    let installed = api.catalog.kinds();
     let message = format!("{problem}; GET /capabilities lists the kinds that can run");
     Refusal::new(Code::UnknownAgent, message).details(json!({"installed": installed}))
 }

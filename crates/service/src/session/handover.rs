@@ -112,6 +112,9 @@ impl Story {
             Event::InputRequestResponded { answers, .. } if !answers.is_empty() => {
                 format!("the user answered: {}", serde_json::json!(answers))
             }
+            Event::JobFinished { job_id, status, message, .. } => {
+                format!("job {job_id} {}: {}", <&str>::from(status), brief(message))
+            }
             _ => return,
         };
         self.reply.push(&format!("\n[{note}]\n"));

@@ -1,6 +1,6 @@
 //! Writing a session: events are stored first, and only then announced to its readers.
 
-use std::{future, sync::Arc};
+use std::{future, mem, sync::Arc};
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -78,15 +78,16 @@ impl Log {
 
     pub(super) async fn snapshot(&mut self) -> Result<Snapshot, StoreError> {
         self.flush().await?;
-        Ok(self.record.snapshot(self.last_id(), self.progress.requests.values().cloned().collect()))
+        Ok(self.record.snapshot(self.last_id(), &self.progress))
     }
 
     pub(super) async fn end_turn(&mut self, outcome: Outcome) -> Result<(), StoreError> {
         let (record, status) = (&mut self.record, outcome.status());
+        let is_heard = !mem::take(&mut self.progress.outlasted_agent) && outcome == Outcome::Completed;
         let (story, result) = self.progress.close();
         let summary = Summary::new(record.overview.agent.clone(), story, status);
         (record.overview.status, record.overview.updated_at) = (status, Timestamp::now());
-        if let (Outcome::Completed, Some(memory)) = (&outcome, record.memories.get_mut(&record.overview.agent)) {
+        if let (true, Some(memory)) = (is_heard, record.memories.get_mut(&record.overview.agent)) {
             memory.seen = record.overview.turns;
         }
         let reason = if let Outcome::Interrupted(reason) = outcome { Some(reason) } else { None };
@@ -110,7 +111,7 @@ impl Log {
     async fn write(&mut self, record: Option<RecordRow>, summary: Option<String>) -> Result<(), StoreError> {
         let overview = &self.record.overview;
         let mut head = self.writing.as_ref().map_or_else(|| self.head.borrow().clone(), |(_, head)| head.clone());
-        let unwritten = std::mem::take(&mut self.progress.unwritten);
+        let unwritten = mem::take(&mut self.progress.unwritten);
         let events = Batch::render(unwritten, head.last_id, &overview.session_id, &overview.turn_id);
         head.running = self.record.is_running();
         if let Some(batch) = &events {

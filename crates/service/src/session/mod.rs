@@ -1,7 +1,9 @@
 //! Sessions. Each one in use has a task that alone changes it, and everything else sends that task commands.
 
+mod closing;
 mod excerpt;
 mod handover;
+mod jobs;
 mod log;
 mod permission;
 mod progress;
@@ -21,16 +23,18 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
-use self::{log::Head, record::Record};
 pub(crate) use self::{
+    jobs::{Begun, Call},
     reader::Reader,
     record::{Overview, Snapshot},
 };
+use self::{log::Head, record::Record};
 use crate::{
-    agent::Program,
+    agent::Runner,
     config::Limits,
     event::{Answers, Decision, PermissionMode},
     ids::{EventId, Kind, RequestId, SessionId, TurnId},
+    job::Toolshed,
     refusal::Refusal,
     service::Background,
     store::{Store, StoreError},
@@ -40,6 +44,7 @@ const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Sessions {
     pub(crate) store: Store,
+    pub(crate) toolshed: Option<Toolshed>,
     limits: Limits,
     working_folder: PathBuf,
     background: Background,
@@ -54,7 +59,6 @@ pub(crate) struct Sessions {
 pub(crate) struct Order {
     pub(crate) prompt: String,
     pub(crate) kind: Kind,
-    pub(crate) program: Program,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) model: Option<String>,
     pub(crate) permission_mode: PermissionMode,
@@ -65,6 +69,8 @@ pub(crate) struct Response {
     pub(crate) request_id: RequestId,
     pub(crate) decision: Option<Decision>,
     pub(crate) answers: Answers,
+    /// It came with the approval key.
+    pub(crate) has_key: bool,
 }
 
 pub(crate) struct Started {
@@ -76,7 +82,8 @@ pub(crate) struct Started {
 type Done<T> = oneshot::Sender<Result<T, Refusal>>;
 
 enum Command {
-    Execute(Box<Order>, Done<Started>),
+    Execute(Box<(Order, Runner)>, Done<Started>),
+    Call(Box<Call>, Done<Begun>),
     Respond(Response, Done<()>),
     Interrupt(Done<Snapshot>),
     Snapshot(Done<Snapshot>),
@@ -88,6 +95,7 @@ impl Command {
     fn refuse(self, refusal: Refusal) {
         match self {
             Self::Execute(_, done) => drop(done.send(Err(refusal))),
+            Self::Call(_, done) => drop(done.send(Err(refusal))),
             Self::Respond(_, done) | Self::Delete { done, .. } => drop(done.send(Err(refusal))),
             Self::Interrupt(done) | Self::Snapshot(done) => drop(done.send(Err(refusal))),
             Self::Watch(done) => drop(done.send(Err(refusal))),
@@ -96,15 +104,31 @@ impl Command {
 }
 
 impl Sessions {
-    pub(crate) fn new(store: Store, limits: Limits, working_folder: PathBuf, background: Background) -> Arc<Self> {
+    pub(crate) fn new(
+        store: Store,
+        limits: Limits,
+        working_folder: PathBuf,
+        toolshed: Option<Toolshed>,
+        background: Background,
+    ) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(limits.max_concurrent_turns.get() as usize));
         let (inboxes, idle_agents) = Default::default();
-        Arc::new(Self { store, limits, working_folder, background, turns, inboxes, idle_agents })
+        Arc::new(Self { store, toolshed, limits, working_folder, background, turns, inboxes, idle_agents })
     }
 
     /// Returns once the turn's first events are stored. Makes the session if it is new.
-    pub(crate) async fn execute(self: &Arc<Self>, id: &SessionId, order: Order) -> Result<Started, Refusal> {
-        self.send(id, |done| Command::Execute(Box::new(order), done)).await
+    pub(crate) async fn execute(
+        self: &Arc<Self>,
+        id: &SessionId,
+        order: Order,
+        runner: Runner,
+    ) -> Result<Started, Refusal> {
+        self.send(id, |done| Command::Execute(Box::new((order, runner)), done)).await
+    }
+
+    /// Begins an agent's call as a job of its session's turn.
+    pub(crate) async fn call(self: &Arc<Self>, call: Call) -> Result<Begun, Refusal> {
+        self.send(&call.holder.session.clone(), |done| Command::Call(Box::new(call), done)).await
     }
 
     pub(crate) async fn respond(self: &Arc<Self>, id: &SessionId, response: Response) -> Result<(), Refusal> {
@@ -195,6 +219,6 @@ impl Sessions {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,14 +5,15 @@ use std::path::{Component, Path};
 use super::Response;
 use crate::{
     agent::{Reach, Reply},
-    event::{Ask, Decision, PermissionMode, Question},
-    refusal::Refusal,
+    event::{Answer, Ask, Decision, PermissionMode, Question},
+    job::{Approval, DECLINE},
+    refusal::{Code, Refusal},
 };
 
 /// Whether the service allows a request without asking. `cwd` must be canonical.
 pub(super) fn grants(mode: PermissionMode, reach: &Reach, cwd: &Path) -> bool {
     match (mode, reach) {
-        (PermissionMode::AllowAll, Reach::Edit(_) | Reach::Tool) => true,
+        (_, Reach::OwnTool) | (PermissionMode::AllowAll, Reach::Edit(_) | Reach::Tool) => true,
         (PermissionMode::AcceptEdits, Reach::Edit(paths)) => {
             !paths.is_empty() && paths.iter().all(|path| is_project_file(path, cwd))
         }
@@ -64,6 +65,32 @@ pub(super) fn check(ask: &Ask, response: Response) -> Result<Reply, Refusal> {
     Ok(Reply { decision: Decision::Allow, answers })
 }
 
+/// The reply has the chosen label as its one answer, or is a denial.
+pub(super) fn check_approval(approval: &Approval, response: Response) -> Result<Reply, Refusal> {
+    let Response { decision, answers, has_key, .. } = response;
+    let question = approval.question();
+    let label = match (answers.len(), answers.get(&question).map(Answer::labels), decision) {
+        (_, _, Some(Decision::Deny)) => Some(DECLINE),
+        (1, Some([label]), _) => Some(label.as_str()),
+        (0, _, Some(Decision::Allow)) => approval.approving().map(|choice| choice.label.as_str()),
+        _ => None,
+    };
+    if label == Some(DECLINE) {
+        return Ok(Reply::decided(Decision::Deny));
+    }
+    if !has_key {
+        let message =
+            "only the holder of the approval key can grant this; send it as `approval_key`, or deny the request";
+        return Err(Refusal::new(Code::Forbidden, message));
+    }
+    let labels: Vec<_> = approval.choices.iter().map(|choice| choice.label.as_str()).chain([DECLINE]).collect();
+    let label = label.filter(|label| labels.contains(label)).ok_or_else(|| {
+        Refusal::invalid(format!("`answers` must map {question:?} to one of: {}", labels.join(", ")))
+            .details(serde_json::json!({"questions": [question], "options": labels}))
+    })?;
+    Ok(Reply { decision: Decision::Allow, answers: [(question, Answer::One(label.to_owned()))].into() })
+}
+
 #[cfg(test)]
 mod tests {
     use std::{fs, os::unix::fs::symlink};
@@ -105,7 +132,7 @@ mod tests {
         let ask = serde_json::from_value(json!({"kind": "question", "questions": questions})).unwrap();
         let fits = |decision, answers: Value| {
             let answers = serde_json::from_value(answers).unwrap();
-            check(&ask, Response { request_id: RequestId::random(), decision, answers }).is_ok()
+            check(&ask, Response { request_id: RequestId::random(), decision, answers, has_key: false }).is_ok()
         };
         assert!(fits(None, json!({"Where?": "eu"})));
         assert!(fits(None, json!({"Where?": ["eu"], "Extras?": ["a", "b"]})));

@@ -4,10 +4,10 @@ use std::mem;
 
 use indexmap::IndexMap;
 
-use super::{excerpt::Tail, handover::Story};
+use super::{excerpt::Tail, handover::Story, jobs::cut_short};
 use crate::{
     event::{Event, InputRequest},
-    ids::RequestId,
+    ids::{JobId, RequestId},
 };
 
 const RESULT_BYTES: usize = 32 << 10;
@@ -16,6 +16,10 @@ const RESULT_BYTES: usize = 32 << 10;
 pub(super) struct Progress {
     pub(super) unwritten: Vec<Event>,
     pub(super) requests: IndexMap<RequestId, InputRequest>,
+    /// The titles of the jobs that have not finished.
+    pub(super) jobs: IndexMap<JobId, String>,
+    /// A job went on after the reply, so the agent has not heard how the turn ended.
+    pub(super) outlasted_agent: bool,
     /// The names of the tool uses that have no result yet, by id.
     tools: IndexMap<String, String>,
     result: Tail<RESULT_BYTES>,
@@ -35,14 +39,18 @@ impl Progress {
         self.observe(&mut event);
     }
 
-    pub(super) fn expire_requests(&mut self) {
-        let expired = self.requests.drain(..).map(|(request_id, _)| Event::InputRequestExpired { request_id });
-        self.unwritten.extend(expired);
+    pub(super) fn expire_agent_requests(&mut self) {
+        let expired = self.requests.extract_if(.., |_, request| request.job.is_none());
+        self.unwritten.extend(expired.map(|(request_id, _)| Event::InputRequestExpired { request_id }));
     }
 
     /// Closes what is still open, and gives up the turn's story and result.
     pub(super) fn close(&mut self) -> (Story, String) {
-        self.expire_requests();
+        let expired = self.requests.drain(..).map(|(request_id, _)| Event::InputRequestExpired { request_id });
+        self.unwritten.extend(expired);
+        for job_id in self.jobs.clone().into_keys() {
+            self.add(Event::job_finished(job_id, cut_short()));
+        }
         for (tool_use_id, tool_name) in self.tools.clone() {
             let tool_response = "The turn ended before the tool reported a result.".to_owned();
             self.add(Event::PostToolUse { tool_use_id, tool_name, tool_response, is_error: true });
@@ -67,6 +75,8 @@ impl Progress {
             Event::InputRequestResponded { request_id, .. } | Event::InputRequestExpired { request_id } => {
                 let Some(_) = self.requests.shift_remove(request_id) else { return false };
             }
+            Event::JobStarted { job_id, title } => drop(self.jobs.insert(job_id.clone(), title.clone())),
+            Event::JobFinished { job_id, .. } => drop(self.jobs.shift_remove(job_id)),
             _ => {}
         }
         self.story.add(event);

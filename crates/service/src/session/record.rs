@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::progress::Progress;
 use crate::{
     event::{Failure, InputRequest, Status},
-    ids::{EventId, Kind, NativeId, SessionId, TurnId},
+    ids::{EventId, JobId, Kind, NativeId, SessionId, TurnId},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -55,10 +56,18 @@ pub(crate) struct Snapshot {
     last_event_id: EventId,
     /// The requests that `/respond` can answer.
     pending_requests: Vec<InputRequest>,
+    /// The jobs that have started and not finished.
+    jobs: Vec<OpenJob>,
     /// The `result` of the latest turn's `complete` event.
     result: Option<String>,
     /// Why the latest turn failed.
     error: Option<Failure>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OpenJob {
+    job_id: JobId,
+    title: String,
 }
 
 impl Record {
@@ -66,8 +75,10 @@ impl Record {
         self.overview.status == Status::Running
     }
 
-    pub(super) fn snapshot(&self, last_event_id: EventId, pending_requests: Vec<InputRequest>) -> Snapshot {
+    pub(super) fn snapshot(&self, last_event_id: EventId, progress: &Progress) -> Snapshot {
         let (overview, result, error) = (self.overview.clone(), self.result.clone(), self.error.clone());
-        Snapshot { overview, last_event_id, pending_requests, result, error }
+        let pending_requests = progress.requests.values().cloned().collect();
+        let jobs = progress.jobs.clone().into_iter().map(|(job_id, title)| OpenJob { job_id, title }).collect();
+        Snapshot { overview, last_event_id, pending_requests, jobs, result, error }
     }
 }

@@ -1,6 +1,11 @@
 //! A session's task between turns. It lives while the session has a warm agent or a reader.
 
-use std::{convert::Infallible, future, path::PathBuf, sync::Arc};
+use std::{
+    convert::Infallible,
+    future,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
@@ -12,12 +17,13 @@ use tokio::{
 
 use super::{
     Command, Done, Order, Overview, Sessions, Started,
+    closing::local_turn,
     log::Log,
     record::Record,
     turn::{Turn, not_pending},
 };
 use crate::{
-    agent::{Agent, Launch},
+    agent::{Agent, Launch, Runner},
     event::{Event, Status},
     ids::{SessionId, TurnId},
     refusal::{Code, Refusal},
@@ -87,6 +93,7 @@ impl Task {
             (Command::Snapshot(done), Some(log)) => drop(done.send(Ok(log.snapshot().await?))),
             (Command::Watch(done), Some(log)) => drop(done.send(Ok(log.head.subscribe()))),
             (Command::Respond(response, done), _) => drop(done.send(Err(not_pending(&response.request_id)))),
+            (command @ Command::Call(..), _) => command.refuse(Refusal::out_of_turn()),
             (command @ Command::Interrupt(_), _) => {
                 command.refuse(Refusal::new(Code::SessionNotRunning, "this session has no turn to interrupt"));
             }
@@ -103,7 +110,7 @@ impl Task {
         Ok(())
     }
 
-    async fn execute(&mut self, order: Order, done: Done<Started>) -> Result<(), StoreError> {
+    async fn execute(&mut self, (order, runner): (Order, Runner), done: Done<Started>) -> Result<(), StoreError> {
         let (cwd, permit) = match self.admit(&order) {
             Ok(admitted) => admitted,
             Err(refusal) => {
@@ -111,14 +118,26 @@ impl Task {
                 return Ok(());
             }
         };
-        let launch = Launch::new(order.program.clone(), cwd, order.model.clone());
-        let mut log = self.open_turn(&order, &launch);
+        let model = match &runner {
+            Runner::Process(program) => order.model.clone().or_else(|| program.default_model()),
+            Runner::Local(_) => None,
+        };
+        let mut log = self.open_turn(&order, &cwd, model.clone());
         if let Err(error) = log.save().await {
             let _ = done.send(Err(error.clone().into()));
             return Err(error);
         }
         let _ = done.send(Ok(Started { turn_id: log.record.overview.turn_id.clone(), after: log.record.turn_after }));
 
+        let launch = match runner {
+            Runner::Process(program) => Launch::new(program, cwd, model),
+            Runner::Local(agent) => {
+                self.retire().await;
+                local_turn(&self.sessions, &mut log, (agent, order.prompt, cwd), &mut self.inbox, permit).await?;
+                self.log = Some(log);
+                return Ok(());
+            }
+        };
         let reusable = |warm: &mut Warm| *warm.agent.launch == launch && warm.agent.next().now_or_never().is_none();
         let agent = self.warm.take_if(reusable).map(|warm| warm.agent);
         self.retire().await;
@@ -147,8 +166,8 @@ impl Task {
         Ok((cwd, permit))
     }
 
-    fn open_turn(&mut self, order: &Order, launch: &Launch) -> Log {
-        let (agent, cwd, now) = (&order.kind, launch.cwd.to_string_lossy().into_owned(), Timestamp::now());
+    fn open_turn(&mut self, order: &Order, cwd: &Path, model: Option<String>) -> Log {
+        let (agent, cwd, now) = (&order.kind, cwd.to_string_lossy().into_owned(), Timestamp::now());
         let earlier = self.log.as_ref().map(|log| &log.record.overview);
         let title = || order.prompt.trim().lines().take(1).flat_map(str::chars).take(TITLE_CHARACTERS).collect();
         let overview = Overview {
@@ -177,7 +196,7 @@ impl Task {
             }
             None => Log::new(self.sessions.clone(), record),
         };
-        let (model, permission_mode) = (launch.model.clone(), order.permission_mode);
+        let permission_mode = order.permission_mode;
         log.progress.add(Event::Init { agent_session_id: self.id.clone(), agent: agent.clone() });
         log.progress.add(Event::ThreadStart { agent: agent.clone(), cwd, model, permission_mode });
         log.progress.add(Event::UserPromptSubmit { prompt: order.prompt.clone() });

@@ -5,14 +5,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::json;
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
     time::{Instant, MissedTickBehavior, interval, sleep_until},
 };
 
 use super::{
-    Command, Done, Order, Response, Sessions, Snapshot, handover::Handover, log::Log, permission, record::Memory,
+    Command, Order, Sessions,
+    closing::{Desk, ForAgent},
+    handover::Handover,
+    log::Log,
+    permission,
+    record::Memory,
 };
 use crate::{
     agent::{Agent, Launch, Reply, Signal},
@@ -32,8 +36,7 @@ pub(super) struct Turn<'a> {
     order: Order,
     launch: Arc<Launch>,
     phase: Phase,
-    /// Clients that asked for an interrupt, and hear back when the turn has ended.
-    interrupters: Vec<Done<Snapshot>>,
+    desk: Desk,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +51,8 @@ type Step = Result<Option<Outcome>, StoreError>;
 
 impl<'a> Turn<'a> {
     pub(super) fn new(sessions: &'a Sessions, log: &'a mut Log, order: Order, launch: Launch) -> Self {
-        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, interrupters: Vec::new() }
+        let desk = Desk::new(launch.cwd.clone());
+        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, desk }
     }
 
     /// Returns the agent if it can take another turn.
@@ -74,16 +78,35 @@ impl<'a> Turn<'a> {
         if !matches!(outcome, Ok(Outcome::Completed)) {
             stop(&mut agent).await;
         }
-        // A client that sees the end must find room for its next turn.
-        drop(permit);
-        if let Err(error) = self.log.end_turn(outcome?).await {
+        let ended = match outcome {
+            Ok(outcome) => self.close(outcome, inbox, permit).await,
+            Err(error) => Err(error),
+        };
+        if !matches!(ended, Ok(true)) {
             stop(&mut agent).await;
-            return Err(error);
         }
-        for done in self.interrupters {
-            let _ = done.send(Ok(self.log.snapshot().await?));
+        ended.map(|_| agent)
+    }
+
+    /// Ends the turn once the jobs that the agent began are done, and says whether it was completed.
+    async fn close(
+        mut self,
+        outcome: Outcome,
+        inbox: &mut mpsc::UnboundedReceiver<Command>,
+        permit: OwnedSemaphorePermit,
+    ) -> Result<bool, StoreError> {
+        let (jobs, progress) = (&mut self.desk.jobs, &mut self.log.progress);
+        progress.expire_agent_requests();
+        jobs.drop_unannounced();
+        if outcome != Outcome::Completed {
+            jobs.stop_asking(progress);
         }
-        Ok(agent)
+        progress.outlasted_agent = !jobs.is_empty();
+        let interruption = if let Phase::Interrupting { reason, .. } = self.phase { Some(reason) } else { None };
+        let interruption = self.desk.await_jobs(self.sessions, self.log, inbox, interruption).await?;
+        let outcome = interruption.map_or(outcome, Outcome::Interrupted);
+        let is_completed = outcome == Outcome::Completed;
+        self.desk.end_turn(self.log, outcome, permit).await.map(|()| is_completed)
     }
 
     async fn attempt(
@@ -100,7 +123,9 @@ impl<'a> Turn<'a> {
                 let resume = self.memory().map(|memory| memory.native_id.clone());
                 let deadline = Instant::now() + self.sessions.limits.startup_seconds.duration();
                 self.phase = Phase::Starting { deadline };
-                match Agent::start(self.launch.clone(), resume) {
+                let session = &self.log.record.overview.session_id;
+                let pass = self.sessions.toolshed.as_ref().map(|shed| shed.issue(session.clone()));
+                match Agent::start(self.launch.clone(), resume, pass) {
                     Ok(started) => agent.insert(started),
                     Err(failure) => return Ok(Outcome::Failed(failure)),
                 }
@@ -116,6 +141,10 @@ impl<'a> Turn<'a> {
             let outcome = tokio::select! {
                 written = self.log.written() => written.map(|()| None)?,
                 signal = agent.next() => self.hear_all(agent, signal).await?,
+                note = self.desk.jobs.next() => {
+                    self.desk.jobs.hear(note, &mut self.log.progress);
+                    None
+                }
                 Some(command) = inbox.recv() => self.obey(agent, command).await?,
                 () = &mut stopping, if !interrupting => self.interrupt(agent, Interruption::Shutdown),
                 () = overdue(self.phase) => Some(self.give_up_on(agent)),
@@ -162,24 +191,10 @@ impl<'a> Turn<'a> {
     }
 
     async fn obey(&mut self, agent: &mut Agent, command: Command) -> Step {
-        match command {
-            Command::Snapshot(done) => drop(done.send(Ok(self.log.snapshot().await?))),
-            Command::Watch(done) => drop(done.send(Ok(self.log.head.subscribe()))),
-            Command::Respond(response, done) => {
-                let request_id = response.request_id.clone();
-                let reply = self.accept(response);
-                self.log.flush().await?;
-                let _ = done.send(reply.map(|reply| agent.reply(&request_id, &reply)));
-            }
-            Command::Interrupt(done) => {
-                self.interrupters.push(done);
-                return Ok(self.interrupt(agent, Interruption::Requested));
-            }
-            Command::Execute(..) | Command::Delete { .. } => {
-                let message = "this session is in a turn; wait for its end, or interrupt it";
-                let details = json!({"turn_id": self.log.record.overview.turn_id});
-                command.refuse(Refusal::new(Code::SessionAlreadyRunning, message).details(details));
-            }
+        match self.desk.obey(self.log, command, matches!(self.phase, Phase::Working)).await? {
+            Some(ForAgent::Reply(request_id, reply)) => agent.reply(&request_id, &reply),
+            Some(ForAgent::Interrupt) => return Ok(self.interrupt(agent, Interruption::Requested)),
+            None => {}
         }
         Ok(None)
     }
@@ -198,20 +213,12 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    fn accept(&mut self, response: Response) -> Result<Reply, Refusal> {
-        let request_id = response.request_id.clone();
-        let request = self.log.progress.requests.get(&request_id).ok_or_else(|| not_pending(&request_id))?;
-        let reply = permission::check(&request.ask, response)?;
-        let (decision, answers) = (reply.decision, reply.answers.clone());
-        self.log.progress.add(Event::InputRequestResponded { request_id, decision, answers });
-        Ok(reply)
-    }
-
     fn interrupt(&mut self, agent: &mut Agent, reason: Interruption) -> Option<Outcome> {
         match self.phase {
             Phase::Starting { .. } => return Some(Outcome::Interrupted(reason)),
             Phase::Working => {
-                self.log.progress.expire_requests();
+                self.log.progress.expire_agent_requests();
+                self.desk.jobs.stop_all(&mut self.log.progress);
                 agent.interrupt();
                 self.phase = Phase::Interrupting { deadline: Instant::now() + WIND_DOWN, reason };
             }

@@ -1,0 +1,174 @@
+//! The part of a turn that no agent's process has a share in: it lasts as long as its jobs, and then ends.
+
+use std::{future, path::PathBuf, sync::Arc, time::Duration};
+
+use serde_json::json;
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc},
+    time::{Instant, sleep_until},
+};
+
+use super::{Command, Done, Response, Sessions, Snapshot, jobs::Jobs, log::Log, permission, turn::not_pending};
+use crate::{
+    agent::Reply,
+    event::{Event, Failure, FailureCode, Interruption, Outcome},
+    ids::RequestId,
+    job::{JobStatus, LocalAgent, Standing},
+    refusal::{Code, Refusal},
+    store::StoreError,
+};
+
+/// How long a stopped job has to learn what became of what it had sent.
+const WIND_DOWN: Duration = Duration::from_secs(20);
+/// The same when the service stops, which whoever stops it will not wait long for.
+const LAST_WIND_DOWN: Duration = Duration::from_secs(3);
+
+/// What every turn has, whoever takes it.
+pub(super) struct Desk {
+    pub(super) jobs: Jobs,
+    /// Clients that asked for an interrupt, and hear back when the turn has ended.
+    interrupters: Vec<Done<Snapshot>>,
+}
+
+/// What is left of a command for an agent.
+pub(super) enum ForAgent {
+    Reply(RequestId, Reply),
+    Interrupt,
+}
+
+/// A turn of a kind that runs inside the service.
+pub(super) async fn local_turn(
+    sessions: &Sessions,
+    log: &mut Log,
+    (agent, prompt, cwd): (Arc<dyn LocalAgent>, String, PathBuf),
+    inbox: &mut mpsc::UnboundedReceiver<Command>,
+    permit: OwnedSemaphorePermit,
+) -> Result<(), StoreError> {
+    let mut desk = Desk::new(cwd);
+    let (_, standing) = desk.jobs.begin(|job| async move { agent.run(prompt, job).await });
+    let interruption = desk.await_jobs(sessions, log, inbox, None).await?;
+    let mut outcome = interruption.map_or(Outcome::Completed, Outcome::Interrupted);
+    if let Standing::Finished(report) = standing.borrow().clone() {
+        if report.status == JobStatus::Failed {
+            outcome = Outcome::Failed(Failure::new(FailureCode::AgentFailed, report.message));
+        } else if !report.reply.is_empty() {
+            log.progress.add(Event::TextDelta { text: report.reply });
+        }
+    }
+    desk.end_turn(log, outcome, permit).await
+}
+
+impl Desk {
+    pub(super) fn new(cwd: PathBuf) -> Self {
+        Self { jobs: Jobs::new(cwd), interrupters: Vec::new() }
+    }
+
+    /// `takes_calls` is false once the agent's reply is over or interrupted.
+    pub(super) async fn obey(
+        &mut self,
+        log: &mut Log,
+        command: Command,
+        takes_calls: bool,
+    ) -> Result<Option<ForAgent>, StoreError> {
+        match command {
+            Command::Snapshot(done) => drop(done.send(Ok(log.snapshot().await?))),
+            Command::Watch(done) => drop(done.send(Ok(log.head.subscribe()))),
+            Command::Call(call, done) if takes_calls => drop(done.send(self.jobs.call(*call))),
+            Command::Call(..) => command.refuse(Refusal::out_of_turn()),
+            Command::Respond(response, done) => return self.respond(log, response, done).await,
+            Command::Interrupt(done) => {
+                self.interrupters.push(done);
+                return Ok(Some(ForAgent::Interrupt));
+            }
+            Command::Execute(..) | Command::Delete { .. } => {
+                let message = "this session is in a turn; wait for its end, or interrupt it";
+                let details = json!({"turn_id": log.record.overview.turn_id});
+                command.refuse(Refusal::new(Code::SessionAlreadyRunning, message).details(details));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The log has an answer before anything acts on it.
+    async fn respond(
+        &mut self,
+        log: &mut Log,
+        response: Response,
+        done: Done<()>,
+    ) -> Result<Option<ForAgent>, StoreError> {
+        let request_id = response.request_id.clone();
+        let request = log.progress.requests.get(&request_id).ok_or_else(|| not_pending(&request_id));
+        let checked = request.and_then(|request| match &request.job {
+            Some(job) => Ok((Some(job.job_id.clone()), permission::check_approval(&job.approval, response)?)),
+            None => Ok((None, permission::check(&request.ask, response)?)),
+        });
+        let (job, reply) = match checked {
+            Ok(checked) => checked,
+            Err(refusal) => {
+                let _ = done.send(Err(refusal));
+                return Ok(None);
+            }
+        };
+        let (decision, answers) = (reply.decision, reply.answers.clone());
+        log.progress.add(Event::InputRequestResponded { request_id: request_id.clone(), decision, answers });
+        log.flush().await?;
+        let _ = done.send(Ok(()));
+        let Some(job) = job else { return Ok(Some(ForAgent::Reply(request_id, reply))) };
+        self.jobs.answer(&job, reply.answers.first().map(|(_, answer)| answer.labels().concat()));
+        Ok(None)
+    }
+
+    /// Serves clients until no job is left. Returns why the turn was interrupted, before or meanwhile.
+    pub(super) async fn await_jobs(
+        &mut self,
+        sessions: &Sessions,
+        log: &mut Log,
+        inbox: &mut mpsc::UnboundedReceiver<Command>,
+        mut interruption: Option<Interruption>,
+    ) -> Result<Option<Interruption>, StoreError> {
+        let (mut deadline, mut is_stopping) = (None::<Instant>, false);
+        while !self.jobs.is_empty() {
+            if interruption.is_some() {
+                self.jobs.stop_all(&mut log.progress);
+                deadline.get_or_insert_with(|| Instant::now() + WIND_DOWN);
+            }
+            log.flush().await?;
+            tokio::select! {
+                note = self.jobs.next() => self.jobs.hear(note, &mut log.progress),
+                Some(command) = inbox.recv() => {
+                    if let Some(ForAgent::Interrupt) = self.obey(log, command, false).await? {
+                        interruption.get_or_insert(Interruption::Requested);
+                    }
+                }
+                () = sessions.background.stopping.cancelled(), if !is_stopping => {
+                    interruption.get_or_insert(Interruption::Shutdown);
+                    (deadline, is_stopping) = (Some(Instant::now() + LAST_WIND_DOWN), true);
+                }
+                () = overdue(deadline) => self.jobs.drop_all(&mut log.progress),
+            }
+        }
+        Ok(interruption)
+    }
+
+    pub(super) async fn end_turn(
+        self,
+        log: &mut Log,
+        outcome: Outcome,
+        permit: OwnedSemaphorePermit,
+    ) -> Result<(), StoreError> {
+        // A client that sees the end must find room for its next turn.
+        drop(permit);
+        log.end_turn(outcome).await?;
+        for done in self.interrupters {
+            let _ = done.send(Ok(log.snapshot().await?));
+        }
+        Ok(())
+    }
+}
+
+async fn overdue(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => future::pending().await,
+    }
+}
