@@ -64,6 +64,13 @@ impl Failure {
         self.exit == Exit::Unfinished
     }
 
+    /// A fault in the set-up, for a host that speaks in the library's errors.
+    pub(crate) fn into_error(self) -> Error {
+        let kind = if self.code == "JOURNAL_FAILED" { ErrorKind::JournalFailed } else { ErrorKind::InvalidInput };
+        let error = Error::new(kind, self.message);
+        if self.hints.is_empty() { error } else { error.hint(self.hints.join("; ")) }
+    }
+
     pub(crate) fn report(&self, json: bool) -> ExitCode {
         if json {
             let mut details = self.details.clone();

@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod home;
+mod mcp;
 mod output;
 mod sandbox;
 mod service;
@@ -55,6 +56,8 @@ struct Globals {
 enum Command {
     #[command(flatten)]
     Apps(commands::Command),
+    /// Serve the tools to an MCP client, on standard input and output
+    Mcp,
     /// Serve or reset the local sandbox
     #[command(subcommand)]
     Sandbox(sandbox::Command),
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
     let json = globals.json;
     let outcome = Home::locate().and_then(|home| match command {
         Command::Apps(command) => commands::run(command, home, globals),
+        Command::Mcp => mcp::run(home, globals),
         Command::Sandbox(command) => sandbox::run(command, &home, json),
         Command::Service(command) => service::run(command, &home, json),
     });

@@ -1,10 +1,17 @@
 //! Reading environment variables. A blank one is an unset one, and no message repeats a value.
 
-use std::{env, fmt::Display, path::PathBuf, str::FromStr};
+use std::{collections::HashMap, env, fmt::Display, path::PathBuf, str::FromStr, sync::OnceLock};
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::failure::Failure;
+
+static FALLBACK: OnceLock<HashMap<String, SecretString>> = OnceLock::new();
+
+/// Gives values for variables that the environment lacks. They never enter it.
+pub(crate) fn fall_back_on(values: HashMap<String, SecretString>) {
+    FALLBACK.get_or_init(|| values);
+}
 
 pub(crate) fn text(name: &str) -> Result<Option<String>, Failure> {
     Ok(exact(name)?.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()))
@@ -17,7 +24,8 @@ pub(crate) fn secret(name: &str) -> Result<Option<SecretString>, Failure> {
 
 fn exact(name: &str) -> Result<Option<String>, Failure> {
     let value = env::var_os(name).map(|value| value.into_string()).transpose();
-    value.map_err(|_| invalid(name, "UTF-8 text"))
+    let fallback = || Some(FALLBACK.get()?.get(name)?.expose_secret().to_owned());
+    Ok(value.map_err(|_| invalid(name, "UTF-8 text"))?.or_else(fallback))
 }
 
 pub(crate) fn parsed<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, Failure> {

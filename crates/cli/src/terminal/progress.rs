@@ -1,7 +1,6 @@
 //! Showing a flow's steps: a line for each that is done, and on a terminal a spinner for the one in hand.
 
 use std::{
-    env,
     io::{self, IsTerminal},
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -24,7 +23,7 @@ pub(crate) enum Verbosity {
 
 impl Verbosity {
     pub(crate) fn read() -> Self {
-        match env::var("LOG_LEVEL").unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+        match crate::variables::text("LOG_LEVEL").ok().flatten().unwrap_or_default().to_ascii_lowercase().as_str() {
             "error" | "silent" => Self::Quiet,
             "debug" => Self::Debug,
             _ => Self::Normal,

@@ -1,0 +1,45 @@
+//! `purser mcp`: the tools, on standard input and output.
+
+mod dotenv;
+
+use std::{env, num::NonZeroU64, sync::Arc, time::Duration};
+
+use purser_mcp::{Server, Toolbox};
+
+use crate::{
+    Globals,
+    failure::Failure,
+    home::Home,
+    output,
+    terminal::ask,
+    variables,
+    wiring::{self, Records},
+};
+
+/// Opens no journal, wallet or connection: the first tool call does, and reports what is wrong with them.
+pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
+    if globals.yes || !globals.accept_risk.is_empty() {
+        return Err(Failure::bad_input("`purser mcp` takes neither --yes nor --accept-risk")
+            .hint("leave them out: the client's user answers each question"));
+    }
+    let folder =
+        env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
+    variables::fall_back_on(dotenv::read(&folder.join(".env"))?);
+    let toolbox = Toolbox::new(move || {
+        wiring::connect(&home, &globals, Records::Kept).map(Arc::new).map_err(Failure::into_error)
+    });
+    let mut server = Server::new(toolbox, folder);
+    // As in the TypeScript server, a malformed value means the default.
+    if let Ok(Some(limit)) = variables::parsed::<NonZeroU64>("MANIFEST_AGENT_ELICIT_TIMEOUT_MS", "") {
+        server = server.form_timeout(Duration::from_millis(limit.get()));
+    }
+    if ask::has_terminal() {
+        output::say("This is an MCP server, for a client to start. It is waiting for JSON-RPC; Ctrl-C ends it.");
+    }
+    let failed = |error| Failure::failed("MCP_FAILED", format!("the MCP server stopped: {error}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let outcome = runtime.block_on(server.serve(tokio::io::stdin(), tokio::io::stdout()));
+    // A read of standard input cannot be cancelled, and must not hold the exit.
+    runtime.shutdown_background();
+    outcome.map_err(failed)
+}

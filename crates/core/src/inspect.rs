@@ -1,0 +1,163 @@
+//! The chain's and providers' own records, for a host that shows them as they are.
+
+use std::time::Duration;
+
+use purser_protocol::{
+    Address, LeaseUuid,
+    chain::{CreditAccount, Lease, LeaseState, Provider, Sku},
+    provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
+};
+
+use crate::{CreditReport, Error, ErrorKind, Prompt, Purser, doctor::describe_failure};
+
+/// Reads, and nothing else. The text in its answers is a stranger's: clean it before showing it.
+#[derive(Clone, Copy)]
+pub struct Inspector<'a>(&'a Purser);
+
+/// One of the wallet's leases, at its provider.
+pub struct HostedLease<'a> {
+    purser: &'a Purser,
+    uuid: LeaseUuid,
+    provider: Provider,
+    client: ProviderClient,
+}
+
+impl Purser {
+    /// A reader, once the node is seen to follow the configured chain.
+    pub async fn inspect(&self) -> Result<Inspector<'_>, Error> {
+        self.node_status().await?;
+        Ok(Inspector(self))
+    }
+
+    /// What [`Purser::resume`] would take up, for a host that asks first; `None` if nothing is open.
+    pub async fn resume_prompt(&self) -> Result<Option<Prompt>, Error> {
+        let open = self.history().await?.into_iter().filter(|entry| entry.outcome.is_none());
+        let lines: Vec<_> = open.map(|entry| format!("  {}", entry.description)).collect();
+        let text = format!(
+            "Finish what was approved and then interrupted on {}:\n{}\nThis spends no more than was approved then.",
+            self.network.describe(),
+            lines.join("\n")
+        );
+        let prompt = Prompt { text, risks: Vec::new(), funding: Vec::new(), fee_ceiling: Vec::new() };
+        Ok((!lines.is_empty()).then_some(prompt))
+    }
+}
+
+impl<'a> Inspector<'a> {
+    /// A lease that exists.
+    pub async fn lease(self, uuid: LeaseUuid) -> Result<Lease, Error> {
+        self.0.existing_lease(uuid).await
+    }
+
+    /// A tenant's leases in one state, or in any.
+    pub async fn leases(self, tenant: &Address, state: Option<LeaseState>) -> Result<Vec<Lease>, Error> {
+        Ok(self.0.chain.leases(tenant, state).await?.value)
+    }
+
+    /// The SKUs.
+    pub async fn skus(self, active_only: bool) -> Result<Vec<Sku>, Error> {
+        Ok(self.0.chain.skus(active_only).await?)
+    }
+
+    /// The providers.
+    pub async fn providers(self, active_only: bool) -> Result<Vec<Provider>, Error> {
+        Ok(self.0.chain.providers(active_only).await?)
+    }
+
+    /// A provider's opinion of itself.
+    pub async fn health(self, provider: &Provider) -> Result<Health, Error> {
+        Ok(self.0.provider_at(&provider.api_url)?.health().await?)
+    }
+
+    /// A tenant's balances and runway, and its credit account if it has one.
+    pub async fn credit(self, tenant: &Address) -> Result<(CreditReport, Option<CreditAccount>), Error> {
+        futures_util::try_join!(self.0.credit_of(tenant), async { Ok(self.0.chain.credit_account(tenant).await?) })
+    }
+
+    /// A lease at its provider, which answers only the lease's own wallet.
+    pub async fn hosted(self, uuid: LeaseUuid) -> Result<HostedLease<'a>, Error> {
+        let lease = self.0.quiet_session().await?.own_lease(uuid).await?;
+        let provider = self.0.chain.provider(lease.provider_uuid).await?.ok_or_else(|| {
+            Error::new(ErrorKind::Missing, format!("the chain has no provider {}", lease.provider_uuid))
+        })?;
+        Ok(HostedLease { purser: self.0, uuid, client: self.0.provider_at(&provider.api_url)?, provider })
+    }
+}
+
+impl HostedLease<'_> {
+    /// The provider.
+    pub fn provider(&self) -> &Provider {
+        &self.provider
+    }
+
+    /// The provider's view of the lease.
+    pub async fn status(&self) -> Result<LeaseStatus, Error> {
+        Ok(self.client.status(self.uuid).await?)
+    }
+
+    /// The state of its containers, if it has any.
+    pub async fn provision(&self) -> Result<Option<Provision>, Error> {
+        Ok(self.client.provision(self.uuid).await?)
+    }
+
+    /// Where it can be reached, if it runs.
+    pub async fn connection(&self) -> Result<Option<Connection>, Error> {
+        Ok(self.client.connection(self.uuid).await?)
+    }
+
+    /// Its releases, oldest first. Their manifests hold the values of variables.
+    pub async fn releases(&self) -> Result<Vec<Release>, Error> {
+        Ok(self.client.releases(self.uuid).await?)
+    }
+
+    /// What to do about the failure in a record, if it has one.
+    pub fn remedy(record: &FailureRecord) -> Option<&'static str> {
+        describe_failure(record).map(|(_, remedy)| remedy)
+    }
+
+    /// Looks every `interval` until the app is ready, has failed or has ended, or until `timeout` has passed.
+    pub async fn until_ready(&self, timeout: Duration, interval: Duration) -> Result<LeaseStatus, Error> {
+        let (clock, uuid) = (&self.purser.clock, self.uuid);
+        let deadline = clock.elapsed() + timeout;
+        loop {
+            let last = match self.client.without_retries().status(uuid).await {
+                Ok(status) => match self.judge(&status)? {
+                    true => return Ok(status),
+                    false => format!("it is {}", status.state),
+                },
+                Err(error) if error.is_transient() || error.is_absent() => {
+                    self.require_open(self.purser.existing_lease(uuid).await?.state)?;
+                    error.to_string()
+                }
+                Err(error) => return Err(Error::from(error).with_lease(uuid)),
+            };
+            let left = deadline.saturating_sub(clock.elapsed());
+            if left.is_zero() {
+                let message = format!("lease {uuid} was not ready within {} s: {last}", timeout.as_secs());
+                return Err(Error::new(ErrorKind::Unconfirmed, message)
+                    .with_lease(uuid)
+                    .hint("wait again, or troubleshoot the lease; do not deploy a second one"));
+            }
+            clock.sleep(interval.min(left)).await;
+        }
+    }
+
+    /// Whether the app is ready; an error if it will not become so.
+    fn judge(&self, status: &LeaseStatus) -> Result<bool, Error> {
+        self.require_open(status.state)?;
+        if status.provision_status == Some(ProvisionStatus::Failed) {
+            let (what, remedy) = describe_failure(&status.record).unwrap_or(("no reason".to_owned(), "read the logs"));
+            let message = format!("the app of lease {} has failed: {what}", self.uuid);
+            return Err(Error::new(ErrorKind::QueryFailed, message).with_lease(self.uuid).hint(remedy));
+        }
+        Ok(status.state == LeaseState::Active && status.provision_status == Some(ProvisionStatus::Ready))
+    }
+
+    fn require_open(&self, state: LeaseState) -> Result<(), Error> {
+        if !state.is_terminal() {
+            return Ok(());
+        }
+        let error = Error::new(ErrorKind::LeaseEnded(state), format!("lease {} is {state}", self.uuid));
+        Err(error.with_lease(self.uuid).hint("troubleshoot the lease to learn why"))
+    }
+}

@@ -1,0 +1,195 @@
+//! Apps by name, credit, and interrupted work.
+
+use purser_core::{Error, ErrorKind, Options, Purser, spec::AppName, spec::AppSpec};
+use serde_json::json;
+
+use super::{TENANT, views};
+use crate::{
+    Output, Tool,
+    arguments::{Kind, Parameter, invalid, optional, required},
+    hooks::Warning,
+    spec,
+    tool::Effect,
+    toolbox::Context,
+};
+
+const APP: &[Parameter] = &[
+    required("spec", Kind::Described(spec::schema), "The app itself."),
+    optional("name", Kind::Text, "The app's name, of a-z, 0-9 and `-`. The default is the spec's, else the image's."),
+    optional(
+        "fund",
+        Kind::Text,
+        "Credit to buy with a new lease, such as 5PWR. Without it the plan buys what is needed.",
+    ),
+];
+
+pub(super) const TOOLS: &[Tool] = &[
+    Tool {
+        name: "up",
+        title: "Deploy or update an app",
+        description: "Makes a named container app run on the Manifest Network, a hosting service paid in tokens, and \
+            returns its public URLs. The first call rents a machine (a lease), which is billed until it is closed. \
+            Later calls with the same name apply changes, or do nothing if there are none. The user is shown the price \
+            and any risk, and asked first. If the call is cut short, call again: nothing is paid for twice.",
+        effect: Effect::Changes { is_destructive: true, is_idempotent: true },
+        parameters: APP,
+        results: &[
+            ("name", "string"),
+            ("action", "string"),
+            ("leaseUuid", "string"),
+            ("providerUuid", "string"),
+            ("leaseState", "string"),
+            ("urls", "array"),
+            ("customDomain?", "string"),
+            ("manifestPath", "string"),
+        ],
+        run: |context| Box::pin(up(context)),
+    },
+    Tool {
+        name: "plan",
+        title: "Price an app",
+        description: "Shows what `up` would do with the same arguments: the price, the fees, how long the credit \
+            would last, warnings and risks. It spends nothing and asks nothing. `text` is the plan for a person.",
+        effect: Effect::Reads,
+        parameters: APP,
+        results: &[
+            ("text", "string"),
+            ("summary", "object"),
+            ("readiness", "object"),
+            ("fees", "object"),
+            ("leaseItems", "array"),
+            ("cost", "object"),
+            ("funding", "array"),
+            ("warnings", "array"),
+            ("risks", "array"),
+        ],
+        run: |context| Box::pin(plan(context)),
+    },
+    Tool {
+        name: "list_apps",
+        title: "List the user's apps",
+        description: "Lists the user's deployed apps, each with its name, the UUID of its lease (the rental that runs \
+            it), its state, its size and what an hour of it costs.",
+        effect: Effect::Reads,
+        parameters: &[optional("all", Kind::Flag, "Whether to include the apps that have ended.")],
+        results: &[("apps", "array")],
+        run: |context| Box::pin(list(context)),
+    },
+    Tool {
+        name: "fund_credit",
+        title: "Buy hosting credit",
+        description: "Moves tokens from the user's wallet into the prepaid credit that running apps are billed from. \
+            Credit cannot be refunded, and the user is asked first. Apps are closed when it runs out: see \
+            credit_balance. Each call that succeeds buys again.",
+        effect: Effect::Changes { is_destructive: false, is_idempotent: false },
+        parameters: &[
+            required("amount", Kind::Text, "Whole tokens, such as 2.5PWR, or millionths with a denom: 2500000upwr."),
+            TENANT,
+            optional("gas_multiplier", Kind::Number, "Not used: the server's COSMOS_GAS_MULTIPLIER applies."),
+        ],
+        results: &[
+            ("transactionHash", "string"),
+            ("code", "integer"),
+            ("height", "string"),
+            ("sender", "string"),
+            ("tenant", "string"),
+            ("amount", "string"),
+        ],
+        run: |context| Box::pin(fund(context)),
+    },
+    Tool {
+        name: "resume",
+        title: "Finish interrupted work",
+        description: "Finishes every deploy, update, close or purchase that the user approved and that was then cut \
+            short. It asks first, and pays for nothing twice. An entry with no `outcome` is still unfinished, and its \
+            `error` says why.",
+        effect: Effect::Changes { is_destructive: true, is_idempotent: true },
+        parameters: &[],
+        results: &[("operations", "array")],
+        run: |context| Box::pin(resume(context)),
+    },
+];
+
+struct Wanted<'a> {
+    name: AppName,
+    spec: AppSpec,
+    host: Warning<'a>,
+}
+
+impl<'a> Wanted<'a> {
+    fn read(context: &Context<'a>) -> Result<Self, Error> {
+        let (spec, warnings) = spec::read(json!(context.arguments.get("spec")))?;
+        let given = context.arguments.text("name").map(str::parse).transpose()?;
+        let of_image = || AppName::derive(json!(spec)["image"].as_str()?);
+        let name = given.or_else(|| spec.name().cloned()).or_else(of_image);
+        let name = name.ok_or_else(|| invalid("this app has no name").hint("call again with `name`"))?;
+        Ok(Self { name, spec, host: Warning::new(context.host, warnings) })
+    }
+}
+
+fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
+    let amount = context.arguments.text("fund").map(|text| purser.network().denoms.parse(text)).transpose()?;
+    Ok(amount.into_iter().fold(context.options.clone(), Options::fund))
+}
+
+async fn up(context: &Context<'_>) -> Result<Output, Error> {
+    let (Wanted { name, spec, host }, purser) = (Wanted::read(context)?, context.purser()?);
+    let up = purser.up(name, spec, &host, &funded(context, &purser)?).await?;
+    Ok(Output::new(&up, views::running(up.name.as_str(), &up.result)))
+}
+
+async fn plan(context: &Context<'_>) -> Result<Output, Error> {
+    let (Wanted { name, spec, host }, purser) = (Wanted::read(context)?, context.purser()?);
+    let plan = host.add_to(purser.plan(Some(name), spec, &host, &funded(context, &purser)?).await?);
+    Ok(Output::new(&plan, &plan.text))
+}
+
+async fn list(context: &Context<'_>) -> Result<Output, Error> {
+    let purser = context.purser()?;
+    let apps = match context.arguments.flag("all") {
+        Some(true) => purser.all_apps().await?,
+        _ => purser.apps().await?,
+    };
+    let lines = apps.iter().map(|app| {
+        let name = app.name.as_ref().map_or("(no name)", AppName::as_str);
+        let price = purser.network().denoms.format_all(&app.per_hour);
+        format!("{name}: lease {} is {}, at {price} an hour", app.lease_uuid, app.lease_state)
+    });
+    Ok(Output::new(json!({"apps": apps}), views::list(lines, "There are no apps.")))
+}
+
+async fn fund(context: &Context<'_>) -> Result<Output, Error> {
+    let purser = context.purser()?;
+    let denoms = &purser.network().denoms;
+    let (amount, wallet) = (denoms.parse(context.arguments.needed("amount")?)?, purser.address().await?);
+    if context.tenant().await? != wallet {
+        return Err(invalid("purser buys credit only for its own wallet").hint("leave `tenant` out"));
+    }
+    let bought = purser.fund_credit(amount, &context.hooks(), &context.options).await?;
+    let content = json!({
+        "transactionHash": bought.receipt.transaction_hash,
+        "code": 0,
+        "height": bought.receipt.height.to_string(),
+        "sender": wallet,
+        "tenant": wallet,
+        "amount": format!("{}{}", bought.amount.amount, bought.amount.denom.as_str()),
+    });
+    Ok(Output::new(content, format!("Bought {} of credit.", denoms.format(&bought.amount))))
+}
+
+async fn resume(context: &Context<'_>) -> Result<Output, Error> {
+    let purser = context.purser()?;
+    let resumed = match purser.resume_prompt().await? {
+        None => Vec::new(),
+        Some(prompt) if context.unless_cancelled(context.host.on_confirm(&prompt)).await?? => {
+            purser.resume(context.host, &context.options).await?
+        }
+        Some(_) => return Err(Error::new(ErrorKind::Declined, "declined; the interrupted work stays as it is")),
+    };
+    let lines = resumed.iter().map(|operation| match (&operation.error, &operation.result) {
+        (Some(error), _) => format!("{}: {error}", operation.description),
+        (None, Some(result)) => format!("{}: {}", operation.description, views::running("It", result)),
+        (None, None) => format!("{}: {}", operation.description, json!(operation.outcome).as_str().unwrap_or("open")),
+    });
+    Ok(Output::new(json!({"operations": resumed}), views::list(lines, "There is nothing to resume.")))
+}

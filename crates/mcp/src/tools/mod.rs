@@ -1,0 +1,20 @@
+//! The tools. Each translates arguments into one flow or read, and its result into JSON.
+
+mod apps;
+mod catalog;
+mod leases;
+mod orchestrated;
+mod providers;
+mod views;
+
+use crate::{
+    Tool,
+    arguments::{Kind, Parameter, optional, required},
+};
+
+pub(crate) const ALL: [&[Tool]; 5] =
+    [orchestrated::TOOLS, apps::TOOLS, catalog::TOOLS, leases::TOOLS, providers::TOOLS];
+
+const LEASE_ABOUT: &str = "The UUID of the app's lease, or the app's name. list_apps gives both.";
+const LEASE: Parameter = required("lease_uuid", Kind::Text, LEASE_ABOUT);
+const TENANT: Parameter = optional("tenant", Kind::Text, "A wallet's address. The default is the user's own.");
