@@ -127,7 +127,6 @@ impl Toolbox {
         let context = Context {
             toolbox: self,
             arguments: Arguments::check(call.arguments, tool.parameters)?,
-            folder: call.folder,
             host: if tool.is_read_only() { &watching } else { call.host },
             options: Options::default().abort(abort.clone()),
             cancellation: &call.cancellation,
@@ -154,7 +153,6 @@ impl Toolbox {
 pub(crate) struct Context<'a> {
     toolbox: &'a Toolbox,
     pub(crate) arguments: Arguments<'a>,
-    pub(crate) folder: &'a Path,
     pub(crate) host: &'a dyn DeployHooks,
     pub(crate) options: Options,
     cancellation: &'a CancellationToken,
