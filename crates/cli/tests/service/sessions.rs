@@ -126,7 +126,7 @@ fn the_openapi_document_has_every_route_and_event() {
             operations += usize::from(served);
         }
     }
-    assert_eq!(operations, 9);
+    assert_eq!(operations, 10);
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference}");
     }
@@ -134,7 +134,7 @@ fn the_openapi_document_has_every_route_and_event() {
     let variants = document["components"]["schemas"]["Event"]["oneOf"].as_array().unwrap();
     let names: Vec<_> =
         variants.iter().map(|variant| variant["properties"]["type"]["const"].as_str().unwrap()).collect();
-    assert_eq!(names.len(), 17);
+    assert_eq!(names.len(), 20);
     let contract = include_str!("../../../../docs/agent-contract.md");
     for name in names {
         assert!(contract.contains(&format!("| `{name}` |")), "the contract's table lacks {name}");

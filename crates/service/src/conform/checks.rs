@@ -63,7 +63,8 @@ impl Run {
             agents.ok_or_else(|| Miss::Failed(format!("expected {{agents: [{{kind, version}}]}}, got {listing}")))?;
         let chosen = agents.iter().find(|agent| match &self.options.agent {
             Some(wanted) => agent["kind"] == *wanted,
-            None => agent["logged_in"] != false,
+            // A kind with no protocol has no model either, and would not understand the prompts.
+            None => agent["logged_in"] != false && agent.get("protocol") != Some(&Value::Null),
         });
         let kind = chosen.and_then(|agent| agent["kind"].as_str()).map(str::to_owned);
         kind.ok_or_else(|| Miss::Failed(format!("found no agent to run the turns with in {listing}")))
