@@ -75,7 +75,7 @@ fn main() -> ExitCode {
         Command::Apps(command) => commands::run(command, home, globals),
         Command::Mcp => mcp::run(home, globals),
         Command::Sandbox(command) => sandbox::run(command, &home, json),
-        Command::Service(command) => service::run(command, &home, json),
+        Command::Service(command) => service::run(command, &home, &globals),
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

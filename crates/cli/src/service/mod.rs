@@ -1,6 +1,7 @@
 //! The commands of the Agent Service.
 
 mod conform;
+mod relay;
 mod serve;
 
 use std::env;
@@ -8,23 +9,33 @@ use std::env;
 use secrecy::SecretString;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{failure::Failure, home::Home};
+use crate::{Globals, failure::Failure, home::Home};
 
 const TOKEN_VARIABLE: &str = "PURSER_SERVICE_TOKEN";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Run coding agents for local HTTP clients
+    /// Run coding agents for local HTTP clients, and let them propose deploys
     Serve(serve::Arguments),
     /// Check any Agent Service against the contract
     Conform(conform::Arguments),
+    /// Carry an agent's tool calls to the service that runs it
+    #[command(name = relay::NAME, hide = true)]
+    Relay(relay::Arguments),
 }
 
-pub(crate) fn run(command: Command, home: &Home, json: bool) -> Result<(), Failure> {
-    match command {
-        Command::Serve(arguments) => runtime()?.block_on(serve::run(arguments, home, json)),
-        Command::Conform(arguments) => runtime()?.block_on(conform::run(arguments, json)),
-    }
+pub(crate) fn run(command: Command, home: &Home, globals: &Globals) -> Result<(), Failure> {
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Serve(arguments) => serve::run(arguments, home, globals).await,
+            Command::Conform(arguments) => conform::run(arguments, globals.json).await,
+            Command::Relay(arguments) => relay::run(arguments).await,
+        }
+    });
+    // A password prompt or a name look-up that was given up on must not hold the exit.
+    runtime.shutdown_background();
+    outcome
 }
 
 fn runtime() -> Result<Runtime, Failure> {

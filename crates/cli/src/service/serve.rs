@@ -3,34 +3,47 @@
 use std::{env, ffi::OsStr, io};
 
 use purser_service::{Config, Service, StartError};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::token;
-use crate::{failure::Failure, home::Home, output, variables};
+use super::{relay, token};
+use crate::{
+    Globals,
+    failure::Failure,
+    home::Home,
+    output, variables,
+    wiring::{self, Records},
+};
 
 const PORT_VARIABLE: &str = "MANIFOLDONE_AGENT_SERVICE_PORT";
 const TURNS_VARIABLE: &str = "MANIFOLDONE_MAX_CONCURRENT_THREADS";
+const KEY_VARIABLE: &str = "PURSER_APPROVAL_KEY";
+/// Any program on the machine can try keys as fast as the service answers.
+const MIN_KEY_CHARACTERS: usize = 16;
 /// Whole families are withheld from agents, so that a wallet variable added later is too.
 const PRIVATE_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
 
 #[derive(clap::Args)]
-#[command(after_help = "Set PURSER_SERVICE_TOKEN to demand that bearer token of every client.")]
+#[command(
+    after_help = "Set PURSER_SERVICE_TOKEN to demand that bearer token of every client, and PURSER_APPROVAL_KEY to \
+    choose the key that approves deploys."
+)]
 pub(crate) struct Arguments {
     /// The port on 127.0.0.1, or 0 for any free one [default: MANIFOLDONE_AGENT_SERVICE_PORT, else 8790]
     #[arg(long)]
     port: Option<u16>,
 }
 
-pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result<(), Failure> {
-    let config = configure(&arguments, home)?;
+pub(super) async fn run(arguments: Arguments, home: &Home, globals: &Globals) -> Result<(), Failure> {
     #[cfg(target_os = "linux")]
-    hide_secrets(&config)?;
+    hide_secrets()?;
+    let mut config = configure(&arguments, home)?;
+    attach_flows(&mut config, home, globals);
     let approval_key = config.approval_key.clone();
     let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
-    if json {
+    if globals.json {
         output::json(&json!({"url": service.url(), "approval_key": approval_key.expose_secret()}))?;
     } else {
         output::data(service.url())?;
@@ -53,17 +66,32 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
         config.settings.set_max_concurrent_turns(turns);
     }
     config.token = token()?;
+    config.approval_key = supplied_key()?.unwrap_or(config.approval_key);
     config.environment = env::vars_os().filter(|(name, _)| !is_private(name)).collect();
     Ok(config)
 }
 
+fn attach_flows(config: &mut Config, home: &Home, globals: &Globals) {
+    let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
+    purser_node::attach(config, move || wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error));
+    let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
+    config.relay = program.map(|program| vec![program, relay::NAME.to_owned()]).unwrap_or_default();
+}
+
+fn supplied_key() -> Result<Option<SecretString>, Failure> {
+    match variables::text(KEY_VARIABLE)? {
+        Some(key) if key.len() < MIN_KEY_CHARACTERS || !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            let rule = format!("at least {MIN_KEY_CHARACTERS} characters of printable ASCII, with no spaces");
+            Err(Failure::bad_input(format!("{KEY_VARIABLE} must be {rule}"))
+                .hint("make one with `openssl rand -hex 16`, or unset the variable to get a random one"))
+        }
+        key => Ok(key.map(Into::into)),
+    }
+}
+
 /// An agent runs as the same user, and could otherwise read our variables and memory from `/proc`.
 #[cfg(target_os = "linux")]
-fn hide_secrets(config: &Config) -> Result<(), Failure> {
-    let has_wallet = crate::wiring::SECRET_VARIABLES.iter().any(|name| env::var_os(name).is_some());
-    if config.token.is_none() && !has_wallet {
-        return Ok(());
-    }
+fn hide_secrets() -> Result<(), Failure> {
     nix::sys::prctl::set_dumpable(false)
         .map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot hide its secrets from agents: {error}")))
 }

@@ -20,8 +20,13 @@ fn write_script(path: &Path, body: &str) {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
+/// Those that have a program.
 fn brief(agents: &[Value]) -> Value {
-    agents.iter().map(|agent| json!([agent["kind"], agent["version"], agent["logged_in"]])).collect()
+    agents
+        .iter()
+        .filter(|agent| agent["kind"] != "manifest")
+        .map(|agent| json!([agent["kind"], agent["version"], agent["logged_in"]]))
+        .collect()
 }
 
 fn turn(server: &Server, agent: &str, prompt: &str) -> Vec<Event> {

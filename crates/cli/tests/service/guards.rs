@@ -105,7 +105,7 @@ fn a_bad_body_is_refused_with_its_cause() {
         assert!(message.contains(cause), "{message}");
     }
     let unknown = server.post("/execute", with(good(), json!({"agent": "other"})));
-    assert_eq!(unknown.body["error"]["details"]["installed"], json!(["one"]));
+    assert_eq!(unknown.body["error"]["details"]["installed"], json!(["one", "manifest"]));
     assert_eq!(server.get("/sessions").expect(200)["sessions"], json!([]));
     server.request("POST", "/execute", &[JSON], &format!("\u{feff}{}\r\n", good())).expect(202);
 }
