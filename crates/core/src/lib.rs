@@ -16,6 +16,7 @@ mod error;
 mod flow;
 mod history;
 mod hooks;
+mod identity;
 mod inspect;
 mod logs;
 mod memory_journal;

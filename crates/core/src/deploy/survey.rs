@@ -10,7 +10,7 @@ use purser_protocol::{
 use super::{Deploy, planning::Audience};
 use crate::{
     Error, Progress,
-    apps::Identity,
+    identity::Identity,
     plan::{Outline, Wanted},
     runway::seconds_between,
     snapshot::Snapshot,

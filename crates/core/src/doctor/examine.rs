@@ -140,7 +140,7 @@ impl Purser {
         seen.connection = connection.and_then(Result::ok).flatten();
         seen.raw_logs = logs.map(|logs| logs.map(Option::unwrap_or_default).map_err(|error| error.to_string()));
         seen.releases = releases.and_then(Result::ok).unwrap_or_default();
-        seen.app.name = seen.app.name.take().or_else(|| crate::apps::labelled(&seen.releases).flatten());
+        seen.app.name = seen.app.name.take().or_else(|| crate::identity::labelled(&seen.releases).flatten());
         Ok(())
     }
 }

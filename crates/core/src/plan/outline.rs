@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Purser,
-    apps::Identity,
+    identity::Identity,
     money::with_margin,
     records::{Claim, Deployment},
     snapshot::Snapshot,

@@ -33,15 +33,18 @@ pub enum RiskKind {
     DataLoss,
     /// An operation is given up although its payment may have been made.
     Abandon,
+    /// Data that the app is expected to keep will not outlast a restart or an update.
+    EphemeralData,
 }
 
 impl RiskKind {
-    const NAMES: [(Self, &str); 5] = [
+    const NAMES: [(Self, &str); 6] = [
         (Self::Storage, "storage"),
         (Self::SharedServiceName, "shared-service-name"),
         (Self::UnidentifiedLease, "unidentified-lease"),
         (Self::DataLoss, "data-loss"),
         (Self::Abandon, "abandon"),
+        (Self::EphemeralData, "ephemeral-data"),
     ];
 
     pub(crate) fn because(self, message: impl Into<String>) -> Risk {
