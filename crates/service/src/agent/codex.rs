@@ -143,6 +143,7 @@ impl Codex {
                 let logged_in = |found: &Value| !found["account"].is_null() || found["requiresOpenaiAuth"] == false;
                 output.signal(Signal::Hello { version: None, logged_in: account.ok().map(logged_in) });
             }
+            (Call::Thread, Err(error)) if self.renames_tools_after(error) => self.open(output),
             (_, Err(error)) => output.fail(None, text(&error["message"])),
             (Call::Initialize, Ok(_)) => {
                 rpc::notify("initialized", Value::Null, output);
@@ -154,6 +155,16 @@ impl Codex {
             }
             (Call::Turn, Ok(result)) => self.turn.id = result["turn"]["id"].clone(),
         }
+    }
+
+    /// Codex merges our server into one of the same name in the user's settings, and then refuses the mixture.
+    fn renames_tools_after(&mut self, error: &Value) -> bool {
+        const SUFFIX: &str = "_service";
+        let clashes =
+            |name: &str| !name.ends_with(SUFFIX) && text(&error["message"]).contains(&format!("mcp_servers.{name}"));
+        let Some(tools) = self.setup.tools.as_mut().filter(|tools| clashes(&tools.name)) else { return false };
+        tools.name += SUFFIX;
+        true
     }
 
     fn notification(&mut self, method: &str, params: &Value, output: &mut Output) {
