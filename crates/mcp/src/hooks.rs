@@ -28,11 +28,17 @@ pub(crate) struct Warning<'a> {
     host: &'a dyn DeployHooks,
     warnings: Vec<String>,
     is_replaced: AtomicBool,
+    is_edited: AtomicBool,
 }
 
 impl<'a> Warning<'a> {
     pub(crate) fn new(host: &'a dyn DeployHooks, warnings: Vec<String>) -> Self {
-        Self { host, warnings, is_replaced: AtomicBool::new(false) }
+        Self { host, warnings, is_replaced: AtomicBool::new(false), is_edited: AtomicBool::new(false) }
+    }
+
+    /// Whether an answer has changed the spec.
+    pub(crate) fn is_edited(&self) -> bool {
+        self.is_edited.load(Ordering::Relaxed) || self.is_replaced.load(Ordering::Relaxed)
     }
 
     pub(crate) fn add_to(&self, mut plan: Plan) -> Plan {
@@ -49,6 +55,7 @@ impl DeployHooks for Warning<'_> {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
         let verdict = self.host.on_plan(&self.add_to(plan.clone())).await?;
         self.is_replaced.fetch_or(matches!(verdict, Verdict::ReplaceSpec(_)), Ordering::Relaxed);
+        self.is_edited.fetch_or(matches!(verdict, Verdict::EditEnv { .. }), Ordering::Relaxed);
         Ok(verdict)
     }
 

@@ -7,6 +7,7 @@ mod crowds;
 mod deploying;
 mod input;
 mod interruptions;
+mod mcp;
 mod networks;
 mod person;
 mod prompts;

@@ -1,6 +1,6 @@
 //! Apps by name, credit, and interrupted work.
 
-use purser_core::{Error, ErrorKind, Options, Purser, spec::AppName, spec::AppSpec};
+use purser_core::{Action, Error, ErrorKind, Options, Purser, spec::AppName, spec::AppSpec};
 use serde_json::json;
 
 use super::{TENANT, views};
@@ -134,7 +134,15 @@ fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
 
 async fn up(context: &Context<'_>) -> Result<Output, Error> {
     let (Wanted { name, spec, host }, purser) = (Wanted::read(context)?, context.purser()?);
-    let up = purser.up(name, spec, &host, &funded(context, &purser)?).await?;
+    let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
+        // The app runs as asked, and a recovery's error does not carry the whole result.
+        Err(error) if error.details().get("complete") == Some(&true.into()) && !host.is_edited() => {
+            let mut up = purser.up(name, spec, &host, &context.options).await.map_err(|_| error)?;
+            up.action = Action::Created;
+            up
+        }
+        outcome => outcome?,
+    };
     Ok(Output::new(&up, views::running(up.name.as_str(), &up.result)))
 }
 

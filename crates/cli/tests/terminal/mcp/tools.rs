@@ -1,0 +1,82 @@
+//! What the tools give, and how they refuse.
+
+use serde_json::json;
+
+use super::client::{Client, OLDER, spec, verdict};
+use crate::user::User;
+
+#[test]
+fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
+    let user = User::new();
+    let mut client = Client::start(&user, OLDER);
+    let lease = "01a2b1d5-d661-7002-92eb-90dd009156c8";
+    let env = json!({"GREETING": "hunter2", "PORT": 80});
+    for (tool, arguments, text) in [
+        ("deploy_app", spec(), "did you mean `deploy_app_orchestrated`"),
+        ("deploy_app_orchestrated", json!({}), "`spec` is required"),
+        ("deploy_app_orchestrated", json!({"spec": spec().to_string()}), "`spec` must be an object"),
+        ("deploy_app_orchestrated", json!({"spec": {"image": "a", "port": 1, "size": "b", "env": env}}), "env.PORT"),
+        ("deploy_app_orchestrated", json!({"spec": {"imge": "a", "port": 1, "size": "b"}}), "did you mean `image`"),
+        ("manage_domain_orchestrated", json!({"action": "lookup"}), "one of set, clear"),
+        ("manage_domain_orchestrated", json!({"action": "clear"}), "`lease_uuid` is required"),
+        ("manage_domain_orchestrated", json!({"action": "set", "lease_uuid": lease}), "`fqdn` is required"),
+        ("close_lease_orchestrated", json!({"lease_uuid": "not-a-uuid"}), "is not a UUID"),
+        ("close_lease_orchestrated", json!({"leaseUuid": lease}), "did you mean `lease_uuid`"),
+        ("get_logs", json!({"lease_uuid": lease, "tail": 0}), "from 1 to 1000"),
+        ("credit_balance", json!({"tenant": "me"}), "`tenant` must be"),
+        (
+            "fund_credit",
+            json!({"amount": "1PWR", "tenant": "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta"}),
+            "own wallet",
+        ),
+        ("build_manifest_preview", json!({"manifest": "{\"env\": \"hunter2"}), "JSON text"),
+    ] {
+        let envelope = client.begin(tool, &arguments).fails("INVALID_CONFIG", text);
+        assert_eq!((&envelope["error"], &envelope["tool"]), (&true.into(), &tool.into()));
+    }
+}
+
+#[test]
+fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
+    let user = User::new();
+    let mut client = Client::start(&user, OLDER);
+    let first = client.deploy("deploy_app_orchestrated", &spec()).done()["leaseUuid"].take();
+    let second = client.deploy("up", &spec()).done()["leaseUuid"].take();
+    let [preview, mut plan] = [("build_manifest_preview", spec()["spec"].take()), ("plan", spec())]
+        .map(|(tool, arguments)| client.read(tool, arguments));
+    assert_eq!(preview["manifest_json"].as_str().map(str::as_bytes), user.ledger().leases[0].uploaded.as_deref());
+    assert_eq!(plan["existingLease"].take(), second);
+
+    let credit = client.read("credit_balance", json!({}));
+    assert_eq!([&credit["running_apps"], &credit["spending_per_hour"][0]["amount"]], ["2", "7200"]);
+    client.call("close_lease_orchestrated", &json!({"lease_uuid": first}), [verdict("yes")]).done();
+    for (filter, total, lease) in [
+        (json!({"state": "closed"}), "1", &first),
+        (json!({"state": "all", "reverse": true, "limit": 1}), "2", &second),
+        (json!({"offset": 1}), "2", &second),
+    ] {
+        let page = client.read("leases_by_tenant", filter);
+        assert!(
+            page["total"] == total
+                && matches!(&page["leases"].as_array().unwrap()[..], [only] if only["uuid"] == *lease)
+        );
+    }
+    assert_eq!(client.read("list_apps", json!({}))["apps"][0]["name"], "nginx");
+    client.begin("wait_for_app_ready", &json!({"lease_uuid": first})).fails("TX_FAILED", "is closed");
+
+    let app = json!({"lease_uuid": "nginx"});
+    assert_eq!(client.read("app_releases", app.clone())["releases"][0]["image"], "nginx:1.27");
+    assert_eq!(client.read("app_status", app.clone())["chainState"]["state"], 2);
+    user.sandbox().crash(user.ledger().leases[1].uuid).unwrap();
+    let diagnostics = client.read("app_diagnostics", app.clone());
+    assert!(diagnostics["reason"] == "ContainerExited" && diagnostics["next_step"].is_string(), "{diagnostics}");
+    client.begin("wait_for_app_ready", &app).fails("QUERY_FAILED", "ContainerExited");
+    for tool in ["app_releases", "app_status", "get_logs", "troubleshoot_deployment_orchestrated"] {
+        assert!(!client.read(tool, app.clone()).to_string().contains("hunter2"), "{tool}");
+    }
+
+    for (size, candidates, is_ready) in [("docker-nano", 1, true), ("docker-medium", 2, false), ("huge", 0, false)] {
+        let readiness = client.read("check_deployment_readiness", json!({"size": size}));
+        assert!(readiness["sku_candidates"].as_array().unwrap().len() == candidates && readiness["ready"] == is_ready);
+    }
+}

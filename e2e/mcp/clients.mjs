@@ -1,0 +1,157 @@
+// The official TypeScript SDK's clients against `purser mcp`: node clients.mjs PURSER SCHEMAS
+// Each speaks to a server of its own, and the results must fit the TypeScript servers' schemas as well as ours.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { describe, it } from "node:test";
+
+import { narrowings } from "./schemas.mjs";
+
+const require = createRequire(new URL("../../target/e2e/mcp/", import.meta.url));
+const { AjvJsonSchemaValidator } = require("@modelcontextprotocol/sdk/validation/ajv");
+const [purser, schemas] = process.argv.slice(2);
+const { servers } = JSON.parse(readFileSync(schemas, "utf8"));
+const upstream = new Map(Object.values(servers).flatMap(({ tools }) => tools.map((tool) => [tool.name, tool])));
+const identity = { name: "e2e", version: "1" };
+const capabilities = { elicitation: { form: {} } };
+const SPEC = { image: "nginx:1.27", port: 80, size: "docker-nano", env: { GREETING: "hunter2" } };
+
+const SDKS = {
+  "SDK 1, revision 2025-11-25": (answer) => {
+    const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
+    const client = new Client(identity, { capabilities });
+    client.setRequestHandler(require("@modelcontextprotocol/sdk/types.js").ElicitRequestSchema, answer);
+    const call = (request, options) => client.callTool(request, undefined, options);
+    return { client, call, Transport: require("@modelcontextprotocol/sdk/client/stdio.js").StdioClientTransport };
+  },
+  "SDK 2, revision 2026-07-28": (answer) => {
+    const { Client } = require("@modelcontextprotocol/client");
+    const client = new Client(identity, { capabilities, versionNegotiation: { mode: { pin: "2026-07-28" } } });
+    client.setRequestHandler("elicitation/create", answer);
+    const call = (request, options) => client.callTool(request, options);
+    return { client, call, Transport: require("@modelcontextprotocol/client/stdio").StdioClientTransport };
+  },
+};
+
+/** A client of a new server. With a fault, the server's network is a served sandbox that has it. */
+async function connect(test, sdk, fault) {
+  const home = mkdtempSync(join(tmpdir(), "purser-mcp-"));
+  const env = { HOME: home, PURSER_HOME: home, PURSER_IMAGE_CHECK: "off", PURSER_SANDBOX_CONTAINERS: "off" };
+  const forms = [];
+  const answers = [];
+  const { client, call, Transport } = sdk(({ params }) => {
+    forms.push(params);
+    const content = answers.shift();
+    return content ? { action: "accept", content } : { action: "decline" };
+  });
+  const command = ["sandbox", "serve", "--json", "--port", "0", "--fault", fault];
+  const node = fault && spawn(purser, command, { env, stdio: ["ignore", "pipe", "ignore"] });
+  test.after(async () => {
+    await client.close();
+    if (node?.kill()) await once(node, "exit");
+    rmSync(home, { recursive: true });
+  });
+  if (node) Object.assign(env, JSON.parse((await once(createInterface(node.stdout), "line"))[0]).env);
+  await client.connect(new Transport({ command: purser, args: ["mcp"], env, cwd: home, stderr: "ignore" }));
+  // From here on the client checks each result against our schema.
+  const { tools } = await client.listTools();
+  const progress = [];
+
+  async function run(name, input, given) {
+    forms.length = 0;
+    answers.splice(0, Infinity, ...given);
+    const onprogress = ({ message }) => message?.startsWith("{") && progress.push(JSON.parse(message).kind);
+    const result = await call({ name, arguments: input }, { onprogress, timeout: 300_000 });
+    assert.deepEqual(answers, [], `${name} did not ask everything: ${result.content[0].text}`);
+    return result;
+  }
+  async function succeeds(name, input, ...given) {
+    const { isError, content, structuredContent } = await run(name, input, given);
+    assert.ok(!isError, content[0].text);
+    assert.deepEqual(JSON.parse(content[0].text), structuredContent);
+    const verdict = new AjvJsonSchemaValidator().getValidator(upstream.get(name)?.outputSchema ?? {})(structuredContent);
+    assert.ok(verdict.valid, `${name}: ${verdict.errorMessage}`);
+    return structuredContent;
+  }
+  async function fails(name, input, ...given) {
+    const { isError, content } = await run(name, input, given);
+    assert.ok(isError && !content[0].text.includes("hunter2"), content[0].text);
+    return JSON.parse(content[0].text);
+  }
+  return { tools, forms, progress, succeeds, fails };
+}
+
+const [confirm, yes] = [{ verdict: "confirm" }, { verdict: "yes" }];
+
+for (const [title, sdk] of Object.entries(SDKS)) {
+  describe(title, { concurrency: true }, () => {
+    it("lists tools that accept what the TypeScript servers' tools accept", async (test) => {
+      const { tools } = await connect(test, sdk);
+      const wanted = [...upstream.values()].filter((tool) => tool.annotations.readOnlyHint).concat(servers.agent.tools);
+      assert.deepEqual(wanted.map(({ name }) => name).filter((name) => !tools.some((tool) => tool.name === name)), []);
+      for (const ours of tools.filter(({ name }) => upstream.has(name))) {
+        const theirs = upstream.get(ours.name);
+        assert.deepEqual(narrowings(ours.inputSchema, theirs.inputSchema, ours.name), []);
+        assert.deepEqual(narrowings(theirs.outputSchema ? ours.outputSchema : {}, theirs.outputSchema ?? {}, ours.name), []);
+        assert.deepEqual([ours.annotations, ours._meta], [theirs.annotations, theirs._meta], ours.name);
+        const unlisted = Object.keys(theirs.inputSchema.properties).filter((name) => !ours.inputSchema.properties[name]);
+        assert.deepEqual(unlisted, [], ours.name);
+      }
+    });
+
+    it("runs the five tools, with a decline and an edit, and every read-only one", async (test) => {
+      const { succeeds, fails, forms, progress } = await connect(test, sdk);
+      assert.equal((await fails("deploy_app_orchestrated", { spec: SPEC })).code, "OPERATION_CANCELLED");
+      assert.equal((await succeeds("leases_by_tenant", {})).total, "0");
+
+      const edit = { verdict: "edit_env", env_json: '{"MODE": "edited"}' };
+      const app = await succeeds("deploy_app_orchestrated", { spec: SPEC }, edit, confirm, yes);
+      assert.match(forms[2].message, /variables: GREETING, MODE/);
+      assert.ok(progress.includes("deploy_app_broadcast"), progress.join());
+      const saved = JSON.parse(JSON.parse(readFileSync(app.manifestPath, "utf8")).manifest_json);
+      assert.deepEqual(saved.env, { GREETING: "hunter2", MODE: "edited" });
+
+      const [lease, fqdn] = [{ lease_uuid: app.leaseUuid }, "blog.example.com"];
+      const set = await succeeds("manage_domain_orchestrated", { action: "set", fqdn, ...lease }, yes);
+      assert.equal(set.finalCustomDomain, fqdn);
+      assert.equal((await succeeds("lookup_custom_domain_orchestrated", { fqdn })).lease.leaseUuid, app.leaseUuid);
+      assert.equal((await succeeds("lease_by_custom_domain", { custom_domain: fqdn })).lease.uuid, app.leaseUuid);
+      await succeeds("manage_domain_orchestrated", { action: "clear", ...lease }, yes);
+      assert.equal((await succeeds("lookup_custom_domain_orchestrated", { fqdn })).lease, null);
+      assert.ok((await succeeds("troubleshoot_deployment_orchestrated", lease)).markdown.includes(app.leaseUuid));
+
+      for (const name of ["app_status", "wait_for_app_ready", "get_logs", "app_diagnostics", "app_releases"]) {
+        assert.equal((await succeeds(name, lease)).lease_uuid, app.leaseUuid);
+      }
+      assert.equal((await succeeds("credit_balance", {})).running_apps, "1");
+      assert.equal((await succeeds("get_providers", {})).providers.length, 2);
+      assert.equal((await succeeds("browse_catalog", {})).skus.length, (await succeeds("get_skus", {})).skus.length);
+      assert.ok((await succeeds("check_deployment_readiness", { size: SPEC.size })).ready);
+      assert.ok((await succeeds("build_manifest_preview", { image: SPEC.image, port: 80 })).validation.valid);
+
+      assert.equal((await fails("close_lease_orchestrated", lease, { verdict: "no" })).code, "OPERATION_CANCELLED");
+      assert.equal((await succeeds("close_lease_orchestrated", lease, yes)).finalState, "LEASE_STATE_CLOSED");
+      assert.equal((await succeeds("leases_by_tenant", {})).total, "1");
+    });
+
+    it("recovers from an upload that keeps failing", async (test) => {
+      const { succeeds, fails } = await connect(test, sdk, "upload-unavailable=1000");
+      const { code, details } = await fails("deploy_app_orchestrated", { spec: SPEC }, confirm, yes, { choice: "close_lease" });
+      assert.deepEqual([code, details.recovery_outcome], ["OPERATION_CANCELLED", "close_lease"]);
+      const { leases } = await succeeds("leases_by_tenant", {});
+      assert.deepEqual(leases.map(({ uuid, stateLabel }) => [uuid, stateLabel]), [[details.lease_uuid, "rejected"]]);
+    });
+  });
+}
+
+it("notices a schema that accepts less", () => {
+  const theirs = { type: "object", properties: { a: { type: "integer", minimum: 1 } } };
+  const ours = { required: ["a"], properties: { a: { type: "number", minimum: 2 }, b: { pattern: "x" } } };
+  assert.deepEqual(narrowings(ours, theirs), ["$: required", "$.a: minimum", "$.b: pattern"]);
+});
