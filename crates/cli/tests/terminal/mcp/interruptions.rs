@@ -33,7 +33,7 @@ fn a_call_cancelled_after_paying_names_its_lease_and_the_same_call_finishes_it()
 
         user.sandbox().hold_leases(false).unwrap();
         assert_eq!(client.read(DEPLOY, spec())["leaseUuid"], lease);
-        assert_eq!(client.read(DEPLOY, spec())["leaseUuid"], lease);
+        client.begin(DEPLOY, &spec()).asks(&["verdict"], "already runs this manifest");
         assert_eq!(user.ledger().transactions.len(), 1);
     }
 }
