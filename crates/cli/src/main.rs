@@ -50,6 +50,9 @@ struct Globals {
     /// Accept a risk that a plan names; may be repeated
     #[arg(long, global = true, value_name = "NAME", value_delimiter = ',')]
     accept_risk: Vec<RiskKind>,
+    /// Do not ask registries about images before paying; the same as PURSER_IMAGE_CHECK=off
+    #[arg(long, global = true)]
+    no_image_check: bool,
 }
 
 #[derive(clap::Subcommand)]

@@ -1,10 +1,12 @@
 //! The wallet's leases, by the names of their apps.
 
+use std::collections::HashMap;
+
 use futures_util::try_join;
 use jiff::Timestamp;
 use purser_protocol::{
     Coin, LeaseUuid, ProviderUuid,
-    chain::{Lease, LeaseState, Sku},
+    chain::{Lease, LeaseState, Provider, Sku},
     text::{clean, clean_to, nearest},
 };
 use serde::Serialize;
@@ -59,14 +61,12 @@ impl App {
 impl Purser {
     /// The wallet's pending and active leases, oldest first.
     pub async fn apps(&self) -> Result<Vec<App>, Error> {
-        let session = self.quiet_session().await?;
-        session.list(self.open_leases(session.tenant())).await
+        Ok(self.quiet_session().await?.listing(false).await?.apps)
     }
 
     /// Every lease that the wallet has had, oldest first.
     pub async fn all_apps(&self) -> Result<Vec<App>, Error> {
-        let session = self.quiet_session().await?;
-        session.list(async { Ok(self.chain.leases(session.tenant(), None).await?.value) }).await
+        Ok(self.quiet_session().await?.listing(true).await?.apps)
     }
 
     /// The lease that a lease id or an app's name stands for: its open one, else the last that was deployed from here.
@@ -116,12 +116,32 @@ impl Purser {
     }
 }
 
+/// The wallet's apps, and what they were learnt from.
+pub(crate) struct Listing {
+    pub(crate) apps: Vec<App>,
+    /// In the order of `apps`.
+    pub(crate) leases: Vec<Lease>,
+    pub(crate) providers: Vec<Provider>,
+    /// The chain's.
+    pub(crate) time: Timestamp,
+}
+
 impl Session<'_> {
-    async fn list(&self, leases: impl Future<Output = Result<Vec<Lease>, Error>>) -> Result<Vec<App>, Error> {
+    pub(crate) async fn listing(&self, with_ended: bool) -> Result<Listing, Error> {
+        let leases = async {
+            match with_ended {
+                true => Ok(self.chain.leases(self.tenant(), None).await?.value),
+                false => self.open_leases(self.tenant()).await,
+            }
+        };
         let catalog = async { Ok(try_join!(self.chain.skus(false), self.chain.providers(false))?) };
-        let (_, leases, (skus, providers)) = try_join!(self.node_status(), leases, catalog)?;
+        let (status, leases, (skus, providers)) = try_join!(self.node_status(), leases, catalog)?;
         let identities = self.identify(&leases, &providers).await?;
-        let name = |lease: &Lease| identities.get(&lease.uuid).and_then(Identity::name).cloned();
-        Ok(leases.iter().map(|lease| App::new(lease, name(lease), &skus)).collect())
+        let skus: HashMap<_, _> = skus.into_iter().map(|sku| (sku.sku_uuid, sku)).collect();
+        let app = |lease: &Lease| {
+            let own: Vec<_> = lease.items.iter().filter_map(|item| skus.get(&item.sku_uuid)).cloned().collect();
+            App::new(lease, identities.get(&lease.uuid).and_then(Identity::name).cloned(), &own)
+        };
+        Ok(Listing { apps: leases.iter().map(app).collect(), leases, providers, time: status.time })
     }
 }

@@ -15,7 +15,10 @@ use purser_protocol::{
     text::clean,
 };
 
-use crate::{Error, ErrorKind, Journal, ManifestStore, Network, Options, Progress, call::Call, spec::AppName};
+use crate::{
+    Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call, images::ImageCheck,
+    spec::AppName,
+};
 
 /// One wallet on one network. It reads no file and no variable: everything is handed to it.
 pub struct Purser {
@@ -29,6 +32,8 @@ pub struct Purser {
     pub(crate) tenant: Option<Address>,
     pub(crate) fred: FredCompatibility,
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
+    pub(crate) images: Option<ImageCheck>,
+    pub(crate) limits: Limits,
     /// What providers have said that leases are called.
     pub(crate) names: Mutex<HashMap<LeaseUuid, Option<AppName>>>,
 }
@@ -48,6 +53,8 @@ impl Purser {
             tenant: None,
             fred: FredCompatibility::default(),
             manifests: None,
+            images: None,
+            limits: Limits::default(),
             names: Mutex::default(),
         }
     }

@@ -1,13 +1,15 @@
 //! Looking at credit, and buying it.
 
+use std::convert::Infallible;
+
 use futures_util::try_join;
-use purser_protocol::{Address, Amount, Coin, chain::Message};
+use purser_protocol::{Address, Amount, Coin, Denom, chain::Message};
 use serde::Serialize;
 
 use crate::{
     CreditLine, Error, FlowHooks, Options, Purser, Receipt, Selection, TransactionPurpose, describe_runway,
     flow::run_flow,
-    money::{Look, Proposal, Transacted},
+    money::{Look, Proposal, Transacted, Wallet},
     records::{Attempt, Operation, Purpose},
     session::Session,
 };
@@ -27,6 +29,13 @@ pub struct CreditReport {
     pub credit: Vec<CreditLine>,
     /// How many leases are pending or active.
     pub open_leases: usize,
+}
+
+impl CreditReport {
+    pub(crate) fn line(&self, denom: &Denom) -> CreditLine {
+        let found = self.credit.iter().find(|line| line.denom == *denom);
+        found.cloned().unwrap_or_else(|| CreditLine::empty(denom.clone()))
+    }
 }
 
 /// Credit that was bought.
@@ -74,7 +83,8 @@ impl Session<'_> {
         }
         let _held = self.lock(LOCK, "another purchase of credit").await?;
         for mut earlier in self.records(Selection::Open).await?.operations {
-            if matches!(&earlier.purpose, Purpose::Fund(asked) if *asked == amount)
+            if earlier.lock == LOCK
+                && matches!(&earlier.purpose, Purpose::Fund(asked) if *asked == amount)
                 && let Some(receipt) = self.resume_transaction(&mut earlier).await?
             {
                 self.notice("the interrupted purchase of this amount was made, so it is not made again");
@@ -82,30 +92,39 @@ impl Session<'_> {
             }
         }
         let mut operation = Operation::new(&*self.clock, LOCK, Purpose::Fund(amount.clone()), None);
-        let attempts: Vec<Attempt> =
-            match self.ask_and_send(&mut operation, hooks, || self.propose_purchase(&amount)).await {
-                Ok(Transacted::Spent(attempt)) => vec![*attempt],
-                Ok(Transacted::Stopped(never)) => match never {},
-                Err(error) => return Err(self.give_up(&mut operation, error).await),
-            };
-        match self.judge(&mut operation, &attempts).await? {
-            Some(receipt) => Ok(FundResult { amount, receipt }),
-            None => Err(self.failed_in_block(&attempts[0])),
-        }
+        let look = || async {
+            let (wallet, report) = try_join!(self.observe_wallet(), self.credit_of(self.tenant()))?;
+            let proposal = self.purchase(&amount, wallet, report.open_leases, &report.line(&amount.denom))?;
+            Ok(Look::<Infallible>::Send(Box::new(proposal)))
+        };
+        let receipt = match self.ask_and_send(&mut operation, hooks, look).await {
+            Ok(Transacted::Spent(attempt)) => self.judge_purchase(&mut operation, *attempt).await?,
+            Ok(Transacted::Stopped(never)) => match never {},
+            Err(error) => return Err(self.give_up(&mut operation, error).await),
+        };
+        Ok(FundResult { amount, receipt })
     }
 
-    async fn propose_purchase(&self, amount: &Coin) -> Result<Look<std::convert::Infallible>, Error> {
-        let (wallet, report) = try_join!(self.observe_wallet(), self.credit_of(self.tenant()))?;
-        let (denoms, denom) = (&self.network.denoms, &amount.denom);
-        // One fee for this purchase, and one for closing each lease, or the first to come.
-        let fees = 1 + report.open_leases.max(1) as u64;
+    /// Closes the record of a purchase whose transaction is settled.
+    pub(crate) async fn judge_purchase(&self, operation: &mut Operation, attempt: Attempt) -> Result<Receipt, Error> {
+        self.judge(operation, std::slice::from_ref(&attempt)).await?.ok_or_else(|| self.failed_in_block(&attempt))
+    }
+
+    /// The proposal to add `amount` to `line`, if the wallet could still close its leases afterwards.
+    pub(crate) fn purchase(
+        &self,
+        amount: &Coin,
+        wallet: Wallet,
+        open_leases: usize,
+        line: &CreditLine,
+    ) -> Result<Proposal, Error> {
+        let (denoms, denom, fees) = (&self.network.denoms, &amount.denom, fees_to_keep(open_leases));
         let kept = wallet.kept_for_fees(denom, fees, &[]);
         if amount.amount > wallet.most_to_spend(denom, fees, &[]) {
             let needed = Coin::new(&amount.amount + &kept, denom.clone());
             return Err(self.wallet_short(wallet.shortfall(needed), "to buy this and still pay for closing leases"));
         }
-        let line = report.credit.iter().find(|line| line.denom == *denom).cloned();
-        let after = line.unwrap_or_else(|| CreditLine::empty(denom.clone())).after(&amount.amount, &Amount::ZERO);
+        let after = line.after(&amount.amount, &Amount::ZERO);
         let lasts = match after.runway_seconds {
             Some(seconds) => format!("which lasts {} for your apps", describe_runway(seconds)),
             None => format!("and no open lease is charged in {}", denoms.symbol(denom)),
@@ -113,6 +132,11 @@ impl Session<'_> {
         let (bought, total) = (denoms.format(amount), denoms.format(&after.left()));
         let text = format!("Buy {bought} of credit. Credit is not refundable.\nYou will have {total}, {lasts}.");
         let (purpose, message) = (TransactionPurpose::FundCredit, Message::FundCredit(amount.clone()));
-        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text, risks: Vec::new() })))
+        Ok(Proposal { wallet, purpose, message, text, risks: Vec::new() })
     }
+}
+
+/// One fee for a purchase, and one for closing each lease, or the first to come.
+pub(crate) fn fees_to_keep(open_leases: usize) -> u64 {
+    1 + open_leases.max(1) as u64
 }

@@ -63,6 +63,8 @@ pub struct Request {
     pub timeout: Duration,
     /// The largest reply body to accept, whatever its status.
     pub max_reply_bytes: usize,
+    /// Whether a redirect is a reply, for the caller to judge, rather than an error.
+    pub reports_redirect: bool,
 }
 
 impl Request {
@@ -76,6 +78,7 @@ impl Request {
             trust: Trust::Untrusted,
             timeout: Duration::from_secs(30),
             max_reply_bytes: 10 << 20,
+            reports_redirect: false,
         }
     }
 

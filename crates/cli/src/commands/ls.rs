@@ -1,6 +1,6 @@
 //! `purser ls`.
 
-use purser_core::App;
+use purser_core::{AppStatus, DenomMap, describe_runway};
 
 use super::{Context, denoms, or_dash};
 use crate::{failure::Failure, output, wiring::Records};
@@ -14,24 +14,29 @@ pub(crate) struct Arguments {
 
 pub(super) async fn run(Arguments { all }: Arguments, context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Kept)?;
-    let apps = if all { purser.all_apps().await } else { purser.apps().await };
+    let apps = if all { purser.all_statuses().await } else { purser.statuses().await };
     let apps = apps.map_err(|error| terminal.explain(error))?;
     context.print(&apps, || {
         if apps.is_empty() {
             output::say(format!("This wallet has no {}apps.", if all { "" } else { "open " }));
             return String::new();
         }
-        let row = |app: &App| {
-            [
-                or_dash(app.name.as_ref()),
-                app.lease_state.to_string(),
-                app.sizes.join(", "),
-                or_dash((!app.lease_state.is_terminal()).then(|| denoms(&purser).format_all(&app.per_hour))),
-                app.lease_uuid.to_string(),
-                or_dash((!app.lease_state.is_terminal()).then(|| app.custom_domains.join(", "))),
-            ]
-        };
-        let header = ["NAME", "STATE", "SIZE", "PER HOUR", "LEASE", "DOMAIN"].map(String::from);
-        output::table([header].into_iter().chain(apps.iter().map(row)))
+        let header = ["NAME", "STATE", "SIZE", "PER HOUR", "RUNWAY", "LEASE", "DOMAIN", "ADDRESS"].map(String::from);
+        output::table([header].into_iter().chain(apps.iter().map(|status| row(status, denoms(&purser)))))
     })
+}
+
+fn row(AppStatus { app, status, urls, credit, .. }: &AppStatus, denoms: &DenomMap) -> [String; 8] {
+    let is_open = !app.lease_state.is_terminal();
+    let others = if urls.len() > 1 { format!(" and {} more", urls.len() - 1) } else { String::new() };
+    [
+        or_dash(app.name.as_ref()),
+        status.clone(),
+        app.sizes.join(", "),
+        or_dash(is_open.then(|| denoms.format_all(&app.per_hour))),
+        or_dash(credit.iter().filter_map(|line| line.runway_seconds).min().map(describe_runway)),
+        app.lease_uuid.to_string(),
+        or_dash(is_open.then(|| app.custom_domains.join(", "))),
+        or_dash(urls.first().map(|url| format!("{url}{others}"))),
+    ]
 }

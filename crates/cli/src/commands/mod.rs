@@ -14,6 +14,7 @@ mod resume;
 mod status;
 mod up;
 mod wallet;
+mod watch;
 
 use purser_core::{DenomMap, Purser};
 use purser_protocol::LeaseUuid;
@@ -51,6 +52,8 @@ pub(crate) enum Command {
     Domain(domain::Command),
     /// Finish what was interrupted
     Resume(resume::Arguments),
+    /// Keep apps alive unattended: resume, report trouble, and buy credit as config.toml says
+    Watch(watch::Arguments),
     /// List past operations, each with its fee, hash and outcome
     History,
     /// List the sizes on offer and their prices
@@ -84,6 +87,7 @@ pub(crate) fn run(command: Command, home: Home, globals: Globals) -> Result<(), 
             Command::Down(app) => down::run(app, context).await,
             Command::Domain(command) => domain::run(command, context).await,
             Command::Resume(arguments) => resume::run(arguments, context).await,
+            Command::Watch(arguments) => watch::run(arguments, context).await,
             Command::History => history::run(context).await,
             Command::Catalog => catalog::run(context).await,
             Command::Credit(arguments) => credit::run(arguments, context).await,

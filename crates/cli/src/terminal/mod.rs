@@ -82,6 +82,11 @@ impl Terminal {
         self.run(flow).await?.map_err(|error| self.explain(error))
     }
 
+    /// Waits, within [`Terminal::run`]. It answers false, at once, after Ctrl-C.
+    pub(crate) async fn rest(&self, time: std::time::Duration) -> bool {
+        self.stop.unless_stopped(tokio::time::sleep(time)).await.is_some()
+    }
+
     /// A command to suggest, on the same network as this one.
     pub(crate) fn command(&self, arguments: &str) -> String {
         format!("`purser {arguments}{}`", self.network_flag)

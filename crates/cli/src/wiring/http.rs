@@ -10,9 +10,7 @@ use url::Url;
 use crate::{failure::Failure, output, terminal::Verbosity, variables};
 
 pub(super) fn guarded(rpc_url: &Url) -> Result<GuardedHttp, Failure> {
-    let mut builder = GuardedHttp::builder()
-        .allow_loopback(variables::switch("PURSER_ALLOW_LOOPBACK")?.unwrap_or(false))
-        .unguarded(is_unguarded()?);
+    let mut builder = GuardedHttp::builder().allow_loopback(allows_loopback()?).unguarded(is_unguarded()?);
     // A node on plain HTTP is on this machine, where a proxy and extra authorities play no part.
     if rpc_url.scheme() == "https" {
         builder = builder.proxy(proxy()?);
@@ -23,6 +21,15 @@ pub(super) fn guarded(rpc_url: &Url) -> Result<GuardedHttp, Failure> {
         }
     }
     Ok(builder.build())
+}
+
+/// For the sandbox, whose own client reaches nothing else.
+pub(super) fn for_registries() -> Result<GuardedHttp, Failure> {
+    Ok(GuardedHttp::builder().allow_loopback(allows_loopback()?).build())
+}
+
+fn allows_loopback() -> Result<bool, Failure> {
+    Ok(variables::switch("PURSER_ALLOW_LOOPBACK")?.unwrap_or(false))
 }
 
 /// Where the two variables disagree, the guard stays on.

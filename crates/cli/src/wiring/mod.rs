@@ -2,6 +2,7 @@
 
 mod config;
 mod http;
+mod limits;
 mod network;
 mod wallet;
 
@@ -38,7 +39,8 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
             fred: node.fred,
         },
     };
-    if network.chain_id.starts_with(CHAIN_ID_PREFIX) {
+    let (limits, is_sandbox) = (limits::read(home, &network.denoms)?, network.chain_id.starts_with(CHAIN_ID_PREFIX));
+    if is_sandbox {
         let banner = "This is the sandbox: play money, and containers are simulated, not run.";
         output::say(style(banner).for_stderr().dim());
     }
@@ -49,10 +51,16 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         Records::Unused => Arc::new(MemoryJournal::default()),
     };
     let manifests = variables::path("MANIFEST_AGENT_DATA_DIR")?.unwrap_or_else(|| home.data.clone());
-    Ok(Purser::new(network, http::logged(http), Arc::new(SystemClock), journal)
+    let purser = Purser::new(network, http::logged(http), Arc::new(SystemClock), journal)
         .with_signer(Arc::new(signer))
         .with_fred_compatibility(fred)
-        .with_manifest_store(Arc::new(ManifestFolder::new(manifests))))
+        .with_limits(limits)
+        .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
+    Ok(match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
+        false => purser,
+        true if is_sandbox => purser.with_sandbox_image_check(http::logged(Arc::new(http::for_registries()?))),
+        true => purser.with_image_check(),
+    })
 }
 
 /// All that differs from one network to another.

@@ -54,8 +54,8 @@ impl User {
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
         command.args(shlex::split(line).unwrap()).current_dir(&self.home).env_clear();
-        command.env("HOME", self.home.path()).env("PURSER_HOME", self.path("data")).envs(&self.env);
-        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
+        command.env("HOME", self.home.path()).env("PURSER_HOME", self.path("data"));
+        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off").envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

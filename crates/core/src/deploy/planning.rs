@@ -56,11 +56,17 @@ impl Deploy<'_> {
         if audience != Audience::Signer && !matches!(priced, Ok(Err(_))) {
             session.call.emit(Progress::ReadinessEvaluated { readiness: outline.plan.readiness.clone() });
         }
-        Ok(priced?.map(|quote| {
-            outline.finish(quote.as_ref().map(|quote| &quote.draft.fee), session);
-            outline.plan.recap = recap(&wanted.spec, &outline, &session.network).text;
-            (outline, quote)
-        }))
+        let quote = match priced? {
+            Ok(quote) => quote,
+            Err(height) => return Ok(Err(height)),
+        };
+        if outline.plan.existing_lease.is_none() {
+            Box::pin(session.review_images(&wanted.spec, &[])).await.apply_to(&mut outline.plan)?;
+        }
+        outline.finish(quote.as_ref().map(|quote| &quote.draft.fee), session);
+        Box::pin(session.check_plan_limits(&outline.plan, &seen)).await?;
+        outline.plan.recap = recap(&wanted.spec, &outline, &session.network).text;
+        Ok(Ok((outline, quote)))
     }
 
     async fn price(

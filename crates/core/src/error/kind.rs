@@ -42,6 +42,8 @@ pub enum ErrorKind {
     SimulationFailed,
     /// The transaction would cost more than the gas limit or the approval allows.
     FeeTooHigh,
+    /// One of the [`Limits`](crate::Limits) forbids it, whoever approves.
+    OverLimit,
     /// There is no wallet.
     WalletMissing,
     /// The recovery phrase is not valid.
@@ -84,6 +86,7 @@ impl ErrorKind {
             WrongChain => "RPC_CONNECTION_FAILED",
             SimulationFailed => "SIMULATION_FAILED",
             FeeTooHigh => "GAS_LIMIT_EXCEEDED",
+            OverLimit => "LIMIT_EXCEEDED",
             WalletMissing => "WALLET_NOT_CONNECTED",
             InvalidMnemonic => "INVALID_MNEMONIC",
             WalletFailed => "WALLET_CONNECTION_FAILED",

@@ -192,10 +192,13 @@ impl Session<'_> {
         &self,
         operation: &mut Operation,
         purpose: TransactionPurpose,
-        Quote { mut draft, height }: Quote,
+        Quote { mut draft, height, outlay }: Quote,
     ) -> Result<(Attempt, Vec<u8>), Error> {
         draft.memo = operation.id.memo();
         let signed = self.call.race(draft.sign(&*self.signer, &self.network.chain_id)).await?;
+        // Only now is the fee final: a wallet may change it.
+        let tally = Box::pin(self.check_limits(&outlay, &signed.fee.coins, draft.account.sequence)).await?;
+        self.keep_tally(tally).await;
         let mut attempt = Attempt {
             operation: operation.id.clone(),
             purpose,
@@ -246,6 +249,7 @@ impl Session<'_> {
         if let Err(error) = self.write_attempt(attempt).await {
             self.notice(format!("a transaction's outcome could not be put in the journal: {error}"));
         }
+        Box::pin(self.count(attempt)).await;
     }
 
     /// Waits until the node is past `height`, or for about two blocks if it does not say so.

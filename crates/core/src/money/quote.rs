@@ -10,7 +10,7 @@ use purser_protocol::{
 use super::{MAX_ROUNDS, TIMEOUT_BLOCKS, crowded_out, is_stale};
 #[cfg(test)]
 use crate::simulation::sabotage::{Sabotage, named_sequence};
-use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, session::Session};
+use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, limits::Outlay, session::Session};
 
 /// Ample for one message, before the multiplier: the public networks charge about half of it.
 const AMPLE_GAS: u64 = 250_000;
@@ -34,9 +34,14 @@ pub(crate) struct Wallet {
 pub(crate) struct Quote {
     pub(crate) draft: Draft,
     pub(super) height: u64,
+    pub(super) outlay: Outlay,
 }
 
 impl Wallet {
+    pub(crate) fn next_sequence(&self) -> u64 {
+        self.account.map_or(0, |account| account.sequence)
+    }
+
     /// What it holds of a denom beyond `spending`.
     pub(crate) fn spare(&self, denom: &Denom, spending: &[Coin]) -> Amount {
         Coin::total(&self.balances, denom).saturating_sub(&Coin::total(spending, denom))
@@ -96,7 +101,8 @@ impl Session<'_> {
         };
         let (status, account, balances, prices) =
             join!(self.node_status(), self.chain.account(self.tenant()), self.chain.balances(self.tenant()), prices);
-        let (status, account, prices) = (status?, account?, prices?);
+        let (status, account, mut prices) = (status?, account?, prices?);
+        prices.sort_by_key(|price| !self.limits.allow_fees_in(price.denom()));
         if status.catching_up {
             let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
             return Err(error.hint("wait for it, or use another node"));
@@ -115,7 +121,9 @@ impl Session<'_> {
         })
     }
 
-    /// Simulates messages and prices them. `None` means that the wallet's sequence is already in use.
+    /// Simulates messages, prices them and holds them to the limits.
+    ///
+    /// `None` means that the wallet's sequence is already in use.
     pub(crate) async fn quote(&self, wallet: &Wallet, messages: &[Message]) -> Result<Option<Quote>, Error> {
         let spending: Vec<_> = (messages.iter())
             .filter_map(|message| if let Message::FundCredit(coin) = message { Some(coin.clone()) } else { None })
@@ -137,7 +145,8 @@ impl Session<'_> {
         {
             draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
         }
-        let gas = match self.chain.simulate(&draft, &self.account).await {
+        let (simulated, outlay) = join!(self.chain.simulate(&draft, &self.account), Box::pin(self.outlay(messages)));
+        let gas = match simulated {
             Ok(used) => self.network.gas_multiplier.mul_ceil(used).saturating_u64(),
             Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),
             Err(error) => return Err(simulation_failed(error)),
@@ -151,7 +160,9 @@ impl Session<'_> {
             return Err(self.cannot_pay(wallet, wallet.likely_price(&spending).fee(gas), &spending));
         };
         draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
-        Ok(Some(Quote { draft, height: wallet.height }))
+        let outlay = outlay?;
+        Box::pin(self.check_limits(&outlay, &draft.fee.coins, account.sequence)).await?;
+        Ok(Some(Quote { draft, height: wallet.height, outlay }))
     }
 
     /// Looks until `look` finds the sequence free; `Err(height)` says that at this height it was not.

@@ -94,9 +94,9 @@ impl Http for GuardedHttp {
 
 impl Inner {
     async fn exchange(&self, request: Request) -> Result<Response, TransportError> {
-        let limit = request.max_reply_bytes;
+        let (limit, reports_redirect) = (request.max_reply_bytes, request.reports_redirect);
         let (head, body) = self.start(request)?.await.map_err(|error| fault::classify(&error))?.into_parts();
-        if matches!(head.status.as_u16(), 301..=303 | 307 | 308) {
+        if matches!(head.status.as_u16(), 301..=303 | 307 | 308) && !reports_redirect {
             let message = "it answered with a redirect, which is never followed; the URL must be the final one";
             return Err(TransportError::new(TransportFault::Blocked, message));
         }

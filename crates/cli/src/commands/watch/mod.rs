@@ -1,0 +1,154 @@
+//! `purser watch`.
+
+mod notify;
+mod settings;
+
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use jiff::SignedDuration;
+use purser_core::{ErrorKind, Purser, WatchEvent, WatchHooks, WatchReport};
+use settings::{Period, Settings};
+
+use super::{Context, credit, denoms};
+use crate::{
+    failure::Failure,
+    output,
+    terminal::{Terminal, ask},
+    wiring::Records,
+};
+
+/// A provider looks over its leases this often, too.
+const EVERY: Duration = Duration::from_secs(300);
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Make one pass, as from cron, and exit with status 1 if a person is needed
+    #[arg(long)]
+    once: bool,
+    /// How long to wait between passes [default: config.toml, else 5m]
+    #[arg(long, value_name = "DURATION", value_parser = Period::parse, conflicts_with = "once")]
+    every: Option<Period>,
+}
+
+pub(super) async fn run(Arguments { once, every }: Arguments, context: &Context) -> Result<(), Failure> {
+    let settings = Settings::read(&context.home)?;
+    let (purser, terminal) = context.connect(Records::Kept)?;
+    let every = every.or(settings.every).map_or(EVERY, |period| period.0);
+    let herald = Herald { settings, json: context.globals.json, once, undelivered: Mutex::default() };
+    if once {
+        single_pass(&purser, &terminal, &herald).await
+    } else {
+        terminal.run(keep_watch(&purser, &terminal, &herald, every)).await?
+    }
+}
+
+async fn single_pass(purser: &Purser, terminal: &Terminal, herald: &Herald) -> Result<(), Failure> {
+    let report = terminal.finish(purser.watch_once(&herald.settings.policy(), herald, &terminal.options())).await?;
+    let failure = if report.needs_person {
+        let standing = report.alerts.iter().filter(|alert| !report.news.contains(alert));
+        let lines = standing.map(|alert| format!("\nStill so: {}", alert.message));
+        let failure = Failure::failed("PERSON_NEEDED", format!("a person is needed{}", lines.collect::<String>()));
+        let lease = report
+            .alerts
+            .iter()
+            .chain(&report.news)
+            .filter(|event| event.needs_person)
+            .find_map(|event| event.lease_uuid);
+        let look =
+            lease.map(|lease| format!("{} says how that app stands", terminal.command(&format!("doctor {lease}"))));
+        look.into_iter().fold(failure, Failure::hint)
+    } else if !herald.undelivered().is_empty() {
+        Failure::failed("OUTPUT_FAILED", "the news was not delivered").hint("correct `command` under `[watch]`")
+    } else if herald.json {
+        return output::json(&report);
+    } else {
+        // Cron mails whatever is printed.
+        if ask::has_terminal() {
+            output::say(format!("Nothing needs a person. {}", summary(&report, purser)));
+        }
+        return Ok(());
+    };
+    Err(failure.detail("report", report))
+}
+
+async fn keep_watch(purser: &Purser, terminal: &Terminal, herald: &Herald, every: Duration) -> Result<(), Failure> {
+    let (policy, options, mut has_begun) = (herald.settings.policy(), terminal.options(), false);
+    loop {
+        match purser.watch_once(&policy, herald, &options).await {
+            Ok(report) if !has_begun => {
+                let buys =
+                    if herald.settings.tops_up() { "buying credit as config.toml says" } else { "buying no credit" };
+                let every = SignedDuration::try_from(every).unwrap_or_default();
+                output::say(format!("Watching every {every:#}, and {buys}. {}", summary(&report, purser)));
+                let standing = report.alerts.iter().filter(|alert| !report.news.contains(alert));
+                standing.for_each(|alert| output::warn(&alert.message));
+                has_begun = true;
+            }
+            Ok(_) => {}
+            Err(error) if matches!(error.kind(), ErrorKind::Interrupted(_)) && error.unfinished().is_none() => {
+                return Ok(());
+            }
+            Err(error) if !has_begun || error.unfinished().is_some() => return Err(terminal.explain(error)),
+            Err(error) => terminal.explain(error).print(),
+        }
+        if !terminal.rest(every).await {
+            return Ok(());
+        }
+    }
+}
+
+fn summary(report: &WatchReport, purser: &Purser) -> String {
+    let running = report.apps.iter().filter(|app| app.running).count();
+    let drawn_on = report.credit.iter().filter(|line| line.runway_seconds.is_some());
+    let credit = drawn_on.map(|line| format!(" Credit: {}.", credit::describe(line, denoms(purser))));
+    format!("Apps running: {running} of {}.{}", report.apps.len(), credit.collect::<String>())
+}
+
+/// Prints the news, and hands it to the configured command.
+struct Herald {
+    settings: Settings,
+    json: bool,
+    once: bool,
+    /// What is printed already, and will come again because the command did not take it.
+    undelivered: Mutex<Vec<WatchEvent>>,
+}
+
+impl Herald {
+    fn undelivered(&self) -> Vec<WatchEvent> {
+        self.undelivered.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn print(&self, event: &WatchEvent) -> Result<(), Failure> {
+        match (self.json, self.once) {
+            (true, true) => Ok(()),
+            (true, false) => output::json(event),
+            (false, _) => {
+                let label = if event.needs_person { "alert" } else { "note" };
+                output::data(format!("{:.0} {label}: {}", event.at, event.message))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl WatchHooks for Herald {
+    async fn on_news(&self, report: &WatchReport) -> bool {
+        let printed = self.undelivered();
+        let mut unprinted = report.news.iter().filter(|event| !printed.contains(event));
+        let is_printed = unprinted.try_for_each(|event| self.print(event)).inspect_err(Failure::print).is_ok();
+        let is_delivered = match &self.settings.command {
+            Some(command) => {
+                let outcome = notify::run(command, report).await;
+                outcome.inspect_err(|fault| output::warn(format!("{fault}; the next pass tries again"))).is_ok()
+            }
+            None => is_printed,
+        };
+        let undelivered = if is_delivered { Vec::new() } else { report.news.clone() };
+        *self.undelivered.lock().unwrap_or_else(PoisonError::into_inner) = undelivered;
+        is_delivered
+    }
+}

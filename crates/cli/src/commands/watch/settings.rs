@@ -1,0 +1,90 @@
+//! The `[watch]` of `config.toml`.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+use purser_core::WatchPolicy;
+use serde::Deserialize;
+
+use crate::{failure::Failure, home::Home};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    pub(super) every: Option<Period>,
+    pub(super) command: Option<CommandLine>,
+    warn_below: Option<Period>,
+    top_up: Option<TopUp>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TopUp {
+    below: Period,
+    to: Period,
+}
+
+impl Settings {
+    pub(super) fn read(home: &Home) -> Result<Self, Failure> {
+        #[derive(Deserialize)]
+        struct Document {
+            #[serde(default)]
+            watch: Settings,
+        }
+        Ok(home.config::<Document>(&["watch"])?.watch)
+    }
+
+    pub(super) fn policy(&self) -> WatchPolicy {
+        let policy = self.warn_below.iter().fold(WatchPolicy::default(), |policy, least| policy.warn_below(least.0));
+        self.top_up.iter().fold(policy, |policy, rule| policy.top_up(rule.below.0, rule.to.0))
+    }
+
+    pub(super) fn tops_up(&self) -> bool {
+        self.top_up.is_some()
+    }
+}
+
+/// From a second to a year.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Period(pub(super) Duration);
+
+impl Period {
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+        let span = text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+        let length = span.ok().and_then(|length| Duration::try_from(length).ok());
+        let length = length.filter(|length| (1..=365 * 86_400).contains(&length.as_secs()));
+        length.map(Self).ok_or("give a number and a unit, such as 5m, 12h or 3d, from 1s to 365d")
+    }
+}
+
+impl TryFrom<String> for Period {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text)
+    }
+}
+
+/// A program and its arguments.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct CommandLine {
+    pub(super) program: String,
+    pub(super) arguments: Vec<String>,
+}
+
+impl TryFrom<toml::Value> for CommandLine {
+    type Error = &'static str;
+
+    // The parser's own message would quote the value, and a webhook's address is a secret.
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let words: Vec<String> = value.try_into().unwrap_or_default();
+        match words.split_first() {
+            Some((program, arguments)) if !program.is_empty() => {
+                Ok(Self { program: program.clone(), arguments: arguments.to_vec() })
+            }
+            _ => Err(r#"`command` is a list of a program and its arguments, such as ["logger", "-t", "purser"]"#),
+        }
+    }
+}

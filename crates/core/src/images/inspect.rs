@@ -1,0 +1,143 @@
+//! From an image's name to what a provider would run: an index, then a manifest, then a configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use purser_protocol::{Http, MetaHash, manifest::ImageRef, text::clean};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use super::registry::{Repository, unknown};
+
+/// An index may list other indexes.
+const MAX_NESTING: usize = 3;
+const CONFIGURATIONS: [&str; 3] = [
+    "application/vnd.oci.image.config.v1+json",
+    "application/vnd.docker.container.image.v1+json",
+    "application/octet-stream",
+];
+
+/// An image that a provider can pull and run.
+#[derive(Clone)]
+pub(super) struct Image {
+    /// Its `VOLUME`s, as written.
+    pub(super) volumes: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(super) enum Unseen {
+    Refused(Refusal),
+    /// Nothing was learnt, for this reason.
+    Unknown(String),
+}
+
+/// Why no provider could run an image.
+#[derive(Clone)]
+pub(super) enum Refusal {
+    Missing,
+    /// Registries say this of a repository that does not exist, too.
+    Private,
+    /// It is only for these.
+    Platforms(BTreeSet<String>),
+    NotAnImage,
+}
+
+/// An index or a manifest, of OCI's or Docker's type.
+#[derive(Deserialize)]
+struct Document {
+    manifests: Option<Vec<Descriptor>>,
+    config: Option<Descriptor>,
+}
+
+#[derive(Deserialize)]
+struct Descriptor {
+    #[serde(default, rename = "mediaType")]
+    media_type: String,
+    digest: String,
+    platform: Option<Platform>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Platform {
+    os: String,
+    architecture: String,
+    variant: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Configuration {
+    #[serde(flatten)]
+    platform: Platform,
+    config: Option<Settings>,
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    #[serde(rename = "Volumes")]
+    volumes: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+impl Platform {
+    /// Engines take what an image leaves unsaid to be their own.
+    fn suits(&self) -> bool {
+        matches!((&*self.os, &*self.architecture), ("linux" | "", "amd64" | "x86_64" | ""))
+    }
+
+    fn name(&self) -> String {
+        clean(&format!("{}/{}", self.os, self.architecture))
+    }
+}
+
+pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, Unseen> {
+    let mut repository = Repository::of(image, http);
+    let bytes = repository.get(&format!("manifests/{}", image.digest().or(image.tag()).unwrap_or("latest"))).await?;
+    let mut document: Document = read(&bytes, image.digest())?;
+    for _ in 0..MAX_NESTING {
+        let Some(entries) = &document.manifests else { break };
+        document = fetch(&mut repository, "manifests", choose(entries)?).await?;
+    }
+    let descriptor = document.config.ok_or_else(|| unknown("its manifest is of a kind that purser cannot read"))?;
+    if !CONFIGURATIONS.contains(&descriptor.media_type.as_str()) {
+        return Err(Unseen::Refused(Refusal::NotAnImage));
+    }
+    let Configuration { platform, config } = fetch(&mut repository, "blobs", &descriptor).await?;
+    if !platform.suits() {
+        return Err(Unseen::Refused(Refusal::Platforms([platform.name()].into())));
+    }
+    Ok(Image { volumes: config.and_then(|settings| settings.volumes).unwrap_or_default().into_keys().collect() })
+}
+
+/// The entry for linux/amd64, the plainest variant first; else one that names no platform.
+fn choose(entries: &[Descriptor]) -> Result<&Descriptor, Unseen> {
+    let suitable = entries.iter().filter(|entry| entry.platform.as_ref().is_none_or(Platform::suits));
+    let best = suitable.min_by_key(|entry| entry.platform.as_ref().map(|platform| &platform.variant).ok_or(()));
+    best.ok_or_else(|| {
+        // Attestations are listed as `unknown/unknown`.
+        let platforms = entries.iter().flat_map(|entry| &entry.platform).filter(|platform| platform.os != "unknown");
+        Unseen::Refused(Refusal::Platforms(platforms.map(Platform::name).collect()))
+    })
+}
+
+/// What a descriptor points to. The image is known to exist by now, so a refusal here says nothing of it.
+async fn fetch<T: DeserializeOwned>(
+    repository: &mut Repository<'_>,
+    kind: &str,
+    Descriptor { digest, .. }: &Descriptor,
+) -> Result<T, Unseen> {
+    if digest.strip_prefix("sha256:").is_none_or(|hex| hex.parse::<MetaHash>().is_err()) {
+        return Err(unknown("it names a part by something other than a SHA-256 digest"));
+    }
+    match repository.get(&format!("{kind}/{digest}")).await {
+        Err(Unseen::Refused(_)) => Err(unknown("it lists a part of the image that it does not give")),
+        bytes => read(&bytes?, Some(digest)),
+    }
+}
+
+fn read<T: DeserializeOwned>(bytes: &[u8], digest: Option<&str>) -> Result<T, Unseen> {
+    if digest.is_some_and(|digest| digest != format!("sha256:{}", MetaHash::of(bytes))) {
+        return Err(unknown("what it sent does not match its digest"));
+    }
+    serde_json::from_slice(bytes).map_err(|_| unknown("it sent a reply that purser cannot read"))
+}

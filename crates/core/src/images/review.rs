@@ -1,0 +1,191 @@
+//! What the images mean for a plan.
+
+use std::collections::HashMap;
+
+use futures_util::future::join_all;
+use indexmap::{IndexMap, IndexSet};
+use purser_protocol::{
+    manifest::{ImageRef, Service},
+    text::{clean, clean_to},
+};
+
+use super::{Image, Refusal, Sighting, Unseen};
+use crate::{Error, Plan, Risk, RiskKind, session::Session, spec::AppSpec};
+
+/// How many paths or platforms one message lists.
+const MAX_LISTED: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Review {
+    pub(crate) warnings: Vec<String>,
+    pub(crate) risks: Vec<Risk>,
+    /// An image that no provider could run.
+    pub(crate) error: Option<Error>,
+}
+
+/// A service, with its image's name as it was written.
+struct Subject {
+    name: String,
+    written: String,
+    image: ImageRef,
+    /// The image that it runs now, if that is another.
+    replaced: Option<ImageRef>,
+    expected: Vec<String>,
+}
+
+impl Session<'_> {
+    /// Looks at a spec's images. `running` is each service of the lease that is to be updated, with its image.
+    ///
+    /// An image whose name is not valid is left to the manifest's rules.
+    pub(crate) async fn review_images(&self, spec: &AppSpec, running: &[(String, String)]) -> Review {
+        let subjects = subjects(spec, running);
+        let mut sightings = HashMap::new();
+        if let Some(check) = &self.images {
+            let images = subjects.iter().flat_map(|subject| [&subject.image].into_iter().chain(&subject.replaced));
+            let images: IndexSet<_> = images.collect();
+            let looks: Vec<_> = images.iter().map(|image| check.look(image, &*self.clock)).collect();
+            sightings.extend(images.into_iter().zip(join_all(looks).await));
+        }
+        let found = |image: &ImageRef| sightings.get(image).and_then(|sighting| sighting.as_ref().ok());
+        let mut review = Review::default();
+        review.judge_access(&subjects, &sightings, self.images.as_ref().is_some_and(|check| check.is_strict));
+        let (mut unchecked, mut keepers) = (Vec::new(), Vec::new());
+        for subject in &subjects {
+            let (image, replaced) = (found(&subject.image), subject.replaced.as_ref().map(found));
+            review.risks.extend(image.and_then(|image| ephemeral(subject, image)));
+            review.risks.extend(image.zip(replaced.flatten()).and_then(|(new, old)| left_behind(subject, old, new)));
+            let is_in_doubt = match image {
+                Some(_) => matches!(replaced, Some(None)),
+                None => !subject.expected.is_empty() || replaced.is_some(),
+            };
+            let keeps_data = !subject.expected.is_empty() || image.is_some_and(|image| !image.volumes.is_empty());
+            unchecked.extend(is_in_doubt.then_some(&subject.name));
+            keepers.extend(keeps_data.then_some(&subject.name));
+        }
+        if !unchecked.is_empty() {
+            let why = if self.images.is_some() { "an image could not be read" } else { "the image check is off" };
+            review.warnings.push(format!(
+                "Persistence was not checked for {}, because {why}. Data lasts only under a path that the image \
+                 declares as a VOLUME, and only while later images declare the same path.",
+                list(unchecked)
+            ));
+        }
+        if !keepers.is_empty() {
+            review.warnings.push(format!(
+                "The data of {} lasts only on a size that has disk. The chain does not say which sizes do: ask the \
+                 provider.",
+                list(keepers)
+            ));
+        }
+        review
+    }
+}
+
+fn subjects(spec: &AppSpec, running: &[(String, String)]) -> Vec<Subject> {
+    let each = spec.services().into_iter().filter_map(|service| {
+        let (name, image) = (service.name.as_deref().unwrap_or(Service::SINGLE_NAME), service.image.parse().ok()?);
+        let now = running.iter().find(|(running, _)| running == name).and_then(|(_, image)| image.parse().ok());
+        Some(Subject {
+            name: format!("`{}`", clean(name)),
+            written: clean_to(&service.image, 400),
+            replaced: now.filter(|now| *now != image),
+            expected: service.volumes,
+            image,
+        })
+    });
+    each.collect()
+}
+
+impl Review {
+    /// Adds it to a plan, or fails if the plan cannot work.
+    pub(crate) fn apply_to(self, plan: &mut Plan) -> Result<(), Error> {
+        plan.warnings.extend(self.warnings);
+        plan.risks.extend(self.risks);
+        self.error.map_or(Ok(()), Err)
+    }
+
+    fn judge_access(&mut self, subjects: &[Subject], sightings: &HashMap<&ImageRef, Sighting>, is_strict: bool) {
+        let (mut refused, mut unknown) = (IndexSet::new(), IndexMap::<_, IndexSet<_>>::new());
+        for Subject { written, image, .. } in subjects {
+            match sightings.get(image) {
+                Some(Err(Unseen::Refused(refusal))) => _ = refused.insert(format!("{written} {}", explain(refusal))),
+                Some(Err(Unseen::Unknown(why))) => _ = unknown.entry(why).or_default().insert(written),
+                _ => {}
+            }
+        }
+        let unknown = unknown.into_iter().map(|(why, images)| (why, list(images)));
+        self.warnings.extend(unknown.map(|(why, images)| format!("The registry could not vouch for {images}: {why}.")));
+        if !is_strict {
+            let warn =
+                |fault| format!("The image {fault}. A real provider would reject the app after the fee is paid.");
+            self.warnings.extend(refused.into_iter().map(warn));
+        } else if !refused.is_empty() {
+            let error = Error::invalid("no provider could run this app:");
+            self.error =
+                Some(refused.iter().fold(error, |error, fault| error.note(format!("The image {fault}."))).hint(
+                    "correct the name, or publish the image for linux/amd64; if the registry is wrong, turn the image \
+                 check off",
+                ));
+        }
+    }
+}
+
+fn explain(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::Missing => "is not in its registry".to_owned(),
+        Refusal::Private => "is private or does not exist, and providers pull without credentials".to_owned(),
+        Refusal::Platforms(others) if others.is_empty() => "has no build for linux/amd64".to_owned(),
+        Refusal::Platforms(others) => format!("has no build for linux/amd64, only for {}", list(others)),
+        Refusal::NotAnImage => "is some other artifact than a container image".to_owned(),
+    }
+}
+
+fn ephemeral(Subject { name, written, expected, .. }: &Subject, image: &Image) -> Option<Risk> {
+    let volumes: Vec<_> = image.volumes.iter().map(|volume| segments(volume)).collect();
+    let persists = |path: Vec<&str>| volumes.iter().any(|volume| path.starts_with(volume));
+    let lost: Vec<_> = expected.iter().filter(|path| !persists(segments(path))).collect();
+    (!lost.is_empty()).then(|| {
+        RiskKind::EphemeralData.because(format!(
+            "{name} expects {} to persist, but only an image's VOLUMEs do, and {written} declares {}. Use an image \
+             that declares the path, or keep the data elsewhere.",
+            list(lost),
+            list(&image.volumes)
+        ))
+    })
+}
+
+/// A provider keeps each volume by its exact path, so even a move to the parent folder starts empty.
+fn left_behind(Subject { name, written, .. }: &Subject, old: &Image, new: &Image) -> Option<Risk> {
+    let kept: IndexSet<_> = new.volumes.iter().map(|volume| segments(volume)).collect();
+    let lost: Vec<_> = old.volumes.iter().filter(|volume| !kept.contains(&segments(volume))).collect();
+    (!lost.is_empty()).then(|| {
+        RiskKind::DataLoss.because(format!(
+            "{name} has its data in the VOLUME {}, but {written} declares {}, so the data will not follow. Export it \
+             first, or stay on an image with the same VOLUME.",
+            list(lost),
+            list(&new.volumes)
+        ))
+    })
+}
+
+/// A path's names, after `.`, `..` and repeated slashes are resolved.
+fn segments(path: &str) -> Vec<&str> {
+    path.split('/').fold(Vec::new(), |mut names, name| {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop(),
+            name => names.push(name),
+        }
+        names
+    })
+}
+
+fn list<'a>(entries: impl IntoIterator<Item = &'a String>) -> String {
+    let mut entries = entries.into_iter();
+    let shown: Vec<_> = entries.by_ref().take(MAX_LISTED).map(|entry| clean_to(entry, 400)).collect();
+    match entries.count() {
+        _ if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,175 @@
+//! One pass of the unattended host: resume, top up, look, and tell what is new.
+
+mod event;
+mod memory;
+mod top_up;
+mod troubles;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use event::{WatchEvent, WatchEventKind};
+use jiff::Timestamp;
+use memory::{Memory, Trouble};
+use purser_protocol::Shared;
+use serde::Serialize;
+
+use crate::{
+    AppStatus, CreditLine, Error, ErrorKind, Options, Policy, Progress, Purser, call::Call, overview::Interest,
+    runway::DAY, session::Session,
+};
+
+/// What [`Purser::watch_once`] warns of and may buy. The default warns under three days, and buys nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WatchPolicy {
+    warn_below: Duration,
+    top_up: Option<TopUp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct TopUp {
+    below: Duration,
+    to: Duration,
+}
+
+impl Default for WatchPolicy {
+    fn default() -> Self {
+        Self { warn_below: Duration::from_secs(3 * DAY), top_up: None }
+    }
+}
+
+impl WatchPolicy {
+    /// Raises an alert while any credit would last less than this.
+    pub fn warn_below(self, runway: Duration) -> Self {
+        Self { warn_below: runway, ..self }
+    }
+
+    /// When credit would last less than `below`, buys what makes it last `to`.
+    ///
+    /// It needs [`Limits::credit_per_day`](crate::Limits::credit_per_day), which says in which tokens and how much.
+    pub fn top_up(self, below: Duration, to: Duration) -> Self {
+        Self { top_up: Some(TopUp { below, to }), ..self }
+    }
+}
+
+/// What one pass found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WatchReport {
+    /// When the pass began.
+    pub at: Timestamp,
+    /// Whether there is an alert, or news that needs a person.
+    pub needs_person: bool,
+    /// What has not been told before, oldest first.
+    pub news: Vec<WatchEvent>,
+    /// All that is wrong now, new or not.
+    pub alerts: Vec<WatchEvent>,
+    /// The open leases, without their addresses; none if the chain could not be read.
+    pub apps: Vec<AppStatus>,
+    /// The wallet's credit.
+    pub credit: Vec<CreditLine>,
+}
+
+/// Where a watch's news goes.
+#[cfg_attr(not(target_arch = "wasm32"), async_trait)]
+#[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
+pub trait WatchHooks: Shared {
+    /// Called when a pass has news. Unless it answers `true`, the next pass has that news again.
+    async fn on_news(&self, report: &WatchReport) -> bool;
+}
+
+impl Purser {
+    /// Resumes open work, buys the credit that the policy calls for, and reports what needs a person.
+    ///
+    /// What has been told is kept in the journal, so an alert is news when it starts and once a day after that.
+    /// Faults of the network are alerts. A wrong policy or wallet, a failing journal or an interruption is an error.
+    pub async fn watch_once(
+        &self,
+        policy: &WatchPolicy,
+        hooks: &dyn WatchHooks,
+        options: &Options,
+    ) -> Result<WatchReport, Error> {
+        self.check_policy(policy)?;
+        let call = Call::new(&*self.clock, options, &|_: &Progress| {})?;
+        let session = Session::open(self, &call).await?;
+        let _turn = session.lock("watch", "another watcher's pass").await?;
+        let known: Memory = session.recall().await?;
+        let mut pass = Pass { session: &session, memory: known.clone(), at: self.clock.now(), troubles: Vec::new() };
+        let looked = Box::pin(pass.run(policy, options)).await;
+        let Pass { mut memory, at, troubles, .. } = pass;
+        let alerts = if looked.is_ok() { memory.update(troubles, at) } else { Vec::new() };
+        // Before anything is told, and even after an interruption: news must not die with this process.
+        let kept = if memory == known { Ok(()) } else { session.remember(&memory).await };
+        let (apps, credit) = looked?;
+        let news = memory.untold.clone();
+        let needs_person = !alerts.is_empty() || news.iter().any(|event| event.needs_person);
+        let report = WatchReport { at, needs_person, news, alerts, apps, credit };
+        let was_told = !report.news.is_empty() && hooks.on_news(&report).await;
+        kept?;
+        if was_told {
+            memory.untold.clear();
+            session.remember(&memory).await?;
+        }
+        Ok(report)
+    }
+
+    fn check_policy(&self, policy: &WatchPolicy) -> Result<(), Error> {
+        match policy.top_up {
+            Some(TopUp { below, to }) if below >= to => {
+                let error = Error::invalid("a top-up must lead to a longer runway than the one that sets it off");
+                Err(error.hint("make `to` longer than `below`"))
+            }
+            Some(_) if !self.limits.limit_credit() => {
+                let error = Error::invalid("a top-up needs a limit on the credit that is bought in a day");
+                Err(error.hint("set the limit `credit_per_day`"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Pass<'a> {
+    session: &'a Session<'a>,
+    memory: Memory,
+    at: Timestamp,
+    troubles: Vec<Trouble>,
+}
+
+impl Pass<'_> {
+    async fn run(
+        &mut self,
+        policy: &WatchPolicy,
+        options: &Options,
+    ) -> Result<(Vec<AppStatus>, Vec<CreditLine>), Error> {
+        let session = self.session;
+        match Box::pin(session.resume(&Policy::approve(), options)).await {
+            Ok(resumed) => resumed.into_iter().for_each(|resumed| self.note_resumed(resumed)),
+            Err(error) => self.note_no_resuming(&error),
+        }
+        session.call.check()?;
+        let (mut standings, mut credit) =
+            match session.call.race(Box::pin(session.overview(false, Interest::Failures))).await {
+                Ok(overview) => overview,
+                Err(error) if is_interruption(&error) => return Err(error),
+                Err(error) => {
+                    self.note_blindness(&error);
+                    return Ok(Default::default());
+                }
+            };
+        for line in &mut credit {
+            if let Some(top_up) = policy.top_up {
+                Box::pin(self.top_up(line, top_up)).await?;
+            }
+            self.note_runway(line, policy.warn_below);
+            let copies = standings.iter_mut().flat_map(|standing| &mut standing.status.credit);
+            copies.filter(|copy| copy.denom == line.denom).for_each(|copy| copy.clone_from(line));
+        }
+        Box::pin(self.note_apps(&standings)).await;
+        Ok((standings.into_iter().map(|standing| standing.status).collect(), credit))
+    }
+}
+
+fn is_interruption(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Interrupted(_))
+}
