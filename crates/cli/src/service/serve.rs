@@ -48,9 +48,19 @@ pub(super) async fn run(arguments: Arguments, home: &Home, globals: &Globals) ->
     } else {
         output::data(service.url())?;
         output::say("The Agent Service is listening. Stop it with Ctrl-C.");
+        output::say(invitation(&service.url(), approval_key.expose_secret()));
     }
     service.run(stop).await;
     Ok(())
+}
+
+/// A browser sends no server the part after `#`. A key that outlasts this run is kept out of log files.
+fn invitation(url: &str, key: &str) -> String {
+    if env::var_os(KEY_VARIABLE).is_some() && !io::IsTerminal::is_terminal(&io::stderr()) {
+        return format!("The console is at {url}/ and asks for {KEY_VARIABLE} when you approve.");
+    }
+    let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
+    format!("The console, with the approval key that no agent may see: {url}/#key={key}")
 }
 
 fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {

@@ -3,6 +3,7 @@
 mod agents;
 mod client;
 mod conform;
+mod console;
 mod guards;
 mod processes;
 mod real_agents;

@@ -11,13 +11,14 @@ use axum::{
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
-use super::{Api, TOOLS_ROUTE};
+use super::{Api, TOOLS_ROUTE, console};
 use crate::refusal::{Code, Refusal};
 
 pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     // Agents never have the token. Their route checks their own.
-    let token = api.token.as_ref().filter(|_| request.uri().path() != TOOLS_ROUTE);
+    let path = request.uri().path();
+    let token = api.token.as_ref().filter(|_| path != TOOLS_ROUTE && !console::serves(path));
     let admitted = check_source(headers)
         .and_then(|()| token.map_or(Ok(()), |token| check_token(headers, token)))
         .and_then(|()| check_content_type(&request));

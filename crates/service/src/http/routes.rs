@@ -19,6 +19,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{
     Api,
     bodies::{Accepted, Capabilities, Delivered, Execute, Page, Respond, SessionList, StreamQuery},
+    console,
     extract::{JsonBody, Parameters},
     guard::{guard, holds, is_secret},
     openapi, tools,
@@ -49,6 +50,7 @@ pub(super) fn router(api: Arc<Api>) -> Router {
         .route("/sessions/{id}/interrupt", post(interrupt))
         .route(tools::TOOLS_ROUTE, post(tools::serve))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
+        .merge(console::routes())
         .fallback(move || refuse(Code::RouteNotFound, "there is no such route"))
         .method_not_allowed_fallback(move || refuse(Code::MethodNotAllowed, "this route does not take that method"))
         .layer(middleware::from_fn_with_state(api.clone(), guard))

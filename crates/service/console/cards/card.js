@@ -1,0 +1,78 @@
+// What all requests for an answer share.
+
+/** @import { Closing, Reply } from "../wire.js" */
+import { explain } from "../api.js";
+import { element } from "../dom.js";
+
+/**
+ * @typedef {(reply: Reply) => Promise<unknown>} Respond
+ * @typedef {object} Card
+ * @property {HTMLElement} element
+ * @property {(closing: Closing) => HTMLElement} close Gives what stays in the conversation.
+ */
+
+/** A click that was meant for whatever was here a moment ago must not answer. */
+const ARMING_MS = 600;
+
+/**
+ * A card takes the focus only when it is asked to, and then as a whole: no stray key can press one of its buttons.
+ * @param {string} className
+ * @param {string} ariaLabel
+ * @param {import("../dom.js").Child[]} children
+ */
+export function frame(className, ariaLabel, ...children) {
+  return element("section", { className: `card ${className}`, ariaLabel, tabIndex: -1 }, ...children);
+}
+
+/** A card's buttons, and what went wrong with the last press. */
+export class Controls {
+  #problem = element("p", { className: "problem", role: "alert" });
+  #buttons = element("fieldset", { className: "actions", disabled: true });
+  element = element("div", "controls", this.#problem, this.#buttons);
+  #respond;
+
+  /** @param {Respond} respond */
+  constructor(respond) {
+    this.#respond = respond;
+    // The second half of a double click lands on whichever card has moved into the first one's place.
+    this.#buttons.addEventListener("click", (event) => event.detail > 1 && swallow(event), { capture: true });
+    new IntersectionObserver((entries, observer) => {
+      if (!entries.some((entry) => entry.boundingClientRect.height > 0)) return;
+      observer.disconnect();
+      setTimeout(() => (this.#buttons.disabled = false), ARMING_MS);
+    }).observe(this.#buttons);
+  }
+
+  /** @param {HTMLElement[]} buttons */
+  add(...buttons) {
+    this.#buttons.append(...buttons);
+  }
+
+  /** @param {string} problem */
+  complain(problem) {
+    this.#problem.textContent = problem;
+  }
+
+  /**
+   * The card stays busy after a success, until the stream closes it.
+   * @param {Reply} reply
+   * @param {(error: unknown) => string} describe
+   */
+  async send(reply, describe = explain) {
+    if (this.#buttons.ariaBusy) return;
+    this.#buttons.ariaBusy = "true";
+    this.complain("");
+    try {
+      await this.#respond(reply);
+    } catch (error) {
+      this.#buttons.ariaBusy = null;
+      this.complain(describe(error));
+    }
+  }
+}
+
+/** @param {Event} event */
+function swallow(event) {
+  event.preventDefault();
+  event.stopPropagation();
+}

@@ -1,0 +1,32 @@
+// An agent asks to use a tool.
+
+/** @import { PermissionRequest } from "../wire.js" */
+/** @import { Card, Respond } from "./card.js" */
+import { button, disclosure, element, icon } from "../dom.js";
+import { gist, revealed, toolInput } from "../literal.js";
+import { Controls, frame } from "./card.js";
+
+/**
+ * @param {PermissionRequest} request
+ * @param {string} agent
+ * @param {Respond} respond
+ * @returns {Card}
+ */
+export function permissionCard(request, agent, respond) {
+  const controls = new Controls(respond);
+  controls.add(
+    button("Deny", "button", () => controls.send({ decision: "deny" })),
+    button("Allow once", "button primary", () => controls.send({ decision: "allow" })),
+  );
+  const [label, tool] = [`${agent} asks to use a tool`, revealed(request.tool_name)];
+  const heading = [element("h2", "eyebrow", label), element("p", "tool-name", tool)];
+  return {
+    element: frame("asked", label, ...heading, toolInput(request.tool_input), controls.element),
+    close(closing) {
+      const decision = closing.type === "input_request_responded" ? closing.decision : "expired";
+      const verdict = { allow: "Allowed", deny: "Denied", expired: "Not answered" }[decision];
+      const summary = [element("span", "name", verdict), element("span", "gist", gist(request.tool_input) || tool)];
+      return disclosure("", [icon("key"), ...summary], () => toolInput(request.tool_input));
+    },
+  };
+}

@@ -1,0 +1,54 @@
+// What outlasts a reload: the session, in the address, and secrets and drafts, in this tab's storage.
+
+/** @typedef {"key" | "token" | `draft ${string}` | `answers ${string}`} Slot */
+
+const PREFIX = "purser.1 ";
+/** Holds everything too, for a browser whose storage is off or full. @type {Map<Slot, string>} */
+const memory = new Map();
+
+/** @param {Slot} slot */
+export function recall(slot) {
+  try {
+    return memory.get(slot) ?? sessionStorage.getItem(PREFIX + slot) ?? "";
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * @param {Slot} slot
+ * @param {string} value Empty, to forget it.
+ */
+export function keep(slot, value) {
+  memory.set(slot, value);
+  try {
+    sessionStorage.removeItem(PREFIX + slot);
+    if (value) sessionStorage.setItem(PREFIX + slot, value);
+  } catch {
+    // It lasts until the next reload.
+  }
+  if (slot === "key") dispatchEvent(new Event("keychange"));
+}
+
+/** @param {string | null} session */
+export function addressOf(session) {
+  return session ? `#${new URLSearchParams({ session })}` : "#";
+}
+
+/**
+ * Moves the approval key out of the address, and gives the session that the address then names.
+ * @param {string | null} current The session to stay in, if the address brings only a key.
+ */
+export function readAddress(current) {
+  const key = keyIn(location.hash);
+  const session = new URLSearchParams(location.hash.slice(1)).get("session") || null;
+  if (key === null) return session;
+  keep("key", key);
+  history.replaceState(null, "", (session ?? current) ? addressOf(session ?? current) : location.pathname);
+  return session ?? current;
+}
+
+/** @param {string} link */
+export function keyIn(link) {
+  return link.includes("#") ? new URLSearchParams(link.slice(link.indexOf("#") + 1)).get("key") : null;
+}

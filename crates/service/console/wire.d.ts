@@ -1,0 +1,116 @@
+// What the console reads of the service's bodies and events. `GET /openapi.json` has them whole.
+
+export type Status = "running" | "completed" | "interrupted" | "error";
+
+export interface Capability {
+  kind: string;
+  logged_in: boolean | null;
+}
+
+export interface Overview {
+  session_id: string;
+  status: Status;
+  agent: string;
+  title: string;
+  cwd: string;
+  created_at: string;
+  updated_at: string;
+}
+
+export interface Snapshot extends Overview {
+  last_event_id: number;
+  pending_requests: InputRequest[];
+}
+
+export interface Order {
+  prompt: string;
+  agent: string;
+  session_id: string;
+  permission_mode: string;
+  cwd?: string;
+  model?: string;
+}
+
+export type Answers = Record<string, string | string[]>;
+
+export interface Reply {
+  decision?: "allow" | "deny";
+  answers?: Answers;
+  approval_key?: string;
+}
+
+export interface Question {
+  question: string;
+  header: string;
+  options: { label: string; description: string }[];
+  multi_select: boolean;
+  required: boolean;
+}
+
+export interface Approval {
+  type: string;
+  title: string;
+  network: string;
+  real_money: boolean;
+  summary: string;
+  text: string;
+  costs: { label: string; value: string }[];
+  fee_ceiling: string | null;
+  credit: string | null;
+  warnings: string[];
+  risks: { name: string; message: string }[];
+  choices: { label: string; title: string; description: string; destructive: boolean }[];
+}
+
+export interface PermissionRequest {
+  request_id: string;
+  kind: "permission";
+  tool_name: string;
+  tool_input: unknown;
+}
+
+export interface QuestionRequest {
+  request_id: string;
+  kind: "question";
+  message?: string;
+  questions: Question[];
+  /** Only the service can set these two: an agent's questions never have them. */
+  job_id?: string;
+  approval?: Approval;
+}
+
+export type InputRequest = PermissionRequest | QuestionRequest;
+
+/** How a request was closed. */
+export type Closing =
+  | { type: "input_request_responded"; request_id: string; decision: "allow" | "deny"; answers?: Answers }
+  | { type: "input_request_expired"; request_id: string };
+
+export interface JobFinished {
+  type: "job_finished";
+  job_id: string;
+  status: string;
+  message: string;
+  links: string[];
+}
+
+export type Event = { timestamp: number } & (
+  | { type: "init"; agent: string }
+  | { type: "thread_start"; model: string | null; permission_mode: string }
+  | { type: "user_prompt_submit"; prompt: string }
+  | { type: "handover"; turns: number; omitted_turns: number }
+  | { type: "text_delta"; text: string }
+  | { type: "thinking"; thinking: string }
+  | { type: "pre_tool_use"; tool_use_id: string; tool_name: string; tool_input: unknown }
+  | { type: "post_tool_use"; tool_use_id: string; tool_response: string; is_error: boolean }
+  | ({ type: "input_request" } & InputRequest)
+  | Closing
+  | { type: "job_started"; job_id: string; title: string }
+  | { type: "job_progress"; job_id: string; message: string }
+  | JobFinished
+  | { type: "retry"; message: string }
+  | { type: "usage"; input_tokens: number; output_tokens: number }
+  | { type: "notice"; message: string }
+  | { type: "complete"; status: Status; reason?: string }
+  | { type: "error"; code: string; message: string }
+);

@@ -1,0 +1,75 @@
+// The rows that show work: an agent's use of a tool, and a job that the service runs itself.
+
+/** @import { JobFinished } from "./wire.js" */
+import { disclosure, element, icon } from "./dom.js";
+import { gist, literal, revealed, toolInput } from "./literal.js";
+import { link } from "./markdown/render.js";
+
+export class ToolUse {
+  #mark = element("span", { className: "spinner", role: "img", ariaLabel: "Running" });
+  #output = element("dl", "fields");
+
+  /**
+   * @param {string} name
+   * @param {unknown} input
+   */
+  constructor(name, input) {
+    const summary = [element("span", "name", revealed(name.slice(0, 200))), element("span", "gist", gist(input))];
+    this.element = disclosure("", [this.#mark, ...summary], () => element("div", {}, toolInput(input), this.#output));
+  }
+
+  /**
+   * @param {string} response
+   * @param {boolean} isError
+   */
+  finish(response, isError) {
+    this.#mark.replaceWith(isError ? mark("cross", "bad", "Failed") : mark("check", "good", "Done"));
+    if (response) this.#output.append(element("dt", {}, "result"), element("dd", {}, literal(response)));
+  }
+}
+
+export class Job {
+  #mark = element("span", { className: "spinner", role: "img", ariaLabel: "Running" });
+  #steps = element("ol", "steps");
+  #message = element("div");
+  hasFailed = false;
+
+  /** @param {string} title */
+  constructor(title) {
+    const heading = element("p", "job-title", this.#mark, element("span", "name", revealed(title)));
+    this.element = element("div", "job", heading, this.#steps);
+  }
+
+  /** @param {string} message */
+  progress(message) {
+    this.#steps.append(element("li", {}, revealed(message)));
+  }
+
+  /**
+   * Keeps a closed request among the steps, in its place.
+   * @param {Node} place
+   */
+  hold(place) {
+    this.#steps.append(element("li", "held", place));
+  }
+
+  /** @param {JobFinished} outcome */
+  finish({ status, message, links }) {
+    const tone = status === "succeeded" ? "good" : status === "failed" ? "bad" : "";
+    this.#mark.replaceWith(mark(status === "succeeded" ? "check" : "cross", tone, status));
+    const addresses = links.map((address) => element("p", "address", link(address) ?? revealed(address)));
+    this.hasFailed = status === "failed";
+    this.#message.append(literal(message));
+    this.element.append(element("div", `outcome ${tone}`, this.#message, ...addresses));
+  }
+
+  /** @param {HTMLElement} reply The outcome again, in a better form. */
+  retell(reply) {
+    this.#message.replaceChildren(reply);
+  }
+}
+
+/** @type {(name: import("./dom.js").IconName, tone: string, ariaLabel: string) => HTMLElement} */
+function mark(name, tone, ariaLabel) {
+  return element("span", { className: `mark ${tone}`, role: "img", ariaLabel }, icon(name));
+}
