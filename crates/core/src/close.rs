@@ -25,6 +25,7 @@ const RECOVERY_FEE: u64 = 4;
 
 /// A lease that has ended.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CloseResult {

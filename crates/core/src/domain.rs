@@ -18,6 +18,7 @@ use crate::{
 
 /// What to do about a domain. In JSON it is tagged by `action`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum DomainArgs {
@@ -48,6 +49,7 @@ pub enum DomainArgs {
 
 /// What became of a [`DomainArgs`]. In JSON it is tagged by `action`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum DomainResult {
@@ -67,6 +69,7 @@ pub enum DomainResult {
 
 /// A lease's domain, as the chain shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DomainState {
@@ -80,6 +83,7 @@ pub struct DomainState {
 
 /// The lease that holds a domain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DomainHolder {

@@ -105,6 +105,7 @@ impl Verdict {
 
 /// A question whose yes spends money.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Prompt {
     /// What will happen, in lines that are safe to print.
@@ -120,6 +121,7 @@ pub struct Prompt {
 
 /// Why a verification or a read failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Failure {
     /// The error's message.

@@ -10,6 +10,7 @@ use crate::{DeployResult, OperationId, Readiness, TransactionPurpose};
 
 /// Text for a person to read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Block {
     /// Lines that are safe to print.
@@ -18,6 +19,7 @@ pub struct Block {
 
 /// A step that a flow has reached. In JSON it is tagged by `kind`.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Progress {
@@ -144,6 +146,7 @@ pub enum Progress {
 
 /// What the first look at a new app showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FirstLook {

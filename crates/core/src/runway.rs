@@ -12,6 +12,7 @@ pub(crate) const DAY: u64 = 86_400;
 
 /// A tenant's credit in one denom, and what draws on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CreditLine {

@@ -17,6 +17,7 @@ const MAX_DIGITS: usize = 128;
 
 /// A whole number of a denom's smallest unit. In JSON it is a decimal string.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 pub struct Amount(BigUint);
 
 impl Amount {
@@ -100,6 +101,7 @@ as_text!(Amount);
 ///
 /// It comes from the chain unchecked: pass it through [`crate::text::clean`] before showing it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 #[serde(transparent)]
 pub struct Denom(String);
 
@@ -118,6 +120,7 @@ impl From<&str> for Denom {
 
 /// An amount of one denom.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Coin {
     /// The token.
     pub denom: Denom,

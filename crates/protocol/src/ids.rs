@@ -48,6 +48,7 @@ macro_rules! uuid_type {
     ($(#[$doc:meta])* $name:ident, $wanted:literal) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
         pub struct $name(uuid::Uuid);
 
         impl FromStr for $name {
@@ -89,6 +90,7 @@ macro_rules! hash_type {
     ($(#[$doc:meta])* $name:ident, $encode:path) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
         pub struct $name([u8; 32]);
 
         impl $name {

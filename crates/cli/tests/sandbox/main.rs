@@ -4,3 +4,4 @@ mod commands;
 mod outside_clients;
 mod rehearsals;
 mod served;
+mod typescript;

@@ -27,6 +27,7 @@ use crate::{
 
 /// A running app.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DeployResult {
@@ -47,6 +48,7 @@ pub struct DeployResult {
 
 /// A named app that now runs as its spec says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UpResult {
     /// The app.
@@ -62,6 +64,7 @@ pub struct UpResult {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Action {
     /// It created the lease, in this call or in the interrupted one that this call finished.
     Created,

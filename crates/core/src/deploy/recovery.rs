@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind, Outcome, Progress, Step, records::Purpose};
 
 /// A way out of a partial success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Recovery {
@@ -45,6 +46,7 @@ impl FromStr for Recovery {
 
 /// A [`Recovery`] as it is offered to a person.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RecoveryOption {
     /// The choice.
@@ -57,6 +59,7 @@ pub struct RecoveryOption {
 
 /// A deploy that got its lease and then stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "outcome", rename = "partially_succeeded", rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PartialFailure {

@@ -70,6 +70,7 @@ impl Submission {
 
 /// Why a teardown's transaction failed, kept beside whatever the lease's state then turned out to be.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "serde_json::Value"))]
 pub struct Reconciliation(Error);
 
 impl Reconciliation {

@@ -16,6 +16,7 @@ use crate::{OperationId, redact};
 
 /// A failure. Its JSON form is `{code, message, details}`.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "serde_json::Value"))]
 pub struct Error(Box<Parts>);
 
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ use crate::DenomMap;
 
 /// A recurring cost. Denoms are never added together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Cost {
     /// A day if any item is billed daily, else an hour.

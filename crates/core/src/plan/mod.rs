@@ -28,6 +28,7 @@ use crate::{CreditLine, Error, ErrorKind, spec::AppName};
 
 /// A priced proposal. It holds no value of a variable or label.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Plan {
@@ -97,6 +98,7 @@ impl Plan {
 
 /// A spec in figures.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Summary {
@@ -116,6 +118,7 @@ pub struct Summary {
 
 /// What a deploy's transactions cost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Fees {
@@ -131,6 +134,7 @@ pub struct Fees {
 
 /// A fee that could not be simulated.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct UnestimatedFee {
@@ -142,6 +146,7 @@ pub struct UnestimatedFee {
 
 /// The manifest, judged by its provider's rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ManifestValidation {
     /// The rules that were applied.

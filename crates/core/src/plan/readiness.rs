@@ -11,6 +11,7 @@ const LOW_GAS: u64 = 50_000;
 
 /// The wallet and credit, judged against a plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Readiness {
@@ -32,6 +33,7 @@ pub struct Readiness {
 
 /// How serious a readiness finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ReadinessStatus {
@@ -45,6 +47,7 @@ pub enum ReadinessStatus {
 
 /// Something that would clear a readiness finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SuggestedAction {
@@ -60,6 +63,7 @@ pub enum SuggestedAction {
 
 /// A tenant's credit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Credits {
@@ -69,6 +73,7 @@ pub struct Credits {
 
 /// A size and its price.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SkuQuote {
     /// Its name.

@@ -10,6 +10,7 @@ use crate::Error;
 
 /// A likely loss.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Risk {
     /// The name that accepts it.
@@ -20,6 +21,7 @@ pub struct Risk {
 
 /// The kinds of [`Risk`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RiskKind {

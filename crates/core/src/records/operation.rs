@@ -15,6 +15,7 @@ use crate::{DenomMap, PlannedItem, spec::AppName};
 
 /// Names an operation in the journal. Each of its transactions carries it in the memo.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 #[serde(transparent)]
 pub struct OperationId(String);
 
@@ -42,6 +43,7 @@ impl fmt::Display for OperationId {
 
 /// How an operation ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {

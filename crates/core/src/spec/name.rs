@@ -9,6 +9,7 @@ use super::{SpecError, SpecProblem};
 
 /// An app's name: 1 to 63 of `a-z0-9-` with no hyphen at either end, and never mistakable for a lease id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 #[serde(try_from = "String")]
 pub struct AppName(String);
 

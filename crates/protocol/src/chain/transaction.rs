@@ -95,6 +95,7 @@ fn wire_coin(coin: &Coin) -> proto::Coin {
 
 /// What a transaction pays, whether or not its messages succeed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Fee {
     /// The amount.
     pub coins: Vec<Coin>,

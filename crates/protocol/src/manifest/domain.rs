@@ -7,6 +7,7 @@ use crate::{ids::as_text, text::clean};
 
 /// A fully qualified domain name that the chain would accept, trimmed and in lower case.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 pub struct Domain(String);
 
 impl Domain {

@@ -10,6 +10,7 @@ use crate::ids::as_text;
 
 /// A set of manifest rules and retry behaviour.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", extend("enum" = ["v0.13", "pr240"])))]
 #[non_exhaustive]
 pub enum FredPolicy {
     /// Fred v0.13, written `v0.13`.

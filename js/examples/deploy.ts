@@ -1,0 +1,36 @@
+// Deploys an app, examines it and closes its lease. Run it with the variables that `purser sandbox serve` prints.
+import { closeLease, type DeployAppOptions, PurserError, troubleshootDeployment, up } from "purser";
+
+import { signerFromMnemonic } from "./wallet.js";
+
+const { COSMOS_CHAIN_ID: chainId, COSMOS_RPC_URL: rpcUrl, COSMOS_MNEMONIC: mnemonic } = process.env;
+if (!chainId?.startsWith("purser-sandbox-") || !rpcUrl || !mnemonic) {
+  throw new Error("this example spends without asking, so it needs the variables that `purser sandbox serve` prints");
+}
+
+const options: DeployAppOptions = {
+  network: { chainId, rpcUrl },
+  signer: await signerFromMnemonic(mnemonic),
+  dataDir: "purser-data",
+  allowLoopback: true,
+};
+
+try {
+  const { leaseUuid, urls } = await up(
+    { name: "hello", image: "nginxinc/nginx-unprivileged:1.27", port: 8080, size: "docker-nano" },
+    {
+      onProgress(event) {
+        if (event.kind === "deployment_plan_rendered") console.log(event.block.text);
+      },
+    },
+    options,
+  );
+  console.log(`\nRunning at ${urls.join(", ")}\n`);
+  console.log((await troubleshootDeployment({ leaseUuid }, {}, options)).markdown);
+  console.log((await closeLease({ leaseUuid }, {}, { ...options, acceptRisks: ["data-loss"] })).finalState);
+} catch (error) {
+  if (!(error instanceof PurserError)) throw error;
+  console.error(`${error.code}: ${error.message}`);
+  console.error(error.details.operation_id ? "Something is paid for: run this again to finish." : (error.hint ?? ""));
+  process.exitCode = 1;
+}

@@ -1,0 +1,22 @@
+import type { Journal } from "./journal.js";
+
+/** What differs between Node.js and everywhere else. `#platform` in package.json picks one when bundling. */
+export interface Platform {
+  wasm(): Promise<BufferSource | Response>;
+  fetch(allowLoopback: boolean): typeof globalThis.fetch;
+  /** The journal for a call that names none; without one, it is kept in memory. */
+  defaultJournal(): Journal | undefined;
+  /** Absent where there is no file system. */
+  files?: Files;
+}
+
+export interface Files {
+  readText(path: string, maxBytes: number): Promise<string>;
+  dataFolder(path: string): DataFolder;
+}
+
+export interface DataFolder {
+  journal: Journal;
+  /** Answers with the file's path. */
+  saveManifest(leaseUuid: string, text: string): Promise<string>;
+}

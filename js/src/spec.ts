@@ -1,0 +1,58 @@
+// The core keeps a spec as the JSON that it was given, so there is no Rust type to make these from.
+
+/** What a container may set, in either form of spec. */
+export interface ContainerFields {
+  image: string;
+  replicas?: number | undefined;
+  env?: Readonly<Record<string, string>> | undefined;
+  labels?: Readonly<Record<string, string>> | undefined;
+  command?: readonly string[] | undefined;
+  args?: readonly string[] | undefined;
+  user?: string | undefined;
+  init?: boolean | undefined;
+  tmpfs?: readonly string[] | undefined;
+  /** Paths that the service expects to persist. */
+  volumes?: readonly string[] | undefined;
+  /** Ports for the other services only, such as `"5432"`. */
+  expose?: readonly string[] | undefined;
+  stop_grace_period?: string | undefined;
+  depends_on?: Readonly<Record<string, { condition: string }>> | undefined;
+  health_check?:
+    | { test: readonly string[]; interval?: string; timeout?: string; retries?: number; start_period?: string }
+    | undefined;
+}
+
+/** One service of a stack. */
+export interface ServiceSpec extends ContainerFields {
+  /** Its own SKU name. */
+  size?: string | undefined;
+  /** Public ports, by keys such as `80/tcp`. */
+  ports?: Readonly<Record<string, { ingress?: boolean }>> | undefined;
+}
+
+interface AppFields {
+  name?: string | undefined;
+  skuUuid?: string | undefined;
+  providerUuid?: string | undefined;
+  storage?: string | undefined;
+  customDomain?: string | undefined;
+}
+
+interface FlatSpec extends AppFields, ContainerFields {
+  /** A SKU name. */
+  size: string;
+  port: number;
+  services?: undefined;
+}
+
+interface StackSpec extends AppFields {
+  /** A SKU name, for each service that has none of its own. */
+  size?: string | undefined;
+  services: Readonly<Record<string, ServiceSpec>>;
+  /** The service that `customDomain` leads to. */
+  serviceName?: string | undefined;
+  image?: undefined;
+}
+
+/** One image and port, or a stack of named services. */
+export type AppDeploySpec = FlatSpec | StackSpec;

@@ -1,0 +1,140 @@
+// Options and callbacks, and the Rust types under the names that the Manifest TypeScript packages gave them.
+import type { DenomMap } from "./denoms.js";
+import type * as Rust from "./generated/types.js";
+import type { Journal } from "./journal.js";
+import type { AppDeploySpec } from "./spec.js";
+import type { Signer, WalletProvider } from "./wallet.js";
+
+export type {
+  Block as DeploymentPlanBlock,
+  CloseResult as CloseLeaseResult,
+  Coin,
+  DeployResult,
+  DomainArgs as ManageDomainArgs,
+  DomainResult as ManageDomainResult,
+  Fee as FeeEstimate,
+  Fees as PlanFees,
+  Finding,
+  FredPolicy,
+  LeaseState as LeaseStateName,
+  PartialFailure,
+  Plan,
+  PlannedItem as PlannedLeaseItem,
+  Progress as ProgressEvent,
+  Prompt,
+  Readiness,
+  Recovery as RecoveryOptionId,
+  RecoveryOption,
+  Report as TroubleshootReport,
+  Resumed,
+  Risk,
+  RiskKind,
+  Sku as SkuCandidate,
+  SuggestedAction as ReadinessAction,
+  Summary as SpecSummary,
+  UpResult,
+} from "./generated/types.js";
+
+/** A chain, and what to pay it for gas. */
+export interface NetworkSettings {
+  chainId: string;
+  /** A node's CometBFT JSON-RPC address: `https`, or `http` on this machine. */
+  rpcUrl: string;
+  /** Such as `1.05umfx`. By default a public network's prices, or else the node's minimum. */
+  gasPrice?: string | undefined;
+  /** At least 1; 1.5 by default. */
+  gasMultiplier?: number | undefined;
+  /** 50,000,000 by default; -1 for no limit. */
+  maxGas?: number | undefined;
+  /** `manifest` by default. */
+  addressPrefix?: string | undefined;
+}
+
+/** What every flow takes. */
+export interface FlowOptions {
+  network: "mainnet" | "testnet" | NetworkSettings;
+  /** Without one, only the chain can be read. */
+  signer?: Signer | undefined;
+  /** Stands in for `signer`, or gives it the `signArbitrary` that it lacks. */
+  walletProvider?: WalletProvider | undefined;
+  /** Stops the call. After a broadcast, the operation is left to be resumed. */
+  signal?: AbortSignal | undefined;
+  /** Limits the whole call, prompts included: 1 to 2,147,483,647 ms. */
+  timeout?: number | undefined;
+  /** Makes every request. In Node.js it replaces the guarded fetch. */
+  fetchFn?: typeof globalThis.fetch | undefined;
+  /** Admits providers on this machine, such as the sandbox's. */
+  allowLoopback?: boolean | undefined;
+  /** Node.js only: a folder of its own for the journal and for copies of manifests. */
+  dataDir?: string | undefined;
+  /** Takes the place of the default journal. */
+  journal?: Journal | undefined;
+  /** The risks to accept when the callback that would be asked is absent. */
+  acceptRisks?: readonly Rust.RiskKind[] | undefined;
+  denomMap?: DenomMap | undefined;
+  /** Node.js only: a file for `loadChainDenomMap`. `denomMap` wins over it. */
+  chainDataFile?: string | undefined;
+}
+
+export interface DeployAppOptions extends FlowOptions {
+  /** The manifest rules: one policy, or one for each provider URL. `v0.13` by default. */
+  fredCompatibility?: Rust.FredPolicy | Readonly<Record<string, Rust.FredPolicy>> | undefined;
+  /** How long to wait for the app to start; ten minutes by default. */
+  waitForReadyTimeoutMs?: number | undefined;
+  /** Credit to buy with the lease, such as `5PWR`. It cannot be refunded. */
+  fund?: string | undefined;
+}
+
+export type ManageDomainOptions = FlowOptions;
+export type TroubleshootOptions = FlowOptions;
+export type CloseLeaseOptions = FlowOptions;
+
+export interface TroubleshootArgs {
+  leaseUuid: string;
+}
+
+export interface CloseLeaseArgs {
+  leaseUuid: string;
+}
+
+/** An answer that leads to a new plan. */
+export type PlanEdit =
+  | { kind: "edit_env"; service?: string | undefined; env: Record<string, string> }
+  | { kind: "replace_spec"; spec: AppDeploySpec }
+  | { kind: "fund"; amounts: readonly Rust.Coin[] };
+
+/** `onFailure` only ever gets the first kind. */
+export type FailureEnvelope = Rust.PartialFailure | { outcome: "failed"; reason: string };
+
+export interface RecoveryChoice {
+  id: Rust.Recovery;
+}
+
+// Answers are typed as promises alone: were a plain value allowed too, TypeScript would refuse `async () => "yes"`.
+interface Callbacks<Result> {
+  /** Has the last word before anything is sent. If absent: yes, but for a risk or a purchase that nobody approved. */
+  onConfirm?: ((prompt: Rust.Prompt) => Promise<"yes" | "no">) | undefined;
+  /** Only observes: what it throws is logged and ignored. */
+  onProgress?: ((event: Rust.Progress) => void) | undefined;
+  /** Only observes. */
+  onComplete?: ((result: Result) => void) | undefined;
+}
+
+export interface DeployAppCallbacks extends Callbacks<Rust.DeployResult> {
+  /** Confirming accepts the plan's `risks` and buys its `funding`. If absent, `acceptRisks` and `fund` must cover them. */
+  onPlan?: ((plan: Rust.Plan) => Promise<PlanEdit | "confirm" | "cancel">) | undefined;
+  /** Chooses among SKUs of one name. If absent, the deploy fails with `SKU_AMBIGUOUS`. */
+  onResolveSku?: ((candidates: Rust.Sku[]) => Promise<{ skuUuid: string; providerUuid: string }>) | undefined;
+  /** Chooses what to do with a paid lease whose app did not start. Without a choice it is left to be resumed. */
+  onFailure?:
+    ((failure: Rust.PartialFailure, options: Rust.RecoveryOption[]) => Promise<RecoveryChoice | undefined>) | undefined;
+}
+
+interface FlowCallbacks<Result> extends Callbacks<Result> {
+  /** Only observes a failed read or verification. */
+  onFailure?: ((failure: Rust.Failure) => void) | undefined;
+}
+
+export type ManageDomainCallbacks = FlowCallbacks<Rust.DomainResult>;
+export type TroubleshootCallbacks = FlowCallbacks<Rust.Report>;
+export type CloseLeaseCallbacks = FlowCallbacks<Rust.CloseResult>;
