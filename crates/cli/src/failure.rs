@@ -26,6 +26,8 @@ pub(crate) struct Failure {
     message: String,
     details: Box<Map<String, Value>>,
     hints: Vec<String>,
+    /// Keys that stand beside `error` in the JSON document.
+    beside: Option<Box<Value>>,
 }
 
 impl Failure {
@@ -34,7 +36,14 @@ impl Failure {
     }
 
     pub(crate) fn failed(code: &'static str, message: impl Into<String>) -> Self {
-        Self { exit: Exit::Failed, code, message: message.into(), details: Box::default(), hints: Vec::new() }
+        Self {
+            exit: Exit::Failed,
+            code,
+            message: message.into(),
+            details: Box::default(),
+            hints: Vec::new(),
+            beside: None,
+        }
     }
 
     pub(crate) fn exiting(self, exit: Exit) -> Self {
@@ -60,6 +69,10 @@ impl Failure {
         self
     }
 
+    pub(crate) fn beside(self, document: Value) -> Self {
+        Self { beside: Some(Box::new(document)), ..self }
+    }
+
     pub(crate) fn is_unfinished(&self) -> bool {
         self.exit == Exit::Unfinished
     }
@@ -77,8 +90,10 @@ impl Failure {
             if !self.hints.is_empty() {
                 details.insert("hint".to_owned(), self.hints.join("; ").into());
             }
+            let mut document = self.beside.as_deref().cloned().unwrap_or_default();
+            document["error"] = json!({"code": self.code, "message": self.message, "details": details});
             // The same failure follows on standard error.
-            _ = output::json(&json!({"error": {"code": self.code, "message": self.message, "details": details}}));
+            _ = output::json(&document);
         }
         self.print();
         ExitCode::from(self.exit as u8)
@@ -107,6 +122,7 @@ impl From<Error> for Failure {
             message: error.to_string(),
             details: Box::new(error.details()),
             hints: error.next_step().map(str::to_owned).into_iter().collect(),
+            beside: None,
         }
     }
 }

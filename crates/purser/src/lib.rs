@@ -5,6 +5,8 @@
 
 /// The attribute that an implementation of the hooks, or of any other asynchronous trait here, needs.
 pub use async_trait::async_trait;
+#[cfg(feature = "compose")]
+pub use purser_compose as compose;
 pub use purser_core::*;
 #[cfg(feature = "native")]
 pub use purser_native as native;

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use purser_compose::Loaded;
+use purser_core::spec::Origin;
 use purser_protocol::{
     MetaHash,
     manifest::{self, FredPolicy},
@@ -11,23 +13,23 @@ use serde_json::json;
 use super::Context;
 use crate::{
     failure::Failure,
-    source::{self, Source},
+    output,
+    source::{self, Files, Source},
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// An app spec in JSON or YAML, or - for standard input [default: purser.yaml, purser.yml or purser.json]
-    #[arg(conflicts_with = "manifest")]
-    file: Option<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// Check a manifest, byte for byte as a provider would get it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = Files::FLAGS)]
     manifest: Option<PathBuf>,
     /// Whose rules to apply: v0.13 or pr240
     #[arg(long, value_name = "POLICY", default_value_t)]
     fred: FredPolicy,
 }
 
-pub(super) fn run(Arguments { file, manifest, fred }: Arguments, context: &Context) -> Result<(), Failure> {
+pub(super) fn run(Arguments { files, manifest, fred }: Arguments, context: &Context) -> Result<(), Failure> {
     let mut verdict = json!({"valid": true, "fredCompatibility": fred});
     let subject = match manifest {
         Some(file) => {
@@ -35,12 +37,28 @@ pub(super) fn run(Arguments { file, manifest, fred }: Arguments, context: &Conte
             source::label(&file)
         }
         None => {
-            let source = Source::read(file, None)?;
-            source.text().check(fred).map_err(|error| source.refused(&error))?;
+            let source = Source::load(files.request()?.policy(fred));
+            let Loaded { spec, findings, .. } = source.loaded();
+            verdict["valid"] = spec.is_some().into();
+            verdict["spec"] = json!(spec);
+            verdict["findings"] = json!(findings);
+            let spec = source.spec().map_err(|failure| failure.beside(verdict.clone()))?;
+            if !context.globals.json {
+                source.print_findings();
+                print_origin(spec.origin());
+            }
             source.label()
         }
     };
     context.print(&verdict, || format!("{subject} is valid under {fred}"))
+}
+
+/// One file and no variable is what anyone would expect.
+fn print_origin(Origin { files, variables, .. }: &Origin) {
+    if files.len() > 1 || !variables.is_empty() {
+        let lists = [("Files", files), ("Variables", variables)].into_iter().filter(|(_, names)| !names.is_empty());
+        lists.for_each(|(kind, names)| output::say(format!("{kind} read: {}", names.join(", "))));
+    }
 }
 
 fn check_manifest(file: &Path, fred: FredPolicy) -> Result<MetaHash, Failure> {

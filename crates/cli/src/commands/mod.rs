@@ -35,7 +35,7 @@ pub(crate) enum Command {
     Up(up::Arguments),
     /// Show what `up` would do and cost, and send nothing
     Plan(plan::Arguments),
-    /// Validate a spec or a manifest, with no network and no wallet
+    /// Validate a Compose file, a spec or a manifest, with no network and no wallet
     Check(check::Arguments),
     /// List this wallet's apps
     Ls(ls::Arguments),

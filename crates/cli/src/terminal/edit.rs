@@ -50,7 +50,10 @@ impl Draft {
             keys.insert("size".to_owned(), json!(skus[index].name));
             keys.insert("providerUuid".to_owned(), json!(skus[index].provider_uuid));
         }
-        self.spec = AppSpec::from_value(document).map_err(|error| Failure::bad_input(error.to_string()))?;
+        let mut origin = self.spec.origin().clone();
+        origin.findings.retain(|finding| finding.key != "x-purser.size");
+        let spec = AppSpec::from_value(document).map_err(|error| Failure::bad_input(error.to_string()))?;
+        self.spec = spec.with_origin(origin);
         Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))
     }
 
@@ -89,7 +92,7 @@ impl Draft {
     async fn edit_file(&mut self) -> Result<Option<Verdict>, Failure> {
         let Some(file) = self.source.editable() else { return Ok(None) };
         open_editor(file).await?;
-        let source = self.source.reread()?;
+        let source = self.source.reread();
         let spec = source.spec()?;
         if spec.name() != self.spec.name() {
             output::warn("the app keeps the name that this command started with; run it again to use the new one");

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::{Position, SpecProblem};
@@ -57,6 +58,17 @@ impl Finding {
     pub fn new(severity: Severity, key: impl Into<String>, message: impl Into<String>) -> Self {
         Self { severity, service: None, key: key.into(), message: message.into(), file: None, position: None }
     }
+
+    /// A line to print for each thing that is said, from the least grave to the most. What is said alike of
+    /// several services takes one line, as in `compose.yaml:4,9: web, db: restart: message`.
+    pub fn summary<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Vec<(Severity, String)> {
+        let mut groups: IndexMap<_, Vec<&Self>> = IndexMap::new();
+        for finding in findings {
+            groups.entry((finding.severity, &finding.file, &finding.key, &finding.message)).or_default().push(finding);
+        }
+        groups.sort_by_key(|(severity, ..), _| *severity);
+        groups.into_iter().map(|((severity, ..), group)| (severity, line(&group))).collect()
+    }
 }
 
 impl From<SpecProblem> for Finding {
@@ -73,16 +85,23 @@ impl From<SpecProblem> for Finding {
 /// As `compose.yaml:12: db: ports: message`, without the severity.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.file, self.position) {
-            (Some(file), Some(position)) => write!(f, "{file}:{}: ", position.line)?,
-            (Some(file), None) => write!(f, "{file}: ")?,
-            (None, Some(position)) => write!(f, "line {}: ", position.line)?,
-            (None, None) => {}
-        }
-        let mut subjects = self.service.iter().chain([&self.key]).filter(|subject| !subject.is_empty());
-        subjects.try_for_each(|subject| write!(f, "{subject}: "))?;
-        f.write_str(&self.message)
+        f.write_str(&line(&[self]))
     }
+}
+
+/// Findings that differ only in service and position.
+fn line(group: &[&Finding]) -> String {
+    let Some(first) = group.first() else { return String::new() };
+    let distinct = |part: fn(&Finding) -> Option<String>, separator| {
+        Vec::from_iter(group.iter().filter_map(|finding| part(finding)).collect::<IndexSet<_>>()).join(separator)
+    };
+    let place = match (first.file.clone(), distinct(|finding| Some(finding.position?.line.to_string()), ",")) {
+        (file, lines) if lines.is_empty() => file.unwrap_or_default(),
+        (Some(file), lines) => format!("{file}:{lines}"),
+        (None, lines) => format!("line {lines}"),
+    };
+    let parts = [place, distinct(|finding| finding.service.clone(), ", "), first.key.clone(), first.message.clone()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
 
 impl fmt::Display for Severity {

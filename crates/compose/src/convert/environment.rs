@@ -1,0 +1,112 @@
+//! `environment` and `env_file`.
+
+use indexmap::IndexMap;
+use purser_protocol::{manifest::child_path, text::looks_like_mnemonic};
+use serde_json::Map;
+
+use super::Draft;
+use crate::{
+    disk::{self, Entry},
+    field::{Field, listed},
+    value::Kind,
+    variables::{self, Syntax, Variable, WITHHELD},
+};
+
+const RESERVED_PREFIXES: [&str; 3] = ["LD_", "FRED_", "DOCKER_"];
+
+/// Each value, with the entry or the file that gave it.
+pub(super) type Environment<'a> = IndexMap<String, (String, Field<'a>)>;
+
+pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
+    let mut own = IndexMap::new();
+    for (name, entry) in service.get("environment").iter().flat_map(Field::entries) {
+        let value = match entry.value.kind {
+            Kind::Null if WITHHELD.contains(&name) => {
+                entry.error(variables::withheld(name));
+                continue;
+            }
+            Kind::Null => {
+                entry.value.file.scope.get(entry.import, name).filter(|value| entry.import.spend(value.len()).is_some())
+            }
+            _ => Some(entry.text().unwrap_or_default().to_owned()),
+        };
+        own.insert(name, (value, entry));
+    }
+
+    let mut environment = Environment::new();
+    for entry in service.get("env_file").iter().flat_map(Field::items) {
+        let before = |name: &str| entry.value.file.scope.get(entry.import, name).or_else(|| own.get(name)?.0.clone());
+        let variables = file(&entry).map(|(text, syntax)| {
+            variables::parse(entry.import, &text, syntax, &before, &|name| Some(environment.get(name)?.0.clone()))
+        });
+        for Variable { name, value } in variables.into_iter().flatten() {
+            match value {
+                Some(value) => _ = environment.insert(name, (value, entry.clone())),
+                None if WITHHELD.contains(&name.as_str()) => {
+                    entry.warn(format!("left out: {}", variables::withheld(&name)))
+                }
+                None => {}
+            }
+        }
+    }
+
+    let unset: Vec<_> = own.iter().filter(|(_, (value, _))| value.is_none()).collect();
+    if let Some((_, (_, first))) = unset.first() {
+        let names = listed(unset.iter().map(|(name, _)| name));
+        first.warn(format!("left out for want of a value: {names}; give one here, or in `.env`"));
+    }
+    // As in Docker, a name with no value also undoes what a file gave it.
+    environment.retain(|name, _| own.get(name.as_str()).is_none_or(|(value, _)| value.is_some()));
+    environment.extend(own.into_iter().filter_map(|(name, (value, entry))| Some((name.to_owned(), (value?, entry)))));
+    environment
+}
+
+fn file(entry: &Field) -> Option<(disk::Text, Syntax)> {
+    if entry.value.as_map().is_none() {
+        return Some((entry.read()?, Syntax::Compose));
+    }
+    entry.allow(&["path", "required", "format"]);
+    let path = Field { key: entry.key.clone(), ..entry.require("path")? };
+    let syntax = match entry.get("format") {
+        None => Syntax::Compose,
+        Some(format) if format.text()? == "raw" => Syntax::Raw,
+        Some(format) => {
+            format.error("the only format is `raw`; write that, or remove this");
+            return None;
+        }
+    };
+    if entry.is_off("required") && disk::entry(entry.import.request, &path.path()?) == Entry::Absent {
+        path.note(format!("`{}` does not exist, and is not required; create it to have it read", path.written()));
+        return None;
+    }
+    Some((path.read()?, syntax))
+}
+
+pub(super) fn write<'a>(service: &Field<'a>, environment: &Environment<'a>, draft: &mut Draft<'a>) {
+    let (mut env, mut reserved) = (Map::new(), Vec::new());
+    for (name, (value, from)) in environment {
+        let upper = name.to_ascii_uppercase();
+        if upper == "PATH" || RESERVED_PREFIXES.iter().any(|prefix| upper.starts_with(prefix)) {
+            reserved.push((name, from));
+            continue;
+        }
+        if looks_like_mnemonic(value) {
+            from.warn(format!(
+                "{} looks like a recovery phrase, and the provider can read it; leave it out if it is one",
+                listed([name])
+            ));
+        }
+        env.insert(name.clone(), value.as_str().into());
+        draft.fields.insert(child_path("env", name), from.clone());
+    }
+    for group in reserved.chunk_by(|(_, one), (_, next)| one.key == next.key) {
+        group[0].1.error(format!(
+            "providers refuse {}, as they reserve PATH and names that start with {}; set them in the image, or remove them",
+            listed(group.iter().map(|(name, _)| name)),
+            RESERVED_PREFIXES.join(", ")
+        ));
+    }
+    if let Some(field) = service.get("environment").or_else(|| service.get("env_file")) {
+        draft.set("env", env, &field);
+    }
+}

@@ -1,0 +1,142 @@
+//! From Compose's model to an app spec, with a finding for all that is lost or changed on the way.
+
+mod dependencies;
+mod environment;
+mod files;
+mod images;
+mod keys;
+mod mounts;
+mod names;
+mod ports;
+mod process;
+mod service;
+mod settings;
+mod stack;
+mod volumes;
+
+use std::collections::HashMap;
+
+use purser_core::spec::{AppName, AppSpec, Finding, Severity, SpecProblem};
+use purser_protocol::{
+    manifest::{self, child_path},
+    text::clean,
+};
+use serde_json::{Map, Value, json};
+
+pub(crate) use keys::is_service_key;
+use service::Service;
+use stack::Stack;
+
+use crate::{
+    Format, Loaded,
+    field::Field,
+    import::Import,
+    loaded::{Places, with_parents},
+    project::{self, Project},
+    recognise::Named,
+    value::Kind,
+};
+
+pub(crate) fn load(import: &Import, named: Named) -> Loaded {
+    let Some(sources) = project::sources(import, named) else { return Loaded::new(None) };
+    let mut loaded = Loaded::new(Some(Format::Compose));
+    if let Some(first) = sources.files.first() {
+        (loaded.file, loaded.label) = (first.path.clone(), Some(first.label.clone()));
+    }
+    let Some(project) = project::assemble(import, &sources) else { return loaded };
+    let root = Field::root(import, &project.root);
+    loaded.name = name(&root, &project);
+    let Some(stack) = Stack::choose(&root, &project.scope) else { return loaded };
+    let draft = draft(&stack, loaded.name.as_ref());
+    loaded.spec = draft.check(&root);
+    let place = |field: Field| (field.value.file.label.clone(), field.value.position);
+    loaded.places = Places::Compose(draft.fields.into_iter().map(|(path, field)| (path, place(field))).collect());
+    loaded
+}
+
+fn name(root: &Field, project: &Project) -> Option<AppName> {
+    let field = root.get("name").filter(|field| field.text().is_some());
+    let given = project.name.as_deref()?;
+    let name = AppName::derive(given);
+    let field = field.filter(|field| field.value.as_text() == Some(given));
+    match (&name, field) {
+        (Some(name), Some(field)) if name.as_str() != given => {
+            field.note(format!("the app is called `{name}`, since a name has only a-z, 0-9 and `-`; write that"));
+        }
+        (None, Some(field)) => field.error("this cannot name an app; use 1 to 63 of a-z, 0-9 and `-`"),
+        _ => {}
+    }
+    name
+}
+
+fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
+    keys::top_level(&stack.root);
+    for (key, field) in stack.root.entries().into_iter().filter(|(key, _)| *key != "services") {
+        if key == "x-purser" || !key.starts_with("x-") {
+            mention_unset(&Field { key: clean(key), ..field });
+        }
+    }
+    let services: Vec<_> = stack.members.values().map(|member| Service::convert(stack, member)).collect();
+    names::check_references(stack, &services);
+    volumes::check_sharing(&services);
+    ports::check_reachable(&stack.root, &services);
+
+    let mut draft = Draft::default();
+    draft.document.extend(name.map(|name| ("name".to_owned(), json!(name))));
+    settings::app(stack, &services, &mut draft);
+    let mut specs = Map::new();
+    for Service { member, draft: own, .. } in services {
+        let path = child_path("services", &member.name);
+        draft.fields.extend(own.fields.into_iter().map(|(key, field)| (format!("{path}.{key}"), field)));
+        draft.fields.insert(path, member.field.clone());
+        specs.insert(member.name.clone(), own.document.into());
+    }
+    draft.document.insert("services".to_owned(), specs.into());
+    draft
+}
+
+/// Only now is it known which values are used, and so which blanks matter.
+fn mention_unset(field: &Field) {
+    match &field.value.kind {
+        Kind::Text(scalar) => scalar.unset.iter().for_each(|unset| field.warn(unset.message())),
+        Kind::List(_) => field.items().iter().for_each(mention_unset),
+        Kind::Map(_) => field.entries().iter().for_each(|(_, entry)| mention_unset(entry)),
+        Kind::Null | Kind::Broken => {}
+    }
+}
+
+/// A spec or one of its services in the making, with the field that each path came from.
+#[derive(Default)]
+struct Draft<'a> {
+    document: Map<String, Value>,
+    fields: HashMap<String, Field<'a>>,
+}
+
+impl<'a> Draft<'a> {
+    /// An empty list or map says nothing, and is left out.
+    fn set(&mut self, key: &str, value: impl Into<Value>, from: &Field<'a>) {
+        let value = value.into();
+        if value.as_array().is_none_or(|items| !items.is_empty()) && value.as_object().is_none_or(|map| !map.is_empty())
+        {
+            self.document.insert(key.to_owned(), value);
+            self.fields.insert(key.to_owned(), from.clone());
+        }
+    }
+
+    /// Applies the rules of specs and of providers, and reports each breach at the Compose key behind it.
+    fn check(&self, root: &Field) -> Option<AppSpec> {
+        let report = |mut problem: SpecProblem| {
+            problem.hint.get_or_insert_with(|| "change it to fit".to_owned());
+            let field = with_parents(&problem.path).find_map(|path| self.fields.get(path));
+            field.unwrap_or(root).report(Severity::Error, Finding::from(problem).message);
+        };
+        let spec = AppSpec::from_value(self.document.clone().into());
+        let spec = spec.inspect_err(|error| error.problems().iter().cloned().for_each(report)).ok()?;
+        let policy = root.import.request.policy.unwrap_or_default();
+        manifest::validate(spec.manifest_json(spec.name()).as_bytes(), policy)
+            .into_iter()
+            .map(Into::into)
+            .for_each(report);
+        Some(spec)
+    }
+}

@@ -1,0 +1,122 @@
+//! What runs in a container, as whom, and how it is watched and stopped.
+
+use jiff::SignedDuration;
+use serde_json::Map;
+
+use super::Draft;
+use crate::{field::Field, value::Kind};
+
+const OPERATORS: [&str; 8] = ["&&", "||", "|", ";", "&", ">", ">>", "<"];
+
+pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
+    for (key, own, instruction) in [("entrypoint", "command", "ENTRYPOINT"), ("command", "args", "CMD")] {
+        let Some(field) = service.get(key) else { continue };
+        match words(&field) {
+            // An entrypoint of one's own does away with the image's CMD.
+            Some(words) if words.is_empty() && draft.document.contains_key("command") => {}
+            Some(words) if words.iter().all(String::is_empty) => field.warn(format!(
+                "the image's {instruction} cannot be cleared, and stays in force; put the whole command in `entrypoint`"
+            )),
+            Some(words) => draft.set(own, words, &field),
+            None => {}
+        }
+    }
+    if let Some(user) = service.get("user").filter(|user| user.text().is_some_and(|user| !user.is_empty())) {
+        draft.set("user", user.value.as_text(), &user);
+    }
+    if let Some(check) = service.get("healthcheck") {
+        health_check(&check, draft);
+    }
+    if let Some(period) = service.get("stop_grace_period") {
+        stop_grace_period(&period, draft);
+    }
+    if let Some(init) = service.get("init")
+        && let Some(flag) = init.flag()
+    {
+        draft.set("init", flag, &init);
+    }
+}
+
+fn words(field: &Field) -> Option<Vec<String>> {
+    if matches!(field.value.kind, Kind::List(_)) {
+        return Some(strings(field));
+    }
+    // To Compose a `#` is text, and to shlex the start of a comment. No argument can hold a NUL.
+    let text = field.text()?;
+    let words = Some(text).filter(|text| !text.contains('\0')).and_then(|text| shlex::split(&text.replace('#', "\0")));
+    let Some(words) = words else {
+        field.error("this cannot be split into words; close its quotes, or write a list");
+        return None;
+    };
+    if let Some(operator) = OPERATORS.iter().find(|operator| words.iter().any(|word| word == *operator)) {
+        field.warn(format!("no shell runs this, so `{operator}` is only an argument; write `sh -c \"…\"`"));
+    }
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
+fn strings(list: &Field) -> Vec<String> {
+    list.items().iter().filter_map(Field::text).map(str::to_owned).collect()
+}
+
+/// Whether a service has a check that the provider will run.
+pub(super) fn has_health_check(service: &Field) -> bool {
+    service
+        .get("healthcheck")
+        .and_then(|check| test(&check))
+        .is_some_and(|test| test.first().is_none_or(|kind| kind != "NONE"))
+}
+
+fn test(check: &Field) -> Option<Vec<String>> {
+    if check.is_on("disable") {
+        return Some(vec!["NONE".to_owned()]);
+    }
+    let test = check.get("test")?;
+    Some(match test.value.kind {
+        Kind::List(_) => strings(&test),
+        _ => vec!["CMD-SHELL".to_owned(), test.text().unwrap_or_default().to_owned()],
+    })
+}
+
+fn health_check<'a>(check: &Field<'a>, draft: &mut Draft<'a>) {
+    check.allow(&["test", "interval", "timeout", "retries", "start_period", "start_interval", "disable"]);
+    let Some(test) = test(check) else {
+        return check
+            .warn("without a `test` this is dropped, as a provider does not wait for the image's own; add one");
+    };
+    let mut own = Map::from_iter([("test".to_owned(), test.into())]);
+    for (key, field) in check.keys() {
+        match key {
+            "interval" | "timeout" | "start_period" => {
+                own.extend(duration(&field).map(|text| (key.to_owned(), text.into())))
+            }
+            "retries" => own.extend(field.number().map(|count| (key.to_owned(), count.into()))),
+            "start_interval" => field.note("`interval` applies from the start; shorten that for a quicker start"),
+            _ => {}
+        }
+        draft.fields.insert(format!("health_check.{key}"), field);
+    }
+    draft.set("health_check", own, check);
+}
+
+fn duration<'a>(field: &Field<'a>) -> Option<&'a str> {
+    let text = field.text()?;
+    if text.parse::<f64>().is_ok_and(|number| number != 0.0) {
+        field.error("a duration needs a unit; write it as `30s` or `1m30s`");
+        return None;
+    }
+    Some(text)
+}
+
+fn stop_grace_period<'a>(field: &Field<'a>, draft: &mut Draft<'a>) {
+    let Some(text) = duration(field) else { return };
+    let given = if text == "0" { Ok(SignedDuration::ZERO) } else { text.parse() };
+    let nearest = match given {
+        Ok(period) if period < SignedDuration::from_secs(1) => "1s",
+        Ok(period) if period > SignedDuration::from_secs(120) => "120s",
+        _ => return draft.set("stop_grace_period", text, field),
+    };
+    field.warn(format!(
+        "a provider allows 1s to 120s, so this becomes {nearest}; check that the app stops in that time"
+    ));
+    draft.set("stop_grace_period", nearest, field);
+}

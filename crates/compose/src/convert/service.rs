@@ -1,0 +1,124 @@
+//! One service, key by key.
+
+use purser_core::spec::APP_LABEL;
+use purser_protocol::{manifest::ImageRef, text::clean};
+use serde_json::{Map, Value};
+
+use super::{
+    Draft, dependencies, environment,
+    environment::Environment,
+    files,
+    images::{self, Known},
+    keys, mention_unset, mounts,
+    ports::{self, Ports},
+    process,
+    settings::Settings,
+    stack::{Member, Stack},
+    volumes::Volume,
+};
+use crate::{
+    field::{Field, listed},
+    variables::{self, Syntax},
+};
+
+/// Stands in for a missing image, so that the rest of a refused service is still checked.
+const NO_IMAGE: &str = "scratch";
+
+pub(super) struct Service<'s, 'a> {
+    pub(super) member: &'s Member<'a>,
+    pub(super) draft: Draft<'a>,
+    pub(super) settings: Settings<'a>,
+    pub(super) environment: Environment<'a>,
+    pub(super) ports: Ports,
+    pub(super) volumes: Vec<Volume<'a>>,
+    pub(super) known: Option<Known>,
+}
+
+impl<'s, 'a> Service<'s, 'a> {
+    pub(super) fn convert(stack: &Stack<'a>, member: &'s Member<'a>) -> Self {
+        let (field, mut draft) = (&member.field, Draft::default());
+        keys::service(field);
+        for key in field.keys().into_iter().map(|(_, key)| key).chain(field.get("x-purser")) {
+            mention_unset(&key);
+        }
+        let settings = Settings::read(field);
+        let known = image(field, &mut draft).as_ref().and_then(Known::of);
+        if let Some(size) = &settings.size {
+            draft.set("size", size.value.as_text(), size);
+        }
+        if let Some((count @ 2.., from)) = &member.replicas {
+            from.note(format!("each of the {count} replicas is billed; lower the number to pay less"));
+            draft.set("replicas", *count, from);
+        }
+        let ports = ports::convert(field, &settings, known, &mut draft);
+        let mut environment = environment::read(field);
+        files::convert(stack, field, &mut environment);
+        environment::write(field, &environment, &mut draft);
+        process::convert(field, &mut draft);
+        let volumes = mounts::convert(stack, member, &mut draft);
+        labels(field, &mut draft);
+        dependencies::convert(stack, field, &mut draft);
+        if let Some(known) = known {
+            images::advise(known, field, &draft);
+        }
+        Self { member, draft, settings, environment, ports, volumes, known }
+    }
+}
+
+fn image<'a>(service: &Field<'a>, draft: &mut Draft<'a>) -> Option<ImageRef> {
+    draft.document.insert("image".to_owned(), NO_IMAGE.into());
+    let (image, build) = (service.get("image"), service.get("build"));
+    match (&image, build) {
+        (Some(_), Some(build)) => {
+            build.warn("nothing is built, and the provider pulls `image`; push your build under that name, publicly");
+        }
+        (None, Some(build)) => {
+            build.error("nothing is built here; build the image, push it to a public registry, and name it as `image`");
+        }
+        (None, None) if service.get("provider").is_none() => {
+            Field { key: "image".to_owned(), ..service.clone() }
+                .error("there is no image; name one, such as `nginx:1.27`");
+        }
+        _ => {}
+    }
+    let field = image?;
+    draft.set("image", field.text()?, &field);
+    let image = field.text()?.parse::<ImageRef>().ok()?;
+    if !image.is_on_default_registry() {
+        let (registry, usual) = (clean(image.registry()), ImageRef::DEFAULT_REGISTRIES.join(" and "));
+        field.warn(format!(
+            "providers allow only {usual} by default, and may refuse {registry}; use a copy on one of those"
+        ));
+    }
+    Some(image)
+}
+
+fn labels<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
+    let mut labels = Map::new();
+    let (files, own) = (service.get("label_file"), service.get("labels"));
+    for file in files.iter().flat_map(Field::items) {
+        let lookup = |name: &str| file.value.file.scope.get(file.import, name);
+        let entries = file.read().map(|text| variables::parse(file.import, &text, Syntax::Compose, &lookup, &|_| None));
+        labels.extend(entries.into_iter().flatten().filter_map(|entry| Some((entry.name, entry.value?.into()))));
+    }
+    for (name, label) in own.iter().flat_map(Field::entries) {
+        labels.insert(name.to_owned(), Value::from(label.text_unless_null().unwrap_or_default()));
+    }
+    let Some(field) = own.or(files) else { return };
+    let has_prefix = |name: &str, prefix| name.to_ascii_lowercase().starts_with(prefix);
+    let count = labels.len();
+    labels.retain(|name, _| !has_prefix(name, "traefik."));
+    if labels.len() < count {
+        field.warn(
+            "the `traefik.*` labels are reserved and dropped, so they route nothing; \
+             list the port under `ports`, and the provider routes HTTPS to it",
+        );
+    }
+    let is_reserved =
+        |name: &str| name == APP_LABEL || ["fred.", "com.docker.compose."].iter().any(|p| has_prefix(name, p));
+    let (reserved, labels): (Map<_, _>, Map<_, _>) = labels.into_iter().partition(|(name, _)| is_reserved(name));
+    if !reserved.is_empty() {
+        field.warn(format!("reserved labels are dropped: {}; rename or remove them", listed(reserved.keys())));
+    }
+    draft.set("labels", labels, &field);
+}

@@ -1,0 +1,158 @@
+//! What a volume or a bind mount is for, and so whether an empty folder of the provider's can stand in for it.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::{
+    mounts::{Mount, Source, is_under},
+    service::Service,
+    stack::Stack,
+};
+use crate::{
+    disk::{self, Entry},
+    field::listed,
+};
+
+const PERSISTENCE: &str = "a volume starts empty, and lasts only under a VOLUME of the image, on a size with disk; \
+                           the plan looks at the image";
+
+const HOST_FOLDERS: &str = "/proc /sys /dev /run /var/run /lib/modules /usr/src /var/lib/docker /var/log /etc/ssl";
+const DATA_WORDS: &str = "data db database pgdata appdata storage uploads media logs cache backup backups volumes";
+const CODE_WORDS: &str = "app src code html www htdocs public dist static site conf configuration templates scripts";
+
+/// A mount that is expected to persist.
+pub(super) struct Volume<'a> {
+    pub(super) mount: Mount<'a>,
+    /// What another mount would share with it.
+    store: Option<Store<'a>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Store<'a> {
+    Named(&'a str),
+    Folder(PathBuf),
+}
+
+enum Purpose {
+    Clock,
+    Host,
+    Files,
+    Data,
+}
+
+pub(super) fn judge<'a>(stack: &Stack<'a>, mount: Mount<'a>) -> Option<Volume<'a>> {
+    let store = match mount.source {
+        Source::Bind(source) => return bind(mount, source),
+        Source::Named(name) => Some(named(stack, &mount, name)?),
+        _ => None,
+    };
+    mount.field.note(PERSISTENCE);
+    Some(Volume { mount, store })
+}
+
+fn named<'a>(stack: &Stack<'a>, Mount { field, label, .. }: &Mount, name: &'a str) -> Option<Store<'a>> {
+    let all = stack.root.get("volumes");
+    let Some(all) = all.filter(|all| all.value.get(name).is_some()) else {
+        field.error(format!(
+            "the volume of `{label}` is not defined; add it to the top-level `volumes`, or start a path with `./`"
+        ));
+        return None;
+    };
+    let Some(definition) = all.get(name) else { return Some(Store::Named(name)) };
+    definition.allow(&["name", "driver", "driver_opts", "external", "labels"]);
+    let has_driver = definition.get("driver").is_some_and(|driver| driver.text() != Some("local"));
+    if definition
+        .get("external")
+        .is_some_and(|external| external.value.as_map().is_some() || external.flag() == Some(true))
+    {
+        field.error(format!("the volume of `{label}` is external, and a provider's all start empty; remove `external`, and load the data afterwards"));
+    } else if has_driver || definition.get("driver_opts").is_some() {
+        field.error(format!("the volume of `{label}` has a driver, and a provider has only its own disk; remove `driver` and `driver_opts`"));
+    } else {
+        if let Some(labels) = definition.get("labels") {
+            labels.note("a provider's volumes have no labels; they can be removed");
+        }
+        return Some(Store::Named(name));
+    }
+    None
+}
+
+fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
+    let (field, label, request) = (&mount.field, &mount.label, mount.field.import.request);
+    let path = field.local(source);
+    let has_contents = path.as_deref().is_some_and(|path| disk::has_contents(request, path));
+    let is_file = path.as_deref().is_some_and(|path| disk::entry(request, path) == Entry::File);
+    match purpose(&mount, source, is_file, has_contents) {
+        Purpose::Clock => {
+            field.warn(format!("`{label}` is dropped, so the clock reads UTC; set the variable `TZ` for another zone"))
+        }
+        Purpose::Host => {
+            let what = if source.ends_with("docker.sock") { "Docker socket" } else { "own files" };
+            field.error(format!("`{label}` needs the host's {what}, which a provider does not share; remove it, or the service that needs it"));
+        }
+        Purpose::Files => field.error(format!(
+            "`{label}` brings in code or configuration, and nothing is uploaded; \
+             put the files in an image, or use a named volume if it may start empty"
+        )),
+        Purpose::Data => {
+            let upload = if has_contents { "what it holds now is not uploaded" } else { "nothing is uploaded" };
+            field.warn(format!("`{label}` becomes an empty volume, as {upload}; load any data after deploying"));
+            field.note(PERSISTENCE);
+            let store = path.map_or_else(|| source.into(), |path| disk::identity(request, &path));
+            return Some(Volume { mount, store: Some(Store::Folder(store)) });
+        }
+    }
+    None
+}
+
+/// The surer signs come first. A folder that gives no sign is data only if it has nothing to bring in.
+fn purpose(mount: &Mount, source: &str, is_file: bool, has_contents: bool) -> Purpose {
+    let target = mount.target.as_str();
+    let name = target.rsplit('/').next().unwrap_or_default();
+    let has_word = |path: &str, words: &str| {
+        path.split(|c: char| !c.is_alphanumeric())
+            .any(|word| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
+    };
+    if matches!(source, "/etc/localtime" | "/etc/timezone") {
+        Purpose::Clock
+    } else if source == "/"
+        || source.ends_with(".sock")
+        || HOST_FOLDERS.split(' ').any(|folder| is_under(source, folder))
+    {
+        Purpose::Host
+    } else if mount.is_read_only
+        || is_file
+        || Path::new(name).extension().is_some()
+        || Path::new(source).file_name().is_none()
+        || is_under(target, "/docker-entrypoint-initdb.d")
+    {
+        Purpose::Files
+    } else if has_word(name, DATA_WORDS) || is_under(target, "/var/lib") {
+        Purpose::Data
+    } else if is_under(target, "/etc") {
+        Purpose::Files
+    } else if has_word(source, DATA_WORDS) || !(has_contents || has_word(name, CODE_WORDS)) {
+        Purpose::Data
+    } else {
+        Purpose::Files
+    }
+}
+
+pub(super) fn check_sharing(services: &[Service]) {
+    let mut users: IndexMap<&Store, IndexMap<&str, &Mount>> = IndexMap::new();
+    for Volume { mount, store } in services.iter().flat_map(|service| &service.volumes) {
+        if let Some((store, service)) = store.as_ref().zip(mount.field.service) {
+            users.entry(store).or_default().insert(service, mount);
+        }
+    }
+    for users in users.values().filter(|users| users.len() > 1) {
+        for Mount { field, label, .. } in users.values() {
+            field.error(format!(
+                "`{label}` is shared by {}, and every container has storage of its own; \
+                 keep it in one service, or share through a database or object store",
+                listed(users.keys())
+            ));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The state of one load: what was read, what was found, and how much more work is allowed.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    path::Path,
+};
+
+use indexmap::IndexSet;
+use purser_core::spec::{Finding, Origin, Position, Severity};
+
+use crate::{
+    Loaded, Request,
+    disk::{self, ChosenBy, Text, Unreadable},
+};
+
+/// How much may be read, copied and expanded in all, so that a few lines cannot stand for gigabytes.
+const MAX_BYTES: usize = 16 << 20;
+/// What opening a file counts for, however short it is.
+const FILE_BYTES: usize = 16 << 10;
+const MAX_FINDINGS: usize = 1000;
+
+pub(crate) struct Import<'r> {
+    pub(crate) request: &'r Request,
+    files: RefCell<IndexSet<String>>,
+    variables: RefCell<BTreeSet<String>>,
+    findings: RefCell<Vec<Finding>>,
+    /// The worst of the findings that there was no room for.
+    unlisted: Cell<Option<Severity>>,
+    spent: Cell<usize>,
+}
+
+impl<'r> Import<'r> {
+    pub(crate) fn new(request: &'r Request) -> Self {
+        Self {
+            request,
+            files: RefCell::default(),
+            variables: RefCell::default(),
+            findings: RefCell::default(),
+            unlisted: Cell::default(),
+            spent: Cell::default(),
+        }
+    }
+
+    /// There is no text once the allowance is spent.
+    pub(crate) fn read(&self, path: &Path, chooser: ChosenBy) -> Result<Option<Text>, Unreadable> {
+        if self.spend(FILE_BYTES).is_none() {
+            return Ok(None);
+        }
+        let (label, text) = (disk::label(path), disk::read(self.request, path, chooser)?);
+        self.files.borrow_mut().insert(label.clone());
+        Ok(self.spend(text.len()).map(|()| Text { path: Some(path.to_owned()), label, text }))
+    }
+
+    /// Reads a file that no key names, and reports a failure.
+    pub(crate) fn read_or_report(&self, path: &Path, chooser: ChosenBy) -> Option<Text> {
+        self.read(path, chooser).inspect_err(|error| self.refuse(error.message(&disk::label(path)))).ok()?
+    }
+
+    /// Counts work. Where this gives nothing, the load is bound to fail and the caller need only stop.
+    pub(crate) fn spend(&self, bytes: usize) -> Option<()> {
+        self.spent.set(self.spent.get().saturating_add(bytes));
+        (self.spent.get() <= MAX_BYTES).then_some(())
+    }
+
+    pub(crate) fn used_variable(&self, name: String) {
+        self.variables.borrow_mut().insert(name);
+    }
+
+    pub(crate) fn refuse(&self, message: String) {
+        self.report(Finding::new(Severity::Error, "", message));
+    }
+
+    pub(crate) fn report_at(&self, mut finding: Finding, file: &str, position: Option<Position>) {
+        (finding.file, finding.position) = (Some(file.to_owned()), position);
+        self.report(finding);
+    }
+
+    pub(crate) fn report(&self, finding: Finding) {
+        let mut findings = self.findings.borrow_mut();
+        // Errors have room of their own, so that notes cannot crowd them out.
+        let room = if finding.severity == Severity::Error { MAX_FINDINGS } else { MAX_FINDINGS * 4 / 5 };
+        if findings.len() >= room {
+            self.unlisted.set(self.unlisted.get().max(Some(finding.severity)));
+        } else if self.spend(0).is_some() && !findings.contains(&finding) {
+            findings.push(finding);
+        }
+    }
+
+    pub(crate) fn finish(self, loaded: Loaded) -> Loaded {
+        let is_too_large = self.spend(0).is_none();
+        let (files, mut findings) = (self.files.into_inner(), self.findings.into_inner());
+        let rank = |file: &String| files.get_index_of(file);
+        findings
+            .sort_by_cached_key(|finding| (finding.file.is_none(), finding.file.as_ref().map(rank), finding.position));
+        if is_too_large {
+            let message = format!(
+                "with its variables, `extends` and `include` written out, the app is over {} MiB; make it smaller",
+                MAX_BYTES >> 20
+            );
+            findings.push(Finding::new(Severity::Error, "", message));
+        }
+        let more = |severity| Finding::new(severity, "", "there are more findings; see to these and check again");
+        findings.extend(self.unlisted.get().map(more));
+
+        let mut origin = Origin::default();
+        origin.files = files.into_iter().collect();
+        origin.variables = self.variables.into_inner().into_iter().collect();
+        origin.findings.clone_from(&findings);
+        let is_valid = findings.iter().all(|finding| finding.severity != Severity::Error);
+        Loaded { spec: loaded.spec.filter(|_| is_valid).map(|spec| spec.with_origin(origin)), findings, ..loaded }
+    }
+}

@@ -1,0 +1,47 @@
+//! Reads a Compose file or an app spec, and reports all that a provider cannot run as written.
+//!
+//! [`load`] is how every host reads an app from disk. It opens no socket, and sees no variables but those that
+//! its [`Request`] hands in.
+//!
+//! ```
+//! use purser_compose::{Request, load};
+//!
+//! let text = "name: hello\nservices: {web: {image: 'traefik/whoami:${TAG}', ports: ['80:80']}}";
+//! let loaded = load(&Request::new(".").text("the example", text).variables([("TAG", "v1.11")]).confined());
+//! let (name, spec) = loaded.app()?;
+//! assert_eq!(name.as_str(), "hello");
+//! assert_eq!(spec.origin().variables, ["TAG"]);
+//! # Ok::<(), purser_core::Error>(())
+//! ```
+
+mod convert;
+mod disk;
+mod field;
+mod import;
+mod loaded;
+mod plain;
+mod project;
+mod recognise;
+mod request;
+mod value;
+mod variables;
+
+pub use loaded::{Format, Loaded};
+pub use request::Request;
+
+use import::Import;
+use recognise::Start;
+
+/// The size of a service for which none is chosen.
+pub const DEFAULT_SIZE: &str = "docker-nano";
+
+/// Reads the app that a request names, or else the one in its folder. What goes wrong is among the findings.
+pub fn load(request: &Request) -> Loaded {
+    let import = Import::new(request);
+    let loaded = match recognise::start(&import) {
+        Some(Start::Spec(file)) => return plain::load(request, file),
+        Some(Start::Compose(named)) => convert::load(&import, named),
+        None => Loaded::new(None),
+    };
+    import.finish(loaded)
+}

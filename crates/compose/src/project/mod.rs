@@ -1,0 +1,109 @@
+//! From files to one model, as Compose builds it: nothing here knows what a provider can run.
+
+mod discover;
+mod document;
+mod extends;
+mod include;
+mod merge;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use purser_core::spec::{
+    AppName,
+    tree::{Content, Node},
+};
+
+pub(crate) use discover::{Sources, sources};
+
+use crate::{
+    disk::{self, Text},
+    field::Field,
+    import::Import,
+    recognise::has_compose_name,
+    value::{File, Value},
+    variables::{Scope, expand},
+};
+
+const PROJECT_NAME: &str = "COMPOSE_PROJECT_NAME";
+
+/// The keys that an included file brings along.
+const RESOURCES: [&str; 6] = ["services", "networks", "volumes", "secrets", "configs", "models"];
+
+pub(crate) struct Project {
+    pub(crate) root: Value,
+    /// As Compose has it, which may be no app's name.
+    pub(crate) name: Option<String>,
+    pub(crate) scope: Rc<Scope>,
+}
+
+/// There is none if a file is missing or unreadable, since all that could be said of the rest would be doubtful.
+pub(crate) fn assemble(import: &Import, Sources { files, folder, scope }: &Sources) -> Option<Project> {
+    let parsed: Vec<_> = files.iter().map(|file| document::parse(import, file)).collect();
+    let parsed: Vec<_> = parsed.into_iter().collect::<Option<_>>()?;
+    let given = import.request.name.as_ref().map(AppName::to_string).or_else(|| scope.setting(import, PROJECT_NAME));
+    let name = given
+        .or_else(|| parsed.iter().flatten().rev().find_map(|document| own_name(import, document, scope)))
+        .or_else(|| default_name(import, files.first()?, folder));
+    let named: HashMap<_, _> = name.iter().map(|name| (PROJECT_NAME.to_owned(), name.clone())).collect();
+    let scope = scope.clone().with(named);
+    let mut assembly = Assembly { import, open: Vec::new(), included: HashSet::new() };
+    let root = assembly.layers(files.iter().zip(parsed), folder, &scope)?;
+    Some(Project { root, name, scope })
+}
+
+/// A document's `name`, which is needed before the rest can be interpolated.
+fn own_name(import: &Import, document: &Node, scope: &Scope) -> Option<String> {
+    let Content::Map(keys) = &document.content else { return None };
+    let Content::Scalar { text, .. } = &keys.get("name")?.1.content else { return None };
+    Some(expand(import, text, &|name| scope.get(import, name)).ok()?.0).filter(|name| !name.is_empty())
+}
+
+/// Docker always takes the folder's name, but `blog.yaml` and `shop.yaml` must not replace each other.
+fn default_name(import: &Import, first: &Text, folder: &Path) -> Option<String> {
+    let is_own = |path: &&Path| !has_compose_name(path) && import.request.folder.join(path).is_file();
+    let stem = first.path.as_deref().filter(is_own).and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+    let name = stem.or_else(|| disk::folder_name(import.request, folder))?;
+    Some(AppName::derive(&name).map_or(name, |name| name.to_string()))
+}
+
+struct Assembly<'a> {
+    import: &'a Import<'a>,
+    /// The files being included, outermost first.
+    open: Vec<PathBuf>,
+    /// The files and folder of each finished `include`, so that one reached by two ways counts once.
+    included: HashSet<Vec<PathBuf>>,
+}
+
+impl Assembly<'_> {
+    /// Files that override each other, as one model.
+    fn layers<'t>(
+        &mut self,
+        files: impl Iterator<Item = (&'t Text, Vec<Rc<Node>>)>,
+        folder: &Path,
+        scope: &Rc<Scope>,
+    ) -> Option<Value> {
+        let mut model = None;
+        for (text, documents) in files {
+            let file = Rc::new(File { label: text.label.clone(), folder: folder.to_owned(), scope: scope.clone() });
+            let depth = self.open.len();
+            self.open.extend(text.path.iter().map(|path| disk::identity(self.import.request, path)));
+            for document in documents {
+                let mut own = document::read(self.import, &document, &file)?;
+                let included = self.includes(&Field::root(self.import, &own))?;
+                extends::resolve(self.import, &mut own, &included)?;
+                for layer in included.into_iter().chain([own]) {
+                    merge::layer(&mut model, layer);
+                }
+            }
+            self.open.truncate(depth);
+        }
+        if model.is_none() {
+            self.import.refuse("the Compose file is empty; give it `services`".to_owned());
+        }
+        model
+    }
+}

@@ -1,0 +1,11 @@
+//! Folders of files go in, and a spec and findings come out.
+
+mod confinement;
+mod finding;
+mod folder;
+mod limits;
+mod merging;
+mod services;
+mod settings;
+mod storage;
+mod variables;
