@@ -41,9 +41,9 @@ test("a prompt becomes a deploy only when its plan is approved", async (t) => {
 test("an agent's plan outlasts its reply, and a risk must be accepted", async (t) => {
   const { service, page, button, send, shows, idle } = await visit(browser, t);
   const spec = { image: "redis:7", port: 6379, size: "vault-small", storage: "storage-10g" };
-  await page.getByLabel("Agent", { exact: true }).selectOption("one");
+  await page.getByLabel("Agent", { exact: true }).selectOption("asker");
   await page.getByLabel("Permissions", { exact: true }).selectOption("allow_all");
-  await send("one", `propose up ${JSON.stringify({ name: "blog", spec })}; say It is up to you.`);
+  await send("asker", JSON.stringify({ up: { name: "blog", spec } }));
   await shows("It is up to you.");
   await planOf(page).getByText("Risk:").waitFor();
   await button("Approve").click();

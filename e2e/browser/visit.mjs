@@ -26,7 +26,6 @@ class Service {
     writeFileSync(join(home, "config.toml"), STAND_IN_CONFIG + asker);
     const offline = { PURSER_IMAGE_CHECK: "off", PURSER_SANDBOX_CONTAINERS: "off" };
     this.#options = { cwd, env: { PURSER_HOME: home, PATH: nothing, ...offline, ...variables } };
-    this.write("compose.yaml", "name: blog\nservices:\n  web:\n    image: nginx:1.27\n    ports: ['80:80']\n");
   }
 
   /** On the same port as before, if it ran before. */
