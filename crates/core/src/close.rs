@@ -14,8 +14,9 @@ use crate::{
     Error, ErrorKind, FlowHooks, Options, Outcome, Purser, Receipt, Reconciliation, RiskKind, Selection,
     TransactionPurpose,
     flow::{reported, run_flow},
+    maintenance::last_good,
     money::{Look, Proposal, Transacted},
-    plan::STORAGE,
+    plan::{STORAGE, describe_volumes, volumes_of},
     records::{Operation, Purpose},
     session::Session,
 };
@@ -110,8 +111,8 @@ impl Session<'_> {
     async fn close(&self, lease: LeaseUuid, hooks: &dyn FlowHooks<CloseResult>) -> Result<CloseResult, Error> {
         let (lock, _held) = self.lock_lease(lease).await?;
         let mut operation = Operation::new(&*self.clock, &lock, Purpose::Close, Some(lease));
-        let first = OnceLock::new();
-        let sent = self.ask_and_send(&mut operation, hooks, || self.propose_stop(lease, &first, true)).await;
+        let (first, volumes) = (OnceLock::new(), OnceLock::new());
+        let sent = self.ask_and_send(&mut operation, hooks, || self.propose_stop(lease, &first, Some(&volumes))).await;
         let mut stopped = match self.reconcile(lease, sent, first.get()).await {
             Ok(stopped) => stopped,
             Err(error) => return Err(self.give_up(&mut operation, error.with_lease(lease)).await),
@@ -133,16 +134,17 @@ impl Session<'_> {
     ) -> Result<CloseResult, Error> {
         let ceiling = self.observe_wallet().await?.ample_fees(RECOVERY_FEE);
         let first = OnceLock::new();
-        let sent = self.send_within(operation, &ceiling, || self.propose_stop(lease, &first, false)).await;
+        let sent = self.send_within(operation, &ceiling, || self.propose_stop(lease, &first, None)).await;
         self.reconcile(lease, sent, first.get()).await
     }
 
-    /// `first` is the state that the lease was first seen in. Only with a new question may a cancel become a close.
+    /// `first` is the state that the lease was first seen in. Only with a new question may a cancel become a close;
+    /// where one is asked, `volumes` keeps what the provider said is at stake.
     async fn propose_stop(
         &self,
         uuid: LeaseUuid,
         first: &OnceLock<LeaseState>,
-        asks: bool,
+        volumes: Option<&OnceLock<Option<String>>>,
     ) -> Result<Look<Lease>, Error> {
         let wallet = self.observe_wallet().await?;
         let lease = self.own_lease(uuid).await?;
@@ -152,16 +154,29 @@ impl Session<'_> {
         let is_as_first_seen = *first.get_or_init(|| lease.state) == lease.state;
         let (purpose, message) = match lease.state {
             LeaseState::Pending => (TransactionPurpose::CancelLease, Message::CancelLeases(vec![uuid])),
-            LeaseState::Active if asks || is_as_first_seen => {
+            LeaseState::Active if volumes.is_some() || is_as_first_seen => {
                 (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new()))
             }
             state => return Err(Error::new(ErrorKind::TransactionFailed, format!("lease {uuid} is {state}"))),
         };
-        let has_storage =
-            lease.items.iter().skip(1).any(|item| item.service_name.as_deref().is_none_or(|name| name == STORAGE));
-        let risk = RiskKind::DataLoss.because("This lease has a storage item, and what is stored there is destroyed.");
-        let risks = if has_storage && lease.state == LeaseState::Active { vec![risk] } else { Vec::new() };
+        let mut stakes = Vec::new();
+        if let Some(volumes) = volumes.filter(|_| lease.state == LeaseState::Active) {
+            if volumes.get().is_none() {
+                _ = volumes.set(self.expected_volumes(&lease).await);
+            }
+            stakes.extend(volumes.get().into_iter().flatten().map(|all| format!("The data of {all} is destroyed.")));
+            let storage = "This lease has a storage item, and what is stored there is destroyed.";
+            stakes.extend(has_storage_item(&lease).then(|| storage.to_owned()));
+        }
+        let risks = stakes.into_iter().map(|stake| RiskKind::DataLoss.because(stake)).collect();
         Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text: describe(&lease), risks })))
+    }
+
+    /// The volumes that the app's spec named. A provider that does not answer must not keep a lease from being closed.
+    async fn expected_volumes(&self, lease: &Lease) -> Option<String> {
+        let provider = self.provider_at(&self.provider_url(lease).await.ok()?).ok()?;
+        let (_, manifest) = last_good(&provider.releases(lease.uuid).await.ok()?)?;
+        describe_volumes(&volumes_of(&manifest))
     }
 
     /// After a failed teardown the lease is read once more: it may have ended, or been acknowledged, meanwhile.
@@ -217,16 +232,20 @@ impl Session<'_> {
         }
     }
 
-    /// An interrupted deploy has nothing left to finish. If this fails, resuming finds the same.
+    /// An interrupted deploy or update has nothing left to finish. If this fails, resuming finds the same.
     async fn conclude_deploys_of(&self, lease: LeaseUuid) {
         let open = self.records(Selection::Open).await.unwrap_or_default().operations;
-        for found in open.iter().filter(|operation| operation.lease == Some(lease) && operation.deployment().is_some())
-        {
+        let starts_app = |operation: &Operation| operation.deployment().is_some() || operation.rollout().is_some();
+        for found in open.iter().filter(|operation| operation.lease == Some(lease) && starts_app(operation)) {
             if let Ok(Some((mut operation, _held))) = self.take_over(found).await {
                 self.conclude(&mut operation, Outcome::Cancelled, Some("its lease was closed".to_owned())).await;
             }
         }
     }
+}
+
+pub(crate) fn has_storage_item(lease: &Lease) -> bool {
+    lease.items.iter().skip(1).any(|item| item.service_name.as_deref().is_none_or(|name| name == STORAGE))
 }
 
 fn ended_by(lease_uuid: LeaseUuid, purpose: TransactionPurpose, receipt: Receipt) -> CloseResult {

@@ -82,7 +82,7 @@ impl Purser {
             transactions.entry(&attempt.operation).or_default().push(summarise(attempt));
         }
         let names: HashMap<_, _> = (records.operations.iter())
-            .filter_map(|operation| Some((operation.lease?, operation.deployment()?.name.clone()?)))
+            .filter_map(|operation| Some((operation.lease?, operation.name()?.clone())))
             .collect();
         let entries = records.operations.iter().map(|operation| HistoryEntry {
             operation_id: operation.id.clone(),

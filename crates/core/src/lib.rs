@@ -21,6 +21,7 @@ mod images;
 mod inspect;
 mod limits;
 mod logs;
+mod maintenance;
 mod memo;
 mod memory_journal;
 mod money;
@@ -57,6 +58,7 @@ pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
 pub use inspect::{HostedLease, Inspector};
 pub use limits::Limits;
 pub use logs::{LogEvent, LogQuery, Logs};
+pub use maintenance::ReleaseResult;
 pub use memory_journal::MemoryJournal;
 pub use network::Network;
 pub use plan::{

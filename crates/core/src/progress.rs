@@ -142,6 +142,12 @@ pub enum Progress {
     },
     /// The call was interrupted before anything was sent.
     Cancelled,
+    /// An update, a rollback or a restart is in the journal and on its way to the provider.
+    #[non_exhaustive]
+    ReleaseRequested {
+        /// The lease.
+        lease_uuid: LeaseUuid,
+    },
 }
 
 /// What the first look at a new app showed.

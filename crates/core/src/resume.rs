@@ -1,6 +1,7 @@
 //! Finishing what the journal has open.
 //!
-//! Resuming sends bytes that were already signed, and carries a paid lease through to a running app.
+//! Resuming sends bytes that were already signed, carries a paid lease through to a running app, and sees an
+//! update through to its release or to the last good manifest.
 //! It never signs an operation's first transaction anew, since the approval may be long past.
 
 use purser_protocol::LeaseUuid;
@@ -29,7 +30,7 @@ pub struct Resumed {
     pub description: String,
     /// How it ended; absent if it is still open.
     pub outcome: Option<Outcome>,
-    /// The running app, if it was a deploy that succeeded.
+    /// The running app, if it was a deploy or a change to an app that succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<DeployResult>,
     /// Why it failed, or is still open.
@@ -62,6 +63,10 @@ impl Purser {
             let finished = match operation.purpose {
                 Purpose::Deploy(_) => {
                     Box::pin(Deploy::new(session.clone(), hooks, options).resume(&mut operation)).await
+                }
+                Purpose::Rollout(_) => {
+                    let rolled_out = Box::pin(session.roll_out(&mut operation, options.ready_timeout)).await;
+                    rolled_out.map(|done| done.map(|done| done.result))
                 }
                 _ => Box::pin(session.resume_transaction(&mut operation)).await.map(|_| None),
             };

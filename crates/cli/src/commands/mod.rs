@@ -10,6 +10,8 @@ mod history;
 mod logs;
 mod ls;
 mod plan;
+mod release;
+mod restore;
 mod resume;
 mod status;
 mod up;
@@ -31,7 +33,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Deploy an app: show its plan, ask, and wait until it runs
+    /// Create, update or replace an app: show the plan, ask, and wait until it runs
     Up(up::Arguments),
     /// Show what `up` would do and cost, and send nothing
     Plan(plan::Arguments),
@@ -45,6 +47,12 @@ pub(crate) enum Command {
     Logs(logs::Arguments),
     /// Find out why an app is down
     Doctor(AppArgument),
+    /// Recreate an app's containers, keeping their volumes
+    Restart(release::Arguments),
+    /// Go back to the manifest that ran before
+    Rollback(release::Arguments),
+    /// Start a closed app again, on data that its provider has retained
+    Restore(restore::Arguments),
     /// End an app and stop paying for it
     Down(AppArgument),
     /// Set, clear or look up a custom domain
@@ -84,6 +92,9 @@ pub(crate) fn run(command: Command, home: Home, globals: Globals) -> Result<(), 
             Command::Status(app) => status::run(app, context).await,
             Command::Logs(arguments) => logs::run(arguments, context).await,
             Command::Doctor(app) => doctor::run(app, context).await,
+            Command::Restart(arguments) => release::run(release::Kind::Restart, arguments, context).await,
+            Command::Rollback(arguments) => release::run(release::Kind::Rollback, arguments, context).await,
+            Command::Restore(arguments) => restore::run(arguments, context).await,
             Command::Down(app) => down::run(app, context).await,
             Command::Domain(command) => domain::run(command, context).await,
             Command::Resume(arguments) => resume::run(arguments, context).await,

@@ -24,12 +24,24 @@ pub(crate) struct Arguments {
 /// How a paid lease is seen through to a running app.
 #[derive(clap::Args)]
 pub(super) struct Launch {
-    /// How long to wait for the app to start, such as 90s or 15m
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
-    wait: Duration,
+    #[command(flatten)]
+    wait: Wait,
     /// If the lease is paid for but the app does not start, take the first of these that applies
     #[arg(long, value_name = "CHOICE", value_enum, value_delimiter = ',')]
     recover: Vec<Choice>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Wait {
+    /// How long to wait for the app to start, such as 90s or 15m
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    wait: Duration,
+}
+
+impl Wait {
+    pub(super) fn options(&self, terminal: &Terminal) -> Options {
+        terminal.options().ready_timeout(self.wait)
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,7 +60,7 @@ impl Launch {
             Choice::CancelLease => Recovery::CancelLease,
             Choice::CloseLease => Recovery::CloseLease,
         });
-        let options = terminal.options().ready_timeout(self.wait);
+        let options = self.wait.options(&terminal);
         (terminal.recovering(choices.collect()), options)
     }
 }
@@ -79,6 +91,8 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
     let (name, result) = (&up.name, &up.result);
     output::say(match up.action {
         Action::Unchanged => format!("\n{name} is running as lease {}, which it had already.", result.lease_uuid),
+        Action::Updated => format!("\n{name} is updated, and running as lease {}.", result.lease_uuid),
+        Action::Replaced => format!("\n{name} is replaced, and running as lease {}.", result.lease_uuid),
         _ => format!("\n{name} is running as lease {}.", result.lease_uuid),
     });
     if result.urls.is_empty() {
@@ -88,7 +102,7 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         ));
     }
     context.print(&up, || addresses(result))?;
-    if result.custom_domain.is_some() && up.action != Action::Unchanged {
+    if result.custom_domain.is_some() && terminal.has_paid() {
         domain::advise(&purser, &terminal, result.lease_uuid).await;
     }
     Ok(())

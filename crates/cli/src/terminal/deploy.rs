@@ -102,9 +102,7 @@ impl DeployHooks for DeployHost<'_> {
         if terminal.approver == Approver::Person {
             return self.ask_about(plan).await;
         }
-        let flag = |coin: &Coin| format!("--fund {}", self.denoms().format(coin).replace(' ', ""));
-        let fund = (!plan.funding.is_empty()).then(|| plan.funding.iter().map(flag).collect::<Vec<_>>().join(" "));
-        terminal.judge_by_flags(terminal.policy.on_plan(plan).await.map(drop), &plan.risks, fund)?;
+        terminal.judge_by_flags(terminal.policy.on_plan(plan).await.map(drop), &plan.risks, &plan.funding)?;
         Ok(Verdict::Confirm)
     }
 

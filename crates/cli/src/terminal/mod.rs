@@ -10,7 +10,9 @@ use async_trait::async_trait;
 pub(crate) use deploy::DeployHost;
 use progress::Reporter;
 pub(crate) use progress::Verbosity;
-use purser_core::{Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind};
+use purser_core::{
+    DenomMap, Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind,
+};
 use purser_protocol::Coin;
 use signals::Stop;
 
@@ -31,6 +33,7 @@ pub(crate) struct Terminal {
     recoveries: Vec<Recovery>,
     is_mainnet: bool,
     has_faucet: bool,
+    denoms: DenomMap,
     reporter: Reporter,
     stop: Stop,
     /// How this network is named in a command that a message suggests.
@@ -50,6 +53,7 @@ impl Terminal {
             recoveries: Vec::new(),
             is_mainnet: network.is_mainnet,
             has_faucet: network.faucet_url.is_some(),
+            denoms: network.denoms.clone(),
             reporter: Reporter::new(),
             stop: Stop::default(),
             network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
@@ -87,6 +91,11 @@ impl Terminal {
         self.stop.unless_stopped(tokio::time::sleep(time)).await.is_some()
     }
 
+    /// Whether a flow has sent a transaction.
+    pub(crate) fn has_paid(&self) -> bool {
+        self.reporter.has_paid()
+    }
+
     /// A command to suggest, on the same network as this one.
     pub(crate) fn command(&self, arguments: &str) -> String {
         format!("`purser {arguments}{}`", self.network_flag)
@@ -111,9 +120,8 @@ impl Terminal {
             (ErrorKind::Unconfirmed, Some((doctor, _))) => {
                 failure.without_hints().hint(format!("{doctor} says how it stands"))
             }
-            (ErrorKind::AppExists, Some((_, down))) => {
-                failure.without_hints().hint(format!("end it first with {down}, or pass another --name"))
-            }
+            (ErrorKind::AppExists, Some((_, down))) => failure.hint(format!("{down} ends it")),
+            (ErrorKind::ReleaseFailed, Some((doctor, _))) => failure.hint(format!("{doctor} says how it stands")),
             (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
             (ErrorKind::NotReady { shortfalls, .. }, _) if self.has_faucet && !shortfalls.is_empty() => {
                 failure.hint(format!("{} asks for test tokens", self.command("wallet faucet")))
@@ -127,7 +135,7 @@ impl Terminal {
     }
 
     /// The answer when no person is asked. A refusal names every flag that is missing.
-    fn judge_by_flags(&self, verdict: Result<(), Error>, risks: &[Risk], fund: Option<String>) -> Result<(), Error> {
+    fn judge_by_flags(&self, verdict: Result<(), Error>, risks: &[Risk], funding: &[Coin]) -> Result<(), Error> {
         let refusal = match (verdict, self.approver) {
             (Ok(()), Approver::Flags) => return Ok(()),
             (Err(error), _) if *error.kind() != ErrorKind::ApprovalNeeded => return Err(error),
@@ -136,6 +144,7 @@ impl Terminal {
         };
         let yes = (self.approver != Approver::Flags).then(|| "--yes".to_owned());
         let risks = self.unaccepted(risks).map(|risk| format!("--accept-risk {}", risk.name));
+        let fund = funding.iter().map(|coin| format!("--fund {}", self.denoms.format(coin).replace(' ', "")));
         let mut flags: Vec<_> = yes.into_iter().chain(risks).chain(fund).collect();
         flags.dedup();
         Err(refusal.hint(format!("to approve it, run it again with {}", flags.join(" "))))
@@ -196,7 +205,10 @@ impl<R> FlowHooks<R> for Terminal {
         output::say(format!("\n{}\n", progress::highlighted(&prompt.text)));
         if self.approver != Approver::Person {
             let verdict = FlowHooks::<R>::on_confirm(&self.policy, prompt).await.map(drop);
-            return self.judge_by_flags(verdict, &prompt.risks, None).map(|()| true);
+            // `credit fund` states its amount as an argument.
+            let is_stated = verdict.as_ref().err().is_none_or(|error| !error.details().contains_key("funding"));
+            let funding = if is_stated { &[][..] } else { &prompt.funding };
+            return self.judge_by_flags(verdict, &prompt.risks, funding).map(|()| true);
         }
         Ok(self.choose("Go ahead? [y]es, [N]o: ", &["yes", "no"]).await == Some("yes") && self.insist(prompt).await)
     }

@@ -39,12 +39,20 @@ struct State {
     spinner: Option<ProgressBar>,
     awaited: String,
     has_sent: bool,
+    has_paid: bool,
 }
 
 impl Reporter {
     pub(super) fn new() -> Self {
         let (verbosity, start) = (Verbosity::read(), Instant::now());
-        Self(Mutex::new(State { verbosity, start, spinner: None, awaited: String::new(), has_sent: false }))
+        Self(Mutex::new(State {
+            verbosity,
+            start,
+            spinner: None,
+            awaited: String::new(),
+            has_sent: false,
+            has_paid: false,
+        }))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -57,7 +65,7 @@ impl Reporter {
             // The time that a person spent reading is not the network's.
             Progress::UserConfirmed => state.start = Instant::now(),
             Progress::TransactionSent { transaction_hash, .. } => {
-                state.has_sent = true;
+                (state.has_sent, state.has_paid) = (true, true);
                 state.done(format!("sent transaction {transaction_hash}"));
                 state.spin("waiting for a block");
             }
@@ -68,6 +76,11 @@ impl Reporter {
             Progress::ManifestUploaded { .. } => {
                 state.done("the provider has the manifest");
                 state.spin("waiting for the app");
+            }
+            Progress::ReleaseRequested { .. } => {
+                state.has_sent = true;
+                state.done("asked the provider for a new release");
+                state.spin("waiting for the release");
             }
             Progress::PollingForReadiness { state: lease, provision_status, .. } => {
                 state.wait(&match (lease, provision_status) {
@@ -103,6 +116,10 @@ impl Reporter {
         if state.has_sent {
             output::say("Stopping, after a short wait to learn what was paid for. Press Ctrl-C again to leave now.");
         }
+    }
+
+    pub(super) fn has_paid(&self) -> bool {
+        self.state().has_paid
     }
 
     pub(super) fn has_sent(&self) -> bool {

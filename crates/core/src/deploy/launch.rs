@@ -2,19 +2,19 @@
 
 use futures_util::try_join;
 use purser_protocol::{
-    LeaseUuid, TransportFault,
+    LeaseUuid,
     chain::{Lease, LeaseState},
-    manifest::Service,
+    manifest::{Domain, Service},
     provider::{Connection, ProviderError},
     retry,
 };
 
 use super::{
-    Deploy, DeployResult,
+    Deploy, DeployResult, Landed,
     pay::{ClaimFee, Paid},
 };
 use crate::{
-    Error, ErrorKind, Outcome, Progress, Receipt, SavedManifest, Step,
+    Error, ErrorKind, Outcome, Progress, Receipt, Step,
     domain::DomainChange,
     records::{Deployment, Operation},
     runway::seconds_between,
@@ -63,22 +63,38 @@ impl Deploy<'_> {
 
 impl Launch<'_> {
     pub(super) async fn start(&mut self) -> Result<Running, Setback> {
-        let first = if self.deployment.claim.is_some() { Step::SetDomain } else { Step::Upload };
+        let first =
+            if self.deployment.claim.is_some() && !self.claim_is_a_move() { Step::SetDomain } else { Step::Upload };
         let lease = self.check_lease().await.map_err(|error| (first, error))?;
         let is_pending = lease.state == LeaseState::Pending;
         let is_late = is_pending && !self.is_fresh && self.is_about_to_expire(&lease).await;
         if !is_late {
-            Box::pin(self.claim_domain(&lease)).await?;
+            // A domain that an old lease still serves moves only once this one runs.
+            if !self.claim_is_a_move() {
+                Box::pin(self.claim_domain(&lease)).await?;
+            }
             // A billing-only SKU is acknowledged at once, and only the upload's refusal shows it.
             if is_pending || self.is_fresh {
                 let call = self.deploy.session.call.clone();
                 call.race(self.upload()).await.map_err(|error| (Step::Upload, error))?;
             }
         }
-        let running = self.wait().await.map_err(|error| (Step::Poll, error))?;
+        let mut running = self.wait().await.map_err(|error| (Step::Poll, error))?;
+        if let Some(succession) = self.deployment.succession.clone() {
+            let handed_over = async {
+                Box::pin(self.hand_over(&succession)).await?;
+                self.deploy.session.existing_lease(self.lease).await
+            };
+            running.lease = handed_over.await.map_err(|error| (Step::Handover, error))?;
+        }
         // This makes a claim that was put off, or finds that one was undone during the wait.
         Box::pin(self.claim_domain(&running.lease)).await?;
         Ok(running)
+    }
+
+    fn claim_is_a_move(&self) -> bool {
+        let mut moves = self.deployment.moves().iter();
+        self.deployment.claim.as_ref().is_some_and(|claim| moves.any(|step| step.domain == claim.domain))
     }
 
     /// Whether the lease was active already, so that this call has nothing to send or to resume.
@@ -153,13 +169,16 @@ impl Launch<'_> {
     }
 
     async fn upload(&mut self) -> Result<(), Error> {
+        if let Some(from) = self.deployment.restores {
+            return Box::pin(self.adopt_volumes(from)).await;
+        }
         let session = &self.deploy.session;
         let provider = session.provider_at(&self.deployment.provider_url)?;
         for attempt in 0.. {
             let Err(error) = provider.upload(self.lease, self.deployment.manifest.as_bytes()).await else { break };
             // A 404 may be a lagging provider or a lease that has moved on; a 409, a repeat or a failing store.
             let is_unclear = error.is_transient() || matches!(error.status(), Some(404 | 409));
-            self.may_be_uploaded |= may_have_arrived(&error);
+            self.may_be_uploaded |= error.may_have_arrived();
             if is_unclear && let Ok(status) = provider.without_retries().status(self.lease).await {
                 if status.payload_received || status.state == LeaseState::Active {
                     break;
@@ -178,62 +197,39 @@ impl Launch<'_> {
     }
 
     pub(super) async fn succeed(&mut self, running: Running) -> DeployResult {
-        let (session, deployment) = (&self.deploy.session, &self.deployment);
-        let manifest_path = self.save_manifest(&running.lease).await;
+        let result = self.result(&running).await;
+        let session = &self.deploy.session;
         session.conclude(self.operation, Outcome::Done, None).await;
         session.call.emit(Progress::AppReadyConfirmed { lease_uuid: self.lease });
-        let connection = running.connection.unwrap_or_default();
-        if let Some(claim) = &deployment.claim
-            && let Some(target) = connection.dns_target(claim.service.as_deref().unwrap_or(Service::SINGLE_NAME))
-        {
-            session.notice(format!("{} needs a DNS record: CNAME {target}", claim.domain));
-        }
-        DeployResult {
-            lease_uuid: self.lease,
-            provider_uuid: deployment.provider_uuid,
-            lease_state: running.lease.state,
-            urls: connection.urls(),
-            custom_domain: deployment.claim.as_ref().map(|claim| claim.domain.clone()),
-            manifest_path,
-        }
-    }
-
-    pub(super) async fn save_manifest(&self, lease: &Lease) -> String {
-        let (session, deployment) = (&self.deploy.session, &self.deployment);
-        let Some(store) = &session.manifests else { return String::new() };
-        let saved = SavedManifest {
-            schema_version: 3,
-            lease_uuid: self.lease,
-            deployed_at_iso: format!("{:.3}", lease.created_at),
-            deployed_at_unix: lease.created_at.as_second(),
-            chain_id: session.network.chain_id.clone(),
-            image: deployment.image.clone(),
-            size: deployment.items.first().map(|item| item.sku.name.clone()).unwrap_or_default(),
-            meta_hash_hex: deployment.meta_hash,
-            format: if deployment.is_stack { "stack" } else { "single" }.to_owned(),
-            manifest_json: deployment.manifest.clone(),
-            custom_domain: deployment.claim.as_ref().map(|claim| claim.domain.to_string()),
-            custom_domain_service_name: deployment.claim.as_ref().and_then(|claim| claim.service.clone()),
-        };
-        match store.save(&saved).await {
-            Ok(path) => {
-                session.call.emit(Progress::ManifestSaved { lease_uuid: self.lease, manifest_path: path.clone() });
-                path
-            }
-            Err(error) => {
-                session.notice(format!("no copy of the manifest was saved: {error}"));
-                String::new()
+        for (domain, service) in self.domains(&running.lease) {
+            let service = service.as_deref().unwrap_or(Service::SINGLE_NAME);
+            if let Some(target) = running.connection.as_ref().and_then(|connection| connection.dns_target(service)) {
+                session.notice(format!("{domain} needs a DNS record: CNAME {target}"));
             }
         }
+        result
     }
-}
 
-fn may_have_arrived(error: &ProviderError) -> bool {
-    use TransportFault::{Blocked, Refused, UnknownHost};
-    match error {
-        ProviderError::Transport(error) => !matches!(error.fault, Refused | UnknownHost | Blocked),
-        ProviderError::Malformed => true,
-        _ => matches!(error.status(), Some(408 | 409 | 500..)),
+    /// The domains that this deploy has given its lease, each with its service. The spec's is the first.
+    fn domains(&self, lease: &Lease) -> Vec<(Domain, Option<String>)> {
+        let claimed = self.deployment.claim.iter().map(|claim| (claim.domain.clone(), claim.service.clone()));
+        let mut domains: Vec<_> = claimed.collect();
+        for step in self.deployment.moves() {
+            let is_held = lease.items.iter().any(|item| item.custom_domain.as_deref() == Some(step.domain.as_str()));
+            if is_held && domains.iter().all(|(domain, _)| *domain != step.domain) {
+                domains.push((step.domain.clone(), step.to_service.clone()));
+            }
+        }
+        domains
+    }
+
+    pub(super) async fn result(&self, Running { lease, connection }: &Running) -> DeployResult {
+        let deployment = &self.deployment;
+        let is_reported = deployment.claim.is_some() || deployment.restores.is_some();
+        let domain = self.domains(lease).into_iter().next().filter(|_| is_reported);
+        let size = deployment.items.first().map(|item| item.sku.name.clone());
+        let landed = Landed { lease, manifest: &deployment.manifest, size, domain };
+        self.deploy.session.result_of(landed, connection.as_ref()).await
     }
 }
 

@@ -1,26 +1,31 @@
 //! Deploying: plan, approve, pay for the lease, start the app.
 
+mod earlier;
+mod handover;
 mod launch;
+mod outcome;
 mod pay;
 mod planning;
 mod recovery;
+mod restore;
 mod survey;
 mod wait;
 
 use std::time::Duration;
 
-use pay::ClaimFee;
+use earlier::Earlier;
+pub(crate) use outcome::{Landed, Logs};
 use planning::Audience;
 use purser_protocol::{LeaseUuid, MetaHash, ProviderUuid, chain::LeaseState, manifest::Domain};
 pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DeployHooks, Error, ErrorKind, Options, Outcome, Plan, Progress, Purser, Selection,
+    DeployHooks, Error, ErrorKind, Options, Outcome, Plan, Progress, Purser,
     call::{Call, observe},
     money::{MAX_CHANGES, keeps_changing},
-    plan::Wanted,
-    records::{Operation, Purpose},
+    plan::{Outline, Wanted},
+    records::{Command, Operation, Purpose, Rollout, RolloutKind},
     session::Session,
     spec::{AppName, AppSpec},
 };
@@ -60,18 +65,21 @@ pub struct UpResult {
     pub action: Action,
 }
 
-/// What [`Purser::up`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// What [`Purser::up`] did, or what a plan would do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Action {
     /// It created the lease, in this call or in the interrupted one that this call finished.
+    #[default]
     Created,
     /// The lease was there already, and no fee was needed. If it was pending, it was started.
     Unchanged,
-    /// The lease was there already, and its domain was set.
+    /// The lease was there already, and got another manifest or its domain.
     Updated,
+    /// The sizes, services or replicas changed, so a new lease took the place of the old one.
+    Replaced,
 }
 
 impl Purser {
@@ -85,7 +93,9 @@ impl Purser {
         Ok(self.deploy(Wanted::new(spec, None, options.fund.clone()), hooks, options).await?.0)
     }
 
-    /// Makes the app of this name run. Its manifest gets a label with the name, and it is deployed only once.
+    /// Makes the app of this name run as the spec says: by creating, updating or replacing its lease, or by doing nothing.
+    ///
+    /// Its manifest gets a label with the name, by which any machine with the wallet finds it again.
     pub async fn up(
         &self,
         name: AppName,
@@ -146,9 +156,9 @@ impl<'a> Deploy<'a> {
     }
 
     async fn run(&self, wanted: Wanted) -> Result<(DeployResult, Action), Error> {
-        let mut inherited = Vec::new();
-        let outcome = Box::pin(self.make_true(wanted, &mut inherited)).await;
-        outcome.map_err(|error| match inherited.first().filter(|_| error.unfinished().is_none()) {
+        let mut earlier = Earlier::default();
+        let outcome = Box::pin(self.make_true(wanted, &mut earlier)).await;
+        outcome.map_err(|error| match earlier.inherited.first().filter(|_| error.unfinished().is_none()) {
             Some(earlier) => {
                 error.note("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)
             }
@@ -156,103 +166,77 @@ impl<'a> Deploy<'a> {
         })
     }
 
-    /// `inherited` holds interrupted deploys whose lease this one takes over. They stay open until it is approved.
-    async fn make_true(
-        &self,
-        mut wanted: Wanted,
-        inherited: &mut Vec<Operation>,
-    ) -> Result<(DeployResult, Action), Error> {
+    async fn make_true(&self, mut wanted: Wanted, earlier: &mut Earlier) -> Result<(DeployResult, Action), Error> {
         let session = &self.session;
         let (mut held, mut changes) = (None, 0);
         while changes < MAX_CHANGES {
             let lock = lock_name(&wanted);
             if held.as_ref().is_none_or(|(name, _)| *name != lock) {
                 drop(held.take());
-                inherited.clear();
+                *earlier = Earlier::default();
                 held = Some((lock.clone(), session.lock(&lock, "another deploy of this app").await?));
-                if let Some(done) = self.finish_earlier(&lock, &mut wanted, inherited).await? {
+                self.finish_earlier(&lock, &mut wanted, earlier).await?;
+                // A named app may have been changed from elsewhere since, so it is looked at again.
+                if let Some(done) = earlier.finished.take_if(|_| wanted.name.is_none()) {
                     return Ok(done);
                 }
                 Box::pin(session.settle_changes()).await?;
             }
             let outline = self.plan(&mut wanted, Audience::User).await?;
-            if !outline.changes_nothing()
-                && let Some(edited) = self.approve(&wanted, &outline).await?
-            {
+            if outline.changes_nothing() {
+                let is_same_lease = |(result, _): &mut (DeployResult, _)| {
+                    Some(result.lease_uuid) == outline.plan.existing_lease && earlier.inherited.is_empty()
+                };
+                if let Some((result, action)) = earlier.finished.take_if(is_same_lease) {
+                    return Ok((DeployResult { custom_domain: outline.plan.custom_domain, ..result }, action));
+                }
+            } else if let Some(edited) = self.approve(&wanted, &outline).await? {
                 wanted = edited;
                 continue;
             }
-            for mut earlier in inherited.drain(..) {
-                let note = "continued by a later deploy, which planned the domain anew".to_owned();
-                session.conclude(&mut earlier, Outcome::Cancelled, Some(note)).await;
+            for mut operation in earlier.inherited.drain(..) {
+                let note = "taken over by a later deploy, with a plan of its own".to_owned();
+                session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
             }
-            let purpose = Purpose::Deploy(Box::new(outline.deployment.clone()));
-            let mut operation = Operation::new(&*session.clock, &lock, purpose, outline.plan.existing_lease);
             wanted.known_twins = Some(outline.deployment.earlier_twins.clone());
-            let Some(paid) = self.pay(&mut operation, &wanted, &outline).await? else {
-                session.notice("the plan changed before it was signed, so here is the new one");
-                changes += 1;
-                continue;
-            };
-            let action = match outline.plan.existing_lease {
-                None => Action::Created,
-                Some(_) if outline.plan.fees.set_domain.is_some() => Action::Updated,
-                Some(_) => Action::Unchanged,
-            };
-            let result = self.launch(&mut operation, outline.deployment, paid).await?;
-            if let Some(domain) = wanted.spec.custom_domain().filter(|_| result.custom_domain.is_none()) {
-                let message = format!("the app runs, but {domain} was taken off its lease meanwhile");
-                let error = Error::new(ErrorKind::VerificationFailed, message).with_lease(result.lease_uuid).partial();
-                return Err(error.hint("set the domain again, if you still want it"));
+            let action = outline.plan.action;
+            match Box::pin(self.carry_out(&lock, &wanted, outline)).await? {
+                Some(result) => return Ok((result, action)),
+                None => session.notice("things changed before the plan was carried out, so here is the new one"),
             }
-            return Ok((result, action));
+            changes += 1;
         }
         Err(keeps_changing())
     }
 
-    /// Finishes what an interrupted call of this app left open, and returns it if that is what is wanted now.
-    async fn finish_earlier(
-        &self,
-        lock: &str,
-        wanted: &mut Wanted,
-        inherited: &mut Vec<Operation>,
-    ) -> Result<Option<(DeployResult, Action)>, Error> {
-        let session = &self.session;
-        for mut operation in session.records(Selection::Open).await?.operations {
-            let Some(earlier) = operation.deployment().filter(|_| operation.lock == lock).cloned() else { continue };
-            let Some(paid) = self.reopen(&mut operation).await? else { continue };
-            if !earlier.funding.is_empty() && !std::mem::take(&mut wanted.fund).is_empty() {
-                session.notice("the interrupted deploy bought its credit, so no more is asked for");
-            }
-            let is_same_manifest = earlier.meta_hash == wanted.meta_hash();
-            if is_same_manifest {
-                // Should it come to a new plan, that plan is for this lease.
-                wanted.known_twins =
-                    Some(earlier.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());
-            }
-            let is_same_domain = earlier.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
-            if is_same_manifest && (!is_same_domain || paid.claim_fee == ClaimFee::Lost) {
-                inherited.push(operation);
-                continue;
-            }
-            let is_wanted = is_same_manifest && wanted.is_sized_as(&earlier.items);
-            let action = match &earlier.claim {
-                _ if !earlier.is_adopted => Action::Created,
-                Some(claim) if !claim.was_held => Action::Updated,
-                _ => Action::Unchanged,
+    /// `None` if the approved plan no longer holds.
+    async fn carry_out(&self, lock: &str, wanted: &Wanted, outline: Outline) -> Result<Option<DeployResult>, Error> {
+        let (session, lease) = (&self.session, outline.plan.existing_lease);
+        if let Some(update) = &outline.update {
+            let rollout = Rollout {
+                kind: RolloutKind::Update,
+                name: wanted.name.clone(),
+                provider_url: outline.deployment.provider_url.clone(),
+                manifest: outline.deployment.manifest.clone(),
+                command: Command::update(&*session.clock, update.after),
+                undo: None,
             };
-            match self.launch(&mut operation, earlier, paid).await {
-                Ok(result) if is_wanted && result.custom_domain.as_ref() == wanted.spec.custom_domain() => {
-                    return Ok(Some((result, action)));
-                }
-                Ok(_) => {}
-                // A new lease for a manifest that the provider has just rejected would only cost another fee.
-                Err(error) if is_wanted && is_providers_rejection(&error) => return Err(error),
-                Err(error) if matches!(error.kind(), ErrorKind::LeaseEnded(_)) => session.notice(error.to_string()),
-                Err(error) => return Err(error),
+            let mut operation = Operation::new(&*session.clock, lock, Purpose::Rollout(rollout.into()), lease);
+            let Some(updated) = session.roll_out(&mut operation, self.ready_timeout).await? else { return Ok(None) };
+            if outline.leaves_the_leases() {
+                return Ok(Some(DeployResult { custom_domain: outline.plan.custom_domain, ..updated.result }));
             }
         }
-        Ok(None)
+        let mut operation =
+            Operation::new(&*session.clock, lock, Purpose::Deploy(outline.deployment.clone().into()), lease);
+        let Some(paid) = self.pay(&mut operation, wanted, &outline).await? else { return Ok(None) };
+        let result = self.launch(&mut operation, outline.deployment, paid).await?;
+        if let Some(domain) = wanted.spec.custom_domain().filter(|_| result.custom_domain.is_none()) {
+            let message = format!("the app runs, but {domain} was taken off its lease meanwhile");
+            let error = Error::new(ErrorKind::VerificationFailed, message).with_lease(result.lease_uuid).partial();
+            return Err(error.hint("set the domain again, if you still want it"));
+        }
+        Ok(Some(result))
     }
 
     /// Finishes an interrupted deploy; `None` if it has no lease to start.
@@ -264,15 +248,9 @@ impl<'a> Deploy<'a> {
     }
 }
 
-/// The chain calls a lease that its tenant cancelled "rejected" too.
-fn is_providers_rejection(error: &Error) -> bool {
-    *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected)
-        && error.details().get("rejection_reason").is_none_or(|reason| reason != "cancelled by tenant")
-}
-
 fn lock_name(wanted: &Wanted) -> String {
     match &wanted.name {
-        Some(name) => format!("app:{name}"),
+        Some(name) => name.lock(),
         None => format!("spec:{}", MetaHash::of(serde_json::json!(wanted.spec).to_string().as_bytes())),
     }
 }

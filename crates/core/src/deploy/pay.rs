@@ -51,8 +51,8 @@ impl Deploy<'_> {
         approved: &Outline,
     ) -> Result<Option<Paid>, Error> {
         let session = &self.session;
-        let claim_fee = ClaimFee::of(&approved.deployment, &[]);
         if let Some(lease) = approved.plan.existing_lease {
+            let claim_fee = ClaimFee::of(&approved.deployment, &[]);
             if !approved.changes_nothing()
                 && let Err(error) = session.write_operation(operation).await
             {
@@ -71,6 +71,20 @@ impl Deploy<'_> {
                 Err(height) => Next::Stale(height),
             })
         };
+        self.purchase(operation, &approved.deployment, prepare).await
+    }
+
+    /// Sends the transaction that creates a lease; `None` if `prepare` finds that it is no longer what was approved.
+    pub(super) async fn purchase<F>(
+        &self,
+        operation: &mut Operation,
+        deployment: &Deployment,
+        prepare: impl Fn() -> F,
+    ) -> Result<Option<Paid>, Error>
+    where
+        F: Future<Output = Result<Next<()>, Error>>,
+    {
+        let (session, claim_fee) = (&self.session, ClaimFee::of(deployment, &[]));
         let attempt = match session.transact(operation, prepare).await {
             Ok(Transacted::Spent(attempt)) => attempt,
             Ok(Transacted::Stopped(())) => {
@@ -88,7 +102,7 @@ impl Deploy<'_> {
                 let unusable = |error: Error| error.with_receipt(attempt.receipt()).left_open(&operation.id);
                 Some(parse_lease(lease.as_deref()).map_err(unusable)?)
             }
-            _ => self.find_lease(&approved.deployment, &attempt).await?,
+            _ => self.find_lease(deployment, &attempt).await?,
         };
         let Some(lease) = lease else {
             return Err(session.give_up(operation, session.failed_in_block(&attempt)).await);

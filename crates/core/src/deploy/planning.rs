@@ -60,8 +60,9 @@ impl Deploy<'_> {
             Ok(quote) => quote,
             Err(height) => return Ok(Err(height)),
         };
-        if outline.plan.existing_lease.is_none() {
-            Box::pin(session.review_images(&wanted.spec, &[])).await.apply_to(&mut outline.plan)?;
+        if outline.plan.existing_lease.is_none() || outline.update.is_some() {
+            let running = outline.update.as_ref().map_or(&[][..], |update| &update.running);
+            Box::pin(session.review_images(&wanted.spec, running)).await.apply_to(&mut outline.plan)?;
         }
         outline.finish(quote.as_ref().map(|quote| &quote.draft.fee), session);
         Box::pin(session.check_plan_limits(&outline.plan, &seen)).await?;
@@ -88,7 +89,7 @@ impl Deploy<'_> {
         if outline.plan.existing_lease.is_some() {
             return Ok(Ok(None));
         }
-        let messages = outline.messages();
+        let messages = outline.deployment.messages();
         let (quote, complaint) = join!(session.quote(wallet, &messages), self.probe(outline, audience));
         let (complaint, Some(quote)) = (complaint?, quote?) else { return Ok(Err(wallet.height)) };
         let plan = &mut outline.plan;

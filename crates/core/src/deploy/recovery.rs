@@ -82,7 +82,11 @@ impl Launch<'_> {
     pub(super) async fn recover(&mut self, step: Step, error: Error) -> Result<DeployResult, Error> {
         let is_final =
             matches!(error.kind(), ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Interrupted(_));
-        if is_final || self.deployment.is_adopted {
+        if step == Step::Handover && !is_final {
+            let message = failed(step, &error);
+            return Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await);
+        }
+        if is_final || self.deployment.is_adopted || self.deployment.restores.is_some() {
             return Err(self.report(step, error).await);
         }
         // Money is at stake from here on, so an abort must not cut the question or its answer short.
@@ -102,6 +106,9 @@ impl Launch<'_> {
             session.notice(format!("no recovery was chosen: {error}"));
             None
         });
+        // To keep a successor that may yet start is to leave its replacement open.
+        let awaits_successor = step == Step::Poll && self.deployment.replaces_any();
+        let choice = choice.filter(|&choice| !awaits_successor || choice != Recovery::SalvageWithoutDomain);
         match choice {
             None if matches!(error.kind(), ErrorKind::Unconfirmed | ErrorKind::Partial(_)) => {
                 Err(self.report(step, error).await)
@@ -149,8 +156,7 @@ impl Launch<'_> {
                 Ok(running) => running,
                 Err((step, error)) => return self.report(step, error).await,
             };
-            self.save_manifest(&running.lease).await;
-            let found = running.connection.map(|connection| connection.urls()).unwrap_or_default();
+            let found = self.result(&running).await.urls;
             let at = if found.is_empty() { String::new() } else { format!(" at {}", found.join(", ")) };
             let without = if step == Step::SetDomain { ", without its domain" } else { "" };
             (message, urls) = (format!("lease {} runs{at}{without}", self.lease), Some(found));
@@ -197,16 +203,25 @@ impl Launch<'_> {
             .with_receipt(self.receipt.clone())
             .detail("provider_uuid", deployment.provider_uuid)
             .detail("provider_url", clean_to(&deployment.provider_url, 256));
-        if !matches!(error.kind(), ErrorKind::LeaseEnded(_)) {
+        if !matches!(error.kind(), ErrorKind::LeaseEnded(_) | ErrorKind::NotRetained) {
             error = error.partial().detail("failedStep", step).note(self.paid_for());
+        }
+        for old in deployment.succession.iter().flat_map(|succession| &succession.leases) {
+            error = error.note(match step {
+                Step::Handover => format!("Lease {old}, which it replaces, may still be open and billed."),
+                _ => format!("Lease {old}, which it was to replace, has not been closed."),
+            });
         }
         if is_interrupted && step == Step::Poll {
             error = error.detail("readiness_unconfirmed", true);
         }
         match error.kind() {
-            ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Partial(Step::Poll) => {
-                session.give_up(self.operation, error.concluded()).await
-            }
+            // Its provider starts it again or closes it, and until then the app has two leases.
+            ErrorKind::Partial(Step::Poll) if deployment.replaces_any() => error.left_open(&self.operation.id),
+            ErrorKind::LeaseEnded(_)
+            | ErrorKind::PriceChanged
+            | ErrorKind::Partial(Step::Poll)
+            | ErrorKind::NotRetained => session.give_up(self.operation, error.concluded()).await,
             // No recovery is offered for a lease that was there before, so resuming would fail the same way for ever.
             ErrorKind::SimulationFailed | ErrorKind::TransactionFailed | ErrorKind::FeeTooHigh
                 if deployment.is_adopted =>
@@ -271,7 +286,7 @@ fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {
     let (label, description) = match step {
         Step::SetDomain => ("Run without the domain", "Upload the manifest and start the app; set the domain later."),
         Step::Upload => ("Try the upload again", "Keep the lease, upload the manifest and start the app."),
-        Step::Poll => ("Keep the lease", "Leave it as it is. It is billed while it is active."),
+        Step::Poll | Step::Handover => ("Keep the lease", "Leave it as it is. It is billed while it is active."),
     };
     let retry = (step == Step::SetDomain)
         .then(|| option(Recovery::RetrySetDomain, "Try the domain again", "Pay one more fee, then start the app."));
@@ -293,5 +308,6 @@ fn failed(step: Step, error: &Error) -> String {
         Step::SetDomain => format!("the domain could not be set: {error}"),
         Step::Upload => format!("the manifest was not uploaded: {error}"),
         Step::Poll => format!("the wait for the app failed: {error}"),
+        Step::Handover => format!("the app has started, but the handover to it is unfinished: {error}"),
     }
 }

@@ -10,8 +10,7 @@ use purser_protocol::{
 use super::{Deploy, planning::Audience};
 use crate::{
     Error, Progress,
-    identity::Identity,
-    plan::{Outline, Wanted},
+    plan::{Outline, Standing, Wanted, images_of},
     runway::seconds_between,
     snapshot::Snapshot,
 };
@@ -29,25 +28,43 @@ impl Deploy<'_> {
         let mut awaited = Vec::new();
         loop {
             let seen = Box::pin(session.observe(wanted.spec.custom_domain())).await?;
-            let identities = match wanted.name.is_some() && wanted.existing(&seen).is_none() {
-                true => session.identify(&seen.leases, &seen.providers).await?,
-                false => HashMap::new(),
+            let identities = match wanted.name {
+                Some(_) => session.identify(&seen.leases, &seen.providers).await?,
+                None => HashMap::new(),
             };
-            let outline = Outline::new(wanted, &seen, &identities, session)?;
+            let mut standing = Standing::of(wanted, &seen, &identities);
             let left =
                 |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
-            let newcomer = seen.leases.iter().find(|lease| {
-                lease.state == LeaseState::Pending
-                    && identities.get(&lease.uuid) == Some(&Identity::Unknown)
-                    && left(lease) > 0
-                    && !awaited.contains(&lease.uuid)
-            });
+            let unknown = standing.unknown.iter().filter(|_| standing.kept.is_none());
+            let newcomer = unknown
+                .chain(standing.replaced.iter().map(|old| &old.lease))
+                .find(|lease| lease.state == LeaseState::Pending && left(lease) > 0 && !awaited.contains(&lease.uuid));
             let Some(lease) = newcomer.filter(|_| audience != Audience::Reader && awaited.len() < MAX_WAITS) else {
+                if wanted.name.is_some() {
+                    Box::pin(self.ask_providers(&mut standing, &seen, audience)).await?;
+                }
+                let outline = Outline::new(wanted, &seen, &standing, session)?;
                 return Ok((seen, outline));
             };
             awaited.push(lease.uuid);
             self.await_start(lease.uuid, Duration::from_secs(left(lease))).await?;
         }
+    }
+
+    /// Learns what the app's active leases run. Only one that is to be kept needs its provider to answer.
+    async fn ask_providers(&self, standing: &mut Standing, seen: &Snapshot, audience: Audience) -> Result<(), Error> {
+        let session = &self.session;
+        let url = |lease: &Lease| seen.provider(lease.provider_uuid).map_or("", |provider| &provider.api_url);
+        if let Some(kept) = standing.kept.as_mut().filter(|kept| kept.lease.state == LeaseState::Active) {
+            let patience = if audience == Audience::User { self.ready_timeout } else { Duration::ZERO };
+            kept.deployed = Some(session.settled(url(&kept.lease), kept.lease.uuid, patience).await?);
+        }
+        for old in standing.replaced.iter_mut().filter(|old| old.lease.state == LeaseState::Active) {
+            let deployed = session.deployed(url(&old.lease), old.lease.uuid).await.ok();
+            old.manifest = deployed.and_then(|deployed| deployed.good()).map(|(_, manifest)| manifest);
+            old.image_volumes = session.image_volumes(old.manifest.as_deref().map(images_of).unwrap_or_default()).await;
+        }
+        Ok(())
     }
 
     async fn await_start(&self, lease: LeaseUuid, limit: Duration) -> Result<(), Error> {

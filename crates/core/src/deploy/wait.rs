@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use futures_util::join;
 use purser_protocol::{
     chain::{Lease, LeaseState},
-    provider::{Connection, FailureRecord, LeaseStatus, ProviderClient, ProviderError, ProvisionStatus},
+    provider::{Connection, FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
     text::clean_to,
 };
 
-use super::launch::{Launch, Running};
-use crate::{
-    Error, ErrorKind, FirstLook, Progress, Step,
-    doctor::{describe_failure, logs, may_leave_logs, rejection_remedy},
+use super::{
+    Logs,
+    launch::{Launch, Running},
 };
+use crate::{Error, ErrorKind, FirstLook, Progress, Step, doctor::rejection_remedy};
 
 /// The chain is asked often, since the acknowledgement shows there first.
 const CHAIN_POLL: Duration = Duration::from_millis(200);
@@ -98,7 +97,7 @@ impl Launch<'_> {
                     Err(fault) => (seen.status, seen.fault) = (None, Some(fault)),
                 }
                 if let Some(lease) = seen.lease.clone().filter(|_| is_active && seen.provider_says_running()) {
-                    let connection = self.connection(&provider).await;
+                    let connection = session.connection(&provider, self.lease).await;
                     if !connection.as_ref().is_some_and(has_only_stopped_instances) {
                         report.first(self, FirstLook::Active);
                         return Ok(Running { lease, connection });
@@ -123,21 +122,6 @@ impl Launch<'_> {
         }
     }
 
-    /// The app runs whether or not its address can be had.
-    async fn connection(&self, provider: &ProviderClient) -> Option<Connection> {
-        let session = &self.deploy.session;
-        for _ in 0..3 {
-            match provider.connection(self.lease).await {
-                Ok(Some(connection)) => return Some(connection),
-                // Other processes with this key may have just used the same single-use tokens.
-                Err(error) if error.status() != Some(401) => break,
-                _ => session.clock.sleep(Duration::from_millis(500 + session.clock.random() % 2000)).await,
-            }
-        }
-        session.notice("the app runs, but the provider did not give its address; ask for its status later");
-        None
-    }
-
     /// The error for a lease that ended, with whatever its provider still knows.
     pub(super) async fn ended(&self, lease: &Lease) -> Error {
         let reason = lease.reason.as_deref().map(|reason| clean_to(reason, 256));
@@ -159,26 +143,9 @@ impl Launch<'_> {
         }
     }
 
-    /// Adds the provider's account of a failure, and the end of the logs.
-    async fn explain(&self, mut error: Error, record: Option<FailureRecord>) -> Error {
-        let session = &self.deploy.session;
-        let Ok(provider) = session.provider_at(&self.deployment.provider_url) else { return error };
-        let provider = provider.without_retries();
-        let read =
-            async { Ok::<_, Error>(join!(provider.provision(self.lease), provider.logs(self.lease, logs::TAIL))) };
-        let Ok((provision, raw_logs)) = session.call.race(read).await else { return error };
-        let record = provision.ok().flatten().map(|provision| provision.record).or(record);
-        let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
-        error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
-        let logs = logs::tidy(raw_logs.ok().flatten().unwrap_or_default(), self.deployment.manifest.as_bytes());
-        if logs.is_empty() {
-            let delay = "It has no logs to show; after a failed start they can take five minutes to appear.";
-            return if record.as_ref().is_some_and(may_leave_logs) { error.note(delay) } else { error };
-        }
-        for (container, text) in &logs {
-            error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));
-        }
-        error.detail("logs", logs)
+    async fn explain(&self, error: Error, record: Option<FailureRecord>) -> Error {
+        let (url, manifest) = (&self.deployment.provider_url, &self.deployment.manifest);
+        self.deploy.session.explain_failure(url, self.lease, manifest, error, record, Logs::All).await
     }
 }
 

@@ -163,15 +163,25 @@ fn containers(seen: &Examination) -> Option<Finding> {
 
 fn failures(seen: &Examination) -> Option<Finding> {
     let record = seen.record().filter(|_| seen.lease.state == LeaseState::Active)?;
-    let (so_far, rule) = match &record.terminal_budget {
-        Some(budget) => (budget.consecutive_failures, "in a row over 30 minutes"),
-        None if seen.policy == FredPolicy::V0_13 => (record.fail_count, "in all; the count never resets"),
-        None => (0, "in a row over 30 minutes"),
-    };
-    let left = count(usize::try_from(FAILURES_ALLOWED.saturating_sub(so_far)).unwrap_or(0), "failure");
+    let (left, rule) = failures_left(record, seen.policy);
+    let severity = if left == FAILURES_ALLOWED { Severity::Note } else { Severity::Warning };
+    let left = count(usize::try_from(left).unwrap_or(0), "failure");
     let message =
         format!("{left} left before the provider closes the lease and destroys its data ({FAILURES_ALLOWED} {rule}).");
-    Some(finding(Topic::Failures, if so_far == 0 { Severity::Note } else { Severity::Warning }, message))
+    Some(finding(Topic::Failures, severity, message))
+}
+
+/// How many more failures a provider allows a lease, and how it counts them.
+pub(crate) fn failures_left(
+    record: &purser_protocol::provider::FailureRecord,
+    policy: FredPolicy,
+) -> (u64, &'static str) {
+    let (so_far, rule) = match &record.terminal_budget {
+        Some(budget) => (budget.consecutive_failures, "in a row over 30 minutes"),
+        None if policy == FredPolicy::V0_13 => (record.fail_count, "in all; the count never resets"),
+        None => (0, "in a row over 30 minutes"),
+    };
+    (FAILURES_ALLOWED.saturating_sub(so_far), rule)
 }
 
 fn logs(seen: &Examination) -> Option<Finding> {

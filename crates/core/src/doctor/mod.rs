@@ -7,6 +7,7 @@ mod markdown;
 mod remedies;
 
 use examine::{Depth, Examination};
+pub(crate) use findings::failures_left;
 use indexmap::IndexMap;
 use purser_protocol::LeaseUuid;
 pub(crate) use remedies::{describe_failure, may_leave_logs, rejection_remedy};

@@ -30,7 +30,7 @@ pub enum ErrorKind {
         /// What would help.
         actions: Vec<SuggestedAction>,
     },
-    /// An app of this name is already deployed, with another manifest or size.
+    /// An open lease of this app is in the way.
     AppExists,
     /// There is no such lease, app or operation.
     Missing,
@@ -74,6 +74,10 @@ pub enum ErrorKind {
     Unconfirmed,
     /// The deploy did not finish as planned, and this recovery was carried out.
     Recovered(Recovery),
+    /// The provider refused an update, a rollback or a restart, or the release failed.
+    ReleaseFailed,
+    /// The provider has no data to restore, or will not restore it.
+    NotRetained,
 }
 
 impl ErrorKind {
@@ -95,6 +99,8 @@ impl ErrorKind {
             TransactionFailed | TransactionUnknown | VerificationFailed => "TX_FAILED",
             Partial(_) | PriceChanged | LeaseEnded(_) => "TX_FAILED",
             Unconfirmed => "DEPLOY_READINESS_UNCONFIRMED",
+            ReleaseFailed => "RELEASE_FAILED",
+            NotRetained => "NOT_RETAINED",
         }
     }
 
@@ -136,4 +142,6 @@ pub enum Step {
     Upload,
     /// Waiting for the app.
     Poll,
+    /// Moving domains to the running app, and closing the leases that it replaces.
+    Handover,
 }

@@ -38,7 +38,37 @@ impl Session<'_> {
     ///
     /// An image whose name is not valid is left to the manifest's rules.
     pub(crate) async fn review_images(&self, spec: &AppSpec, running: &[(String, String)]) -> Review {
-        let subjects = subjects(spec, running);
+        let each = spec.services().into_iter().filter_map(|service| {
+            Subject::new(
+                service.name.as_deref().unwrap_or(Service::SINGLE_NAME),
+                &service.image,
+                service.volumes,
+                running,
+            )
+        });
+        self.review(each.collect()).await
+    }
+
+    /// The same for a rollback, which has each service's image but no spec.
+    pub(crate) async fn review_rollback(&self, target: &[(String, String)], running: &[(String, String)]) -> Review {
+        self.review(target.iter().filter_map(|(name, image)| Subject::new(name, image, Vec::new(), running)).collect())
+            .await
+    }
+
+    /// Each service with each `VOLUME` of its image, as far as the registries say.
+    pub(crate) async fn image_volumes(&self, running: Vec<(String, String)>) -> Vec<(String, String)> {
+        let look = async |(service, image): (String, String)| {
+            let image = self.images.as_ref()?.look(&image.parse().ok()?, &*self.clock).await.ok()?;
+            Some(image.volumes.iter().map(|volume| (service.clone(), volume.clone())).collect::<Vec<_>>())
+        };
+        let mut looks = Vec::new();
+        for service in running {
+            looks.push(look(service));
+        }
+        join_all(looks).await.into_iter().flatten().flatten().collect()
+    }
+
+    async fn review(&self, subjects: Vec<Subject>) -> Review {
         let mut sightings = HashMap::new();
         if let Some(check) = &self.images {
             let images = subjects.iter().flat_map(|subject| [&subject.image].into_iter().chain(&subject.replaced));
@@ -81,19 +111,13 @@ impl Session<'_> {
     }
 }
 
-fn subjects(spec: &AppSpec, running: &[(String, String)]) -> Vec<Subject> {
-    let each = spec.services().into_iter().filter_map(|service| {
-        let (name, image) = (service.name.as_deref().unwrap_or(Service::SINGLE_NAME), service.image.parse().ok()?);
+impl Subject {
+    fn new(name: &str, written: &str, expected: Vec<String>, running: &[(String, String)]) -> Option<Self> {
+        let image = written.parse().ok()?;
         let now = running.iter().find(|(running, _)| running == name).and_then(|(_, image)| image.parse().ok());
-        Some(Subject {
-            name: format!("`{}`", clean(name)),
-            written: clean_to(&service.image, 400),
-            replaced: now.filter(|now| *now != image),
-            expected: service.volumes,
-            image,
-        })
-    });
-    each.collect()
+        let (name, written) = (format!("`{}`", clean(name)), clean_to(written, 400));
+        Some(Self { name, written, replaced: now.filter(|now| *now != image), expected, image })
+    }
 }
 
 impl Review {

@@ -137,7 +137,8 @@ impl Session<'_> {
         // The ceiling names each token that could pay a later fee; the one that pays the first will be tried first.
         let payer = plan.fees.create_lease.coins.first().map(|coin| &coin.denom);
         let mut fees = plan.fees.ceiling.clone();
-        fees.retain(|fee| plan.fees.set_domain.is_some() && Some(&fee.denom) == payer);
+        let sets_domain = plan.fees.set_domain.is_some() || (plan.custom_domain.is_some() && !plan.replaces.is_empty());
+        fees.retain(|fee| sets_domain && Some(&fee.denom) == payer);
         let outlay = Outlay { apps, credit: Vec::new(), only_ends: fees.is_empty() };
         self.check_limits(&outlay, &fees, seen.wallet.next_sequence()).await.map(drop)
     }

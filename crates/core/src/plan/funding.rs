@@ -22,8 +22,11 @@ pub(super) struct Funding {
 
 impl Funding {
     /// For a new lease, where deploying it and closing every lease take `transactions` transactions.
+    ///
+    /// `ending` is the daily cost of the leases that it replaces. Their reservations hold until it runs.
     pub(super) fn plan(
         cost: &Cost,
+        ending: &[Coin],
         requested: &[Coin],
         transactions: u64,
         seen: &Snapshot,
@@ -38,7 +41,7 @@ impl Funding {
         }
         let mut funding = Self::default();
         for Coin { denom, amount: per_day } in daily {
-            let line = seen.credit_line(&denom);
+            let line = without(seen.credit_line(&denom), ending);
             let coin = |amount: &Amount| Coin::new(amount.clone(), denom.clone());
             // The chain wants a reservation beyond those of other leases; and what is owed is taken first.
             let reservation = (&per_day * seen.params.min_lease_duration).checked_div(&DAY.into()).unwrap_or_default();
@@ -77,9 +80,15 @@ impl Funding {
     }
 
     /// For a lease that exists, and so is counted already.
-    pub(super) fn none(cost: &Cost, seen: &Snapshot) -> Self {
-        Self { after: cost.totals.iter().map(|total| seen.credit_line(&total.denom)).collect(), ..Self::default() }
+    pub(super) fn none(cost: &Cost, ending: &[Coin], seen: &Snapshot) -> Self {
+        let after = cost.totals.iter().map(|total| without(seen.credit_line(&total.denom), ending));
+        Self { after: after.collect(), ..Self::default() }
     }
+}
+
+fn without(mut line: CreditLine, daily: &[Coin]) -> CreditLine {
+    line.per_day = line.per_day.saturating_sub(&Coin::total(daily, &line.denom));
+    line.after(&Amount::ZERO, &Amount::ZERO)
 }
 
 /// To two significant digits.

@@ -130,7 +130,11 @@ pub(super) fn recognise(wanted: &Wanted, lease: &Lease, seen: &Snapshot) -> Opti
         let service_name = leased.service_name.clone().filter(|_| slot.kind == ItemKind::Compute);
         Some(PlannedItem { kind: slot.kind, sku, quantity: leased.quantity, service_name })
     };
-    let items: Vec<_> = slots(wanted).into_iter().zip(&lease.items).map(item).collect::<Option<_>>()?;
+    // The order of services in a file means nothing. A storage item is the last in both.
+    let mut slots = slots(wanted);
+    let place = |slot: &Slot| lease.items.iter().position(|leased| leased.service_name == slot.service_name);
+    slots.sort_by_key(|slot| (slot.kind == ItemKind::Storage, place(slot)));
+    let items: Vec<_> = slots.into_iter().zip(&lease.items).map(item).collect::<Option<_>>()?;
     (items.len() == lease.items.len() && wanted.is_sized_as(&items)).then_some(items)
 }
 
@@ -148,7 +152,8 @@ impl Wanted {
                 && (slot.quantity, &slot.service_name) == (item.quantity, &item.service_name)
                 && spec.provider_uuid().is_none_or(|uuid| uuid == item.sku.provider_uuid)
         };
-        slots.len() == items.len() && slots.iter().zip(items).all(fits)
+        slots.len() == items.len()
+            && slots.iter().all(|slot| items.iter().any(|item| slot.kind == item.kind && fits((slot, item))))
     }
 }
 

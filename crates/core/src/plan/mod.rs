@@ -1,15 +1,21 @@
 //! What a deploy would do and cost. Planning is a pure function of the spec and one snapshot.
 
 mod cost;
+mod diff;
 mod funding;
 mod items;
 mod outline;
 mod readiness;
 mod recap;
+mod replacement;
+mod restoration;
 mod risks;
+mod standing;
 mod text;
+mod update;
 
 pub use cost::Cost;
+pub(crate) use diff::{changes, images_of, is_same_manifest, volumes_of};
 pub(crate) use items::STORAGE;
 pub use items::{ItemKind, PlannedItem};
 pub(crate) use outline::{Outline, Wanted};
@@ -21,10 +27,14 @@ use purser_protocol::{
 pub(crate) use readiness::count;
 pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
 pub(crate) use recap::recap;
+pub(crate) use replacement::describe_volumes;
+pub(crate) use restoration::{Restoration, Retained};
 pub use risks::{Risk, RiskKind};
 use serde::{Deserialize, Serialize};
+pub(crate) use standing::Standing;
+pub(crate) use update::RECREATED;
 
-use crate::{CreditLine, Error, ErrorKind, spec::AppName};
+use crate::{Action, CreditLine, Error, ErrorKind, spec::AppName};
 
 /// A priced proposal. It holds no value of a variable or label.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +68,27 @@ pub struct Plan {
     /// The open lease that already is this app. With one, no other is created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub existing_lease: Option<LeaseUuid>,
+    /// What confirming does.
+    #[serde(default)]
+    pub action: Action,
+    /// The leases of this name that are closed once the app runs on its own.
+    #[serde(default)]
+    pub replaces: Vec<LeaseUuid>,
+    /// How the app would differ from what runs now, a line for each difference.
+    #[serde(default)]
+    pub changes: Vec<String>,
+    /// What the replaced leases cost in a day.
+    #[serde(default)]
+    pub replaced_cost_per_day: Vec<Coin>,
+    /// The files that the spec was read from.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// The names of the variables that were read for it.
+    #[serde(default)]
+    pub variables: Vec<String>,
+    /// How the spec differs from those files, in ways that are unlikely to be noticed.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// What the items cost while they run.
     #[serde(default)]
     pub cost: Cost,

@@ -1,25 +1,29 @@
 //! Everything about a plan that needs no simulation.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use purser_protocol::{
     Coin, LeaseUuid, MetaHash, SkuUuid,
-    chain::{Fee, Lease, LeaseState, Message},
+    chain::{Fee, Lease, LeaseState},
     manifest::{self, Domain, ImageRef},
     text::{clean, clean_to},
 };
 
 use super::{
-    Cost, Fees, ManifestValidation, Plan, PlannedItem, Readiness, Risk, RiskKind, Summary, UnestimatedFee,
-    funding::Funding, items, readiness::Demand, risks, text,
+    Cost, Fees, ManifestValidation, Plan, Readiness, RiskKind, Standing, Summary, UnestimatedFee,
+    funding::Funding,
+    items,
+    readiness::Demand,
+    replacement::{Replacement, daily_cost},
+    risks, text,
+    update::Update,
 };
 use crate::{
-    Error, ErrorKind, Purser,
-    identity::Identity,
+    Action, Error, Purser,
     money::with_margin,
     records::{Claim, Deployment},
     snapshot::Snapshot,
-    spec::{AppName, AppSpec},
+    spec::{AppName, AppSpec, Origin, Severity},
 };
 
 /// What the user asked for.
@@ -47,18 +51,6 @@ impl Wanted {
     pub(crate) fn meta_hash(&self) -> MetaHash {
         MetaHash::of(self.manifest().as_bytes())
     }
-
-    /// The open lease that already is this app.
-    ///
-    /// A named app is deployed once. An unnamed spec may be deployed again beside a running copy, but a
-    /// copy that is still pending, or that appeared after the approval, is the same work done elsewhere.
-    pub(crate) fn existing<'a>(&self, seen: &'a Snapshot) -> Option<(&'a Lease, Vec<PlannedItem>)> {
-        let is_new = |lease: &Lease| self.known_twins.as_ref().is_some_and(|known| !known.contains(&lease.uuid));
-        let counts = |lease: &&Lease| self.name.is_some() || lease.state == LeaseState::Pending || is_new(lease);
-        let hash = Some(self.meta_hash());
-        let mut twins = seen.leases.iter().filter(|lease| lease.meta_hash == hash).filter(counts);
-        twins.find_map(|lease| Some((lease, items::recognise(self, lease, seen)?)))
-    }
 }
 
 /// A plan, and the work that it stands for.
@@ -68,6 +60,8 @@ pub(crate) struct Outline {
     /// The SKU that decided the provider.
     pub(crate) anchor: SkuUuid,
     pub(crate) existing_state: Option<LeaseState>,
+    /// Present if the lease that is kept is to get this manifest.
+    pub(crate) update: Option<Update>,
     /// How many leases would then draw on the credit.
     pub(super) apps: usize,
     /// The least credit that would let the lease be created.
@@ -75,38 +69,34 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub(crate) fn new(
-        wanted: &Wanted,
-        seen: &Snapshot,
-        identities: &HashMap<LeaseUuid, Identity>,
-        purser: &Purser,
-    ) -> Result<Self, Error> {
+    pub(crate) fn new(wanted: &Wanted, seen: &Snapshot, standing: &Standing, purser: &Purser) -> Result<Self, Error> {
         let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
-        let (existing, sku, items) = match wanted.existing(seen) {
-            Some((lease, items)) if !items.is_empty() => (Some(lease), items[0].sku.clone(), items),
-            _ => {
-                let (sku, items) = items::resolve(wanted, seen, denoms)?;
-                refuse_namesake(wanted, seen, identities)?;
-                (None, sku, items)
-            }
+        let existing = standing.kept.as_ref().map(|kept| &kept.lease);
+        let (sku, items) = match &standing.kept {
+            Some(kept) => (kept.items[0].sku.clone(), kept.items.clone()),
+            None => items::resolve(wanted, seen, denoms)?,
         };
+        let update = standing.kept.as_ref().map(|kept| Update::of(kept, wanted)).transpose()?.flatten();
+        let replacement = Replacement::of(&standing.replaced, existing, &items, wanted, seen);
+        let replaces: Vec<_> = standing.replaced.iter().map(|old| old.lease.uuid).collect();
+        let ending = daily_cost(standing.replaced.iter().map(|old| &old.lease));
         let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
-        let claim = spec.custom_domain().map(|domain| claim(domain, wanted, existing, seen)).transpose()?;
+        let claim = spec.custom_domain().map(|domain| claim(domain, wanted, standing, seen)).transpose()?;
         let must_claim = claim.is_some() && seen.domain_holder.is_none();
         let cost = Cost::of(&items);
-        let funding = match existing {
-            Some(_) => Funding::none(&cost, seen),
-            None => {
-                Funding::plan(&cost, &wanted.fund, 2 + u64::from(must_claim) + seen.leases.len() as u64, seen, denoms)?
-            }
-        };
         let creates_lease = existing.is_none();
+        let moves = replacement.succession.as_ref().map_or(0, |succession| succession.moves.len());
+        let transactions = (2 + usize::from(must_claim) + moves + seen.leases.len()) as u64;
+        let funding = match creates_lease {
+            true => Funding::plan(&cost, &ending, &wanted.fund, transactions, seen, denoms)?,
+            false => Funding::none(&cost, &ending, seen),
+        };
         let demand = Demand {
             sku: &sku,
             cost: &cost,
             funding: &funding,
             creates_lease,
-            sends_anything: creates_lease || must_claim,
+            sends_anything: creates_lease || must_claim || !replaces.is_empty(),
         };
         let readiness = Readiness::evaluate(&demand, seen, denoms);
 
@@ -116,17 +106,17 @@ impl Outline {
         let earlier_twins: Vec<_> = twins.map(|lease| lease.uuid).collect();
         let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
         if creates_lease {
-            warnings.extend(warnings_for_new_lease(spec, &earlier_twins));
-            risks = risks::of_new_lease(
-                &items,
-                seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid),
-            );
-            risks.extend(unidentified(seen, identities));
+            warnings.extend(warnings_for_new_lease(spec, earlier_twins.iter().filter(|twin| !replaces.contains(twin))));
+            let neighbours = seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid);
+            risks = risks::of_new_lease(&items, neighbours.filter(|lease| !standing.replaces(lease.uuid)));
+            risks.extend(standing.unknown.iter().map(risks::unidentified));
         } else if !wanted.fund.is_empty() {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
         }
         warnings.extend(existing.into_iter().flat_map(|lease| other_domains(lease, claim.as_ref())));
         warnings.extend(unserved_domain(spec).filter(|_| must_claim));
+        warnings.extend(update.iter().flat_map(|update| update.warnings.clone()).chain(replacement.warnings));
+        risks.extend(replacement.risks);
         let policy = purser.fred.policy_for(&provider_url);
         let problems = manifest::validate(manifest.as_bytes(), policy);
         let summary = summary(spec);
@@ -144,15 +134,19 @@ impl Outline {
             planned_at: seen.wallet.time,
             earlier_twins,
             is_adopted: !creates_lease,
+            succession: replacement.succession,
+            restores: None,
         };
+        let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
+        let later_fees = later_fees.chain(deployment.succession.clone().map(|succession| succession.fee_ceiling));
         let reason = "it is a second transaction, which is simulated just before it is sent".to_owned();
-        let plan = Plan {
+        let mut plan = Plan {
             summary,
             readiness,
             fees: Fees {
                 create_lease: Fee { coins: Vec::new(), gas: 0 },
                 set_domain: must_claim.then_some(UnestimatedFee { not_estimated: true, reason }),
-                ceiling: claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).unwrap_or_default(),
+                ceiling: Cost::sum(later_fees.flatten()),
             },
             lease_items: items,
             manifest_validation: Some(ManifestValidation {
@@ -166,6 +160,18 @@ impl Outline {
             meta_hash: Some(meta_hash),
             custom_domain: spec.custom_domain().cloned(),
             existing_lease: existing.map(|lease| lease.uuid),
+            action: match existing {
+                _ if !replaces.is_empty() => Action::Replaced,
+                None => Action::Created,
+                Some(_) if must_claim || update.is_some() => Action::Updated,
+                Some(_) => Action::Unchanged,
+            },
+            replaces,
+            changes: update.as_ref().map_or(replacement.changes, |update| update.changes.clone()),
+            replaced_cost_per_day: ending,
+            files: Vec::new(),
+            variables: Vec::new(),
+            notes: Vec::new(),
             cost,
             credit: funding.after,
             funding: funding.purchase,
@@ -175,16 +181,10 @@ impl Outline {
             text: String::new(),
             recap: String::new(),
         };
-        let (existing_state, apps) =
-            (existing.map(|lease| lease.state), seen.leases.len() + usize::from(creates_lease));
-        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, apps, least_funding: funding.least })
-    }
-
-    /// The transaction that creates the lease. Buying credit in the same one costs one fee and one block.
-    pub(crate) fn messages(&self) -> Vec<Message> {
-        let Deployment { funding, items, meta_hash, .. } = &self.deployment;
-        let create = Message::CreateLease(PlannedItem::on_the_wire(items), Some(*meta_hash));
-        funding.iter().cloned().map(Message::FundCredit).chain([create]).collect()
+        add_origin(&mut plan, spec.origin(), creates_lease || update.is_some());
+        let existing_state = existing.map(|lease| lease.state);
+        let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
+        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, update, apps, least_funding: funding.least })
     }
 
     /// Gives the plan its fee and its text.
@@ -199,16 +199,33 @@ impl Outline {
 
     /// Whether the app runs as asked already, so that there is nothing to approve.
     pub(crate) fn changes_nothing(&self) -> bool {
-        self.existing_state == Some(LeaseState::Active) && self.plan.fees.set_domain.is_none()
+        self.update.is_none() && self.leaves_the_leases()
+    }
+
+    /// Whether there is no lease to create, start or end, and no domain to set.
+    pub(crate) fn leaves_the_leases(&self) -> bool {
+        self.existing_state == Some(LeaseState::Active)
+            && self.plan.fees.set_domain.is_none()
+            && self.plan.replaces.is_empty()
     }
 
     /// Whether an approval of this outline covers a later one, fee apart.
     pub(crate) fn covers(&self, later: &Self) -> bool {
-        let (ours, theirs) = (&self.deployment, &later.deployment);
         self.plan.existing_lease == later.plan.existing_lease
-            && (ours.meta_hash, &ours.items, &ours.funding) == (theirs.meta_hash, &theirs.items, &theirs.funding)
-            && (&ours.provider_url, &ours.claim) == (&theirs.provider_url, &theirs.claim)
+            && self.deployment.covers(&later.deployment)
             && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
+    }
+}
+
+/// What an import found is a risk only where this plan starts containers.
+fn add_origin(plan: &mut Plan, origin: &Origin, is_new_manifest: bool) {
+    (plan.files, plan.variables) = (origin.files.clone(), origin.variables.clone());
+    for finding in &origin.findings {
+        match finding.severity {
+            Severity::Note => plan.notes.push(finding.to_string()),
+            Severity::Risk if is_new_manifest => plan.risks.push(RiskKind::EphemeralData.because(finding.to_string())),
+            _ => plan.warnings.push(finding.to_string()),
+        }
     }
 }
 
@@ -227,7 +244,7 @@ fn summary(spec: &AppSpec) -> Summary {
 }
 
 /// The domain to set, if the chain could attach it.
-fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snapshot) -> Result<Claim, Error> {
+fn claim(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &Snapshot) -> Result<Claim, Error> {
     let (spec, service) = (&wanted.spec, wanted.spec.service_name());
     if !spec.is_stack() && spec.storage().is_some() {
         return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
@@ -240,8 +257,9 @@ fn claim(domain: &Domain, wanted: &Wanted, existing: Option<&Lease>, seen: &Snap
     }
     let is_ours = |holder: &Lease| {
         let mut items = holder.items.iter().filter(|item| item.service_name.as_deref() == service);
-        existing.is_some_and(|lease| lease.uuid == holder.uuid)
-            && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str()))
+        let is_kept = standing.kept.as_ref().is_some_and(|kept| kept.lease.uuid == holder.uuid);
+        standing.replaces(holder.uuid)
+            || (is_kept && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str())))
     };
     if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
         return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
@@ -263,27 +281,6 @@ fn other_domains(lease: &Lease, claim: Option<&Claim>) -> impl Iterator<Item = S
     })
 }
 
-fn refuse_namesake(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Result<(), Error> {
-    let Some(name) = &wanted.name else { return Ok(()) };
-    let hash = Some(wanted.meta_hash());
-    let is_namesake =
-        |lease: &&Lease| lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name);
-    let Some(lease) = seen.leases.iter().find(is_namesake) else { return Ok(()) };
-    let what = if lease.meta_hash == hash { "size" } else { "manifest" };
-    let message = format!("`{name}` is already deployed as lease {}, with another {what}", lease.uuid);
-    Err(Error::new(ErrorKind::AppExists, message).with_lease(lease.uuid).hint("close it first, or choose another name"))
-}
-
-fn unidentified(seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> impl Iterator<Item = Risk> {
-    seen.leases.iter().filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown)).map(|lease| {
-        let doubt = match lease.state {
-            LeaseState::Pending => format!("Lease {} is pending, so nobody can yet say which app it is", lease.uuid),
-            _ => format!("The provider of lease {} did not say which app it runs", lease.uuid),
-        };
-        RiskKind::UnidentifiedLease.because(format!("{doubt}. If it is this one, you would pay for both."))
-    })
-}
-
 /// The chain takes such a claim, and its fee, but a provider has nowhere to route it.
 fn unserved_domain(spec: &AppSpec) -> Option<String> {
     let domain = spec.custom_domain()?;
@@ -292,8 +289,8 @@ fn unserved_domain(spec: &AppSpec) -> Option<String> {
     service.ingress_port.is_none().then(warning)
 }
 
-fn warnings_for_new_lease(spec: &AppSpec, twins: &[LeaseUuid]) -> Vec<String> {
-    let twins = twins.iter().map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another."));
+fn warnings_for_new_lease<'a>(spec: &AppSpec, twins: impl Iterator<Item = &'a LeaseUuid>) -> Vec<String> {
+    let twins = twins.map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another."));
     let images = spec.services().into_iter().filter_map(|service| service.image.parse::<ImageRef>().ok());
     let registries: BTreeSet<_> =
         images.filter(|image| !image.is_on_default_registry()).map(|image| clean(image.registry())).collect();

@@ -5,7 +5,7 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::Outline;
+use super::{Outline, text::either};
 use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
 
 pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Prompt {
@@ -50,8 +50,17 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
         lines.push(format!("The fee comes to at most {}.", denoms.format_all(&with_margin(&plan.fees.create_lease))));
     }
     if let Some(claim) = outline.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
-        let either: Vec<_> = claim.fee_ceiling.iter().map(|fee| denoms.format(fee)).collect();
-        lines.push(format!("The domain's own fee comes to at most {}.", either.join(" or ")));
+        lines.push(format!("The domain's own fee comes to at most {}.", either(&claim.fee_ceiling, denoms)));
+    }
+    if let Some(succession) = &outline.deployment.succession {
+        lines.extend(succession.moves.iter().map(|step| format!("Once it runs, {} moves to it.", step.domain)));
+        lines.extend(succession.leases.iter().map(|old| format!("Then lease {old} is ended for good, with its data.")));
+        lines.push(format!("The fees for that come to at most {}.", either(&succession.fee_ceiling, denoms)));
+    }
+    if let Some(lease) = plan.existing_lease.filter(|_| outline.update.is_some()) {
+        lines.push(format!(
+            "It takes the place of what lease {lease} runs. If it fails, the last good manifest is put back."
+        ));
     }
     let (risks, funding, fee_ceiling) = (plan.risks.clone(), plan.funding.clone(), plan.fees.ceiling.clone());
     Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }

@@ -2,7 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
-use purser_protocol::{chain::Lease, manifest::Service, text::clean};
+use purser_protocol::{
+    chain::{Lease, LeaseState},
+    manifest::Service,
+    text::clean,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{ItemKind, PlannedItem};
@@ -104,4 +108,12 @@ pub(super) fn of_new_lease<'a>(items: &[PlannedItem], neighbours: impl Iterator<
         }
     }
     risks
+}
+
+pub(super) fn unidentified(lease: &Lease) -> Risk {
+    let doubt = match lease.state {
+        LeaseState::Pending => format!("Lease {} is pending, so nobody can yet say which app it is", lease.uuid),
+        _ => format!("The provider of lease {} did not say which app it runs", lease.uuid),
+    };
+    RiskKind::UnidentifiedLease.because(format!("{doubt}. If it is this one, you would pay for both."))
 }

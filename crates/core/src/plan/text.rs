@@ -20,9 +20,15 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
                 Some(LeaseState::Pending) => {
                     format!("{lease} is paid for and pending; it is started, and no other is made")
                 }
+                _ if outline.update.is_some() => format!("{lease} is updated in place; no other is made"),
                 _ => format!("{lease} already runs this; no other is made"),
             },
         );
+    }
+    page.rows("Replaces", plan.replaces.iter().map(|lease| format!("lease {lease}")));
+    page.rows("Changes", plan.changes.iter());
+    for (label, read) in [("Files", &plan.files), ("Variables", &plan.variables)] {
+        page.rows(label, (!read.is_empty()).then(|| read.join(", ")).into_iter());
     }
     let summary = &plan.summary;
     let counts = [(summary.service_count, "service"), (summary.port_count, "port"), (summary.env_count, "variable")];
@@ -45,12 +51,23 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
     }
     page.0.push(String::new());
     page.row("Cost", plan.cost.describe(denoms));
+    if !plan.replaces.is_empty() {
+        let (before, after) =
+            (denoms.format_all(&plan.replaced_cost_per_day), denoms.format_all(&plan.cost.for_hours(24)));
+        page.row("", format!("{after} a day, in place of {before}"));
+    } else if outline.update.is_some() {
+        page.row("", "the same as now");
+    }
     page.fees(plan, denoms);
+    if let Some(succession) = &deployment.succession {
+        page.row("", format!("the handover adds at most {}", either(&succession.fee_ceiling, denoms)));
+    }
     page.row("Wallet", some_coins(&plan.readiness.wallet_balances, denoms));
     page.credit(outline, denoms);
-    if !plan.warnings.is_empty() || !plan.risks.is_empty() {
+    if !plan.warnings.is_empty() || !plan.risks.is_empty() || !plan.notes.is_empty() {
         page.0.push(String::new());
     }
+    page.0.extend(plan.notes.iter().map(|note| format!("note: {note}")));
     page.0.extend(plan.warnings.iter().map(|warning| format!("warning: {warning}")));
     page.0.extend(plan.risks.iter().map(ToString::to_string));
     page.0.join("\n")
@@ -61,6 +78,11 @@ struct Page(Vec<String>);
 impl Page {
     fn row(&mut self, label: &str, text: impl AsRef<str>) {
         self.0.push(format!("  {label:<9} {}", text.as_ref()));
+    }
+
+    /// The label goes on the first.
+    fn rows(&mut self, label: &str, texts: impl Iterator<Item = impl AsRef<str>>) {
+        texts.enumerate().for_each(|(index, text)| self.row(if index == 0 { label } else { "" }, text));
     }
 
     fn item(&mut self, item: &PlannedItem, denoms: &DenomMap) {
@@ -111,6 +133,11 @@ impl Page {
             self.row("Offer", format!("add {offer} of credit to this transaction; credit is not refundable"));
         }
     }
+}
+
+/// A ceiling that is given in each token that can pay it.
+pub(super) fn either(ceiling: &[Coin], denoms: &DenomMap) -> String {
+    ceiling.iter().map(|fee| denoms.format(fee)).collect::<Vec<_>>().join(" or ")
 }
 
 /// Anyone can send a wallet any number of denoms.

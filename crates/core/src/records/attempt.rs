@@ -25,6 +25,16 @@ pub enum TransactionPurpose {
     CancelLease,
     /// Buying credit.
     FundCredit,
+    /// Giving a new lease the domains of the one that it replaces or restores.
+    MoveDomain,
+    /// Ending the leases whose successor runs.
+    EndReplacedLease,
+}
+
+impl TransactionPurpose {
+    pub(crate) fn is_handover(self) -> bool {
+        matches!(self, Self::MoveDomain | Self::EndReplacedLease)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

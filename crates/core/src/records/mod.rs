@@ -5,19 +5,22 @@
 
 mod attempt;
 mod operation;
+mod rollout;
 
 use std::collections::HashSet;
 
 pub use attempt::TransactionPurpose;
 pub(crate) use attempt::{Attempt, Fate};
-pub(crate) use operation::{Claim, Deployment, Operation, Purpose};
+pub(crate) use operation::{Claim, Deployment, Move, Operation, Purpose, Succession};
 pub use operation::{OperationId, Outcome};
 use purser_protocol::LeaseUuid;
+pub(crate) use rollout::{Command, Rollout, RolloutKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Error, ErrorKind, Selection, StorageError, session::Session};
 
-const VERSION: u64 = 1;
+/// Version 2 only adds to version 1: rollouts, successions and restores.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Document<R> {

@@ -5,12 +5,13 @@ use std::fmt;
 use jiff::Timestamp;
 use purser_protocol::{
     Clock, Coin, LeaseUuid, MetaHash, ProviderUuid,
-    chain::{Lease, NewItem},
+    chain::{Lease, Message, NewItem},
     manifest::Domain,
     text::clean,
 };
 use serde::{Deserialize, Serialize};
 
+use super::Rollout;
 use crate::{DenomMap, PlannedItem, spec::AppName};
 
 /// Names an operation in the journal. Each of its transactions carries it in the memo.
@@ -81,6 +82,7 @@ pub(crate) enum Purpose {
     SetDomain { service: Option<String>, domain: Option<Domain> },
     Close,
     Fund(Coin),
+    Rollout(Box<Rollout>),
 }
 
 /// All that is needed to finish a deploy without its spec.
@@ -102,6 +104,30 @@ pub(crate) struct Deployment {
     pub(crate) earlier_twins: Vec<LeaseUuid>,
     /// Whether the lease was there before this operation.
     pub(crate) is_adopted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) succession: Option<Succession>,
+    /// The closed lease whose retained data it starts on, in place of an upload. `meta_hash` is that lease's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) restores: Option<LeaseUuid>,
+}
+
+/// What a lease takes over from others, once it runs.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Succession {
+    /// Those that are then ended.
+    pub(crate) leases: Vec<LeaseUuid>,
+    pub(crate) moves: Vec<Move>,
+    /// For all of its transactions together; the fees are paid in one of these.
+    pub(crate) fee_ceiling: Vec<Coin>,
+}
+
+/// A domain that goes from an old lease's item to the new one's.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Move {
+    pub(crate) domain: Domain,
+    pub(crate) from: LeaseUuid,
+    pub(crate) from_service: Option<String>,
+    pub(crate) to_service: Option<String>,
 }
 
 /// A custom domain that a deploy is to set.
@@ -123,9 +149,20 @@ impl Operation {
 
     pub(crate) fn conclude(&mut self, outcome: Outcome, note: Option<String>) {
         (self.outcome, self.note) = (Some(outcome), note.or(self.note.take()));
-        if let Purpose::Deploy(deployment) = &mut self.purpose {
-            deployment.manifest.clear();
+        match &mut self.purpose {
+            Purpose::Deploy(deployment) => deployment.manifest.clear(),
+            Purpose::Rollout(rollout) => rollout.manifest.clear(),
+            _ => {}
         }
+    }
+
+    pub(crate) fn rollout(&self) -> Option<&Rollout> {
+        if let Purpose::Rollout(rollout) = &self.purpose { Some(rollout) } else { None }
+    }
+
+    /// The app that it names.
+    pub(crate) fn name(&self) -> Option<&AppName> {
+        self.deployment().map_or_else(|| self.rollout()?.name.as_ref(), |deployment| deployment.name.as_ref())
     }
 
     pub(crate) fn deployment(&self) -> Option<&Deployment> {
@@ -135,11 +172,19 @@ impl Operation {
     pub(crate) fn describe(&self, denoms: &DenomMap) -> String {
         match &self.purpose {
             Purpose::Deploy(deployment) => {
-                let app = deployment.name.as_ref().map_or_else(|| clean(&deployment.image), AppName::to_string);
+                let app = deployment.name.as_ref().map(AppName::to_string);
+                let what = match deployment.restores {
+                    Some(old) => format!("restore {}", app.unwrap_or_else(|| format!("lease {old}"))),
+                    None if deployment.replaces_any() => format!("replace {}", app.unwrap_or_default()),
+                    None => format!("deploy {}", app.unwrap_or_else(|| clean(&deployment.image))),
+                };
                 match &deployment.funding[..] {
-                    [] => format!("deploy {app}"),
-                    funding => format!("deploy {app} and buy {} of credit", denoms.format_all(funding)),
+                    [] => what,
+                    funding => format!("{what} and buy {} of credit", denoms.format_all(funding)),
                 }
+            }
+            Purpose::Rollout(rollout) => {
+                format!("{} {}", rollout.kind.verb(), rollout.name.as_ref().map_or("an app", AppName::as_str))
             }
             Purpose::SetDomain { domain: Some(domain), .. } => format!("set the domain {domain}"),
             Purpose::SetDomain { domain: None, .. } => "clear a domain".to_owned(),
@@ -157,6 +202,28 @@ impl Deployment {
             quantity: item.quantity,
             service_name: item.service_name.clone(),
         });
-        lease.meta_hash == Some(self.meta_hash) && leased.eq(PlannedItem::on_the_wire(&self.items))
+        // An update leaves the chain's hash as it was.
+        (self.is_adopted || lease.meta_hash == Some(self.meta_hash)) && leased.eq(PlannedItem::on_the_wire(&self.items))
+    }
+
+    /// The transaction that creates the lease. Buying credit in the same one costs one fee and one block.
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        let create = Message::CreateLease(PlannedItem::on_the_wire(&self.items), Some(self.meta_hash));
+        self.funding.iter().cloned().map(Message::FundCredit).chain([create]).collect()
+    }
+
+    /// Whether an approval of this covers a later one.
+    pub(crate) fn covers(&self, later: &Self) -> bool {
+        (self.meta_hash, &self.items, &self.funding) == (later.meta_hash, &later.items, &later.funding)
+            && (&self.provider_url, &self.claim, &self.succession)
+                == (&later.provider_url, &later.claim, &later.succession)
+    }
+
+    pub(crate) fn replaces_any(&self) -> bool {
+        self.succession.as_ref().is_some_and(|succession| !succession.leases.is_empty())
+    }
+
+    pub(crate) fn moves(&self) -> &[Move] {
+        self.succession.as_ref().map_or(&[], |succession| &succession.moves)
     }
 }

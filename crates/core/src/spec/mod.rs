@@ -27,10 +27,13 @@ use serde_json::{Map, Value, json};
 pub use error::{Position, SpecError, SpecProblem};
 pub use name::AppName;
 pub use origin::{Finding, Origin, Severity};
+pub(crate) use services::shown_image;
 pub use text::SpecText;
 
 /// The container label that holds an app's name.
 pub const APP_LABEL: &str = "purser.app";
+/// The label that holds a named app's `volumes`, joined by colons, so that any machine can tell what closing destroys.
+pub(crate) const VOLUMES_LABEL: &str = "purser.volumes";
 
 type Object = Map<String, Value>;
 

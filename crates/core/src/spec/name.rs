@@ -23,6 +23,11 @@ impl AppName {
         Some(words.join("-").to_ascii_lowercase()).filter(|name| is_valid(name)).map(Self)
     }
 
+    /// The lock that whoever changes the app holds.
+    pub(crate) fn lock(&self) -> String {
+        format!("app:{self}")
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -6,7 +6,7 @@ use purser_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{APP_LABEL, AppName, AppSpec, Object};
+use super::{APP_LABEL, AppName, AppSpec, Object, VOLUMES_LABEL};
 
 /// One service, without anything that may be secret. Its text is the user's, and is not yet cleaned.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ fn view(name: Option<&str>, service: &Value) -> ServiceView {
 }
 
 /// People try to put a registry's password before an `@`. No valid image is changed.
-fn shown_image(image: &str) -> String {
+pub(crate) fn shown_image(image: &str) -> String {
     match image.rmatch_indices('@').find(|(at, _)| !image[*at..].starts_with("@sha256:")) {
         Some((at, _)) => format!("{REDACTED}{}", &image[at..]),
         None if looks_like_mnemonic(image) => REDACTED.to_owned(),
@@ -74,7 +74,14 @@ pub(super) fn stack(document: &Object) -> Option<&Object> {
 pub(super) fn manifest_json(document: &Object, name: Option<&AppName>) -> String {
     let mut services = each(document);
     if let Some(name) = name {
-        services.iter_mut().for_each(|(_, service)| service["labels"][APP_LABEL] = name.as_str().into());
+        for (_, service) in &mut services {
+            service["labels"][APP_LABEL] = name.as_str().into();
+            let mut volumes = view(None, service).volumes;
+            volumes.sort();
+            if !volumes.is_empty() {
+                service["labels"][VOLUMES_LABEL] = volumes.join(":").into();
+            }
+        }
     }
     match services.as_slice() {
         [(None, Value::Object(service))] => build_single(service),

@@ -10,6 +10,7 @@ mod library;
 mod limits;
 mod logs;
 mod overview;
+mod restore;
 mod resume;
 mod support;
 mod watch;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Clock, Response, SignerError, TransportError, retry, text::clean_to};
+use crate::{Clock, Response, SignerError, TransportError, TransportFault, retry, text::clean_to};
 
 /// A request to a provider failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -73,6 +73,16 @@ impl ProviderError {
             Self::Refused { status, .. } => matches!(status, 408 | 429 | 500 | 502..),
             Self::Malformed => true,
             Self::NoAddress | Self::Signer(_) => false,
+        }
+    }
+
+    /// Whether the provider may have acted on a request that ended in this error.
+    pub fn may_have_arrived(&self) -> bool {
+        use TransportFault::{Blocked, Refused, UnknownHost};
+        match self {
+            Self::Transport(error) => !matches!(error.fault, Refused | UnknownHost | Blocked),
+            Self::Malformed => true,
+            _ => matches!(self.status(), Some(408 | 409 | 500..)),
         }
     }
 

@@ -14,7 +14,7 @@ pub use model::{
     Release, ServiceConnection, TerminalBudget,
 };
 use secrecy::ExposeSecret;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 use token::Use;
 pub use token::{Tokens, sign_token};
@@ -26,7 +26,8 @@ use crate::{Clock, Http, LeaseUuid, MetaHash, Method, Request, Response, http::b
 const RATE_LIMIT_RETRIES: u32 = 8;
 
 /// Names one restart or update, so that a `pr240` provider runs it once however often it is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct IdempotencyKey(uuid::Uuid);
 
 impl IdempotencyKey {
@@ -34,6 +35,20 @@ impl IdempotencyKey {
     pub fn new(clock: &dyn Clock) -> Self {
         let random = u128::from(clock.random()) << 64 | u128::from(clock.random());
         Self(uuid::Builder::from_random_bytes(random.to_be_bytes()).into_uuid())
+    }
+}
+
+impl TryFrom<String> for IdempotencyKey {
+    type Error = uuid::Error;
+
+    fn try_from(text: String) -> Result<Self, uuid::Error> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<IdempotencyKey> for String {
+    fn from(key: IdempotencyKey) -> Self {
+        key.to_string()
     }
 }
 

@@ -63,7 +63,7 @@ async fn an_open_deploy_of_version_1_is_resumed_with_the_bytes_that_it_signed() 
 
 #[tokio::test(start_paused = true)]
 async fn a_record_of_a_newer_version_is_refused_before_anything_is_signed() {
-    let newer = json!({"version": 2, "payment": {"unheard_of": true}}).to_string();
+    let newer = json!({"version": 99, "payment": {"unheard_of": true}}).to_string();
     let world = world_with([Entry::new("payment:1", true, newer)]).await;
     for flow in [Flow::Resume, Flow::Up(App::PLAIN), Flow::Fund(1)] {
         let ending = world.run(flow).await;

@@ -101,7 +101,7 @@ async fn another_machines_pending_lease_is_waited_for_until_it_shows_its_name() 
         };
         let (first, second) = tokio::join!(world.up("blog", web(), &policy), later);
         first.unwrap();
-        assert_eq!(second.err().map(|error| error.kind().clone()), (name == "blog").then_some(ErrorKind::AppExists));
+        assert_eq!(second.unwrap().action == purser_core::Action::Updated, name == "blog");
         assert_eq!(world.leases().len(), leases);
     }
 }

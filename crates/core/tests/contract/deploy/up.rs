@@ -1,7 +1,7 @@
 //! Apps by name.
 
 use futures_util::future::join_all;
-use purser_core::{Action, ErrorKind, Options};
+use purser_core::{Action, Options};
 use purser_protocol::chain::LeaseState;
 use serde_json::Value;
 
@@ -52,22 +52,6 @@ async fn a_pending_lease_of_the_same_manifest_is_started_and_no_other_is_made() 
     assert_eq!(world.on_another_machine().deploy(web(), &host).await.unwrap().lease_uuid, lease);
     assert_says(&host.seen().plans[0].text, &["is paid for and pending"]);
     assert_eq!(world.messages(), ["CreateLease"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_name_in_use_with_another_manifest_or_size_is_refused() {
-    let world = World::new();
-    let lease = world.up("blog", web(), &Host::new()).await.unwrap().result.lease_uuid;
-    for world in [world.clone(), world.on_another_machine()] {
-        for (change, what) in
-            [(json!({"image": "caddy"}), "another manifest"), (json!({"size": "docker-small"}), "another size")]
-        {
-            let error = world.up("blog", flat(change), &Host::new()).await.unwrap_err();
-            assert_eq!((error.kind(), error.lease()), (&ErrorKind::AppExists, Some(lease)));
-            assert_says(error, &[what]);
-        }
-    }
-    assert_eq!(world.leases().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

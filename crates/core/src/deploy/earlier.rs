@@ -1,0 +1,115 @@
+//! Taking up what an interrupted call of the same app left open.
+
+use purser_protocol::chain::LeaseState;
+
+use super::{Action, Deploy, DeployResult, pay::ClaimFee};
+use crate::{
+    Error, ErrorKind, Selection, Step,
+    plan::{Wanted, is_same_manifest},
+    records::Operation,
+};
+
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// Interrupted deploys whose leases the next plan takes over. They stay open until it is approved.
+    pub(super) inherited: Vec<Operation>,
+    /// Work that has now been finished, and that is what is wanted.
+    pub(super) finished: Option<(DeployResult, Action)>,
+}
+
+impl Deploy<'_> {
+    pub(super) async fn finish_earlier(
+        &self,
+        lock: &str,
+        wanted: &mut Wanted,
+        earlier: &mut Earlier,
+    ) -> Result<(), Error> {
+        for operation in self.session.records(Selection::Open).await?.operations {
+            match operation.rollout() {
+                _ if operation.lock != lock => {}
+                Some(_) => Box::pin(self.finish_rollout(operation, wanted, earlier)).await?,
+                None => Box::pin(self.finish_deploy(operation, wanted, earlier)).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn finish_rollout(
+        &self,
+        mut operation: Operation,
+        wanted: &Wanted,
+        earlier: &mut Earlier,
+    ) -> Result<(), Error> {
+        let manifest = wanted.manifest();
+        let is_wanted = operation.rollout().is_some_and(|rollout| {
+            rollout.command.sends_manifest && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
+        });
+        match self.session.roll_out(&mut operation, self.ready_timeout).await {
+            Ok(done) => earlier.finished = done.filter(|_| is_wanted).map(|done| (done.result, Action::Updated)),
+            Err(error) if operation.outcome.is_none() => return Err(error),
+            // Sending it again would only bring the lease one failure nearer to its end.
+            Err(error) if is_wanted && *error.kind() == ErrorKind::ReleaseFailed => return Err(error),
+            Err(error) => self.session.notice(error.to_string()),
+        }
+        Ok(())
+    }
+
+    async fn finish_deploy(
+        &self,
+        mut operation: Operation,
+        wanted: &mut Wanted,
+        earlier: &mut Earlier,
+    ) -> Result<(), Error> {
+        let session = &self.session;
+        let Some(was) = operation.deployment().cloned() else { return Ok(()) };
+        let Some(paid) = self.reopen(&mut operation).await? else { return Ok(()) };
+        if !was.funding.is_empty() && !std::mem::take(&mut wanted.fund).is_empty() {
+            session.notice("the interrupted deploy bought its credit, so no more is asked for");
+        }
+        let has_manifest = was.restores.is_none() && was.meta_hash == wanted.meta_hash();
+        if has_manifest {
+            // Should it come to a new plan, that plan is for this lease.
+            wanted.known_twins = Some(was.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());
+        }
+        let has_domain = was.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
+        let is_wanted = has_manifest && wanted.is_sized_as(&was.items);
+        // A replacement that is no longer wanted must not close the lease that now may be.
+        let is_unwanted_replacement = was.replaces_any() && !is_wanted;
+        if is_unwanted_replacement || (has_manifest && (!has_domain || paid.claim_fee == ClaimFee::Lost)) {
+            earlier.inherited.push(operation);
+            return Ok(());
+        }
+        let action = match &was.claim {
+            _ if was.replaces_any() => Action::Replaced,
+            _ if !was.is_adopted => Action::Created,
+            Some(claim) if !claim.was_held => Action::Updated,
+            _ => Action::Unchanged,
+        };
+        match self.launch(&mut operation, was, paid).await {
+            Ok(result) if is_wanted && result.custom_domain.as_ref() == wanted.spec.custom_domain() => {
+                earlier.finished = Some((result, action));
+            }
+            Ok(_) => {}
+            // A new lease for a manifest that the provider has just rejected would only cost another fee.
+            Err(error) if is_wanted && is_providers_rejection(&error) => return Err(error),
+            Err(error) => {
+                match error.kind() {
+                    ErrorKind::LeaseEnded(_) => {}
+                    // The new manifest may be the cure.
+                    ErrorKind::Partial(Step::Poll) if !is_wanted && operation.outcome.is_some() => {}
+                    // A new plan brings a new approval of its fees.
+                    ErrorKind::Partial(Step::Handover) if is_wanted => earlier.inherited.push(operation),
+                    _ => return Err(error),
+                }
+                session.notice(error.to_string());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The chain calls a lease that its tenant cancelled "rejected" too.
+fn is_providers_rejection(error: &Error) -> bool {
+    *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected)
+        && error.details().get("rejection_reason").is_none_or(|reason| reason != "cancelled by tenant")
+}

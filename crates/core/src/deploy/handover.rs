@@ -1,0 +1,116 @@
+//! The end of a replacement: with the successor running, move the domains to it, and only then close the old leases.
+
+use purser_protocol::{
+    Coin, LeaseUuid,
+    chain::{Lease, LeaseState, Message},
+    provider::ProvisionStatus,
+};
+
+use super::launch::Launch;
+use crate::{
+    Error, ErrorKind, Selection, TransactionPurpose,
+    money::{Next, Transacted, covers},
+    records::{Attempt, Move, Succession},
+    session::Session,
+};
+
+/// A look that still finds work after this many transactions comes from a node that cannot be believed.
+const MAX_TRANSACTIONS: usize = 6;
+
+impl Launch<'_> {
+    /// Each transaction is chosen from the chain as it is then, so a step that is done is not done again.
+    pub(super) async fn hand_over(&mut self, succession: &Succession) -> Result<(), Error> {
+        let session = self.deploy.session.clone();
+        let (url, successor, id) = (&self.deployment.provider_url, self.lease, self.operation.id.clone());
+        for _ in 0..MAX_TRANSACTIONS {
+            let prepare = || async {
+                let mut attempts = session.records(Selection::All).await?.attempts;
+                attempts.retain(|attempt| attempt.operation == id && attempt.purpose.is_handover());
+                session.next_handover(succession, successor, url, &attempts).await
+            };
+            let attempt = match session.transact(self.operation, prepare).await? {
+                Transacted::Spent(attempt) => attempt,
+                Transacted::Stopped(()) => return Ok(()),
+            };
+            match attempt.purpose {
+                _ if attempt.receipt().is_none() => {}
+                TransactionPurpose::MoveDomain => session.notice(format!("moved the domain to lease {successor}")),
+                _ => succession.leases.iter().for_each(|old| session.notice(format!("ended lease {old}"))),
+            }
+        }
+        Err(Error::new(ErrorKind::VerificationFailed, "the node does not show what the transactions did"))
+    }
+}
+
+impl Session<'_> {
+    async fn next_handover(
+        &self,
+        succession: &Succession,
+        successor: LeaseUuid,
+        provider_url: &str,
+        attempts: &[Attempt],
+    ) -> Result<Next<()>, Error> {
+        // Every read from here on is no older than the sequence, so whoever closed the successor has moved that.
+        let wallet = self.observe_wallet().await?;
+        let new = self.own_lease(successor).await?;
+        let mut messages = Vec::new();
+        // A domain that has moved once and is gone again was taken off on purpose.
+        let has_moved =
+            |attempt: &Attempt| attempt.purpose == TransactionPurpose::MoveDomain && attempt.receipt().is_some();
+        for step in succession.moves.iter().filter(|_| !attempts.iter().any(has_moved)) {
+            messages.extend(self.moving(step, successor).await?);
+        }
+        let mut purpose = TransactionPurpose::MoveDomain;
+        if messages.is_empty() {
+            purpose = TransactionPurpose::EndReplacedLease;
+            for &uuid in &succession.leases {
+                messages.extend(ending(&self.own_lease(uuid).await?));
+            }
+        }
+        if messages.is_empty() {
+            return Ok(Next::Stop(()));
+        }
+        let status = self.provider_at(provider_url)?.status(successor).await?;
+        if new.state != LeaseState::Active || status.provision_status != Some(ProvisionStatus::Ready) {
+            return Err(Error::new(ErrorKind::Unconfirmed, format!("lease {successor} is no longer running")));
+        }
+        let Some(quote) = self.quote(&wallet, &messages).await? else { return Ok(Next::Stale(wallet.height)) };
+        let paid = attempts.iter().filter(|attempt| attempt.may_have_paid());
+        let spent: Vec<_> = paid.flat_map(|attempt| attempt.fee.coins.clone()).collect();
+        let left = succession
+            .fee_ceiling
+            .iter()
+            .map(|most| Coin::new(most.amount.saturating_sub(&Coin::total(&spent, &most.denom)), most.denom.clone()));
+        if !covers(&left.collect::<Vec<_>>(), &quote.draft.fee) {
+            let error = Error::new(ErrorKind::FeeTooHigh, "the fees would be more than was approved");
+            return Err(error.hint("deploy again to approve another"));
+        }
+        Ok(Next::Send(purpose, quote))
+    }
+
+    /// Clearing and setting go in one transaction, so that nobody else can claim the domain between them.
+    async fn moving(&self, step: &Move, successor: LeaseUuid) -> Result<Vec<Message>, Error> {
+        let Move { domain, from, from_service, to_service } = step;
+        let set =
+            Message::SetDomain { lease: successor, service: to_service.clone(), domain: Some(domain.to_string()) };
+        let holds = |lease: &Lease| {
+            let mut items = lease.items.iter().filter(|item| item.service_name == *from_service);
+            lease.uuid == *from && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str()))
+        };
+        Ok(match self.chain.lease_by_domain(domain.as_str()).await? {
+            Some(holder) if holds(&holder) => {
+                vec![Message::SetDomain { lease: *from, service: from_service.clone(), domain: None }, set]
+            }
+            None if self.own_lease(*from).await?.state.is_terminal() => vec![set],
+            _ => Vec::new(),
+        })
+    }
+}
+
+fn ending(lease: &Lease) -> Option<Message> {
+    match lease.state {
+        LeaseState::Pending => Some(Message::CancelLeases(vec![lease.uuid])),
+        LeaseState::Active => Some(Message::CloseLeases(vec![lease.uuid], String::new())),
+        _ => None,
+    }
+}

@@ -1,0 +1,127 @@
+//! What there is to say of an app once it has started, or failed to.
+
+use std::time::Duration;
+
+use futures_util::join;
+use purser_protocol::{
+    LeaseUuid, MetaHash,
+    chain::Lease,
+    manifest::{Domain, FredPolicy, read_as_fred},
+    provider::{Connection, FailureRecord, ProviderClient},
+    text::clean_to,
+};
+
+use crate::{
+    DeployResult, Error, Progress, SavedManifest,
+    doctor::{describe_failure, logs, may_leave_logs},
+    session::Session,
+};
+
+/// An app that runs.
+pub(crate) struct Landed<'a> {
+    pub(crate) lease: &'a Lease,
+    /// Empty if it is not known.
+    pub(crate) manifest: &'a str,
+    /// The first item's, if it is known without asking.
+    pub(crate) size: Option<String>,
+    /// With its service.
+    pub(crate) domain: Option<(Domain, Option<String>)>,
+}
+
+/// Whose logs explain a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Logs {
+    All,
+    /// The others are those of the containers that it did not replace.
+    OfFailedRelease,
+}
+
+impl Session<'_> {
+    /// The app runs whether or not its address can be had.
+    pub(crate) async fn connection(&self, provider: &ProviderClient, lease: LeaseUuid) -> Option<Connection> {
+        for _ in 0..3 {
+            match provider.connection(lease).await {
+                Ok(Some(connection)) => return Some(connection),
+                // Other processes with this key may have just used the same single-use tokens.
+                Err(error) if error.status() != Some(401) => break,
+                _ => self.clock.sleep(Duration::from_millis(500 + self.clock.random() % 2000)).await,
+            }
+        }
+        self.notice("the app runs, but the provider did not give its address; ask for its status later");
+        None
+    }
+
+    /// Saves a copy of the manifest on the way.
+    pub(crate) async fn result_of(&self, landed: Landed<'_>, connection: Option<&Connection>) -> DeployResult {
+        DeployResult {
+            lease_uuid: landed.lease.uuid,
+            provider_uuid: landed.lease.provider_uuid,
+            lease_state: landed.lease.state,
+            urls: connection.map(Connection::urls).unwrap_or_default(),
+            custom_domain: landed.domain.as_ref().map(|(domain, _)| domain.clone()),
+            manifest_path: self.save_manifest(landed).await.unwrap_or_default(),
+        }
+    }
+
+    async fn save_manifest(&self, Landed { lease, manifest, size, domain }: Landed<'_>) -> Option<String> {
+        let store = self.manifests.as_ref()?;
+        let parsed = read_as_fred(manifest.as_bytes(), FredPolicy::V0_13).ok()?;
+        let size = match size {
+            Some(size) => Some(size),
+            None => self.chain.sku(lease.items.first()?.sku_uuid).await.ok().flatten().map(|sku| sku.name),
+        };
+        let saved = SavedManifest {
+            schema_version: 3,
+            lease_uuid: lease.uuid,
+            deployed_at_iso: format!("{:.3}", lease.created_at),
+            deployed_at_unix: lease.created_at.as_second(),
+            chain_id: self.network.chain_id.clone(),
+            image: clean_to(&parsed.services.first()?.image, 1024),
+            size: size.unwrap_or_default(),
+            meta_hash_hex: MetaHash::of(manifest.as_bytes()),
+            format: parsed.format.as_str().to_owned(),
+            manifest_json: manifest.to_owned(),
+            custom_domain: domain.as_ref().map(|(domain, _)| domain.to_string()),
+            custom_domain_service_name: domain.and_then(|(_, service)| service),
+        };
+        let path = store.save(&saved).await;
+        let path = path.inspect_err(|error| self.notice(format!("no copy of the manifest was saved: {error}"))).ok()?;
+        self.call.emit(Progress::ManifestSaved { lease_uuid: lease.uuid, manifest_path: path.clone() });
+        Some(path)
+    }
+
+    /// Adds the provider's account of a failure, and the end of the logs. `known` stands in if it has none.
+    pub(crate) async fn explain_failure(
+        &self,
+        provider_url: &str,
+        lease: LeaseUuid,
+        manifest: &str,
+        mut error: Error,
+        known: Option<FailureRecord>,
+        whose: Logs,
+    ) -> Error {
+        let Ok(provider) = self.provider_at(provider_url) else { return error };
+        let provider = provider.without_retries();
+        let read = async { Ok::<_, Error>(join!(provider.provision(lease), provider.logs(lease, logs::TAIL))) };
+        let Ok((provision, raw_logs)) = self.call.race(read).await else { return error };
+        let record = provision.ok().flatten().map(|provision| provision.record);
+        let record = record.filter(|record| record.reason.is_some()).or(known);
+        let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
+        error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
+        let mut raw_logs = raw_logs.ok().flatten().unwrap_or_default();
+        raw_logs.retain(|container, _| whose == Logs::All || container.starts_with("failed/"));
+        let logs = logs::tidy(raw_logs, manifest.as_bytes());
+        if logs.is_empty() {
+            let delay = "It has no logs to show; after a failed start they can take five minutes to appear.";
+            return if whose == Logs::All && record.as_ref().is_some_and(may_leave_logs) {
+                error.note(delay)
+            } else {
+                error
+            };
+        }
+        for (container, text) in &logs {
+            error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));
+        }
+        error.detail("logs", logs)
+    }
+}

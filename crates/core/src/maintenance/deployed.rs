@@ -1,0 +1,96 @@
+//! What a provider runs for a lease. The chain keeps only the first manifest's hash, so it cannot say.
+
+use futures_util::try_join;
+use purser_protocol::{
+    LeaseUuid,
+    manifest::FredPolicy,
+    provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
+};
+
+use crate::{Error, ErrorKind, doctor::failures_left, plan::is_same_manifest, session::Session};
+
+#[derive(Clone)]
+pub(crate) struct Deployed {
+    pub(crate) status: LeaseStatus,
+    pub(crate) releases: Vec<Release>,
+    pub(crate) policy: FredPolicy,
+}
+
+impl Session<'_> {
+    pub(crate) async fn deployed(&self, provider_url: &str, lease: LeaseUuid) -> Result<Deployed, Error> {
+        let (provider, policy) = (self.provider_at(provider_url)?, self.fred.policy_for(provider_url));
+        Deployed::read(&provider, lease, policy).await.map_err(|fault| match fault {
+            ProviderError::Signer(error) => error.into(),
+            fault => Error::new(ErrorKind::Unconfirmed, format!("what lease {lease} runs is unknown: {fault}"))
+                .note("It was left as it is, and nothing was sent.")
+                .with_lease(lease)
+                .hint("troubleshoot the lease, or try again later")
+                .caused_by(fault),
+        })
+    }
+}
+
+impl Deployed {
+    pub(super) async fn read(
+        provider: &ProviderClient,
+        lease: LeaseUuid,
+        policy: FredPolicy,
+    ) -> Result<Self, ProviderError> {
+        let (releases, status) = try_join!(provider.releases(lease), provider.status(lease))?;
+        Ok(Self { status, releases, policy })
+    }
+
+    /// The latest release's number; 0 if there is none.
+    pub(crate) fn latest(&self) -> u64 {
+        self.releases.iter().map(|release| release.version).max().unwrap_or_default()
+    }
+
+    pub(crate) fn good(&self) -> Option<(u64, Vec<u8>)> {
+        last_good(&self.releases)
+    }
+
+    /// The latest release that worked with another manifest than the last good one.
+    pub(super) fn previous(&self) -> Option<(u64, Vec<u8>)> {
+        let (_, current) = self.good()?;
+        worked(&self.releases).find(|(_, manifest)| !is_same_manifest(manifest, &current))
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.status.provision_status == Some(ProvisionStatus::Ready)
+    }
+
+    /// Whether the provider is at work on the containers, and so takes no command.
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(self.status.provision_status, Some(ProvisionStatus::Changing(_)))
+    }
+
+    /// Whether an update has failed, and nothing has worked since.
+    ///
+    /// Fred v0.13 then keeps the failed manifest, and starts that one whenever it recreates the containers.
+    /// A newer provider keeps the good one, but after a failed pull calls the app failed until its next sweep.
+    pub(crate) fn needs_good_manifest(&self) -> bool {
+        let Some((version, good)) = self.good() else { return false };
+        let mut since = self.releases.iter().filter(|release| release.version > version && release.status == "failed");
+        since.any(|release| release.manifest().is_none_or(|manifest| !is_same_manifest(&manifest, &good)))
+            && (self.policy == FredPolicy::V0_13 || !self.is_ready())
+    }
+
+    /// A warning, if the next failure could be the lease's last.
+    pub(crate) fn last_chance(&self) -> Option<String> {
+        (failures_left(&self.status.record, self.policy).0 <= 1).then(|| {
+            "This lease has failed before: one more failure could make the provider close it and destroy its data."
+                .to_owned()
+        })
+    }
+}
+
+/// The number and manifest of the latest release that worked.
+pub(crate) fn last_good(releases: &[Release]) -> Option<(u64, Vec<u8>)> {
+    worked(releases).next()
+}
+
+/// Latest first.
+fn worked(releases: &[Release]) -> impl Iterator<Item = (u64, Vec<u8>)> {
+    let good = releases.iter().rev().filter(|release| matches!(&*release.status, "active" | "superseded"));
+    good.filter_map(|release| Some((release.version, release.manifest()?)))
+}

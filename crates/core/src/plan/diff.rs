@@ -1,0 +1,99 @@
+//! How one manifest differs from another, without any value that may be secret.
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    manifest::{FredPolicy, Service, read_as_fred, shown_key},
+    text::{clean, clean_to},
+};
+
+use crate::spec::{VOLUMES_LABEL, shown_image};
+
+/// How many names one line lists.
+const MAX_LISTED: usize = 12;
+
+fn services(manifest: &[u8]) -> Option<Vec<Service>> {
+    read_as_fred(manifest, FredPolicy::V0_13).ok().map(|manifest| manifest.services)
+}
+
+/// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.
+pub(crate) fn is_same_manifest(old: &[u8], new: &[u8]) -> bool {
+    old == new || changes(old, new).is_empty()
+}
+
+/// Each service and its image.
+pub(crate) fn images_of(manifest: &[u8]) -> Vec<(String, String)> {
+    services(manifest).into_iter().flatten().map(|service| (service.name, service.image)).collect()
+}
+
+/// Each service and a path that its spec expected to persist.
+pub(crate) fn volumes_of(manifest: &[u8]) -> Vec<(String, String)> {
+    let each = |service: Service| {
+        let paths = service.labels.get(VOLUMES_LABEL).into_iter().flat_map(|paths| paths.split(':'));
+        paths.map(|path| (service.name.clone(), path.to_owned())).collect::<Vec<_>>()
+    };
+    services(manifest).into_iter().flatten().flat_map(each).collect()
+}
+
+/// One line for each difference.
+pub(crate) fn changes(old: &[u8], new: &[u8]) -> Vec<String> {
+    let (Some(before), Some(after)) = (services(old), services(new)) else {
+        return Vec::from_iter((old != new).then(|| "the manifest changes".to_owned()));
+    };
+    let named = |all: &'_ [Service], name: &str| all.iter().position(|service| service.name == name);
+    let removed = before.iter().filter(|service| named(&after, &service.name).is_none());
+    let mut lines: Vec<_> = removed.map(|service| format!("{}: removed", clean(&service.name))).collect();
+    for service in &after {
+        let found = match named(&before, &service.name) {
+            Some(index) => of_service(&before[index], service),
+            None => vec![format!("added, with {}", image(service))],
+        };
+        lines.extend(found.into_iter().map(|change| format!("{}: {change}", clean(&service.name))));
+    }
+    lines
+}
+
+fn image(service: &Service) -> String {
+    clean_to(&shown_image(&service.image), 160)
+}
+
+fn of_service(old: &Service, new: &Service) -> Vec<String> {
+    let mut lines = Vec::from_iter((old.image != new.image).then(|| format!("image {} -> {}", image(old), image(new))));
+    let ports = |service: &Service| {
+        let each =
+            service.ports.iter().map(|port| (format!("{}/{}", port.number, port.protocol.as_str()), port.ingress));
+        each.collect::<IndexMap<_, _>>()
+    };
+    let set = |entries: &[String]| entries.iter().map(|entry| (entry.clone(), ())).collect::<IndexMap<_, _>>();
+    lines.extend(of_map("variables", &old.env, &new.env));
+    lines.extend(of_map("public ports", &ports(old), &ports(new)));
+    lines.extend(of_map("private ports", &set(&old.expose), &set(&new.expose)));
+    lines.extend(of_map("tmpfs", &set(&old.tmpfs), &set(&new.tmpfs)));
+    lines.extend(of_map("labels", &old.labels, &new.labels));
+    lines.extend(of_map("dependencies", &old.depends_on, &new.depends_on));
+    // A command line or a health check can hold a password.
+    let others = [
+        ("entrypoint", old.command != new.command),
+        ("arguments", old.args != new.args),
+        ("user", old.user != new.user),
+        ("health check", old.health_check != new.health_check),
+        ("stop grace period", old.stop_grace_period != new.stop_grace_period),
+        ("init", old.init != new.init),
+    ];
+    lines.extend(others.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| format!("{what} changed")));
+    lines
+}
+
+fn of_map<V: PartialEq>(what: &str, old: &IndexMap<String, V>, new: &IndexMap<String, V>) -> Vec<String> {
+    let added = new.keys().filter(|key| !old.contains_key(*key)).collect();
+    let changed = new.iter().filter(|(key, value)| old.get(*key).is_some_and(|was| was != *value));
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).collect();
+    let groups: [(_, Vec<_>); 3] =
+        [("added", added), ("changed", changed.map(|(key, _)| key).collect()), ("removed", removed)];
+    let line = |(how, keys): (&str, Vec<&String>)| {
+        let listed: Vec<_> = keys.iter().take(MAX_LISTED).map(|key| shown_key(key)).collect();
+        let more =
+            if keys.len() > MAX_LISTED { format!(" and {} more", keys.len() - MAX_LISTED) } else { String::new() };
+        format!("{what} {how}: {}{more}", listed.join(", "))
+    };
+    groups.into_iter().filter(|(_, keys)| !keys.is_empty()).map(line).collect()
+}

@@ -1,0 +1,178 @@
+//! What it means to put a new lease in the place of old ones.
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    Coin, LeaseUuid,
+    chain::{Lease, LeaseItem, LeaseState},
+    manifest::Service,
+    text::{clean, clean_to},
+};
+
+use super::{ItemKind, PlannedItem, Risk, RiskKind, Wanted, changes, standing::Predecessor, volumes_of};
+use crate::{
+    close::has_storage_item,
+    records::{Move, Succession},
+    snapshot::Snapshot,
+};
+
+/// The fees of a handover are approved as this many ordinary messages for each lease and each domain.
+/// That leaves room to send a transaction again if it fails in a block.
+const MESSAGES_EACH: u64 = 4;
+
+#[derive(Default)]
+pub(super) struct Replacement {
+    pub(super) succession: Option<Succession>,
+    pub(super) changes: Vec<String>,
+    pub(super) warnings: Vec<String>,
+    pub(super) risks: Vec<Risk>,
+}
+
+impl Replacement {
+    /// `kept` is the successor, if it has been paid for already.
+    pub(super) fn of(
+        old: &[Predecessor],
+        kept: Option<&Lease>,
+        items: &[PlannedItem],
+        wanted: &Wanted,
+        seen: &Snapshot,
+    ) -> Self {
+        let mut replacement = Self::default();
+        let Some(first) = old.first() else { return replacement };
+        replacement.changes = of_items(&first.lease, items, seen);
+        let manifest = wanted.manifest();
+        replacement.changes.extend(first.manifest.iter().flat_map(|was| changes(was, manifest.as_bytes())));
+        let mut moves = Vec::new();
+        for predecessor in old {
+            replacement.describe(predecessor, kept, items, wanted);
+            for item in &predecessor.lease.items {
+                replacement.carry_domain(predecessor.lease.uuid, item, kept, items, wanted, &mut moves);
+            }
+        }
+        replacement.succession = Some(Succession::new(old.iter().map(|old| old.lease.uuid).collect(), moves, seen));
+        replacement
+    }
+
+    fn describe(&mut self, old: &Predecessor, kept: Option<&Lease>, items: &[PlannedItem], wanted: &Wanted) {
+        let uuid = old.lease.uuid;
+        if old.lease.state == LeaseState::Pending {
+            return self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended."));
+        }
+        let successor = match kept {
+            Some(kept) => format!("Lease {} is kept, and gets no data from the other", kept.uuid),
+            None => "The new lease starts empty, at a new address".to_owned(),
+        };
+        self.warnings.push(format!(
+            "{successor}. Once it runs, lease {uuid} is closed and its volumes are destroyed; until then both are billed."
+        ));
+        let has = |name: &&str| old.lease.items.iter().any(|item| name_of(&item.service_name) == *name);
+        let neighbours = items.iter().filter(|item| item.sku.provider_uuid == old.lease.provider_uuid);
+        let shared: Vec<_> = neighbours.map(|item| name_of(&item.service_name)).filter(has).collect();
+        if !shared.is_empty() {
+            self.warnings.push(format!(
+                "Meanwhile the two share the service names {}: each resolves to both, so one can reach the other's data.",
+                shared.iter().map(|name| format!("`{}`", clean(name))).collect::<Vec<_>>().join(", ")
+            ));
+        }
+        let mut volumes = old.manifest.as_deref().map(volumes_of).unwrap_or_default();
+        for service in wanted.spec.services().into_iter().filter(|service| has(&name_of(&service.name))) {
+            volumes.extend(service.volumes.iter().map(|path| (name_of(&service.name).to_owned(), path.clone())));
+        }
+        volumes.extend(old.image_volumes.iter().cloned());
+        let stake = match describe_volumes(&volumes) {
+            Some(volumes) => format!("The data of lease {uuid} is not carried over, and is destroyed: {volumes}."),
+            None if has_storage_item(&old.lease) => format!("The storage item of lease {uuid} is destroyed."),
+            None if old.manifest.is_none() => {
+                format!("The provider of lease {uuid} did not say what it runs; any data on it is destroyed.")
+            }
+            // No replacement makes such a pair, so nothing says which of them is the spare one.
+            None if old.is_sized_as_wanted => {
+                format!(
+                    "Lease {uuid} has the same name and sizes as the one that is kept, and either may hold the data."
+                )
+            }
+            None => return,
+        };
+        self.risks
+            .push(RiskKind::DataLoss.because(format!("{stake} Export it first, or keep the sizes and services.")));
+    }
+
+    /// A domain goes to the service that the spec names for it, else to the one of the same name, if that has none.
+    fn carry_domain(
+        &mut self,
+        from: LeaseUuid,
+        item: &LeaseItem,
+        kept: Option<&Lease>,
+        items: &[PlannedItem],
+        wanted: &Wanted,
+        moves: &mut Vec<Move>,
+    ) {
+        let Some(held) = item.custom_domain.as_deref() else { return };
+        let named = wanted.spec.custom_domain().map(|domain| (domain, wanted.spec.service_name().map(str::to_owned)));
+        let is_free = |service: &Option<String>| {
+            let mut theirs = kept.iter().flat_map(|lease| &lease.items);
+            named.as_ref().is_none_or(|(_, claimed)| claimed != service)
+                && moves.iter().all(|earlier| earlier.to_service != *service)
+                && !theirs.any(|item| item.service_name == *service && item.custom_domain.is_some())
+        };
+        let to_service = match &named {
+            Some((domain, service)) if domain.as_str() == held => Some(service.clone()),
+            // Beside an unnamed storage item, the chain attaches no domain.
+            _ => (items.iter().map(|new| new.service_name.clone()))
+                .find(|service| name_of(service) == name_of(&item.service_name) && is_free(service))
+                .filter(|service| service.is_some() || items.iter().all(|new| new.kind == ItemKind::Compute)),
+        };
+        match to_service.zip(held.parse().ok()) {
+            Some((to_service, domain)) => {
+                self.warnings
+                    .push(format!("{domain} moves to the new lease, and its DNS record must then be changed."));
+                moves.push(Move { domain, from, from_service: item.service_name.clone(), to_service });
+            }
+            None => self.warnings.push(format!("{} is released, and anyone can then claim it.", clean_to(held, 253))),
+        }
+    }
+}
+
+impl Succession {
+    pub(crate) fn new(leases: Vec<LeaseUuid>, moves: Vec<Move>, seen: &Snapshot) -> Self {
+        let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()) as u64);
+        Self { leases, moves, fee_ceiling }
+    }
+}
+
+/// What these leases cost in a day.
+pub(super) fn daily_cost<'a>(leases: impl Iterator<Item = &'a Lease>) -> Vec<Coin> {
+    super::Cost::sum(leases.flat_map(|lease| &lease.items).map(|item| {
+        Coin::new(&(&item.locked_price.amount * item.quantity) * crate::runway::DAY, item.locked_price.denom.clone())
+    }))
+}
+
+/// Such as `db (/var/lib/mysql), web (/srv, /data)`; `None` for no volumes.
+pub(crate) fn describe_volumes(volumes: &[(String, String)]) -> Option<String> {
+    let mut services = IndexMap::<_, Vec<_>>::new();
+    for (service, path) in volumes {
+        let (paths, path) = (services.entry(clean(service)).or_default(), clean(path));
+        if !paths.contains(&path) && paths.len() < 8 {
+            paths.push(path);
+        }
+    }
+    let each = services.iter().map(|(service, paths)| format!("{service} ({})", paths.join(", ")));
+    Some(each.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
+}
+
+fn name_of(service: &Option<String>) -> &str {
+    service.as_deref().unwrap_or(Service::SINGLE_NAME)
+}
+
+fn of_items(old: &Lease, items: &[PlannedItem], seen: &Snapshot) -> Vec<String> {
+    let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
+    let resized = compute.filter_map(|new| {
+        let was = old.items.iter().find(|item| name_of(&item.service_name) == name_of(&new.service_name))?;
+        let size = seen.sku(was.sku_uuid).map_or_else(|| was.sku_uuid.to_string(), |sku| clean(&sku.name));
+        ((was.sku_uuid, was.quantity) != (new.sku.sku_uuid, new.quantity)).then(|| {
+            let (service, next) = (clean(name_of(&new.service_name)), clean(&new.sku.name));
+            format!("{service}: {} x {size} -> {} x {next}", was.quantity, new.quantity)
+        })
+    });
+    let provider = items.first().map(|item| item.sku.provider_uuid).filter(|uuid| *uuid != old.provider_uuid);
+    provider.map(|uuid| format!("provider {} -> {uuid}", old.provider_uuid)).into_iter().chain(resized).collect()
+}

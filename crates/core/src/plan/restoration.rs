@@ -1,0 +1,156 @@
+//! What restoring a closed lease would do and cost.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use purser_protocol::{
+    Coin, LeaseUuid, MetaHash,
+    chain::{Fee, Lease},
+    text::clean,
+};
+
+use super::{
+    Cost, ItemKind, PlannedItem, Readiness, Risk, RiskKind, funding::Funding, readiness::Demand, risks, text::either,
+};
+use crate::{
+    DenomMap, Error, ErrorKind, Network, Prompt, describe_runway,
+    identity::Identity,
+    money::with_margin,
+    records::{Deployment, Move, Succession},
+    snapshot::Snapshot,
+    spec::AppName,
+};
+
+/// A closed lease, and what is known of its app.
+pub(crate) struct Retained {
+    pub(crate) lease: Lease,
+    pub(crate) name: Option<AppName>,
+    /// Empty if the provider does not show it. It is never uploaded: the provider restores its own copy.
+    pub(crate) manifest: String,
+    pub(crate) provider_url: String,
+}
+
+pub(crate) struct Restoration {
+    pub(crate) deployment: Deployment,
+    lines: Vec<String>,
+    risks: Vec<Risk>,
+}
+
+impl Restoration {
+    pub(crate) fn new(
+        old: &Retained,
+        until: Option<Timestamp>,
+        fund: &[Coin],
+        seen: &Snapshot,
+        identities: &HashMap<LeaseUuid, Identity>,
+        denoms: &DenomMap,
+    ) -> Result<Self, Error> {
+        let Retained { lease, name, .. } = old;
+        let is_namesake = |open: &&Lease| {
+            open.meta_hash == lease.meta_hash && (name.is_some() || open.created_at > lease.created_at)
+                || name.is_some() && identities.get(&open.uuid).and_then(Identity::name) == name.as_ref()
+        };
+        if let Some(open) = seen.leases.iter().find(is_namesake) {
+            let error =
+                Error::new(ErrorKind::AppExists, format!("this app has the {} lease {}", open.state, open.uuid));
+            return Err(error.with_lease(open.uuid).hint("close that one first: an app has one lease"));
+        }
+        let items = items_of(lease, seen)?;
+        let sku = &items.first().ok_or_else(|| Error::invalid(format!("lease {} has no items", lease.uuid)))?.sku;
+        let moves = lease.items.iter().filter_map(|item| {
+            let (domain, service) = (item.custom_domain.as_ref()?.parse().ok()?, item.service_name.clone());
+            Some(Move { domain, from: lease.uuid, from_service: service.clone(), to_service: service })
+        });
+        let moves: Vec<_> = moves.collect();
+        let cost = Cost::of(&items);
+        let funding = Funding::plan(&cost, &[], fund, 2 + (moves.len() + seen.leases.len()) as u64, seen, denoms)?;
+        let demand = Demand { sku, cost: &cost, funding: &funding, creates_lease: true, sends_anything: true };
+        let readiness = Readiness::evaluate(&demand, seen, denoms);
+        readiness.require()?;
+
+        let app = name.as_ref().map_or("the app".to_owned(), ToString::to_string);
+        let until = until.map(|until| format!(", which its provider keeps until {until:.0}")).unwrap_or_default();
+        let mut lines = vec![format!("Restore {app} in a new lease, on the data of lease {}{until}.", lease.uuid)];
+        lines.push(format!("It gets a new address, and costs {}.", cost.describe(denoms)));
+        if !funding.purchase.is_empty() {
+            lines.push(format!("It buys {} of credit, which is not refundable.", denoms.format_all(&funding.purchase)));
+        }
+        lines.extend(funding.after.iter().filter_map(|line| {
+            Some(format!(
+                "The {} credit then lasts {}.",
+                denoms.symbol(&line.denom),
+                describe_runway(line.runway_seconds?)
+            ))
+        }));
+        lines.extend(moves.iter().map(|step| format!("{} is set again, if it is still free.", step.domain)));
+        lines.extend(readiness.reasons.iter().map(|reason| format!("warning: {reason}")));
+        if name.is_none() && !seen.leases.is_empty() {
+            lines.push(
+                "warning: Its name is not known here, so check that no open lease is this app already.".to_owned(),
+            );
+        }
+        let neighbours = seen.leases.iter().filter(|open| open.provider_uuid == lease.provider_uuid);
+        let mut risks = risks::of_new_lease(&items, neighbours);
+        let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&Identity::Unknown));
+        risks.extend(unknown.filter(|_| name.is_some()).map(risks::unidentified));
+        // It ran on this provider with that item before.
+        risks.retain(|risk| risk.name != RiskKind::Storage);
+
+        let meta_hash = lease.meta_hash.unwrap_or_else(|| MetaHash::of(old.manifest.as_bytes()));
+        let deployment = Deployment {
+            name: name.clone(),
+            manifest: old.manifest.clone(),
+            meta_hash,
+            image: String::new(),
+            is_stack: items.iter().any(|item| item.service_name.is_some()),
+            items,
+            provider_uuid: lease.provider_uuid,
+            provider_url: old.provider_url.clone(),
+            claim: None,
+            funding: funding.purchase,
+            planned_at: seen.wallet.time,
+            earlier_twins: seen.leases.iter().map(|open| open.uuid).chain([lease.uuid]).collect(),
+            is_adopted: false,
+            succession: (!moves.is_empty()).then(|| Succession::new(Vec::new(), moves, seen)),
+            restores: Some(lease.uuid),
+        };
+        Ok(Self { deployment, lines, risks })
+    }
+
+    pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
+        let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), with_margin(fee));
+        let (about, most) = (denoms.format_all(&fee.coins), denoms.format_all(&fee_ceiling));
+        lines.push(format!("The fee is about {about}, and at most {most}, on {}.", network.describe()));
+        if let Some(succession) = &self.deployment.succession {
+            lines.push(format!("Setting the domain costs at most {}.", either(&succession.fee_ceiling, denoms)));
+            fee_ceiling = Cost::sum(fee_ceiling.into_iter().chain(succession.fee_ceiling.clone()));
+        }
+        lines.extend(self.risks.iter().map(ToString::to_string));
+        let (risks, funding) = (self.risks.clone(), self.deployment.funding.clone());
+        Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }
+    }
+
+    /// Whether an approval of this covers a later one, fee apart.
+    pub(crate) fn covers(&self, later: &Self) -> bool {
+        self.deployment.covers(&later.deployment) && later.risks.iter().all(|risk| self.risks.contains(risk))
+    }
+}
+
+/// The same sizes, services and replicas, at today's prices.
+fn items_of(lease: &Lease, seen: &Snapshot) -> Result<Vec<PlannedItem>, Error> {
+    let item = |item: &purser_protocol::chain::LeaseItem| {
+        let found = seen.sku(item.sku_uuid);
+        let sku = found.filter(|sku| sku.active).cloned().ok_or_else(|| {
+            let size = found.map_or_else(|| item.sku_uuid.to_string(), |sku| clean(&sku.name));
+            Error::new(ErrorKind::UnknownSize(size.clone()), format!("the size `{size}` is no longer on offer"))
+                .hint("ask the provider to offer it again, before the retained data expires")
+        })?;
+        Ok(PlannedItem {
+            kind: ItemKind::Compute,
+            sku,
+            quantity: item.quantity,
+            service_name: item.service_name.clone(),
+        })
+    };
+    lease.items.iter().map(item).collect()
+}

@@ -1,0 +1,75 @@
+//! The open leases that are this app already, and what is to become of each.
+
+use std::collections::HashMap;
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseState},
+};
+
+use super::{PlannedItem, Wanted, items};
+use crate::{identity::Identity, maintenance::Deployed, snapshot::Snapshot};
+
+#[derive(Default)]
+pub(crate) struct Standing {
+    pub(crate) kept: Option<Kept>,
+    /// Leases of the same name that end once the kept one, or else a new one, runs.
+    pub(crate) replaced: Vec<Predecessor>,
+    /// Leases of which nobody can say which app they are.
+    pub(crate) unknown: Vec<Lease>,
+}
+
+/// A lease that has the wanted services, sizes and replicas, which are fixed for its life.
+pub(crate) struct Kept {
+    pub(crate) lease: Lease,
+    pub(crate) items: Vec<PlannedItem>,
+    /// Asked of the provider if it is active and has a name.
+    pub(crate) deployed: Option<Deployed>,
+}
+
+pub(crate) struct Predecessor {
+    pub(crate) lease: Lease,
+    pub(crate) is_sized_as_wanted: bool,
+    /// What it runs, if its provider says.
+    pub(crate) manifest: Option<Vec<u8>>,
+    /// Each service and a `VOLUME` of its image, as far as the registries say.
+    pub(crate) image_volumes: Vec<(String, String)>,
+}
+
+impl Standing {
+    /// A named app is deployed once. An unnamed spec may be deployed again beside a running copy, but a
+    /// copy that is still pending, or that appeared after the approval, is the same work done elsewhere.
+    pub(crate) fn of(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Self {
+        let hash = Some(wanted.meta_hash());
+        let is_new = |lease: &Lease| wanted.known_twins.as_ref().is_some_and(|known| !known.contains(&lease.uuid));
+        let is_this_app = |lease: &&Lease| match &wanted.name {
+            Some(name) => lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name),
+            None => lease.meta_hash == hash && (lease.state == LeaseState::Pending || is_new(lease)),
+        };
+        let (ours, others): (Vec<_>, Vec<_>) = seen.leases.iter().partition(is_this_app);
+        // A pending lease takes only the manifest that it was made for. Of the rest, the oldest has the data.
+        let usable = ours.iter().filter(|lease| lease.state == LeaseState::Active || lease.meta_hash == hash);
+        let kept = usable
+            .filter_map(|&lease| Some((lease, items::recognise(wanted, lease, seen).filter(|all| !all.is_empty())?)))
+            .min_by_key(|(lease, _)| wanted.name.is_some() && lease.state != LeaseState::Active)
+            .map(|(lease, items)| Kept { lease: lease.clone(), items, deployed: None });
+        let is_replaced =
+            |lease: &&Lease| wanted.name.is_some() && kept.as_ref().is_none_or(|kept| kept.lease.uuid != lease.uuid);
+        let predecessor = |lease: &Lease| Predecessor {
+            lease: lease.clone(),
+            is_sized_as_wanted: items::recognise(wanted, lease, seen).is_some(),
+            manifest: None,
+            image_volumes: Vec::new(),
+        };
+        let unknown = others.into_iter().filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown));
+        Self {
+            replaced: ours.into_iter().filter(is_replaced).map(predecessor).collect(),
+            unknown: unknown.cloned().collect(),
+            kept,
+        }
+    }
+
+    pub(crate) fn replaces(&self, lease: LeaseUuid) -> bool {
+        self.replaced.iter().any(|old| old.lease.uuid == lease)
+    }
+}

@@ -1,0 +1,56 @@
+//! The record of a change that a provider makes to a running lease. It takes no transaction.
+
+use purser_protocol::{Clock, provider::IdempotencyKey};
+use serde::{Deserialize, Serialize};
+
+use crate::spec::AppName;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Rollout {
+    pub(crate) kind: RolloutKind,
+    pub(crate) name: Option<AppName>,
+    pub(crate) provider_url: String,
+    /// What is to run. It holds secrets, so it is emptied when the operation ends.
+    pub(crate) manifest: String,
+    pub(crate) command: Command,
+    /// The command that puts the last good manifest back, once this one has failed.
+    pub(crate) undo: Option<Command>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RolloutKind {
+    Update,
+    Rollback,
+    Restart,
+}
+
+/// One request for a release, however often it is sent.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Command {
+    pub(crate) key: IdempotencyKey,
+    /// The latest release when it was decided on. Its own is a later one.
+    pub(crate) after: u64,
+    /// Whether the manifest goes with it, as an update. Otherwise it is a restart.
+    pub(crate) sends_manifest: bool,
+}
+
+impl Command {
+    pub(crate) fn update(clock: &dyn Clock, after: u64) -> Self {
+        Self { key: IdempotencyKey::new(clock), after, sends_manifest: true }
+    }
+}
+
+impl RolloutKind {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Update => "update",
+            Self::Rollback => "rollback",
+            Self::Restart => "restart",
+        }
+    }
+
+    pub(crate) fn verb(self) -> &'static str {
+        if self == Self::Rollback { "roll back" } else { self.noun() }
+    }
+}
