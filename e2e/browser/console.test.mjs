@@ -56,6 +56,18 @@ test("an agent's plan outlasts its reply, and a risk must be accepted", async (t
   assert.deepEqual(leases(service), ["blog LEASE_STATE_ACTIVE"]);
 });
 
+test("a choice among offers leads to a plan, which stop leaves unpaid", async (t) => {
+  const { service, page, button, send, shows, idle } = await visit(browser, t);
+  await send("manifest", `${UP} --size docker-medium`);
+  await planOf(page, "Choose an offer").getByRole("button", { name: "0.072" }).click();
+  await planOf(page).getByText("0.072 PWR").first().waitFor();
+  await shows("Chosen: docker-medium");
+  await button("Stop").click();
+  await idle();
+  await planOf(page).getByText("Not answered").waitFor();
+  assert.deepEqual(leases(service), []);
+});
+
 test("after a restart the page reconnects, and asks for the new key", async (t) => {
   const { service, page, button, send, shows, idle } = await visit(browser, t);
   await send("one", "say Before.; hang");
