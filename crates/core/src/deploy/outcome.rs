@@ -13,7 +13,7 @@ use purser_protocol::{
 
 use crate::{
     DeployResult, Error, Progress, SavedManifest,
-    doctor::{describe_failure, logs, may_leave_logs},
+    doctor::{describe_failure, logs, may_leave_logs, usual_death},
     session::Session,
 };
 
@@ -121,6 +121,9 @@ impl Session<'_> {
         }
         for (container, text) in &logs {
             error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));
+        }
+        if let Some(remedy) = usual_death(&logs, false).filter(|_| record.as_ref().is_some_and(may_leave_logs)) {
+            error = error.hint(remedy);
         }
         error.detail("logs", logs)
     }

@@ -9,7 +9,9 @@ use purser_protocol::{
 };
 
 use super::{
-    Examination, Finding, Severity, Topic, describe_failure, may_leave_logs, rejection_remedy, remedies::PULL_FAILED,
+    Examination, Finding, Severity, Topic, describe_failure, may_leave_logs, rejection_remedy,
+    remedies::{NO_CREDIT, PULL_FAILED},
+    usual_death,
 };
 use crate::{DenomMap, describe_runway, plan::count, runway::seconds_between};
 
@@ -20,6 +22,12 @@ const FAILURES_ALLOWED: u64 = 3;
 pub(super) fn all(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {
     let mut findings = vec![diagnosis(seen), lease(seen), provider(seen)];
     findings.extend([containers(seen), failures(seen), logs(seen), release(seen)].into_iter().flatten());
+    // The exact change takes the place of general advice, unless it was the credit that ran out.
+    let has_died = seen.record().is_some_and(may_leave_logs) && seen.lease.reason.as_deref() != Some(NO_CREDIT);
+    if let Some(remedy) = usual_death(&seen.logs(), seen.is_running()).filter(|_| has_died) {
+        let about_death = findings.iter_mut().filter(|it| matches!(it.topic, Topic::Diagnosis | Topic::Containers));
+        about_death.filter(|it| it.severity > Severity::Note).for_each(|it| it.remedy = Some(remedy.clone()));
+    }
     if !seen.lease.state.is_terminal() {
         findings.extend(credit(seen, denoms));
         findings.extend(domains(seen));

@@ -1,11 +1,13 @@
 //! Answering "is it up?" and "why is it down?".
 
+mod deaths;
 mod examine;
 mod findings;
 pub(crate) mod logs;
 mod markdown;
 mod remedies;
 
+pub(crate) use deaths::usual_death;
 use examine::{Depth, Examination};
 pub(crate) use findings::failures_left;
 use indexmap::IndexMap;
@@ -102,7 +104,7 @@ pub struct AppStatus {
     /// The provider's word for its containers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provision_status: Option<String>,
-    /// Where it can be reached over HTTPS.
+    /// Where a browser can reach it.
     pub urls: Vec<String>,
     /// Its published ports.
     pub ports: Vec<PublishedPort>,

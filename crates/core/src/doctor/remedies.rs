@@ -6,6 +6,7 @@ use purser_protocol::{
 };
 
 pub(super) const PULL_FAILED: &str = "ImagePullFailed";
+pub(super) const NO_CREDIT: &str = "credit exhausted";
 
 /// The last failure in words, and what to do about it.
 pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'static str)> {
@@ -52,7 +53,7 @@ pub(crate) fn rejection_remedy(reason: &str) -> Option<&'static str> {
         "container exited during startup" => "read the logs, fix the app and deploy again",
         "container reported unhealthy" => "fix the health check, or lengthen its `start_period`, and deploy again",
         "callback timeout" => "the start took too long; use a smaller image or another provider",
-        "credit exhausted" => "buy credit, then deploy again",
+        NO_CREDIT => "buy credit, then deploy again",
         _ if reason.starts_with("provision failed") => "the app kept failing; read the logs, fix it and deploy again",
         _ => return None,
     })
