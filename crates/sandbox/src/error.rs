@@ -38,6 +38,14 @@ pub enum SandboxError {
     /// The system gave no random bytes for the wallet.
     #[error("cannot make the sandbox's wallet: {0}")]
     Entropy(String),
+    /// The container engine did not do as it was asked.
+    #[error("the container engine at {} failed: {cause}", socket.display())]
+    Engine {
+        /// Where it listens.
+        socket: PathBuf,
+        /// What it said.
+        cause: String,
+    },
     /// A control was asked for something that the network's rules do not allow.
     #[error("the sandbox refused: {0}")]
     Refused(String),

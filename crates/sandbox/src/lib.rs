@@ -4,6 +4,8 @@
 //! no background task. Each request first works out what has happened since the last one, by the clock
 //! that it was given, so it runs as well under a [`VirtualClock`] as under the real one.
 //!
+//! Its containers are simulated. With the `containers` feature, `Sandbox::open_with_engine` runs them for real.
+//!
 //! It judges requests with its own arithmetic. From the client's crate it takes only message layouts,
 //! manifest rules and the plain types in its public functions.
 
@@ -30,7 +32,9 @@ pub use clock::VirtualClock;
 pub use controls::NewSku;
 pub use error::SandboxError;
 pub use fault::{Fault, Injection, Target, UnknownFault};
-pub use fred::Fred;
+#[cfg(feature = "containers")]
+pub use fred::engine::{Engine, EngineError};
+pub use fred::{Fred, Placement};
 pub use ledger::{ItemRecord, LeaseRecord, Ledger, TxRecord, TxStatus};
 pub use options::Options;
 pub use sandbox::Sandbox;

@@ -15,12 +15,14 @@ pub struct Options {
     pub(crate) latency: Duration,
     pub(crate) rate_limits: bool,
     pub(crate) origin: String,
+    /// The socket of the handle's container engine.
+    pub(crate) engine: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let origin = "https://sandbox.invalid".to_owned();
-        Self { block_time: None, start_time: 0, latency: Duration::ZERO, rate_limits: true, origin }
+        Self { block_time: None, start_time: 0, latency: Duration::ZERO, rate_limits: true, origin, engine: None }
     }
 }
 

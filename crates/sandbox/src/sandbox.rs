@@ -1,5 +1,7 @@
 //! The handle on a sandbox.
 
+#[cfg(feature = "containers")]
+use std::sync::OnceLock;
 use std::{
     fmt,
     path::Path,
@@ -13,6 +15,8 @@ use purser_protocol::{
 };
 use url::Url;
 
+#[cfg(feature = "containers")]
+use crate::fred::engine::Tender;
 use crate::{
     Fred, Options, SandboxError,
     chain::blocks::Head,
@@ -35,6 +39,8 @@ struct Shared {
     options: Options,
     genesis: Genesis,
     parts: Mutex<Parts>,
+    #[cfg(feature = "containers")]
+    tender: OnceLock<Tender>,
 }
 
 pub(crate) struct Parts {
@@ -87,7 +93,14 @@ impl Sandbox {
 
     fn new(store: Box<dyn Store>, genesis: Genesis, clock: Arc<dyn Clock>, options: Options) -> Self {
         let parts = Mutex::new(Parts { store, faults: Faults::default(), limits: Limits::default() });
-        Self(Arc::new(Shared { clock, options, genesis, parts }))
+        Self(Arc::new(Shared {
+            clock,
+            options,
+            genesis,
+            parts,
+            #[cfg(feature = "containers")]
+            tender: OnceLock::new(),
+        }))
     }
 
     /// [`CHAIN_ID_PREFIX`](crate::CHAIN_ID_PREFIX) and eight random hex digits.
@@ -144,6 +157,22 @@ impl Sandbox {
         self.0.parts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[cfg(feature = "containers")]
+    pub(crate) fn tender(&self) -> &OnceLock<Tender> {
+        &self.0.tender
+    }
+
+    async fn answer(&self, request: &Request) -> Result<Result<Response, TransportError>, SandboxError> {
+        #[cfg(feature = "containers")]
+        if let Some(tender) = self.0.tender.get() {
+            Box::pin(tender.before(self)).await;
+            let mut reply = self.with(|world| world.answer(request))?;
+            Box::pin(tender.after(self, request, reply.as_mut().ok())).await;
+            return Ok(reply);
+        }
+        self.with(|world| world.answer(request))
+    }
+
     /// Does `work` in the present, as one transaction of the store.
     pub(crate) fn with<T>(&self, work: impl FnOnce(&mut World<'_>) -> T) -> Result<T, SandboxError> {
         let Shared { clock, options, genesis, .. } = &*self.0;
@@ -174,7 +203,7 @@ impl Http for Sandbox {
             }
         };
         travel().await;
-        let reply = self.with(|world| world.answer(&request));
+        let reply = self.answer(&request).await;
         travel().await;
         let reply = reply.map_err(|error| TransportError::new(TransportFault::Other, error.to_string()))??;
         if reply.body.len() > request.max_reply_bytes {

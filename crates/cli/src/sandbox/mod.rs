@@ -1,12 +1,16 @@
 //! The commands of the sandbox.
 
+mod containers;
 mod reset;
 mod serve;
 mod server;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use purser_sandbox::SandboxError;
+use containers::Containers;
+pub(crate) use containers::served;
+use purser_native::SystemClock;
+use purser_sandbox::{Options, Sandbox, SandboxError};
 
 use crate::{failure::Failure, home::Home};
 
@@ -16,7 +20,7 @@ const FAILED: &str = "SANDBOX_FAILED";
 pub(crate) enum Command {
     /// Let any Cosmos client use the sandbox, over loopback
     Serve(serve::Arguments),
-    /// Erase the sandbox's chain, apps and wallet, and its records in the journal
+    /// Erase the sandbox's chain, apps, containers and wallet, and its records in the journal
     Reset,
 }
 
@@ -27,6 +31,25 @@ pub(crate) fn run(command: Command, home: &Home, json: bool) -> Result<(), Failu
         Command::Serve(arguments) => runtime.block_on(serve::run(arguments, home, json)),
         Command::Reset => runtime.block_on(reset::run(home, json)),
     }
+}
+
+/// The sandbox in the data folder, and what becomes of its containers.
+pub(crate) struct Opened {
+    pub(crate) sandbox: Sandbox,
+    has_engine: bool,
+    /// The end of a sentence, such as `containers are simulated, not run.`
+    pub(crate) containers: String,
+}
+
+pub(crate) fn open(home: &Home, options: Options) -> Result<Opened, Failure> {
+    let (containers, clock) = (Containers::choose()?, Arc::new(SystemClock));
+    let sandbox = match containers.engine() {
+        Some(engine) => Sandbox::open_with_engine(folder(home), clock, options, engine.clone()),
+        None => Sandbox::open(folder(home), clock, options),
+    };
+    let sandbox = sandbox.map_err(unusable)?;
+    let placement = sandbox.placement().map_err(unusable)?;
+    Ok(Opened { sandbox, has_engine: containers.engine().is_some(), containers: containers.describe(&placement) })
 }
 
 fn folder(home: &Home) -> PathBuf {

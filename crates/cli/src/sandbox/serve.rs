@@ -1,16 +1,15 @@
 //! `purser sandbox serve`.
 
-use std::{net::Ipv4Addr, sync::Arc, time::Duration};
+use std::{net::Ipv4Addr, time::Duration};
 
 use jiff::SignedDuration;
-use purser_native::SystemClock;
 use purser_sandbox::{Fault, Injection, Options, Sandbox};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{FAILED, folder, server, unusable};
+use super::{FAILED, Opened, containers, folder, open, server};
 use crate::{failure::Failure, home::Home};
 
 #[derive(clap::Args)]
@@ -46,9 +45,9 @@ pub(super) async fn run(
         .origin(&origin)
         .block_time(block_time.unwrap_or_default())
         .start_time(start_time.unwrap_or_default());
-    let sandbox = Sandbox::open(folder(home), Arc::new(SystemClock), options).map_err(unusable)?;
+    let Opened { sandbox, has_engine, containers } = open(home, options)?;
 
-    let variables = variables(&sandbox, home);
+    let variables = variables(&sandbox, has_engine, home);
     if json {
         println!("{}", json!({"env": Value::from_iter(variables)}));
     } else {
@@ -56,18 +55,22 @@ pub(super) async fn run(
             println!("export {name}='{}'", value.replace('\'', r"'\''"));
         }
     }
-    eprintln!("The sandbox is listening on {address}. Its money is play money, and its containers are simulated.");
+    eprintln!("The sandbox is listening on {address}. Its money is play money, and {containers}");
     for (fault, injection) in faults {
         eprintln!("Fault {fault}: {}", fault.description());
         sandbox.inject(injection);
     }
     eprintln!("Stop it with Ctrl-C.");
     // Each request is committed before it is answered, so a signal may end the process at any moment.
-    match server::serve(listener, origin, sandbox).await {}
+    tokio::select! {
+        biased;
+        never = sandbox.keep_tending() => match never {},
+        never = server::serve(listener, origin, sandbox.clone()) => match never {},
+    }
 }
 
 /// What points a client at the sandbox.
-fn variables(sandbox: &Sandbox, home: &Home) -> [(&'static str, String); 7] {
+fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str, String); 8] {
     [
         ("COSMOS_RPC_URL", sandbox.rpc_url().into()),
         ("COSMOS_CHAIN_ID", sandbox.chain_id().to_owned()),
@@ -77,6 +80,7 @@ fn variables(sandbox: &Sandbox, home: &Home) -> [(&'static str, String); 7] {
         ("MANIFEST_FRED_COMPATIBILITY", sandbox.fred_compatibility_json()),
         ("PURSER_FAUCET_URL", sandbox.faucet_url().into()),
         ("PURSER_ALLOW_LOOPBACK", "1".to_owned()),
+        (containers::VARIABLE, if has_engine { "on" } else { "off" }.to_owned()),
     ]
 }
 

@@ -15,7 +15,7 @@ pub(crate) use network::{NetworkName, address_prefix, points_at_sandbox};
 use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
-use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
+use purser_sandbox::{CHAIN_ID_PREFIX, Options};
 pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
@@ -30,19 +30,20 @@ pub(crate) enum Records {
 /// Sends no request and unlocks no key.
 pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Result<Purser, Failure> {
     let config = Config::read(home)?;
-    let Wires { network, http, signer, fred } = match Choice::make(globals.network, &config)? {
+    let Wires { network, http, signer, fred, containers } = match Choice::make(globals.network, &config)? {
         Choice::Sandbox => sandbox(home)?,
         Choice::Node(node) => Wires {
             http: Arc::new(http::guarded(&node.network.rpc_url)?),
             signer: wallet::signer(&config, &node.network.address_prefix)?,
             network: node.network,
             fred: node.fred,
+            containers: None,
         },
     };
     let (limits, is_sandbox) = (limits::read(home, &network.denoms)?, network.chain_id.starts_with(CHAIN_ID_PREFIX));
     if is_sandbox {
-        let banner = "This is the sandbox: play money, and containers are simulated, not run.";
-        output::say(style(banner).for_stderr().dim());
+        let containers = containers.map_or_else(|| crate::sandbox::served().map(str::to_owned), Ok)?;
+        output::say(style(format!("This is the sandbox: play money, and {containers}")).for_stderr().dim());
     }
     let journal: Arc<dyn Journal> = match records {
         Records::Kept => {
@@ -69,15 +70,22 @@ struct Wires {
     http: Arc<dyn Http>,
     signer: LazySigner,
     fred: FredCompatibility,
+    /// What becomes of containers, in a sandbox that this process runs.
+    containers: Option<String>,
 }
 
 fn sandbox(home: &Home) -> Result<Wires, Failure> {
-    let sandbox = Sandbox::open(home.data.join("sandbox"), Arc::new(SystemClock), Options::default())
-        .map_err(|error| Failure::failed("SANDBOX_FAILED", error.to_string()))?;
+    let crate::sandbox::Opened { sandbox, containers, .. } = crate::sandbox::open(home, Options::default())?;
     let mut network = Network::new(sandbox.chain_id(), sandbox.rpc_url());
     network.faucet_url = Some(sandbox.faucet_url());
     network.denoms = DenomMap::manifest();
     let (mnemonic, prefix) = (sandbox.mnemonic(), network.address_prefix.clone());
     let signer = LazySigner::new(move || KeySigner::from_mnemonic(&mnemonic, &prefix));
-    Ok(Wires { network, signer, fred: sandbox.fred_compatibility(), http: Arc::new(sandbox) })
+    Ok(Wires {
+        network,
+        signer,
+        fred: sandbox.fred_compatibility(),
+        http: Arc::new(sandbox),
+        containers: Some(containers),
+    })
 }

@@ -160,6 +160,8 @@ impl Connection {
     }
 
     /// `https://NAME/` for each running instance; without any name, the host with each TCP port. No repeats.
+    ///
+    /// A port on this machine's loopback has no proxy to add TLS, so it alone gets `http`.
     pub fn urls(&self) -> Vec<String> {
         let named =
             self.running().filter_map(|instance| Some(format!("https://{}/", host_name(instance.fqdn.as_deref()?)?)));
@@ -167,7 +169,8 @@ impl Connection {
         if let (true, Some(host)) = (urls.is_empty(), host_name(&self.host)) {
             let ports = self.running().flat_map(|instance| &instance.ports);
             let tcp = ports.filter(|(key, port)| key.to_ascii_lowercase().ends_with("/tcp") && port.host_port != 0);
-            urls.extend(tcp.map(|(_, port)| format!("https://{host}:{}/", port.host_port)));
+            let scheme = if host == "127.0.0.1" { "http" } else { "https" };
+            urls.extend(tcp.map(|(_, port)| format!("{scheme}://{host}:{}/", port.host_port)));
         }
         urls.into_iter().collect()
     }
@@ -282,5 +285,6 @@ mod tests {
         let ports = json!({"80/tcp": {"host_ip": "0.0.0.0", "host_port": 4000}, "53/udp": {"host_port": 4001}});
         let services = json!({"app": {"instances": [{"status": "running", "ports": ports}]}});
         assert_eq!(urls(json!({"host": "h.test", "instances": null, "services": services})), ["https://h.test:4000/"]);
+        assert_eq!(urls(json!({"host": "127.0.0.1", "services": services})), ["http://127.0.0.1:4000/"]);
     }
 }

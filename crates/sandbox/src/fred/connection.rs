@@ -7,6 +7,7 @@ use super::{
     containers::image,
     reports::{about, object},
     routes::{Reply, not_provisioned},
+    run::{Container, LOOPBACK},
     workload::Workload,
 };
 use crate::{chain::sha256, world::World};
@@ -16,13 +17,16 @@ impl World<'_> {
         let workload = self.workload(&lease.uuid);
         let manifest = workload.running.as_ref().filter(|_| workload.is_ready()).ok_or_else(not_provisioned)?;
         let (mut all, mut services) = (Vec::new(), Map::new());
+        let run = self.run(&lease.uuid);
         for (service, count) in self.app(lease, manifest).0 {
-            let instances: Vec<_> =
-                (0..count).map(|index| self.instance(lease, &workload, &service, index, count > 1)).collect();
+            let instances: Vec<_> = match &run {
+                Some(run) => run.containers.iter().filter_map(|container| real_instance(&service, container)).collect(),
+                None => (0..count).map(|index| self.instance(lease, &workload, &service, index, count > 1)).collect(),
+            };
             services.insert(service.name, object([("fqdn", first_name(&instances)), ("instances", json!(instances))]));
             all.extend(instances);
         }
-        let host = json!(self.fred_of(lease).domain());
+        let host = json!(if run.is_some() { LOOPBACK } else { self.fred_of(lease).domain() });
         let fields =
             [("host", host), ("fqdn", first_name(&all)), ("instances", all.into()), ("services", services.into())];
         Ok(about(lease, [("connection", object(fields))]))
@@ -52,6 +56,20 @@ impl World<'_> {
             ("ports", if service.ports.is_empty() { Value::Null } else { ports.collect() }),
         ])
     }
+}
+
+/// As a provider without ingress describes it: with ports and no name.
+fn real_instance(service: &Service, container: &Container) -> Option<Value> {
+    let ports = container.ports.iter().map(|(key, port)| (key, json!({"host_ip": LOOPBACK, "host_port": port})));
+    (container.service == service.name).then(|| {
+        object([
+            ("instance_index", json!(container.index)),
+            ("container_id", json!(container.id.chars().take(12).collect::<String>())),
+            ("image", json!(image(service).map(|image| image.to_string()))),
+            ("status", json!("running")),
+            ("ports", if container.ports.is_empty() { Value::Null } else { ports.collect() }),
+        ])
+    })
 }
 
 fn first_name(instances: &[Value]) -> Value {

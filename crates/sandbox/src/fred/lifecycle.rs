@@ -7,7 +7,8 @@ use purser_protocol::proto::{
 
 use super::{
     Fred,
-    containers::{App, EXITED, PULL_FAILED},
+    containers::{App, PULL_FAILED},
+    run::Launch,
     workload::{Failure, Job, Release, ReleaseStatus, Status, Workload},
 };
 use crate::{
@@ -47,8 +48,7 @@ impl World<'_> {
                 self.close(&lease, &format!("provision failed {} times", workload.fail_count));
             }
             Job::Sweep => self.provision(&lease, &mut workload),
-            Job::FinishStart => self.finish_start(&lease, &mut workload),
-            Job::FinishRelease => self.finish_release(&lease, &mut workload),
+            Job::FinishStart | Job::FinishRelease => self.start_containers(&lease, &mut workload),
             Job::Forget => workload = Workload { uploaded: workload.uploaded, ..Workload::default() },
         }
         self.save_workload(uuid, &workload);
@@ -70,10 +70,28 @@ impl World<'_> {
         workload.job = Some((self.now + self.options.start_time, Job::FinishStart));
     }
 
-    fn finish_start(&mut self, lease: &Lease, workload: &mut Workload) {
+    fn start_containers(&mut self, lease: &Lease, workload: &mut Workload) {
+        let Some(manifest) = workload.starting() else { return };
+        if let Some(mut run) = self.run(&lease.uuid) {
+            run.order(Launch { manifest: manifest.clone(), undoes: None });
+            return self.save_run(&lease.uuid, &run);
+        }
+        let outcome = self.app(lease, manifest).start(self.fred_of(lease), self.now);
+        self.finish(lease, workload, outcome);
+    }
+
+    /// Acts on what became of the containers that were being started.
+    pub(super) fn finish(&mut self, lease: &Lease, workload: &mut Workload, outcome: Result<(), Failure>) {
+        match workload.status {
+            Some(Status::Provisioning) => self.finish_start(lease, workload, outcome),
+            _ => self.finish_release(workload, outcome),
+        }
+    }
+
+    fn finish_start(&mut self, lease: &Lease, workload: &mut Workload, outcome: Result<(), Failure>) {
         let Some(manifest) = workload.stored.clone() else { return };
         let pending = lease.state() == LeaseState::Pending;
-        match self.app(lease, &manifest).start(self.fred_of(lease), self.now) {
+        match outcome {
             Ok(()) => {
                 if workload.active_manifest().as_ref() != Some(&manifest) {
                     let status = ReleaseStatus::Deploying;
@@ -94,10 +112,10 @@ impl World<'_> {
     }
 
     /// Ends a restart or an update.
-    fn finish_release(&mut self, lease: &Lease, workload: &mut Workload) {
-        let (fred, updating) = (self.fred_of(lease), workload.status == Some(Status::Updating));
+    fn finish_release(&self, workload: &mut Workload, outcome: Result<(), Failure>) {
+        let updating = workload.status == Some(Status::Updating);
         let Some(release) = workload.releases.last_mut() else { return };
-        let Err(mut failure) = self.app(lease, &release.manifest).start(fred, self.now) else {
+        let Err(mut failure) = outcome else {
             if updating {
                 workload.stored = Some(release.manifest.clone());
             }
@@ -135,7 +153,7 @@ impl World<'_> {
         (workload.status, workload.failure) = (Some(Status::Ready), None);
     }
 
-    fn mark_failed(&self, workload: &mut Workload, failure: Failure) {
+    pub(super) fn mark_failed(&self, workload: &mut Workload, failure: Failure) {
         let (since, length) = self.streak(workload).unwrap_or((self.now, 0));
         workload.streak = Some((since, length + 1));
         (workload.status, workload.failure) = (Some(Status::Failed), Some(failure));
@@ -169,6 +187,7 @@ impl World<'_> {
         if workload.stored.is_none() {
             return;
         }
+        self.end_run(&lease.uuid, &workload);
         let retained = self.fred_of(lease) == Fred::Second
             && lease.state() == LeaseState::Closed
             && workload.active_manifest().is_some()
@@ -214,9 +233,8 @@ impl World<'_> {
     pub(crate) fn crash(&mut self, lease: &Lease) -> bool {
         let mut workload = self.workload(&lease.uuid);
         let Some(manifest) = workload.running.take().filter(|_| workload.is_ready()) else { return false };
-        let (reason, message) = (EXITED.into(), "container exited unexpectedly".into());
         let logs = self.app(lease, &manifest).logs(|_| true);
-        self.mark_failed(&mut workload, Failure { reason, message, at: self.now, logs });
+        self.mark_failed(&mut workload, Failure::unexpected_exit(self.now, logs));
         self.save_workload(&lease.uuid, &workload);
         true
     }

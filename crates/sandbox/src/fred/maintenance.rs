@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     Fred,
     containers::{App, service_name},
-    routes::{Reply, body, is_uuid, not_provisioned, refusal},
+    routes::{Reply, body, is_uuid, not_provisioned, out_of_reach, refusal},
     workload::{Command, Job, ManifestId, Release, ReleaseStatus, Status, Workload},
 };
 use crate::{Fault, front, world::World};
@@ -64,6 +64,8 @@ impl World<'_> {
             return Err(refusal(409, "lease is not active"));
         } else if !matches!(workload.status.ok_or_else(not_provisioned)?, Status::Ready | Status::Failed) {
             return Err(conflict());
+        } else if self.is_out_of_reach(&lease.uuid) {
+            return Err(out_of_reach());
         }
         let manifest = match payload {
             Some(payload) => self.keep_manifest(payload),
@@ -147,7 +149,10 @@ impl World<'_> {
             return Err(refusal(422, "retained data exceeds the requested smaller tier"));
         } else if self.faults.bite(Fault::ProviderFull) {
             return Err(refusal(503, "insufficient resources to restore"));
+        } else if self.is_out_of_reach(&from) {
+            return Err(out_of_reach());
         }
+        self.hand_over(&from, lease);
         self.save_workload(&from, &Workload { uploaded: retained.uploaded, ..Workload::default() });
         (workload.stored, workload.status) = (Some(manifest), Some(Status::Provisioning));
         workload.job = Some((self.now + self.options.start_time, Job::FinishStart));

@@ -2,15 +2,20 @@
 
 mod connection;
 mod containers;
+#[cfg(feature = "containers")]
+pub(crate) mod engine;
 mod gate;
 mod lifecycle;
 mod maintenance;
+mod placement;
 mod reports;
 mod routes;
+mod run;
 mod withdraw;
 mod workload;
 
 pub(crate) use gate::Limits;
+pub use placement::Placement;
 use purser_protocol::{manifest::FredPolicy, proto::billing::Lease};
 use serde::{Deserialize, Serialize};
 

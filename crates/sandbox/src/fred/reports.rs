@@ -11,7 +11,7 @@ use super::{
     Fred,
     containers::service_name,
     lifecycle::SWEEP,
-    routes::{Reply, is_uuid, not_provisioned, refusal},
+    routes::{Reply, is_uuid, not_provisioned, out_of_reach, refusal},
     workload::{Status, Workload},
 };
 use crate::{
@@ -128,20 +128,18 @@ impl World<'_> {
     }
 
     pub(super) fn logs(&mut self, lease: &Lease, request: &Request) -> Reply {
-        let tail = request.url.query_pairs().find(|(name, value)| name == "tail" && !value.is_empty());
-        let tail = match tail.map_or(Ok(100), |(_, tail)| tail.parse::<usize>()) {
-            Ok(tail @ 1..=10_000) => tail,
-            Ok(10_001..) => return Err(refusal(400, "tail must not exceed 10000")),
-            _ => return Err(refusal(400, "tail must be a positive integer")),
-        };
+        let tail = tail(request)?;
         let workload = self.workload(&lease.uuid);
         let logs = match (&workload.running, workload.failure) {
+            (Some(_), _) if self.is_out_of_reach(&lease.uuid) => return Err(out_of_reach()),
             (Some(manifest), failure) => {
                 let failed = failure
                     .filter(|_| self.fred_of(lease) == Fred::Second)
                     .into_iter()
                     .flat_map(|failure| failure.logs);
-                let live = self.app(lease, manifest).logs(|_| false).into_iter();
+                // The output of real containers is added once this transaction is over.
+                let is_simulated = self.run(&lease.uuid).is_none();
+                let live = self.app(lease, manifest).logs(|_| false).into_iter().filter(|_| is_simulated);
                 live.chain(failed.map(|(name, text)| (format!("failed/{name}"), text))).collect()
             }
             (None, Some(failure)) => {
@@ -176,6 +174,16 @@ impl World<'_> {
             ])
         });
         Ok(about(lease, [("releases", releases.collect())]))
+    }
+}
+
+/// How many lines of each log are asked for.
+pub(super) fn tail(request: &Request) -> Result<usize, Response> {
+    let tail = request.url.query_pairs().find(|(name, value)| name == "tail" && !value.is_empty());
+    match tail.map_or(Ok(100), |(_, tail)| tail.parse()) {
+        Ok(tail @ 1..=10_000) => Ok(tail),
+        Ok(10_001..) => Err(refusal(400, "tail must not exceed 10000")),
+        _ => Err(refusal(400, "tail must be a positive integer")),
     }
 }
 

@@ -131,6 +131,7 @@ impl World<'_> {
         }
         workload.stored = Some(self.keep_manifest(payload));
         workload.uploaded.clone_from(&workload.stored);
+        self.place(lease);
         self.provision(lease, &mut workload);
         self.save_workload(&lease.uuid, &workload);
         Ok(Response::new(202, ""))
@@ -158,6 +159,11 @@ pub(super) fn refusal(status: u16, error: &str) -> Response {
 
 pub(super) fn not_provisioned() -> Response {
     refusal(404, "lease not yet provisioned")
+}
+
+/// For a lease whose containers are in an engine that this handle lacks.
+pub(super) fn out_of_reach() -> Response {
+    refusal(503, "the sandbox cannot reach this lease's container engine")
 }
 
 fn unauthorized() -> Response {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::containers::EXITED;
 use crate::{chain::sha256, time::Nanos, world::World};
 
 pub(super) const TIMER: &str = "job";
@@ -93,10 +94,25 @@ impl ManifestId {
     }
 }
 
+impl Failure {
+    pub(super) fn unexpected_exit(at: Nanos, logs: Vec<(String, String)>) -> Self {
+        Self { reason: EXITED.into(), message: "container exited unexpectedly".into(), at, logs }
+    }
+}
+
 impl Workload {
     pub(super) fn active_manifest(&self) -> Option<ManifestId> {
         let active = self.releases.iter().rfind(|release| release.status == ReleaseStatus::Active);
         active.map(|release| release.manifest.clone())
+    }
+
+    /// The manifest whose containers are being started.
+    pub(super) fn starting(&self) -> Option<&ManifestId> {
+        match self.status? {
+            Status::Provisioning => self.stored.as_ref(),
+            Status::Restarting | Status::Updating => self.releases.last().map(|release| &release.manifest),
+            Status::Ready | Status::Failed | Status::Retained => None,
+        }
     }
 
     pub(crate) fn is_ready(&self) -> bool {

@@ -1,0 +1,103 @@
+//! Removing what is ours and no longer wanted.
+
+use std::{collections::HashSet, fs, path::Path};
+
+use bollard::query_parameters::{ListNetworksOptions, ListVolumesOptions, RemoveVolumeOptions};
+use futures_util::future::try_join_all;
+
+use super::{
+    Engine, Trouble,
+    duties::Duty,
+    found,
+    site::{GROUP, Labels, Listed, Site},
+};
+use crate::{Sandbox, SandboxError, fred::run::Holding};
+
+/// Volumes or networks, by name.
+type Things = Vec<(String, Labels)>;
+
+impl Engine {
+    /// Removes every container, volume and network that the sandbox in `dir` made here, and counts them.
+    /// Images stay. This goes with [`Sandbox::reset`], and needs nothing from the sandbox's store.
+    pub async fn clear(&self, dir: impl AsRef<Path>) -> Result<usize, SandboxError> {
+        let site = Site::open(dir.as_ref(), self.clone())?;
+        let cleared = site.remove_all_but(|| Ok(Vec::new())).await;
+        let failed = |cause| SandboxError::Engine { socket: self.socket().to_owned(), cause };
+        cleared.map(|(_, count)| count).map_err(|trouble| failed(trouble.to_string()))
+    }
+}
+
+impl Site {
+    pub(super) async fn collect(&self, sandbox: &Sandbox) -> Result<(), Trouble> {
+        let (duties, _) = self.remove_all_but(|| Ok(sandbox.with(|world| world.duties(self))?)).await?;
+        for duty in duties.iter().filter(|duty| duty.has_surplus) {
+            sandbox.with(|world| world.collected(duty))?;
+            if duty.wanted == Holding::Nothing {
+                _ = fs::remove_file(self.lock_path(&duty.groups.lease));
+            }
+        }
+        Ok(())
+    }
+
+    /// A thing is recorded before it is made. So the engine is listed first: what a later state does not want is
+    /// surplus, whatever other processes are doing.
+    async fn remove_all_but(
+        &self,
+        duties: impl Fn() -> Result<Vec<Duty>, Trouble>,
+    ) -> Result<(Vec<Duty>, usize), Trouble> {
+        let (containers, volumes, networks) = tokio::try_join!(self.containers(), self.volumes(), self.networks())?;
+        let known = duties()?;
+        let kept = wanted_groups(&known);
+        let surplus: Vec<_> = containers.iter().filter(|container| !kept.contains(container.label(GROUP))).collect();
+        let mut count = surplus.len();
+        let keeps_data = |container: &Listed| {
+            known.iter().any(|duty| duty.groups.lease == container.label(GROUP) && duty.wanted == Holding::Volumes)
+        };
+        try_join_all(surplus.into_iter().map(async |container| match keeps_data(container) {
+            true => self.retire(container).await,
+            false => self.remove(&container.id).await,
+        }))
+        .await?;
+        for name in self.outside(&volumes, &kept) {
+            self.remove_volume(name).await?;
+            count += 1;
+        }
+        // Unlike the others, a network can come to be wanted again.
+        if !self.outside(&networks, &kept).is_empty() {
+            let _lock = self.lock_networks().await?;
+            for name in self.outside(&networks, &wanted_groups(&duties()?)) {
+                found(self.engine.docker.remove_network(name).await)?;
+                count += 1;
+            }
+        }
+        Ok((known, count))
+    }
+
+    fn outside<'t>(&self, things: &'t Things, kept: &HashSet<&str>) -> Vec<&'t str> {
+        let is_surplus = |labels| self.group_of(labels).is_some_and(|group| !kept.contains(group.as_str()));
+        things.iter().filter(|(_, labels)| is_surplus(labels)).map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub(super) async fn volumes(&self) -> Result<Things, Trouble> {
+        let listed = self.engine.docker.list_volumes(Some(ListVolumesOptions { filters: self.filter() })).await?;
+        Ok(listed.volumes.into_iter().flatten().map(|volume| (volume.name, volume.labels)).collect())
+    }
+
+    pub(super) async fn remove_volume(&self, name: &str) -> Result<(), Trouble> {
+        found(self.engine.docker.remove_volume(name, None::<RemoveVolumeOptions>).await).map(drop)
+    }
+
+    pub(super) async fn networks(&self) -> Result<Things, Trouble> {
+        let listed = self.engine.docker.list_networks(Some(ListNetworksOptions { filters: self.filter() })).await?;
+        Ok(listed.into_iter().filter_map(|network| network.name.zip(network.labels)).collect())
+    }
+}
+
+fn wanted_groups(duties: &[Duty]) -> HashSet<&str> {
+    let groups = duties.iter().flat_map(|Duty { groups, wanted, .. }| match wanted {
+        Holding::Containers => vec![&groups.lease, &groups.data, &groups.network],
+        Holding::Volumes => vec![&groups.data],
+        Holding::Nothing => Vec::new(),
+    });
+    groups.map(String::as_str).collect()
+}

@@ -1,0 +1,204 @@
+//! What the stored state asks of the engine, and what the engine's answers do to it.
+
+use purser_protocol::{manifest::Service, proto::billing::Lease};
+
+use super::site::Site;
+use crate::{
+    Fred,
+    fred::{
+        containers::{EXITED, PULL_FAILED, service_name},
+        run::{Container, Holding, Launch, Run, runs},
+        workload::{Failure, Workload},
+    },
+    world::World,
+};
+
+/// A real lease in this handle's engine.
+pub(super) struct Duty {
+    pub(super) lease: String,
+    pub(super) groups: Groups,
+    pub(super) launches: u32,
+    pub(super) is_launching: bool,
+    /// The containers that should be running undisturbed.
+    pub(super) steady: Vec<Container>,
+    pub(super) wanted: Holding,
+    /// Whether the engine may hold more than is wanted, or the record has served its purpose.
+    pub(super) has_surplus: bool,
+}
+
+pub(super) struct Groups {
+    /// Of the containers, and the volumes that end with them.
+    pub(super) lease: String,
+    pub(super) data: String,
+    pub(super) network: String,
+}
+
+/// All that is needed to carry out a launch.
+pub(super) struct Order {
+    pub(super) lease: String,
+    pub(super) number: u32,
+    pub(super) fred: Fred,
+    pub(super) groups: Groups,
+    pub(super) units: Vec<Unit>,
+    pub(super) previous: Vec<Container>,
+    pub(super) replaces_running: bool,
+}
+
+/// A service, and what was leased for it.
+pub(super) struct Unit {
+    pub(super) service: Service,
+    pub(super) replicas: u64,
+    pub(super) has_disk: bool,
+    pub(super) memory_mib: i64,
+}
+
+/// Why a launch failed.
+pub(super) struct Death {
+    pub(super) cause: Cause,
+    pub(super) logs: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    Pull,
+    Creation,
+    Exit,
+    Unhealthy,
+    Timeout,
+}
+
+impl World<'_> {
+    pub(super) fn duties(&self, site: &Site) -> Vec<Duty> {
+        let duty = |(uuid, run): (String, Run)| {
+            let (lease, workload) = (self.state().lease(&uuid)?, self.workload(&uuid));
+            let (wanted, is_launching) = (wanted(&run, &workload), is_launching(&run, &workload));
+            Some(Duty {
+                groups: self.groups(site, &lease, &run),
+                lease: uuid,
+                launches: run.launches,
+                is_launching,
+                wanted,
+                has_surplus: wanted < run.held || wanted == Holding::Nothing,
+                steady: if workload.is_ready() { run.containers } else { Vec::new() },
+            })
+        };
+        runs(self.store).filter(|(_, run)| self.reaches(run)).filter_map(duty).collect()
+    }
+
+    fn groups(&self, site: &Site, lease: &Lease, run: &Run) -> Groups {
+        let group = |identity: String| site.group(&format!("{}/{identity}", self.genesis.chain_id));
+        Groups {
+            lease: group(format!("lease/{}", lease.uuid)),
+            data: group(format!("data/{}", run.data)),
+            network: group(format!("network/{}/{}", lease.provider_uuid, lease.tenant)),
+        }
+    }
+
+    pub(super) fn launch_order(&self, site: &Site, uuid: &str) -> Option<Order> {
+        let (lease, run) = (self.state().lease(uuid)?, self.run(uuid)?);
+        let workload = self.workload(uuid);
+        let launch = run.launch.as_ref().filter(|_| is_launching(&run, &workload))?;
+        let units = self.app(&lease, &launch.manifest).0.into_iter().filter_map(|(service, replicas)| {
+            let sku = &lease.items.iter().find(|item| service_name(item) == service.name)?.sku_uuid;
+            let memory_mib = memory_mib(&self.state().sku(sku)?.name);
+            Some(Unit { service, replicas, has_disk: self.offer(sku).disk, memory_mib })
+        });
+        Some(Order {
+            lease: uuid.to_owned(),
+            number: run.launches,
+            fred: self.fred_of(&lease),
+            groups: self.groups(site, &lease, &run),
+            units: units.collect(),
+            replaces_running: workload.running.is_some() && launch.undoes.is_none(),
+            previous: run.containers,
+        })
+    }
+
+    pub(super) fn awaits(&self, order: &Order) -> bool {
+        let run = self.run(&order.lease).filter(|run| run.launches == order.number);
+        run.is_some_and(|run| is_launching(&run, &self.workload(&order.lease)))
+    }
+
+    pub(super) fn launched(&mut self, order: &Order, outcome: Result<Vec<Container>, Death>) {
+        let (Some(lease), Some(mut run)) = (self.state().lease(&order.lease), self.run(&order.lease)) else { return };
+        let Some(launch) = run.launch.take().filter(|_| self.awaits(order)) else { return };
+        let mut workload = self.workload(&order.lease);
+        let is_restoring = run.source.is_some() && workload.releases.is_empty();
+        let outcome = outcome.map(|containers| run.containers = containers).map_err(|Death { cause, logs }| {
+            let (reason, message) = cause.words(order.fred);
+            let reason = if is_restoring { "RestoreFailed" } else { reason };
+            Failure { reason: reason.into(), message: message.into(), at: self.now, logs }
+        });
+        match (launch.undoes, outcome, workload.running.clone()) {
+            (Some(failure), rollback, running) => {
+                workload.running = running.filter(|_| rollback.is_ok());
+                self.finish(&lease, &mut workload, Err(failure));
+            }
+            (None, Err(failure), Some(manifest)) if failure.reason != PULL_FAILED => {
+                run.order(Launch { manifest, undoes: Some(failure) });
+            }
+            (None, outcome, _) => self.finish(&lease, &mut workload, outcome),
+        }
+        self.save_run(&order.lease, &run);
+        self.save_workload(&order.lease, &workload);
+    }
+
+    /// One of the containers that were steady has stopped.
+    pub(super) fn died(&mut self, duty: &Duty, logs: Vec<(String, String)>) {
+        let mut workload = self.workload(&duty.lease);
+        if workload.is_ready() && self.run(&duty.lease).is_some_and(|run| run.launches == duty.launches) {
+            let failure = Failure::unexpected_exit(self.now, logs);
+            workload.running = None;
+            self.mark_failed(&mut workload, failure);
+            self.save_workload(&duty.lease, &workload);
+        }
+    }
+
+    /// The engine holds no more than was wanted.
+    pub(super) fn collected(&mut self, duty: &Duty) {
+        let Some(mut run) = self.run(&duty.lease).filter(|run| run.launches == duty.launches) else { return };
+        run.held = run.held.min(duty.wanted);
+        match duty.wanted {
+            Holding::Nothing => self.forget_run(&duty.lease),
+            _ => self.save_run(&duty.lease, &run),
+        }
+    }
+}
+
+fn is_launching(run: &Run, workload: &Workload) -> bool {
+    run.launch.is_some() && workload.starting().is_some()
+}
+
+fn wanted(run: &Run, workload: &Workload) -> Holding {
+    if is_launching(run, workload) || workload.running.is_some() {
+        Holding::Containers
+    } else if workload.stored.is_some() || workload.retained_until.is_some() {
+        Holding::Volumes
+    } else {
+        Holding::Nothing
+    }
+}
+
+/// The chain does not say what a size is worth, so the last word of its name does.
+fn memory_mib(sku: &str) -> i64 {
+    match sku.rsplit('-').next() {
+        Some("nano") => 256,
+        Some("medium") => 1024,
+        Some("large") => 2048,
+        _ => 512,
+    }
+}
+
+impl Cause {
+    /// Reason and message. Fred v0.13 has one reason for every failure but a pull's.
+    fn words(self, fred: Fred) -> (&'static str, &'static str) {
+        let newer = |reason| if fred == Fred::First { EXITED } else { reason };
+        match self {
+            Self::Pull => (PULL_FAILED, "image pull failed"),
+            Self::Creation => (newer("ContainerStartFailed"), "container creation failed"),
+            Self::Exit => (EXITED, "container exited during startup"),
+            Self::Unhealthy => (newer("HealthCheckFailed"), "container reported unhealthy"),
+            Self::Timeout => (newer("HealthCheckFailed"), "callback timeout"),
+        }
+    }
+}
