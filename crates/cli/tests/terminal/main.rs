@@ -3,6 +3,7 @@
 
 mod approval;
 mod changing;
+mod containers;
 mod crowds;
 mod deploying;
 mod images;

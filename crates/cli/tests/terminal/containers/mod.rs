@@ -1,0 +1,253 @@
+//! The sandbox with real containers. Each test has a Podman of its own.
+
+mod podman;
+
+use std::{
+    env,
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    process::{Command, Stdio},
+    thread,
+};
+
+use podman::{Podman, Tenant};
+use serde_json::{Value, json};
+
+use crate::user::{Ran, User, eventually};
+
+const NOTHING: [usize; 3] = [0; 3];
+const SERVE: &str = "exec httpd -f -p 80 -h /tmp";
+
+/// Writes `site.json`: a service that runs `script` and then serves `/tmp`, with the keys of `more` on top.
+fn site(tenant: &Tenant, script: &str, more: Value) {
+    let mut spec = json!({
+        "image": "busybox:probe", "port": 80, "size": "docker-nano", "stop_grace_period": "1s",
+        "command": ["sh", "-ec", format!("{script}; {SERVE}")],
+        "health_check": {"test": ["CMD", "wget", "-qO-", "http://127.0.0.1/"]},
+    });
+    spec.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    tenant.user.write("site.json", spec.to_string());
+}
+
+#[test]
+fn an_engine_that_is_not_there_is_simulated_or_an_error_as_asked() {
+    let user = User::new();
+    let catalog = |mode: &str| {
+        let mut command = user.command("catalog");
+        command.env("DOCKER_HOST", format!("unix://{}", user.path("absent.sock").display()));
+        Ran::from(command.env("PURSER_SANDBOX_CONTAINERS", mode).spawn().unwrap())
+    };
+    catalog("auto").exits(0).says("containers are simulated, not run: the container engine at").says("absent.sock");
+    catalog("off").exits(0).says("containers are simulated, not run.").hides("absent.sock");
+    catalog("on").exits(1).says("absent.sock cannot be used").says("PURSER_SANDBOX_CONTAINERS=off");
+    catalog("maybe").exits(2).says("must be off, auto or on");
+}
+
+#[test]
+#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
+fn a_compose_app_serves_its_page_keeps_its_volume_and_outlives_a_bad_update() {
+    let podman = Podman::start();
+    let tenant = podman.user();
+    let compose = |web_ends: &str| {
+        let text = format!(
+            r#"
+name: shop
+x-purser: {{size: docker-small}}
+services:
+  web:
+    image: busybox:probe
+    ports: ["8080:80"]
+    stop_grace_period: 1s
+    depends_on: {{store: {{condition: service_healthy}}}}
+    command: [sh, -ec, "wget -qO /tmp/index.html http://store:8000/; {web_ends}"]
+  store:
+    image: busybox:probe-volume
+    volumes: ["data:/data"]
+    stop_grace_period: 1s
+    healthcheck: {{test: "wget -qO- http://127.0.0.1:8000/"}}
+    command:
+      - sh
+      - -ec
+      - |
+        sleep 1; echo x >> /data/starts; echo x >> /tmp/starts
+        echo kept $$(wc -l < /data/starts) lost $$(wc -l < /tmp/starts) > /tmp/index.html
+        exec httpd -f -p 8000 -h /tmp
+volumes: {{data: {{}}}}
+"#
+        );
+        tenant.user.write("compose.yaml", text);
+    };
+    compose(SERVE);
+    let up = tenant.run("up --yes").exits(0).says("containers run for real").hides("pulling");
+    let up = up.says("Data lasts only under a path that the image");
+    let address = up.stdout.trim();
+    assert!(address.starts_with("http://127.0.0.1:"), "{address}");
+    assert_eq!(podman.page(address), "kept 1 lost 1");
+    let ports = podman.containers().into_iter().filter_map(|container| container["Ports"].as_array().cloned());
+    assert_eq!(ports.flatten().map(|port| port["IP"].clone()).collect::<Vec<_>>(), ["127.0.0.1"]);
+
+    compose(&format!("echo second version; {SERVE}"));
+    assert_eq!(tenant.up(""), address);
+    assert_eq!(podman.page(address), "kept 2 lost 1");
+    tenant.run("logs shop").exits(0).prints("second version");
+
+    compose("echo third version; exit 1");
+    tenant.run("up --yes").exits(1).says("web/0 | third version");
+    // The store has started for the bad update, for the provider's rollback and for the good manifest sent again.
+    assert_eq!(podman.page(address), "kept 5 lost 1");
+
+    tenant.run("rollback shop --yes").exits(0);
+    tenant.run("logs shop").exits(0).hides("second version");
+    assert_eq!(podman.holdings(), [2, 1, 1]);
+    tenant.run("down shop --yes --accept-risk data-loss").exits(0);
+    assert_eq!(podman.holdings(), NOTHING);
+}
+
+#[test]
+#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
+fn each_usual_death_gets_a_hint_that_works() {
+    let podman = Podman::start();
+    let tenant = podman.user();
+    let fails = |script: &str, more: Value| {
+        site(&tenant, script, more);
+        let failed = tenant.run("up site.json --yes --json").exits(1);
+        assert_eq!(podman.holdings(), NOTHING);
+        failed
+    };
+    let writes = "touch /var/cache/site/page";
+    let chowns = "[ $(id -u) != 0 ] || chown 70 /tmp";
+    let grows = "dd if=/dev/zero of=/dev/null bs=300M count=1";
+
+    let tmpfs = r#"add `tmpfs: ["/var/cache/site"]` to the service `app`"#;
+    let failed = fails(writes, json!({})).says("Read-only file system").says(tmpfs);
+    let lease = failed.json()["error"]["details"]["lease_uuid"].take();
+    tenant.run(&format!("doctor {}", lease.as_str().unwrap())).exits(0).prints(tmpfs);
+    fails(chowns, json!({})).says(r#"add `user: "1000:1000"`"#);
+    fails(grows, json!({})).says("ran out of memory, so give it a larger size");
+    let check = json!({"test": ["CMD-SHELL", "echo not well; exit 3"], "interval": "1s", "retries": 1});
+    fails("true", json!({"health_check": check})).says("unhealthy").says("check exited with status 3: not well");
+    fails("true", json!({"command": ["/absent"]})).says("container creation failed").says("/absent");
+    fails("true", json!({"image": "keeper:2"})).says("cannot pull docker.io/library/keeper:2").says("pull failed");
+
+    let limits = "grep -E 'CapEff|NoNewPrivs' /proc/self/status; touch /var/tmp/x 2>&1 || true";
+    let script = format!("{writes}; {grows}; ({limits}) > /tmp/index.html");
+    site(&tenant, &script, json!({"tmpfs": ["/var/cache/site"], "size": "docker-small"}));
+    let page = podman.page(&tenant.up("site.json"));
+    assert_eq!(page, "CapEff:\t0000000000000000\nNoNewPrivs:\t1\ntouch: /var/tmp/x: Read-only file system");
+    let id = podman.containers()[0]["Id"].take();
+    let inspected = podman.ask("GET", &format!("/containers/{}/json", id.as_str().unwrap()), "");
+    assert_eq!(inspected["HostConfig"]["PidsLimit"], 256);
+
+    let more = json!({"user": "1000:1000", "image": "busybox:probe-volume", "size": "docker-small"});
+    site(&tenant, &format!("{chowns}; id -u > /data/id; cp /data/id /tmp/index.html"), more);
+    assert_eq!(podman.page(&tenant.up("site.json")), "1000");
+}
+
+#[test]
+#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
+fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restored() {
+    let podman = Podman::start();
+    let tenant = podman.user();
+    let script = "echo x >> /data/n; echo x >> /var/lib/keeper/seed
+        echo $(id -u) $(ls /data) $(cat /data/n /var/lib/keeper/seed) > /tmp/index.html";
+    site(&tenant, script, json!({"image": "keeper:1", "size": "vault-small"}));
+    let up = tenant.run("up site.json --yes --json").exits(0).says("pulled docker.io/library/keeper:1").json();
+    let (lease, address) = (up["leaseUuid"].as_str().unwrap(), up["urls"][0].as_str().unwrap());
+    assert_eq!(podman.page(address), "70 n x seed x");
+    tenant.run("restart site --yes").exits(0).hides("pulling");
+    assert_eq!(podman.page(address), "70 n x x seed x");
+
+    tenant.run("down site --yes --accept-risk data-loss").exits(0);
+    assert_eq!(podman.holdings(), [0, 1, 0]);
+    // A restore that fails leaves the data for the next one.
+    podman.ask("POST", "/images/docker.io/library/busybox:probe-volume/tag?repo=docker.io/library/keeper&tag=1", "");
+    tenant.run(&format!("restore {lease} --yes")).exits(1).says("RestoreFailed");
+    podman.ask("DELETE", "/images/docker.io/library/keeper:1", "");
+    let restored = tenant.json(&format!("restore {lease} --yes"));
+    assert!(podman.page(restored["urls"][0].as_str().unwrap()).starts_with("70 n x x x"));
+    tenant.run("sandbox reset").exits(0).says("Removed its containers");
+    assert_eq!(podman.holdings(), NOTHING);
+}
+
+#[test]
+#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
+fn containers_outlast_kills_and_missing_engines_and_only_their_own_sandbox_removes_them() {
+    let podman = Podman::start();
+    let (tenant, neighbour) = (podman.user(), podman.user());
+    podman.ask("POST", "/containers/create?name=stranger", r#"{"Image": "docker.io/library/busybox:probe-volume"}"#);
+    site(&neighbour, "echo neighbour > /tmp/index.html", json!({"labels": {"purser.sandbox": "forged"}}));
+    let theirs = neighbour.up("site.json");
+    let others = podman.holdings();
+
+    // An app that was simulated stays so.
+    tenant.user.run("up hello.json --yes").exits(0);
+    tenant.run("status hello").exits(0).says("stays simulated").prints("sandbox.invalid");
+    assert_eq!(podman.holdings(), others);
+
+    // The next command adopts what a killed one started.
+    site(
+        &tenant,
+        "echo mine > /tmp/index.html",
+        json!({"health_check": {"test": ["NONE"]}, "labels": {"whose": "mine"}}),
+    );
+    let mut up = tenant.start("up site.json --yes");
+    let is_mine = |container: &Value| container["Labels"]["whose"] == "mine";
+    let running = || podman.containers().into_iter().find(|it| is_mine(it) && it["State"] == "running");
+    eventually("the container runs", || {
+        thread::sleep(std::time::Duration::from_millis(200));
+        running().is_some()
+    });
+    up.kill().and_then(|()| up.wait()).unwrap();
+    let id = running().unwrap()["Id"].take();
+    let address = tenant.up("site.json");
+    assert_eq!((podman.page(&address), &running().unwrap()["Id"]), ("mine".to_owned(), &id));
+
+    tenant.user.run("status site").exits(0).says("shown as last seen").prints("running").prints(&address);
+    podman.ask("POST", &format!("/containers/{}/kill", id.as_str().unwrap()), "");
+    tenant.run("doctor site").exits(0).prints("billed, not running").prints("exited with status 137");
+    tenant.run("restart site --yes").exits(0);
+    assert_eq!(podman.page(&address), "mine");
+
+    // What a command without the engine closes, the next one with it removes.
+    tenant.user.run("down site --yes --accept-risk data-loss").exits(0);
+    assert_ne!(podman.holdings(), others);
+    tenant.run("ls").exits(0);
+    assert_eq!(podman.holdings(), others);
+
+    // A reset needs nothing from the store.
+    site(&tenant, "touch /tmp/index.html", json!({"image": "busybox:probe-volume", "size": "docker-small"}));
+    tenant.up("site.json");
+    tenant.user.write("data/sandbox/state.sqlite", "no longer a database".repeat(100));
+    tenant.run("sandbox reset").exits(0);
+    assert_eq!((podman.holdings(), podman.page(&theirs)), (others, "neighbour".to_owned()));
+
+    neighbour.user.run("sandbox reset").exits(0).says("containers or volumes remain at");
+    neighbour.run("ls").exits(0);
+    assert_eq!(podman.holdings(), [1, 1, 0]);
+}
+
+#[test]
+#[ignore = "end-to-end: needs root, python3, e2e/containers/install.sh and PURSER_CONFORMANCE_DIR"]
+fn it_answers_the_wire_probes_container_cases_as_fred_did() {
+    let folder = env::var_os("PURSER_CONFORMANCE_DIR").expect("set PURSER_CONFORMANCE_DIR to the conformance folder");
+    let (podman, folder) = (Podman::start(), PathBuf::from(folder).join("tools/wire-probe"));
+    let probe = |group: &str| {
+        let tenant = podman.user();
+        let mut server = tenant.start("sandbox serve --json --port 0 --block-time 1s");
+        let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
+        let variables = serde_json::from_str::<Value>(&line).unwrap()["env"].take();
+        let mut probe = Command::new("python3");
+        probe.args(["-B", "probe.py", group, "--cases", "container_cases.py"]).current_dir(&folder).env_clear();
+        probe.env("PATH", env::var_os("PATH").unwrap_or_default()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        probe.envs(variables.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+        let ran = probe.spawn().map(Ran::from);
+        server.kill().unwrap();
+        Ran::from(server).says("containers run for real");
+        ran.unwrap().exits(0).stdout
+    };
+    // The groups mostly wait, so each has a sandbox of its own and they wait together.
+    let verdicts = thread::scope(|scope| {
+        ["failures", "volumes", "names"].map(|group| scope.spawn(move || probe(group))).map(|it| it.join().unwrap())
+    });
+    assert_eq!(verdicts, ["6 of 6 cases match\n", "2 of 2 cases match\n", "1 of 1 cases match\n"]);
+}
