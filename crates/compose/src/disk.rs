@@ -38,6 +38,7 @@ pub(crate) enum Entry {
 
 pub(crate) enum Unreadable {
     Outside,
+    Withheld,
     Io(io::Error),
     NotRegular,
     TooLarge,
@@ -54,6 +55,7 @@ impl Unreadable {
     pub(crate) fn message(&self, label: &str) -> String {
         match self {
             Self::Outside => format!("{label} lies outside the working folder, so it is not read; move it inside"),
+            Self::Withheld => format!("{label} is purser's own here, so it is not read; give the app another file"),
             Self::Io(error) => format!("cannot read {label}: {error}; give the path of a file"),
             Self::NotRegular => format!("cannot read {label}: it is not a regular file; give the path of one"),
             Self::TooLarge => format!("{label} is over {} bytes; make it smaller", SpecText::MAX_BYTES),
@@ -75,6 +77,9 @@ pub(crate) fn read(request: &Request, path: &Path, chooser: ChosenBy) -> Result<
 }
 
 fn open(request: &Request, path: &Path, chooser: ChosenBy) -> Result<File, Unreadable> {
+    if is_withheld(request, path) {
+        return Err(Unreadable::Withheld);
+    }
     let whole = request.folder.join(path);
     let inside = request.is_confined.then(|| inside(request, path)).transpose()?;
     if (request.is_confined || chooser == ChosenBy::File) && !fs::metadata(&whole)?.is_file() {
@@ -98,6 +103,11 @@ fn inside(request: &Request, path: &Path) -> Result<PathBuf, Unreadable> {
         whole.canonicalize()?;
     }
     Ok(inside.to_owned())
+}
+
+pub(crate) fn is_withheld(request: &Request, path: &Path) -> bool {
+    let holds = |outer: &Path, inner: &Path| identity(request, inner).starts_with(identity(request, outer));
+    request.withheld.iter().any(|withheld| holds(withheld, path) && !holds(withheld, Path::new(".")))
 }
 
 fn root(request: &Request) -> io::Result<PathBuf> {

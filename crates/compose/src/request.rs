@@ -15,6 +15,7 @@ pub struct Request {
     pub(crate) env_files: Vec<PathBuf>,
     pub(crate) profiles: Vec<String>,
     pub(crate) is_confined: bool,
+    pub(crate) withheld: Vec<PathBuf>,
     pub(crate) name: Option<AppName>,
     pub(crate) size: Option<String>,
     pub(crate) policy: Option<FredPolicy>,
@@ -38,6 +39,7 @@ impl Request {
             env_files: Vec::new(),
             profiles: Vec::new(),
             is_confined: false,
+            withheld: Vec::new(),
             name: None,
             size: None,
             policy: None,
@@ -84,6 +86,12 @@ impl Request {
     /// Reads only regular files that lie under the folder once symbolic links are followed.
     pub fn confined(self) -> Self {
         Self { is_confined: true, ..self }
+    }
+
+    /// Never reads this file, nor what is in this folder unless the request's own folder is.
+    pub fn withholding(mut self, path: impl Into<PathBuf>) -> Self {
+        self.withheld.push(path.into());
+        self
     }
 
     /// The app's name, whatever the file says.

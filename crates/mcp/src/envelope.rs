@@ -25,11 +25,12 @@ const EVIDENCE: [&str; 12] = [
     "hint",
 ];
 /// The only arguments that are echoed. A secret can be anywhere else, such as under a misspelt `env`.
-const HARMLESS: [&str; 21] = [
+const HARMLESS: [&str; 22] = [
     "action",
     "amount",
     "customDomain",
     "custom_domain",
+    "env_file",
     "file",
     "fqdn",
     "fund",

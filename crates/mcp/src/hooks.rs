@@ -23,15 +23,15 @@ impl<R> FlowHooks<R> for Confirming<'_> {
     }
 }
 
-/// A host whose plans also carry warnings about how the spec was read.
-pub(crate) struct Warning<'a> {
+/// A host whose plans also carry warnings about how the spec was read, and whose edits are noted.
+pub(crate) struct Deploying<'a> {
     host: &'a dyn DeployHooks,
     warnings: Vec<String>,
     is_replaced: AtomicBool,
     is_edited: AtomicBool,
 }
 
-impl<'a> Warning<'a> {
+impl<'a> Deploying<'a> {
     pub(crate) fn new(host: &'a dyn DeployHooks, warnings: Vec<String>) -> Self {
         Self { host, warnings, is_replaced: AtomicBool::new(false), is_edited: AtomicBool::new(false) }
     }
@@ -51,7 +51,7 @@ impl<'a> Warning<'a> {
 }
 
 #[async_trait]
-impl DeployHooks for Warning<'_> {
+impl DeployHooks for Deploying<'_> {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
         let verdict = self.host.on_plan(&self.add_to(plan.clone())).await?;
         self.is_replaced.fetch_or(matches!(verdict, Verdict::ReplaceSpec(_)), Ordering::Relaxed);

@@ -8,6 +8,7 @@ mod arguments;
 mod envelope;
 mod hooks;
 mod server;
+mod source;
 mod spec;
 mod tool;
 mod toolbox;

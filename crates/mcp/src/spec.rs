@@ -35,6 +35,13 @@ pub(crate) fn read(mut spec: Value) -> Result<(AppSpec, Vec<String>), Error> {
 
 /// Types are given only where the TypeScript server gives them, so that whatever it accepts is accepted.
 pub(crate) fn schema() -> Value {
+    let mut schema = schema_with_any_size();
+    schema["required"] = json!(["size"]);
+    schema
+}
+
+/// For a tool that has a default size.
+pub(crate) fn schema_with_any_size() -> Value {
     let about = |text: &str| json!({"description": text});
     let string = |text: &str| json!({"type": "string", "description": text});
     json!({
@@ -55,6 +62,5 @@ pub(crate) fn schema() -> Value {
             "customDomain": about("String. A domain name of the user's own to attach."),
             "serviceName": about("String. With `services`, the one that `customDomain` leads to."),
         },
-        "required": ["size"],
     })
 }

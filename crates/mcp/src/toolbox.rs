@@ -1,7 +1,7 @@
 //! Listing and calling tools, with no transport.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     pin::pin,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -27,6 +27,7 @@ use crate::{
 pub struct Toolbox {
     connect: Box<dyn Fn() -> Result<Arc<Purser>, Error> + Send + Sync>,
     purser: Mutex<Option<Arc<Purser>>>,
+    withheld: Vec<PathBuf>,
 }
 
 /// One call of a tool.
@@ -95,7 +96,15 @@ impl Failure {
 impl Toolbox {
     /// `connect` runs when a call first needs the network, and again after it or the wallet has failed.
     pub fn new(connect: impl Fn() -> Result<Arc<Purser>, Error> + Send + Sync + 'static) -> Self {
-        Self { connect: Box::new(connect), purser: Mutex::default() }
+        Self { connect: Box::new(connect), purser: Mutex::default(), withheld: Vec::new() }
+    }
+
+    /// Keeps a file or folder, such as the keyfile, out of every app, should it lie under a working folder.
+    ///
+    /// The working folder's `.env` is always kept out.
+    pub fn withholding(mut self, path: PathBuf) -> Self {
+        self.withheld.push(path);
+        self
     }
 
     /// The tools.
@@ -127,6 +136,7 @@ impl Toolbox {
         let context = Context {
             toolbox: self,
             arguments: Arguments::check(call.arguments, tool.parameters)?,
+            folder: call.folder,
             host: if tool.is_read_only() { &watching } else { call.host },
             options: Options::default().abort(abort.clone()),
             cancellation: &call.cancellation,
@@ -153,6 +163,7 @@ impl Toolbox {
 pub(crate) struct Context<'a> {
     toolbox: &'a Toolbox,
     pub(crate) arguments: Arguments<'a>,
+    pub(crate) folder: &'a Path,
     pub(crate) host: &'a dyn DeployHooks,
     pub(crate) options: Options,
     cancellation: &'a CancellationToken,
@@ -161,6 +172,10 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     pub(crate) fn purser(&self) -> Result<Arc<Purser>, Error> {
         self.toolbox.purser()
+    }
+
+    pub(crate) fn withheld(&self) -> &[PathBuf] {
+        &self.toolbox.withheld
     }
 
     pub(crate) fn hooks(&self) -> Confirming<'_> {

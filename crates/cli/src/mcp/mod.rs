@@ -2,7 +2,7 @@
 
 mod dotenv;
 
-use std::{env, num::NonZeroU64, sync::Arc, time::Duration};
+use std::{env, num::NonZeroU64, path::PathBuf, sync::Arc, time::Duration};
 
 use purser_mcp::{Server, Toolbox};
 
@@ -25,10 +25,11 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     let folder =
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     variables::fall_back_on(dotenv::read(&folder.join(".env"))?);
+    let private = private_paths(&home);
     let toolbox = Toolbox::new(move || {
         wiring::connect(&home, &globals, Records::Kept).map(Arc::new).map_err(Failure::into_error)
     });
-    let mut server = Server::new(toolbox, folder);
+    let mut server = Server::new(private.into_iter().fold(toolbox, Toolbox::withholding), folder);
     // As in the TypeScript server, a malformed value means the default.
     if let Ok(Some(limit)) = variables::parsed::<NonZeroU64>("MANIFEST_AGENT_ELICIT_TIMEOUT_MS", "") {
         server = server.form_timeout(Duration::from_millis(limit.get()));
@@ -42,4 +43,13 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     // A read of standard input cannot be cancelled, and must not hold the exit.
     runtime.shutdown_background();
     outcome.map_err(failed)
+}
+
+/// What no app may be made from. A client often starts its servers in the home folder, above all of these.
+///
+/// Settings that cannot be read name no keyfile; they also stop every tool that could send one.
+pub(crate) fn private_paths(home: &Home) -> Vec<PathBuf> {
+    let key_file = wiring::Config::read(home).and_then(|config| wiring::key_file(&config));
+    let paths = [home.data.clone(), home.config_file.clone()].into_iter().chain(key_file);
+    paths.filter_map(|path| std::path::absolute(path).ok()).collect()
 }

@@ -64,7 +64,8 @@ impl Scope {
     pub(crate) fn with_dotenv(self: Rc<Self>, import: &Import, folder: &Path) -> Rc<Self> {
         let path = folder.join(".env");
         // Python's virtual environments are often called so.
-        let exists = !matches!(disk::entry(import.request, &path), Entry::Absent | Entry::Folder);
+        let exists = !matches!(disk::entry(import.request, &path), Entry::Absent | Entry::Folder)
+            && !disk::is_withheld(import.request, &path);
         self.with_files(import, exists.then(|| import.read_or_report(&path, ChosenBy::File)).flatten())
     }
 }

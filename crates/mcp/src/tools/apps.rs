@@ -1,38 +1,29 @@
 //! Apps by name, credit, and interrupted work.
 
-use purser_core::{Action, Error, ErrorKind, Options, Purser, spec::AppName, spec::AppSpec};
+use purser_core::{Action, Error, ErrorKind, Options, Purser, spec::AppName};
 use serde_json::json;
 
 use super::{TENANT, views};
 use crate::{
     Output, Tool,
-    arguments::{Kind, Parameter, invalid, optional, required},
-    hooks::Warning,
-    spec,
+    arguments::{Kind, invalid, optional, required},
+    hooks::Deploying,
+    source::{self, Source},
     tool::Effect,
     toolbox::Context,
 };
-
-const APP: &[Parameter] = &[
-    required("spec", Kind::Described(spec::schema), "The app itself."),
-    optional("name", Kind::Text, "The app's name, of a-z, 0-9 and `-`. The default is the spec's, else the image's."),
-    optional(
-        "fund",
-        Kind::Text,
-        "Credit to buy with a new lease, such as 5PWR. Without it the plan buys what is needed.",
-    ),
-];
 
 pub(super) const TOOLS: &[Tool] = &[
     Tool {
         name: "up",
         title: "Deploy or update an app",
         description: "Makes a named container app run on the Manifest Network, a hosting service paid in tokens, and \
-            returns its public URLs. The first call rents a machine (a lease), which is billed until it is closed. \
+            returns its public URLs. The app is a Docker Compose file or a spec, whose images must be public: nothing \
+            is built or uploaded. The first call rents a machine (a lease), which is billed until it is closed. \
             Later calls with the same name apply changes, or do nothing if there are none. The user is shown the price \
             and any risk, and asked first. If the call is cut short, call again: nothing is paid for twice.",
         effect: Effect::Changes { is_destructive: true, is_idempotent: true },
-        parameters: APP,
+        parameters: source::PARAMETERS,
         results: &[
             ("name", "string"),
             ("action", "string"),
@@ -51,7 +42,7 @@ pub(super) const TOOLS: &[Tool] = &[
         description: "Shows what `up` would do with the same arguments: the price, the fees, how long the credit \
             would last, warnings and risks. It spends nothing and asks nothing. `text` is the plan for a person.",
         effect: Effect::Reads,
-        parameters: APP,
+        parameters: source::PARAMETERS,
         results: &[
             ("text", "string"),
             ("summary", "object"),
@@ -110,30 +101,14 @@ pub(super) const TOOLS: &[Tool] = &[
     },
 ];
 
-struct Wanted<'a> {
-    name: AppName,
-    spec: AppSpec,
-    host: Warning<'a>,
-}
-
-impl<'a> Wanted<'a> {
-    fn read(context: &Context<'a>) -> Result<Self, Error> {
-        let (spec, warnings) = spec::read(json!(context.arguments.get("spec")))?;
-        let given = context.arguments.text("name").map(str::parse).transpose()?;
-        let of_image = || AppName::derive(json!(spec)["image"].as_str()?);
-        let name = given.or_else(|| spec.name().cloned()).or_else(of_image);
-        let name = name.ok_or_else(|| invalid("this app has no name").hint("call again with `name`"))?;
-        Ok(Self { name, spec, host: Warning::new(context.host, warnings) })
-    }
-}
-
 fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
     let amount = context.arguments.text("fund").map(|text| purser.network().denoms.parse(text)).transpose()?;
     Ok(amount.into_iter().fold(context.options.clone(), Options::fund))
 }
 
 async fn up(context: &Context<'_>) -> Result<Output, Error> {
-    let (Wanted { name, spec, host }, purser) = (Wanted::read(context)?, context.purser()?);
+    let (source, purser) = (Source::read(context).await?, context.purser()?);
+    let (host, Source { name, spec }) = (Deploying::new(context.host, source.warnings()), source);
     let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
         // The app runs as asked, and a recovery's error does not carry the whole result.
         Err(error) if error.details().get("complete") == Some(&true.into()) && !host.is_edited() => {
@@ -147,7 +122,8 @@ async fn up(context: &Context<'_>) -> Result<Output, Error> {
 }
 
 async fn plan(context: &Context<'_>) -> Result<Output, Error> {
-    let (Wanted { name, spec, host }, purser) = (Wanted::read(context)?, context.purser()?);
+    let (source, purser) = (Source::read(context).await?, context.purser()?);
+    let (host, Source { name, spec }) = (Deploying::new(context.host, source.warnings()), source);
     let plan = host.add_to(purser.plan(Some(name), spec, &host, &funded(context, &purser)?).await?);
     Ok(Output::new(&plan, &plan.text))
 }

@@ -3,6 +3,7 @@
 mod apps;
 mod catalog;
 mod leases;
+mod maintenance;
 mod orchestrated;
 mod providers;
 mod views;
@@ -12,8 +13,8 @@ use crate::{
     arguments::{Kind, Parameter, optional, required},
 };
 
-pub(crate) const ALL: [&[Tool]; 5] =
-    [orchestrated::TOOLS, apps::TOOLS, catalog::TOOLS, leases::TOOLS, providers::TOOLS];
+pub(crate) const ALL: [&[Tool]; 6] =
+    [orchestrated::TOOLS, apps::TOOLS, maintenance::TOOLS, catalog::TOOLS, leases::TOOLS, providers::TOOLS];
 
 const LEASE_ABOUT: &str = "The UUID of the app's lease, or the app's name. list_apps gives both.";
 const LEASE: Parameter = required("lease_uuid", Kind::Text, LEASE_ABOUT);

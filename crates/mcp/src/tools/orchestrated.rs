@@ -7,7 +7,7 @@ use super::{LEASE, LEASE_ABOUT, views};
 use crate::{
     Output, Tool,
     arguments::{Kind, optional, required},
-    hooks::Warning,
+    hooks::Deploying,
     spec,
     tool::Effect,
     toolbox::Context,
@@ -88,7 +88,7 @@ pub(super) const TOOLS: &[Tool] = &[
 
 async fn deploy(context: &Context<'_>) -> Result<Output, Error> {
     let (spec, warnings) = spec::read(json!(context.arguments.get("spec")))?;
-    let result = context.purser()?.deploy_app(spec, &Warning::new(context.host, warnings), &context.options).await?;
+    let result = context.purser()?.deploy_app(spec, &Deploying::new(context.host, warnings), &context.options).await?;
     Ok(Output::new(&result, views::running("The app", &result)))
 }
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod consent;
+mod files;
 mod interruptions;
 mod settings;
 mod tools;

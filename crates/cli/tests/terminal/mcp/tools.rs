@@ -80,3 +80,34 @@ fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
         assert!(readiness["sku_candidates"].as_array().unwrap().len() == candidates && readiness["ready"] == is_ready);
     }
 }
+
+#[test]
+fn an_app_is_updated_restarted_rolled_back_and_restored_each_after_a_yes() {
+    let user = User::new();
+    let mut client = Client::start(&user, OLDER);
+    let version = |image| json!({"spec": {"image": image, "port": 80}, "size": "vault-small", "name": "blog"});
+    let runs = |index: usize, image| {
+        String::from_utf8_lossy(user.ledger().leases[index].running.as_ref().unwrap()).contains(image)
+    };
+    let app = json!({"lease_uuid": "blog"});
+    client.deploy("up", &version("nginx:1.27")).done();
+    assert_eq!(client.read("up", version("nginx:1.27"))["action"], "unchanged");
+    assert_eq!(client.deploy("up", &version("nginx:1.28")).done()["action"], "updated");
+    for tool in ["restart_app", "rollback_app"] {
+        client.call(tool, &app, [verdict("no")]).fails("OPERATION_CANCELLED", "declined");
+    }
+    assert_eq!(client.read("app_releases", app.clone())["release_count"], 2);
+    assert_eq!(client.call("restart_app", &app, [verdict("yes")]).done()["release"], 3);
+    assert!(runs(0, "nginx:1.28"));
+    client.call("rollback_app", &app, [verdict("yes")]).done();
+    assert!(runs(0, "nginx:1.27"));
+
+    let yes = json!({"verdict": "yes", "accept_risks": "yes"});
+    let closed = client.call("close_lease_orchestrated", &app, [yes.clone()]).done()["leaseUuid"].take();
+    let restored = client.call("restore_app", &json!({"source_lease_uuid": "blog"}), [yes]).done();
+    assert_eq!(
+        [&restored["source_lease_uuid"], &restored["lease_uuid"]],
+        [&closed, &json!(user.ledger().leases[1].uuid)]
+    );
+    assert!(runs(1, "nginx:1.27"));
+}

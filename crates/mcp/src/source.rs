@@ -1,0 +1,97 @@
+//! The app that `up` and `plan` are about: a spec in the arguments, or files under the working folder.
+
+use purser_compose::{DEFAULT_SIZE, Request, load};
+use purser_core::{
+    Error, ErrorKind,
+    spec::{AppName, AppSpec},
+};
+use serde_json::Value;
+
+use crate::{
+    arguments::{Kind, Parameter, invalid, optional},
+    spec,
+    toolbox::Context,
+};
+
+pub(crate) const PARAMETERS: &[Parameter] = &[
+    optional(
+        "file",
+        Kind::Text,
+        "A Docker Compose file, an app spec in JSON or YAML, or a folder with one. It must lie under the working folder, \
+         which is searched if neither this nor `spec` is given.",
+    ),
+    optional("spec", Kind::Described(spec::schema_with_any_size), "The app itself, in place of a file."),
+    optional("name", Kind::Text, "The app's name, of a-z, 0-9 and `-`. The default comes from the file or the image."),
+    optional("size", Kind::Text, "A size from browse_catalog, in place of the app's own. The default is docker-nano."),
+    optional(
+        "env_file",
+        Kind::Text,
+        "A file with values for a Compose file's ${NAME}. The working folder's `.env` and the environment are never read.",
+    ),
+    optional("profiles", Kind::Texts, "Compose profiles to turn on."),
+    optional(
+        "fund",
+        Kind::Text,
+        "Credit to buy with a new lease, such as 5PWR. Without it the plan buys what is needed.",
+    ),
+];
+
+/// The import's findings send people to `.env`, as is right in a terminal.
+const NO_DOTENV: &str =
+    "The working folder's `.env` is not read here: put the values in another file, and pass it as `env_file`.";
+
+pub(crate) struct Source {
+    pub(crate) name: AppName,
+    pub(crate) spec: AppSpec,
+}
+
+impl Source {
+    pub(crate) async fn read(context: &Context<'_>) -> Result<Self, Error> {
+        let name = context.arguments.text("name").map(str::parse).transpose()?;
+        match context.arguments.get("spec") {
+            Some(spec) => Self::given(context, spec.clone(), name),
+            None => Self::on_disk(context, name).await,
+        }
+    }
+
+    /// What a plan must say beside the import's own findings.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let is_misled = self.spec.origin().findings.iter().any(|finding| finding.message.contains("`.env`"));
+        is_misled.then(|| NO_DOTENV.to_owned()).into_iter().collect()
+    }
+
+    fn given(context: &Context<'_>, mut spec: Value, name: Option<AppName>) -> Result<Self, Error> {
+        let arguments = &context.arguments;
+        if let Some(other) = ["file", "env_file"].into_iter().find(|other| arguments.text(other).is_some()) {
+            return Err(invalid(format!("`spec` stands in place of `{other}`")).hint("give one of them"));
+        }
+        if let Some(size) = arguments.text("size").or(spec["size"].is_null().then_some(DEFAULT_SIZE)) {
+            spec["size"] = size.into();
+        }
+        let of_image = spec["image"].as_str().and_then(AppName::derive);
+        let spec = AppSpec::from_value(spec)?;
+        let name = name.or_else(|| spec.name().cloned()).or(of_image);
+        Ok(Self { name: name.ok_or_else(|| invalid("this app has no name").hint("give it a `name`"))?, spec })
+    }
+
+    /// The request is handed no variables, so no file can see the process's.
+    async fn on_disk(context: &Context<'_>, name: Option<AppName>) -> Result<Self, Error> {
+        let arguments = &context.arguments;
+        let profiles = arguments.get("profiles").and_then(Value::as_array).into_iter().flatten();
+        let mut request = Request::new(context.folder).confined().withholding(".env");
+        request = context.withheld().iter().fold(request, Request::withholding);
+        request = arguments.text("file").into_iter().fold(request, Request::file);
+        request = arguments.text("env_file").into_iter().fold(request, Request::env_file);
+        request = arguments.text("size").into_iter().fold(request, Request::size);
+        request = profiles.filter_map(Value::as_str).fold(request, Request::profile);
+        request = name.into_iter().fold(request, Request::name);
+        let loaded = tokio::task::spawn_blocking(move || load(&request).app().map_err(correct_advice)).await;
+        let (name, spec) =
+            loaded.map_err(|_| Error::new(ErrorKind::InvalidInput, "the app's files could not be read"))??;
+        Ok(Self { name, spec })
+    }
+}
+
+fn correct_advice(error: Error) -> Error {
+    if error.to_string().contains("`.env`") { error.hint(NO_DOTENV) } else { error }
+}
