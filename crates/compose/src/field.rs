@@ -47,7 +47,7 @@ impl<'a> Field<'a> {
     pub(crate) fn allow(&self, known: &[&str]) {
         for (key, entry) in self.entries().into_iter().filter(|(key, _)| !key.starts_with("x-") && !known.contains(key))
         {
-            let hint = match nearest(key, known.iter().copied()) {
+            let hint = match self.import.has_room().then(|| nearest(key, known.iter().copied())).flatten() {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None if known.len() > 12 => "remove it, or check its indentation".to_owned(),
                 None => format!("remove it, or use one of {}", known.join(", ")),

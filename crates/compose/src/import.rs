@@ -67,6 +67,11 @@ impl<'r> Import<'r> {
         self.variables.borrow_mut().insert(name);
     }
 
+    /// Whether a further error would be listed, and so is worth a search for what was meant.
+    pub(crate) fn has_room(&self) -> bool {
+        self.findings.borrow().len() < MAX_FINDINGS
+    }
+
     pub(crate) fn refuse(&self, message: String) {
         self.report(Finding::new(Severity::Error, "", message));
     }

@@ -101,7 +101,8 @@ pub(super) fn write<'a>(service: &Field<'a>, environment: &Environment<'a>, draf
     }
     for group in reserved.chunk_by(|(_, one), (_, next)| one.key == next.key) {
         group[0].1.error(format!(
-            "providers refuse {}, as they reserve PATH and names that start with {}; set them in the image, or remove them",
+            "providers refuse {}, as they reserve PATH and names that start with {}; \
+             set them in the image, or remove them",
             listed(group.iter().map(|(name, _)| name)),
             RESERVED_PREFIXES.join(", ")
         ));

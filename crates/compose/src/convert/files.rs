@@ -32,7 +32,10 @@ pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, environment: &
             if let Some(name) = WITHHELD.iter().find(|name| content.contains(**name)) {
                 source.error(variables::withheld(name));
             } else if content.contains('\n') {
-                source.error(format!("`{label}` has several lines, so the image is unlikely to take it as a variable; put it in the image"));
+                source.error(format!(
+                    "`{label}` has several lines, so the image is unlikely to take it as a \
+                    variable; put it in the image"
+                ));
             } else {
                 pointers.iter().for_each(|pointer| replace(pointer, content, &source, environment));
             }
@@ -107,7 +110,8 @@ fn replace<'a>(pointer: &str, content: &str, source: &Field<'a>, environment: &m
     environment.swap_remove(pointer);
     environment.insert(name.to_owned(), (content.to_owned(), source.clone()));
     source.warn(format!(
-        "no file is uploaded, so `{label}` is passed as `{shown}` in place of `{shown_pointer}`, and the provider can read it; \
+        "no file is uploaded, so `{label}` is passed as `{shown}` in place of `{shown_pointer}`, and \
+         the provider can read it; \
          check that the image takes that variable"
     ));
 }

@@ -69,7 +69,8 @@ pub(super) fn advise(known: Known, service: &Field, draft: &Draft) {
         Known::Nginx if !draft.document.contains_key("user") => (
             "image",
             "",
-            "nginx changes owners as it starts, which takes a capability; use `nginxinc/nginx-unprivileged`, on port 8080",
+            "nginx changes owners as it starts, which takes a capability; \
+             use `nginxinc/nginx-unprivileged`, on port 8080",
         ),
         _ => return,
     };

@@ -57,7 +57,7 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
 fn name(root: &Field, project: &Project) -> Option<AppName> {
     let field = root.get("name").filter(|field| field.text().is_some());
     let given = project.name.as_deref()?;
-    let name = AppName::derive(given);
+    let name = project::app_name(given);
     let field = field.filter(|field| field.value.as_text() == Some(given));
     match (&name, field) {
         (Some(name), Some(field)) if name.as_str() != given => {

@@ -127,7 +127,7 @@ impl<'a> Stack<'a> {
 
     /// The message for a name that no service has.
     pub(super) fn no_such_service(&self, name: &str) -> String {
-        match nearest(name, self.members.keys().copied()) {
+        match self.root.import.has_room().then(|| nearest(name, self.members.keys().copied())).flatten() {
             Some(meant) => format!("there is no service `{}`; did you mean `{}`?", clean(name), clean(meant)),
             None => format!("there is no service `{}`; name one of {}", clean(name), listed(self.members.keys())),
         }

@@ -66,9 +66,15 @@ fn named<'a>(stack: &Stack<'a>, Mount { field, label, .. }: &Mount, name: &'a st
         .get("external")
         .is_some_and(|external| external.value.as_map().is_some() || external.flag() == Some(true))
     {
-        field.error(format!("the volume of `{label}` is external, and a provider's all start empty; remove `external`, and load the data afterwards"));
+        field.error(format!(
+            "the volume of `{label}` is external, and a provider's all start empty; \
+            remove `external`, and load the data afterwards"
+        ));
     } else if has_driver || definition.get("driver_opts").is_some() {
-        field.error(format!("the volume of `{label}` has a driver, and a provider has only its own disk; remove `driver` and `driver_opts`"));
+        field.error(format!(
+            "the volume of `{label}` has a driver, and a provider has only its own disk; \
+            remove `driver` and `driver_opts`"
+        ));
     } else {
         if let Some(labels) = definition.get("labels") {
             labels.note("a provider's volumes have no labels; they can be removed");
@@ -89,7 +95,10 @@ fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
         }
         Purpose::Host => {
             let what = if source.ends_with("docker.sock") { "Docker socket" } else { "own files" };
-            field.error(format!("`{label}` needs the host's {what}, which a provider does not share; remove it, or the service that needs it"));
+            field.error(format!(
+                "`{label}` needs the host's {what}, which a provider does not share; \
+                remove it, or the service that needs it"
+            ));
         }
         Purpose::Files => field.error(format!(
             "`{label}` brings in code or configuration, and nothing is uploaded; \

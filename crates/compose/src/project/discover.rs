@@ -85,7 +85,8 @@ fn search(import: &Import, start: &Path) -> Option<Vec<PathBuf>> {
         }
     }
     import.refuse(format!(
-        "no file was named, and {} has no compose.yaml and none of {}; name a Compose file, an app spec, or an image and its port",
+        "no file was named, and {} has no compose.yaml and none of {}; \
+         name a Compose file, an app spec, or an image and its port",
         disk::label(&disk::identity(import.request, start)),
         SPEC_FILES.join(", ")
     ));

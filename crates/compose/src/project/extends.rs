@@ -82,7 +82,7 @@ impl Resolver<'_> {
         let names = services.clone().flat_map(|(_, services)| services.keys().map(String::as_str));
         let Some((document, base)) = services.find_map(|(document, services)| Some((document, services.get(name)?)))
         else {
-            let hint = match nearest(name, names.take(100)) {
+            let hint = match nearest(name, names.take(if self.import.has_room() { 100 } else { 0 })) {
                 Some(meant) => format!("did you mean {}?", listed([meant])),
                 None => "name one that the file has".to_owned(),
             };

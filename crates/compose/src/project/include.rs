@@ -1,6 +1,6 @@
 //! `include`: other projects, each with its own folder and variables.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use purser_protocol::text::clean;
 
@@ -12,7 +12,9 @@ const MAX_DEPTH: usize = 16;
 impl Assembly<'_> {
     /// The models that a document includes, with only their resources.
     pub(super) fn includes(&mut self, root: &Field) -> Option<Vec<Value>> {
-        let mut models: Vec<Value> = Vec::new();
+        let mut models = Vec::new();
+        let services = root.value.get("services").and_then(Value::as_map);
+        let mut names: HashSet<_> = services.into_iter().flat_map(|services| services.keys().cloned()).collect();
         for entry in root.get("include").iter().flat_map(Field::items) {
             let Some(mut model) = self.include(&entry)? else { continue };
             let own = Field::root(self.import, &model);
@@ -20,8 +22,7 @@ impl Assembly<'_> {
                 settings.warn("the settings of an included file are not used; move them to the file that includes it");
             }
             for (name, service) in own.get("services").iter().flat_map(Field::entries) {
-                let has = |model: &Value| model.get("services").is_some_and(|services| services.get(name).is_some());
-                if has(root.value) || models.iter().any(has) {
+                if !names.insert(name.to_owned()) {
                     let message = format!("`{}` is defined in another file too, and the two are merged", clean(name));
                     Field { service: Some(name), key: "include".to_owned(), ..service }
                         .warn(format!("{message}; rename one if they are not the same service"));

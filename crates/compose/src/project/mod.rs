@@ -67,7 +67,12 @@ fn default_name(import: &Import, first: &Text, folder: &Path) -> Option<String> 
     let is_own = |path: &&Path| !has_compose_name(path) && import.request.folder.join(path).is_file();
     let stem = first.path.as_deref().filter(is_own).and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
     let name = stem.or_else(|| disk::folder_name(import.request, folder))?;
-    Some(AppName::derive(&name).map_or(name, |name| name.to_string()))
+    Some(app_name(&name).map_or(name, |name| name.to_string()))
+}
+
+/// There is none if an accent or a part of the name would be lost.
+pub(crate) fn app_name(project: &str) -> Option<AppName> {
+    AppName::derive(&project.replace(['/', ':', '@'], "-")).filter(|_| project.is_ascii())
 }
 
 struct Assembly<'a> {

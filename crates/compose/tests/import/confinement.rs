@@ -13,7 +13,8 @@ const WAYS: [(&str, &str); 7] = [
     ("services: {web: {image: a, env_file: [{path: 'PATH', required: false}]}}", "A=hunter2"),
     ("services: {web: {image: a, label_file: 'PATH'}}", "A=hunter2"),
     (
-        "services: {web: {image: a, secrets: [s], environment: {A_FILE: /run/secrets/s}}}\nsecrets: {s: {file: 'PATH'}}",
+        "services: {web: {image: a, secrets: [s], environment: {A_FILE: /run/secrets/s}}}\n\
+         secrets: {s: {file: 'PATH'}}",
         "hunter2",
     ),
     ("services: {web: {extends: {file: 'PATH', service: s}}}", "services: {s: {image: hunter2}}"),

@@ -71,6 +71,9 @@ fn the_name_is_the_requests_then_the_files_then_the_folders() {
     assert_eq!(name(folder.load(|r| r.file("named.yaml")).says("note", "`my-app`")), "my-app");
     assert_eq!(name(folder.load(|r| r.file("named.yaml").name("given".parse().unwrap()))), "given");
     assert_eq!(compose("services: {web: {image: 'a/${COMPOSE_PROJECT_NAME}'}}").web()["image"], "a/shop");
+    for accented in ["caf\u{e9}", "cafe\u{301}"] {
+        compose(&format!("name: {accented}\n{WEB}")).says("error", "cannot name an app");
+    }
 }
 
 #[test]

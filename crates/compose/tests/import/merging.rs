@@ -49,7 +49,8 @@ fn a_finding_names_the_file_that_the_value_came_from() {
 
 #[test]
 fn anchors_and_further_documents_are_written_out() {
-    let text = "x-a: &a {image: a, init: true}\nx-b: &b {image: b, user: u}\nservices: {web: {<<: [*a, *b], init: false}}\n\
+    let text = "x-a: &a {image: a, init: true}\nx-b: &b {image: b, user: u}\n\
+        services: {web: {<<: [*a, *b], init: false}}\n\
                 ---\nservices: {web: {tmpfs: /cache}}";
     assert_eq!(compose(text).web(), json!({"image": "a", "user": "u", "init": false, "tmpfs": ["/cache"]}));
 }
@@ -72,7 +73,8 @@ fn an_included_project_has_its_own_folder_and_variables() {
     let import = files(&[
         (
             "compose.yaml",
-            "include: [db/compose.yaml, {path: [c/a.yaml, c/b.yaml], env_file: c.env}]\nservices: {web: {image: app, depends_on: [db]}}",
+            "include: [db/compose.yaml, {path: [c/a.yaml, c/b.yaml], env_file: c.env}]\n\
+             services: {web: {image: app, depends_on: [db]}}",
         ),
         (".env", "TAG=outer"),
         ("db/compose.yaml", "name: ignored\nservices: {db: {image: '$NAME:$TAG', env_file: db.env}}"),

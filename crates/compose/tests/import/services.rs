@@ -48,23 +48,26 @@ fn keys_with_a_field_of_their_own_reach_it() {
 
 #[test]
 fn no_key_is_dropped_silently() {
-    let notes = "restart: always|mem_limit: 1g|cpus: 2|cpu_shares: 2|read_only: true|cap_drop: [ALL]|logging: {driver: x}|tty: true|\
-        stdin_open: true|pull_policy: always|develop: {}|annotations: [a]|container_name: c|hostname: h|networks: [default]|\
-        security_opt: ['no-new-privileges:true']|privileged: false|network_mode: bridge|platform: linux/amd64|cap_add: []|scale: 2|\
-        deploy: {resources: {limits: {memory: 1G}}}|deploy: {placement: {}}|deploy: {restart_policy: {}}|ports: ['8080:80']|\
+    let notes = "restart: always|mem_limit: 1g|cpus: 2|cpu_shares: 2|read_only: true|cap_drop: [ALL]|\
+        logging: {driver: x}|tty: true|stdin_open: true|pull_policy: always|develop: {}|annotations: [a]|\
+        container_name: c|hostname: h|networks: [default]|security_opt: ['no-new-privileges:true']|privileged: false|\
+        network_mode: bridge|platform: linux/amd64|cap_add: []|scale: 2|deploy: {resources: {limits: {memory: 1G}}}|\
+        deploy: {placement: {}}|deploy: {restart_policy: {}}|ports: ['8080:80']|\
         healthcheck: {test: x, start_interval: 1s}|tmpfs: /tmp|networks: {default: {aliases: [a]}}";
-    let warnings = "restart: no|read_only: false|working_dir: /a|stop_signal: SIGINT|platform: linux/arm64|entrypoint: []|command: ''|\
-        sysctls: {a: 1}|ulimits: {nofile: 1}|shm_size: 1g|pids_limit: 9|security_opt: ['seccomp:unconfined']|group_add: [a]|dns: 192.0.2.1|\
-        extra_hosts: ['a:192.0.2.1']|networks: {default: {ipv4_address: 192.0.2.1}}|build: .|labels: [traefik.enable=true]|\
-        labels: [fred.a=b]|stop_grace_period: 1h|healthcheck: {retries: 1}|tmpfs: '/a:size=1g'|tmpfs: /dev/shm|ports: ['25565:25565']|\
+    let warnings = "restart: no|read_only: false|working_dir: /a|stop_signal: SIGINT|platform: linux/arm64|\
+        entrypoint: []|command: ''|sysctls: {a: 1}|ulimits: {nofile: 1}|shm_size: 1g|pids_limit: 9|\
+        security_opt: ['seccomp:unconfined']|group_add: [a]|dns: 192.0.2.1|extra_hosts: ['a:192.0.2.1']|\
+        networks: {default: {ipv4_address: 192.0.2.1}}|build: .|labels: [traefik.enable=true]|labels: [fred.a=b]|\
+        stop_grace_period: 1h|healthcheck: {retries: 1}|tmpfs: '/a:size=1g'|tmpfs: /dev/shm|ports: ['25565:25565']|\
         ports: ['443:443', '80:80']|ports: ['53:53/udp']|x-pursor: {size: a}";
-    let errors = "privileged: true|cap_add: [NET_ADMIN]|devices: [/dev/a]|gpus: all|network_mode: host|network_mode: 'service:a'|pid: host|\
-        ipc: host|volumes_from: [a]|post_start: [{command: a}]|deploy: {resources: {reservations: {devices: [{}]}}}|\
-        deploy: {mode: replicated-job}|deploy: {replica: 2}|enviroment: {}|environment: {Path: a}|environment: [LD_A=1]|\
-        environment: [DOCKER_A=1]|environment: [fred_a=1]|ports: ['1-65535']|ports: ['1-40', '41-80']|ports: ['0']|ports: ['80/sctp']|\
-        ports: ['127.0.0.1:80']|ports: [{published: 80}]|ports: 80|expose: [http]|tmpfs: [/a, /b, /c, /d, /e]|tmpfs: a|user: a b|\
-        healthcheck: {test: [curl]}|healthcheck: {test: a, interval: 5}|healthcheck: {test: a, timeout: soon}|scale: -1|scale: 2000|\
-        init: maybe|depends_on: [web]|depends_on: [absent]|links: [absent]|secrets: [absent]";
+    let errors = "privileged: true|cap_add: [NET_ADMIN]|devices: [/dev/a]|gpus: all|network_mode: host|\
+        network_mode: 'service:a'|pid: host|ipc: host|volumes_from: [a]|post_start: [{command: a}]|\
+        deploy: {resources: {reservations: {devices: [{}]}}}|deploy: {mode: replicated-job}|deploy: {replica: 2}|\
+        enviroment: {}|environment: {Path: a}|environment: [LD_A=1]|environment: [DOCKER_A=1]|environment: [fred_a=1]|\
+        ports: ['1-65535']|ports: ['1-40', '41-80']|ports: ['0']|ports: ['80/sctp']|ports: ['127.0.0.1:80']|\
+        ports: [{published: 80}]|ports: 80|expose: [http]|tmpfs: [/a, /b, /c, /d, /e]|tmpfs: a|user: a b|\
+        healthcheck: {test: [curl]}|healthcheck: {test: a, interval: 5}|healthcheck: {test: a, timeout: soon}|\
+        scale: -1|scale: 2000|init: maybe|depends_on: [web]|depends_on: [absent]|links: [absent]|secrets: [absent]";
     for (severity, cases) in [("note", notes), ("warning", warnings), ("error", errors)] {
         for keys in cases.split('|') {
             let import = web(keys).says(severity, &format!("compose.yaml:4: web: {}", keys.split(':').next().unwrap()));
@@ -116,8 +119,10 @@ fn https_goes_to_the_port_likeliest_to_speak_http() {
 
 #[test]
 fn a_rename_and_each_reference_to_the_old_name_are_reported() {
-    let text = "services:\n  my_db: {image: a}\n  web:\n    image: a\n    depends_on: [my_db]\n    command: wait --host=my_db\n    \
-                environment:\n      - DB_HOST=my_db\n      - URL=pg://u:hunter2@my_db:5432/x\n      - DB_NAME=my_db\n      - ELSEWHERE=pg://h/my_db";
+    let text = "services:\n  my_db: {image: a}\n  web:\n    image: a\n    depends_on: \
+        [my_db]\n    command: wait --host=my_db\n    \
+                environment:\n      - DB_HOST=my_db\n      - URL=pg://u:hunter2@my_db:5432/x\n      - \
+                DB_NAME=my_db\n      - ELSEWHERE=pg://h/my_db";
     let import = compose(text).says("warning", "compose.yaml:2: my_db: name: `my_db` is renamed `my-db`");
     let import = import.says("warning", "compose.yaml:8: web: environment: `DB_HOST` refers to `my_db`");
     let import = import.says("warning", "`URL` refers").says("warning", "web: command: this refers").hides("hunter2");
@@ -142,7 +147,8 @@ fn another_name_for_a_service_matters_where_it_is_used() {
 fn a_dependency_is_kept_dropped_or_refused() {
     let on = |dependency: &str| {
         compose(&format!(
-            "services:\n  web: {{image: a, depends_on: {{{dependency}}}}}\n  checked: {{image: a, healthcheck: {{test: x}}}}\n  \
+            "services:\n  web: {{image: a, depends_on: {{{dependency}}}}}\n  checked: {{image: a, \
+             healthcheck: {{test: x}}}}\n  \
              plain: {{image: a}}\n  off: {{image: a, profiles: [p]}}\n  none: {{image: a, scale: 0}}"
         ))
     };
@@ -160,7 +166,8 @@ fn a_dependency_is_kept_dropped_or_refused() {
 
 #[test]
 fn lost_separation_of_networks_is_a_warning() {
-    let text = "services: {a: {image: a, networks: [x]}, b: {image: a, networks: [x, y]}, c: {image: a, networks: [y]}}\n\
+    let text = "services: {a: {image: a, networks: [x]}, b: {image: a, networks: [x, y]}, c: \
+        {image: a, networks: [y]}}\n\
                 networks: {x: {external: true}, y: {internal: true}}";
     let import =
         compose(text).says("warning", "a: networks").says("note", "b: networks").says("warning", "c: networks");

@@ -8,7 +8,8 @@ const ID: &str = "019b0000-0000-7000-8000-000000000001";
 
 fn with(top: &str, web: &str, api: &str) -> Import {
     compose(&format!(
-        "x-purser: {{{top}}}\nservices:\n  web: {{image: a, ports: [80], x-purser: {{{web}}}}}\n  my_api: {{image: a, {api}}}"
+        "x-purser: {{{top}}}\nservices:\n  web: {{image: a, ports: [80], x-purser: \
+         {{{web}}}}}\n  my_api: {{image: a, {api}}}"
     ))
 }
 

@@ -6,7 +6,8 @@ use crate::folder::{Import, compose, files, web};
 
 fn mounting(mount: &str) -> Import {
     let text = format!(
-        "services: {{web: {{image: app, volumes: [{mount}]}}}}\nvolumes: {{v: , far: {{external: true}}, nfs: {{driver_opts: {{a: b}}}}}}"
+        "services: {{web: {{image: app, volumes: [{mount}]}}}}\n\
+         volumes: {{v: , far: {{external: true}}, nfs: {{driver_opts: {{a: b}}}}}}"
     );
     files(&[("compose.yaml", &text), ("full/file", ""), ("Caddyfile", ""), ("data/file", "")])
 }
@@ -99,7 +100,8 @@ fn a_secret_becomes_the_variable_that_pointed_at_it() {
         files(&[("compose.yaml", &text), ("pw.txt", "hunter2\r\n"), ("key.pem", "hunter2\nb"), (".env", "E=hunter2")])
             .hides("hunter2")
     };
-    let keys = "secrets: [f, {source: e, target: t}], configs: [c], environment: {A_FILE: /run/secrets/f, B__FILE: /run/secrets/t, C_FILE: /c}";
+    let keys = "secrets: [f, {source: e, target: t}], configs: [c], environment: {A_FILE: /run/secrets/f, B__FILE: \
+        /run/secrets/t, C_FILE: /c}";
     let import = using(keys).says("warning", "`f` is passed as `A` in place of `A_FILE`");
     assert_eq!(import.web()["env"], json!({"A": "hunter2", "B": "hunter2", "C": "inline"}));
     using("secrets: [f]").says("error", "`f` cannot be mounted");

@@ -154,7 +154,8 @@ fn the_wallets_secrets_never_reach_a_spec() {
     let dotenv = "COSMOS_MNEMONIC=hunter2\nA=1";
     let load = |keys: &str, dotenv: &str| {
         let text = format!(
-            "services: {{web: {{image: app, {keys}}}}}\nsecrets: {{f: {{file: .env}}, e: {{environment: COSMOS_MNEMONIC}}}}"
+            "services: {{web: {{image: app, {keys}}}}}\nsecrets: {{f: {{file: .env}}, e: \
+             {{environment: COSMOS_MNEMONIC}}}}"
         );
         Folder::with(&[("compose.yaml", &text), (".env", dotenv)])
             .load(|r| r.variables([("MANIFEST_KEY_PASSWORD", "hunter2")]))
