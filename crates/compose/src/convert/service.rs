@@ -1,6 +1,5 @@
 //! One service, key by key.
 
-use purser_core::spec::APP_LABEL;
 use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
 
@@ -114,8 +113,7 @@ fn labels<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
              list the port under `ports`, and the provider routes HTTPS to it",
         );
     }
-    let is_reserved =
-        |name: &str| name == APP_LABEL || ["fred.", "com.docker.compose."].iter().any(|p| has_prefix(name, p));
+    let is_reserved = |name: &str| ["fred.", "purser.", "com.docker.compose."].iter().any(|p| has_prefix(name, p));
     let (reserved, labels): (Map<_, _>, Map<_, _>) = labels.into_iter().partition(|(name, _)| is_reserved(name));
     if !reserved.is_empty() {
         field.warn(format!("reserved labels are dropped: {}; rename or remove them", listed(reserved.keys())));

@@ -22,7 +22,7 @@ pub(crate) struct ServiceView {
     /// The one of `ports` that Fred routes HTTPS to, marked or not.
     pub(crate) ingress_port: Option<String>,
     pub(crate) expose: Vec<String>,
-    /// The absolute paths that it expects to persist, as written. No manifest holds them.
+    /// The absolute paths that it expects to persist, as written.
     pub(crate) volumes: Vec<String>,
     pub(crate) env_keys: Vec<String>,
     pub(crate) label_keys: Vec<String>,
