@@ -29,7 +29,7 @@ pub trait Journal: Shared {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Scope {
-    /// The chain.
+    /// The chain. The scope of a note that is kept beside its records adds `#` and the note's name.
     pub chain_id: String,
     /// The signer.
     pub signer: Address,

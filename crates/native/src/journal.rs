@@ -86,8 +86,8 @@ impl SqliteJournal {
     /// Deletes every entry of a chain, as when a sandbox is reset, and answers how many there were.
     pub async fn forget_chain(&self, chain_id: &str) -> Result<usize, StorageError> {
         let chain_id = chain_id.to_owned();
-        self.run("write", move |connection| connection.execute("DELETE FROM entries WHERE chain_id = ?", [chain_id]))
-            .await
+        let sql = "DELETE FROM entries WHERE chain_id = ?1 OR instr(chain_id, ?1 || '#') = 1";
+        self.run("write", move |connection| connection.execute(sql, [chain_id])).await
     }
 
     async fn run<T: Send + 'static>(

@@ -122,6 +122,7 @@ impl Terminal {
             }
             (ErrorKind::AppExists, Some((_, down))) => failure.hint(format!("{down} ends it")),
             (ErrorKind::ReleaseFailed, Some((doctor, _))) => failure.hint(format!("{doctor} says how it stands")),
+            (ErrorKind::OverLimit, _) => failure.hint("limits are under `[limits]` in config.toml"),
             (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
             (ErrorKind::NotReady { shortfalls, .. }, _) if self.has_faucet && !shortfalls.is_empty() => {
                 failure.hint(format!("{} asks for test tokens", self.command("wallet faucet")))

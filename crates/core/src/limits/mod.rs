@@ -52,9 +52,13 @@ impl Limits {
         self.fees.as_ref().is_none_or(|most| !Coin::total(most, denom).is_zero())
     }
 
-    /// How much more credit may be bought today; nothing if there is no limit to say.
+    /// How much credit may be bought in a day; nothing if there is no limit to say.
+    pub(crate) fn daily_credit(&self, denom: &Denom) -> Amount {
+        Coin::total(self.credit.iter().flatten(), denom)
+    }
+
     pub(crate) fn credit_left(&self, denom: &Denom, tally: &Tally) -> Amount {
-        Coin::total(self.credit.iter().flatten(), denom).saturating_sub(&Coin::total(&tally.credit(), denom))
+        self.daily_credit(denom).saturating_sub(&Coin::total(&tally.credit(), denom))
     }
 }
 
@@ -146,7 +150,7 @@ impl Session<'_> {
     fn check_limit(&self, limit: Limit, wanted: &[Coin], spent: &[Coin]) -> Result<(), Error> {
         let (name, most, subject) = match limit {
             Limit::AppCost => ("app_cost_per_day", &self.limits.app_cost, "a day of this app would cost"),
-            Limit::Credit => ("credit_per_day", &self.limits.credit, "this would buy credit for"),
+            Limit::Credit => ("credit_per_day", &self.limits.credit, "the credit to buy is"),
             Limit::Fees => ("fees_per_day", &self.limits.fees, "the fees would be up to"),
         };
         let Some(most) = most else { return Ok(()) };

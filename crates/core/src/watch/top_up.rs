@@ -7,7 +7,7 @@ use purser_protocol::{Amount, Coin, Denom};
 
 use super::{Pass, TopUp, WatchEvent, WatchEventKind, is_interruption, troubles::explain};
 use crate::{
-    CreditLine, Error, ErrorKind, Outcome, Policy,
+    CreditLine, Error, Outcome, Policy,
     credit::fees_to_keep,
     describe_runway,
     money::{Look, Transacted, Wallet},
@@ -18,7 +18,7 @@ use crate::{
 
 const LOCK: &str = "top-up";
 const HOUR: u64 = 3600;
-/// How long a purchase that paid its fee and failed is not tried again.
+/// How long a purchase that failed in its block, and so may have paid its fee, is not tried again.
 const PAUSE_HOURS: u64 = 6;
 
 impl Pass<'_> {
@@ -27,31 +27,44 @@ impl Pass<'_> {
         if !rule.is_due(line) {
             return Ok(());
         }
+        let obstacle = self.buy(line, rule).await?;
         let (session, denoms) = (self.session, &self.session.network.denoms);
-        let is_paused = self.memory.failed_purchase.is_some_and(|at| seconds_between(at, self.at) < PAUSE_HOURS * HOUR);
-        let why = if is_paused {
-            format!("The last one paid its fee and failed, so the next waits {PAUSE_HOURS} hours.")
-        } else {
-            match session.buy_by_rule(line, rule).await {
-                Ok(None) => return Ok(()),
-                Ok(Some(bought)) => {
-                    let (bought, runway) = (denoms.format(&bought), describe_runway(line.runway_seconds.unwrap_or(0)));
-                    let message = format!("Bought {bought} of credit, which now lasts {runway}.");
-                    self.memory.tell(WatchEvent::note(self.at, WatchEventKind::CreditBought, message));
-                    return Ok(());
-                }
-                Err(error) if is_interruption(&error) => return Err(error),
-                Err(error) => {
-                    if error.submission().is_some_and(|sent| sent.inclusion.is_some()) {
-                        self.memory.failed_purchase = Some(self.at);
-                    }
-                    explain(&error)
-                }
-            }
-        };
-        let message = format!("A top-up of {} is due and not made. {why}", denoms.symbol(&line.denom));
-        self.raise(format!("top-up:{}", line.denom.as_str()), WatchEventKind::TopUpFailed, message);
+        let show = |amount: &Amount| denoms.format(&Coin::new(amount.clone(), line.denom.clone()));
+        // A limit that only spreads a top-up over several days needs nobody.
+        let most = session.limits.daily_credit(&line.denom);
+        let shortage = (most < line.per_day).then(|| {
+            let (most, cost) = (show(&most), show(&line.per_day));
+            format!("The limit `credit_per_day` allows {most}, and the apps cost {cost} a day; raise it.")
+        });
+        if let Some(why) = obstacle.or(shortage) {
+            let message = format!("Credit in {} is not being kept up. {why}", denoms.symbol(&line.denom));
+            self.raise(format!("top-up:{}", line.denom.as_str()), WatchEventKind::TopUpFailed, message);
+        }
         Ok(())
+    }
+
+    /// Answers what stood in the way, if anything did.
+    async fn buy(&mut self, line: &mut CreditLine, rule: TopUp) -> Result<Option<String>, Error> {
+        if self.memory.failed_purchase.is_some_and(|at| seconds_between(at, self.at) < PAUSE_HOURS * HOUR) {
+            return Ok(Some(format!("A purchase failed in its block, so the next waits {PAUSE_HOURS} hours.")));
+        }
+        match self.session.buy_by_rule(line, rule).await {
+            Ok(None) => Ok(None),
+            Ok(Some(bought)) => {
+                let bought = self.session.network.denoms.format(&bought);
+                let runway = describe_runway(line.runway_seconds.unwrap_or(u64::MAX));
+                let message = format!("Bought {bought} of credit, which now lasts {runway}.");
+                self.memory.tell(WatchEvent::note(self.at, WatchEventKind::CreditBought, message));
+                Ok(None)
+            }
+            Err(error) if is_interruption(&error) => Err(error),
+            Err(error) => {
+                if error.submission().is_some_and(|sent| sent.inclusion.is_some()) {
+                    self.memory.failed_purchase = Some(self.at);
+                }
+                Ok(Some(explain(&error)))
+            }
+        }
     }
 }
 
@@ -62,7 +75,7 @@ impl TopUp {
 }
 
 impl Session<'_> {
-    /// What was bought; `None` if somebody else has seen to it.
+    /// What was bought; `None` if somebody else has seen to it, or the limit has no room today.
     async fn buy_by_rule(&self, line: &mut CreditLine, rule: TopUp) -> Result<Option<Coin>, Error> {
         let _held = self.lock(LOCK, "another top-up").await?;
         let (wallet, open_leases, seen) = self.call.race(self.read_credit(&line.denom)).await?;
@@ -70,7 +83,7 @@ impl Session<'_> {
         if !rule.is_due(&seen) {
             return Ok(None);
         }
-        let amount = self.size_purchase(&wallet, open_leases, &seen, rule).await?;
+        let Some(amount) = self.size_purchase(&wallet, open_leases, &seen, rule).await? else { return Ok(None) };
         let look = || async {
             let (wallet, open_leases, now) = self.read_credit(&seen.denom).await?;
             if !rule.is_due(&now) || now.left().amount > seen.left().amount {
@@ -107,19 +120,17 @@ impl Session<'_> {
         open_leases: usize,
         line: &CreditLine,
         rule: TopUp,
-    ) -> Result<Coin, Error> {
+    ) -> Result<Option<Coin>, Error> {
         let cost_of = |seconds: u64| (&line.per_day * seconds).checked_div(&DAY.into()).unwrap_or_default();
         let needed = (&cost_of(rule.to.as_secs()) + &line.unsettled).saturating_sub(&line.balance);
         // Less than an hour's worth is not worth a fee.
-        let least = cost_of(HOUR).min(needed.clone());
+        let least = cost_of(HOUR).min(needed.clone()).min(self.limits.daily_credit(&line.denom));
         let tally = self.tally(wallet.next_sequence()).await?;
         let allowed = self.limits.credit_left(&line.denom, &tally);
-        if allowed < least {
-            let left = self.network.denoms.format(&Coin::new(allowed, line.denom.clone()));
-            let error = Error::new(ErrorKind::OverLimit, format!("the limit `credit_per_day` leaves {left}"));
-            return Err(error.hint("raise it if it is less than the apps cost"));
+        if allowed.is_zero() || allowed < least {
+            return Ok(None);
         }
         let spare = wallet.most_to_spend(&line.denom, fees_to_keep(open_leases), &[]);
-        Ok(Coin::new(needed.min(allowed).min(spare).max(least), line.denom.clone()))
+        Ok(Some(Coin::new(needed.min(allowed).min(spare).max(least), line.denom.clone())))
     }
 }

@@ -1,11 +1,12 @@
 //! The unattended host.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use purser_core::{ErrorKind, Limits, WatchEventKind, WatchEventKind::*, WatchHooks, WatchPolicy, WatchReport};
 use purser_protocol::{Clock, Coin, LeaseUuid};
 use purser_sandbox::{Fault, PWR, Target};
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -181,18 +182,44 @@ async fn a_top_up_leaves_the_wallet_enough_to_close_its_apps() {
     let (policy, limits) = (WatchPolicy::default().top_up(days(20), days(30)), credit_limit(TOKEN * 9));
     assert_eq!(news(&pass_with(&world, &policy, &limits).await), [CreditBought]);
     let dry = pass_with(&world, &policy, &limits).await;
-    assert_says(&dry.news[0].message, &["A top-up of PWR is due and not made", "send tokens to"]);
+    assert_says(&dry.news[0].message, &["Credit in PWR is not being kept up", "send tokens to"]);
     world.close(lease, &Host::new()).await.unwrap();
 }
 
-/// Passes every six hours, some under a fault or killed. Gives the news, and checks the limits against the ledger.
+#[tokio::test(start_paused = true)]
+async fn a_limit_that_only_slows_a_top_up_needs_nobody() {
+    let (world, _) = blog(World::new(), 2).await;
+    let (policy, limits) = (topping_up().warn_below(days(1)), credit_limit(DAY * 3 / 2));
+    assert_eq!(news(&pass_with(&world, &policy, &limits).await), [CreditBought]);
+    let report = pass_with(&world, &policy, &limits).await;
+    assert_eq!((news(&report), report.needs_person, purchases(&world)), (vec![], false, vec![DAY * 3 / 2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_purchase_that_fails_in_its_block_is_not_repeated_at_every_pass() {
+    let (world, _) = blog(World::new(), 3).await;
+    let (policy, limits) = (topping_up(), credit_limit(TOKEN));
+    world.wire.edit_json("tx", |reply| reply["result"]["tx_result"]["code"] = json!(11));
+    assert_eq!(news(&pass_with(&world, &policy, &limits).await), [TopUpFailed]);
+    let policy = policy.top_up(days(9), days(10));
+    world.wire.reset();
+    for (hours, sent) in [(5, 0), (1, 1)] {
+        world.clock.sleep(seconds(hours * HOUR)).await;
+        pass_with(&world, &policy, &limits).await;
+        assert_eq!(world.wire.count(BROADCAST), sent);
+    }
+}
+
+/// Passes every twelve hours, some under a fault or killed while paying. Gives the news, and checks the limits against the ledger.
 async fn ninety_days(credit_per_day: u64) -> (World, Vec<WatchEventKind>) {
     const FEES_PER_DAY: u64 = TOKEN / 4;
-    let (world, _) = blog(World::new(), 7).await;
-    let (policy, limits) = (topping_up(), credit_limit(credit_per_day).fees_per_day([pwr(FEES_PER_DAY)]));
+    let slow = purser_sandbox::Options::default().latency(Duration::from_millis(100));
+    let (world, _) = blog(World::with(slow), 7).await;
+    let (policy, limits) =
+        (topping_up().warn_below(days(1)), credit_limit(credit_per_day).fees_per_day([pwr(FEES_PER_DAY)]));
     let (mut chance, mut told, mut paid) = (fastrand::Rng::with_seed(90), Vec::new(), Vec::new());
     let mut counted = 0;
-    for _ in 0..90 * 4 {
+    for _ in 0..90 * 2 {
         match chance.u8(..12) {
             0 => world.sandbox.inject(Fault::ServerError),
             1 => world.sandbox.inject(Fault::ProviderDown),
@@ -200,9 +227,15 @@ async fn ninety_days(credit_per_day: u64) -> (World, Vec<WatchEventKind>) {
             3 | 4 => world.sandbox.inject(Fault::LostReply.on(Target::Broadcast).times(1)),
             _ => {}
         }
-        let patience = Duration::from_millis(if chance.u8(..8) == 0 { 500 } else { 600_000 });
-        if let Ok(report) = tokio::time::timeout(patience, pass_with(&world, &policy, &limits)).await {
-            told.extend(news(&report));
+        let killed = Arc::new(Notify::new());
+        if chance.u8(..5) == 0 {
+            let killer = killed.clone();
+            world.wire.after(BROADCAST, move |_| killer.notify_one());
+        }
+        tokio::select! {
+            biased;
+            () = killed.notified() => {}
+            report = pass_with(&world, &policy, &limits) => told.extend(news(&report)),
         }
         if world.wire.count(BROADCAST) > 0 {
             let transactions = world.transactions();
@@ -213,7 +246,7 @@ async fn ninety_days(credit_per_day: u64) -> (World, Vec<WatchEventKind>) {
             counted = transactions.len();
         }
         world.wire.reset();
-        world.clock.sleep(seconds(6 * HOUR + 60)).await;
+        world.clock.sleep(seconds(12 * HOUR + 60)).await;
     }
     for (start, ..) in &paid {
         let day = paid.iter().filter(|(at, ..)| (*start..*start + days(1)).contains(at));
@@ -228,7 +261,7 @@ async fn ninety_days_under_watch_keep_an_app_running_within_its_limits() {
     let (world, told) = ninety_days(2 * DAY).await;
     let lease = world.only_lease();
     assert!(lease.is_open() && lease.ready);
-    assert!(!told.contains(&LowRunway) && !told.contains(&Ended), "{told:?}");
+    assert!(told.contains(&Resumed) && !told.contains(&LowRunway) && !told.contains(&Ended), "{told:?}");
     // With the first week's credit, it never held more than a week's.
     assert!((86 * DAY..=91 * DAY).contains(&purchases(&world).iter().sum()));
 }
