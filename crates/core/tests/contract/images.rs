@@ -235,6 +235,24 @@ async fn data_outside_every_volume_is_a_risk() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_update_whose_image_moves_a_volume_risks_the_data() {
+    let registry = Registry::new();
+    registry.tag("postgres:17.1", &registry.image("postgres", DOCKER, "amd64", &["/var/lib/postgresql/data"]));
+    let spec = |image| database(image, "/var/lib/postgresql/data");
+    registry.world.up("shop", spec("postgres:17"), &Host::new()).await.unwrap();
+    let update = async |image| {
+        let (purser, name) = (registry.purser(), "shop".parse().ok());
+        Box::pin(purser.plan(name, spec(image), &Host::new(), &Default::default())).await.unwrap()
+    };
+    assert_eq!(update("postgres:17.1").await.risks, []);
+    let [risk] = update("postgres:18").await.risks.try_into().unwrap();
+    assert_eq!(risk.name, RiskKind::DataLoss);
+    assert_says(risk.message, &["postgres:18 declares /var/lib/postgresql,", "will not follow"]);
+    registry.answer_for("postgres:17", Some(error_reply(404, "MANIFEST_UNKNOWN")));
+    assert_says(update("postgres:18").await.text, &["Persistence was not checked for `db`"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn without_the_check_a_plan_says_that_persistence_is_unknown() {
     let plan = World::new().plan(database("postgres:17", "/data")).await.unwrap();
     assert_says(plan.text, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);

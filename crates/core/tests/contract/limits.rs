@@ -138,6 +138,19 @@ async fn fees_are_paid_in_a_token_that_the_limit_names_and_closing_is_always_pos
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_app_that_is_over_the_limits_can_be_updated_but_not_replaced() {
+    let world = World::new();
+    world.up("blog", web(), &Host::new()).await.unwrap();
+    let up = async |limits: Limits, changes| {
+        let (purser, name) = (world.purser().with_limits(limits), "blog".parse().unwrap());
+        Box::pin(purser.up(name, flat(changes), &Host::new(), &world.options)).await
+    };
+    up(Limits::default().fees_per_day([]).app_cost_per_day([]), json!({"image": "nginx:1.28"})).await.unwrap();
+    let error = up(Limits::default().app_cost_per_day([pwr(86_400)]), json!({"size": "docker-small"})).await;
+    assert_eq!((error.unwrap_err().kind(), world.leases().len()), (&ErrorKind::OverLimit, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refused_transaction_takes_nothing_from_a_limit() {
     let (world, limits) = (World::new(), credit_limit());
     world.sandbox.inject(Fault::ExpiresInBlock.times(3));
