@@ -73,7 +73,7 @@ fn describe(result: &DomainResult) -> String {
 }
 
 /// Says which DNS record a lease's domains need.
-pub(super) async fn advise(purser: &Purser, terminal: &Terminal, lease: LeaseUuid) {
+async fn advise(purser: &Purser, terminal: &Terminal, lease: LeaseUuid) {
     let Ok(report) = terminal.finish(purser.troubleshoot_deployment(lease, terminal, &terminal.options())).await else {
         return output::say(format!("{} shows the DNS record to make.", terminal.command(&format!("doctor {lease}"))));
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use purser_core::{Action, DeployResult, Error, ErrorKind, Options, Recovery};
 
-use super::{Context, domain, plan};
+use super::{Context, plan};
 use crate::{
     failure::Failure,
     output,
@@ -101,11 +101,7 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
             terminal.command(&format!("status {name}"))
         ));
     }
-    context.print(&up, || addresses(result))?;
-    if result.custom_domain.is_some() && terminal.has_paid() {
-        domain::advise(&purser, &terminal, result.lease_uuid).await;
-    }
-    Ok(())
+    context.print(&up, || addresses(result))
 }
 
 /// Whether a deploy ended in a recovery that left nothing undone.

@@ -91,11 +91,6 @@ impl Terminal {
         self.stop.unless_stopped(tokio::time::sleep(time)).await.is_some()
     }
 
-    /// Whether a flow has sent a transaction.
-    pub(crate) fn has_paid(&self) -> bool {
-        self.reporter.has_paid()
-    }
-
     /// A command to suggest, on the same network as this one.
     pub(crate) fn command(&self, arguments: &str) -> String {
         format!("`purser {arguments}{}`", self.network_flag)

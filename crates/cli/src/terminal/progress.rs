@@ -39,7 +39,6 @@ struct State {
     spinner: Option<ProgressBar>,
     awaited: String,
     has_sent: bool,
-    has_paid: bool,
 }
 
 impl Reporter {
@@ -51,7 +50,6 @@ impl Reporter {
             spinner: None,
             awaited: String::new(),
             has_sent: false,
-            has_paid: false,
         }))
     }
 
@@ -65,7 +63,7 @@ impl Reporter {
             // The time that a person spent reading is not the network's.
             Progress::UserConfirmed => state.start = Instant::now(),
             Progress::TransactionSent { transaction_hash, .. } => {
-                (state.has_sent, state.has_paid) = (true, true);
+                state.has_sent = true;
                 state.done(format!("sent transaction {transaction_hash}"));
                 state.spin("waiting for a block");
             }
@@ -116,10 +114,6 @@ impl Reporter {
         if state.has_sent {
             output::say("Stopping, after a short wait to learn what was paid for. Press Ctrl-C again to leave now.");
         }
-    }
-
-    pub(super) fn has_paid(&self) -> bool {
-        self.state().has_paid
     }
 
     pub(super) fn has_sent(&self) -> bool {

@@ -7,6 +7,8 @@ use purser_protocol::{
 };
 
 use super::launch::Launch;
+#[cfg(test)]
+use crate::simulation::sabotage::Sabotage;
 use crate::{
     Error, ErrorKind, Selection, TransactionPurpose,
     money::{Next, Transacted, covers},
@@ -40,6 +42,16 @@ impl Launch<'_> {
         }
         Err(Error::new(ErrorKind::VerificationFailed, "the node does not show what the transactions did"))
     }
+
+    #[cfg(test)]
+    pub(super) async fn sabotage_handover(&mut self) {
+        if Sabotage::ForgetHandoverOnResume.is_on() && !self.is_fresh {
+            self.deployment.succession = None;
+        }
+        if let Some(succession) = self.deployment.succession.clone().filter(|_| Sabotage::CloseWithoutWaiting.is_on()) {
+            drop(self.hand_over(&succession).await);
+        }
+    }
 }
 
 impl Session<'_> {
@@ -71,7 +83,10 @@ impl Session<'_> {
             return Ok(Next::Stop(()));
         }
         let status = self.provider_at(provider_url)?.status(successor).await?;
-        if new.state != LeaseState::Active || status.provision_status != Some(ProvisionStatus::Ready) {
+        let is_ready = new.state == LeaseState::Active && status.provision_status == Some(ProvisionStatus::Ready);
+        #[cfg(test)]
+        let is_ready = is_ready || Sabotage::CloseWithoutWaiting.is_on();
+        if !is_ready {
             return Err(Error::new(ErrorKind::Unconfirmed, format!("lease {successor} is no longer running")));
         }
         let Some(quote) = self.quote(&wallet, &messages).await? else { return Ok(Next::Stale(wallet.height)) };

@@ -79,6 +79,8 @@ impl Launch<'_> {
                 call.race(self.upload()).await.map_err(|error| (Step::Upload, error))?;
             }
         }
+        #[cfg(test)]
+        Box::pin(self.sabotage_handover()).await;
         let mut running = self.wait().await.map_err(|error| (Step::Poll, error))?;
         if let Some(succession) = self.deployment.succession.clone() {
             let handed_over = async {

@@ -128,6 +128,10 @@ impl Rolling<'_> {
     /// How the app stands once it needs nothing more; `None` if its lease has ended.
     async fn undo(&mut self, mut now: Deployed) -> Result<Option<Deployed>, Error> {
         let session = self.session;
+        #[cfg(test)]
+        if crate::simulation::sabotage::Sabotage::LeaveFailedManifest.is_on() {
+            return Ok(Some(now));
+        }
         for _ in 0..MAX_UNDOS {
             let Some((_, good)) = now.good().filter(|_| now.needs_good_manifest()) else { return Ok(Some(now)) };
             let earlier = self.rollout.undo;

@@ -6,8 +6,8 @@ use purser_protocol::{Coin, LeaseUuid, TxHash, chain::LeaseState};
 use purser_sandbox::{LeaseRecord, Ledger, TxRecord, TxStatus};
 
 use super::{
-    evidence::{Ending, Evidence, Report, Signature},
-    script::Flow,
+    evidence::{Act, Approval, Ending, Evidence, Report, Signature},
+    script::{App, Flow, Version},
 };
 use crate::{DeployResult, Error, HistoryEntry, Outcome, TransactionOutcome};
 
@@ -30,6 +30,12 @@ pub(super) enum Broken {
     WrongHistory,
     /// An operation is still open after resuming on a healthy network.
     Stuck,
+    /// A replacement that purser began has left both leases running, after resuming.
+    TwoLiveLeases,
+    /// A replaced lease was ended while no other lease of its app was ready.
+    ClosedTooEarly,
+    /// A provider would start the manifest of a failed update, after resuming.
+    FailedManifestStored,
 }
 
 pub(super) struct Violation {
@@ -49,8 +55,11 @@ pub(super) fn violations(evidence: &Evidence, ledger: &Ledger, histories: &Histo
     let mut audit = Audit { evidence, ledger, found: Vec::new() };
     audit.spending();
     audit.prices();
+    audit.handovers();
+    audit.top_ups();
     for report in &evidence.reports {
         audit.duplicates(report);
+        audit.aftermath(report);
         audit.report(report);
     }
     for (&machine, history) in histories {
@@ -92,8 +101,10 @@ impl<'a> Audit<'a> {
         let payments = self.payments();
         for (Signature { approval, act, hash, .. }, _) in &payments {
             self.require(approval.is_some(), Broken::Unapproved, format_args!("nobody approved {hash}: {act:?}"));
-            let alike = payments.iter().filter(|(other, _)| (&other.approval, &other.act) == (approval, act)).count();
-            self.require(alike == 1, Broken::PaidTwice, format_args!("{hash} is one of {alike} for one approval"));
+            let may_repeat = approval.is_some_and(|index| self.evidence.approvals[index].handover.contains(act));
+            let alike = payments.iter().filter(|(other, _)| (&other.approval, &other.act) == (approval, act));
+            let alike = alike.filter(|(_, tx)| !may_repeat || tx.status == TxStatus::Committed).count();
+            self.require(alike <= 1, Broken::PaidTwice, format_args!("{hash} is one of {alike} for one approval"));
         }
         for (index, approval) in self.evidence.approvals.iter().enumerate() {
             let under = || payments.iter().filter(|(signature, _)| signature.approval == Some(index));
@@ -117,15 +128,66 @@ impl<'a> Audit<'a> {
         }
     }
 
+    /// The approval under which purser created a lease.
+    fn creation_of(&self, lease: &LeaseRecord) -> Option<&'a Approval> {
+        let (signature, _) = self.payments().into_iter().find(|(_, tx)| tx.leases_created.contains(&lease.uuid))?;
+        self.evidence.approvals.get(signature.approval?)
+    }
+
     fn duplicates(&mut self, report: &Report) {
-        let Some(hash) = report.flow.app().filter(|app| !app.is_unnamed).map(|app| app.meta_hash()) else { return };
-        let ours: Vec<_> = self.payments().into_iter().flat_map(|(_, tx)| &tx.leases_created).collect();
+        let Some(is_its) = report.flow.app().filter(|app| !app.is_unnamed).map(App::owner) else { return };
         let is_duplicated = |ledger: &Ledger| {
-            let open = ledger.leases.iter().filter(|lease| lease.is_open() && lease.meta_hash == hash.as_bytes());
-            open.skip(1).any(|later| ours.contains(&&later.uuid))
+            let open: Vec<_> = ledger.leases.iter().filter(is_its).filter(|lease| lease.is_open()).collect();
+            (1..open.len()).any(|later| {
+                let is_unplanned =
+                    |approval: &Approval| open[..later].iter().any(|old| !approval.replaces.contains(&old.uuid));
+                self.creation_of(open[later]).is_some_and(is_unplanned)
+            })
         };
         let holds = !report.ledgers.iter().chain([self.ledger]).any(is_duplicated);
         self.require(holds, Broken::DuplicateApp, format_args!("the app of process {} has two leases", report.process));
+    }
+
+    /// How an app is left once everything has been resumed.
+    fn aftermath(&mut self, report: &Report) {
+        let Some(app) = report.flow.app().filter(|app| !app.is_unnamed) else { return };
+        let live = self.ledger.leases.iter().filter(app.owner()).filter(|lease| lease.state == LeaseState::Active);
+        let live: Vec<_> = live.collect();
+        for lease in &live {
+            let mut replaced = self.creation_of(lease).into_iter().flat_map(|approval| &approval.replaces);
+            let holds = !replaced.any(|old| live.iter().any(|other| other.uuid == *old));
+            self.require(holds, Broken::TwoLiveLeases, format_args!("lease {} runs beside the old one", lease.uuid));
+            let holds = works(app, &lease.stored) || !works(app, &lease.uploaded);
+            self.require(holds, Broken::FailedManifestStored, format_args!("lease {} holds it", lease.uuid));
+        }
+    }
+
+    fn handovers(&mut self) {
+        for Signature { act, approval, leases, hash, .. } in &self.evidence.signatures {
+            let Some(approval) = approval.map(|index| &self.evidence.approvals[index]) else { continue };
+            let Act::EndLease(_) = act else { continue };
+            let mut successors = leases.iter().filter(|lease| !approval.replaces.contains(&lease.uuid));
+            // A rival may have begun an update of it since its provider last said that it was ready.
+            let holds = !approval.handover.contains(act)
+                || successors.any(|lease| lease.state == LeaseState::Active && lease.running.is_some());
+            self.require(holds, Broken::ClosedTooEarly, format_args!("{hash} was signed with no successor running"));
+        }
+    }
+
+    /// One purchase makes the runway far longer than the policy asks, unless a dearer lease is made after it.
+    fn top_ups(&mut self) {
+        let is_watcher = |process| {
+            self.evidence.reports.iter().any(|report| report.process == process && matches!(report.flow, Flow::TopUp))
+        };
+        let mut is_full = false;
+        for (signature, tx) in self.payments() {
+            if signature.act == Act::BuyCredit && is_watcher(signature.process) && !tx.credit_bought.is_empty() {
+                self.require(!is_full, Broken::PaidTwice, format_args!("{} is a second top-up", tx.hash));
+                is_full = true;
+            }
+            let is_anothers_lease = |lease: &LeaseRecord| self.creation_of(lease).is_none();
+            is_full &= tx.leases_created.is_empty() && !self.ledger.leases.iter().any(is_anothers_lease);
+        }
     }
 
     fn report(&mut self, report: &Report) {
@@ -134,15 +196,16 @@ impl<'a> Audit<'a> {
         };
         let runs = |result: &DeployResult| {
             shows(result.lease_uuid, &|lease| {
-                let is_running = lease.state == LeaseState::Active && lease.ready && lease.running == lease.uploaded;
+                let is_running = lease.state == LeaseState::Active && lease.ready && lease.running.is_some();
                 is_running && result.custom_domain.iter().all(|domain| lease.items[0].custom_domain == domain.as_str())
             })
         };
         let is_true = match (&report.ending, &report.flow) {
             (Ending::Deployed(result), Flow::Up(app)) => {
-                let is_the_app = shows(result.lease_uuid, &|lease| lease.meta_hash == app.meta_hash().as_bytes());
+                let is_the_app = shows(result.lease_uuid, &|lease| lease.running == Some(app.manifest()));
                 is_the_app && runs(result) && result.custom_domain.is_some() == app.has_domain
             }
+            (Ending::Deployed(result), _) => runs(result),
             (Ending::Funded(result), Flow::Fund(amount)) => {
                 let bought = self.transaction(result.receipt.transaction_hash).map(|tx| &tx.credit_bought[..]);
                 result.amount.amount == (*amount).into() && bought == Some(std::slice::from_ref(&result.amount))
@@ -250,11 +313,21 @@ impl<'a> Audit<'a> {
         let mut views = ledgers.flat_map(|ledger| &ledger.leases).filter(|lease| Some(lease.uuid) == entry.lease_uuid);
         match entry.description.split(' ').collect::<Vec<_>>()[..] {
             ["buy", ..] => has_effect,
-            ["deploy", ..] => views.any(|lease| lease.uploaded.is_some() && lease.state != LeaseState::Pending),
+            ["deploy" | "replace", ..] => views.any(|lease| {
+                (lease.uploaded.is_some() || lease.stored.is_some()) && lease.state != LeaseState::Pending
+            }),
+            ["restore", ..] => views.any(|lease| lease.stored.is_some() && lease.uploaded.is_none()),
+            ["update" | "restart" | "roll", ..] => views.any(|lease| lease.ready),
             ["close", ..] => views.any(|lease| !lease.is_open()),
             ["set", .., domain] => has_effect || views.any(|lease| lease.items[0].custom_domain == domain),
             ["clear", ..] => has_effect || views.any(|lease| lease.items[0].custom_domain.is_empty()),
             _ => panic!("the audit cannot judge `{}`", entry.description),
         }
     }
+}
+
+/// Whether a manifest, if there is one, is not one of the app's that fail.
+fn works(app: App, manifest: &Option<Vec<u8>>) -> bool {
+    let mut failing = Version::ALL.into_iter().filter(|version| !version.works());
+    failing.all(|version| *manifest != Some(App { version, ..app }.manifest()))
 }

@@ -7,7 +7,7 @@ use purser_sandbox::{Fault, Injection, Target};
 
 use super::{
     mishap::{Errand, Mishap},
-    script::{App, Flow, Moment, Run, Script, Setting, Side, Step},
+    script::{App, Flow, Moment, Run, Script, Setting, Side, Size, Step, Version},
 };
 use crate::Recovery;
 
@@ -32,20 +32,14 @@ pub(super) const RECOVERIES: [Recovery; 4] =
 
 pub(super) fn script(seed: u64) -> Script {
     let mut dice = Dice(Rng::with_seed(seed));
-    let setting = Setting {
-        seed,
-        block_time: Duration::from_millis(dice.pick(&[0, 500, 500, 1000, 1000, 1000, 2000, 5700])),
-        latency: Duration::from_millis(dice.pick(&[0, 40, 300, 300, 900])),
-        start_time: Duration::from_secs(dice.pick(&[0, 0, 1, 6])),
-        clock_error: dice.pick(&[0, 0, 0, 0, -3600, 45]),
-        conditions: CONDITIONS.into_iter().filter(|_| dice.one_in(5)).collect(),
-    };
+    let setting = dice.setting(seed);
     let app = App {
         number: 0,
         is_unnamed: dice.one_in(6),
         is_stack: dice.one_in(5),
         has_domain: dice.one_in(2),
         buys_credit: dice.one_in(2),
+        ..App::PLAIN
     };
     let mut rounds = Vec::new();
     let mut flow = if dice.one_in(3) { Flow::Fund(1_000_000) } else { Flow::Up(app) };
@@ -69,9 +63,84 @@ pub(super) fn script(seed: u64) -> Script {
     Script { setting, rounds }
 }
 
+/// An app that runs already, and is then updated, replaced, restored and kept in credit.
+pub(super) fn later_life(seed: u64) -> Script {
+    let mut dice = Dice(Rng::with_seed(!seed));
+    let setting = dice.setting(seed);
+    let size = dice.pick(&[Size::Nano, Size::Nano, Size::Vault]);
+    let mut app = App { is_stack: dice.one_in(5), has_domain: dice.one_in(2), size, ..App::PLAIN };
+    let mut rounds = vec![vec![Run::from(Flow::Up(app))]];
+    let mut flow = dice.change(app);
+    if size == Size::Vault && dice.one_in(2) {
+        rounds.push(vec![Flow::Close(app).into()]);
+        flow = Flow::Restore(app);
+    }
+    for _ in 0..dice.0.usize(2..=3) {
+        let mut round = vec![dice.later_run(flow.clone())];
+        // A machine that has never seen the app cannot know the name of a lease that is to be restored.
+        if !matches!(flow, Flow::Restore(_)) {
+            round[0].machine = usize::from(dice.one_in(4));
+        }
+        if dice.one_in(5) {
+            let other = dice.change(app);
+            let rival = [flow.clone(), other, Flow::Resume][dice.0.usize(..3)].clone();
+            let machine = if matches!(rival, Flow::Restore(_)) { 0 } else { dice.0.usize(..2) };
+            round.push(Run { machine, delay: Duration::from_millis(dice.0.u64(..2000)), ..dice.later_run(rival) });
+        }
+        rounds.push(round);
+        app = flow.app().filter(|next| next.version.works() && !dice.one_in(3)).unwrap_or(app);
+        flow = match dice.0.u8(..8) {
+            0..=1 => flow,
+            2..=3 => Flow::Resume,
+            4 => Flow::Up(app),
+            _ => dice.change(app),
+        };
+    }
+    Script { setting, rounds }
+}
+
 struct Dice(Rng);
 
 impl Dice {
+    fn setting(&mut self, seed: u64) -> Setting {
+        Setting {
+            seed,
+            block_time: Duration::from_millis(self.pick(&[0, 500, 500, 1000, 1000, 1000, 2000, 5700])),
+            latency: Duration::from_millis(self.pick(&[0, 40, 300, 300, 900])),
+            start_time: Duration::from_secs(self.pick(&[0, 0, 1, 6])),
+            clock_error: self.pick(&[0, 0, 0, 0, -3600, 45]),
+            conditions: CONDITIONS.into_iter().filter(|_| self.one_in(5)).collect(),
+        }
+    }
+
+    fn change(&mut self, app: App) -> Flow {
+        let (version, size) = (self.pick(&Version::ALL), self.pick(&[Size::Nano, Size::Small, Size::Vault]));
+        match self.0.u8(..14) {
+            0..=3 => Flow::Up(App { version, ..app }),
+            4..=7 => Flow::Up(App { size, buys_credit: self.one_in(3), ..app }),
+            8 => Flow::Up(App { version, size, has_domain: self.one_in(2), ..app }),
+            9 => Flow::Restart(app),
+            10 => Flow::Rollback(app),
+            _ => Flow::TopUp,
+        }
+    }
+
+    /// These flows take more steps than a deploy, and give the provider commands.
+    fn later_run(&mut self, flow: Flow) -> Run {
+        let run = self.run(flow);
+        let (side, nth) = (self.pick(&[Side::Before, Side::After]), self.0.usize(..2));
+        let command = Moment { side, step: Step::Command, nth };
+        let handover = Moment { side, step: Step::Broadcast, nth: nth + 1 };
+        let accident = self.pick(&ACCIDENTS).on(Target::Provider).times(self.pick(&[1, 1, 2, 9, 200]));
+        match self.0.u8(..10) {
+            0..=1 => run.meeting(command, Mishap::Crash),
+            2..=3 => run.meeting(command, accident),
+            4..=5 => run.meeting(handover, Mishap::Crash),
+            6 => run.meeting(handover, self.mishap().1),
+            _ => run,
+        }
+    }
+
     fn one_in(&mut self, chances: u32) -> bool {
         self.0.u32(..chances) == 0
     }

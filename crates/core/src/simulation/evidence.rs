@@ -7,10 +7,10 @@ use purser_protocol::{
     Coin, LeaseUuid, MetaHash, TxHash,
     proto::{Any, billing},
 };
-use purser_sandbox::Ledger;
+use purser_sandbox::{LeaseRecord, Ledger};
 
 use super::script::{Flow, Step};
-use crate::{CloseResult, DeployResult, Error, FundResult, Resumed};
+use crate::{CloseResult, DeployResult, Error, FundResult, Resumed, WatchReport};
 
 #[derive(Default)]
 pub(super) struct Evidence {
@@ -34,6 +34,10 @@ pub(super) struct Approval {
     pub(super) acts: Vec<Act>,
     /// The domain of a deploy, which whoever finishes that deploy may claim.
     pub(super) claim: Option<Act>,
+    /// What follows the start of a successor. Whoever finishes it may send these, and again if they fail.
+    pub(super) handover: Vec<Act>,
+    /// The leases that it replaces.
+    pub(super) replaces: Vec<LeaseUuid>,
     pub(super) credit: Vec<Coin>,
     /// A recovery is offered as "one more fee", with no figure.
     pub(super) fee_ceiling: Option<Vec<Coin>>,
@@ -74,6 +78,8 @@ pub(super) struct Signature {
     pub(super) act: Act,
     /// The index of the latest approval that covers it.
     pub(super) approval: Option<usize>,
+    /// How the leases stood, if it ends one.
+    pub(super) leases: Vec<LeaseRecord>,
 }
 
 /// How a process ended.
@@ -85,6 +91,7 @@ pub(super) enum Ending {
     Failed(Error),
     Deployed(DeployResult),
     Funded(FundResult),
+    Watched(WatchReport),
     DomainChanged(LeaseUuid),
     Closed(CloseResult),
     Resumed(Vec<Resumed>),
@@ -117,10 +124,12 @@ pub(super) struct Report {
 }
 
 impl Evidence {
-    pub(super) fn signed(&mut self, process: usize, machine: usize, hash: TxHash, act: Act) {
+    pub(super) fn signed(&mut self, process: usize, machine: usize, hash: TxHash, act: Act, leases: Vec<LeaseRecord>) {
         let is_own = |approval: &Approval| approval.process == process && approval.acts.contains(&act);
-        let is_inherited = |approval: &Approval| approval.machine == machine && approval.claim.as_ref() == Some(&act);
+        let is_inherited = |approval: &Approval| {
+            approval.machine == machine && (approval.claim.as_ref() == Some(&act) || approval.handover.contains(&act))
+        };
         let approval = self.approvals.iter().rposition(is_own).or(self.approvals.iter().rposition(is_inherited));
-        self.signatures.push(Signature { process, machine, hash, act, approval });
+        self.signatures.push(Signature { process, machine, hash, act, approval, leases });
     }
 }

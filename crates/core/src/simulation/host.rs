@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use purser_protocol::{Coin, LeaseUuid};
+use purser_protocol::{Coin, LeaseUuid, chain::LeaseState};
 use purser_sandbox::PWR;
 
 use super::{
@@ -15,9 +15,14 @@ use super::{
     script::{Flow, Step},
 };
 use crate::{
-    DeployHooks, DeployResult, DomainArgs, Error, FlowHooks, Options, PartialFailure, Plan, Progress, Prompt, Recovery,
-    RecoveryOption, RiskKind, Verdict,
+    DeployHooks, DeployResult, DomainArgs, Error, FlowHooks, Limits, Options, PartialFailure, Plan, Progress, Prompt,
+    Recovery, RecoveryOption, RiskKind, Verdict, WatchHooks, WatchPolicy, WatchReport,
 };
+
+/// A watcher buys when the credit would last less than the first of these, and up to the second.
+const TOP_UP_DAYS: [u64; 2] = [1300, 1500];
+/// What a day's top-ups may come to, in upwr. It is enough for two, so that the limit cannot hide a second.
+const TOP_UP_LIMIT: u64 = 5_000_000_000;
 
 pub(super) struct Host {
     process: Arc<Process>,
@@ -28,7 +33,10 @@ pub(super) struct Host {
 
 impl Host {
     pub(super) fn new(process: Arc<Process>) -> Self {
-        let lease = process.run.flow.app().and_then(|app| Some(process.world.leases_of(app).last()?.uuid));
+        let flow = &process.run.flow;
+        let mut leases = flow.app().map(|app| process.world.leases_of(app)).unwrap_or_default();
+        leases.retain(|lease| !matches!(flow, Flow::Restore(_)) || lease.state == LeaseState::Closed);
+        let lease = leases.last().map(|lease| lease.uuid);
         Self { process, lease, plan: Mutex::default() }
     }
 
@@ -46,9 +54,21 @@ impl Host {
             (Flow::Fund(amount), _) => {
                 Ending::Funded(purser.fund_credit(Coin::new(*amount, PWR), self, &options).await?)
             }
+            (Flow::TopUp, _) => {
+                let ([below, to], most) =
+                    (TOP_UP_DAYS.map(|days| Duration::from_secs(days * 86_400)), Coin::new(TOP_UP_LIMIT, PWR));
+                // The written policy stands for a yes. The audit counts purchases over all of its passes.
+                let approval = Approval { credit: vec![most.clone()], ..self.approval(vec![Act::BuyCredit]) };
+                self.process.world.evidence().approvals.push(approval);
+                let purser = purser.with_limits(Limits::default().credit_per_day([most]));
+                Ending::Watched(purser.watch_once(&WatchPolicy::default().top_up(below, to), self, &options).await?)
+            }
             (Flow::Resume, _) => Ending::Resumed(purser.resume(self, &options).await?),
             (Flow::Abandon(id), _) => purser.abandon(id, self, &options).await.map(|()| Ending::Abandoned)?,
             (_, None) => Ending::Skipped,
+            (Flow::Restart(_), Some(lease)) => Ending::Deployed(purser.restart(lease, self, &options).await?.result),
+            (Flow::Rollback(_), Some(lease)) => Ending::Deployed(purser.rollback(lease, self, &options).await?.result),
+            (Flow::Restore(_), Some(lease)) => Ending::Deployed(purser.restore(lease, self, &options).await?),
             (Flow::Close(_), Some(lease)) => Ending::Closed(purser.close_lease(lease, self, &options).await?),
             (Flow::SetDomain(app), Some(lease_uuid)) => {
                 let service_name = app.services()[0].map(Into::into);
@@ -65,7 +85,18 @@ impl Host {
     /// An approval of these acts alone, at any fee.
     fn approval(&self, acts: Vec<Act>) -> Approval {
         let (process, machine) = (self.process.id, self.process.run.machine);
-        Approval { process, machine, acts, claim: None, credit: Vec::new(), fee_ceiling: None, start: None }
+        let (handover, replaces) = Default::default();
+        Approval {
+            process,
+            machine,
+            acts,
+            handover,
+            replaces,
+            claim: None,
+            credit: Vec::new(),
+            fee_ceiling: None,
+            start: None,
+        }
     }
 
     async fn answer(&self, approval: Approval) -> bool {
@@ -89,9 +120,20 @@ impl Host {
         Ok(self.answer(Approval { credit, fee_ceiling, ..approval }).await)
     }
 
+    /// The move of the app's domain, if the question spoke of one.
+    fn domain_move(&self, question: &str, words: &str) -> Option<Act> {
+        let domain = self.process.run.flow.app()?.domain();
+        question.contains(&format!("{domain} {words}")).then_some(Act::SetDomain(domain))
+    }
+
     fn hear(&self, event: &Progress) {
         match event {
             Progress::Notice { message } => self.process.log(message),
+            Progress::Resuming { description, .. } => {
+                let work =
+                    ["update", "replace", "restore", "buy"].into_iter().find(|work| description.starts_with(work));
+                work.into_iter().for_each(|work| _ = self.process.world.struck(work));
+            }
             Progress::Waiting { reason } => self.process.log(format_args!("waits for {reason}")),
             _ => {}
         }
@@ -111,7 +153,10 @@ impl DeployHooks for Host {
         let create = plan.existing_lease.is_none().then(|| Act::CreateLease(hash.as_bytes().to_vec()));
         let claim = plan.fees.set_domain.and(plan.custom_domain).map(|domain| Act::SetDomain(domain.to_string()));
         let acts = create.into_iter().chain(claim.clone()).collect();
-        self.answer_prompt(recap, Approval { claim, start: Some((hash, price)), ..self.approval(acts) }).await
+        let mut handover: Vec<_> = plan.replaces.iter().map(|lease| Act::EndLease(lease.to_string())).collect();
+        handover.extend(self.domain_move(&recap.text, "moves to it"));
+        let (start, replaces) = (Some((hash, price)), plan.replaces);
+        self.answer_prompt(recap, Approval { claim, start, handover, replaces, ..self.approval(acts) }).await
     }
 
     async fn on_failure(&self, failure: &PartialFailure, offers: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
@@ -155,12 +200,24 @@ impl<R> FlowHooks<R> for Host {
             Flow::SetDomain(app) => Some(Act::SetDomain(app.domain())),
             Flow::ClearDomain(_) => Some(Act::SetDomain(String::new())),
             Flow::Close(_) => self.lease.map(|lease| Act::EndLease(lease.to_string())),
-            Flow::Up(_) | Flow::Resume | Flow::Abandon(_) => None,
+            Flow::Restore(app) => {
+                let leases = self.process.world.leases_of(*app);
+                leases.into_iter().find(|old| Some(old.uuid) == self.lease).map(|old| Act::CreateLease(old.meta_hash))
+            }
+            _ => None,
         };
-        self.answer_prompt(prompt, self.approval(Vec::from_iter(act))).await
+        let handover = Vec::from_iter(self.domain_move(&prompt.text, "is set again"));
+        self.answer_prompt(prompt, Approval { handover, ..self.approval(Vec::from_iter(act)) }).await
     }
 
     fn on_progress(&self, event: &Progress) {
         self.hear(event);
+    }
+}
+
+#[async_trait]
+impl WatchHooks for Host {
+    async fn on_news(&self, _: &WatchReport) -> bool {
+        true
     }
 }

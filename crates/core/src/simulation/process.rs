@@ -32,6 +32,7 @@ pub(super) struct Process {
     pub(super) abort: Abort,
     pub(super) death: tokio_util::sync::CancellationToken,
     pub(super) ledgers: Mutex<Vec<Ledger>>,
+    has_rival: bool,
     disk: MemoryJournal,
     detours: Mutex<Detours>,
     troubles: Mutex<Troubles>,
@@ -47,7 +48,7 @@ pub(super) struct Troubles {
 }
 
 impl Process {
-    pub(super) fn new(world: &World, run: Run) -> Self {
+    pub(super) fn new(world: &World, run: Run, has_rival: bool) -> Self {
         let id = world.evidence().processes;
         world.evidence().processes += 1;
         Self {
@@ -55,6 +56,7 @@ impl Process {
             world: world.clone(),
             disk: world.disk(run.machine),
             run,
+            has_rival,
             abort: Abort::new(),
             death: Default::default(),
             ledgers: Mutex::default(),
@@ -135,8 +137,24 @@ impl Http for Process {
         } else if body.contains("\"/app/simulate\"") {
             self.step(Step::Simulation, self.way().simulate(request)).await
         } else {
-            let kind = if request.url.path().ends_with("/data") { Step::Upload } else { Step::Read };
-            self.step(kind, self.way().send(request)).await
+            let route = request.url.path().rsplit('/').next().unwrap().to_owned();
+            let kind = match &*route {
+                "data" => Step::Upload,
+                "update" | "restart" | "restore" => Step::Command,
+                _ => Step::Read,
+            };
+            let send = async {
+                if kind == Step::Command {
+                    self.log(format_args!("asks for a {route}"));
+                }
+                let reply = self.way().send(request).await;
+                // What a flow reports may be what it was told here, although a rival has changed it since.
+                if self.has_rival && matches!(&*route, "releases" | "status") {
+                    self.glance_at_ledger();
+                }
+                reply
+            };
+            self.step(kind, send).await
         }
     }
 }
@@ -185,7 +203,8 @@ impl Signer for Process {
         let SignRequest { body_bytes, auth_info_bytes, .. } = request.clone();
         let act = Act::of(&TxBody::decode(&*body_bytes).unwrap().messages);
         let raw = TxRaw { body_bytes, auth_info_bytes, signatures: vec![signed.signature.to_vec()] };
-        self.world.evidence().signed(self.id, self.run.machine, TxHash::of(&raw.encode_to_vec()), act);
+        let leases = if matches!(act, Act::EndLease(_)) { self.world.ledger().leases } else { Vec::new() };
+        self.world.evidence().signed(self.id, self.run.machine, TxHash::of(&raw.encode_to_vec()), act, leases);
         Ok(signed)
     }
 

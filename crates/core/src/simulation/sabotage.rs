@@ -1,4 +1,4 @@
-//! Switches that break the money rule, to show that the simulation notices. Only test builds have them.
+//! Switches that break a rule, to show that the simulation notices. Only test builds have them.
 
 use std::cell::Cell;
 
@@ -10,6 +10,9 @@ pub(crate) enum Sabotage {
     TakeNotFoundAsProof,
     TrustRefusedResend,
     AdoptNamedSequence,
+    CloseWithoutWaiting,
+    ForgetHandoverOnResume,
+    LeaveFailedManifest,
 }
 
 thread_local! {

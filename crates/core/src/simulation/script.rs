@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use purser_protocol::{Coin, MetaHash};
-use purser_sandbox::{Fault, PWR};
+use purser_sandbox::{Fault, LeaseRecord, MFX, PWR};
 use serde_json::json;
 
 use super::mishap::Mishap;
@@ -94,7 +94,12 @@ pub(super) enum Flow {
     Up(App),
     /// This many upwr.
     Fund(u64),
-    /// These three act on the app's latest lease.
+    /// One pass of a watcher whose policy calls for a purchase.
+    TopUp,
+    /// These act on the app's latest lease.
+    Restart(App),
+    Rollback(App),
+    Restore(App),
     SetDomain(App),
     ClearDomain(App),
     Close(App),
@@ -106,7 +111,8 @@ impl Flow {
     pub(super) fn app(&self) -> Option<App> {
         match *self {
             Self::Up(app) | Self::SetDomain(app) | Self::ClearDomain(app) | Self::Close(app) => Some(app),
-            Self::Fund(_) | Self::Resume | Self::Abandon(_) => None,
+            Self::Restart(app) | Self::Rollback(app) | Self::Restore(app) => Some(app),
+            Self::Fund(_) | Self::TopUp | Self::Resume | Self::Abandon(_) => None,
         }
     }
 }
@@ -120,12 +126,49 @@ pub(super) struct App {
     pub(super) is_stack: bool,
     pub(super) has_domain: bool,
     pub(super) buys_credit: bool,
+    pub(super) version: Version,
+    pub(super) size: Size,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Version {
+    #[default]
+    First,
+    Second,
+    /// Its image cannot be pulled.
+    Mistyped,
+    /// Its container exits.
+    Crashing,
+}
+
+impl Version {
+    pub(super) const ALL: [Self; 4] = [Self::First, Self::Second, Self::Mistyped, Self::Crashing];
+
+    pub(super) fn works(self) -> bool {
+        matches!(self, Self::First | Self::Second)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Size {
+    #[default]
+    Nano,
+    Small,
+    /// On the provider that takes idempotency keys and retains data.
+    Vault,
 }
 
 impl App {
     pub(super) const SIZE: &str = "docker-nano";
-    pub(super) const PLAIN: Self =
-        Self { number: 0, is_unnamed: false, is_stack: false, has_domain: false, buys_credit: false };
+    pub(super) const PLAIN: Self = Self {
+        number: 0,
+        is_unnamed: false,
+        is_stack: false,
+        has_domain: false,
+        buys_credit: false,
+        version: Version::First,
+        size: Size::Nano,
+    };
     pub(super) const WITH_DOMAIN: Self = Self { has_domain: true, ..Self::PLAIN };
     pub(super) const WITH_CREDIT: Self = Self { buys_credit: true, ..Self::PLAIN };
     pub(super) const WITH_BOTH: Self = Self { has_domain: true, ..Self::WITH_CREDIT };
@@ -139,7 +182,7 @@ impl App {
     }
 
     pub(super) fn credit(self) -> Option<Coin> {
-        self.buys_credit.then(|| Coin::new(2_000_000u64, PWR))
+        self.buys_credit.then(|| Coin::new(2_000_000u64, if self.size == Size::Vault { MFX } else { PWR }))
     }
 
     /// The names of its lease's items.
@@ -148,12 +191,28 @@ impl App {
     }
 
     pub(super) fn spec(self) -> AppSpec {
-        let image = format!("ghcr.io/example/app:{}", self.number);
-        let mut spec = match self.is_stack {
-            true => json!({"services": {"web": {"image": image, "ports": {"80/tcp": {}}}, "worker": {"image": image}}}),
-            false => json!({"image": image, "port": 80}),
+        let tag = match self.version {
+            Version::First => self.number.to_string(),
+            Version::Mistyped => "absent".to_owned(),
+            Version::Second | Version::Crashing => "next".to_owned(),
         };
-        spec["size"] = Self::SIZE.into();
+        let mut first = json!({"image": format!("ghcr.io/example/app:{tag}")});
+        let worker = first.clone();
+        if self.version == Version::Crashing {
+            first["command"] = json!(["false"]);
+        }
+        let mut spec = if self.is_stack {
+            first["ports"] = json!({"80/tcp": {}});
+            json!({"services": {"web": first, "worker": worker}})
+        } else {
+            first["port"] = 80.into();
+            first
+        };
+        spec["size"] = json!(match self.size {
+            Size::Nano => Self::SIZE,
+            Size::Small => "docker-small",
+            Size::Vault => "vault-small",
+        });
         if self.has_domain {
             spec["customDomain"] = self.domain().into();
             if let Some(service) = self.services()[0] {
@@ -163,8 +222,18 @@ impl App {
         AppSpec::from_value(spec).unwrap()
     }
 
+    pub(super) fn manifest(self) -> Vec<u8> {
+        self.spec().manifest_json(self.name().as_ref()).into_bytes()
+    }
+
     pub(super) fn meta_hash(self) -> MetaHash {
-        MetaHash::of(self.spec().manifest_json(self.name().as_ref()).as_bytes())
+        MetaHash::of(&self.manifest())
+    }
+
+    /// Tells the leases that were made for any version of it.
+    pub(super) fn owner(self) -> impl Fn(&&LeaseRecord) -> bool + Copy {
+        let hashes = Version::ALL.map(|version| Self { version, ..self }.meta_hash());
+        move |lease| hashes.iter().any(|hash| lease.meta_hash == hash.as_bytes())
     }
 }
 
@@ -198,13 +267,22 @@ pub(super) enum Step {
     Simulation,
     Broadcast,
     Upload,
+    /// An update, a restart or a restore.
+    Command,
     /// Any other request.
     Read,
 }
 
 impl Step {
-    pub(super) const EACH: [Self; 6] =
-        [Self::JournalWrite, Self::Approval, Self::Simulation, Self::Broadcast, Self::Upload, Self::Read];
+    pub(super) const EACH: [Self; 7] = [
+        Self::JournalWrite,
+        Self::Approval,
+        Self::Simulation,
+        Self::Broadcast,
+        Self::Upload,
+        Self::Command,
+        Self::Read,
+    ];
 
     pub(super) const fn before(self, nth: usize) -> Moment {
         Moment { side: Side::Before, step: self, nth }

@@ -111,7 +111,7 @@ impl World {
     /// Runs these together. The faults that they meet end with the round.
     pub(super) async fn round(&self, runs: &[Run]) -> Vec<Ending> {
         self.setting.conditions.iter().for_each(|&fault| self.sandbox.inject(fault));
-        let endings = join_all(runs.iter().map(|run| self.launch(run.clone()))).await;
+        let endings = join_all(runs.iter().map(|run| self.launch(run.clone(), runs.len() > 1))).await;
         self.sandbox.clear_faults();
         endings
     }
@@ -120,9 +120,9 @@ impl World {
         self.round(&[run.into()]).await.remove(0)
     }
 
-    async fn launch(&self, run: Run) -> Ending {
+    async fn launch(&self, run: Run, has_rival: bool) -> Ending {
         sleep(run.delay).await;
-        let process = Arc::new(Process::new(self, run));
+        let process = Arc::new(Process::new(self, run, has_rival));
         let Run { flow, machine, .. } = &process.run;
         process.log(format_args!("starts on machine {machine}: {flow:?}"));
         process.glance_at_ledger();
@@ -151,14 +151,19 @@ impl World {
         self.sandbox.hold_mempool(false).unwrap();
         let machines: Vec<_> = self.disks.lock().unwrap().keys().copied().collect();
         let mut histories = BTreeMap::new();
-        for machine in machines {
+        for &machine in &machines {
             // A resume offers one recovery, and a lease can need two: one for its domain, and one if it runs nothing.
             for _ in 0..2 {
                 if self.history(machine).await.iter().any(|entry| entry.outcome.is_none()) {
-                    self.launch(Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain))
-                        .await;
+                    let resume = Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain);
+                    self.launch(resume, false).await;
                 }
             }
+        }
+        for &machine in &machines {
+            self.repeat_cancelled_replacement(machine).await;
+        }
+        for machine in machines {
             histories.insert(machine, self.history(machine).await);
         }
         sleep(QUIET).await;
@@ -181,9 +186,27 @@ impl World {
         }
     }
 
+    /// Where a user has cancelled a replacement, by a recovery or by approving another plan, resuming has no
+    /// approval to choose between two leases. The next `up` does.
+    async fn repeat_cancelled_replacement(&self, machine: usize) {
+        let is_cancelled = |entry: &HistoryEntry| {
+            entry.description.starts_with("replace") && entry.outcome == Some(crate::Outcome::Cancelled)
+        };
+        let wanted = self.evidence().reports.iter().find_map(|report| report.flow.app());
+        let has_two = |app: &App| self.leases_of(*app).iter().filter(|lease| lease.is_open()).count() > 1;
+        if self.history(machine).await.iter().any(is_cancelled)
+            && let Some(app) = wanted.filter(has_two)
+        {
+            self.struck("cancelled-replacement");
+            self.launch(Run::from(Flow::Up(App { buys_credit: false, ..app })).on_machine(machine), false).await;
+        }
+    }
+
     pub(super) fn client(&self, process: &Arc<Process>) -> Purser {
         let clock = self.clock.skewed(SignedDuration::from_secs(self.setting.clock_error));
-        Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone()).with_signer(process.clone())
+        Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone())
+            .with_signer(process.clone())
+            .with_fred_compatibility(self.sandbox.fred_compatibility())
     }
 
     /// A client on a machine, which meets no mishap and whose doings are no evidence.
@@ -217,8 +240,7 @@ impl World {
 
     /// Oldest first.
     pub(super) fn leases_of(&self, app: App) -> Vec<LeaseRecord> {
-        let hash = app.meta_hash();
-        self.ledger().leases.into_iter().filter(|lease| lease.meta_hash == hash.as_bytes()).collect()
+        self.ledger().leases.iter().filter(app.owner()).cloned().collect()
     }
 
     pub(super) fn evidence(&self) -> MutexGuard<'_, Evidence> {
@@ -240,6 +262,7 @@ fn summarise(ending: &Ending) -> String {
     match ending {
         Ending::Failed(error) => serde_json::json!(error).to_string(),
         Ending::Resumed(resumed) => serde_json::json!(resumed).to_string(),
+        Ending::Watched(report) => serde_json::json!(report.news).to_string(),
         other => format!("{other:?}"),
     }
 }

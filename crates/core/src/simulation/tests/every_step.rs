@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Calls `strikes` with each moment of these kinds of step, until the flow has no such step left.
-fn at_every(steps: &[Step], mut strikes: impl FnMut(Moment) -> bool) {
+pub(super) fn at_every(steps: &[Step], mut strikes: impl FnMut(Moment) -> bool) {
     let mut count = 0;
     for (&step, side) in steps.iter().flat_map(|step| [(step, Side::Before), (step, Side::After)]) {
         count += (0..).take_while(|&nth| strikes(Moment { side, step, nth })).count();

@@ -1,6 +1,7 @@
 mod audit;
 mod every_step;
 mod faults;
+mod later_life;
 mod racing;
 mod recorded;
 mod records;

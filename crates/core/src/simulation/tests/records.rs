@@ -1,4 +1,4 @@
-//! The stored format. `journal-v1.jsonl` is what version 1 wrote, and is never edited: a new format gets a new file.
+//! The stored format. Each `journal-v*.jsonl` is what that version wrote, and is never edited: a new format gets a new file.
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,11 @@ async fn world_with(entries: impl IntoIterator<Item = Entry>) -> World {
 }
 
 fn version_1() -> impl Iterator<Item = Entry> {
-    include_str!("journal-v1.jsonl").lines().map(|line| {
+    entries(include_str!("journal-v1.jsonl"))
+}
+
+fn entries(sample: &str) -> impl Iterator<Item = Entry> {
+    sample.lines().map(|line| {
         let entry: Value = serde_json::from_str(line).unwrap();
         Entry::new(entry["id"].as_str().unwrap(), entry["open"] == true, entry["document"].to_string())
     })
@@ -47,6 +51,24 @@ async fn a_journal_of_version_1_gives_its_history() {
         ("deploy app0 and buy 2 PWR of credit", None, vec![Unknown]),
     ];
     assert_eq!(found, expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_journal_of_version_2_gives_its_history() {
+    let history = world_with(entries(include_str!("journal-v2.jsonl"))).await.history(0).await;
+    let found: Vec<_> = history.iter().map(|entry| (&*entry.description, entry.transactions.len())).collect();
+    let expected = [
+        ("deploy blog", 2),
+        ("update blog", 0),
+        ("update blog", 0),
+        ("roll back blog", 0),
+        ("replace blog", 3),
+        ("close a lease", 1),
+        ("restore blog", 2),
+        ("restart blog", 0),
+        ("buy 1 PWR of credit", 1),
+    ];
+    assert_eq!((&found[..], history[1].outcome), (&expected[..], Some(Outcome::Failed)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,10 +12,14 @@ use crate::simulation::{
     audit::Broken,
     chance::{self, ACCIDENTS, CONDITIONS, NODE_FAULTS, RACES},
     sabotage::Sabotage,
+    script::Script,
     world::play,
 };
 
 const USUAL_SEEDS: Range<u64> = 0..300;
+const LATER_SEEDS: Range<u64> = 0..100;
+/// The first words of operations' descriptions.
+const LATER_WORK: [&str; 4] = ["update", "replace", "restore", "buy"];
 const MISHAPS: [&str; 19] = [
     "crash",
     "abort",
@@ -39,13 +43,13 @@ const MISHAPS: [&str; 19] = [
 ];
 
 /// `PURSER_SEEDS` is one seed, or a range such as `0..10000`.
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("PURSER_SEEDS") else { return USUAL_SEEDS };
+fn seeds() -> Option<Range<u64>> {
+    let text = std::env::var("PURSER_SEEDS").ok()?;
     let number = |text: &str| text.parse::<u64>().expect("PURSER_SEEDS is a seed, or a range such as 0..10000");
-    match text.split_once("..") {
+    Some(match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
         None => number(&text)..number(&text) + 1,
-    }
+    })
 }
 
 /// As many as the test harness itself would use.
@@ -56,13 +60,32 @@ fn workers() -> usize {
 
 #[test]
 fn no_seed_breaks_an_invariant() {
-    let (seeds, workers) = (seeds(), workers());
+    let (seeds, struck) = play_seeds(chance::script, USUAL_SEEDS);
+    if seeds.count() >= USUAL_SEEDS.count() {
+        let faults = ACCIDENTS.iter().chain(&NODE_FAULTS).chain(&CONDITIONS).chain(&RACES).map(|fault| fault.name());
+        let missed: Vec<_> = faults.chain(MISHAPS).filter(|name| !struck.contains(name)).collect();
+        assert_eq!(missed, [""; 0], "these never struck");
+    }
+}
+
+#[test]
+fn no_seed_breaks_an_invariant_in_an_apps_later_life() {
+    let (seeds, struck) = play_seeds(chance::later_life, LATER_SEEDS);
+    if seeds.count() >= LATER_SEEDS.count() {
+        let missed: Vec<_> = LATER_WORK.into_iter().filter(|name| !struck.contains(name)).collect();
+        assert_eq!(missed, [""; 0], "these were never resumed");
+    }
+}
+
+/// The seeds that were played, and what struck in any of them.
+fn play_seeds(script: fn(u64) -> Script, usual: Range<u64>) -> (Range<u64>, BTreeSet<&'static str>) {
+    let (seeds, workers) = (seeds().unwrap_or(usual), workers());
     let (is_alone, has_failed) = (seeds.clone().count() == 1, AtomicBool::new(false));
     let work = |worker: usize| {
         let (mut struck, mut payments) = (BTreeSet::new(), 0);
         for seed in seeds.clone().skip(worker).step_by(workers).take_while(|_| !has_failed.load(Ordering::Relaxed)) {
             let played = catch_unwind(|| {
-                let played = play(&chance::script(seed));
+                let played = play(&script(seed));
                 played.assert_sound("");
                 played
             });
@@ -84,11 +107,7 @@ fn no_seed_breaks_an_invariant() {
     });
     let payments: usize = tallies.iter().map(|(_, payments)| payments).sum();
     println!("seeds {seeds:?}: {payments} paid transactions, no invariant broken");
-    if seeds.clone().count() >= USUAL_SEEDS.count() {
-        let faults = ACCIDENTS.iter().chain(&NODE_FAULTS).chain(&CONDITIONS).chain(&RACES).map(|fault| fault.name());
-        let missed = |name: &&str| !tallies.iter().any(|(struck, _)| struck.contains(name));
-        assert_eq!(faults.chain(MISHAPS).filter(missed).collect::<Vec<_>>(), [""; 0], "these never struck");
-    }
+    (seeds, tallies.into_iter().flat_map(|(struck, _)| struck).collect())
 }
 
 #[test]
