@@ -47,6 +47,8 @@ impl Session<'_> {
         let deployed: HashMap<_, _> = operations
             .iter()
             .filter_map(|operation| operation.deployment())
+            // A provider shows no name for a closed lease, so the app that was restored may have one.
+            .filter(|found| found.name.is_some() || found.restores.is_none())
             .map(|found| (found.meta_hash, &found.name))
             .collect();
         let mut strangers = Vec::new();

@@ -47,7 +47,7 @@ impl Purser {
         let call = Call::new(&*self.clock, options, &sink)?;
         let session = Session::open(self, &call).await?;
         let mut resumed = Vec::new();
-        for found in session.records(Selection::Open).await?.operations {
+        for found in session.unfinished().await? {
             let (mut operation, _held) = match session.take_over(&found).await {
                 Ok(Some(taken)) => taken,
                 Ok(None) => {

@@ -44,13 +44,7 @@ struct State {
 impl Reporter {
     pub(super) fn new() -> Self {
         let (verbosity, start) = (Verbosity::read(), Instant::now());
-        Self(Mutex::new(State {
-            verbosity,
-            start,
-            spinner: None,
-            awaited: String::new(),
-            has_sent: false,
-        }))
+        Self(Mutex::new(State { verbosity, start, spinner: None, awaited: String::new(), has_sent: false }))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -4,7 +4,7 @@ use purser_protocol::chain::LeaseState;
 
 use super::{Action, Deploy, DeployResult, pay::ClaimFee};
 use crate::{
-    Error, ErrorKind, Selection, Step,
+    Error, ErrorKind, Step,
     plan::{Wanted, is_same_manifest},
     records::Operation,
 };
@@ -24,7 +24,7 @@ impl Deploy<'_> {
         wanted: &mut Wanted,
         earlier: &mut Earlier,
     ) -> Result<(), Error> {
-        for operation in self.session.records(Selection::Open).await?.operations {
+        for operation in self.session.unfinished().await? {
             match operation.rollout() {
                 _ if operation.lock != lock => {}
                 Some(_) => Box::pin(self.finish_rollout(operation, wanted, earlier)).await?,

@@ -25,7 +25,7 @@ use crate::{
     call::{Call, observe},
     money::{MAX_CHANGES, keeps_changing},
     plan::{Outline, Wanted},
-    records::{Command, Operation, Purpose, Rollout, RolloutKind},
+    records::{Command, Deployment, Operation, Purpose, Rollout, RolloutKind},
     session::Session,
     spec::{AppName, AppSpec},
 };
@@ -212,23 +212,19 @@ impl<'a> Deploy<'a> {
     /// `None` if the approved plan no longer holds.
     async fn carry_out(&self, lock: &str, wanted: &Wanted, outline: Outline) -> Result<Option<DeployResult>, Error> {
         let (session, lease) = (&self.session, outline.plan.existing_lease);
+        // An active lease takes no upload, and this record may outlive an update that failed.
+        let manifest = if outline.update.is_some() { String::new() } else { outline.deployment.manifest.clone() };
+        let purpose = Purpose::Deploy(Deployment { manifest, ..outline.deployment.clone() }.into());
+        let mut operation = Operation::new(&*session.clock, lock, purpose, lease);
         if let Some(update) = &outline.update {
-            let rollout = Rollout {
-                kind: RolloutKind::Update,
-                name: wanted.name.clone(),
-                provider_url: outline.deployment.provider_url.clone(),
-                manifest: outline.deployment.manifest.clone(),
-                command: Command::update(&*session.clock, update.after),
-                undo: None,
+            let Some(updated) = Box::pin(self.update(&outline, update.after, &mut operation)).await? else {
+                session.conclude(&mut operation, Outcome::Cancelled, Some("the plan changed".to_owned())).await;
+                return Ok(None);
             };
-            let mut operation = Operation::new(&*session.clock, lock, Purpose::Rollout(rollout.into()), lease);
-            let Some(updated) = session.roll_out(&mut operation, self.ready_timeout).await? else { return Ok(None) };
             if outline.leaves_the_leases() {
-                return Ok(Some(DeployResult { custom_domain: outline.plan.custom_domain, ..updated.result }));
+                return Ok(Some(DeployResult { custom_domain: outline.plan.custom_domain, ..updated }));
             }
         }
-        let mut operation =
-            Operation::new(&*session.clock, lock, Purpose::Deploy(outline.deployment.clone().into()), lease);
         let Some(paid) = self.pay(&mut operation, wanted, &outline).await? else { return Ok(None) };
         let result = self.launch(&mut operation, outline.deployment, paid).await?;
         if let Some(domain) = wanted.spec.custom_domain().filter(|_| result.custom_domain.is_none()) {
@@ -237,6 +233,33 @@ impl<'a> Deploy<'a> {
             return Err(error.hint("set the domain again, if you still want it"));
         }
         Ok(Some(result))
+    }
+
+    /// `rest` is the part of the plan that follows the update.
+    async fn update(&self, outline: &Outline, after: u64, rest: &mut Operation) -> Result<Option<DeployResult>, Error> {
+        let (session, deployment) = (&self.session, &outline.deployment);
+        // The app's other leases are to end even if this update fails or is interrupted.
+        if deployment.replaces_any()
+            && let Err(error) = session.write_operation(rest).await
+        {
+            return Err(session.give_up(rest, error.into()).await);
+        }
+        let rollout = Rollout {
+            kind: RolloutKind::Update,
+            name: deployment.name.clone(),
+            provider_url: deployment.provider_url.clone(),
+            manifest: deployment.manifest.clone(),
+            command: Command::update(&*session.clock, after),
+            undo: None,
+        };
+        let mut operation = Operation::new(&*session.clock, &rest.lock, Purpose::Rollout(rollout.into()), rest.lease);
+        match session.roll_out(&mut operation, self.ready_timeout).await {
+            Ok(updated) => Ok(updated.map(|updated| updated.result)),
+            Err(error) if rest.is_recorded && error.unfinished().is_none() => {
+                Err(error.note("The app's other lease is still open and billed.").left_open(&rest.id))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Finishes an interrupted deploy; `None` if it has no lease to start.

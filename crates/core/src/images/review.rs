@@ -55,17 +55,18 @@ impl Session<'_> {
             .await
     }
 
-    /// Each service with each `VOLUME` of its image, as far as the registries say.
-    pub(crate) async fn image_volumes(&self, running: Vec<(String, String)>) -> Vec<(String, String)> {
+    /// Each service with each `VOLUME` of its image: none with the check off, and `None` if a registry would not say.
+    pub(crate) async fn image_volumes(&self, running: Vec<(String, String)>) -> Option<Vec<(String, String)>> {
+        let Some(check) = &self.images else { return Some(Vec::new()) };
         let look = async |(service, image): (String, String)| {
-            let image = self.images.as_ref()?.look(&image.parse().ok()?, &*self.clock).await.ok()?;
+            let image = check.look(&image.parse().ok()?, &*self.clock).await.ok()?;
             Some(image.volumes.iter().map(|volume| (service.clone(), volume.clone())).collect::<Vec<_>>())
         };
         let mut looks = Vec::new();
         for service in running {
             looks.push(look(service));
         }
-        join_all(looks).await.into_iter().flatten().flatten().collect()
+        Some(join_all(looks).await.into_iter().collect::<Option<Vec<_>>>()?.concat())
     }
 
     async fn review(&self, subjects: Vec<Subject>) -> Review {

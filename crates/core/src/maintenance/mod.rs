@@ -49,9 +49,9 @@ impl Purser {
         })
     }
 
-    /// Goes back to the manifest that ran before the present one; after a failed update, to the last good one.
+    /// Goes back to the manifest that ran before the present one.
     ///
-    /// Data in volumes does not go back. It costs no fee.
+    /// While a failed update has not been undone, it goes to the last good one. Data in volumes does not go back. It costs no fee.
     pub async fn rollback(
         &self,
         lease: LeaseUuid,

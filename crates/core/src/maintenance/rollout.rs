@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use purser_protocol::{
     LeaseUuid,
-    provider::{FailureRecord, Release},
+    chain::LeaseState,
+    provider::{FailureRecord, ProviderError, Release},
     text::clean_to,
 };
 
@@ -22,6 +23,13 @@ use crate::{
 
 /// How often another client's release may come between a failure and our putting the good manifest back.
 const MAX_UNDOS: usize = 4;
+
+enum Undone {
+    /// The provider needs nothing more.
+    Stands(Deployed),
+    Refused(ProviderError),
+    LeaseEnded,
+}
 
 struct Rolling<'a> {
     session: &'a Session<'a>,
@@ -109,12 +117,21 @@ impl Rolling<'_> {
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = self.explain(error, record, Logs::OfFailedRelease).await;
-        let now = self.undo(now).await.map_err(|cause| {
+        let undone = self.undo(now).await.map_err(|cause| {
             let cause = self.unfinished("the last good manifest is not yet back", cause);
             let said = format!("{error}\nAlso, {cause}");
             cause.clone().wrap(cause.kind().clone(), said)
         })?;
-        let Some(now) = now else { return Ok(self.lease_ended().await.note(format!("Before that, {headline}."))) };
+        let now = match undone {
+            Undone::Stands(now) => now,
+            Undone::LeaseEnded => return Ok(self.lease_ended().await.note(format!("Before that, {headline}."))),
+            // Resuming would meet the same refusal, and an open record would stand in the way of the cure.
+            Undone::Refused(fault) => {
+                return Ok(error
+                    .note(format!("The last good manifest could not be put back: {fault}"))
+                    .hint("deploy a manifest that works now: the failed one can make the provider close the lease"));
+            }
+        };
         let ours = self.rollout.manifest.as_bytes();
         let is_as_before = now.good().is_some_and(|(_, good)| is_same_manifest(&good, ours));
         let error = error.detail("running", now.is_ready()).note(match (now.is_ready(), is_as_before) {
@@ -125,15 +142,16 @@ impl Rolling<'_> {
         Ok(now.last_chance().into_iter().fold(error, Error::note))
     }
 
-    /// How the app stands once it needs nothing more; `None` if its lease has ended.
-    async fn undo(&mut self, mut now: Deployed) -> Result<Option<Deployed>, Error> {
+    async fn undo(&mut self, mut now: Deployed) -> Result<Undone, Error> {
         let session = self.session;
         #[cfg(test)]
         if crate::simulation::sabotage::Sabotage::LeaveFailedManifest.is_on() {
-            return Ok(Some(now));
+            return Ok(Undone::Stands(now));
         }
         for _ in 0..MAX_UNDOS {
-            let Some((_, good)) = now.good().filter(|_| now.needs_good_manifest()) else { return Ok(Some(now)) };
+            let Some((_, good)) = now.good().filter(|_| now.needs_good_manifest()) else {
+                return Ok(Undone::Stands(now));
+            };
             let earlier = self.rollout.undo;
             let command = earlier.unwrap_or_else(|| Command::update(&*session.clock, now.latest()));
             self.rollout.undo = Some(command);
@@ -144,8 +162,11 @@ impl Rolling<'_> {
             }
             session.notice("putting the last good manifest back");
             match self.send(command, &good, earlier.is_some()).await? {
-                Ending::Worked(now) | Ending::Failed(_, now) => return Ok(Some(now)),
-                Ending::LeaseEnded => return Ok(None),
+                Ending::Worked(now) | Ending::Failed(_, now) => return Ok(Undone::Stands(now)),
+                Ending::LeaseEnded => return Ok(Undone::LeaseEnded),
+                Ending::Refused(fault) if matches!(fault.status(), Some(400 | 413 | 422)) => {
+                    return Ok(Undone::Refused(fault));
+                }
                 Ending::Refused(fault) if fault.status() != Some(410) => return Err(fault.into()),
                 // Its key has expired, or it is no longer the latest word.
                 Ending::Refused(_) | Ending::Overtaken => self.rollout.undo = None,
@@ -165,7 +186,7 @@ impl Rolling<'_> {
         let reason = lease.and_then(|lease| lease.reason).map(|reason| format!(": {}", clean_to(&reason, 256)));
         let noun = self.rollout.kind.noun();
         let message = format!("lease {} ended before its {noun} did{}", self.lease, reason.unwrap_or_default());
-        Error::new(ErrorKind::LeaseEnded(purser_protocol::chain::LeaseState::Closed), message)
+        Error::new(ErrorKind::LeaseEnded(LeaseState::Closed), message)
     }
 
     fn unfinished(&self, what: &str, error: Error) -> Error {

@@ -55,7 +55,7 @@ impl Replacement {
     fn describe(&mut self, old: &Predecessor, kept: Option<&Lease>, items: &[PlannedItem], wanted: &Wanted) {
         let uuid = old.lease.uuid;
         if old.lease.state == LeaseState::Pending {
-            return self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended."));
+            return self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended. If it starts meanwhile, it is closed, with its data."));
         }
         let successor = match kept {
             Some(kept) => format!("Lease {} is kept, and gets no data from the other", kept.uuid),
@@ -77,12 +77,17 @@ impl Replacement {
         for service in wanted.spec.services().into_iter().filter(|service| has(&name_of(&service.name))) {
             volumes.extend(service.volumes.iter().map(|path| (name_of(&service.name).to_owned(), path.clone())));
         }
-        volumes.extend(old.image_volumes.iter().cloned());
+        volumes.extend(old.image_volumes.iter().flatten().cloned());
         let stake = match describe_volumes(&volumes) {
             Some(volumes) => format!("The data of lease {uuid} is not carried over, and is destroyed: {volumes}."),
             None if has_storage_item(&old.lease) => format!("The storage item of lease {uuid} is destroyed."),
             None if old.manifest.is_none() => {
                 format!("The provider of lease {uuid} did not say what it runs; any data on it is destroyed.")
+            }
+            None if old.image_volumes.is_none() => {
+                format!(
+                    "A registry did not say whether the images of lease {uuid} keep data; any that they do is destroyed."
+                )
             }
             // No replacement makes such a pair, so nothing says which of them is the spare one.
             None if old.is_sized_as_wanted => {

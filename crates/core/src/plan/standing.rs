@@ -32,8 +32,8 @@ pub(crate) struct Predecessor {
     pub(crate) is_sized_as_wanted: bool,
     /// What it runs, if its provider says.
     pub(crate) manifest: Option<Vec<u8>>,
-    /// Each service and a `VOLUME` of its image, as far as the registries say.
-    pub(crate) image_volumes: Vec<(String, String)>,
+    /// Each service and a `VOLUME` of its image, unless a registry that was asked would not say.
+    pub(crate) image_volumes: Option<Vec<(String, String)>>,
 }
 
 impl Standing {
@@ -59,7 +59,7 @@ impl Standing {
             lease: lease.clone(),
             is_sized_as_wanted: items::recognise(wanted, lease, seen).is_some(),
             manifest: None,
-            image_volumes: Vec::new(),
+            image_volumes: None,
         };
         let unknown = others.into_iter().filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown));
         Self {

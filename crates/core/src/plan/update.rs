@@ -7,7 +7,7 @@ use crate::{Error, ErrorKind, maintenance::no_release};
 
 /// What every new release means for an app.
 pub(crate) const RECREATED: &str =
-    "The containers are recreated: the app is down meanwhile, and what is not in an image's VOLUME is lost.";
+    "The containers are recreated: the app is down meanwhile, and only images' VOLUMEs last, on sizes with disk.";
 
 pub(crate) struct Update {
     /// The latest release that the plan saw.
@@ -36,7 +36,11 @@ impl Update {
             let message = format!("the manifest has {} bytes, and an update takes {MAX_UPDATE_BYTES}", manifest.len());
             return Err(Error::invalid(message).hint("move large values out of the variables, into the image"));
         }
-        let warnings = [RECREATED.to_owned()].into_iter().chain(deployed.last_chance()).collect();
+        let mut warnings = vec![RECREATED.to_owned()];
+        warnings.extend(deployed.last_chance());
+        if running.len() > MAX_UPDATE_BYTES {
+            warnings.push("The present manifest is too large for an update, so it cannot be put back.".to_owned());
+        }
         Ok(Some(Self { after: deployed.latest(), running: images_of(&running), changes, warnings }))
     }
 }

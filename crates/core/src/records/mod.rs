@@ -55,6 +55,13 @@ impl Session<'_> {
         Ok(records)
     }
 
+    /// The open operations in the order for finishing them. An update may be what a handover waits for.
+    pub(crate) async fn unfinished(&self) -> Result<Vec<Operation>, Error> {
+        let mut operations = self.records(Selection::Open).await?.operations;
+        operations.sort_by_key(|operation| operation.rollout().is_none());
+        Ok(operations)
+    }
+
     /// The latest block in which this journal saw any of these leases change.
     ///
     /// A node that is behind it could show a change as undone. A journal that cannot be read gives no such help.

@@ -259,6 +259,7 @@ impl<'a> Audit<'a> {
             let holds = json.contains(&tx.hash.to_string())
                 || error.unfinished().is_some()
                 || error.lease().is_some()
+                || (signature.act == Act::BuyCredit && json.contains("credit_bought"))
                 || (is_inherited && json.contains("interrupted earlier"));
             self.require(holds, Broken::HiddenPayment, format_args!("process {process} says nothing of {}", tx.hash));
         }

@@ -101,15 +101,17 @@ impl Purser {
         let alerts = if looked.is_ok() { memory.update(troubles, at) } else { Vec::new() };
         // Before anything is told, and even after an interruption: news must not die with this process.
         let kept = if memory == known { Ok(()) } else { session.remember(&memory).await };
-        let (apps, credit) = looked?;
         let news = memory.untold.clone();
+        // A pass may have bought credit before it failed.
+        let with_news = |error: Error| error.detail("news", (!news.is_empty()).then_some(&news));
+        let (apps, credit) = looked.map_err(with_news)?;
         let needs_person = !alerts.is_empty() || news.iter().any(|event| event.needs_person);
-        let report = WatchReport { at, needs_person, news, alerts, apps, credit };
+        let report = WatchReport { at, needs_person, news: news.clone(), alerts, apps, credit };
         let was_told = !report.news.is_empty() && hooks.on_news(&report).await;
-        kept?;
+        kept.map_err(|error| with_news(error.into()))?;
         if was_told {
             memory.untold.clear();
-            session.remember(&memory).await?;
+            session.remember(&memory).await.map_err(|error| with_news(error.into()))?;
         }
         Ok(report)
     }

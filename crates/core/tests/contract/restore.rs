@@ -27,7 +27,8 @@ async fn restore(world: &World, lease: LeaseUuid, hooks: &dyn FlowHooks<DeployRe
 async fn a_restored_app_has_its_name_manifest_and_domain_again() {
     let (world, host) = (World::new(), Host::new());
     let old = closed(&world, "vault-small").await;
-    let restored = restore(&world.on_another_machine(), old, &host).await.unwrap();
+    let world = world.on_another_machine();
+    let restored = restore(&world, old, &host).await.unwrap();
     assert_says(&host.seen().prompts[0].text, &["Restore the app", "keeps until", "0.036 MFX/hour", "is set again"]);
     assert_eq!((restored.custom_domain.unwrap().as_str(), world.wire.count(UPLOAD)), (DOMAIN, 0));
     assert_eq!(world.purser().find_app("blog").await.unwrap(), restored.lease_uuid);

@@ -145,3 +145,17 @@ async fn going_back_to_the_old_file_after_a_kill_keeps_the_old_lease() {
         assert_eq!((open(&world), &*world.leases()[0].items[0].custom_domain), (vec![old], DOMAIN));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_update_of_a_successor_leaves_its_handover_to_be_resumed() {
+    let (world, host) = (World::new(), Host::new());
+    blog(&world, sized("docker-nano")).await;
+    world.kill_after(UPLOAD, world.up("blog", sized("docker-small"), &host)).await;
+    let mistyped = flat(json!({"image": "nginx:absent", "size": "docker-small", "customDomain": DOMAIN}));
+    assert_says(
+        world.up("blog", mistyped, &host).await.unwrap_err(),
+        &["ImagePullFailed", "other lease is still open"],
+    );
+    world.purser().resume(&host, &Options::default()).await.unwrap();
+    assert_eq!((open(&world), &*world.leases()[1].items[0].custom_domain), (vec![world.leases()[1].uuid], DOMAIN));
+}

@@ -274,3 +274,14 @@ async fn a_restart_starts_a_crashed_app_and_refuses_a_closed_one() {
     world.close(lease, &host).await.unwrap();
     assert_says(world.purser().restart(lease, &host, &options).await.unwrap_err(), &["is closed"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_good_manifest_that_cannot_be_put_back_does_not_stand_in_the_way_of_another() {
+    let (world, host) = (World::new(), Host::new());
+    world.up("blog", flat(json!({"env": {"LARGE": "x".repeat(800_000)}})), &Host::new()).await.unwrap();
+    let error = world.up("blog", nano("absent"), &host).await.unwrap_err();
+    assert_says(&host.seen().plans[0].text, &["cannot be put back"]);
+    assert_says(error.next_step().unwrap(), &["deploy a manifest that works now"]);
+    world.up("blog", nano("2"), &host).await.unwrap();
+    assert_runs_for_good(&world, "2").await;
+}
