@@ -23,7 +23,7 @@ use crate::{
     money::with_margin,
     records::{Claim, Deployment},
     snapshot::Snapshot,
-    spec::{AppName, AppSpec, Origin, Severity},
+    spec::{AppName, AppSpec, Finding, Origin, Severity},
 };
 
 /// What the user asked for.
@@ -220,11 +220,11 @@ impl Outline {
 /// What an import found is a risk only where this plan starts containers.
 fn add_origin(plan: &mut Plan, origin: &Origin, is_new_manifest: bool) {
     (plan.files, plan.variables) = (origin.files.clone(), origin.variables.clone());
-    for finding in &origin.findings {
-        match finding.severity {
-            Severity::Note => plan.notes.push(finding.to_string()),
-            Severity::Risk if is_new_manifest => plan.risks.push(RiskKind::EphemeralData.because(finding.to_string())),
-            _ => plan.warnings.push(finding.to_string()),
+    for (severity, line) in Finding::summary(&origin.findings) {
+        match severity {
+            Severity::Note => plan.notes.push(line),
+            Severity::Risk if is_new_manifest => plan.risks.push(RiskKind::EphemeralData.because(line)),
+            _ => plan.warnings.push(line),
         }
     }
 }
@@ -295,7 +295,9 @@ fn warnings_for_new_lease<'a>(spec: &AppSpec, twins: impl Iterator<Item = &'a Le
     let registries: BTreeSet<_> =
         images.filter(|image| !image.is_on_default_registry()).map(|image| clean(image.registry())).collect();
     let allowed = ImageRef::DEFAULT_REGISTRIES.join(" and ");
-    let registries = registries.into_iter().map(|registry| {
+    // The report on a Compose file has said so already, with the line.
+    let is_reported = |registry: &String| spec.origin().findings.iter().any(|found| found.message.contains(registry));
+    let registries = registries.into_iter().filter(|registry| !is_reported(registry)).map(|registry| {
         format!("Providers pull only from {allowed} by default; this one may reject {registry} after the fee is paid.")
     });
     twins.chain(registries).collect()
