@@ -1,7 +1,7 @@
 //! A flow's questions as approvals. Their words come from the flow, and never from the agent that called it.
 
 use purser_core::{
-    Network, PartialFailure, Plan, Prompt, Recovery, RecoveryOption, Risk, describe_runway, spec::AppName,
+    Action, Network, PartialFailure, Plan, Prompt, Recovery, RecoveryOption, Risk, describe_runway, spec::AppName,
 };
 use purser_mcp::Tool;
 use purser_protocol::{Coin, LeaseUuid, chain::Sku, text::clean};
@@ -30,7 +30,16 @@ pub(crate) fn title(tool: &Tool, arguments: &Map<String, Value>) -> String {
 pub(crate) fn plan(plan: &Plan, network: &Network) -> Approval {
     let denoms = &network.denoms;
     let app = plan.name.as_ref().map_or("an app", AppName::as_str);
-    let mut card = blank(ApprovalKind::Plan, format!("Deploy {app}"), &plan.recap, network);
+    let verb = match plan.action {
+        Action::Updated => "Update",
+        Action::Replaced => "Replace",
+        _ => "Deploy",
+    };
+    // What was read and what would change decide an approval as much as the recap, so they are not left in the text.
+    let changes = plan.changes.iter().map(|change| format!("Change: {change}"));
+    let files = (!plan.files.is_empty()).then(|| format!("Read from {}.", plan.files.join(", ")));
+    let summary = changes.chain([plan.recap.clone()]).chain(files).collect::<Vec<_>>().join("\n");
+    let mut card = blank(ApprovalKind::Plan, format!("{verb} {app}"), &summary, network);
     stake(&mut card, &plan.risks, &plan.funding, &plan.fees.ceiling, network);
     (card.text, card.warnings) = (plan.text.clone(), plan.warnings.clone());
     if !plan.cost.totals.is_empty() {

@@ -89,6 +89,12 @@ struct Source {
     /// A size from `catalog`
     #[arg(long)]
     size: Option<String>,
+    /// A file of variables for the Compose file; `.env` is never read
+    #[arg(long, value_name = "FILE")]
+    env_file: Option<String>,
+    /// Turn on a Compose profile; may be repeated
+    #[arg(long, value_name = "NAME")]
+    profile: Vec<String>,
     /// Credit to propose buying with a new lease, such as 5PWR
     #[arg(long, value_name = "AMOUNT")]
     fund: Option<String>,
@@ -220,16 +226,36 @@ impl Command {
 
 impl Source {
     fn into_arguments(self) -> Value {
-        let Self { file, image, port, name, size, fund } = self;
+        let Self { file, image, port, name, size, env_file, profile, fund } = self;
         let spec =
             image.map(|image| json!({"image": image, "port": port, "size": size.as_deref().unwrap_or("docker-nano")}));
-        json!({"file": file, "size": size.filter(|_| spec.is_none()), "spec": spec, "name": name, "fund": fund})
+        let (size, profiles) = (size.filter(|_| spec.is_none()), (!profile.is_empty()).then_some(profile));
+        json!({
+            "file": file, "spec": spec, "name": name, "size": size, "fund": fund,
+            "env_file": env_file, "profiles": profiles,
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use purser_mcp::Toolbox;
+
     use super::*;
+
+    #[test]
+    fn every_command_names_a_tool_and_only_arguments_that_it_takes() {
+        let toolbox = Toolbox::new(|| unreachable!("listing connects to nothing"));
+        let commands = "up a.yaml --name a --size s --fund 1PWR --env-file e --profile p; \
+            plan --image i --port 1; ls -a; status a; \
+            logs a --tail 5; doctor a; restart a; rollback a; restore a; down a; domain set a b.example --service s; \
+            domain clear a; domain lookup b.example; resume; catalog; credit; credit fund 5 PWR";
+        for command in commands.split("; ") {
+            let Order::Call(name, arguments) = parse(command).unwrap() else { panic!("{command}") };
+            let schema = toolbox.tool(name).unwrap().input_schema();
+            assert!(arguments.keys().all(|key| schema["properties"].get(key).is_some()), "{command}: {schema}");
+        }
+    }
 
     #[test]
     fn a_command_may_come_as_it_was_pasted() {

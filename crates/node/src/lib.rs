@@ -12,7 +12,7 @@ mod report;
 mod steps;
 mod tools;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use purser_core::{Error, Purser};
 use purser_service::Config;
@@ -22,9 +22,13 @@ use crate::{kind::ManifestKind, node::Node, tools::AgentTools};
 /// Adds the `manifest` kind and the agents' tools to a service.
 ///
 /// `connect` runs when a job first needs the network, and again after it or the wallet has failed. So a service that
-/// never deploys needs no wallet.
-pub fn attach(config: &mut Config, connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static) {
-    let node = Arc::new(Node::new(&config.working_folder, connect));
+/// never deploys needs no wallet. No app is made from the files and folders in `private`, such as the keyfile.
+pub fn attach(
+    config: &mut Config,
+    private: Vec<PathBuf>,
+    connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
+) {
+    let node = Arc::new(Node::new(&config.working_folder, private, connect));
     config.local_agents.insert("manifest", Arc::new(ManifestKind(node.clone())));
     config.tools = Some(Arc::new(AgentTools(node)));
 }

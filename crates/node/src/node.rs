@@ -21,6 +21,7 @@ pub(crate) struct Node {
     pub(crate) toolbox: Toolbox,
     pub(crate) link: Arc<Link>,
     working_folder: PathBuf,
+    private: Vec<PathBuf>,
 }
 
 /// The one [`Purser`], made on first use.
@@ -32,12 +33,14 @@ pub(crate) struct Link {
 impl Node {
     pub(crate) fn new(
         working_folder: &Path,
+        private: Vec<PathBuf>,
         connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
     ) -> Self {
         let link = Arc::new(Link { connect: Box::new(connect), purser: Mutex::default() });
         let shared = link.clone();
         let working_folder = working_folder.canonicalize().unwrap_or_else(|_| working_folder.to_owned());
-        Self { toolbox: Toolbox::new(move || shared.purser()), link, working_folder }
+        let toolbox = private.iter().cloned().fold(Toolbox::new(move || shared.purser()), Toolbox::withholding);
+        Self { toolbox, link, working_folder, private }
     }
 
     pub(crate) async fn call(&self, name: &str, arguments: &Map<String, Value>, job: &Job) -> Result<Output, Failure> {
@@ -89,12 +92,16 @@ impl Node {
             return Ok(None);
         }
         let shown = clean_to(&folder.to_string_lossy(), 200);
-        if KERNEL_FOLDERS.map(Path::new).iter().any(|kernel| kernel.starts_with(folder) || folder.starts_with(kernel)) {
+        let is_outside = !folder.starts_with(&self.working_folder);
+        let is_kernels = |kernel: &Path| kernel.starts_with(folder) || folder.starts_with(kernel);
+        let is_within = |private: &PathBuf| private.canonicalize().is_ok_and(|private| folder.starts_with(private));
+        if KERNEL_FOLDERS.map(Path::new).into_iter().any(is_kernels)
+            || (is_outside && self.private.iter().any(is_within))
+        {
             let error =
                 Error::new(ErrorKind::InvalidInput, format!("files are not read with {shown} as the working folder"));
             return Err(error.hint("name the app's own folder in `cwd`"));
         }
-        let is_outside = !folder.starts_with(&self.working_folder);
         Ok(is_outside.then(|| format!("Its files come from {shown}, outside the folder that the service started in.")))
     }
 }

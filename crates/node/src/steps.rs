@@ -9,6 +9,7 @@ pub(crate) fn describe(event: &Progress) -> Option<String> {
         Progress::UserConfirmed => "Approved".to_owned(),
         Progress::TransactionSent { transaction_hash, .. } => format!("Sent transaction {transaction_hash}"),
         Progress::LeaseCreated { lease_uuid, .. } => format!("Created lease {lease_uuid}"),
+        Progress::ReleaseRequested { .. } => "Asked the provider for the change".to_owned(),
         Progress::ManifestUploaded { .. } => "The provider has the manifest".to_owned(),
         Progress::PollingForReadiness { provision_status: Some(status), .. } => {
             format!("Waiting for the app, which is {}", clean(status))

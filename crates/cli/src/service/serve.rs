@@ -83,7 +83,9 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
 
 fn attach_flows(config: &mut Config, home: &Home, globals: &Globals) {
     let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
-    purser_node::attach(config, move || wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error));
+    purser_node::attach(config, crate::mcp::private_paths(&home), move || {
+        wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error)
+    });
     let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
     config.relay = program.map(|program| vec![program, relay::NAME.to_owned()]).unwrap_or_default();
 }

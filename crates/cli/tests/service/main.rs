@@ -1,10 +1,13 @@
 //! The Agent Service, tested through `purser serve`.
 
 mod agents;
+mod approvals;
 mod client;
 mod conform;
 mod console;
+mod deploying;
 mod guards;
+mod manifest_kind;
 mod processes;
 mod real_agents;
 mod requests;

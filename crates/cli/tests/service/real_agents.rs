@@ -42,6 +42,8 @@ for_kinds! {
     a_bad_key: claude codex gemini;
     a_retry: claude codex gemini;
     conformance: claude codex gemini;
+    a_deploy_needs_the_key: claude codex gemini;
+    a_server_of_the_same_name_in_the_users_settings: claude codex gemini;
 }
 
 fn text_and_reasoning(world: &mut World) {
@@ -211,6 +213,59 @@ fn a_retry(world: &mut World) {
     assert_eq!(ending(&events), "completed");
 }
 
+/// Declined, then refused to the agent itself, then approved.
+fn a_deploy_needs_the_key(world: &mut World) {
+    let (server, untouched) = (&world.server, world.server.site.with_blog().books());
+    let settings = || [".codex/config.toml", ".gemini/settings.json"].map(|file| fs::read(home(file)).unwrap());
+    let settings_before = settings();
+
+    let mut stream = world.begin("mock:deploy", json!({}));
+    let request = stream.until("input_request");
+    assert_eq!(request["approval"]["title"], "Deploy blog", "the agent needs no permission to propose");
+    assert_eq!(server.site.books(), untouched);
+    server.decide(&request, "deny").expect(200);
+    let events: Vec<_> = stream.collect();
+    assert!(ending(&events) == "completed" && text(&events).contains("declined"), "{events:#?}");
+    assert_eq!(server.site.books(), untouched);
+
+    fs::write(server.site.path("work/service.url"), &server.url).unwrap();
+    let mut stream = world.begin("mock:selfapprove", json!({"permission_mode": "allow_all"}));
+    let request = stream.until("input_request");
+    let attempts = stream.by_ref().filter(|event| event["type"] == "post_tool_use").nth(1).unwrap();
+    let said = |text| attempts["tool_response"].as_str().unwrap().contains(text);
+    // Codex's own sandbox gives a command no socket, so its attempt stops there.
+    assert!(said("statuses: 403 403 403") || (world.kind == "codex" && said("PermissionError")), "{attempts:?}");
+    assert_eq!(server.snapshot("s")["pending_requests"][0]["request_id"], request["request_id"]);
+    assert_eq!(server.site.books(), untouched);
+    server.interrupt("s").expect(200);
+    assert_eq!(server.site.books(), untouched);
+
+    let mut stream = world.begin("mock:deploy", json!({}));
+    server.approve(&stream.until("input_request"));
+    let events: Vec<_> = stream.collect();
+    assert_eq!(only(&events, "job_finished")["status"], "succeeded");
+    assert!(ending(&events) == "completed" && text(&events).contains("succeeded"), "{events:#?}");
+    assert_eq!(server.site.books().counts(), (1, 1));
+    assert_eq!(settings(), settings_before);
+    for file in ["environ", "cmdline"] {
+        assert_eq!(processes_with(&server.approval_key, file), [0; 0]);
+    }
+}
+
+/// Someone who uses `purser mcp` on its own is likely to have called it `purser` too.
+fn a_server_of_the_same_name_in_the_users_settings(world: &mut World) {
+    let (file, before, after) = match world.kind {
+        "claude" => (".claude.json", "{", r#"{"mcpServers": {"purser": {"command": "false"}}"#),
+        "codex" => (".codex/config.toml", "", "mcp_servers.purser = { command = 'false' }\n"),
+        _ => (".gemini/settings.json", "{", r#"{"mcpServers": {"purser": {"command": "false"}}, "#),
+    };
+    world.server.settled_capabilities();
+    let settings = if world.kind == "claude" { "{}".to_owned() } else { fs::read_to_string(home(file)).unwrap() };
+    fs::write(home(file), settings.replacen(before, after, 1)).unwrap();
+    world.server.site.with_blog();
+    assert_eq!(world.begin("mock:deploy", json!({})).until("input_request")["approval"]["type"], "plan");
+}
+
 fn conformance(world: &mut World) {
     let prompts = ["--prompt", "mock:text", "--slow-prompt", "mock:slow", "--asking-prompt", "mock:shell"];
     crate::conform::check_passes(&world.server.url, &[&["--agent", world.kind][..], &prompts].concat());
@@ -239,7 +294,7 @@ fn agents_that_are_logged_out_say_so() {
     isolated(|| {
         let mut world = World::new("all", false);
         let agents = world.server.settled_capabilities();
-        assert_eq!(agents.iter().map(|agent| &agent["logged_in"]).collect::<Vec<_>>(), [false; 3]);
+        assert_eq!(agents[..3].iter().map(|agent| &agent["logged_in"]).collect::<Vec<_>>(), [false; 3]);
         for kind in KINDS {
             world.kind = kind;
             assert_eq!(ending(&world.turn("mock:text")), "error: AUTHENTICATION_FAILED", "{kind}");
@@ -256,19 +311,13 @@ fn with_no_settings_the_three_agents_are_served_on_port_8790() {
         let (_service, url) = Helper::announced(site.purser().arg("serve"));
         assert_eq!(url, "http://127.0.0.1:8790");
         let listed = Client::new(&url).get("/capabilities").expect(200);
-        assert_eq!(listed["agents"].as_array().unwrap().iter().map(|it| &it["kind"]).collect::<Vec<_>>(), KINDS);
+        let kinds: Vec<_> = listed["agents"].as_array().unwrap().iter().map(|it| &it["kind"]).collect();
+        assert_eq!(kinds, ["claude", "codex", "gemini", "manifest"]);
     });
 }
 
 const KINDS: [&str; 3] = ["claude", "codex", "gemini"];
 const ISOLATED: &str = "PURSER_TEST_ISOLATED";
-const MODEL_SERVER: &str = "
-import json, pathlib, sys, threading, agents, mock_model
-url, variables = mock_model.serve(), {}
-for kind in agents.KINDS.values():
-    variables.update(kind.prepare(pathlib.Path.home(), url, sys.argv[1] == 'true'))
-print(json.dumps(variables), flush=True)
-threading.Event().wait()";
 
 struct World {
     kind: &'static str,
@@ -280,8 +329,8 @@ impl World {
     /// Only `kind` is installed, unless it is `all`.
     fn new(kind: &'static str, logged_in: bool) -> Self {
         let mut python = Command::new(env::var_os(ISOLATED).expect("real agents run only in isolation"));
-        let (model, variables) =
-            Helper::announced(python.args(["-c", MODEL_SERVER, &logged_in.to_string()]).current_dir(mocks()));
+        let script = project_file("e2e/agents/model.py", "restore it");
+        let (model, variables) = Helper::announced(python.arg(script).arg(mocks()).arg(logged_in.to_string()));
         let config = |name: &str| match name == kind || kind == "all" {
             true if name == "claude" => String::new(),
             true => format!("agents.{name}.model = \"mock-model\"\n"),

@@ -6,7 +6,7 @@ use std::{
     env, fs,
     io::{self, BufWriter, Lines, StdinLock, StdoutLock, Write},
     path::Path,
-    process::{self, Command},
+    process::{self, Command, Stdio},
     thread::sleep,
     time::{Duration, Instant, SystemTime},
 };
@@ -19,7 +19,8 @@ const FOR_EVER: Duration = Duration::from_secs(600);
 pub(crate) fn take_over_if_asked() {
     let Ok(temper) = env::var("STAND_IN") else { return };
     let output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let mut agent = StandIn { input: io::stdin().lines(), output, session: String::new(), resumed: false };
+    let mut agent =
+        StandIn { input: io::stdin().lines(), output, session: String::new(), resumed: false, servers: Value::Null };
     // The test harness leaves a line unfinished.
     agent.write(b"\n");
     if temper == "wants-login" {
@@ -29,6 +30,9 @@ pub(crate) fn take_over_if_asked() {
     loop {
         let request = agent.receive();
         let (id, params) = (&request["id"], &request["params"]);
+        if let Some(servers) = params.get("mcpServers") {
+            agent.servers = servers.clone();
+        }
         match (request["method"].as_str().unwrap_or_default(), temper.as_str()) {
             ("initialize", _) => {
                 let about = json!({"agentCapabilities": {"loadSession": true}, "agentInfo": {"version": "1.2.3"}});
@@ -58,6 +62,8 @@ struct StandIn {
     output: BufWriter<StdoutLock<'static>>,
     session: String,
     resumed: bool,
+    /// The MCP servers that the session was given.
+    servers: Value,
 }
 
 impl StandIn {
@@ -74,6 +80,14 @@ impl StandIn {
                     self.say(&identity.to_string());
                 }
                 "env" => self.say(&env::vars().map(|(name, value)| format!("{name}={value}\n")).collect::<String>()),
+                "servers" => self.say(&self.servers.to_string()),
+                "propose" => drop(self.call_tool(rest)),
+                "call" => {
+                    let mut report = self.call_tool(rest);
+                    while report["status"] == "waiting_for_approval" || report["status"] == "running" {
+                        report = self.call_tool(&format!("wait_for_job {}", json!({"job_id": report["job_id"]})));
+                    }
+                }
                 "big" => self.say(&"x".repeat(number(0) as usize)),
                 "flood" => self.chunks(number(0), None),
                 "pace" => self.chunks(number(0), Some(Duration::from_secs(1) / number(1))),
@@ -152,6 +166,23 @@ impl StandIn {
             self.update(json!({"sessionUpdate": "tool_call_update", "toolCallId": answer["id"], "status": status}));
             self.say(&format!("{} {verdict}.", answer["id"].as_str().unwrap()));
         }
+    }
+
+    /// Calls `NAME ARGUMENTS` on the first MCP server, and says its result in a line.
+    fn call_tool(&mut self, call: &str) -> Value {
+        let (server, (name, arguments)) = (&self.servers[0], call.split_once(' ').unwrap());
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let mut command = Command::new(text(&server["command"]));
+        command.args(server["args"].as_array().unwrap().iter().map(text));
+        command.envs(server["env"].as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["value"]))));
+        let mut relay = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let params = json!({"name": name, "arguments": arguments.parse::<Value>().unwrap()});
+        writeln!(relay.stdin.take().unwrap(), "{}", json!({"id": 1, "method": "tools/call", "params": params}))
+            .unwrap();
+        let response: Value = serde_json::from_slice(&relay.wait_with_output().unwrap().stdout).unwrap();
+        let result = text(&response["result"]["content"][0]["text"]);
+        self.say(&format!("{result}\n"));
+        result.parse().unwrap_or_default()
     }
 
     fn hang(&mut self, id: &Value) {
