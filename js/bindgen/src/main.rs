@@ -10,5 +10,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut bindgen = Bindgen::new();
     bindgen.input_path(module).out_name(name).web(true)?.typescript(true).omit_default_module_path(true);
-    Ok(bindgen.remove_producers_section(true).generate(folder)?)
+    Ok(bindgen.remove_name_section(true).remove_producers_section(true).generate(folder)?)
 }
