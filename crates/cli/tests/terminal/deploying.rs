@@ -29,11 +29,21 @@ fn a_second_up_changes_nothing() {
 }
 
 #[test]
-fn another_spec_under_a_running_name_is_refused() {
+fn an_app_is_updated_rolled_back_replaced_and_restored_by_its_name() {
     let user = User::new();
-    user.json("up hello.json --yes");
-    user.run("up --image traefik/whoami --port 80 --name hello --yes").exits(1).says("purser down");
+    let first = user.json("up hello.json --yes");
+    let up = |flags: &str| format!("up --port 80 --name hello --yes {flags}");
+    let updated = user.json(&up("--image traefik/whoami"));
+    assert_eq!((&updated["action"], &updated["leaseUuid"]), (&"updated".into(), &first["leaseUuid"]));
+    user.run(&up("--image traefik/whoami:absent")).exits(1).says("The last good manifest is back");
+    user.run("restart hello").exits(3).says("--yes");
+    assert_eq!(user.json("rollback hello --yes")["release"], 5);
     assert_eq!(user.ledger().transactions.len(), 1);
+
+    assert_eq!(user.json(&up("--image traefik/whoami --size vault-small"))["action"], "replaced");
+    user.run("down hello --yes").exits(0);
+    let restored = user.json("restore hello --yes");
+    assert_eq!(user.json("status hello")["leaseUuid"], restored["leaseUuid"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use purser_protocol::{
     provider::ProviderClient,
     text::{clean, clean_to},
 };
-use scrub::Scrubber;
+pub(crate) use scrub::Scrubber;
 use serde::Serialize;
 
 use crate::{Error, ErrorKind, Purser, session::Session};
