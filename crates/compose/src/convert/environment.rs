@@ -20,6 +20,12 @@ pub(super) type Environment<'a> = IndexMap<String, (String, Field<'a>)>;
 pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
     let mut own = IndexMap::new();
     for (name, entry) in service.get("environment").iter().flat_map(Field::entries) {
+        // `NAME:secret` in a list is all name, and names are shown. Base64 ends in signs that pass for a value.
+        let is_valueless = entry.value.as_text().is_none_or(|text| text.bytes().all(|byte| byte == b'='));
+        if is_valueless && name.contains([':', ' ']) {
+            entry.error("an entry's name holds a colon or a space, and it has no value; write `- NAME=value`");
+            continue;
+        }
         let value = match entry.value.kind {
             Kind::Null if WITHHELD.contains(&name) => {
                 entry.error(variables::withheld(name));

@@ -8,7 +8,7 @@ use crate::field::Field;
 const DATABASES: &str = "postgres postgresql postgis pgvector pgvecto-rs pgautoupgrade timescaledb timescaledb-ha \
     cockroach mysql mysql-server mariadb percona percona-server mongo mongodb mongodb-community-server ferretdb \
     elasticsearch opensearch cassandra scylla couchdb couchbase neo4j arangodb rethinkdb influxdb clickhouse \
-    clickhouse-server etcd zookeeper surrealdb qdrant";
+    clickhouse-server etcd zookeeper surrealdb qdrant postgresql-repmgr mariadb-galera chroma questdb";
 const CACHES: &str = "redis redis-stack redis-stack-server valkey keydb dragonfly memcached pgbouncer";
 
 #[derive(Clone, Copy, PartialEq, Eq)]

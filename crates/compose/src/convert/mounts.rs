@@ -126,6 +126,12 @@ fn short(field: Field) -> Option<Mount> {
 
 fn long(field: Field) -> Option<Mount> {
     field.allow(&["type", "source", "target", "read_only", "consistency", "bind", "volume", "tmpfs", "image"]);
+    if let Some(options) = field.get("volume") {
+        options.allow(&["nocopy", "subpath", "labels"]);
+        for dropped in ["subpath", "labels"].into_iter().filter_map(|key| options.get(key)) {
+            dropped.note("a provider's volumes have no such option, and each starts empty; it can be removed");
+        }
+    }
     let (target, source) = (field.require("target")?, field.get("source"));
     let label = source.iter().chain([&target]).map(Field::written).collect::<Vec<_>>().join(":");
     let source = match (field.require("type")?.text()?, source.and_then(|source| source.text())) {

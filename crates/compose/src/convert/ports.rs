@@ -28,6 +28,8 @@ pub(super) struct Ports {
 struct Mapping<'a> {
     field: Field<'a>,
     numbers: RangeInclusive<u16>,
+    /// The host's port, if it is one number. It shows what the service is for.
+    published: Option<u16>,
     protocol: &'static str,
     /// Whether it is bound to one address of the host, which is how a port is kept from the world.
     is_local: bool,
@@ -48,13 +50,24 @@ pub(super) fn convert<'a>(
             text.and_then(|(numbers, name)| protocol(&entry, name).and(range(&entry, numbers))).into_iter().flatten(),
         );
     }
-    for mapping in ports.iter().flat_map(Field::items).filter_map(mapping) {
-        let is_database =
-            known.is_some_and(Known::is_private) || mapping.numbers.clone().any(|n| DATABASE_PORTS.contains(&n));
-        if settings.is_public || !(mapping.is_local || is_database) {
-            for number in mapping.numbers {
-                *public.entry((number, mapping.protocol)).or_insert(false) |= mapping.is_web;
-            }
+    let is_public = |mapping: &Mapping| {
+        let mut numbers = mapping.numbers.clone().chain(mapping.published);
+        let is_database = known.is_some_and(Known::is_private) || numbers.any(|n| DATABASE_PORTS.contains(&n));
+        settings.is_public || !(mapping.is_local || is_database)
+    };
+    let (opened, kept): (Vec<_>, Vec<_>) = ports.iter().flat_map(Field::items).filter_map(mapping).partition(is_public);
+    for mapping in opened {
+        for number in mapping.numbers {
+            *public.entry((number, mapping.protocol)).or_insert(false) |= mapping.is_web;
+        }
+    }
+    for mapping in kept {
+        if let Some(number) = mapping.numbers.clone().find(|number| public.contains_key(&(*number, mapping.protocol))) {
+            mapping.field.warn(format!(
+                "port {number} stays open to the internet, because another entry lists it too; \
+                 remove that one, or write `ports: !override` in an override file"
+            ));
+            private.extend(mapping.numbers);
             continue;
         }
         let reason = if mapping.is_local { "is bound to one address" } else { "is a database's" };
@@ -154,7 +167,14 @@ fn mapping(field: Field) -> Option<Mapping> {
     };
     let is_web = published == Some("80") || text("app_protocol") == Some("http");
     let (numbers, protocol) = (range(&field, target)?, protocol(&field, name.unwrap_or("tcp"))?);
-    Some(Mapping { field, numbers, protocol, is_local, is_web })
+    Some(Mapping {
+        field,
+        numbers,
+        published: published.and_then(|text| text.parse().ok()),
+        protocol,
+        is_local,
+        is_web,
+    })
 }
 
 fn protocol(field: &Field, name: &str) -> Option<&'static str> {

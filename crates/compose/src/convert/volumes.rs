@@ -79,7 +79,8 @@ fn named<'a>(stack: &Stack<'a>, Mount { field, label, .. }: &Mount, name: &'a st
         if let Some(labels) = definition.get("labels") {
             labels.note("a provider's volumes have no labels; they can be removed");
         }
-        return Some(Store::Named(name));
+        // Two keys with one `name` are one volume.
+        return Some(Store::Named(definition.get("name").and_then(|own| own.text()).unwrap_or(name)));
     }
     None
 }

@@ -95,7 +95,12 @@ fn statement(text: &str, syntax: Syntax) -> Result<(&str, Option<String>, &str),
     let (line, tail) = split_line(text);
     let end = line.find(['=', ':', '#']).filter(|end| !line[*end..].starts_with('#'));
     let name = end.map_or_else(|| without_comment(line), |end| &line[..end]).trim();
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_.-[]/".contains(c)) {
+    // The last line of a key in base64, whose padding passes for `=`.
+    let is_padded = end.is_some_and(|end| line[end..].trim_end().bytes().all(|byte| byte == b'='));
+    let is_mixed = name.contains(char::is_lowercase) && name.contains(char::is_uppercase);
+    let is_base64 =
+        is_padded && is_mixed && line.trim().len().is_multiple_of(4) && name.len() > 16 && !name.contains(['_', '.']);
+    if name.is_empty() || is_base64 || !name.chars().all(|c| c.is_alphanumeric() || "_.-[]/".contains(c)) {
         return Err(
             "this line is not `NAME=value`; put a value of several lines in quotes, and start a comment with `#`",
         );

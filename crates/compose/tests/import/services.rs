@@ -181,3 +181,21 @@ fn what_an_image_is_known_to_need_is_said_until_it_is_given() {
     compose("services: {web: {image: nginx}}").says("warning", "nginx-unprivileged");
     compose("services: {web: {image: quay.io/a/b}}").says("warning", "may refuse quay.io");
 }
+
+#[test]
+fn a_port_is_private_only_if_no_entry_opens_it() {
+    web("ports: ['8080:80', '127.0.0.1:8080:80']").says("warning", "stays open").hides("only the wallet's");
+    assert_eq!(web("ports: ['5432:5433']").web()["expose"], json!(["5433"]));
+}
+
+#[test]
+fn a_secret_that_is_typed_as_a_name_is_refused_and_not_shown() {
+    for entry in ["DB_PASS:hunter4", "KEY:hunter4=="] {
+        web(&format!("environment: ['{entry}']")).says("error", "NAME=value").hides("hunter4");
+    }
+    assert_eq!(web("environment: ['Log:Level=debug']").web()["env"], json!({"Log:Level": "debug"}));
+    let service = "services: {web: {image: app, env_file: keys}}";
+    crate::folder::files(&[("compose.yaml", service), ("keys", "KEY=MIIB\nhunter4AAAAbbbbCCCCddd==\n")])
+        .says("error", "several lines")
+        .hides("hunter4");
+}

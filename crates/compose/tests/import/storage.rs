@@ -109,3 +109,10 @@ fn a_secret_becomes_the_variable_that_pointed_at_it() {
     using("secrets: [far], environment: {A_FILE: /run/secrets/far}").says("error", "no store");
     using("secrets: [f], environment: {A: x, A_FILE: /run/secrets/f}").says("error", "set already");
 }
+
+#[test]
+fn two_keys_for_one_volume_share_it_and_no_option_is_dropped_silently() {
+    let services = "services: {a: {image: app, volumes: ['one:/x']}, b: {image: app, volumes: ['two:/x']}}";
+    compose(&format!("{services}\nvolumes: {{one: {{name: same}}, two: {{name: same}}}}")).says("error", "is shared");
+    mounting("{type: volume, source: v, target: /x, volume: {subpath: y}}").says("note", "no such option");
+}

@@ -11,6 +11,8 @@ use crate::redact::is_secret_key;
 
 /// A shorter value would match by chance, and so show what it is.
 const SHORTEST_SECRET: usize = 4;
+/// These mark a variable as secret, as in `DB_PASS`, but not a key of JSON, which may name a chain's token.
+const SECRET_ENDINGS: [&str; 5] = ["pass", "passwd", "pw", "token", "key"];
 
 pub(crate) struct Scrubber {
     /// Longest first, since one may hold another.
@@ -23,7 +25,8 @@ impl Scrubber {
         let read = manifests.into_iter().filter_map(|bytes| read_as_fred(bytes.as_ref(), FredPolicy::default()).ok());
         let mut secrets = BTreeSet::new();
         for (key, value) in read.flat_map(|manifest| manifest.services).flat_map(|service| service.env) {
-            let is_secret = is_secret_key(&key) || looks_like_mnemonic(&value);
+            let last_word = key.rsplit(['_', '.', '-']).next().unwrap_or_default().to_ascii_lowercase();
+            let is_secret = is_secret_key(&key) || SECRET_ENDINGS.contains(&&*last_word) || looks_like_mnemonic(&value);
             let secret = if is_secret { Some(value.as_str()) } else { url_password(&value) };
             let lines = secret.into_iter().flat_map(str::lines);
             secrets.extend(lines.filter(|line| line.len() >= SHORTEST_SECRET).map(str::to_owned));

@@ -30,8 +30,15 @@ impl Settings {
         struct Document {
             #[serde(default)]
             watch: Settings,
+            top_up: Option<serde::de::IgnoredAny>,
         }
-        Ok(home.config::<Document>(&["watch"])?.watch)
+        let Document { watch, top_up } = home.config(&["watch"])?;
+        match top_up {
+            Some(_) => {
+                Err(Failure::bad_input("config.toml has `top_up` outside `watch`").hint("write `[watch.top_up]`"))
+            }
+            None => Ok(watch),
+        }
     }
 
     pub(super) fn policy(&self) -> WatchPolicy {
