@@ -40,6 +40,8 @@ impl Node {
         let shared = link.clone();
         let working_folder = working_folder.canonicalize().unwrap_or_else(|_| working_folder.to_owned());
         let toolbox = private.iter().cloned().fold(Toolbox::new(move || shared.purser()), Toolbox::withholding);
+        // With a parent as `cwd`, this is no longer the `.env` that the tools withhold themselves.
+        let toolbox = toolbox.withholding(working_folder.join(".env"));
         Self { toolbox, link, working_folder, private }
     }
 
@@ -94,10 +96,13 @@ impl Node {
         let shown = clean_to(&folder.to_string_lossy(), 200);
         let is_outside = !folder.starts_with(&self.working_folder);
         let is_kernels = |kernel: &Path| kernel.starts_with(folder) || folder.starts_with(kernel);
-        let is_within = |private: &PathBuf| private.canonicalize().is_ok_and(|private| folder.starts_with(private));
-        if KERNEL_FOLDERS.map(Path::new).into_iter().any(is_kernels)
-            || (is_outside && self.private.iter().any(is_within))
-        {
+        // Whoever starts the service inside its data folder has chosen that.
+        let is_within = |private: &PathBuf| {
+            private.canonicalize().is_ok_and(|private| {
+                folder.starts_with(&private) && (is_outside || !self.working_folder.starts_with(&private))
+            })
+        };
+        if KERNEL_FOLDERS.map(Path::new).into_iter().any(is_kernels) || self.private.iter().any(is_within) {
             let error =
                 Error::new(ErrorKind::InvalidInput, format!("files are not read with {shown} as the working folder"));
             return Err(error.hint("name the app's own folder in `cwd`"));

@@ -40,7 +40,10 @@ fn an_app_is_updated_rolled_back_replaced_and_restored_by_its_name() {
     assert_eq!(user.json("rollback hello --yes")["release"], 5);
     assert_eq!(user.ledger().transactions.len(), 1);
 
-    assert_eq!(user.json(&up("--image traefik/whoami --size vault-small"))["action"], "replaced");
+    assert_eq!(
+        user.json(&up("--image traefik/whoami --size vault-small --accept-risk data-loss"))["action"],
+        "replaced"
+    );
     user.run("down hello --yes").exits(0);
     let restored = user.json("restore hello --yes");
     assert_eq!(user.json("status hello")["leaseUuid"], restored["leaseUuid"]);

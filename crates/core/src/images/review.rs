@@ -55,9 +55,9 @@ impl Session<'_> {
             .await
     }
 
-    /// Each service with each `VOLUME` of its image: none with the check off, and `None` if a registry would not say.
+    /// Each service with each `VOLUME` of its image; `None` if the check is off or a registry would not say.
     pub(crate) async fn image_volumes(&self, running: Vec<(String, String)>) -> Option<Vec<(String, String)>> {
-        let Some(check) = &self.images else { return Some(Vec::new()) };
+        let check = self.images.as_ref()?;
         let look = async |(service, image): (String, String)| {
             let image = check.look(&image.parse().ok()?, &*self.clock).await.ok()?;
             Some(image.volumes.iter().map(|volume| (service.clone(), volume.clone())).collect::<Vec<_>>())

@@ -84,16 +84,14 @@ impl Replacement {
             None if old.manifest.is_none() => {
                 format!("The provider of lease {uuid} did not say what it runs; any data on it is destroyed.")
             }
-            None if old.image_volumes.is_none() => {
-                format!(
-                    "A registry did not say whether the images of lease {uuid} keep data; any that they do is destroyed."
-                )
-            }
             // No replacement makes such a pair, so nothing says which of them is the spare one.
             None if old.is_sized_as_wanted => {
                 format!(
                     "Lease {uuid} has the same name and sizes as the one that is kept, and either may hold the data."
                 )
+            }
+            None if old.image_volumes.is_none() => {
+                format!("The images of lease {uuid} could not be checked for volumes; any data on it is destroyed.")
             }
             None => return,
         };

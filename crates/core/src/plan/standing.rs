@@ -32,7 +32,7 @@ pub(crate) struct Predecessor {
     pub(crate) is_sized_as_wanted: bool,
     /// What it runs, if its provider says.
     pub(crate) manifest: Option<Vec<u8>>,
-    /// Each service and a `VOLUME` of its image, unless a registry that was asked would not say.
+    /// Each service and a `VOLUME` of its image, if the registries have said.
     pub(crate) image_volumes: Option<Vec<(String, String)>>,
 }
 

@@ -257,3 +257,14 @@ async fn without_the_check_a_plan_says_that_persistence_is_unknown() {
     let plan = World::new().plan(database("postgres:17", "/data")).await.unwrap();
     assert_says(plan.text, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_is_a_risk_only_if_an_old_image_has_a_volume() {
+    for (image, is_risky) in [("nginx:1.27", false), ("postgres:17", true)] {
+        let (purser, yes, options) = (Registry::new().purser(), Policy::approve(), Default::default());
+        let sized = |size: &str| flat(json!({"image": image, "size": size}));
+        Box::pin(purser.up("app".parse().unwrap(), sized("docker-small"), &yes, &options)).await.unwrap();
+        let replaced = Box::pin(purser.up("app".parse().unwrap(), sized("docker-nano"), &yes, &options)).await;
+        assert_eq!(replaced.is_err_and(|error| error.to_string().contains("/var/lib/postgresql")), is_risky);
+    }
+}

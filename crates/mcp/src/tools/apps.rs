@@ -163,12 +163,17 @@ async fn fund(context: &Context<'_>) -> Result<Output, Error> {
 
 async fn resume(context: &Context<'_>) -> Result<Output, Error> {
     let purser = context.purser()?;
-    let resumed = match purser.resume_prompt().await? {
-        None => Vec::new(),
-        Some(prompt) if context.unless_cancelled(context.host.on_confirm(&prompt)).await?? => {
-            purser.resume(context.host, &context.options).await?
+    let mut approved = None;
+    // More may have been interrupted while the question waited.
+    let resumed = loop {
+        match purser.resume_prompt().await? {
+            None => break Vec::new(),
+            prompt if prompt == approved => break purser.resume(context.host, &context.options).await?,
+            Some(prompt) if context.unless_cancelled(context.host.on_confirm(&prompt)).await?? => {
+                approved = Some(prompt)
+            }
+            Some(_) => return Err(Error::new(ErrorKind::Declined, "declined; the interrupted work stays as it is")),
         }
-        Some(_) => return Err(Error::new(ErrorKind::Declined, "declined; the interrupted work stays as it is")),
     };
     let lines = resumed.iter().map(|operation| match (&operation.error, &operation.result) {
         (Some(error), _) => format!("{}: {error}", operation.description),

@@ -75,6 +75,7 @@ async fn execute(
     }
     keep_key_out(&api, "prompt", &prompt)?;
     let model = model.filter(|model| !model.is_empty());
+    keep_key_out(&api, "model", model.as_deref().unwrap_or_default())?;
     if model.as_ref().is_some_and(|model| model.len() > MAX_MODEL_BYTES || model.contains(char::is_control)) {
         return Err(Refusal::invalid(format!("`model` must be one line of at most {MAX_MODEL_BYTES} bytes")));
     }

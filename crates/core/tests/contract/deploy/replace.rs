@@ -31,7 +31,8 @@ async fn the_successor_starts_then_gets_the_domain_and_only_then_is_the_old_leas
     assert_says(json!(host.events("notice")), &["needs a DNS record: CNAME app-"]);
 
     let plan = &host.seen().plans[0];
-    assert_eq!((plan.action, &plan.replaces[..], &plan.risks[..]), (Action::Replaced, &[old][..], &[][..]));
+    assert_eq!((plan.action, &plan.replaces[..]), (Action::Replaced, &[old][..]));
+    assert_says(&plan.risks[0], &["data-loss", "could not be checked"]);
     let cost = "0.864 PWR a day, in place of 0.0864 PWR";
     assert_says(&plan.text, &["1 x docker-nano -> 1 x docker-small", cost, "starts empty", "share the service names"]);
     assert_says(&plan.text, &["moves to the new lease", "for this app"]);
@@ -52,7 +53,7 @@ async fn other_services_replicas_or_a_provider_replace_too() {
         blog(&world, stack(json!({}))).await;
         assert_eq!(world.up("blog", stack(change), &host).await.unwrap().action, Action::Replaced);
         assert_says(host.seen().plans[0].changes.join("\n"), &[said]);
-        assert_eq!((open(&world).len(), host.seen().plans[0].risks.len()), (1, 0));
+        assert_eq!((open(&world).len(), host.seen().plans[0].risks.len()), (1, 1));
     }
 }
 

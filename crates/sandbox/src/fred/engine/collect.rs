@@ -21,7 +21,7 @@ impl Engine {
     /// Images stay. This goes with [`Sandbox::reset`], and needs nothing from the sandbox's store.
     pub async fn clear(&self, dir: impl AsRef<Path>) -> Result<usize, SandboxError> {
         let site = Site::open(dir.as_ref(), self.clone())?;
-        let cleared = site.remove_all_but(|| Ok(Vec::new())).await;
+        let cleared = site.remove_all_but(|| Ok(Default::default())).await;
         let failed = |cause| SandboxError::Engine { socket: self.socket().to_owned(), cause };
         cleared.map(|(_, count)| count).map_err(|trouble| failed(trouble.to_string()))
     }
@@ -29,7 +29,8 @@ impl Engine {
 
 impl Site {
     pub(super) async fn collect(&self, sandbox: &Sandbox) -> Result<(), Trouble> {
-        let (duties, _) = self.remove_all_but(|| Ok(sandbox.with(|world| world.duties(self))?)).await?;
+        let wanted = || Ok(sandbox.with(|world| (world.duties(self), world.groups_out_of_reach(self)))?);
+        let (duties, _) = self.remove_all_but(wanted).await?;
         for duty in duties.iter().filter(|duty| duty.has_surplus) {
             sandbox.with(|world| world.collected(duty))?;
             if duty.wanted == Holding::Nothing {
@@ -43,11 +44,11 @@ impl Site {
     /// surplus, whatever other processes are doing.
     async fn remove_all_but(
         &self,
-        duties: impl Fn() -> Result<Vec<Duty>, Trouble>,
+        wanted: impl Fn() -> Result<(Vec<Duty>, Vec<String>), Trouble>,
     ) -> Result<(Vec<Duty>, usize), Trouble> {
         let (containers, volumes, networks) = tokio::try_join!(self.containers(), self.volumes(), self.networks())?;
-        let known = duties()?;
-        let kept = wanted_groups(&known);
+        let (known, spared) = wanted()?;
+        let kept = wanted_groups(&known, &spared);
         let surplus: Vec<_> = containers.iter().filter(|container| !kept.contains(container.label(GROUP))).collect();
         let mut count = surplus.len();
         let keeps_data = |container: &Listed| {
@@ -65,7 +66,8 @@ impl Site {
         // Unlike the others, a network can come to be wanted again.
         if !self.outside(&networks, &kept).is_empty() {
             let _lock = self.lock_networks().await?;
-            for name in self.outside(&networks, &wanted_groups(&duties()?)) {
+            let (known, spared) = wanted()?;
+            for name in self.outside(&networks, &wanted_groups(&known, &spared)) {
                 found(self.engine.docker.remove_network(name).await)?;
                 count += 1;
             }
@@ -93,11 +95,11 @@ impl Site {
     }
 }
 
-fn wanted_groups(duties: &[Duty]) -> HashSet<&str> {
+fn wanted_groups<'g>(duties: &'g [Duty], spared: &'g [String]) -> HashSet<&'g str> {
     let groups = duties.iter().flat_map(|Duty { groups, wanted, .. }| match wanted {
         Holding::Containers => vec![&groups.lease, &groups.data, &groups.network],
         Holding::Volumes => vec![&groups.data],
         Holding::Nothing => Vec::new(),
     });
-    groups.map(String::as_str).collect()
+    groups.chain(spared).map(String::as_str).collect()
 }

@@ -85,6 +85,13 @@ impl World<'_> {
         runs(self.store).filter(|(_, run)| self.reaches(run)).filter_map(duty).collect()
     }
 
+    /// What belongs to leases that were started through another socket, which may lead to this very engine.
+    pub(super) fn groups_out_of_reach(&self, site: &Site) -> Vec<String> {
+        let others = runs(self.store).filter(|(_, run)| !self.reaches(run));
+        let groups = others.filter_map(|(uuid, run)| Some(self.groups(site, &self.state().lease(&uuid)?, &run)));
+        groups.flat_map(|Groups { lease, data, network }| [lease, data, network]).collect()
+    }
+
     fn groups(&self, site: &Site, lease: &Lease, run: &Run) -> Groups {
         let group = |identity: String| site.group(&format!("{}/{identity}", self.genesis.chain_id));
         Groups {

@@ -85,6 +85,15 @@ impl Site {
         let listed = settled(|| self.engine.docker.list_containers(Some(options.clone()))).await?;
         let listed = listed.into_iter().filter_map(|container| {
             let labels = container.labels.filter(|labels| self.group_of(labels).is_some())?;
+            // An image that is committed from one of ours hands its labels on, but not the container's name.
+            let is_named = container
+                .names
+                .iter()
+                .flatten()
+                .any(|name| labels.get(GROUP).is_some_and(|group| name.contains(group)));
+            if !is_named && labels.get(INSTANCE).is_some_and(|instance| !instance.is_empty()) {
+                return None;
+            }
             let is_running = container.state.is_some_and(|state| ["running", "paused"].contains(&state.as_ref()));
             Some(Listed { id: container.id?, is_running, labels })
         });
