@@ -2,6 +2,9 @@
 //!
 //! Every flow is a method of [`Purser`]. Nothing here opens a file or a socket, or reads the environment.
 
+// The same types serve a target with threads and one without.
+#![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]
+
 mod apps;
 mod call;
 mod catalog;
