@@ -17,10 +17,4 @@ fi
 mkdir -p "$prefix"
 ln -sf "$(command -v chromium)" "$prefix/chromium"
 
-if cmp -s "$here/package-lock.json" "$prefix/installed-lock.json"; then
-    exit 0
-fi
-cp "$here/package.json" "$here/package-lock.json" "$prefix"
-cd "$prefix"
-npm ci --ignore-scripts --no-audit --no-fund
-cp "$here/package-lock.json" "$prefix/installed-lock.json"
+"$here/../npm-ci.sh" browser

@@ -6,12 +6,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 prefix=$here/../../target/e2e/js
 
 "$here/../browser/install.sh"
-mkdir -p "$prefix"
-if ! cmp -s "$here/package-lock.json" "$prefix/installed-lock.json"; then
-    cp "$here/package.json" "$here/package-lock.json" "$prefix"
-    (cd "$prefix" && npm ci --legacy-peer-deps --ignore-scripts --no-audit --no-fund)
-    cp "$here/package-lock.json" "$prefix/installed-lock.json"
-fi
+npm_config_legacy_peer_deps=true "$here/../npm-ci.sh" js
 
 cd "$here/../../js"
 npm ci --ignore-scripts --no-audit --no-fund
