@@ -2,6 +2,7 @@
 
 mod commands;
 mod failure;
+mod help;
 mod home;
 mod mcp;
 mod output;
@@ -14,7 +15,7 @@ mod wiring;
 
 use std::{env, process::ExitCode};
 
-use clap::{Parser, error::ErrorKind};
+use clap::{FromArgMatches, Parser, error::ErrorKind};
 use purser_core::RiskKind;
 use purser_protocol::text::clean_lines;
 
@@ -66,20 +67,28 @@ enum Command {
     Sandbox(sandbox::Command),
     #[command(flatten)]
     Service(service::Command),
+    /// Print a script that completes purser's commands and flags in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    let Cli { globals, command } = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return misused(&error),
-    };
+    let Cli { globals, command } =
+        match help::command().try_get_matches().and_then(|found| Cli::from_arg_matches(&found)) {
+            Ok(cli) => cli,
+            Err(error) => return misused(&error),
+        };
     let json = globals.json;
-    let outcome = Home::locate().and_then(|home| match command {
-        Command::Apps(command) => commands::run(command, home, globals),
-        Command::Mcp => mcp::run(home, globals),
-        Command::Sandbox(command) => sandbox::run(command, &home, json),
-        Command::Service(command) => service::run(command, &home, &globals),
-    });
+    let outcome = match command {
+        Command::Apps(command) => Home::locate().and_then(|home| commands::run(command, home, globals)),
+        Command::Mcp => Home::locate().and_then(|home| mcp::run(home, globals)),
+        Command::Sandbox(command) => Home::locate().and_then(|home| sandbox::run(command, &home, json)),
+        Command::Service(command) => Home::locate().and_then(|home| service::run(command, &home, &globals)),
+        Command::Completions { shell } => help::completions(shell),
+    };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(json),
@@ -93,9 +102,4 @@ fn misused(error: &clap::Error) -> ExitCode {
     let text = clean_lines(&error.render().to_string());
     let json = env::args_os().any(|argument| argument == "--json");
     Failure::bad_input(text.trim_start_matches("error: ").trim_end()).report(json)
-}
-
-#[test]
-fn the_command_line_is_well_formed() {
-    <Cli as clap::CommandFactory>::command().debug_assert();
 }

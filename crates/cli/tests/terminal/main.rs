@@ -3,6 +3,7 @@
 
 mod approval;
 mod changing;
+mod completions;
 mod compose;
 mod containers;
 mod crowds;
