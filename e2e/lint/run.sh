@@ -10,4 +10,4 @@ cp e2e/lint/eslint.config.mjs "$tools"
 git ls-files -z '*.mjs' '*.js' '*.ts' '*.mts' |
     xargs -0 "$tools/node_modules/.bin/eslint" --max-warnings 0 --config "$tools/eslint.config.mjs"
 "$tools/node_modules/.bin/tsc" --project crates/service/console
-git ls-files -z '*.sh' .ci/run | xargs -0 "$tools/shell/bin/shellcheck"
+git ls-files -z '*.sh' '.ci/*' | xargs -0 "$tools/shell/bin/shellcheck"
