@@ -104,6 +104,7 @@ impl StandIn {
                         sleep(Duration::from_millis(20))
                     }
                 }
+                "queue" => fs::File::open(rest).unwrap().lock_shared().unwrap(),
                 "children" => start_stubborn_children(),
                 "run" => self.use_tools(&[(&self.session.clone(), "execute", "make")]),
                 "edit" => self.use_tools(&[(&self.session.clone(), "edit", rest)]),
