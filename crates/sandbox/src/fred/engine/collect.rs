@@ -1,6 +1,6 @@
 //! Removing what is ours and no longer wanted.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{collections::HashSet, fs, path::Path, sync::atomic::Ordering};
 
 use bollard::query_parameters::{ListNetworksOptions, ListVolumesOptions, RemoveVolumeOptions};
 use futures_util::future::try_join_all;
@@ -29,6 +29,7 @@ impl Engine {
 
 impl Site {
     pub(super) async fn collect(&self, sandbox: &Sandbox) -> Result<(), Trouble> {
+        self.has_collected.store(false, Ordering::Relaxed);
         let wanted = || Ok(sandbox.with(|world| (world.duties(self), world.groups_out_of_reach(self)))?);
         let (duties, _) = self.remove_all_but(wanted).await?;
         for duty in duties.iter().filter(|duty| duty.has_surplus) {
@@ -37,6 +38,7 @@ impl Site {
                 _ = fs::remove_file(self.lock_path(&duty.groups.lease));
             }
         }
+        self.has_collected.store(true, Ordering::Relaxed);
         Ok(())
     }
 
@@ -60,12 +62,13 @@ impl Site {
         }))
         .await?;
         for name in self.outside(&volumes, &kept) {
+            let _lock = self.lock_making().await?;
             self.remove_volume(name).await?;
             count += 1;
         }
         // Unlike the others, a network can come to be wanted again.
         if !self.outside(&networks, &kept).is_empty() {
-            let _lock = self.lock_networks().await?;
+            let _lock = self.lock_making().await?;
             let (known, spared) = wanted()?;
             for name in self.outside(&networks, &wanted_groups(&known, &spared)) {
                 found(self.engine.docker.remove_network(name).await)?;

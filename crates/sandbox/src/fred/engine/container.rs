@@ -53,6 +53,7 @@ impl Launcher<'_> {
     pub(super) async fn create(&self, instance: Instance<'_>, previous: Option<&Container>) -> Result<(), Trouble> {
         let Instance { unit: Unit { service, memory_mib, .. }, setup, .. } = instance;
         let network = &self.order.groups.network;
+        let _lock = self.site.lock_making().await?;
         let (binds, tmpfs) = self.mounts(instance).await?;
         let host = HostConfig {
             readonly_rootfs: Some(true),

@@ -126,9 +126,10 @@ impl World<'_> {
         run.is_some_and(|run| is_launching(&run, &self.workload(&order.lease)))
     }
 
-    pub(super) fn launched(&mut self, order: &Order, outcome: Result<Vec<Container>, Death>) {
-        let (Some(lease), Some(mut run)) = (self.state().lease(&order.lease), self.run(&order.lease)) else { return };
-        let Some(launch) = run.launch.take().filter(|_| self.awaits(order)) else { return };
+    /// Says whether the launch was still awaited.
+    pub(super) fn launched(&mut self, order: &Order, outcome: Result<Vec<Container>, Death>) -> bool {
+        let Some((lease, mut run)) = self.state().lease(&order.lease).zip(self.run(&order.lease)) else { return false };
+        let Some(launch) = run.launch.take().filter(|_| self.awaits(order)) else { return false };
         let mut workload = self.workload(&order.lease);
         let is_restoring = run.source.is_some() && workload.releases.is_empty();
         let outcome = outcome.map(|containers| run.containers = containers).map_err(|Death { cause, logs }| {
@@ -148,6 +149,7 @@ impl World<'_> {
         }
         self.save_run(&order.lease, &run);
         self.save_workload(&order.lease, &workload);
+        true
     }
 
     /// One of the containers that were steady has stopped.

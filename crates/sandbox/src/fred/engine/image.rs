@@ -67,7 +67,9 @@ impl Launcher<'_> {
 
     /// Reads the whole image once, since Podman hides owners in a copy of single folders.
     async fn read_layout(&self, image: &str, volumes: Vec<String>) -> Result<Layout, Trouble> {
+        let lock = self.site.lock_making().await?;
         let id = self.create_idle(image, Vec::new()).await?;
+        drop(lock);
         let chunks = self.site.engine.docker.export_container(&id).map_err(io::Error::other);
         let mut stream = StreamReader::new(Box::pin(chunks));
         // The reader blocks, so it gets the bytes through a pipe, which closes if this launch is called off.

@@ -68,14 +68,20 @@ pub(super) fn spawn(
     let (site, sandbox, lease) = (site.clone(), sandbox.clone(), duty.lease.clone());
     let (is_resting, mut resting) = watch::channel(false);
     tokio::spawn(async move {
-        let _lock = lock;
+        let (_lock, mut is_recorded) = (lock, true);
         while let Ok(Some(order)) = sandbox.with(|world| world.launch_order(&site, &lease)) {
             let launcher = Launcher { site: &site, sandbox: &sandbox, order: &order, is_resting: &is_resting };
-            if let Err(trouble) = Box::pin(launcher.carry_out()).await {
+            let outcome = Box::pin(launcher.carry_out()).await;
+            is_recorded = matches!(outcome, Ok(true));
+            if let Err(trouble) = outcome {
                 site.engine.say(format!("the containers could not be started, for now: {trouble}"));
                 launcher.rest();
                 sleep(RESPITE).await;
             }
+        }
+        if !is_recorded {
+            // Whoever ended the lease has missed what was made since. If this fails, the next check tries again.
+            _ = site.collect(&sandbox).await;
         }
     });
     Ok(Some(async move { _ = resting.wait_for(|is_resting| *is_resting).await }))
@@ -93,7 +99,8 @@ impl Launcher<'_> {
         labels
     }
 
-    async fn carry_out(&self) -> Result<(), Trouble> {
+    /// Says whether its outcome was recorded, which it is not if the launch was called off.
+    async fn carry_out(&self) -> Result<bool, Trouble> {
         let (mut launch, begun) = (pin!(self.launch()), Instant::now());
         let outcome = loop {
             tokio::select! {
@@ -101,8 +108,13 @@ impl Launcher<'_> {
                 () = sleep(POLL) => {}
             }
             if !self.sandbox.with(|world| world.awaits(self.order)).unwrap_or(false) {
-                // The lease has ended, or the sandbox was reset. Whoever did that may have missed a new container.
-                return self.remove_containers(|_| true).await;
+                // The lease has ended, or the sandbox was reset. A request that is dropped may still land, so whatever
+                // is being made is finished first.
+                tokio::select! {
+                    _ = launch => {}
+                    lock = self.site.lock_making() => drop(lock?),
+                }
+                return self.remove_containers(|_| true).await.map(|()| false);
             } else if begun.elapsed() > LIMIT {
                 break Err(Halt::Failed(Cause::Timeout, None));
             }
@@ -193,7 +205,7 @@ impl Launcher<'_> {
                 site.remove_volume(&name).await?;
             }
         }
-        let _lock = site.lock_networks().await?;
+        let _lock = site.lock_making().await?;
         if !site.networks().await?.iter().any(|(name, _)| *name == groups.network) {
             let (name, labels) = (groups.network.clone(), Some(site.labels(&groups.network)));
             site.engine.docker.create_network(NetworkCreateRequest { name, labels, ..Default::default() }).await?;

@@ -5,6 +5,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::atomic::AtomicBool,
     time::Duration,
 };
 
@@ -36,6 +37,8 @@ pub(super) struct Site {
     folder: PathBuf,
     owner: String,
     is_podman: OnceCell<bool>,
+    /// Whether this handle's last collection ran to its end. Until one has, a killed process may have left anything.
+    pub(super) has_collected: AtomicBool,
 }
 
 /// One of this sandbox's containers, as the engine lists it.
@@ -58,7 +61,7 @@ impl Site {
         // The token tells apart machines that share an engine, and the path tells a folder from its copy.
         let token = token(&folder.join("engine")).map_err(unusable)?;
         let owner = short_hash([&token, folder.as_os_str().as_encoded_bytes()].concat());
-        Ok(Self { engine, folder, owner, is_podman: OnceCell::new() })
+        Ok(Self { engine, folder, owner, is_podman: OnceCell::new(), has_collected: AtomicBool::new(false) })
     }
 
     /// The name of a group, given all that makes it unique within this sandbox.
@@ -148,10 +151,13 @@ impl Site {
         }
     }
 
-    /// Held while a network is made or removed, so that none is removed on the strength of an older state.
-    pub(super) async fn lock_networks(&self) -> Result<File, Trouble> {
+    /// Held while anything is made, and while a volume or a network is removed.
+    ///
+    /// So no network is removed on the strength of an older state. Nor does a volume go just before its container is
+    /// made, for the engine would make it again without our labels.
+    pub(super) async fn lock_making(&self) -> Result<File, Trouble> {
         loop {
-            if let Some(lock) = self.try_lock("networks")? {
+            if let Some(lock) = self.try_lock("making")? {
                 return Ok(lock);
             }
             tokio::time::sleep(Duration::from_millis(100)).await;

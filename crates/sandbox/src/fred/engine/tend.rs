@@ -42,8 +42,6 @@ pub(crate) struct Tender {
 
 #[derive(Default)]
 struct Pace {
-    /// Whether this handle has looked for what killed processes left behind.
-    has_collected: bool,
     next_look: Option<Instant>,
     next_try: Option<Instant>,
 }
@@ -124,13 +122,13 @@ impl Tender {
     }
 
     async fn check(&self, sandbox: &Sandbox, duties: &[Duty], pace: &mut Pace) -> Result<(), Trouble> {
-        let mut has_surplus = !pace.has_collected || duties.iter().any(|duty| duty.has_surplus);
+        let mut has_surplus =
+            !self.site.has_collected.load(Ordering::Relaxed) || duties.iter().any(|duty| duty.has_surplus);
         if pace.next_look.is_none_or(|time| Instant::now() >= time) {
             has_surplus |= self.notice_deaths(sandbox, duties).await?;
             pace.next_look = Some(Instant::now() + LOOK_EVERY);
         }
         if has_surplus {
-            pace.has_collected = true;
             self.site.collect(sandbox).await?;
         }
         Ok(())
