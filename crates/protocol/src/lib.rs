@@ -12,6 +12,7 @@ pub mod guard;
 mod http;
 mod ids;
 mod keys;
+mod local_images;
 pub mod manifest;
 pub mod proto;
 pub mod provider;
@@ -24,6 +25,7 @@ pub use clock::Clock;
 pub use http::{Http, Method, Request, Response, TransportError, TransportFault, Trust};
 pub use ids::{LeaseUuid, MetaHash, ParseError, ProviderUuid, SkuUuid, TxHash};
 pub use keys::{KeySigner, Mnemonic, PublicKey, SignRequest, Signed, Signer, SignerAccount, SignerError};
+pub use local_images::{LocalImage, LocalImages};
 
 /// `Send + Sync` natively, and nothing on WebAssembly, where hosts hold JavaScript values.
 #[cfg(not(target_arch = "wasm32"))]

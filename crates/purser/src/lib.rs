@@ -16,9 +16,9 @@ pub use purser_native::load_chain_denom_map;
 /// Ids, amounts, keys and the traits through which the flows reach the world.
 pub mod protocol {
     pub use purser_protocol::{
-        Address, Amount, Clock, Coin, Decimal, Denom, GasPrice, Http, KeySigner, LeaseUuid, MetaHash, Method, Mnemonic,
-        ParseError, ProviderUuid, PublicKey, Request, Response, Shared, SignRequest, Signed, Signer, SignerAccount,
-        SignerError, SkuUuid, TransportError, TransportFault, Trust, TxHash,
+        Address, Amount, Clock, Coin, Decimal, Denom, GasPrice, Http, KeySigner, LeaseUuid, LocalImage, LocalImages,
+        MetaHash, Method, Mnemonic, ParseError, ProviderUuid, PublicKey, Request, Response, Shared, SignRequest,
+        Signed, Signer, SignerAccount, SignerError, SkuUuid, TransportError, TransportFault, Trust, TxHash,
     };
 
     /// What the chain says of leases, offers and transactions.

@@ -15,7 +15,7 @@ pub(crate) use network::{NetworkName, address_prefix, points_at_sandbox};
 use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
-use purser_sandbox::{CHAIN_ID_PREFIX, Options};
+use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
 pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
@@ -30,17 +30,18 @@ pub(crate) enum Records {
 /// Sends no request and unlocks no key.
 pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Result<Purser, Failure> {
     let config = Config::read(home)?;
-    let Wires { network, http, signer, fred, containers } = match Choice::make(globals.network, &config)? {
+    let Wires { network, http, signer, fred, embedded } = match Choice::make(globals.network, &config)? {
         Choice::Sandbox => sandbox(home)?,
         Choice::Node(node) => Wires {
             http: Arc::new(http::guarded(&node.network.rpc_url)?),
             signer: wallet::signer(&config, &node.network.address_prefix)?,
             network: node.network,
             fred: node.fred,
-            containers: None,
+            embedded: None,
         },
     };
     let (limits, is_sandbox) = (limits::read(home, &network.denoms)?, network.chain_id.starts_with(CHAIN_ID_PREFIX));
+    let (sandbox, containers) = embedded.unzip();
     if is_sandbox {
         let containers = containers.map_or_else(|| crate::sandbox::served().map(str::to_owned), Ok)?;
         output::say(style(format!("This is the sandbox: play money, and {containers}")).for_stderr().dim());
@@ -57,10 +58,14 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         .with_fred_compatibility(fred)
         .with_limits(limits)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
-    Ok(match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
+    let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,
         true if is_sandbox => purser.with_sandbox_image_check(http::logged(Arc::new(http::for_registries()?))),
         true => purser.with_image_check(),
+    };
+    Ok(match sandbox {
+        Some(sandbox) => purser.with_local_images(sandbox),
+        None => purser,
     })
 }
 
@@ -70,8 +75,8 @@ struct Wires {
     http: Arc<dyn Http>,
     signer: LazySigner,
     fred: FredCompatibility,
-    /// What becomes of containers, in a sandbox that this process runs.
-    containers: Option<String>,
+    /// The sandbox that this process runs, and what becomes of its containers.
+    embedded: Option<(Arc<Sandbox>, String)>,
 }
 
 fn sandbox(home: &Home) -> Result<Wires, Failure> {
@@ -81,11 +86,12 @@ fn sandbox(home: &Home) -> Result<Wires, Failure> {
     network.denoms = DenomMap::manifest();
     let (mnemonic, prefix) = (sandbox.mnemonic(), network.address_prefix.clone());
     let signer = LazySigner::new(move || KeySigner::from_mnemonic(&mnemonic, &prefix));
+    let sandbox = Arc::new(sandbox);
     Ok(Wires {
         network,
         signer,
         fred: sandbox.fred_compatibility(),
-        http: Arc::new(sandbox),
-        containers: Some(containers),
+        http: sandbox.clone(),
+        embedded: Some((sandbox, containers)),
     })
 }

@@ -101,7 +101,7 @@ fn a_real_registry_tells_what_exists_runs_and_persists() {
     let registry = Registry::start(&user, "");
     for types in [OCI, DOCKER] {
         for (architectures, volume, says) in [
-            (&["amd64"][..], "/data", "The data of `db` lasts only on a size that has disk"),
+            (&["amd64"][..], "/data", "keeps /data in `db`"),
             (&["arm64", "amd64"], "/srv", "(ephemeral-data): `db` expects /data to persist"),
             (&["arm64"], "/data", "only for linux/arm64."),
             (&["arm64", "s390x"], "/data", "only for linux/arm64, linux/s390x."),

@@ -14,8 +14,7 @@ use crate::{
     field::listed,
 };
 
-const PERSISTENCE: &str = "a volume starts empty, and lasts only under a VOLUME of the image, on a size with disk; \
-                           the plan looks at the image";
+const PERSISTENCE: &str = "a volume starts empty, and must be under a VOLUME of the image";
 
 const HOST_FOLDERS: &str = "/proc /sys /dev /run /var/run /lib/modules /usr/src /var/lib/docker /var/log /etc/ssl";
 const DATA_WORDS: &str = "data db database pgdata appdata storage uploads media logs cache backup backups volumes";

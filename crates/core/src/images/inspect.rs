@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use purser_protocol::{Http, MetaHash, manifest::ImageRef, text::clean};
+use purser_protocol::{Http, LocalImage, MetaHash, manifest::ImageRef, text::clean};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -18,11 +18,13 @@ const CONFIGURATIONS: [&str; 3] = [
     "application/octet-stream",
 ];
 
-/// An image that a provider can pull and run.
+/// An image that a provider can pull and run, or that the sandbox has at hand.
 #[derive(Clone)]
 pub(super) struct Image {
     /// Its `VOLUME`s, as written.
     pub(super) volumes: Vec<String>,
+    /// What a container engine said of it, in place of a registry.
+    pub(super) local: Option<LocalImage>,
 }
 
 #[derive(Clone)]
@@ -106,7 +108,8 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     if !platform.suits() {
         return Err(Unseen::Refused(Refusal::Platforms([platform.name()].into())));
     }
-    Ok(Image { volumes: config.and_then(|settings| settings.volumes).unwrap_or_default().into_keys().collect() })
+    let volumes = config.and_then(|settings| settings.volumes).unwrap_or_default().into_keys().collect();
+    Ok(Image { volumes, local: None })
 }
 
 /// The entry for linux/amd64, the plainest variant first; else one that names no platform.

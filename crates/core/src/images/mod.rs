@@ -13,7 +13,7 @@ use std::{
 
 use futures_util::future::{Either, select};
 use inspect::{Image, Refusal, Unseen};
-use purser_protocol::{Clock, Http, manifest::ImageRef};
+use purser_protocol::{Clock, Http, LocalImages, manifest::ImageRef};
 
 use crate::Purser;
 
@@ -27,6 +27,7 @@ pub(crate) struct ImageCheck {
     http: Arc<dyn Http>,
     /// Whether an image that no provider could pull stops the plan.
     is_strict: bool,
+    local: Option<Arc<dyn LocalImages>>,
     /// Each with the time until which it holds.
     recent: Mutex<HashMap<ImageRef, (Sighting, Duration)>>,
 }
@@ -37,7 +38,7 @@ impl Purser {
     /// An image that is missing, private or not for linux/amd64 fails the plan. A registry that does not
     /// answer within five seconds is a warning.
     pub fn with_image_check(mut self) -> Self {
-        self.images = Some(ImageCheck { http: self.http.clone(), is_strict: true, recent: Mutex::default() });
+        self.images = Some(ImageCheck::new(self.http.clone(), true));
         self
     }
 
@@ -45,13 +46,31 @@ impl Purser {
     ///
     /// An image may exist only in the sandbox's container engine, so one that cannot be pulled is a warning.
     pub fn with_sandbox_image_check(mut self, http: Arc<dyn Http>) -> Self {
-        self.images = Some(ImageCheck { http, is_strict: false, recent: Mutex::default() });
+        self.images = Some(ImageCheck::new(http, false));
+        self
+    }
+
+    /// Has the image check, if it is on by now, read the images that `local` has from there and not from a registry.
+    ///
+    /// The plan warns that a real provider may be unable to pull them. A sandbox with an engine is such a source.
+    pub fn with_local_images(mut self, local: Arc<dyn LocalImages>) -> Self {
+        self.images = self.images.map(|check| ImageCheck { local: Some(local), ..check });
         self
     }
 }
 
 impl ImageCheck {
-    async fn look(&self, image: &ImageRef, clock: &dyn Clock) -> Sighting {
+    fn new(http: Arc<dyn Http>, is_strict: bool) -> Self {
+        Self { http, is_strict, local: None, recent: Mutex::default() }
+    }
+
+    /// An engine's answer is not kept, since the next build changes it.
+    async fn look(&self, image: &ImageRef, written: &str, clock: &dyn Clock) -> Sighting {
+        if let Some(engine) = &self.local
+            && let Some(local) = engine.local_image(written).await
+        {
+            return Ok(Image { volumes: local.volumes.clone(), local: Some(local) });
+        }
         let known = self.recent(clock).get(image).map(|(sighting, _)| sighting.clone());
         if let Some(sighting) = known {
             return sighting;

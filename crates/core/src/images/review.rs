@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use futures_util::future::join_all;
 use indexmap::{IndexMap, IndexSet};
 use purser_protocol::{
+    LocalImage,
     manifest::{ImageRef, Service},
     text::{clean, clean_to},
 };
@@ -14,6 +15,8 @@ use crate::{Error, Plan, Risk, RiskKind, session::Session, spec::AppSpec};
 
 /// How many paths or platforms one message lists.
 const MAX_LISTED: usize = 8;
+const NEEDS_DISK: &str =
+    "Data lasts only on a size that has disk, and the chain does not say which sizes do: ask the provider.";
 
 #[derive(Default)]
 pub(crate) struct Review {
@@ -28,8 +31,8 @@ struct Subject {
     name: String,
     written: String,
     image: ImageRef,
-    /// The image that it runs now, if that is another.
-    replaced: Option<ImageRef>,
+    /// The image that it runs now, if that is another, and its name as it was written.
+    replaced: Option<(ImageRef, String)>,
     expected: Vec<String>,
 }
 
@@ -59,7 +62,7 @@ impl Session<'_> {
     pub(crate) async fn image_volumes(&self, running: Vec<(String, String)>) -> Option<Vec<(String, String)>> {
         let check = self.images.as_ref()?;
         let look = async |(service, image): (String, String)| {
-            let image = check.look(&image.parse().ok()?, &*self.clock).await.ok()?;
+            let image = check.look(&image.parse().ok()?, &image, &*self.clock).await.ok()?;
             Some(image.volumes.iter().map(|volume| (service.clone(), volume.clone())).collect::<Vec<_>>())
         };
         let mut looks = Vec::new();
@@ -72,42 +75,46 @@ impl Session<'_> {
     async fn review(&self, subjects: Vec<Subject>) -> Review {
         let mut sightings = HashMap::new();
         if let Some(check) = &self.images {
-            let images = subjects.iter().flat_map(|subject| [&subject.image].into_iter().chain(&subject.replaced));
-            let images: IndexSet<_> = images.collect();
-            let looks: Vec<_> = images.iter().map(|image| check.look(image, &*self.clock)).collect();
-            sightings.extend(images.into_iter().zip(join_all(looks).await));
+            let mut images = IndexMap::new();
+            for Subject { image, written, replaced, .. } in &subjects {
+                images.insert(image, written);
+                images.extend(replaced.iter().map(|(image, written)| (image, written)));
+            }
+            let looks: Vec<_> = images.iter().map(|(image, name)| check.look(image, name, &*self.clock)).collect();
+            sightings.extend(images.into_keys().zip(join_all(looks).await));
         }
         let found = |image: &ImageRef| sightings.get(image).and_then(|sighting| sighting.as_ref().ok());
         let mut review = Review::default();
         review.judge_access(&subjects, &sightings, self.images.as_ref().is_some_and(|check| check.is_strict));
-        let (mut unchecked, mut keepers) = (Vec::new(), Vec::new());
+        let (mut kept, mut unchecked, mut needs_disk) = (Vec::new(), Vec::new(), false);
         for subject in &subjects {
-            let (image, replaced) = (found(&subject.image), subject.replaced.as_ref().map(found));
+            let (image, replaced) = (found(&subject.image), subject.replaced.as_ref().map(|(old, _)| found(old)));
             review.risks.extend(image.and_then(|image| ephemeral(subject, image)));
             review.risks.extend(image.zip(replaced.flatten()).and_then(|(new, old)| left_behind(subject, old, new)));
             let is_in_doubt = match image {
                 Some(_) => matches!(replaced, Some(None)),
                 None => !subject.expected.is_empty() || replaced.is_some(),
             };
-            let keeps_data = !subject.expected.is_empty() || image.is_some_and(|image| !image.volumes.is_empty());
+            let volumes = image.map(|image| &image.volumes).filter(|volumes| !volumes.is_empty());
+            kept.extend(volumes.map(|volumes| format!("{} in {}", list(volumes), subject.name)));
             unchecked.extend(is_in_doubt.then_some(&subject.name));
-            keepers.extend(keeps_data.then_some(&subject.name));
+            needs_disk |= volumes.is_some() || image.is_none() && !subject.expected.is_empty();
+        }
+        let mut sentences = Vec::new();
+        if !kept.is_empty() {
+            let kept = kept.join("; ");
+            sentences.push(format!("A restart or an update keeps {kept}, and nothing outside an image's VOLUMEs."));
         }
         if !unchecked.is_empty() {
             let why = if self.images.is_some() { "an image could not be read" } else { "the image check is off" };
-            review.warnings.push(format!(
-                "Persistence was not checked for {}, because {why}. Data lasts only under a path that the image \
-                 declares as a VOLUME, and only while later images declare the same path.",
+            sentences.push(format!(
+                "Persistence was not checked for {}, because {why}: a path lasts only while the image declares it as \
+                 a VOLUME.",
                 list(unchecked)
             ));
         }
-        if !keepers.is_empty() {
-            review.warnings.push(format!(
-                "The data of {} lasts only on a size that has disk. The chain does not say which sizes do: ask the \
-                 provider.",
-                list(keepers)
-            ));
-        }
+        sentences.extend(needs_disk.then(|| NEEDS_DISK.to_owned()));
+        review.warnings.extend((!sentences.is_empty()).then(|| sentences.join(" ")));
         review
     }
 }
@@ -115,9 +122,10 @@ impl Session<'_> {
 impl Subject {
     fn new(name: &str, written: &str, expected: Vec<String>, running: &[(String, String)]) -> Option<Self> {
         let image = written.parse().ok()?;
-        let now = running.iter().find(|(running, _)| running == name).and_then(|(_, image)| image.parse().ok());
+        let now = running.iter().find(|(running, _)| running == name).map(|(_, image)| image);
+        let now = now.and_then(|written| Some((written.parse().ok()?, written.clone())));
         let (name, written) = (format!("`{}`", clean(name)), clean_to(written, 400));
-        Some(Self { name, written, replaced: now.filter(|now| *now != image), expected, image })
+        Some(Self { name, written, replaced: now.filter(|(now, _)| *now != image), expected, image })
     }
 }
 
@@ -131,12 +139,21 @@ impl Review {
 
     fn judge_access(&mut self, subjects: &[Subject], sightings: &HashMap<&ImageRef, Sighting>, is_strict: bool) {
         let (mut refused, mut unknown) = (IndexSet::new(), IndexMap::<_, IndexSet<_>>::new());
+        let mut at_hand = IndexSet::new();
         for Subject { written, image, .. } in subjects {
             match sightings.get(image) {
+                Some(Ok(Image { local: Some(local), .. })) => _ = at_hand.insert(describe(written, local)),
                 Some(Err(Unseen::Refused(refusal))) => _ = refused.insert(format!("{written} {}", explain(refusal))),
                 Some(Err(Unseen::Unknown(why))) => _ = unknown.entry(why).or_default().insert(written),
                 _ => {}
             }
+        }
+        if !at_hand.is_empty() {
+            self.warnings.push(format!(
+                "Read from your container engine, with no registry asked: {}. A real provider could not pull an image \
+                 that is local only, so publish it first, for linux/amd64.",
+                list(&at_hand)
+            ));
         }
         let unknown = unknown.into_iter().map(|(why, images)| (why, list(images)));
         self.warnings.extend(unknown.map(|(why, images)| format!("The registry could not vouch for {images}: {why}.")));
@@ -153,6 +170,14 @@ impl Review {
                 ));
         }
     }
+}
+
+/// Such as `site:1 (linux/amd64; USER 101; EXPOSE 8080/tcp)`.
+fn describe(written: &str, LocalImage { platform, volumes, user, ports, .. }: &LocalImage) -> String {
+    let declared = [("VOLUME", volumes.join(" ")), ("USER", user.clone()), ("EXPOSE", ports.join(" "))];
+    let declared = declared.into_iter().filter(|(_, value)| !value.is_empty());
+    let declared: String = declared.map(|(instruction, value)| format!("; {instruction} {value}")).collect();
+    format!("{written} ({platform}{declared})")
 }
 
 fn explain(refusal: &Refusal) -> String {

@@ -7,7 +7,9 @@ use std::{
 
 use async_trait::async_trait;
 use purser_core::{Error, ErrorKind, Plan, Policy, Purser, RiskKind, spec::AppSpec};
-use purser_protocol::{Clock, Http, MetaHash, Request, Response, TransportError, TransportFault, Trust};
+use purser_protocol::{
+    Clock, Http, LocalImage, LocalImages, MetaHash, Request, Response, TransportError, TransportFault, Trust,
+};
 use serde_json::Value;
 
 use crate::support::*;
@@ -138,7 +140,7 @@ async fn images_are_read_side_by_side_and_once_and_the_token_stays_with_its_regi
     let plan = plan(&purser, stack(json!({}))).await.unwrap();
     assert_eq!(registry.world.clock.elapsed() - start, seconds(3), "the longer image's six requests");
     assert_eq!((plan.warnings.len(), plan.risks.len()), (1, 0));
-    assert_says(&plan.text, &["The data of `db` lasts only on a size that has disk", "does not say which"]);
+    assert_says(&plan.text, &["keeps /var/lib/postgresql/data/ in `db`", "a size that has disk", "does not say which"]);
     Box::pin(purser.deploy_app(stack(json!({})), &Host::new(), &Default::default())).await.unwrap();
 
     let asked = registry.asked();
@@ -255,7 +257,30 @@ async fn an_update_whose_image_moves_a_volume_risks_the_data() {
 #[tokio::test(start_paused = true)]
 async fn without_the_check_a_plan_says_that_persistence_is_unknown() {
     let plan = World::new().plan(database("postgres:17", "/data")).await.unwrap();
-    assert_says(plan.text, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);
+    let [warning] = plan.warnings.try_into().unwrap();
+    assert_says(warning, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_image_in_a_local_engine_is_judged_without_its_registry() {
+    struct Engine;
+    #[async_trait]
+    impl LocalImages for Engine {
+        async fn local_image(&self, name: &str) -> Option<LocalImage> {
+            let mut image = LocalImage::default();
+            (image.platform, image.user) = ("linux/arm64".into(), "\x1b[2Jpg".into());
+            (image.volumes, image.ports) = (vec!["/data".into()], vec!["5432/tcp".into()]);
+            (name == "mine:1").then_some(image)
+        }
+    }
+    let registry = Registry::new();
+    let purser = registry.purser().with_local_images(Arc::new(Engine));
+    let text = plan(&purser, database("mine:1", "/srv")).await.unwrap().text;
+    assert_says(&text, &["mine:1 (linux/arm64; VOLUME /data; USER ", "pg; EXPOSE 5432/tcp)", "local only"]);
+    assert_says(&text, &["keeps /data in `db`", "`db` expects /srv to persist"]);
+    assert!(registry.asked().is_empty() && !text.contains('\x1b'));
+    assert_eq!(plan(&purser, of("nginx:1.27")).await.unwrap().warnings, [""; 0]);
+    assert!(!registry.asked().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,9 +8,10 @@ use purser_protocol::manifest::Service;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{
-    Trouble, found,
+    Trouble,
     launch::Launcher,
     layout::{Layout, Owner, clean_path},
+    local::pulled_key,
 };
 use crate::fred::containers::image;
 
@@ -30,15 +31,15 @@ impl Launcher<'_> {
     pub(super) async fn fetch(&self, service: &Service) -> Result<(String, ImageInspect), Trouble> {
         let engine = &self.site.engine;
         let image = image(service).ok_or_else(|| Trouble::Refused("the image's name is not valid".to_owned()))?;
-        // Podman files what it builds under `localhost`, and finds it only by the short name.
-        for name in [image.to_string(), service.image.clone()] {
-            if let Some(inspected) = found(engine.docker.inspect_image(&name).await)? {
-                return Ok((name, inspected));
-            }
+        if let Some(present) = engine.find_image(&image, &service.image).await? {
+            return Ok(present);
         }
         self.rest();
         engine.pull(&image).await?;
-        Ok((image.to_string(), engine.docker.inspect_image(&image.to_string()).await?))
+        let inspected = engine.docker.inspect_image(&image.to_string()).await?;
+        self.sandbox
+            .with(|world| world.store.save(&pulled_key(&image), &inspected.id.as_deref().unwrap_or_default()))?;
+        Ok((image.to_string(), inspected))
     }
 
     pub(super) async fn set_up(

@@ -10,6 +10,7 @@ mod health;
 mod image;
 mod launch;
 mod layout;
+mod local;
 mod logs;
 mod pull;
 mod site;

@@ -79,6 +79,10 @@ impl Sandbox {
 }
 
 impl Tender {
+    pub(super) fn engine(&self) -> &Engine {
+        &self.site.engine
+    }
+
     /// A short command is all the time that unfinished work may get, so its first request waits for that.
     pub(crate) async fn before(&self, sandbox: &Sandbox) {
         if !self.has_keeper.load(Ordering::Relaxed) {
