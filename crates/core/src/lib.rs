@@ -53,7 +53,7 @@ pub use close::{CloseResult, StopOutcome};
 pub use credit::{CreditReport, FundResult};
 pub use denoms::DenomMap;
 pub use deploy::{Action, DeployResult, PartialFailure, Recovery, RecoveryOption, UpResult};
-pub use doctor::{AppStatus, Finding, PublishedPort, Report, Severity, Topic};
+pub use doctor::{AppStatus, Finding, PublishedPort, Report, Severity, Topic, remedy_for_log};
 pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use error::{Error, ErrorKind, Inclusion, Receipt, Reconciliation, Shortfall, Step, Submission};
 pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};

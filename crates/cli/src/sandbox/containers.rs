@@ -51,7 +51,7 @@ impl Containers {
             return Ok(Self::Simulated(None));
         }
         match find(variables::text("DOCKER_HOST")?.as_deref(), usual_sockets) {
-            Ok(engine) => Ok(Self::Real(engine.on_notice(show))),
+            Ok(engine) => Ok(Self::Real(engine.on_notice(show).with_remedies(purser_core::remedy_for_log))),
             Err(why) if mode == Mode::Auto => Ok(Self::Simulated(Some(why))),
             Err(why) => Err(Failure::failed(FAILED, format!("{VARIABLE} is on, but {why}"))
                 .hint(format!("start Docker or Podman's API service, or set {VARIABLE}=off to simulate containers"))),

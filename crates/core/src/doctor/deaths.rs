@@ -29,11 +29,14 @@ const VITAL: [&str; 12] =
 /// failed count. A line to add is valid in a Compose file and in an app spec, and has only plain characters.
 pub(crate) fn usual_death(logs: &IndexMap<String, String>, runs_again: bool) -> Option<String> {
     let mut dead = logs.iter().filter(|(container, _)| !runs_again || container.starts_with(FAILED));
-    dead.find_map(|(container, log)| {
-        let name = container.trim_start_matches(FAILED).split('/').next().filter(|name| is_plain(name));
-        let service = name.map_or_else(|| "the service".to_owned(), |name| format!("the service `{name}`"));
-        log.lines().rev().find_map(|line| remedy(line, &service))
-    })
+    dead.find_map(|(container, log)| remedy_for_log(container, log))
+}
+
+/// What to change, if the log of a dead container, such as `web/0`, shows that a provider's restrictions killed it.
+pub fn remedy_for_log(container: &str, log: &str) -> Option<String> {
+    let name = container.trim_start_matches(FAILED).split('/').next().filter(|name| is_plain(name));
+    let service = name.map_or_else(|| "the service".to_owned(), |name| format!("the service `{name}`"));
+    log.lines().rev().find_map(|line| remedy(line, &service))
 }
 
 fn remedy(line: &str, service: &str) -> Option<String> {

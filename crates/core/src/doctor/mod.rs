@@ -7,6 +7,7 @@ pub(crate) mod logs;
 mod markdown;
 mod remedies;
 
+pub use deaths::remedy_for_log;
 pub(crate) use deaths::usual_death;
 use examine::{Depth, Examination};
 pub(crate) use findings::failures_left;

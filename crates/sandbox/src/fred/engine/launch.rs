@@ -144,16 +144,21 @@ impl Launcher<'_> {
                 let lines = log.lines().skip(log.lines().count().saturating_sub(5));
                 lines.for_each(|line| self.site.engine.say(format!("{name} | {}", self.without_env(line))));
             }
+            if let Some(hint) =
+                logs.iter().find_map(|(name, log)| (self.site.engine.remedy)(name, &self.without_env(log)))
+            {
+                self.site.engine.say(format!("hint: {hint}"));
+            }
         }
         Ok(Death { cause, logs })
     }
 
     /// Any value may be a secret, unless it is too short to be one.
-    fn without_env(&self, line: &str) -> String {
+    fn without_env(&self, text: &str) -> String {
         let values = self.order.units.iter().flat_map(|unit| unit.service.env.values());
         let mut values: Vec<_> = values.flat_map(|value| value.lines()).filter(|value| value.len() >= 4).collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        values.iter().fold(line.to_owned(), |line, value| line.replace(value, purser_protocol::text::REDACTED))
+        values.iter().fold(text.to_owned(), |text, value| text.replace(value, purser_protocol::text::REDACTED))
     }
 
     async fn launch(&self) -> Result<Vec<Container>, Halt> {

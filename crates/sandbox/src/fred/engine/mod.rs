@@ -38,6 +38,7 @@ pub struct Engine {
     docker: Docker,
     socket: String,
     listener: Arc<dyn Fn(&str) + Send + Sync>,
+    remedy: fn(&str, &str) -> Option<String>,
 }
 
 /// Why an engine cannot be used.
@@ -66,7 +67,7 @@ impl Engine {
         };
         let answer = thread::scope(|scope| scope.spawn(ping).join());
         answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|why| unusable(why.to_string()))?;
-        Ok(Self { docker, socket: path.to_owned(), listener: Arc::new(|_| {}) })
+        Ok(Self { docker, socket: path.to_owned(), listener: Arc::new(|_| {}), remedy: |_, _| None })
     }
 
     /// Where it listens.
@@ -78,6 +79,12 @@ impl Engine {
     /// one line, with no control characters.
     pub fn on_notice(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { listener: Arc::new(listener), ..self }
+    }
+
+    /// Adds a hint to the notices about a failed update whose logs the provider withholds. `remedy` is given each
+    /// container's name and log.
+    pub fn with_remedies(self, remedy: fn(&str, &str) -> Option<String>) -> Self {
+        Self { remedy, ..self }
     }
 
     fn say(&self, notice: impl AsRef<str>) {
