@@ -1,16 +1,18 @@
 //! The sandbox with real containers. Each test has a Podman of its own.
 
 mod podman;
+mod relay;
 
 use std::{
     env,
-    io::{BufRead, BufReader},
     path::PathBuf,
     process::{Command, Stdio},
     thread,
+    time::Duration,
 };
 
 use podman::{Podman, Tenant};
+use relay::Relay;
 use serde_json::{Value, json};
 
 use crate::user::{Ran, User, eventually};
@@ -47,15 +49,17 @@ fn an_engine_that_is_not_there_is_simulated_or_an_error_as_asked() {
 #[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
 fn a_compose_app_serves_its_page_keeps_its_volume_and_outlives_a_bad_update() {
     let podman = Podman::start();
-    let tenant = podman.user();
-    let compose = |web_ends: &str| {
+    let relay = Relay::to(podman.socket());
+    let mut tenant = podman.user_at(relay.socket());
+    tenant.mode = "auto";
+    let compose = |web_image: &str, web_ends: &str| {
         let text = format!(
             r#"
 name: shop
 x-purser: {{size: docker-small}}
 services:
   web:
-    image: busybox:probe
+    image: {web_image}
     ports: ["8080:80"]
     stop_grace_period: 1s
     depends_on: {{store: {{condition: service_healthy}}}}
@@ -77,24 +81,36 @@ volumes: {{data: {{}}}}
         );
         tenant.user.write("compose.yaml", text);
     };
-    compose(SERVE);
-    let up = tenant.run("up --yes").exits(0).says("containers run for real").hides("pulling");
-    let up = up.says("Data lasts only under a path that the image");
+    let kept = "A restart or an update keeps /data in `store`, and nothing outside an image's VOLUMEs.";
+    compose("busybox:probe", SERVE);
+    let up = tenant.run_checked("up --yes").exits(0).says("containers run for real").hides("pulling");
+    let up = up.says(kept).says("busybox:probe-volume (linux/").says("local only").hides("could not vouch");
     let address = up.stdout.trim();
     assert!(address.starts_with("http://127.0.0.1:"), "{address}");
     assert_eq!(podman.page(address), "kept 1 lost 1");
     let ports = podman.containers().into_iter().filter_map(|container| container["Ports"].as_array().cloned());
     assert_eq!(ports.flatten().map(|port| port["IP"].clone()).collect::<Vec<_>>(), ["127.0.0.1"]);
 
-    compose(&format!("echo second version; {SERVE}"));
-    assert_eq!(tenant.up(""), address);
+    compose("busybox:probe", &format!("echo second version; {SERVE}"));
+    assert_eq!(tenant.run_checked("up --yes").exits(0).says(kept).stdout.trim(), address);
     assert_eq!(podman.page(address), "kept 2 lost 1");
     tenant.run("logs shop").exits(0).prints("second version");
 
-    compose("echo third version; exit 1");
-    tenant.run("up --yes").exits(1).says("web/0 | third version");
+    // Like Fred, it stops the old containers before it starts the new ones, so nothing answers in between.
+    compose("busybox:probe", "echo third version; touch /var/cache/site/page");
+    let update = relay.hold("/containers/create", || tenant.start("up --yes"));
+    podman.fetch(address).exits(1);
+    Ran::from(update.release()).exits(1).says("web/0 | third version").says(r#"add `tmpfs: ["/var/cache/site"]`"#);
     // The store has started for the bad update, for the provider's rollback and for the good manifest sent again.
     assert_eq!(podman.page(address), "kept 5 lost 1");
+
+    // Images are fetched first, so the old page answers while an update fails on a mistyped one.
+    compose("busybox:prob", SERVE);
+    let update = relay.hold("/images/create", || tenant.start("up --yes"));
+    assert_eq!(podman.page(address), "kept 5 lost 1");
+    Ran::from(update.release()).exits(1).says("pull failed").says("The last good manifest is back");
+    // Only the good manifest, sent again, has replaced the containers.
+    assert_eq!(podman.page(address), "kept 6 lost 1");
 
     tenant.run("rollback shop --yes").exits(0);
     tenant.run("logs shop").exits(0).hides("second version");
@@ -154,6 +170,9 @@ fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restore
     let up = tenant.run("up site.json --yes --json").exits(0).says("pulled docker.io/library/keeper:1").json();
     let (lease, address) = (up["leaseUuid"].as_str().unwrap(), up["urls"][0].as_str().unwrap());
     assert_eq!(podman.page(address), "70 n x seed x");
+    // What the sandbox has pulled is not local only.
+    site(&tenant, "true", json!({"image": "keeper:1", "size": "vault-small"}));
+    tenant.run_checked("plan site.json").exits(0).prints("could not vouch for keeper:1").hides("local only");
     tenant.run("restart site --yes").exits(0).hides("pulling");
     assert_eq!(podman.page(address), "70 n x x seed x");
 
@@ -173,11 +192,18 @@ fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restore
 #[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
 fn containers_outlast_kills_and_missing_engines_and_only_their_own_sandbox_removes_them() {
     let podman = Podman::start();
-    let (tenant, neighbour) = (podman.user(), podman.user());
+    let (tenant, mut neighbour) = (podman.user(), podman.user());
     podman.ask("POST", "/containers/create?name=stranger", r#"{"Image": "docker.io/library/busybox:probe-volume"}"#);
     site(&neighbour, "echo neighbour > /tmp/index.html", json!({"labels": {"purser.sandbox": "forged"}}));
     let theirs = neighbour.up("site.json");
     let others = podman.holdings();
+
+    // Another socket may lead to the same engine. What was started through the first is not taken for a leftover.
+    let relay = Relay::to(podman.socket());
+    neighbour.socket = relay.socket();
+    neighbour.run("ls").exits(0).says("shown as last seen");
+    neighbour.socket = podman.socket();
+    assert_eq!((podman.holdings(), podman.page(&theirs)), (others, "neighbour".to_owned()));
 
     // An app that was simulated stays so.
     tenant.user.run("up hello.json --yes").exits(0);
@@ -194,7 +220,7 @@ fn containers_outlast_kills_and_missing_engines_and_only_their_own_sandbox_remov
     let is_mine = |container: &Value| container["Labels"]["whose"] == "mine";
     let running = || podman.containers().into_iter().find(|it| is_mine(it) && it["State"] == "running");
     eventually("the container runs", || {
-        thread::sleep(std::time::Duration::from_millis(200));
+        thread::sleep(Duration::from_millis(200));
         running().is_some()
     });
     up.kill().and_then(|()| up.wait()).unwrap();
@@ -221,9 +247,39 @@ fn containers_outlast_kills_and_missing_engines_and_only_their_own_sandbox_remov
     tenant.run("sandbox reset").exits(0);
     assert_eq!((podman.holdings(), podman.page(&theirs)), (others, "neighbour".to_owned()));
 
+    // A container of an image that was committed from one of ours has our labels, and is not ours.
+    let original = podman.containers().into_iter().find(|it| it["State"] == "running").unwrap();
+    podman.ask("POST", &format!("/commit?repo=copy&container={}", original["Id"].as_str().unwrap()), "{}");
+    podman.ask("POST", "/containers/create?name=copy", r#"{"Image": "copy"}"#);
+    let labels = podman.ask("GET", "/containers/copy/json", "")["Config"]["Labels"].take();
+    assert_eq!(labels["purser.sandbox"], original["Labels"]["purser.sandbox"]);
+
     neighbour.user.run("sandbox reset").exits(0).says("containers or volumes remain at");
     neighbour.run("ls").exits(0);
-    assert_eq!(podman.holdings(), [1, 1, 0]);
+    assert_eq!(podman.holdings(), [2, 1, 0]);
+}
+
+#[test]
+#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
+fn a_lease_that_is_closed_while_a_server_starts_it_leaves_nothing() {
+    let podman = Podman::start();
+    let relay = Relay::to(podman.socket());
+    let (owner, mut client) = (podman.user_at(relay.socket()), podman.user());
+    let (_server, variables) = owner.serve("");
+    variables.iter().for_each(|(name, value)| client.user.set(name, value));
+    site(&client, "touch /tmp/index.html", json!({"image": "busybox:probe-volume", "size": "docker-small"}));
+    for request in ["/networks/create", "/volumes/create", "/containers/create?name="] {
+        let mut up = relay.hold(request, || client.start("up site.json --yes"));
+        up.child.kill().and_then(|()| up.child.wait()).unwrap();
+        client.run("down site --yes --accept-risk data-loss").exits(0);
+        // The server looks every second, so by now it has acted on the close.
+        thread::sleep(Duration::from_secs(2));
+        up.release().wait().unwrap();
+        eventually(&format!("nothing is left of a start that was held at {request}"), || {
+            thread::sleep(Duration::from_millis(200));
+            podman.holdings() == NOTHING
+        });
+    }
 }
 
 #[test]
@@ -233,17 +289,12 @@ fn it_answers_the_wire_probes_container_cases_as_fred_did() {
     let (podman, folder) = (Podman::start(), PathBuf::from(folder).join("tools/wire-probe"));
     let probe = |group: &str| {
         let tenant = podman.user();
-        let mut server = tenant.start("sandbox serve --json --port 0 --block-time 1s");
-        let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
-        let variables = serde_json::from_str::<Value>(&line).unwrap()["env"].take();
+        let (_server, variables) = tenant.serve("--block-time 1s");
+        assert_eq!(variables["PURSER_SANDBOX_CONTAINERS"], "on");
         let mut probe = Command::new("python3");
         probe.args(["-B", "probe.py", group, "--cases", "container_cases.py"]).current_dir(&folder).env_clear();
         probe.env("PATH", env::var_os("PATH").unwrap_or_default()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        probe.envs(variables.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
-        let ran = probe.spawn().map(Ran::from);
-        server.kill().unwrap();
-        Ran::from(server).says("containers run for real");
-        ran.unwrap().exits(0).stdout
+        Ran::from(probe.envs(variables).spawn().unwrap()).exits(0).stdout
     };
     // The groups mostly wait, so each has a sandbox of its own and they wait together.
     let verdicts = thread::scope(|scope| {

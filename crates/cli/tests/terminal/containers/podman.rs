@@ -1,7 +1,8 @@
 //! A Podman that belongs to one test, and a user who has it as their engine.
 
 use std::{
-    env,
+    collections::BTreeMap,
+    ffi::OsStr,
     io::{BufRead, BufReader, Read, Write},
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
@@ -34,7 +35,20 @@ impl Podman {
     }
 
     pub(super) fn user(&self) -> Tenant<'_> {
-        Tenant { user: User::new(), podman: self }
+        self.user_at(self.socket())
+    }
+
+    /// One who reaches it through this socket.
+    pub(super) fn user_at(&self, socket: PathBuf) -> Tenant<'_> {
+        Tenant { user: User::new(), socket, mode: "on", podman: self }
+    }
+
+    /// A program on the engine's machine, whose only network is loopback.
+    fn inside(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new("/usr/bin/nsenter");
+        command.env_clear().arg(format!("--net=/proc/{}/ns/net", self.child.id())).arg(program);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
     }
 
     /// The body of a reply from the engine's API.
@@ -61,11 +75,11 @@ impl Podman {
     /// The page at an address, as a browser on the engine's machine gets it.
     #[track_caller]
     pub(super) fn page(&self, url: &str) -> String {
-        let mut wget = Command::new("nsenter");
-        wget.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
-        wget.arg(format!("--net=/proc/{}/ns/net", self.child.id())).args(["busybox", "wget", "-q", "-O-", url]);
-        let fetched = Ran::from(wget.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
-        fetched.exits(0).stdout.trim().to_owned()
+        self.fetch(url).exits(0).stdout.trim().to_owned()
+    }
+
+    pub(super) fn fetch(&self, url: &str) -> Ran {
+        Ran::from(self.inside("/bin/busybox").args(["wget", "-q", "-O-", url]).spawn().unwrap())
     }
 }
 
@@ -76,16 +90,48 @@ impl Drop for Podman {
     }
 }
 
+pub(super) struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
 pub(super) struct Tenant<'a> {
     pub(super) user: User,
+    pub(super) socket: PathBuf,
+    /// For `PURSER_SANDBOX_CONTAINERS`.
+    pub(super) mode: &'static str,
     podman: &'a Podman,
 }
 
 impl Tenant<'_> {
-    pub(super) fn start(&self, line: &str) -> Child {
+    fn command(&self, line: &str) -> Command {
         let mut command = self.user.command(line);
-        command.env("DOCKER_HOST", format!("unix://{}", self.podman.socket().display()));
-        command.env("PURSER_SANDBOX_CONTAINERS", "on").spawn().unwrap()
+        command.env("DOCKER_HOST", format!("unix://{}", self.socket.display()));
+        command.env("PURSER_SANDBOX_CONTAINERS", self.mode);
+        command
+    }
+
+    pub(super) fn start(&self, line: &str) -> Child {
+        self.command(line).spawn().unwrap()
+    }
+
+    /// Runs with the image check on, and so where no public registry can be reached.
+    pub(super) fn run_checked(&self, line: &str) -> Ran {
+        let outside = self.command(line);
+        let mut command = self.podman.inside(outside.get_program());
+        command.args(outside.get_args()).current_dir(self.user.path(""));
+        command.envs(outside.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Ran::from(command.env("PURSER_IMAGE_CHECK", "on").spawn().unwrap())
+    }
+
+    /// Starts `sandbox serve`, and gives its variables.
+    pub(super) fn serve(&self, flags: &str) -> (Server, BTreeMap<String, String>) {
+        let mut server = self.start(&format!("sandbox serve --json --port 0 {flags}"));
+        let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
+        (Server(server), serde_json::from_value(serde_json::from_str::<Value>(&line).unwrap()["env"].take()).unwrap())
     }
 
     pub(super) fn run(&self, line: &str) -> Ran {
