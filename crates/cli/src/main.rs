@@ -1,6 +1,7 @@
 //! The `purser` binary: configuration, wiring and the terminal host.
 
 mod commands;
+mod duration;
 mod failure;
 mod help;
 mod home;

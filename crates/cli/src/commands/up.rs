@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use purser_core::{Action, DeployResult, Error, ErrorKind, Options, Recovery};
 
 use super::{Context, plan};
@@ -66,9 +65,8 @@ impl Launch {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse::<SignedDuration>().ok();
-    let span = span.filter(|span| span.is_positive() && *span <= SignedDuration::from_hours(24));
-    span.map(SignedDuration::unsigned_abs).ok_or("give a number and a unit, such as 90s or 15m, of at most 24h")
+    let span = crate::duration::parse(text).filter(|span| !span.is_zero() && *span <= Duration::from_hours(24));
+    span.ok_or("give a number and a unit, such as 90s or 15m, of at most 24h")
 }
 
 pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context) -> Result<(), Failure> {

@@ -2,7 +2,6 @@
 
 use std::{net::Ipv4Addr, time::Duration};
 
-use jiff::SignedDuration;
 use purser_sandbox::{Fault, Injection, Options, Sandbox};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -85,8 +84,7 @@ fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
-    let span = span.filter(|span| *span <= SignedDuration::from_hours(1)).and_then(|span| span.try_into().ok());
+    let span = crate::duration::parse(text).filter(|span| *span <= Duration::from_hours(1));
     span.ok_or("give a number and a unit, such as 6s or 500ms, of at most an hour")
 }
 

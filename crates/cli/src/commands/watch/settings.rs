@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
 use purser_core::WatchPolicy;
 use serde::Deserialize;
 
-use crate::{failure::Failure, home::Home};
+use crate::{duration, failure::Failure, home::Home};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,9 +57,7 @@ pub(super) struct Period(pub(super) Duration);
 
 impl Period {
     pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
-        let span = text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-        let length = span.ok().and_then(|length| Duration::try_from(length).ok());
-        let length = length.filter(|length| (1..=365 * 86_400).contains(&length.as_secs()));
+        let length = duration::parse(text).filter(|length| (1..=365 * 86_400).contains(&length.as_secs()));
         length.map(Self).ok_or("give a number and a unit, such as 5m, 12h or 3d, from 1s to 365d")
     }
 }
