@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use purser_core::spec::Severity;
+use purser_protocol::manifest::clean_path;
 
 use super::{
     Draft,
@@ -151,17 +152,10 @@ fn long(field: Field) -> Option<Mount> {
 }
 
 fn absolute(field: &Field, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop(),
-            part => parts.push(part),
-        }
-    }
-    if parts.is_empty() || !path.starts_with('/') {
+    let cleaned = clean_path(path);
+    if cleaned == "/" || !path.starts_with('/') {
         field.error("the path in the container must be absolute, and not `/` itself; write one such as `/data`");
         return None;
     }
-    Some(format!("/{}", parts.join("/")))
+    Some(cleaned)
 }

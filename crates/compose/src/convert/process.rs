@@ -1,6 +1,6 @@
 //! What runs in a container, as whom, and how it is watched and stopped.
 
-use jiff::SignedDuration;
+use purser_protocol::manifest::parse_duration;
 use serde_json::Map;
 
 use super::Draft;
@@ -109,10 +109,10 @@ fn duration<'a>(field: &Field<'a>) -> Option<&'a str> {
 
 fn stop_grace_period<'a>(field: &Field<'a>, draft: &mut Draft<'a>) {
     let Some(text) = duration(field) else { return };
-    let given = if text == "0" { Ok(SignedDuration::ZERO) } else { text.parse() };
-    let nearest = match given {
-        Ok(period) if period < SignedDuration::from_secs(1) => "1s",
-        Ok(period) if period > SignedDuration::from_secs(120) => "120s",
+    const SECOND: i64 = 1_000_000_000;
+    let nearest = match parse_duration(text) {
+        Some(nanos) if nanos < SECOND => "1s",
+        Some(nanos) if nanos > 120 * SECOND => "120s",
         _ => return draft.set("stop_grace_period", text, field),
     };
     field.warn(format!(

@@ -27,6 +27,8 @@ fn keys_with_a_field_of_their_own_reach_it() {
         ("init: yes", "init", json!(true)),
         ("stop_grace_period: 1m30s", "stop_grace_period", json!("1m30s")),
         ("stop_grace_period: 5m", "stop_grace_period", json!("120s")),
+        ("stop_grace_period: 2.5m10s", "stop_grace_period", json!("120s")),
+        ("stop_grace_period: .5s", "stop_grace_period", json!("1s")),
         ("stop_grace_period: 0s", "stop_grace_period", json!("1s")),
         ("labels: [a=b, c, Traefik.enable=true, fred.x=1, purser.app=x]", "labels", json!({"a": "b", "c": ""})),
         ("deploy: {replicas: 3}", "replicas", json!(3)),
@@ -63,6 +65,7 @@ fn no_key_is_dropped_silently() {
     let errors = "privileged: true|cap_add: [NET_ADMIN]|devices: [/dev/a]|gpus: all|network_mode: host|\
         network_mode: 'service:a'|pid: host|ipc: host|volumes_from: [a]|post_start: [{command: a}]|\
         deploy: {resources: {reservations: {devices: [{}]}}}|deploy: {mode: replicated-job}|deploy: {replica: 2}|\
+        stop_grace_period: 5 minutes|stop_grace_period: 9s ago|\
         enviroment: {}|environment: {Path: a}|environment: [LD_A=1]|environment: [DOCKER_A=1]|environment: [fred_a=1]|\
         ports: ['1-65535']|ports: ['1-40', '41-80']|ports: ['0']|ports: ['80/sctp']|ports: ['127.0.0.1:80']|\
         ports: [{published: 80}]|ports: 80|expose: [http]|tmpfs: [/a, /b, /c, /d, /e]|tmpfs: a|user: a b|\

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use indexmap::{IndexMap, IndexSet};
 use purser_protocol::{
     LocalImage,
-    manifest::{ImageRef, Service},
+    manifest::{ImageRef, Service, path_segments},
     text::{clean, clean_to},
 };
 
@@ -191,9 +191,9 @@ fn explain(refusal: &Refusal) -> String {
 }
 
 fn ephemeral(Subject { name, written, expected, .. }: &Subject, image: &Image) -> Option<Risk> {
-    let volumes: Vec<_> = image.volumes.iter().map(|volume| segments(volume)).collect();
+    let volumes: Vec<_> = image.volumes.iter().map(|volume| path_segments(volume)).collect();
     let persists = |path: Vec<&str>| volumes.iter().any(|volume| path.starts_with(volume));
-    let lost: Vec<_> = expected.iter().filter(|path| !persists(segments(path))).collect();
+    let lost: Vec<_> = expected.iter().filter(|path| !persists(path_segments(path))).collect();
     (!lost.is_empty()).then(|| {
         RiskKind::EphemeralData.because(format!(
             "{name} expects {} to persist, but only an image's VOLUMEs do, and {written} declares {}. Use an image \
@@ -206,8 +206,8 @@ fn ephemeral(Subject { name, written, expected, .. }: &Subject, image: &Image) -
 
 /// A provider keeps each volume by its exact path, so even a move to the parent folder starts empty.
 fn left_behind(Subject { name, written, .. }: &Subject, old: &Image, new: &Image) -> Option<Risk> {
-    let kept: IndexSet<_> = new.volumes.iter().map(|volume| segments(volume)).collect();
-    let lost: Vec<_> = old.volumes.iter().filter(|volume| !kept.contains(&segments(volume))).collect();
+    let kept: IndexSet<_> = new.volumes.iter().map(|volume| path_segments(volume)).collect();
+    let lost: Vec<_> = old.volumes.iter().filter(|volume| !kept.contains(&path_segments(volume))).collect();
     (!lost.is_empty()).then(|| {
         RiskKind::DataLoss.because(format!(
             "{name} has its data in the VOLUME {}, but {written} declares {}, so the data will not follow. Export it \
@@ -215,18 +215,6 @@ fn left_behind(Subject { name, written, .. }: &Subject, old: &Image, new: &Image
             list(lost),
             list(&new.volumes)
         ))
-    })
-}
-
-/// A path's names, after `.`, `..` and repeated slashes are resolved.
-fn segments(path: &str) -> Vec<&str> {
-    path.split('/').fold(Vec::new(), |mut names, name| {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop(),
-            name => names.push(name),
-        }
-        names
     })
 }
 

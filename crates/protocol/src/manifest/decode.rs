@@ -8,7 +8,10 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::{
-    Format, HealthCheck, SERVICE_FIELDS, Service, child_path, duration, json::Json, problem::Report, unknown_key,
+    Format, HealthCheck, SERVICE_FIELDS, Service, child_path,
+    json::Json,
+    parse_duration,
+    problem::{Report, unknown_key},
 };
 
 /// How field names and repeated keys are treated.
@@ -235,7 +238,7 @@ impl Decoder<'_> {
     fn duration(&mut self, path: &str, json: &Json) -> Option<i64> {
         let nanos = match json {
             Json::Integer(nanos) => Some(*nanos),
-            Json::String(text) => duration::parse(text),
+            Json::String(text) => parse_duration(text),
             _ => None,
         };
         if nanos.is_none() {

@@ -1,7 +1,7 @@
 //! Durations as Go writes them, such as `1m30s`.
 
-/// The duration in nanoseconds, if it is well formed and fits 64 bits.
-pub(super) fn parse(text: &str) -> Option<i64> {
+/// A duration such as `1m30s` in nanoseconds, if it is well formed and fits 64 bits.
+pub fn parse_duration(text: &str) -> Option<i64> {
     let sign = if text.starts_with('-') { -1 } else { 1 };
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
     if rest == "0" {
@@ -44,7 +44,7 @@ fn scale(number: &str, unit: i128) -> Option<i128> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::parse_duration as parse;
 
     #[test]
     fn go_durations_are_read_exactly() {

@@ -11,16 +11,19 @@ mod duration;
 mod image;
 mod json;
 mod model;
+mod path;
 mod policy;
 mod problem;
 mod rules;
 
 pub use build::{SERVICE_FIELDS, build_single, build_stack};
 pub use domain::{Domain, is_dns_label};
+pub use duration::parse_duration;
 pub use image::ImageRef;
 pub use model::{Format, HealthCheck, Manifest, Port, Protocol, Service};
+pub use path::{clean_path, path_segments};
 pub use policy::{FredCompatibility, FredPolicy};
-pub use problem::{InvalidValue, Problem, child_path, shown_key, unknown_key};
+pub use problem::{InvalidValue, Problem, child_path, shown_key};
 
 use decode::Spelling;
 use json::Json;
@@ -77,5 +80,10 @@ fn parse(bytes: &[u8]) -> Result<Json, String> {
                     save it as UTF-8 without one"
             .to_owned());
     }
-    serde_json::from_slice(bytes).map_err(|error| format!("the manifest is not valid JSON: {error}"))
+    let text = str::from_utf8(bytes).map_err(|_| "the manifest is not UTF-8 text; save it again as UTF-8")?;
+    serde_json::from_str(text).map_err(|error| {
+        format!(
+            "the manifest is not valid JSON: {error}; a provider takes strict JSON, with no comment or trailing comma"
+        )
+    })
 }

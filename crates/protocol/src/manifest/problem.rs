@@ -48,7 +48,7 @@ pub fn child_path(parent: &str, key: &str) -> String {
 }
 
 /// The message for a key that is none of `known`.
-pub fn unknown_key(key: &str, known: &[&str]) -> String {
+pub(super) fn unknown_key(key: &str, known: &[&str]) -> String {
     match nearest(key, known.iter().copied()) {
         Some(meant) => format!("unknown key; did you mean `{meant}`?"),
         None => format!("unknown key; remove it or use one of {}", known.join(", ")),

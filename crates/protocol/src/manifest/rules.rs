@@ -9,6 +9,7 @@ use super::{
     decode::{Draft, DraftPort, DraftService, fold},
     dependencies, is_dns_label,
     model::port_number,
+    path_segments,
     problem::Report,
 };
 
@@ -165,7 +166,7 @@ impl Rules<'_> {
         let parent = self.counted("tmpfs", mounts.len(), 4);
         let mut seen = HashSet::new();
         for (index, mount) in mounts.iter().enumerate() {
-            let segments = clean_segments(mount);
+            let segments = path_segments(mount);
             let message = match segments.as_slice() {
                 _ if !mount.starts_with('/') => "must be an absolute path, such as \"/var/cache/app\"",
                 [] => "cannot be the root folder; name the folder that the app writes to",
@@ -239,17 +240,4 @@ impl Rules<'_> {
     fn at(&self, field: &str) -> String {
         child_path(self.path, field)
     }
-}
-
-/// A container's path with `.`, `..` and empty segments resolved, whatever the host's own rules are.
-fn clean_segments(path: &str) -> Vec<&str> {
-    let mut segments = Vec::new();
-    for segment in path.split('/') {
-        match segment {
-            "" | "." => {}
-            ".." => drop(segments.pop()),
-            name => segments.push(name),
-        }
-    }
-    segments
 }

@@ -9,14 +9,14 @@ use bollard::{
     },
     query_parameters::{CreateContainerOptions, UploadToContainerOptions},
 };
-use purser_protocol::manifest::{Port, Service};
+use purser_protocol::manifest::{Port, Service, clean_path};
 
 use super::{
     Trouble,
     duties::Unit,
     image::Setup,
     launch::Launcher,
-    layout::{ROOT, clean_path, folders},
+    layout::{ROOT, folders},
     site::{GRACE, Labels, short_hash},
 };
 use crate::fred::run::{Container, LOOPBACK};

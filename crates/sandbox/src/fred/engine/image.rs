@@ -4,13 +4,13 @@ use std::io;
 
 use bollard::models::{ContainerCreateBody, HostConfig, ImageInspect};
 use futures_util::TryStreamExt;
-use purser_protocol::manifest::Service;
+use purser_protocol::manifest::{Service, clean_path};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{
     Trouble,
     launch::Launcher,
-    layout::{Layout, Owner, clean_path},
+    layout::{Layout, Owner},
     local::pulled_key,
 };
 use crate::fred::containers::image;

@@ -5,6 +5,7 @@ use std::{
     io::{self, Read},
 };
 
+use purser_protocol::manifest::clean_path;
 use serde::{Deserialize, Serialize};
 
 /// Fred looks directly under these for folders that the image gave to its user.
@@ -86,19 +87,6 @@ fn table(file: impl Read) -> io::Result<Vec<(String, u64, Option<u64>)>> {
         Some((fields[0].to_owned(), number(2)?, number(3)))
     };
     Ok(String::from_utf8_lossy(&bytes).lines().filter_map(row).collect())
-}
-
-/// An absolute path without `.`, `..` or spare slashes.
-pub(super) fn clean_path(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop(),
-            part => parts.push(part),
-        }
-    }
-    format!("/{}", parts.join("/"))
 }
 
 /// A tar archive of empty folders.
