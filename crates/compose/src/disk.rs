@@ -96,13 +96,20 @@ fn open(request: &Request, path: &Path, chooser: ChosenBy) -> Result<File, Unrea
 fn inside(request: &Request, path: &Path) -> Result<PathBuf, Unreadable> {
     let root = root(request)?;
     let whole = root.join(path);
-    let (known, real) =
-        whole.ancestors().find_map(|part| Some((part, part.canonicalize().ok()?))).ok_or(Unreadable::Outside)?;
+    let (known, real) = existing_part(&whole).ok_or(Unreadable::Outside)?;
     let inside = real.strip_prefix(&root).map_err(|_| Unreadable::Outside)?;
     if known != whole {
         whole.canonicalize()?;
     }
     Ok(inside.to_owned())
+}
+
+/// The longest start of a path that exists, and where it leads.
+fn existing_part(path: &Path) -> Option<(&Path, PathBuf)> {
+    // A file can name a path of half a million parts, too many to try in turn.
+    let parts: Vec<_> = path.ancestors().filter(|part| !part.as_os_str().is_empty()).collect();
+    let known = *parts.get(parts.partition_point(|part| part.canonicalize().is_err()))?;
+    Some((known, known.canonicalize().ok()?))
 }
 
 pub(crate) fn is_withheld(request: &Request, path: &Path) -> bool {
@@ -130,10 +137,11 @@ pub(crate) fn has_contents(request: &Request, folder: &Path) -> bool {
         && fs::read_dir(request.folder.join(".").join(folder)).is_ok_and(|mut entries| entries.next().is_some())
 }
 
-/// The same for every path to one file.
+/// The same for every path to one file, whether or not it exists yet.
 pub(crate) fn identity(request: &Request, path: &Path) -> PathBuf {
     let whole = request.folder.join(".").join(path);
-    whole.canonicalize().unwrap_or(whole)
+    let resolved = existing_part(&whole).and_then(|(known, real)| Some(real.join(whole.strip_prefix(known).ok()?)));
+    tidy(&resolved.unwrap_or(whole))
 }
 
 /// A folder and those above it that may be searched, nearest first.

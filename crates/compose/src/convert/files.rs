@@ -28,7 +28,7 @@ pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, environment: &
                 continue;
             };
             let Some(content) = content(&definition) else { continue };
-            let content = content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+            let content = without_blank_lines(content.trim_start_matches('\u{feff}'));
             if let Some(name) = WITHHELD.iter().find(|name| content.contains(**name)) {
                 source.error(variables::withheld(name));
             } else if content.contains('\n') {
@@ -37,10 +37,23 @@ pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, environment: &
                     variable; put it in the image"
                 ));
             } else {
+                if content.is_empty() {
+                    source.warn(format!("`{label}` is empty; give it its value"));
+                } else if content.trim() != content {
+                    source.warn(format!(
+                        "`{label}` starts or ends with a space, which is part of it; remove that if it is not meant"
+                    ));
+                }
                 pointers.iter().for_each(|pointer| replace(pointer, content, &source, environment));
             }
         }
     }
+}
+
+/// The text up to the end of its last line that is not blank.
+fn without_blank_lines(text: &str) -> &str {
+    let last = text.trim_end().len();
+    &text[..text[last..].find(['\r', '\n']).map_or(text.len(), |end| last + end)]
 }
 
 /// Where a file is mounted, and the name of its definition.

@@ -1,8 +1,9 @@
 //! What a volume or a bind mount is for, and so whether an empty folder of the provider's can stand in for it.
 
-use std::path::{Path, PathBuf};
-
-use indexmap::IndexMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use super::{
     mounts::{Mount, Source, is_under},
@@ -27,10 +28,16 @@ pub(super) struct Volume<'a> {
     store: Option<Store<'a>>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Store<'a> {
     Named(&'a str),
     Folder(PathBuf),
+}
+
+impl Store<'_> {
+    fn is_inside(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Folder(inner), Self::Folder(outer)) if inner.starts_with(outer))
+    }
 }
 
 enum Purpose {
@@ -148,19 +155,31 @@ fn purpose(mount: &Mount, source: &str, is_file: bool, has_contents: bool) -> Pu
     }
 }
 
+/// Refuses storage that several services mount, be it one folder or a folder and another inside it.
 pub(super) fn check_sharing(services: &[Service]) {
-    let mut users: IndexMap<&Store, IndexMap<&str, &Mount>> = IndexMap::new();
+    let mut mounts: BTreeMap<&Store, Vec<&Mount>> = BTreeMap::new();
     for Volume { mount, store } in services.iter().flat_map(|service| &service.volumes) {
-        if let Some((store, service)) = store.as_ref().zip(mount.field.service) {
-            users.entry(store).or_default().insert(service, mount);
+        if let Some(store) = store {
+            mounts.entry(store).or_default().push(mount);
         }
     }
-    for users in users.values().filter(|users| users.len() > 1) {
-        for Mount { field, label, .. } in users.values() {
+    // In this order, the folders inside one come straight after it.
+    let stores: Vec<_> = mounts.into_iter().collect();
+    let own = |index: usize| stores[index].1.iter().filter_map(|mount| mount.field.service);
+    let mut users: Vec<BTreeSet<_>> = (0..stores.len()).map(|index| own(index).collect()).collect();
+    for (outer, (store, _)) in stores.iter().enumerate() {
+        let nested = stores[outer + 1..].partition_point(|(other, _)| other.is_inside(store));
+        for inner in outer + 1..=outer + nested {
+            users[outer].extend(own(inner));
+            users[inner].extend(own(outer));
+        }
+    }
+    for ((_, mounts), users) in stores.iter().zip(&users).filter(|(_, users)| users.len() > 1) {
+        for Mount { field, label, .. } in mounts {
             field.error(format!(
                 "`{label}` is shared by {}, and every container has storage of its own; \
                  keep it in one service, or share through a database or object store",
-                listed(users.keys())
+                listed(users)
             ));
         }
     }

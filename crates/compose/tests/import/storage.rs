@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::folder::{Import, compose, files, web};
+use crate::folder::{Folder, Import, compose, files, web};
 
 fn mounting(mount: &str) -> Import {
     let text = format!(
@@ -115,4 +115,37 @@ fn two_keys_for_one_volume_share_it_and_no_option_is_dropped_silently() {
     let services = "services: {a: {image: app, volumes: ['one:/x']}, b: {image: app, volumes: ['two:/x']}}";
     compose(&format!("{services}\nvolumes: {{one: {{name: same}}, two: {{name: same}}}}")).says("error", "is shared");
     mounting("{type: volume, source: v, target: /x, volume: {subpath: y}}").says("note", "no such option");
+}
+
+#[test]
+fn a_folder_is_shared_with_whoever_mounts_one_inside_it() {
+    let binding = |sources: [&str; 3]| {
+        let service = |source| json!({"image": "app", "volumes": [format!("{source}:/data")]});
+        let text = json!({"services": {"a": service(sources[0]), "b": service(sources[1]), "c": service(sources[2])}});
+        let folder = Folder::with(&[("compose.yaml", &text.to_string()), ("data/file", "")]);
+        #[cfg(unix)]
+        std::os::unix::fs::symlink("data", folder.path("link")).unwrap();
+        folder.load(|request| request)
+    };
+    binding(["./data/x", "./data", "./data/y/z"])
+        .says("error", "`./data/x:/data` is shared by `a` and `b`,")
+        .says("error", "`./data:/data` is shared by `a`, `b` and `c`,")
+        .says("error", "`./data/y/z:/data` is shared by `b` and `c`,");
+    binding(["./new", "./new-2", "./old/../new/x/"]).says("error", "shared by `a` and `c`,");
+    #[cfg(unix)]
+    binding(["./data", "./link/x", "./other"]).says("error", "shared by `a` and `b`,");
+    assert_eq!(binding(["./data/x", "./data/xy", "./data-x"]).services().len(), 3);
+    assert_eq!(web("volumes: ['./data:/data', './data/x:/db']").web()["volumes"], json!(["/data", "/db"]));
+}
+
+#[test]
+fn a_secrets_file_may_end_in_blank_lines_and_what_is_doubtful_in_it_is_said() {
+    let saved = |secret: &str| {
+        let text = "services: {web: {image: app, secrets: [s], environment: {A_FILE: /run/secrets/s}}}\n\
+                    secrets: {s: {file: pw}}";
+        files(&[("compose.yaml", text), ("pw", secret)]).hides("hunter2")
+    };
+    assert_eq!(saved("\u{feff}hunter2\r\n  \r\n\r\n").hides("a space").web()["env"]["A"], "hunter2");
+    assert_eq!(saved("hunter2 \r\n").says("warning", "ends with a space").web()["env"]["A"], "hunter2 ");
+    saved("\n").says("warning", "`s` is empty");
 }
