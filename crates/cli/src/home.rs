@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs, io, path::PathBuf};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
-use purser_protocol::text::{clean, nearest};
+use purser_protocol::text::{clean, clean_to, nearest};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{failure::Failure, output};
@@ -30,23 +30,50 @@ impl Home {
     ///
     /// Other keys belong to other commands. One that nearly spells one of these is refused, or its setting would be lost.
     pub(crate) fn config<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T, Failure> {
-        let path = self.config_file.display();
+        let path = output::path(&self.config_file);
         let text = match fs::read_to_string(&self.config_file) {
             Ok(text) => text,
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            Err(error) => return Err(Failure::bad_input(format!("cannot read {path}: {error}"))),
+            Err(error) => {
+                let failure = Failure::bad_input(format!("cannot read {path}: {error}"));
+                return Err(failure.hint("make it a readable file, saved as UTF-8"));
+            }
         };
         // The parser's own report quotes the line, which may hold a secret.
         let invalid = |error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            Failure::bad_input(format!("{path}:{}: {}", before.matches('\n').count() + 1, error.message()))
+            Failure::bad_input(format!(
+                "{path}:{}: {}",
+                before.matches('\n').count() + 1,
+                without_value(error.message())
+            ))
         };
-        for key in toml::from_str::<BTreeMap<String, IgnoredAny>>(&text).map_err(invalid)?.keys() {
+        let malformed = |error| {
+            invalid(error).hint(
+                "write each setting as `key = 'text'` on a line of its own, with straight quotes and plain spaces",
+            )
+        };
+        for key in toml::from_str::<BTreeMap<String, IgnoredAny>>(&text).map_err(malformed)?.keys() {
             if let Some(meant) = nearest(key, keys.iter().copied()).filter(|meant| meant != key) {
-                let message = format!("{}: `{}` is not a setting", output::path(&self.config_file), clean(key));
+                let message = format!("{path}: `{}` is not a setting", clean(key));
                 return Err(Failure::bad_input(message).hint(format!("did you mean `{meant}`?")));
             }
         }
         toml::from_str(&text).map_err(invalid)
     }
+}
+
+/// Serde quotes a value that does not fit, and an agent's command or variables may hold a key.
+fn without_value(message: &str) -> String {
+    let is_misfit = ["invalid type: ", "invalid value: ", "unknown variant "].iter().any(|it| message.starts_with(it));
+    let wanted = match message.rsplit_once(", expected ").filter(|_| is_misfit) {
+        None => return clean_to(message, 400),
+        Some((_, "a sequence")) => r#"a list, such as ["program", "argument"]"#,
+        Some((_, "a map")) => r#"a table, such as { NAME = "value" }"#,
+        Some((_, "a string")) => "text in quotes",
+        Some((_, "a nonzero u32" | "a nonzero usize")) => "a whole number above 0, without quotes",
+        Some((_, "usize")) => "a whole number, without quotes",
+        Some((_, wanted)) => wanted,
+    };
+    format!("this value must be {wanted}")
 }

@@ -129,6 +129,10 @@ impl Mnemonic {
         let phrase = Zeroizing::new(phrase.expose_secret().trim_start_matches('\u{feff}').to_lowercase());
         bip39::Mnemonic::parse(phrase.as_str()).map(Self).map_err(|error| {
             SignerError::InvalidMnemonic(match error {
+                _ if phrase.contains(|c: char| !c.is_alphabetic() && !c.is_whitespace()) => {
+                    "the recovery phrase holds more than words; give them in order, with no numbers, commas or quotes"
+                        .to_owned()
+                }
                 bip39::Error::BadWordCount(count) => {
                     format!("a recovery phrase has 12, 15, 18, 21 or 24 words, and this one has {count}")
                 }

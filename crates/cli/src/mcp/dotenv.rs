@@ -26,33 +26,70 @@ pub(super) fn read(file: &Path) -> Result<HashMap<String, SecretString>, Failure
         return Err(unusable("it is too large".to_owned()));
     }
     let text = fs::read_to_string(file).map_err(|error| unusable(error.to_string()))?;
-    let is_ours = |name: &str| FAMILIES.iter().any(|family| name.starts_with(family)) || OTHERS.contains(&name);
-    Ok(parse(&text).into_iter().filter(|(name, _)| is_ours(name)).map(|(name, value)| (name, value.into())).collect())
+    if text.contains('\0') {
+        return Err(unusable("it holds NUL characters".to_owned()));
+    }
+    let Parsed { mut pairs, skipped } = parse(&text);
+    for line in skipped {
+        output::warn(format!(
+            "{}:{line}: this setting is ignored; write it as `NAME=value`, with the name in capitals",
+            output::path(file)
+        ));
+    }
+    pairs.retain(|(name, _)| is_ours(name));
+    for (name, _) in pairs.iter().filter(|(_, value)| value.starts_with(['“', '„', '‘'])) {
+        output::warn(format!("{}: typographic quotes become part of {name}; use \" or '", output::path(file)));
+    }
+    Ok(pairs.into_iter().map(|(name, value)| (name, value.into())).collect())
 }
 
-fn parse(text: &str) -> Vec<(String, String)> {
+fn is_ours(name: &str) -> bool {
+    FAMILIES.iter().any(|family| name.starts_with(family)) || OTHERS.contains(&name)
+}
+
+/// Whether a line is meant to set one of ours, if only as `set NAME=value`, `$env:NAME=value` or in lower case.
+fn names_ours(line: &str) -> bool {
+    let start = line.split(['=', '#']).next().unwrap_or_default().to_ascii_uppercase();
+    start.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).take(2).any(is_ours)
+}
+
+#[derive(Default)]
+struct Parsed {
+    pairs: Vec<(String, String)>,
+    /// The numbers of lines that name one of our settings, and do not set it.
+    skipped: Vec<usize>,
+}
+
+fn parse(text: &str) -> Parsed {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let (mut rest, mut pairs) = (text.as_str(), Vec::new());
+    let (mut rest, mut number, mut parsed) = (text.as_str(), 1, Parsed::default());
     while !rest.is_empty() {
         let line = rest.split('\n').next().unwrap_or_default();
-        let Some((name, start)) = name(line) else {
-            rest = after_line(rest);
-            continue;
-        };
-        let source = rest[start..].trim_start_matches([' ', '\t']);
-        let (value, after) = quoted(source)
-            .unwrap_or_else(|| (source.split(['#', '\n']).next().unwrap_or_default().trim().to_owned(), source));
-        pairs.push((name.to_owned(), value));
-        rest = after_line(after);
+        let mut after = rest;
+        match name(line) {
+            Some((name, start)) => {
+                let source = rest[start..].trim_start_matches([' ', '\t']);
+                let plain = || (source.split(['#', '\n']).next().unwrap_or_default().trim().to_owned(), source);
+                let (value, tail) = quoted(source).unwrap_or_else(plain);
+                parsed.skipped.extend((!is_ours(name) && names_ours(name)).then_some(number));
+                parsed.pairs.push((name.to_owned(), value));
+                after = tail;
+            }
+            None => parsed.skipped.extend(names_ours(line).then_some(number)),
+        }
+        let next = after_line(after);
+        number += rest[..rest.len() - next.len()].matches('\n').count();
+        rest = next;
     }
-    pairs
+    parsed
 }
 
 /// A line's name, and where its value starts.
 fn name(line: &str) -> Option<(&str, usize)> {
     let end = line.find(['=', ':'])?;
     let name = line[..end].trim();
-    let name = name.strip_prefix("export ").map_or(name, str::trim_start);
+    let name =
+        name.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).map_or(name, str::trim_start);
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     is_name.then_some((name, end + 1))
 }
@@ -77,5 +114,13 @@ fn a_file_is_read_as_people_write_it_and_nothing_is_expanded() {
     let text = "\u{feff}# A=no\r\nexport A = pa$$word # why\r\nB=\"two\nC=lines\"\nD='#$x\\n'\n\nE=one two three\nF=\nG: \"é\\n\"";
     let pairs =
         [("A", "pa$$word"), ("B", "two\nC=lines"), ("D", "#$x\\n"), ("E", "one two three"), ("F", ""), ("G", "é\n")];
-    assert_eq!(parse(text), pairs.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    assert_eq!(parse(text).pairs, pairs.map(|(name, value)| (name.to_owned(), value.to_owned())));
+}
+
+#[test]
+fn a_setting_that_would_be_lost_is_noticed() {
+    let text = "export\tPURSER_NETWORK=a\nK='\nset COSMOS_A=b\n'\nset COSMOS_A=b\n$env:COSMOS_A='b'\ncosmos_a=b\n\
+                LOG_LEVEL debug\n# COSMOS_A=b\nset OTHER=COSMOS_A\nOTHER: COSMOS_A";
+    let Parsed { pairs, skipped } = parse(text);
+    assert_eq!((pairs[0].0.as_str(), skipped), ("PURSER_NETWORK", vec![5, 6, 7, 8]));
 }

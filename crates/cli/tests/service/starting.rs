@@ -38,7 +38,12 @@ fn bad_settings_are_named() {
     check_failure(&Site::new("[agent.mine]\ncommand = [\"prog\"]"), "0", 2, "did you mean `agents`?");
     check_failure(&Site::new("[Service]\nidle_seconds = 5"), "0", 2, "did you mean `service`?");
     check_failure(&Site::new("[agents.mine]"), "0", 2, "[agents.mine] needs a program");
-    check_failure(&Site::new("[agents.mine]\ncommand = \"prog --acp\""), "0", 2, "config.toml:2: invalid type");
+    check_failure(
+        &Site::new("[agents.mine]\ncommand = \"prog --acp\""),
+        "0",
+        2,
+        "config.toml:2: this value must be a list",
+    );
     check_failure(&Site::new("[agents.mine]\ncomand = [\"prog\"]"), "0", 2, "unknown field `comand`");
     check_failure(&Site::new("[agents.\"a b\"]"), "0", 2, "an agent kind must be");
     check_failure(&Site::new("service.idle_seconds = 0"), "0", 2, "config.toml:1");

@@ -80,3 +80,34 @@ fn with_json_every_failure_is_one_document() {
         assert!(error["code"].is_string() && error["message"].is_string() && error["details"].is_object(), "{error}");
     }
 }
+
+#[test]
+fn a_fault_in_the_configuration_names_its_remedy_and_no_value() {
+    let user = User::new();
+    for (config, command, remedy) in [
+        (&b"\xff\xfen\0"[..], "ls", "saved as UTF-8"),
+        (b"network = testnet", "ls", "`key = 'text'`"),
+        (b"network =\xc2\xa0'sandbox'", "ls", "plain spaces"),
+        (b"network = \"\\u001bhunter2\"", "ls", "config.toml:1: this value must be one of `sandbox`"),
+        (b"[watch]\nnetwork = 'sandbox'", "ls", "above the first header"),
+        (b"[agents.a]\ncommand = ['a']\nkey_file = 'hunter2'", "ls", "above the first header"),
+        (b"[agents.a]\ncommand = 'a --key hunter2'", "serve --port 0", "config.toml:2: this value must be a list"),
+        (b"[agents.a]\nenv = 'KEY=hunter2'", "serve --port 0", "must be a table"),
+        (b"service.max_streams = '5'", "serve --port 0", "a whole number above 0, without quotes"),
+    ] {
+        user.write("data/config.toml", config);
+        user.run(command).exits(2).says(remedy).hides("hunter2");
+    }
+    user.write("data/config.toml", "[agents.network]\ncommand = ['a']\nenv.network = 'b'");
+    user.run("ls").exits(0);
+}
+
+#[test]
+fn a_manifest_or_a_phrase_in_another_form_is_told_what_to_change() {
+    let user = User::new();
+    user.write("manifest.json", b"\xff\xfe{\0}\0");
+    user.run("check --manifest manifest.json").exits(2).says("save it again as UTF-8");
+    for phrase in ["1. zoo\n2. zoo\n", "zoo, zoo", "\"zoo zoo\""] {
+        user.pipe(phrase, "wallet import").exits(2).says("no numbers, commas or quotes").hides("zoo");
+    }
+}

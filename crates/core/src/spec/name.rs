@@ -46,6 +46,8 @@ impl FromStr for AppName {
             return Ok(Self(text.to_owned()));
         }
         let hint = match Self::derive(text) {
+            // The message shows the name without them.
+            _ if is_valid(&clean(text)) => "remove the spaces or invisible characters around it".to_owned(),
             Some(name) => format!("use a-z, 0-9 and `-`, as in `{name}`"),
             None if is_dns_label(text) => "choose one that does not look like a lease id".to_owned(),
             None => "use 1 to 63 of a-z, 0-9 and `-`, with no `-` at either end".to_owned(),

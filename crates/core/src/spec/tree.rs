@@ -273,6 +273,13 @@ fn syntax(error: &ScanError) -> SpecProblem {
             let hint = "remove it, or write it in double quotes as an escape such as \\u007f";
             return problem(position, "there is an invisible control character here", hint);
         }
+        ErrorKind::TabNotAllowed
+        | ErrorKind::TabInBlockIndentation
+        | ErrorKind::TabInIndentation
+        | ErrorKind::TabAtBlockScalarStart
+        | ErrorKind::TabInPlainScalar => {
+            return problem(position, "YAML allows no tab here", "indent with spaces");
+        }
         // The character may be part of a secret.
         ErrorKind::UnexpectedCharacter { .. } => "this character cannot stand here".to_owned(),
         ErrorKind::UnknownAnchor => "`*` starts an alias, and there is no such anchor".to_owned(),

@@ -102,6 +102,7 @@ fn what_could_be_misread_is_refused_without_its_value() {
         ("env:\n  \u{a0}A: hunter2", "line 5, column 3: this line has a no-break"),
         ("user:\u{a0}hunter2\ninit: true", "line 4, column 1: this line has a no-break"),
         ("// hunter2\ninit: true", "line 4, column 1: JSON has no comments"),
+        ("env:\n\tA: hunter2", "indent with spaces"),
         ("```", "Markdown fence"),
         ("env: &a {A: *a}", "inside what it refers to"),
         ("---\nimage: hunter2", "second document"),

@@ -48,6 +48,7 @@ impl GuardedHttpBuilder {
 
     /// Trusts the certificate authorities in this PEM text, beside Mozilla's, which are built in.
     pub fn root_certificates(mut self, pem: &[u8]) -> Result<Self, HttpSettingError> {
+        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).map_while(Result::ok));
         if store.is_empty() {

@@ -107,7 +107,9 @@ impl Keyfile {
                 (phrase, account.hd_path)
             }
         };
-        Ok(KeySigner::derive(&Mnemonic::parse(&phrase)?, &hd_path, prefix)?)
+        let mnemonic = Mnemonic::parse(&phrase)
+            .map_err(|error| SignerError::InvalidMnemonic(format!("{}: {error}", shown(&self.path))))?;
+        Ok(KeySigner::derive(&mnemonic, &hd_path, prefix)?)
     }
 }
 

@@ -146,6 +146,9 @@ async fn a_certificate_must_be_trusted_and_for_the_name() {
         assert!(error.fault == TransportFault::Other && error.message.contains("certificate"), "{error:?}");
     }
     assert!(GuardedHttp::builder().root_certificates(b"not PEM").is_err());
+    let from_windows = format!("\u{feff}{}", server.certificate.replace('\n', "\r\n"));
+    let aware = GuardedHttp::builder().resolver(answers("127.0.0.1")).root_certificates(from_windows.as_bytes());
+    assert_eq!(outcome(&aware.unwrap().build(), configured("https://fred.test", &server)).await, Ok(200));
 }
 
 #[tokio::test]
