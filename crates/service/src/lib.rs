@@ -27,6 +27,8 @@ mod service;
 mod session;
 mod store;
 
+#[cfg(fuzzing)]
+pub use self::agent::invariants::fuzz_agent;
 pub use self::{
     config::{Config, Settings},
     service::{Service, StartError},

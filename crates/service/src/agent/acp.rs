@@ -6,7 +6,7 @@ use std::{
 };
 
 use secrecy::ExposeSecret;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
@@ -50,8 +50,12 @@ enum Call {
     Prompt,
 }
 
+/// A message with any other field, such as the `id` of a request, is more than a chunk.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Chunk<'a> {
+    #[serde(rename = "jsonrpc")]
+    _version: Option<IgnoredAny>,
     method: &'a str,
     #[serde(borrow)]
     params: ChunkParams<'a>,
@@ -79,7 +83,7 @@ struct ChunkContent {
 
 impl Driver for Acp {
     fn plain_text(&self, line: &[u8]) -> Option<String> {
-        let Chunk { method, params } = serde_json::from_str(str::from_utf8(line).ok()?).ok()?;
+        let Chunk { method, params, .. } = serde_json::from_str(str::from_utf8(line).ok()?).ok()?;
         let ChunkUpdate { session_update, content } = params.update;
         let is_reply = method == "session/update" && session_update == "agent_message_chunk";
         let is_ours = self.in_turn && self.session == params.session_id;

@@ -1,5 +1,7 @@
 //! A form that an agent's MCP server wants a person to fill in, as questions and back.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::driver::{Reply, items, some_text, text};
@@ -18,10 +20,11 @@ struct Field {
 impl Form {
     /// A form without fields, such as a request to visit `url`, is a permission request.
     pub(super) fn read(server: &Value, message: &Value, schema: &Value, url: &Value) -> (Self, Ask) {
-        let (mut fields, mut questions) = (Vec::<Field>::new(), Vec::new());
+        let (mut fields, mut questions, mut titles) = (Vec::new(), Vec::new(), HashSet::new());
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            let title =
-                some_text(&property["title"]).filter(|title| fields.iter().all(|field| field.question != *title));
+            // A question is the key of its answer, so a title may be neither an earlier one nor another field's name.
+            let is_free = |title: &String| schema["properties"].get(title).is_none() && titles.insert(title.clone());
+            let title = some_text(&property["title"]).filter(is_free);
             let (question, json_type) = (title.unwrap_or_else(|| name.clone()), text(&property["type"]));
             questions.push(Question {
                 question: question.clone(),

@@ -12,6 +12,8 @@ mod rpc;
 mod surrogates;
 mod tree;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod invariants;
 #[cfg(test)]
 mod transcripts;
 
@@ -124,18 +126,10 @@ impl Agent {
     pub(crate) fn try_next(&mut self) -> Option<Signal> {
         while self.output.signals.is_empty() {
             let line = self.process.line()?;
-            if let Some(text) = self.driver.plain_text(&line) {
-                return Some(Signal::Event(Event::TextDelta { text }));
+            if !read_line(self.driver.as_mut(), &line, &mut self.output) {
+                self.process.remember(&line);
             }
-            let mended = |_| serde_json::from_slice(&surrogates::replace_lone(&line));
-            match serde_json::from_slice::<Value>(&line).or_else(mended) {
-                Ok(message) if message.is_object() => self.drive(|driver, output| driver.receive(&message, output)),
-                Err(error) if line.starts_with(b"{\"") => self.output.event(Event::Notice {
-                    code: NoticeCode::UnreadableMessage,
-                    message: format!("skipped a message from the agent that is not valid JSON: {error}"),
-                }),
-                _ => self.process.remember(&line),
-            }
+            self.send();
         }
         self.output.signals.pop_front()
     }
@@ -152,10 +146,32 @@ impl Agent {
 
     fn drive(&mut self, step: impl FnOnce(&mut dyn Driver, &mut Output)) {
         step(self.driver.as_mut(), &mut self.output);
+        self.send();
+    }
+
+    fn send(&mut self) {
         for message in self.output.messages.drain(..) {
             self.process.send(format!("{message}\n"));
         }
     }
+}
+
+/// Gives a line to the driver, and says whether it was part of the protocol.
+fn read_line(driver: &mut dyn Driver, line: &[u8], output: &mut Output) -> bool {
+    if let Some(text) = driver.plain_text(line) {
+        output.event(Event::TextDelta { text });
+        return true;
+    }
+    let mended = |_| serde_json::from_slice(&surrogates::replace_lone(line));
+    match serde_json::from_slice::<Value>(line).or_else(mended) {
+        Ok(message) if message.is_object() => driver.receive(&message, output),
+        Err(error) if line.starts_with(b"{\"") => output.event(Event::Notice {
+            code: NoticeCode::UnreadableMessage,
+            message: format!("skipped a message from the agent that is not valid JSON: {error}"),
+        }),
+        _ => return false,
+    }
+    true
 }
 
 fn inode(folder: &Path) -> Option<u64> {
