@@ -1,6 +1,6 @@
 //! A tool's outcome as a job's report.
 
-use purser_core::{Error, ErrorKind, Recovery};
+use purser_core::{Error, ErrorKind};
 use purser_mcp::{Failure, Output};
 use purser_service::job::{JobStatus, Report};
 use serde_json::{Value, json};
@@ -32,11 +32,10 @@ pub(crate) fn of_output(content: Value, text: String) -> Report {
 }
 
 pub(crate) fn of_error(error: &Error) -> Report {
-    let is_complete = error.details().get("complete") == Some(&Value::Bool(true));
     let status = match error.kind() {
         _ if error.unfinished().is_some() => JobStatus::Failed,
         ErrorKind::Declined => JobStatus::Declined,
-        ErrorKind::Recovered(Recovery::SalvageWithoutDomain) if is_complete => JobStatus::Succeeded,
+        _ if error.is_complete() => JobStatus::Succeeded,
         _ => JobStatus::Failed,
     };
     let advice = match error.kind() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purser_core::{Action, DeployResult, Error, ErrorKind, Options, Recovery};
+use purser_core::{Action, DeployResult, Error, Options, Recovery};
 
 use super::{Context, plan};
 use crate::{
@@ -77,7 +77,7 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
     let options = funding.into_iter().fold(options, Options::fund);
     let host = DeployHost::new(&terminal, &purser).editing(spec.clone(), source);
     let mut outcome = terminal.run(purser.up(name.clone(), spec, &host, &options)).await?;
-    if outcome.as_ref().is_err_and(is_only_a_second_upload)
+    if outcome.as_ref().is_err_and(Error::is_complete)
         && let Some(spec) = host.spec().await
     {
         // The app runs as asked, and a recovery's error does not carry the whole result.
@@ -100,12 +100,6 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         ));
     }
     context.print(&up, || addresses(result))
-}
-
-/// Whether a deploy ended in a recovery that left nothing undone.
-fn is_only_a_second_upload(error: &Error) -> bool {
-    *error.kind() == ErrorKind::Recovered(Recovery::SalvageWithoutDomain)
-        && error.details().get("complete") == Some(&true.into())
 }
 
 pub(super) fn addresses(result: &DeployResult) -> String {

@@ -1,9 +1,11 @@
 //! The terminal's part in a deploy.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 use purser_core::{
-    DenomMap, DeployHooks, Error, PartialFailure, Plan, Progress, Prompt, Purser, Recovery, RecoveryOption, Verdict,
-    spec::AppSpec,
+    DenomMap, DeployHooks, Error, ErrorKind, PartialFailure, Plan, Progress, Prompt, Purser, Recovery, RecoveryOption,
+    Verdict, spec::AppSpec,
 };
 use purser_protocol::{Coin, SkuUuid, chain::Sku};
 use tokio::sync::Mutex;
@@ -16,11 +18,13 @@ pub(crate) struct DeployHost<'a> {
     purser: &'a Purser,
     /// Resuming has none.
     draft: Mutex<Option<Draft>>,
+    /// Whether a choice among the offers for the app's own size was asked for, and not made.
+    has_open_choice: AtomicBool,
 }
 
 impl<'a> DeployHost<'a> {
     pub(crate) fn new(terminal: &'a Terminal, purser: &'a Purser) -> Self {
-        Self { terminal, purser, draft: Mutex::default() }
+        Self { terminal, purser, draft: Mutex::default(), has_open_choice: AtomicBool::new(false) }
     }
 
     pub(crate) fn editing(self, spec: AppSpec, source: Source) -> Self {
@@ -34,7 +38,10 @@ impl<'a> DeployHost<'a> {
 
     /// Says where in the spec, as last edited, an error lies.
     pub(crate) fn explain(self, error: Error) -> Failure {
-        let failure = self.terminal.explain(error.clone());
+        let mut failure = self.terminal.explain(error.clone());
+        if matches!(error.kind(), ErrorKind::AmbiguousSize(..)) && self.has_open_choice.into_inner() {
+            failure = failure.hint("or pass one of those skuUuid values as --size");
+        }
         match self.draft.into_inner() {
             Some(draft) => draft.source.locate(&error, failure),
             None => failure,
@@ -43,6 +50,16 @@ impl<'a> DeployHost<'a> {
 
     fn denoms(&self) -> &DenomMap {
         &self.purser.network().denoms
+    }
+
+    async fn choose_offer(&self, candidates: &[Sku]) -> Option<SkuUuid> {
+        if self.terminal.approver != Approver::Person {
+            return None;
+        }
+        self.terminal.reporter.pause();
+        output::say("\nSeveral offers have that name:");
+        let choices = catalog::choices(candidates, self.denoms());
+        self.terminal.pick("Which one? (Enter cancels): ", &choices).await.map(|index| candidates[index].sku_uuid)
     }
 
     async fn ask_amounts(&self) -> Option<Vec<Coin>> {
@@ -115,13 +132,9 @@ impl DeployHooks for DeployHost<'_> {
     }
 
     async fn on_resolve_sku(&self, candidates: &[Sku]) -> Result<Option<SkuUuid>, Error> {
-        if self.terminal.approver != Approver::Person {
-            return Ok(None);
-        }
-        self.terminal.reporter.pause();
-        output::say("\nSeveral offers have that name:");
-        let choices = catalog::choices(candidates, self.denoms());
-        Ok(self.terminal.pick("Which one? (Enter cancels): ", &choices).await.map(|index| candidates[index].sku_uuid))
+        let choice = self.choose_offer(candidates).await;
+        self.has_open_choice.store(choice.is_none(), Ordering::Relaxed);
+        Ok(choice)
     }
 
     async fn on_failure(

@@ -108,7 +108,8 @@ impl Terminal {
             (_, lease) if failure.is_unfinished() => {
                 let resume = error.unfinished().map(|_| format!("run {} to finish it", self.command("resume")));
                 let look = lease.map(|(doctor, down)| format!("{doctor} says how it stands, and {down} ends it"));
-                let is_repeated = resume.is_some() && error.next_step().is_some_and(|hint| hint.contains("resume;"));
+                // The library's advice on a start that is unconfirmed is these two commands, in general words.
+                let is_repeated = resume.is_some() && *error.kind() == ErrorKind::Unconfirmed && error.is_partial();
                 let failure = if is_repeated { failure.without_hints() } else { failure };
                 resume.into_iter().chain(look).fold(failure, Failure::hint)
             }
@@ -121,9 +122,6 @@ impl Terminal {
             (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
             (ErrorKind::NotReady { shortfalls, .. }, _) if self.has_faucet && !shortfalls.is_empty() => {
                 failure.hint(format!("{} asks for test tokens", self.command("wallet faucet")))
-            }
-            (ErrorKind::AmbiguousSize(..), _) if !error.details().contains_key("selection") => {
-                failure.hint("or pass one of those skuUuid values as --size")
             }
             (ErrorKind::UnknownSize(_), _) => failure.hint(format!("{} lists the sizes", self.command("catalog"))),
             _ => failure,
@@ -202,7 +200,9 @@ impl<R> FlowHooks<R> for Terminal {
         if self.approver != Approver::Person {
             let verdict = FlowHooks::<R>::on_confirm(&self.policy, prompt).await.map(drop);
             // `credit fund` states its amount as an argument.
-            let is_stated = verdict.as_ref().err().is_none_or(|error| !error.details().contains_key("funding"));
+            let mut purchase = prompt.clone();
+            purchase.risks.clear();
+            let is_stated = FlowHooks::<R>::on_confirm(&self.policy, &purchase).await.is_ok();
             let funding = if is_stated { &[][..] } else { &prompt.funding };
             return self.judge_by_flags(verdict, &prompt.risks, funding).map(|()| true);
         }

@@ -5,6 +5,7 @@ use purser_protocol::chain::LeaseState;
 use super::{Action, Deploy, DeployResult, pay::ClaimFee};
 use crate::{
     Error, ErrorKind, Step,
+    error::Circumstance,
     plan::{Wanted, is_same_manifest},
     records::Operation,
 };
@@ -108,8 +109,6 @@ impl Deploy<'_> {
     }
 }
 
-/// The chain calls a lease that its tenant cancelled "rejected" too.
 fn is_providers_rejection(error: &Error) -> bool {
-    *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected)
-        && error.details().get("rejection_reason").is_none_or(|reason| reason != "cancelled by tenant")
+    *error.kind() == ErrorKind::LeaseEnded(LeaseState::Rejected) && !error.arose_in(Circumstance::CancelledByTenant)
 }

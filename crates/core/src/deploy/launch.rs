@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Outcome, Progress, Receipt, Step,
     domain::DomainChange,
+    error::Circumstance,
     records::{Deployment, Operation},
     runway::seconds_between,
 };
@@ -237,10 +238,13 @@ impl Launch<'_> {
 
 fn upload_failed(error: ProviderError) -> Error {
     let message = format!("the manifest could not be uploaded: {error}");
-    let is_billing_only = message.contains("billing-only");
+    let is_billing_only = error.is_billing_only();
     let error = Error::from(error).wrap(ErrorKind::Partial(Step::Upload), message);
     if !is_billing_only {
         return error;
     }
-    error.detail("billing_only", true).hint("close the lease: this size runs no app, and it is being billed")
+    error
+        .with_circumstance(Circumstance::BillingOnly)
+        .detail("billing_only", true)
+        .hint("close the lease: this size runs no app, and it is being billed")
 }

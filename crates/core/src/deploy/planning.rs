@@ -6,6 +6,7 @@ use purser_protocol::{Coin, TransportFault, provider::ProviderError};
 use super::Deploy;
 use crate::{
     Block, Error, ErrorKind, Progress, SuggestedAction, Verdict,
+    error::Circumstance,
     money::Quote,
     plan::{Outline, Wanted, recap},
     snapshot::Snapshot,
@@ -36,7 +37,7 @@ impl Deploy<'_> {
                 Err(error) => error,
             };
             let ErrorKind::AmbiguousSize(_, candidates) = error.kind() else { return Err(error) };
-            if error.details().contains_key("selection") {
+            if error.arose_in(Circumstance::SecondarySize) {
                 return Err(error);
             }
             call.emit(Progress::SkuAmbiguous { candidates: candidates.clone() });

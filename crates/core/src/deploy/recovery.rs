@@ -11,7 +11,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{DeployResult, launch::Launch, pay::ClaimFee};
-use crate::{Error, ErrorKind, Outcome, Progress, Step, records::Purpose};
+use crate::{Error, ErrorKind, Outcome, Progress, Step, error::Circumstance, records::Purpose};
 
 /// A way out of a partial success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,7 +131,7 @@ impl Launch<'_> {
         match self.start().await {
             Ok(running) => Ok(self.succeed(running).await),
             Err((step, mut error)) => {
-                if error.details().contains_key("operation") {
+                if error.arose_in(Circumstance::ChainDisagrees) {
                     error = error.detail("operation", Recovery::RetrySetDomain);
                 }
                 Err(self.report(step, error).await)
@@ -164,6 +164,7 @@ impl Launch<'_> {
         let outcome = if step == Step::Upload { Outcome::Done } else { Outcome::Cancelled };
         session.conclude(self.operation, outcome, Some(message.clone())).await;
         self.recovered(Recovery::SalvageWithoutDomain, message)
+            .with_circumstance((outcome == Outcome::Done).then_some(Circumstance::NothingUndone))
             .detail("urls", urls)
             .detail("complete", outcome == Outcome::Done)
     }
@@ -228,7 +229,7 @@ impl Launch<'_> {
             {
                 session.give_up(self.operation, error).await
             }
-            ErrorKind::Unconfirmed if deployment.is_adopted && is_active_but_idle(&error) => {
+            ErrorKind::Unconfirmed if deployment.is_adopted && error.arose_in(Circumstance::ActiveButIdle) => {
                 session.give_up(self.operation, error.hint("inspect the lease, and close it if it stays so")).await
             }
             _ if self.operation.is_recorded => error.left_open(&self.operation.id),
@@ -247,8 +248,7 @@ impl Launch<'_> {
     }
 
     fn describe(&self, step: Step, error: &Error, state: Option<LeaseState>) -> PartialFailure {
-        let is_verdict =
-            *error.kind() == ErrorKind::Partial(Step::Poll) || error.details().contains_key("billing_only");
+        let is_verdict = *error.kind() == ErrorKind::Partial(Step::Poll) || error.arose_in(Circumstance::BillingOnly);
         let may_be_starting = step == Step::Poll || (step == Step::Upload && self.may_be_uploaded);
         let may_be_running = !is_verdict && (may_be_starting || state != Some(LeaseState::Pending));
         let stake = match (may_be_running, is_verdict) {
@@ -268,13 +268,6 @@ impl Launch<'_> {
             may_be_running,
         }
     }
-}
-
-/// Whether the provider answered, and an active lease, which takes no upload, still ran nothing.
-fn is_active_but_idle(error: &Error) -> bool {
-    let details = error.details();
-    details.get("last_state") == Some(&serde_json::json!(LeaseState::Active))
-        && details.get("poll_reason").is_some_and(|reason| reason == "deadline")
 }
 
 fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {

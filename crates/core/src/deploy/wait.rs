@@ -12,7 +12,7 @@ use super::{
     Logs,
     launch::{Launch, Running},
 };
-use crate::{Error, ErrorKind, FirstLook, Progress, Step, doctor::rejection_remedy};
+use crate::{Error, ErrorKind, FirstLook, Progress, Step, doctor::rejection_remedy, error::Circumstance};
 
 /// The chain is asked often, since the acknowledgement shows there first.
 const CHAIN_POLL: Duration = Duration::from_millis(200);
@@ -131,6 +131,7 @@ impl Launch<'_> {
         };
         let why = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let mut error = Error::new(ErrorKind::LeaseEnded(lease.state), format!("lease {} {how}{why}", lease.uuid))
+            .with_circumstance(lease.was_cancelled().then_some(Circumstance::CancelledByTenant))
             .detail("rejection_reason", &reason);
         if let Some(remedy) = reason.as_deref().and_then(rejection_remedy) {
             error = error.hint(remedy);
@@ -159,16 +160,20 @@ fn unconfirmed(seen: Seen, is_stuck: bool) -> Error {
     let error = |message: &str| Error::new(ErrorKind::Unconfirmed, message).detail("last_state", state);
     let error = if is_stuck && seen.provider_says_running() && state != Some(LeaseState::Active) {
         error("the provider says that the app runs, but the chain does not show its lease as active")
+            .with_circumstance(Circumstance::ChainDisagrees)
             .detail("readiness_reason", "final_state_mismatch")
             .detail("operation", "deploy")
             .detail("state_source", "poll_lease_until_ready_response.state")
             .detail("observed_state", state.unwrap_or(LeaseState::Unspecified))
     } else if let Some(fault) = &seen.fault {
         error(&format!("the app's state is unknown: {fault}")).detail("poll_reason", "provider_unreachable")
-    } else if is_stuck {
-        error("the lease is billed, but its provider shows no running container").detail("poll_reason", "deadline")
     } else {
-        error("the app was not ready in the time allowed; it may still start").detail("poll_reason", "deadline")
+        let message = match is_stuck {
+            true => "the lease is billed, but its provider shows no running container",
+            false => "the app was not ready in the time allowed; it may still start",
+        };
+        let idle = (state == Some(LeaseState::Active)).then_some(Circumstance::ActiveButIdle);
+        error(message).with_circumstance(idle).detail("poll_reason", "deadline")
     };
     let error = error.detail("last_provision_status", seen.provision().map(ToString::to_string));
     seen.fault.into_iter().fold(error.hint("inspect the lease, or resume; do not deploy it again"), Error::caused_by)

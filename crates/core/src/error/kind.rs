@@ -81,6 +81,17 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// Whether somebody stopped the flow, as opposed to something going wrong in it.
+    pub(crate) fn is_cancellation(&self) -> bool {
+        matches!(self, Self::Declined | Self::ApprovalNeeded | Self::Interrupted(_) | Self::Recovered(_))
+    }
+
+    /// Whether it is the failure of a request that changes nothing.
+    pub(super) fn is_failed_read(&self) -> bool {
+        use ErrorKind::*;
+        matches!(self, UnknownSize(_) | Missing | QueryFailed | WrongChain | SimulationFailed)
+    }
+
     pub(super) fn code(&self) -> &'static str {
         use ErrorKind::*;
         match self {
@@ -119,6 +130,23 @@ impl ErrorKind {
             _ => Value::Null,
         }
     }
+}
+
+/// What tells apart failures of one kind, where a flow acts on the difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Circumstance {
+    /// The size that is unknown or ambiguous is a service's own or the storage item's, for which no choice is offered.
+    SecondarySize,
+    /// The lease was cancelled by its tenant, which the chain calls "rejected" too.
+    CancelledByTenant,
+    /// The size runs no app, so the provider takes no manifest for it.
+    BillingOnly,
+    /// The provider answered, and an active lease, which takes no upload, still ran nothing.
+    ActiveButIdle,
+    /// The provider says that the app runs, and the chain does not show its lease as active.
+    ChainDisagrees,
+    /// The recovery ended with the app running as it was asked for.
+    NothingUndone,
 }
 
 /// An amount that a wallet needs and does not have.

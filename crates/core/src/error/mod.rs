@@ -7,6 +7,7 @@ mod kind;
 use std::{fmt, sync::Arc};
 
 pub use evidence::{Inclusion, Receipt, Reconciliation, Submission};
+pub(crate) use kind::Circumstance;
 pub use kind::{ErrorKind, Shortfall, Step};
 use purser_protocol::{LeaseUuid, TransportError, chain::ChainError, provider::ProviderError};
 use serde::{Serialize, Serializer};
@@ -22,6 +23,7 @@ pub struct Error(Box<Parts>);
 #[derive(Clone, Debug)]
 struct Parts {
     kind: ErrorKind,
+    circumstance: Option<Circumstance>,
     message: String,
     hint: Option<String>,
     lease: Option<LeaseUuid>,
@@ -40,6 +42,7 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Parts {
             kind,
+            circumstance: None,
             message: message.into(),
             hint: None,
             lease: None,
@@ -96,6 +99,11 @@ impl Error {
         self.0.partial
     }
 
+    /// Whether this only reports a recovery after which the app runs as it was asked for, domain included.
+    pub fn is_complete(&self) -> bool {
+        self.arose_in(Circumstance::NothingUndone)
+    }
+
     /// Whether a transaction that counts, or may yet count, left this process. `None` proves nothing.
     pub fn sent(&self) -> Option<bool> {
         let Parts { submission, receipt, reconciliation, sent, .. } = &*self.0;
@@ -125,7 +133,7 @@ impl Error {
         let mut transient = None;
         for cause in std::iter::successors(Some(self as &(dyn std::error::Error + 'static)), |error| error.source()) {
             let verdict = if let Some(error) = cause.downcast_ref::<Self>() {
-                let is_read = matches!(error.code(), "QUERY_FAILED" | "RPC_CONNECTION_FAILED" | "SIMULATION_FAILED");
+                let is_read = error.kind().is_failed_read();
                 if !is_read || error.is_partial() || error.sent() == Some(true) || error.unfinished().is_some() {
                     return false;
                 }
@@ -182,6 +190,15 @@ impl Error {
             Ok(value) => self.0.extra.insert(key.to_owned(), value),
         };
         self
+    }
+
+    pub(crate) fn with_circumstance(mut self, circumstance: impl Into<Option<Circumstance>>) -> Self {
+        self.0.circumstance = circumstance.into();
+        self
+    }
+
+    pub(crate) fn arose_in(&self, circumstance: Circumstance) -> bool {
+        self.0.circumstance == Some(circumstance)
     }
 
     /// Adds a line to the message.

@@ -10,7 +10,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::Wanted;
-use crate::{DenomMap, Error, ErrorKind, runway::DAY, snapshot::Snapshot};
+use crate::{DenomMap, Error, ErrorKind, error::Circumstance, runway::DAY, snapshot::Snapshot};
 
 /// The chain wants all items named or none, so beside named ones a storage item goes by this name.
 pub(crate) const STORAGE: &str = "storage";
@@ -102,13 +102,16 @@ pub(super) fn resolve(wanted: &Wanted, seen: &Snapshot, denoms: &DenomMap) -> Re
     for Slot { kind, size, quantity, service_name } in slots(wanted) {
         let sku = match &size {
             None => anchor,
-            Some(size) => by_name(&offered, size, Some(provider), denoms).map_err(|error| match kind {
-                ItemKind::Compute => error.detail("selection", "service").detail("service", &service_name),
-                ItemKind::Storage => error
-                    .detail("selection", "storage")
-                    .detail("phase", if wanted.is_edited { "post_edit" } else { "initial" })
-                    .detail("storage", clean(size))
-                    .detail("providerUuid", provider),
+            Some(size) => by_name(&offered, size, Some(provider), denoms).map_err(|error| {
+                match kind {
+                    ItemKind::Compute => error.detail("selection", "service").detail("service", &service_name),
+                    ItemKind::Storage => error
+                        .detail("selection", "storage")
+                        .detail("phase", if wanted.is_edited { "post_edit" } else { "initial" })
+                        .detail("storage", clean(size))
+                        .detail("providerUuid", provider),
+                }
+                .with_circumstance(Circumstance::SecondarySize)
             })?,
         };
         items.push(PlannedItem { kind, sku: sku.clone(), quantity, service_name });

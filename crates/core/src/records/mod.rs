@@ -111,7 +111,7 @@ impl Session<'_> {
         if error.unfinished().is_some() {
             return error;
         }
-        let is_cancelled = error.code() == "OPERATION_CANCELLED";
+        let is_cancelled = error.kind().is_cancellation();
         let outcome = if is_cancelled { Outcome::Cancelled } else { Outcome::Failed };
         // Only the first line: the rest can quote an app's logs.
         let note = error.to_string().lines().next().map(str::to_owned);

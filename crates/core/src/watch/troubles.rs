@@ -21,9 +21,6 @@ use crate::{
     spec::AppName,
 };
 
-/// The chain's own reason for a pending lease that its tenant ended.
-const CANCELLED: &str = "cancelled by tenant";
-
 impl Pass<'_> {
     pub(super) fn raise(&mut self, key: String, kind: WatchEventKind, message: String) {
         self.troubles.push(Trouble { key, event: WatchEvent::alarm(self.at, kind, message) });
@@ -126,7 +123,7 @@ impl Pass<'_> {
     fn note_end(&mut self, lease: &Lease, name: Option<&AppName>) {
         self.memory.forget(&Trouble::app_key(lease.uuid));
         let has_successor = name.is_some() && self.memory.leases.values().any(|seen| seen.name.as_ref() == name);
-        let reason = lease.reason.as_deref().filter(|&reason| reason != CANCELLED);
+        let reason = lease.reason.as_deref().filter(|_| !lease.was_cancelled());
         let why = reason.map(|reason| format!(": {}", clean_to(reason, 256))).unwrap_or_default();
         let message = format!("{} has ended. Lease {} is {}{why}.", subject(lease.uuid, name), lease.uuid, lease.state);
         let event = match has_successor {

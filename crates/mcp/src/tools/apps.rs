@@ -111,7 +111,7 @@ async fn up(context: &Context<'_>) -> Result<Output, Error> {
     let (host, Source { name, spec }) = (Deploying::new(context.host, source.warnings()), source);
     let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
         // The app runs as asked, and a recovery's error does not carry the whole result.
-        Err(error) if error.details().get("complete") == Some(&true.into()) && !host.is_edited() => {
+        Err(error) if error.is_complete() && !host.is_edited() => {
             let mut up = purser.up(name, spec, &host, &context.options).await.map_err(|_| error)?;
             up.action = Action::Created;
             up

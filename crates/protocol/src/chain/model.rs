@@ -162,6 +162,13 @@ pub struct LeaseItem {
     pub custom_domain: Option<String>,
 }
 
+impl Lease {
+    /// Whether its tenant ended it while it was pending. The chain calls that "rejected", as it does a provider's no.
+    pub fn was_cancelled(&self) -> bool {
+        self.reason.as_deref() == Some("cancelled by tenant")
+    }
+}
+
 impl TryFrom<billing::Lease> for Lease {
     type Error = ChainError;
 

@@ -66,6 +66,11 @@ impl ProviderError {
         matches!(self, Self::Refused { status: 404, message: Some(_), .. })
     }
 
+    /// Whether the lease's SKU runs no app. Fred gives no code for that, only words.
+    pub fn is_billing_only(&self) -> bool {
+        matches!(self, Self::Refused { message: Some(message), .. } if message.contains("billing-only"))
+    }
+
     /// Whether the same request may succeed a moment later.
     pub fn is_transient(&self) -> bool {
         match self {
