@@ -197,7 +197,7 @@ impl Session<'_> {
             },
             Err(error) => error,
         };
-        if first.is_none() || error.code() == "OPERATION_CANCELLED" {
+        if first.is_none() || error.kind().is_cancellation() {
             return Err(error);
         }
         let was_cancel = match error.submission() {

@@ -119,6 +119,13 @@ pub struct Prompt {
     pub fee_ceiling: Vec<Coin>,
 }
 
+impl Prompt {
+    /// A question whose yes buys nothing and approves no fee.
+    pub(crate) fn free(text: String, risks: Vec<Risk>) -> Self {
+        Self { text, risks, funding: Vec::new(), fee_ceiling: Vec::new() }
+    }
+}
+
 /// Why a verification or a read failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

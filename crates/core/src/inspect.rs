@@ -8,7 +8,7 @@ use purser_protocol::{
     provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
 };
 
-use crate::{CreditReport, Error, ErrorKind, Prompt, Purser, doctor::describe_failure};
+use crate::{CreditReport, Error, ErrorKind, Purser, doctor::describe_failure};
 
 /// Reads, and nothing else. The text in its answers is a stranger's: clean it before showing it.
 #[derive(Clone, Copy)]
@@ -27,19 +27,6 @@ impl Purser {
     pub async fn inspect(&self) -> Result<Inspector<'_>, Error> {
         self.node_status().await?;
         Ok(Inspector(self))
-    }
-
-    /// What [`Purser::resume`] would take up, for a host that asks first; `None` if nothing is open.
-    pub async fn resume_prompt(&self) -> Result<Option<Prompt>, Error> {
-        let open = self.history().await?.into_iter().filter(|entry| entry.outcome.is_none());
-        let lines: Vec<_> = open.map(|entry| format!("  {}", entry.description)).collect();
-        let text = format!(
-            "Finish what was approved and then interrupted on {}:\n{}\nThis spends no more than was approved then.",
-            self.network.describe(),
-            lines.join("\n")
-        );
-        let prompt = Prompt { text, risks: Vec::new(), funding: Vec::new(), fee_ceiling: Vec::new() };
-        Ok((!lines.is_empty()).then_some(prompt))
     }
 }
 

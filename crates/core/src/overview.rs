@@ -13,7 +13,7 @@ use purser_protocol::{
     provider::{Connection, FailureRecord, ProviderClient, ProviderError, ProvisionStatus},
 };
 
-use crate::{App, AppStatus, CreditLine, Error, PublishedPort, Purser, apps::Listing, session::Session};
+use crate::{App, AppStatus, CreditLine, Error, Purser, apps::Listing, session::Session, status::Word};
 
 /// A provider allows a tenant ten requests at once.
 const AT_ONCE: usize = 4;
@@ -147,23 +147,7 @@ async fn view(provider: &ProviderClient, lease: LeaseUuid, interest: Interest) -
 impl Standing {
     fn new(app: App, view: Option<Result<View, String>>, credit: Vec<CreditLine>) -> Self {
         let View { status, connection, .. } = view.clone().and_then(Result::ok).unwrap_or_default();
-        let condition = match (&view, &status) {
-            (None, _) => app.lease_state.to_string(),
-            (Some(Err(_)), _) => "billed; its provider's view is unknown".to_owned(),
-            (_, Some(ProvisionStatus::Ready)) => "running".to_owned(),
-            (_, Some(ProvisionStatus::Changing(_))) => "billed, not yet running".to_owned(),
-            _ => "billed, not running".to_owned(),
-        };
-        let port = |(service, port, address)| PublishedPort { service, port, address };
-        let status = AppStatus {
-            running: status == Some(ProvisionStatus::Ready),
-            status: condition,
-            provision_status: status.as_ref().map(ToString::to_string),
-            urls: connection.urls(),
-            ports: connection.published_ports().into_iter().map(port).collect(),
-            credit,
-            app,
-        };
-        Self { status, view }
+        let word = if matches!(view, Some(Err(_))) { Word::Unknown } else { Word::Said(status) };
+        Self { status: AppStatus::new(app, word, &connection, credit), view }
     }
 }

@@ -4,17 +4,15 @@
 //! update through to its release or to the last good manifest.
 //! It never signs an operation's first transaction anew, since the approval may be long past.
 
-use purser_protocol::LeaseUuid;
 use serde::Serialize;
 
 use crate::{
     DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Lock, OperationId, Options, Outcome, Progress, Prompt,
-    Purser, Receipt, RiskKind, Selection,
+    Purser, RiskKind, Selection,
     call::{Call, observe},
     deploy::Deploy,
-    domain::DomainChange,
     flow::run_flow,
-    records::{Attempt, Operation, Purpose},
+    records::{Operation, Purpose},
     session::Session,
 };
 
@@ -80,6 +78,19 @@ impl Purser {
         Ok(resumed)
     }
 
+    /// What [`Purser::resume`] would take up, for a host that asks first; `None` if nothing is open.
+    pub async fn resume_prompt(&self) -> Result<Option<Prompt>, Error> {
+        let open = self.history().await?.into_iter().filter(|entry| entry.outcome.is_none());
+        let lines: Vec<_> = open.map(|entry| format!("  {}", entry.description)).collect();
+        let text = format!(
+            "Finish what was approved and then interrupted on {}:\n{}\nThis spends no more than was approved then.",
+            self.network.describe(),
+            lines.join("\n")
+        );
+        let prompt = Prompt { text, risks: Vec::new(), funding: Vec::new(), fee_ceiling: Vec::new() };
+        Ok((!lines.is_empty()).then_some(prompt))
+    }
+
     /// Closes the record of an open operation without learning what became of it. That is a risk.
     pub async fn abandon(&self, id: &OperationId, hooks: &dyn FlowHooks<()>, options: &Options) -> Result<(), Error> {
         run_flow!(self, hooks, options, |call| Session::open(self, &call).await?.abandon_operation(id, hooks).await)
@@ -112,7 +123,7 @@ impl Session<'_> {
         );
         let text =
             format!("Abandon operation {id}, which set out to {}.\n{risk}", operation.describe(&self.network.denoms));
-        let prompt = Prompt { text, risks: vec![risk], funding: Vec::new(), fee_ceiling: Vec::new() };
+        let prompt = Prompt::free(text, vec![risk]);
         if !self.call.race(hooks.on_confirm(&prompt)).await? {
             return Err(Error::declined());
         }
@@ -125,75 +136,5 @@ impl Session<'_> {
         let Some(held) = self.journal.try_lock(&self.scope, &found.lock).await? else { return Ok(None) };
         let open = self.records(Selection::Open).await?.operations;
         Ok(open.into_iter().find(|operation| operation.id == found.id).map(|operation| (operation, held)))
-    }
-
-    /// Takes the lock for changing a lease, and finishes any change to it that was interrupted.
-    pub(crate) async fn lock_lease(&self, lease: LeaseUuid) -> Result<(String, Lock), Error> {
-        let name = format!("lease:{lease}");
-        let held = self.lock(&name, "another change to this lease").await?;
-        for mut earlier in self.records(Selection::Open).await?.operations {
-            if earlier.lock == name {
-                self.resume_transaction(&mut earlier).await?;
-            }
-        }
-        self.settle_changes().await?;
-        self.chain.require_height(self.last_change(&[lease]).await);
-        Ok((name, held))
-    }
-
-    /// Finishes an operation that is one transaction, and gives its receipt if that was found.
-    pub(crate) async fn resume_transaction(&self, operation: &mut Operation) -> Result<Option<Receipt>, Error> {
-        let attempts = self.settle_operation(operation).await?;
-        self.judge(operation, &attempts).await
-    }
-
-    /// Closes the record of such an operation, from its settled transactions or else from the chain's state.
-    pub(crate) async fn judge(
-        &self,
-        operation: &mut Operation,
-        attempts: &[Attempt],
-    ) -> Result<Option<Receipt>, Error> {
-        let receipt = attempts.iter().find_map(Attempt::receipt);
-        let is_done = match attempts.iter().find(|attempt| attempt.may_count()) {
-            _ if receipt.is_some() => true,
-            Some(attempt) => self.has_taken_effect(operation).await.map_err(|error| {
-                error
-                    .note(format!("Transaction {} may have taken effect.", attempt.hash))
-                    .with_submission(attempt.submission())
-                    .left_open(&operation.id)
-            })?,
-            None => false,
-        };
-        if is_done {
-            self.conclude(operation, Outcome::Done, None).await;
-        } else {
-            self.conclude_unspent(operation, attempts).await;
-        }
-        Ok(receipt)
-    }
-
-    async fn has_taken_effect(&self, operation: &Operation) -> Result<bool, Error> {
-        let Some(uuid) = operation.lease else {
-            let message = "the node no longer has the blocks that would show whether the credit was bought";
-            return Err(Error::new(ErrorKind::TransactionUnknown, message)
-                .hint("resume with a node that has them, or check the credit and abandon the operation"));
-        };
-        let lease = self.existing_lease(uuid).await?;
-        Ok(match &operation.purpose {
-            Purpose::SetDomain { service, domain } => {
-                DomainChange { lease: uuid, service: service.clone(), domain: domain.clone() }.is_shown_by(&lease)
-            }
-            _ => lease.state.is_terminal(),
-        })
-    }
-
-    /// Closes the record of an operation none of whose transactions took effect.
-    pub(crate) async fn conclude_unspent(&self, operation: &mut Operation, attempts: &[Attempt]) {
-        let (outcome, note) = match attempts.iter().find(|attempt| attempt.may_have_paid()) {
-            None => (Outcome::Dropped, "its transaction did not take effect, and no longer can".to_owned()),
-            Some(attempt) => (Outcome::Failed, self.failed_in_block(attempt).to_string().replace('\n', " ")),
-        };
-        self.notice(format!("operation {} is over: {note}", operation.id));
-        self.conclude(operation, outcome, Some(note)).await;
     }
 }

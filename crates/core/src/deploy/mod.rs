@@ -1,5 +1,6 @@
 //! Deploying: plan, approve, pay for the lease, start the app.
 
+mod choices;
 mod earlier;
 mod handover;
 mod launch;
@@ -8,17 +9,18 @@ mod pay;
 mod planning;
 mod recovery;
 mod restore;
+mod result;
 mod survey;
 mod wait;
 
 use std::time::Duration;
 
+pub use choices::{PartialFailure, Recovery, RecoveryOption};
 use earlier::Earlier;
 pub(crate) use outcome::{Landed, Logs};
 use planning::Audience;
-use purser_protocol::{LeaseUuid, MetaHash, ProviderUuid, chain::LeaseState, manifest::Domain};
-pub use recovery::{PartialFailure, Recovery, RecoveryOption};
-use serde::{Deserialize, Serialize};
+use purser_protocol::MetaHash;
+pub use result::{Action, DeployResult, UpResult};
 
 use crate::{
     DeployHooks, Error, ErrorKind, Options, Outcome, Plan, Progress, Purser,
@@ -29,58 +31,6 @@ use crate::{
     session::Session,
     spec::{AppName, AppSpec},
 };
-
-/// A running app.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct DeployResult {
-    /// Its lease.
-    pub lease_uuid: LeaseUuid,
-    /// Who runs it.
-    pub provider_uuid: ProviderUuid,
-    /// Always active.
-    pub lease_state: LeaseState,
-    /// Where it can be reached; none if it has no TCP port or the provider would not say.
-    pub urls: Vec<String>,
-    /// The domain that its lease holds for it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub custom_domain: Option<Domain>,
-    /// Where its manifest was saved, or empty.
-    pub manifest_path: String,
-}
-
-/// A named app that now runs as its spec says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct UpResult {
-    /// The app.
-    #[serde(flatten)]
-    pub result: DeployResult,
-    /// Its name.
-    pub name: AppName,
-    /// What that took.
-    pub action: Action,
-}
-
-/// What [`Purser::up`] did, or what a plan would do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub enum Action {
-    /// It created the lease, in this call or in the interrupted one that this call finished.
-    #[default]
-    Created,
-    /// The lease was there already, and no fee was needed. If it was pending, it was started.
-    Unchanged,
-    /// The lease was there already, and got another manifest or its domain.
-    Updated,
-    /// The sizes, services or replicas changed, so a new lease took the place of the old one.
-    Replaced,
-}
 
 impl Purser {
     /// Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease.
@@ -244,15 +194,10 @@ impl<'a> Deploy<'a> {
         {
             return Err(session.give_up(rest, error.into()).await);
         }
-        let rollout = Rollout {
-            kind: RolloutKind::Update,
-            name: deployment.name.clone(),
-            provider_url: deployment.provider_url.clone(),
-            manifest: deployment.manifest.clone(),
-            command: Command::update(&*session.clock, after),
-            undo: None,
-        };
-        let mut operation = Operation::new(&*session.clock, &rest.lock, Purpose::Rollout(rollout.into()), rest.lease);
+        let Deployment { name, provider_url, manifest, .. } = deployment.clone();
+        let command = Command::update(&*session.clock, after);
+        let rollout = Rollout::new(RolloutKind::Update, name, &provider_url, manifest, command);
+        let mut operation = rollout.into_operation(&*session.clock, &rest.lock, rest.lease);
         match session.roll_out(&mut operation, self.ready_timeout).await {
             Ok(updated) => Ok(updated.map(|updated| updated.result)),
             Err(error) if rest.is_recorded && error.unfinished().is_none() => {

@@ -8,7 +8,7 @@ use crate::{
     Block, Error, ErrorKind, Progress, SuggestedAction, Verdict,
     error::Circumstance,
     money::Quote,
-    plan::{Outline, Wanted, recap},
+    plan::{Outline, Wanted},
     snapshot::Snapshot,
 };
 
@@ -65,9 +65,8 @@ impl Deploy<'_> {
             let running = outline.update.as_ref().map_or(&[][..], |update| &update.running);
             Box::pin(session.review_images(&wanted.spec, running)).await.apply_to(&mut outline.plan)?;
         }
-        outline.finish(quote.as_ref().map(|quote| &quote.draft.fee), session);
+        outline.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
         Box::pin(session.check_plan_limits(&outline.plan, &seen)).await?;
-        outline.plan.recap = recap(&wanted.spec, &outline, &session.network).text;
         Ok(Ok((outline, quote)))
     }
 
@@ -138,7 +137,7 @@ impl Deploy<'_> {
 
     /// Asks about a plan. `None` is approval; otherwise it is what is wanted instead.
     pub(super) async fn approve(&self, wanted: &Wanted, outline: &Outline) -> Result<Option<Wanted>, Error> {
-        let (session, call) = (&self.session, &self.session.call);
+        let call = &self.session.call;
         let edited = |spec| Wanted { spec, is_edited: true, known_twins: None, ..wanted.clone() };
         match call.race(self.hooks.on_plan(&outline.plan)).await? {
             Verdict::Confirm => outline.plan.require_valid_manifest()?,
@@ -149,7 +148,7 @@ impl Deploy<'_> {
             }
             Verdict::ReplaceSpec(spec) => return Ok(Some(Wanted { pick: None, ..edited(*spec) })),
         }
-        if !call.race(self.hooks.on_confirm(&recap(&wanted.spec, outline, &session.network))).await? {
+        if !call.race(self.hooks.on_confirm(&outline.plan.prompt())).await? {
             return Err(Error::declined());
         }
         call.emit(Progress::UserConfirmed);

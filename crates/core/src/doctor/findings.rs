@@ -35,21 +35,6 @@ pub(super) fn all(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {
     findings
 }
 
-/// The app's condition in a few words.
-pub(super) fn condition(seen: &Examination) -> &'static str {
-    match (seen.lease.state, seen.provision_status()) {
-        (LeaseState::Active, Some(ProvisionStatus::Ready)) => "running",
-        (LeaseState::Active, None) if seen.status.is_err() => "billed; its provider's view is unknown",
-        (LeaseState::Active, Some(ProvisionStatus::Changing(_))) => "billed, not yet running",
-        (LeaseState::Active, _) => "billed, not running",
-        (LeaseState::Pending, _) => "pending",
-        (LeaseState::Closed, _) => "closed",
-        (LeaseState::Rejected, _) => "rejected",
-        (LeaseState::Expired, _) => "expired",
-        _ => "unknown",
-    }
-}
-
 fn finding(topic: Topic, severity: Severity, message: impl Into<String>) -> Finding {
     Finding { topic, severity, message: message.into(), remedy: None }
 }

@@ -17,8 +17,9 @@ pub(crate) use remedies::{describe_failure, may_leave_logs, rejection_remedy};
 use serde::Serialize;
 
 use crate::{
-    App, CreditLine, Error, FlowHooks, Options, Purser,
+    AppStatus, Error, FlowHooks, Options, Purser,
     flow::{reported, run_flow},
+    status::Word,
 };
 
 /// All that could be learnt about a lease.
@@ -90,41 +91,6 @@ pub enum Severity {
     Error,
 }
 
-/// An app at a glance.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct AppStatus {
-    /// Its lease.
-    #[serde(flatten)]
-    pub app: App,
-    /// Whether the lease is active and the provider says that the app is ready.
-    pub running: bool,
-    /// Its condition in a few words, such as `running` or `billed, not running`.
-    pub status: String,
-    /// The provider's word for its containers.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub provision_status: Option<String>,
-    /// Where a browser can reach it.
-    pub urls: Vec<String>,
-    /// Its published ports.
-    pub ports: Vec<PublishedPort>,
-    /// The credit that pays for it.
-    pub credit: Vec<CreditLine>,
-}
-
-/// A container's port, and where it can be reached.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct PublishedPort {
-    /// The service.
-    pub service: String,
-    /// The port, such as `5432/tcp`.
-    pub port: String,
-    /// `host:port`, which can change when the container is recreated.
-    pub address: String,
-}
-
 impl Purser {
     /// Examines a lease on the chain and at its provider. It never asks and never sends a transaction.
     ///
@@ -146,16 +112,8 @@ impl Purser {
     /// An app's condition and addresses.
     pub async fn status(&self, lease: LeaseUuid) -> Result<AppStatus, Error> {
         let seen: Examination = Box::pin(self.examine(lease, Depth::Glance)).await?;
-        let connection = seen.connection.clone().unwrap_or_default();
-        let port = |(service, port, address)| PublishedPort { service, port, address };
-        Ok(AppStatus {
-            running: seen.is_running(),
-            status: findings::condition(&seen).to_owned(),
-            provision_status: seen.provision_status().map(ToString::to_string),
-            urls: connection.urls(),
-            ports: connection.published_ports().into_iter().map(port).collect(),
-            credit: seen.credit.unwrap_or_default(),
-            app: seen.app,
-        })
+        let provision = seen.provision_status().cloned();
+        let word = if provision.is_none() && seen.status.is_err() { Word::Unknown } else { Word::Said(provision) };
+        Ok(AppStatus::new(seen.app, word, &seen.connection.unwrap_or_default(), seen.credit.unwrap_or_default()))
     }
 }

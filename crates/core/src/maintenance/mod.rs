@@ -20,7 +20,7 @@ use crate::{
     identity::labelled,
     money::{MAX_CHANGES, keeps_changing},
     plan::{RECREATED, changes, images_of},
-    records::{Command, Operation, Purpose, Rollout, RolloutKind},
+    records::{Command, Rollout, RolloutKind},
     session::Session,
     spec::AppName,
 };
@@ -105,7 +105,7 @@ impl Session<'_> {
                 return Err(Error::declined());
             }
             call.emit(Progress::UserConfirmed);
-            let mut operation = Operation::new(&*self.clock, &lock, Purpose::Rollout(Box::new(rollout)), Some(uuid));
+            let mut operation = rollout.into_operation(&*self.clock, &lock, Some(uuid));
             if let Some(done) = self.roll_out(&mut operation, patience).await? {
                 return Ok(done);
             }
@@ -155,8 +155,8 @@ impl Session<'_> {
         })?;
         let sends_manifest = kind != RolloutKind::Restart || is_mending;
         let command = Command { sends_manifest, ..Command::update(&*self.clock, now.latest()) };
-        let rollout = Rollout { kind, name, provider_url: provider_url.to_owned(), manifest, command, undo: None };
-        Ok((rollout, Prompt { text: lines.join("\n"), risks, funding: Vec::new(), fee_ceiling: Vec::new() }))
+        let rollout = Rollout::new(kind, name, provider_url, manifest, command);
+        Ok((rollout, Prompt::free(lines.join("\n"), risks)))
     }
 
     /// What a lease runs, once any change that is under way has ended or `patience` has run out.

@@ -1,10 +1,14 @@
 //! Approval for a transaction of one message.
 
-use purser_protocol::{Coin, chain::Message};
+use purser_protocol::{
+    Coin,
+    chain::{Fee, Message},
+};
 
 use super::{Next, Quote, Transacted, Wallet, covers, with_margin};
 use crate::{
-    Error, ErrorKind, FlowHooks, Progress, Prompt, Risk, TransactionPurpose, records::Operation, session::Session,
+    Error, ErrorKind, FlowHooks, Network, Progress, Prompt, Risk, TransactionPurpose, records::Operation,
+    session::Session,
 };
 
 /// How often a plan may change between its approval and its signing.
@@ -119,16 +123,18 @@ impl Session<'_> {
     }
 
     fn prompt(&self, proposal: &Proposal, quote: &Quote) -> Prompt {
-        let (denoms, fee) = (&self.network.denoms, &quote.draft.fee);
-        let fee_ceiling = with_margin(fee);
-        let (about, most) = (denoms.format_all(&fee.coins), denoms.format_all(&fee_ceiling));
-        let mut lines = vec![proposal.text.clone()];
-        lines.push(format!("The fee is about {about}, and at most {most}, on {}.", self.network.describe()));
+        let fee_ceiling = with_margin(&quote.draft.fee);
+        let mut lines = vec![proposal.text.clone(), describe_fee(&quote.draft.fee, &self.network)];
         lines.extend(proposal.risks.iter().map(ToString::to_string));
         let funding =
             if let Message::FundCredit(amount) = &proposal.message { vec![amount.clone()] } else { Vec::new() };
         Prompt { text: lines.join("\n"), risks: proposal.risks.clone(), funding, fee_ceiling }
     }
+}
+
+pub(crate) fn describe_fee(fee: &Fee, network: &Network) -> String {
+    let (about, most) = (network.denoms.format_all(&fee.coins), network.denoms.format_all(&with_margin(fee)));
+    format!("The fee is about {about}, and at most {most}, on {}.", network.describe())
 }
 
 pub(crate) fn keeps_changing() -> Error {

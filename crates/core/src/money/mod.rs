@@ -4,13 +4,16 @@
 //! earlier transaction of the signer could still land, and nothing is sent that the journal does not hold.
 
 mod consent;
+mod failures;
+mod judge;
 mod quote;
 mod settle;
 
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-pub(crate) use consent::{Look, MAX_CHANGES, Proposal, keeps_changing};
+pub(crate) use consent::{Look, MAX_CHANGES, Proposal, describe_fee, keeps_changing};
+use failures::{crowded_out, never_landed, refused};
 use purser_protocol::chain::{Admission, ChainError, Rejection, RejectionKind, RpcFault};
 pub(crate) use quote::{Quote, Wallet, covers, with_margin};
 use settle::Resend;
@@ -268,56 +271,9 @@ impl Session<'_> {
         }
         Ok(())
     }
-
-    pub(crate) fn failed_in_block(&self, attempt: &Attempt) -> Error {
-        let Fate::Failed { height, rejection, fee_paid } = &attempt.fate else {
-            return if attempt.may_count() { without_effect(attempt) } else { never_landed(attempt) };
-        };
-        let cost = match fee_paid {
-            true => format!("Only its fee of {} was spent.", self.network.denoms.format_all(&attempt.fee.coins)),
-            false => "It cost nothing.".to_owned(),
-        };
-        let message = format!("transaction {} failed in block {height}: {rejection}", attempt.hash);
-        Error::new(ErrorKind::TransactionFailed, message)
-            .note(cost)
-            .with_submission(attempt.submission())
-            .caused_by(rejection.clone())
-    }
 }
 
 /// Whether the chain has moved on from what a transaction was built on.
 fn is_stale(rejection: &Rejection) -> bool {
     matches!(rejection.kind(), RejectionKind::WrongSequence | RejectionKind::TimedOut)
-}
-
-fn refused(rejection: Rejection) -> Error {
-    let error = Error::new(ErrorKind::TransactionFailed, format!("the node refused the transaction: {rejection}"))
-        .note("It cost nothing.");
-    match rejection.kind() {
-        RejectionKind::FeeTooLow => error.hint("raise the gas price: this node wants more"),
-        RejectionKind::WalletShort => error.hint("add tokens to the wallet"),
-        _ => error,
-    }
-    .caused_by(rejection)
-}
-
-fn never_landed(attempt: &Attempt) -> Error {
-    let message = format!("transaction {} never reached a block, and no longer can", attempt.hash);
-    Error::new(ErrorKind::TransactionFailed, message)
-        .note("It cost nothing.")
-        .with_submission(attempt.submission())
-        .hint("try again, or use another node")
-}
-
-fn without_effect(attempt: &Attempt) -> Error {
-    let message = format!("the chain shows no effect of transaction {}, which can no longer land", attempt.hash);
-    Error::new(ErrorKind::TransactionFailed, message)
-        .note("The node cannot show whether it cost its fee.")
-        .with_submission(attempt.submission())
-        .hint("try again")
-}
-
-fn crowded_out() -> Error {
-    Error::new(ErrorKind::TransactionFailed, "another client keeps using this wallet's next sequence number")
-        .hint("try again when its transactions are done")
 }

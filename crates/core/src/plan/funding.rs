@@ -98,3 +98,9 @@ fn round(amount: &Amount, up: bool) -> Amount {
     let down = &step * amount.checked_div(&step).unwrap_or_default().saturating_u64();
     if up && down < *amount { &down + &step } else { down }
 }
+
+/// What a confirmation says of the credit that it buys, if it buys any.
+pub(super) fn describe_purchase(purchase: &[Coin], denoms: &DenomMap) -> Option<String> {
+    (!purchase.is_empty())
+        .then(|| format!("It buys {} of credit, which is not refundable.", denoms.format_all(purchase)))
+}

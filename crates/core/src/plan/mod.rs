@@ -1,5 +1,6 @@
 //! What a deploy would do and cost. Planning is a pure function of the spec and one snapshot.
 
+mod claim;
 mod cost;
 mod diff;
 mod funding;
@@ -13,26 +14,27 @@ mod risks;
 mod standing;
 mod text;
 mod update;
+mod wanted;
 
 pub use cost::Cost;
 pub(crate) use diff::{changes, images_of, is_same_manifest, volumes_of};
 pub(crate) use items::STORAGE;
 pub use items::{ItemKind, PlannedItem};
-pub(crate) use outline::{Outline, Wanted};
+pub(crate) use outline::Outline;
 use purser_protocol::{
     Coin, LeaseUuid, MetaHash, ProviderUuid,
     chain::Fee,
     manifest::{Domain, FredPolicy, Problem},
 };
-pub(crate) use readiness::count;
 pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
-pub(crate) use recap::recap;
 pub(crate) use replacement::describe_volumes;
 pub(crate) use restoration::{Restoration, Retained};
 pub use risks::{Risk, RiskKind};
 use serde::{Deserialize, Serialize};
 pub(crate) use standing::Standing;
+pub(crate) use text::count;
 pub(crate) use update::RECREATED;
+pub(crate) use wanted::Wanted;
 
 use crate::{Action, CreditLine, Error, ErrorKind, spec::AppName};
 

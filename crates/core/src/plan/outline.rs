@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use purser_protocol::{
     Coin, LeaseUuid, MetaHash, SkuUuid,
-    chain::{Fee, Lease, LeaseState},
-    manifest::{self, Domain, ImageRef},
+    chain::{Fee, LeaseState},
+    manifest::{self, ImageRef},
     text::{clean, clean_to},
 };
 
 use super::{
-    Cost, Fees, ManifestValidation, Plan, Readiness, RiskKind, Standing, Summary, UnestimatedFee,
+    Cost, Fees, ManifestValidation, Plan, Readiness, RiskKind, Standing, Summary, UnestimatedFee, Wanted,
+    claim::{self, other_domains, unserved_domain},
     funding::Funding,
     items,
     readiness::Demand,
+    recap,
     replacement::{Replacement, daily_cost},
     risks, text,
     update::Update,
@@ -21,37 +23,10 @@ use super::{
 use crate::{
     Action, Error, Purser,
     money::with_margin,
-    records::{Claim, Deployment},
+    records::Deployment,
     snapshot::Snapshot,
-    spec::{AppName, AppSpec, Finding, Origin, Severity},
+    spec::{AppSpec, Finding, Origin, Severity},
 };
-
-/// What the user asked for.
-#[derive(Clone)]
-pub(crate) struct Wanted {
-    pub(crate) spec: AppSpec,
-    pub(crate) name: Option<AppName>,
-    pub(crate) fund: Vec<Coin>,
-    /// The choice among SKUs of one name.
-    pub(crate) pick: Option<SkuUuid>,
-    pub(crate) is_edited: bool,
-    /// The leases of the same manifest that the user was told of, once there has been an approval.
-    pub(crate) known_twins: Option<Vec<LeaseUuid>>,
-}
-
-impl Wanted {
-    pub(crate) fn new(spec: AppSpec, name: Option<AppName>, fund: Vec<Coin>) -> Self {
-        Self { spec, name, fund, pick: None, is_edited: false, known_twins: None }
-    }
-
-    pub(crate) fn manifest(&self) -> String {
-        self.spec.manifest_json(self.name.as_ref())
-    }
-
-    pub(crate) fn meta_hash(&self) -> MetaHash {
-        MetaHash::of(self.manifest().as_bytes())
-    }
-}
 
 /// A plan, and the work that it stands for.
 pub(crate) struct Outline {
@@ -81,7 +56,7 @@ impl Outline {
         let replaces: Vec<_> = standing.replaced.iter().map(|old| old.lease.uuid).collect();
         let ending = daily_cost(standing.replaced.iter().map(|old| &old.lease));
         let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
-        let claim = spec.custom_domain().map(|domain| claim(domain, wanted, standing, seen)).transpose()?;
+        let claim = spec.custom_domain().map(|domain| claim::of(domain, wanted, standing, seen)).transpose()?;
         let must_claim = claim.is_some() && seen.domain_holder.is_none();
         let cost = Cost::of(&items);
         let creates_lease = existing.is_none();
@@ -107,8 +82,7 @@ impl Outline {
         let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
         if creates_lease {
             warnings.extend(warnings_for_new_lease(spec, earlier_twins.iter().filter(|twin| !replaces.contains(twin))));
-            let neighbours = seen.leases.iter().filter(|lease| lease.provider_uuid == sku.provider_uuid);
-            risks = risks::of_new_lease(&items, neighbours.filter(|lease| !standing.replaces(lease.uuid)));
+            risks = risks::of_new_lease(&items, seen.leases.iter().filter(|lease| !standing.replaces(lease.uuid)));
             risks.extend(standing.unknown.iter().map(risks::unidentified));
         } else if !wanted.fund.is_empty() {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
@@ -121,21 +95,14 @@ impl Outline {
         let problems = manifest::validate(manifest.as_bytes(), policy);
         let summary = summary(spec);
         let deployment = Deployment {
-            name: wanted.name.clone(),
-            manifest,
-            meta_hash,
             image: summary.images.first().cloned().unwrap_or_default(),
             is_stack: spec.is_stack(),
-            items: items.clone(),
-            provider_uuid: sku.provider_uuid,
-            provider_url,
             claim: claim.clone(),
             funding: funding.purchase.clone(),
-            planned_at: seen.wallet.time,
             earlier_twins,
             is_adopted: !creates_lease,
             succession: replacement.succession,
-            restores: None,
+            ..Deployment::new(wanted.name.clone(), manifest, items.clone(), sku.provider_uuid, provider_url, seen)
         };
         let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
         let later_fees = later_fees.chain(deployment.succession.clone().map(|succession| succession.fee_ceiling));
@@ -187,14 +154,15 @@ impl Outline {
         Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, update, apps, least_funding: funding.least })
     }
 
-    /// Gives the plan its fee and its text.
-    pub(crate) fn finish(&mut self, fee: Option<&Fee>, purser: &Purser) {
+    /// Gives the plan its fee, its text and its recap.
+    pub(crate) fn finish(&mut self, spec: &AppSpec, fee: Option<&Fee>, purser: &Purser) {
         if let Some(fee) = fee {
             let fees = &mut self.plan.fees;
             fees.ceiling = Cost::sum(with_margin(fee).into_iter().chain(fees.ceiling.clone()));
             fees.create_lease = fee.clone();
         }
         self.plan.text = text::render(self, &purser.network);
+        self.plan.recap = recap::render(spec, self, &purser.network);
     }
 
     /// Whether the app runs as asked already, so that there is nothing to approve.
@@ -241,52 +209,6 @@ fn summary(spec: &AppSpec) -> Summary {
         env_keys: env_keys.into_iter().collect(),
         images: services.into_iter().map(|service| clean_to(&service.image, 1024)).collect(),
     }
-}
-
-/// The domain to set, if the chain could attach it.
-fn claim(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &Snapshot) -> Result<Claim, Error> {
-    let (spec, service) = (&wanted.spec, wanted.spec.service_name());
-    if !spec.is_stack() && spec.storage().is_some() {
-        return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
-            .hint("remove `storage` and choose a `size` that has disk"));
-    }
-    let is_under = |suffix: &&String| format!(".{domain}").ends_with(suffix.as_str());
-    if let Some(suffix) = seen.params.reserved_domain_suffixes.iter().find(is_under) {
-        let error = Error::invalid(format!("the chain reserves domains under `{}`", clean(suffix)));
-        return Err(error.hint("use a domain of your own"));
-    }
-    let is_ours = |holder: &Lease| {
-        let mut items = holder.items.iter().filter(|item| item.service_name.as_deref() == service);
-        let is_kept = standing.kept.as_ref().is_some_and(|kept| kept.lease.uuid == holder.uuid);
-        standing.replaces(holder.uuid)
-            || (is_kept && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str())))
-    };
-    if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
-        return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
-            .hint("clear it from that lease, or choose another domain"));
-    }
-    let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
-    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
-}
-
-/// What becomes of the domains that a lease holds and the spec does not name.
-fn other_domains(lease: &Lease, claim: Option<&Claim>) -> impl Iterator<Item = String> {
-    lease.items.iter().filter_map(move |item| {
-        let held = clean_to(item.custom_domain.as_deref()?, 253);
-        match claim.filter(|claim| claim.service == item.service_name) {
-            Some(claim) if claim.domain.as_str() == held => None,
-            Some(_) => Some(format!("{held} is released, and anyone can then claim it.")),
-            None => Some(format!("The lease keeps {held}, which the spec does not name, until that is cleared.")),
-        }
-    })
-}
-
-/// The chain takes such a claim, and its fee, but a provider has nowhere to route it.
-fn unserved_domain(spec: &AppSpec) -> Option<String> {
-    let domain = spec.custom_domain()?;
-    let service = spec.services().into_iter().find(|service| service.name.as_deref() == spec.service_name())?;
-    let warning = || format!("{domain} can be claimed but not served: its service has no TCP port in `ports`.");
-    service.ingress_port.is_none().then(warning)
 }
 
 fn warnings_for_new_lease<'a>(spec: &AppSpec, twins: impl Iterator<Item = &'a LeaseUuid>) -> Vec<String> {

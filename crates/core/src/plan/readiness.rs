@@ -3,7 +3,7 @@
 use purser_protocol::{Coin, chain::Sku, text::clean};
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, funding::Funding};
+use super::{Cost, count, funding::Funding};
 use crate::{CreditLine, DenomMap, Error, ErrorKind, Shortfall, describe_runway, snapshot::Snapshot};
 
 /// Under this many of a denom's smallest unit, a wallet is nearly out of gas.
@@ -179,8 +179,4 @@ fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: 
         (is_bought && !demand.funding.least.is_empty())
             .then(|| format!("The {symbol} credit is too little for a new lease."))
     }
-}
-
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -5,10 +5,10 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{Outline, text::either};
+use super::{Outline, Plan, funding::describe_purchase, text::either};
 use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
 
-pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Prompt {
+pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> String {
     let (plan, denoms) = (&outline.plan, &network.denoms);
     let mut lines = vec![format!("This will run on {}:", network.describe())];
     for service in spec.services() {
@@ -43,9 +43,7 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
             lines.push("The claim lasts until you clear it or close the lease.".to_owned());
         }
     }
-    if !plan.funding.is_empty() {
-        lines.push(format!("It buys {} of credit, which is not refundable.", denoms.format_all(&plan.funding)));
-    }
+    lines.extend(describe_purchase(&plan.funding, denoms));
     if !plan.fees.create_lease.coins.is_empty() {
         lines.push(format!("The fee comes to at most {}.", denoms.format_all(&with_margin(&plan.fees.create_lease))));
     }
@@ -62,6 +60,13 @@ pub(crate) fn recap(spec: &AppSpec, outline: &Outline, network: &Network) -> Pro
             "It takes the place of what lease {lease} runs. If it fails, the last good manifest is put back."
         ));
     }
-    let (risks, funding, fee_ceiling) = (plan.risks.clone(), plan.funding.clone(), plan.fees.ceiling.clone());
-    Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }
+    lines.join("\n")
+}
+
+impl Plan {
+    /// The recap as the question that `on_confirm` gets.
+    pub(crate) fn prompt(&self) -> Prompt {
+        let (risks, funding, fee_ceiling) = (self.risks.clone(), self.funding.clone(), self.fees.ceiling.clone());
+        Prompt { text: self.recap.clone(), risks, funding, fee_ceiling }
+    }
 }

@@ -4,18 +4,22 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use purser_protocol::{
-    Coin, LeaseUuid, MetaHash,
+    Coin, LeaseUuid,
     chain::{Fee, Lease},
     text::clean,
 };
 
 use super::{
-    Cost, ItemKind, PlannedItem, Readiness, Risk, RiskKind, funding::Funding, readiness::Demand, risks, text::either,
+    Cost, ItemKind, PlannedItem, Readiness, Risk, RiskKind,
+    funding::{Funding, describe_purchase},
+    readiness::Demand,
+    risks,
+    text::either,
 };
 use crate::{
     DenomMap, Error, ErrorKind, Network, Prompt, describe_runway,
     identity::Identity,
-    money::with_margin,
+    money::{describe_fee, with_margin},
     records::{Deployment, Move, Succession},
     snapshot::Snapshot,
     spec::AppName,
@@ -72,9 +76,7 @@ impl Restoration {
         let until = until.map(|until| format!(", which its provider keeps until {until:.0}")).unwrap_or_default();
         let mut lines = vec![format!("Restore {app} in a new lease, on the data of lease {}{until}.", lease.uuid)];
         lines.push(format!("It gets a new address, and costs {}.", cost.describe(denoms)));
-        if !funding.purchase.is_empty() {
-            lines.push(format!("It buys {} of credit, which is not refundable.", denoms.format_all(&funding.purchase)));
-        }
+        lines.extend(describe_purchase(&funding.purchase, denoms));
         lines.extend(funding.after.iter().filter_map(|line| {
             Some(format!(
                 "The {} credit then lasts {}.",
@@ -89,38 +91,28 @@ impl Restoration {
                 "warning: Its name is not known here, so check that no open lease is this app already.".to_owned(),
             );
         }
-        let neighbours = seen.leases.iter().filter(|open| open.provider_uuid == lease.provider_uuid);
-        let mut risks = risks::of_new_lease(&items, neighbours);
+        let mut risks = risks::of_new_lease(&items, seen.leases.iter());
         let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&Identity::Unknown));
         risks.extend(unknown.filter(|_| name.is_some()).map(risks::unidentified));
         // It ran on this provider with that item before.
         risks.retain(|risk| risk.name != RiskKind::Storage);
 
-        let meta_hash = lease.meta_hash.unwrap_or_else(|| MetaHash::of(old.manifest.as_bytes()));
+        let (manifest, url) = (old.manifest.clone(), old.provider_url.clone());
+        let fresh = Deployment::new(name.clone(), manifest, items, lease.provider_uuid, url, seen);
         let deployment = Deployment {
-            name: name.clone(),
-            manifest: old.manifest.clone(),
-            meta_hash,
-            image: String::new(),
-            is_stack: items.iter().any(|item| item.service_name.is_some()),
-            items,
-            provider_uuid: lease.provider_uuid,
-            provider_url: old.provider_url.clone(),
-            claim: None,
+            meta_hash: lease.meta_hash.unwrap_or(fresh.meta_hash),
             funding: funding.purchase,
-            planned_at: seen.wallet.time,
             earlier_twins: seen.leases.iter().map(|open| open.uuid).chain([lease.uuid]).collect(),
-            is_adopted: false,
             succession: (!moves.is_empty()).then(|| Succession::new(Vec::new(), moves, seen)),
             restores: Some(lease.uuid),
+            ..fresh
         };
         Ok(Self { deployment, lines, risks })
     }
 
     pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
         let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), with_margin(fee));
-        let (about, most) = (denoms.format_all(&fee.coins), denoms.format_all(&fee_ceiling));
-        lines.push(format!("The fee is about {about}, and at most {most}, on {}.", network.describe()));
+        lines.push(describe_fee(fee, network));
         if let Some(succession) = &self.deployment.succession {
             lines.push(format!("Setting the domain costs at most {}.", either(&succession.fee_ceiling, denoms)));
             fee_ceiling = Cost::sum(fee_ceiling.into_iter().chain(succession.fee_ceiling.clone()));

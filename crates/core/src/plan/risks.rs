@@ -81,8 +81,8 @@ impl fmt::Display for Risk {
     }
 }
 
-/// The risks of creating a lease with these items, beside the wallet's other leases on that provider.
-pub(super) fn of_new_lease<'a>(items: &[PlannedItem], neighbours: impl Iterator<Item = &'a Lease>) -> Vec<Risk> {
+/// The risks of creating a lease with these items, beside the wallet's other leases.
+pub(super) fn of_new_lease<'a>(items: &[PlannedItem], others: impl Iterator<Item = &'a Lease>) -> Vec<Risk> {
     let mut risks = Vec::new();
     if items.iter().any(|item| item.kind == ItemKind::Storage) {
         risks.push(RiskKind::Storage.because(
@@ -92,7 +92,7 @@ pub(super) fn of_new_lease<'a>(items: &[PlannedItem], neighbours: impl Iterator<
     }
     let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
     let ours: Vec<_> = compute.map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
-    for lease in neighbours {
+    for lease in others.filter(|lease| items.iter().any(|item| item.sku.provider_uuid == lease.provider_uuid)) {
         let mut theirs: Vec<_> =
             lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
         theirs.dedup();

@@ -6,7 +6,7 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{ItemKind, Outline, Plan, PlannedItem, readiness::count};
+use super::{ItemKind, Outline, Plan, PlannedItem};
 use crate::{DenomMap, Network, describe_runway};
 
 pub(super) fn render(outline: &Outline, network: &Network) -> String {
@@ -148,4 +148,9 @@ fn some_coins(coins: &[Coin], denoms: &DenomMap) -> String {
     let more = coins.len().checked_sub(SHOWN).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
     coins.truncate(SHOWN);
     denoms.format_all(&coins) + &more.unwrap_or_default()
+}
+
+/// As in `1 lease` and `2 leases`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -4,6 +4,7 @@
 //! locks: the operation under its app's, a transaction under the signer's.
 
 mod attempt;
+mod deployment;
 mod operation;
 mod rollout;
 
@@ -11,7 +12,8 @@ use std::collections::HashSet;
 
 pub use attempt::TransactionPurpose;
 pub(crate) use attempt::{Attempt, Fate};
-pub(crate) use operation::{Claim, Deployment, Move, Operation, Purpose, Succession};
+pub(crate) use deployment::{Claim, Deployment, Move, Succession};
+pub(crate) use operation::{Operation, Purpose};
 pub use operation::{OperationId, Outcome};
 use purser_protocol::LeaseUuid;
 pub(crate) use rollout::{Command, Rollout, RolloutKind};

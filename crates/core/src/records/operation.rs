@@ -3,16 +3,11 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use purser_protocol::{
-    Clock, Coin, LeaseUuid, MetaHash, ProviderUuid,
-    chain::{Lease, Message, NewItem},
-    manifest::Domain,
-    text::clean,
-};
+use purser_protocol::{Clock, Coin, LeaseUuid, manifest::Domain, text::clean};
 use serde::{Deserialize, Serialize};
 
-use super::Rollout;
-use crate::{DenomMap, PlannedItem, spec::AppName};
+use super::{Deployment, Rollout};
+use crate::{DenomMap, spec::AppName};
 
 /// Names an operation in the journal. Each of its transactions carries it in the memo.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,62 +80,6 @@ pub(crate) enum Purpose {
     Rollout(Box<Rollout>),
 }
 
-/// All that is needed to finish a deploy without its spec.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Deployment {
-    pub(crate) name: Option<AppName>,
-    /// Holds secrets, so it is emptied when the operation ends.
-    pub(crate) manifest: String,
-    pub(crate) meta_hash: MetaHash,
-    pub(crate) image: String,
-    pub(crate) is_stack: bool,
-    pub(crate) items: Vec<PlannedItem>,
-    pub(crate) provider_uuid: ProviderUuid,
-    pub(crate) provider_url: String,
-    pub(crate) claim: Option<Claim>,
-    pub(crate) funding: Vec<Coin>,
-    /// With `earlier_twins`, this tells our lease from others when its transaction cannot be found.
-    pub(crate) planned_at: Timestamp,
-    pub(crate) earlier_twins: Vec<LeaseUuid>,
-    /// Whether the lease was there before this operation.
-    pub(crate) is_adopted: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) succession: Option<Succession>,
-    /// The closed lease whose retained data it starts on, in place of an upload. `meta_hash` is that lease's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) restores: Option<LeaseUuid>,
-}
-
-/// What a lease takes over from others, once it runs.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Succession {
-    /// Those that are then ended.
-    pub(crate) leases: Vec<LeaseUuid>,
-    pub(crate) moves: Vec<Move>,
-    /// For all of its transactions together; the fees are paid in one of these.
-    pub(crate) fee_ceiling: Vec<Coin>,
-}
-
-/// A domain that goes from an old lease's item to the new one's.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Move {
-    pub(crate) domain: Domain,
-    pub(crate) from: LeaseUuid,
-    pub(crate) from_service: Option<String>,
-    pub(crate) to_service: Option<String>,
-}
-
-/// A custom domain that a deploy is to set.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Claim {
-    pub(crate) domain: Domain,
-    pub(crate) service: Option<String>,
-    /// The approved ceiling; the fee is paid in one of these.
-    pub(crate) fee_ceiling: Vec<Coin>,
-    /// Whether the lease held it when the plan was made, so that no fee was approved.
-    pub(crate) was_held: bool,
-}
-
 impl Operation {
     pub(crate) fn new(clock: &dyn Clock, lock: &str, purpose: Purpose, lease: Option<LeaseUuid>) -> Self {
         let (id, started_at) = (OperationId::new(clock.random()), clock.now());
@@ -191,39 +130,5 @@ impl Operation {
             Purpose::Close => "close a lease".to_owned(),
             Purpose::Fund(amount) => format!("buy {} of credit", denoms.format(amount)),
         }
-    }
-}
-
-impl Deployment {
-    /// Whether this lease is what the deployment asks the chain for.
-    pub(crate) fn describes(&self, lease: &Lease) -> bool {
-        let leased = lease.items.iter().map(|item| NewItem {
-            sku_uuid: item.sku_uuid,
-            quantity: item.quantity,
-            service_name: item.service_name.clone(),
-        });
-        // An update leaves the chain's hash as it was.
-        (self.is_adopted || lease.meta_hash == Some(self.meta_hash)) && leased.eq(PlannedItem::on_the_wire(&self.items))
-    }
-
-    /// The transaction that creates the lease. Buying credit in the same one costs one fee and one block.
-    pub(crate) fn messages(&self) -> Vec<Message> {
-        let create = Message::CreateLease(PlannedItem::on_the_wire(&self.items), Some(self.meta_hash));
-        self.funding.iter().cloned().map(Message::FundCredit).chain([create]).collect()
-    }
-
-    /// Whether an approval of this covers a later one.
-    pub(crate) fn covers(&self, later: &Self) -> bool {
-        (self.meta_hash, &self.items, &self.funding) == (later.meta_hash, &later.items, &later.funding)
-            && (&self.provider_url, &self.claim, &self.succession)
-                == (&later.provider_url, &later.claim, &later.succession)
-    }
-
-    pub(crate) fn replaces_any(&self) -> bool {
-        self.succession.as_ref().is_some_and(|succession| !succession.leases.is_empty())
-    }
-
-    pub(crate) fn moves(&self) -> &[Move] {
-        self.succession.as_ref().map_or(&[], |succession| &succession.moves)
     }
 }

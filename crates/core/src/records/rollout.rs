@@ -1,8 +1,9 @@
 //! The record of a change that a provider makes to a running lease. It takes no transaction.
 
-use purser_protocol::{Clock, provider::IdempotencyKey};
+use purser_protocol::{Clock, LeaseUuid, provider::IdempotencyKey};
 use serde::{Deserialize, Serialize};
 
+use super::{Operation, Purpose};
 use crate::spec::AppName;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +34,17 @@ pub(crate) struct Command {
     pub(crate) after: u64,
     /// Whether the manifest goes with it, as an update. Otherwise it is a restart.
     pub(crate) sends_manifest: bool,
+}
+
+impl Rollout {
+    pub(crate) fn new(kind: RolloutKind, name: Option<AppName>, url: &str, manifest: String, command: Command) -> Self {
+        Self { kind, name, provider_url: url.to_owned(), manifest, command, undo: None }
+    }
+
+    /// The operation that carries it out, under the lock of the lease's app.
+    pub(crate) fn into_operation(self, clock: &dyn Clock, lock: &str, lease: Option<LeaseUuid>) -> Operation {
+        Operation::new(clock, lock, Purpose::Rollout(Box::new(self)), lease)
+    }
 }
 
 impl Command {

@@ -3,7 +3,7 @@
 use purser_core::{Action, Error, ErrorKind, Options, Purser, spec::AppName};
 use serde_json::json;
 
-use super::{TENANT, views};
+use super::{TENANT, UP_RESULT, views};
 use crate::{
     Output, Tool,
     arguments::{Kind, invalid, optional, required},
@@ -24,16 +24,7 @@ pub(super) const TOOLS: &[Tool] = &[
             and any risk, and asked first. If the call is cut short, call again: nothing is paid for twice.",
         effect: Effect::Changes { is_destructive: true, is_idempotent: true },
         parameters: source::PARAMETERS,
-        results: &[
-            ("name", "string"),
-            ("action", "string"),
-            ("leaseUuid", "string"),
-            ("providerUuid", "string"),
-            ("leaseState", "string"),
-            ("urls", "array"),
-            ("customDomain?", "string"),
-            ("manifestPath", "string"),
-        ],
+        results: UP_RESULT,
         run: |context| Box::pin(up(context)),
     },
     Tool {

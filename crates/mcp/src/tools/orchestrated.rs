@@ -3,7 +3,7 @@
 use purser_core::{DomainArgs, DomainResult, Error};
 use serde_json::json;
 
-use super::{LEASE, LEASE_ABOUT, views};
+use super::{DEPLOY_RESULT, LEASE, LEASE_ABOUT, views};
 use crate::{
     Output, Tool,
     arguments::{Kind, optional, required},
@@ -24,14 +24,7 @@ pub(super) const TOOLS: &[Tool] = &[
             be changed later.",
         effect: Effect::Changes { is_destructive: false, is_idempotent: false },
         parameters: &[required("spec", Kind::Described(spec::schema), "What to run, and on what size of machine.")],
-        results: &[
-            ("leaseUuid", "string"),
-            ("providerUuid", "string"),
-            ("leaseState", "string"),
-            ("urls", "array"),
-            ("customDomain?", "string"),
-            ("manifestPath", "string"),
-        ],
+        results: DEPLOY_RESULT,
         run: |context| Box::pin(deploy(context)),
     },
     Tool {

@@ -1,0 +1,58 @@
+//! What a deploy answers.
+
+use purser_protocol::{LeaseUuid, ProviderUuid, chain::LeaseState, manifest::Domain};
+use serde::{Deserialize, Serialize};
+
+use crate::spec::AppName;
+
+/// A running app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DeployResult {
+    /// Its lease.
+    pub lease_uuid: LeaseUuid,
+    /// Who runs it.
+    pub provider_uuid: ProviderUuid,
+    /// Always active.
+    pub lease_state: LeaseState,
+    /// Where it can be reached; none if it has no TCP port or the provider would not say.
+    pub urls: Vec<String>,
+    /// The domain that its lease holds for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub custom_domain: Option<Domain>,
+    /// Where its manifest was saved, or empty.
+    pub manifest_path: String,
+}
+
+/// A named app that now runs as its spec says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct UpResult {
+    /// The app.
+    #[serde(flatten)]
+    pub result: DeployResult,
+    /// Its name.
+    pub name: AppName,
+    /// What that took.
+    pub action: Action,
+}
+
+/// What [`Purser::up`](crate::Purser::up) did, or what a plan would do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Action {
+    /// It created the lease, in this call or in the interrupted one that this call finished.
+    #[default]
+    Created,
+    /// The lease was there already, and no fee was needed. If it was pending, it was started.
+    Unchanged,
+    /// The lease was there already, and got another manifest or its domain.
+    Updated,
+    /// The sizes, services or replicas changed, so a new lease took the place of the old one.
+    Replaced,
+}

@@ -1,0 +1,58 @@
+//! What is said of a transaction that did not take effect, and of what it cost.
+
+use purser_protocol::chain::{Rejection, RejectionKind};
+
+use crate::{
+    Error, ErrorKind,
+    records::{Attempt, Fate},
+    session::Session,
+};
+
+impl Session<'_> {
+    pub(crate) fn failed_in_block(&self, attempt: &Attempt) -> Error {
+        let Fate::Failed { height, rejection, fee_paid } = &attempt.fate else {
+            return if attempt.may_count() { without_effect(attempt) } else { never_landed(attempt) };
+        };
+        let cost = match fee_paid {
+            true => format!("Only its fee of {} was spent.", self.network.denoms.format_all(&attempt.fee.coins)),
+            false => "It cost nothing.".to_owned(),
+        };
+        let message = format!("transaction {} failed in block {height}: {rejection}", attempt.hash);
+        Error::new(ErrorKind::TransactionFailed, message)
+            .note(cost)
+            .with_submission(attempt.submission())
+            .caused_by(rejection.clone())
+    }
+}
+
+pub(super) fn refused(rejection: Rejection) -> Error {
+    let error = Error::new(ErrorKind::TransactionFailed, format!("the node refused the transaction: {rejection}"))
+        .note("It cost nothing.");
+    match rejection.kind() {
+        RejectionKind::FeeTooLow => error.hint("raise the gas price: this node wants more"),
+        RejectionKind::WalletShort => error.hint("add tokens to the wallet"),
+        _ => error,
+    }
+    .caused_by(rejection)
+}
+
+pub(super) fn never_landed(attempt: &Attempt) -> Error {
+    let message = format!("transaction {} never reached a block, and no longer can", attempt.hash);
+    Error::new(ErrorKind::TransactionFailed, message)
+        .note("It cost nothing.")
+        .with_submission(attempt.submission())
+        .hint("try again, or use another node")
+}
+
+fn without_effect(attempt: &Attempt) -> Error {
+    let message = format!("the chain shows no effect of transaction {}, which can no longer land", attempt.hash);
+    Error::new(ErrorKind::TransactionFailed, message)
+        .note("The node cannot show whether it cost its fee.")
+        .with_submission(attempt.submission())
+        .hint("try again")
+}
+
+pub(super) fn crowded_out() -> Error {
+    Error::new(ErrorKind::TransactionFailed, "another client keeps using this wallet's next sequence number")
+        .hint("try again when its transactions are done")
+}

@@ -1,0 +1,56 @@
+//! The spec's custom domain: whether it can be claimed and served, and what becomes of the others.
+
+use purser_protocol::{
+    chain::Lease,
+    manifest::Domain,
+    text::{clean, clean_to},
+};
+
+use super::{Standing, Wanted};
+use crate::{Error, records::Claim, snapshot::Snapshot, spec::AppSpec};
+
+/// The domain to set, if the chain could attach it.
+pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &Snapshot) -> Result<Claim, Error> {
+    let (spec, service) = (&wanted.spec, wanted.spec.service_name());
+    if !spec.is_stack() && spec.storage().is_some() {
+        return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
+            .hint("remove `storage` and choose a `size` that has disk"));
+    }
+    let is_under = |suffix: &&String| format!(".{domain}").ends_with(suffix.as_str());
+    if let Some(suffix) = seen.params.reserved_domain_suffixes.iter().find(is_under) {
+        let error = Error::invalid(format!("the chain reserves domains under `{}`", clean(suffix)));
+        return Err(error.hint("use a domain of your own"));
+    }
+    let is_ours = |holder: &Lease| {
+        let mut items = holder.items.iter().filter(|item| item.service_name.as_deref() == service);
+        let is_kept = standing.kept.as_ref().is_some_and(|kept| kept.lease.uuid == holder.uuid);
+        standing.replaces(holder.uuid)
+            || (is_kept && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str())))
+    };
+    if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
+        return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
+            .hint("clear it from that lease, or choose another domain"));
+    }
+    let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
+    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
+}
+
+/// What becomes of the domains that a lease holds and the spec does not name.
+pub(super) fn other_domains(lease: &Lease, claim: Option<&Claim>) -> impl Iterator<Item = String> {
+    lease.items.iter().filter_map(move |item| {
+        let held = clean_to(item.custom_domain.as_deref()?, 253);
+        match claim.filter(|claim| claim.service == item.service_name) {
+            Some(claim) if claim.domain.as_str() == held => None,
+            Some(_) => Some(format!("{held} is released, and anyone can then claim it.")),
+            None => Some(format!("The lease keeps {held}, which the spec does not name, until that is cleared.")),
+        }
+    })
+}
+
+/// The chain takes such a claim, and its fee, but a provider has nowhere to route it.
+pub(super) fn unserved_domain(spec: &AppSpec) -> Option<String> {
+    let domain = spec.custom_domain()?;
+    let service = spec.services().into_iter().find(|service| service.name.as_deref() == spec.service_name())?;
+    let warning = || format!("{domain} can be claimed but not served: its service has no TCP port in `ports`.");
+    service.ingress_port.is_none().then(warning)
+}
