@@ -74,6 +74,7 @@ impl Loaded {
     }
 
     /// The file and position that gave rise to a path in the spec, such as `services.web.size`, or to its parent.
+    #[doc(hidden)]
     pub fn place(&self, path: &str) -> Option<(&str, Position)> {
         match &self.places {
             Places::Spec(text) => self.label.as_deref().zip(text.position(path)),

@@ -24,6 +24,7 @@ pub struct HostedLease<'a> {
 
 impl Purser {
     /// A reader, once the node is seen to follow the configured chain.
+    #[doc(hidden)]
     pub async fn inspect(&self) -> Result<Inspector<'_>, Error> {
         self.node_status().await?;
         Ok(Inspector(self))

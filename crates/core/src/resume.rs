@@ -79,6 +79,7 @@ impl Purser {
     }
 
     /// What [`Purser::resume`] would take up, for a host that asks first; `None` if nothing is open.
+    #[doc(hidden)]
     pub async fn resume_prompt(&self) -> Result<Option<Prompt>, Error> {
         let open = self.history().await?.into_iter().filter(|entry| entry.outcome.is_none());
         let lines: Vec<_> = open.map(|entry| format!("  {}", entry.description)).collect();

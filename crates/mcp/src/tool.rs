@@ -47,7 +47,7 @@ impl Tool {
     }
 
     /// The JSON Schema of [`Output::content`].
-    pub fn output_schema(&self) -> Value {
+    fn output_schema(&self) -> Value {
         object(self.results.iter().map(|(key, types)| {
             let schema = match types.split_once('|') {
                 Some((first, second)) => json!({"anyOf": [{"type": first}, {"type": second}]}),
@@ -58,7 +58,7 @@ impl Tool {
     }
 
     /// MCP's hints about its behaviour.
-    pub fn annotations(&self) -> Value {
+    fn annotations(&self) -> Value {
         match self.effect {
             Effect::Reads => json!({"readOnlyHint": true, "idempotentHint": true, "openWorldHint": true}),
             Effect::Changes { is_destructive, is_idempotent } => json!({

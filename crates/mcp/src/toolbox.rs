@@ -34,18 +34,18 @@ pub struct Toolbox {
 #[non_exhaustive]
 pub struct Call<'a> {
     /// The tool's name.
-    pub tool: &'a str,
+    tool: &'a str,
     /// Its arguments, not yet checked.
-    pub arguments: &'a Map<String, Value>,
+    arguments: &'a Map<String, Value>,
     /// The working folder. A tool reads no file outside it.
-    pub folder: &'a Path,
+    folder: &'a Path,
     /// Hears the progress and answers the questions. Of a tool that only reads it is asked nothing.
     ///
     /// A deploy asks `on_plan` and then `on_confirm`; other changes ask only `on_confirm`. A yes accepts the
     /// risks and the purchase of credit in the question.
-    pub host: &'a dyn DeployHooks,
+    host: &'a dyn DeployHooks,
     /// Stops the call. Go on awaiting it: its failure says what was paid for, and the same call continues that.
-    pub cancellation: CancellationToken,
+    cancellation: CancellationToken,
 }
 
 impl<'a> Call<'a> {

@@ -84,6 +84,7 @@ impl SqliteJournal {
     }
 
     /// Deletes every entry of a chain, as when a sandbox is reset, and answers how many there were.
+    #[doc(hidden)]
     pub async fn forget_chain(&self, chain_id: &str) -> Result<usize, StorageError> {
         let chain_id = chain_id.to_owned();
         let sql = "DELETE FROM entries WHERE chain_id = ?1 OR instr(chain_id, ?1 || '#') = 1";

@@ -154,11 +154,13 @@ impl Decimal {
     }
 
     /// `self × factor`, rounded up.
+    #[doc(hidden)]
     pub fn mul_ceil(&self, factor: u64) -> Amount {
         Amount((&self.0 * factor + (Self::ONE - 1)) / Self::ONE)
     }
 
     /// `self × factor`, if that is a whole number.
+    #[doc(hidden)]
     pub fn mul_exact(&self, factor: u64) -> Option<Amount> {
         (&self.0 * factor % Self::ONE == BigUint::ZERO).then(|| self.mul_ceil(factor))
     }

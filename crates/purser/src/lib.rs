@@ -2,16 +2,82 @@
 //!
 //! Every flow is a method of [`Purser`]. A host joins a flow through [`DeployHooks`] or [`FlowHooks`], or
 //! passes a [`Policy`]. Nothing is spent unless one of them says yes.
+//!
+//! This deploys an app on a sandbox in memory, from the crate `purser-sandbox`, where the money is play money.
+//! For a public network, pass [`Network::testnet`], `native::GuardedHttp` and `native::SqliteJournal` instead.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use purser::{Action, DenomMap, MemoryJournal, Network, Options, Policy, Purser, protocol::KeySigner, spec::AppSpec};
+//! use purser_sandbox::Sandbox;
+//!
+//! # #[cfg(not(feature = "native"))]
+//! # fn main() {}
+//! # #[cfg(feature = "native")]
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let (clock, denoms) = (Arc::new(purser::native::SystemClock), DenomMap::manifest());
+//!     let sandbox = Sandbox::in_memory(clock.clone(), Default::default());
+//!     let wallet = sandbox.add_wallet(&[denoms.parse("10PWR")?], &[])?;
+//!     let network = Network::new(sandbox.chain_id(), sandbox.rpc_url());
+//!     let purser = Purser::new(network, Arc::new(sandbox), clock, Arc::new(MemoryJournal::default()))
+//!         .with_signer(Arc::new(KeySigner::from_mnemonic(&wallet, "manifest")?));
+//!
+//!     let spec = AppSpec::single("nginxinc/nginx-unprivileged:1.27", 8080, "docker-nano")?;
+//!     let (policy, options) = (Policy::approve().fund_up_to(denoms.parse("1PWR")?), Options::default());
+//!     let up = purser.up("hello".parse()?, spec.clone(), &policy, &options).await?;
+//!     assert_eq!(up.action, Action::Created);
+//!     println!("hello runs at {}", up.result.urls.join(", "));
+//!
+//!     // The same call again finds the app, and pays for nothing.
+//!     let again = purser.up("hello".parse()?, spec, &policy, &options).await?;
+//!     assert_eq!((again.action, again.result.lease_uuid), (Action::Unchanged, up.result.lease_uuid));
+//!     Ok(())
+//! }
+//! ```
+//!
+//! What these pages show keeps working in later releases. The crates that this one is made of have more public
+//! items, for one another, and those can change.
 
 /// The attribute that an implementation of the hooks, or of any other asynchronous trait here, needs.
 pub use async_trait::async_trait;
-#[cfg(feature = "compose")]
-pub use purser_compose as compose;
-pub use purser_core::*;
-#[cfg(feature = "native")]
-pub use purser_native as native;
+pub use purser_core::{
+    Abort, Action, App, AppStatus, Block, Catalog, CloseResult, Cost, CreditLine, CreditReport, Credits, DenomMap,
+    DeployHooks, DeployResult, DomainArgs, DomainHolder, DomainResult, DomainState, Entry, Error, ErrorKind, Failure,
+    FaucetResult, Fees, Finding, FirstLook, FlowHooks, FundResult, HistoryEntry, HistoryTransaction, Inclusion,
+    Interruption, ItemKind, Journal, Limits, Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation,
+    MemoryJournal, Network, OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, Policy, Progress, Prompt,
+    PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption,
+    ReleaseResult, Report, Resumed, Risk, RiskKind, SavedManifest, Scope, Selection, Severity, Shortfall, SkuQuote,
+    Step, StopOutcome, StorageError, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
+    TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy,
+    WatchReport, redact,
+};
 #[cfg(feature = "native")]
 pub use purser_native::load_chain_denom_map;
+
+/// What to deploy, and what is wrong with it.
+pub mod spec {
+    pub use purser_core::spec::{
+        APP_LABEL, AppName, AppSpec, Finding, Origin, Position, Severity, SpecError, SpecProblem, SpecText,
+    };
+}
+
+/// Reading Compose files and app specs from disk.
+#[cfg(feature = "compose")]
+pub mod compose {
+    pub use purser_compose::{Format, Loaded, Request, load};
+}
+
+/// Guarded HTTP, wallet files, the SQLite journal and saved manifests.
+#[cfg(feature = "native")]
+pub mod native {
+    pub use purser_native::{
+        GuardedHttp, GuardedHttpBuilder, HttpSettingError, Keyfile, KeyfileError, LazySigner, ManifestFolder, Proxy,
+        Resolver, SqliteJournal, SystemClock, generate_mnemonic, load_chain_denom_map,
+    };
+}
 
 /// Ids, amounts, keys and the traits through which the flows reach the world.
 pub mod protocol {

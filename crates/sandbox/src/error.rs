@@ -8,6 +8,7 @@ use std::path::PathBuf;
 pub enum SandboxError {
     /// The state cannot be read or written.
     #[error("cannot use the sandbox's state in {}: {cause}", path.display())]
+    #[non_exhaustive]
     Storage {
         /// The file or folder.
         path: PathBuf,
@@ -16,6 +17,7 @@ pub enum SandboxError {
     },
     /// The file does not hold what the sandbox wrote.
     #[error("the sandbox's state in {} is damaged ({cause}); `purser sandbox reset` starts afresh", path.display())]
+    #[non_exhaustive]
     Damaged {
         /// The file.
         path: PathBuf,
@@ -24,6 +26,7 @@ pub enum SandboxError {
     },
     /// A later release wrote the state.
     #[error("{} has format {found}, and this purser reads up to {supported}; upgrade purser", path.display())]
+    #[non_exhaustive]
     Newer {
         /// The file.
         path: PathBuf,
@@ -40,6 +43,7 @@ pub enum SandboxError {
     Entropy(String),
     /// The container engine did not do as it was asked.
     #[error("the container engine at {} failed: {cause}", socket.display())]
+    #[non_exhaustive]
     Engine {
         /// Where it listens.
         socket: PathBuf,

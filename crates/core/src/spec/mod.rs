@@ -107,11 +107,13 @@ impl AppSpec {
     }
 
     /// This spec, with a record of what was read to make it for its plan to show.
+    #[doc(hidden)]
     pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin: Arc::new(origin), ..self }
     }
 
     /// Whether it has named services.
+    #[doc(hidden)]
     pub fn is_stack(&self) -> bool {
         services::stack(&self.document).is_some()
     }

@@ -17,6 +17,7 @@ impl AppName {
     /// A name for a file stem or an image: `my-blog` for both `My Blog` and `ghcr.io/team/my_blog:2`.
     ///
     /// There is none if letters would be lost, since two apps could then end up with one name.
+    #[doc(hidden)]
     pub fn derive(source: &str) -> Option<Self> {
         let last = source.split('@').next()?.rsplit('/').next()?.split(':').next()?;
         let words: Vec<_> = last.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();

@@ -55,12 +55,14 @@ pub enum Severity {
 
 impl Finding {
     /// A finding with no service and no place. Its text must be safe to print.
+    #[doc(hidden)]
     pub fn new(severity: Severity, key: impl Into<String>, message: impl Into<String>) -> Self {
         Self { severity, service: None, key: key.into(), message: message.into(), file: None, position: None }
     }
 
     /// A line to print for each thing that is said, from the least grave to the most. What is said alike of
     /// several services takes one line, as in `compose.yaml:4,9: web, db: restart: message`.
+    #[doc(hidden)]
     pub fn summary<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Vec<(Severity, String)> {
         let mut groups: IndexMap<_, Vec<&Self>> = IndexMap::new();
         for finding in findings {

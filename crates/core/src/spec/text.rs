@@ -46,6 +46,7 @@ impl SpecText {
     /// Replaces the app's size, and drops any `skuUuid`, which would win over it. A service keeps its own.
     ///
     /// A SKU's id becomes the `skuUuid`.
+    #[doc(hidden)]
     pub fn set_size(&mut self, size: &str) {
         if let Value::Object(document) = &mut self.value {
             document.retain(|key, _| !matches!(key.as_str(), "skuUuid" | "sku_uuid"));
@@ -58,6 +59,7 @@ impl SpecText {
     }
 
     /// Gives the app this size if it needs one and has none.
+    #[doc(hidden)]
     pub fn default_size(&mut self, size: &str) {
         if let Value::Object(document) = &mut self.value
             && document.get("size").is_none_or(Value::is_null)
@@ -81,6 +83,7 @@ impl SpecText {
     }
 
     /// Where the key at a problem's path stands; for one that is missing, where its parent does.
+    #[doc(hidden)]
     pub fn position(&self, path: &str) -> Option<Position> {
         let parents = path.rmatch_indices(['.', '[']).map(|(end, _)| &path[..end]);
         [path].into_iter().chain(parents).find_map(|path| self.positions.get(path).copied())

@@ -152,18 +152,21 @@ pub fn generate_mnemonic() -> Result<Mnemonic, SignerError> {
 pub enum KeyfileError {
     /// There is no such file.
     #[error("there is no wallet at {}; create or import one", shown(path))]
+    #[non_exhaustive]
     NotFound {
         /// Where it was looked for.
         path: PathBuf,
     },
     /// A new wallet would replace a file.
     #[error("{} exists and was left as it is; move it away or choose another place", shown(path))]
+    #[non_exhaustive]
     Exists {
         /// The file.
         path: PathBuf,
     },
     /// The file is no wallet that can be used here.
     #[error("cannot use the wallet {}: {reason}", shown(path))]
+    #[non_exhaustive]
     Invalid {
         /// The file.
         path: PathBuf,
@@ -172,12 +175,14 @@ pub enum KeyfileError {
     },
     /// It is encrypted, and no password was given.
     #[error("the wallet {} is encrypted; give its password", shown(path))]
+    #[non_exhaustive]
     PasswordNeeded {
         /// The file.
         path: PathBuf,
     },
     /// The password does not open it.
     #[error("wrong password for the wallet {}, or the file is damaged", shown(path))]
+    #[non_exhaustive]
     WrongPassword {
         /// The file.
         path: PathBuf,
@@ -190,6 +195,7 @@ pub enum KeyfileError {
     Key(#[from] SignerError),
     /// The system refused.
     #[error("cannot use the wallet {}: {cause}", shown(path))]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,

@@ -198,6 +198,7 @@ impl Rejection {
     }
 
     /// The gRPC status behind a failed query, which the SDK keeps only as a prefix of the log.
+    #[doc(hidden)]
     pub fn grpc_code(&self) -> Option<u32> {
         let (name, _) = self.log.strip_prefix("rpc error: code = ")?.split_once(' ')?;
         let names = [

@@ -206,14 +206,6 @@ impl ChainClient {
         found.value.map(|reply| present(reply.lease)?.try_into()).transpose()
     }
 
-    /// What a lease owes and could be charged now.
-    pub async fn withdrawable(&self, uuid: LeaseUuid) -> Result<Vec<Coin>, ChainError> {
-        let request = billing::QueryWithdrawableAmountRequest { lease_uuid: uuid.to_string() };
-        let reply =
-            self.find::<billing::QueryWithdrawableAmountResponse>(&billing_path("WithdrawableAmount"), request).await?;
-        coins(reply.value.unwrap_or_default().amounts)
-    }
-
     /// A tenant's credit, or `None` if it has never bought any, as is so for every new user.
     pub async fn credit_account(&self, tenant: &Address) -> Result<Option<CreditAccount>, ChainError> {
         let request = billing::QueryCreditAccountRequest { tenant: tenant.to_string() };
@@ -257,17 +249,6 @@ impl ChainClient {
         let request = |pagination| sku::QueryListRequest { pagination, active_only };
         let split = |reply: sku::QuerySkusResponse| (reply.skus, reply.pagination);
         convert(self.list(&sku_path("SKUs"), request, split).await?.value)
-    }
-
-    /// One provider's SKUs.
-    pub async fn skus_by_provider(&self, provider: ProviderUuid, active_only: bool) -> Result<Vec<Sku>, ChainError> {
-        let request = |pagination| sku::QuerySkusByProviderRequest {
-            provider_uuid: provider.to_string(),
-            pagination,
-            active_only,
-        };
-        let split = |reply: sku::QuerySkusResponse| (reply.skus, reply.pagination);
-        convert(self.list(&sku_path("SKUsByProvider"), request, split).await?.value)
     }
 
     /// One SKU.

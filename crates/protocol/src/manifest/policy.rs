@@ -59,6 +59,7 @@ pub struct FredCompatibility {
 
 impl FredCompatibility {
     /// The policy of the provider with this API URL.
+    #[doc(hidden)]
     pub fn policy_for(&self, provider_url: &str) -> FredPolicy {
         normalise(provider_url).and_then(|url| self.by_url.get(&url).copied()).unwrap_or(self.fallback)
     }

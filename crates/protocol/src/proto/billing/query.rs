@@ -135,12 +135,6 @@ pub struct QueryCreditEstimateResponse {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct QueryWithdrawableAmountRequest {
-    #[prost(string, tag = "1")]
-    pub lease_uuid: String,
-}
-
-#[derive(Clone, PartialEq, Message)]
 pub struct QueryWithdrawableAmountResponse {
     #[prost(message, repeated, tag = "1")]
     pub amounts: Vec<Coin>,
