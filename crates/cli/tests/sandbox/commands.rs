@@ -4,7 +4,7 @@ use purser_core::{Entry, Journal, Scope, Selection};
 use purser_native::SqliteJournal;
 use serde_json::{Value, json};
 
-use crate::served::{Served, purser};
+use crate::{common::purser, served::Served};
 
 const STATUS: &str = r#"{"jsonrpc":"2.0","id":1,"method":"status"}"#;
 
@@ -56,7 +56,7 @@ fn bad_arguments_and_a_taken_port_say_what_to_do() {
         (["--block-time", "6"], 2, "such as 6s or 500ms"),
         (["--port", &served.port().to_string()], 1, "choose another port"),
     ] {
-        let output = purser(home.path(), &["serve"]).args(arguments).output().unwrap();
+        let output = purser(home.path()).args(["sandbox", "serve"]).args(arguments).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(status) && stderr.contains(advice), "{stderr}");
     }
@@ -69,7 +69,7 @@ fn the_chain_outlives_its_server_until_a_reset() {
     let first = chain();
     let served = Served::start(home.path(), &[]);
     assert_eq!(served.env["COSMOS_CHAIN_ID"], first);
-    let output = purser(home.path(), &["reset", "--json"]).output().unwrap();
+    let output = purser(home.path()).args(["sandbox", "reset", "--json"]).output().unwrap();
     assert_eq!(
         serde_json::from_slice::<Value>(&output.stdout).unwrap(),
         json!({"chainId": first, "journalRecords": 0})
@@ -88,7 +88,7 @@ async fn a_reset_clears_the_sandboxs_journal_records_and_no_others() {
     for scope in &scopes {
         journal.write(scope, &Entry::new("operation", true, "{}")).await.unwrap();
     }
-    assert!(purser(home.path(), &["reset"]).output().unwrap().status.success());
+    assert!(purser(home.path()).args(["sandbox", "reset"]).output().unwrap().status.success());
     for (scope, left) in scopes.iter().zip([0, 1]) {
         assert_eq!(journal.read(scope, Selection::All).await.unwrap().len(), left);
     }

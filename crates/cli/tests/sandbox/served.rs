@@ -2,35 +2,25 @@
 
 use std::{
     collections::BTreeMap,
-    io::{BufRead, BufReader, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
     path::Path,
-    process::{Child, Command, Stdio},
+    process::Stdio,
 };
 
-use serde_json::Value;
 use url::Url;
 
-pub(crate) struct Served {
-    child: Child,
-    pub(crate) env: BTreeMap<String, String>,
-}
+use crate::common::{Helper, purser, serve_sandbox};
 
-pub(crate) fn purser(home: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
-    command.env_clear().env("PURSER_HOME", home).arg("sandbox").args(arguments).stdin(Stdio::null());
-    command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
-    command
+pub(crate) struct Served {
+    process: Helper,
+    pub(crate) env: BTreeMap<String, String>,
 }
 
 impl Served {
     pub(crate) fn start(home: &Path, arguments: &[&str]) -> Self {
-        let mut command = purser(home, &["serve", "--json", "--port", "0"]);
-        let child = command.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut served = Self { child, env: BTreeMap::new() };
-        let line = BufReader::new(served.child.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
-        served.env = serde_json::from_value(serde_json::from_str::<Value>(&line).unwrap()["env"].take()).unwrap();
-        served
+        let (process, env) = serve_sandbox(purser(home).stderr(Stdio::piped()), arguments);
+        Self { process, env }
     }
 
     pub(crate) fn port(&self) -> u16 {
@@ -49,13 +39,7 @@ impl Served {
 
     /// Kills it, and gives what it wrote to standard error.
     pub(crate) fn stop(mut self) -> String {
-        self.child.kill().unwrap();
-        std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap()
-    }
-}
-
-impl Drop for Served {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).ok();
+        self.process.0.kill().unwrap();
+        std::io::read_to_string(self.process.0.stderr.take().unwrap()).unwrap()
     }
 }

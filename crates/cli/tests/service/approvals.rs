@@ -192,7 +192,7 @@ fn the_service_closes_its_proc_entry_even_with_no_wallet() {
     if std::fs::metadata("/proc/self").unwrap().uid() == 0 {
         command.gid(NOBODY);
     }
-    let (service, _) = crate::server::Helper::announced(command.args(["serve", "--port", "0"]));
+    let (service, _) = crate::common::Helper::announced(command.args(["serve", "--port", "0"]));
     let variables = std::fs::metadata(format!("/proc/{}/environ", service.0.id())).unwrap();
     assert_eq!((variables.uid(), variables.gid()), (0, 0));
 }

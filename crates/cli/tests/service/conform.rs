@@ -9,7 +9,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::server::{Helper, Server, Site, program, project_file};
+use crate::{
+    common::Helper,
+    server::{Server, Site, program, project_file},
+};
 
 const SCRIPTS: [&str; 6] = ["--prompt", "say ready", "--slow-prompt", "pace 100000 50", "--asking-prompt", "run"];
 

@@ -3,6 +3,8 @@
 mod agents;
 mod approvals;
 mod client;
+#[path = "../common/mod.rs"]
+mod common;
 mod conform;
 mod console;
 mod deploying;

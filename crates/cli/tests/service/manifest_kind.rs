@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{ending, only, text, types},
-    server::{Helper, Server, Site, stand_in},
+    common::{Helper, serve_sandbox},
+    server::{Server, Site, stand_in},
 };
 
 fn with_blog() -> Server {
@@ -19,10 +20,8 @@ fn with_blog() -> Server {
 /// A service whose sandbox is served apart, with `arguments` that make it misbehave.
 fn on_served_sandbox(arguments: &[&str]) -> (Server, Helper) {
     let mut site = Site::new("");
-    let (sandbox, line) =
-        Helper::announced(site.purser().args(["sandbox", "serve", "--port", "0", "--json"]).args(arguments));
-    let variables = line.parse::<Value>().unwrap()["env"].as_object().unwrap().clone();
-    site.variables.extend(variables.into_iter().map(|(name, value)| (name, value.as_str().unwrap().to_owned())));
+    let (sandbox, variables) = serve_sandbox(&mut site.purser(), arguments);
+    site.variables.extend(variables);
     site.with_blog();
     (site.serve(), sandbox)
 }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{Client, Event, Stream, ending, only, text, types, with},
-    server::{Helper, Server, Site, eventually, is_alive, program, project_file},
+    common::Helper,
+    server::{Server, Site, eventually, is_alive, program, project_file},
 };
 
 /// Makes a test for each kind out of a scenario.

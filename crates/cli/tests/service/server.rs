@@ -18,7 +18,7 @@ use nix::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{STAND_IN_ARGUMENTS, client::Client};
+use crate::{STAND_IN_ARGUMENTS, client::Client, common::purser};
 
 pub(crate) struct Server {
     pub(crate) site: Site,
@@ -62,10 +62,9 @@ impl Site {
     }
 
     pub(crate) fn purser(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
-        command.env_clear().env("PURSER_HOME", self.path("home")).env("PATH", self.path("my programs"));
-        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off");
-        command.envs(self.variables.iter().cloned()).current_dir(self.path("work")).stdin(Stdio::null());
+        let mut command = purser(&self.path("home"));
+        command.env("PATH", self.path("my programs")).envs(self.variables.iter().cloned());
+        command.current_dir(self.path("work"));
         command
     }
 
@@ -169,24 +168,5 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         sleep(Duration::from_millis(20));
-    }
-}
-
-/// A process that a test started, and that ends with it.
-pub(crate) struct Helper(pub(crate) Child);
-
-impl Helper {
-    /// Starts a server that announces itself in one line.
-    pub(crate) fn announced(command: &mut Command) -> (Self, String) {
-        let mut helper = Self(command.stdout(Stdio::piped()).spawn().unwrap());
-        let line = BufReader::new(helper.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        (helper, line)
-    }
-}
-
-impl Drop for Helper {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }

@@ -6,7 +6,8 @@ use nix::sys::signal::Signal;
 
 use crate::{
     client::{Client, ending, order},
-    server::{Helper, Server, Site},
+    common::Helper,
+    server::{Server, Site},
 };
 
 #[track_caller]

@@ -11,7 +11,8 @@ use nix::sys::signal::Signal;
 
 use crate::{
     client::{Client, Event, ending, only, order, text, types},
-    server::{Helper, Server, eventually, project_file},
+    common::Helper,
+    server::{Server, eventually, project_file},
 };
 
 fn chunk_numbers(events: impl IntoIterator<Item = Event>) -> impl Iterator<Item = u32> {

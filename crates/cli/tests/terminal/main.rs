@@ -3,6 +3,8 @@
 
 mod approval;
 mod changing;
+#[path = "../common/mod.rs"]
+mod common;
 mod completions;
 mod compose;
 mod containers;

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{BufRead, BufReader, Write},
+    io::Write,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::Arc,
@@ -15,6 +15,8 @@ use purser_native::SystemClock;
 use purser_sandbox::{Ledger, Options, Sandbox};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::common::{Helper, purser, serve_sandbox};
 
 pub(crate) const HELLO: &str = include_str!("../../../../examples/hello.json");
 
@@ -52,11 +54,9 @@ impl User {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_purser"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.home).env_clear();
-        command.env("HOME", self.home.path()).env("PURSER_HOME", self.path("data"));
-        command.env("PURSER_IMAGE_CHECK", "off").env("PURSER_SANDBOX_CONTAINERS", "off").envs(&self.env);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = purser(&self.path("data"));
+        command.args(shlex::split(line).unwrap()).current_dir(&self.home).env("HOME", self.home.path());
+        command.envs(&self.env).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -135,7 +135,7 @@ impl Ran {
 
 /// A running `purser sandbox serve`.
 pub(crate) struct Node {
-    child: Child,
+    _process: Helper,
     env: BTreeMap<String, String>,
     pub(crate) sandbox: Sandbox,
     _owner: User,
@@ -144,11 +144,9 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn start(block_time: Duration, flags: &str) -> Self {
         let owner = User::new();
-        let line = format!("sandbox serve --json --port 0 --block-time {}ms {flags}", block_time.as_millis());
-        let mut child = owner.start(&line);
-        let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
-        let env = serde_json::from_value(serde_json::from_str::<Value>(&line).unwrap()["env"].take()).unwrap();
-        Self { child, env, sandbox: open(&owner.path("data"), block_time), _owner: owner }
+        let line = format!("--block-time {}ms {flags}", block_time.as_millis());
+        let (process, env) = serve_sandbox(&mut owner.command(""), &line.split_whitespace().collect::<Vec<_>>());
+        Self { _process: process, env, sandbox: open(&owner.path("data"), block_time), _owner: owner }
     }
 
     /// A user of this node's wallet, with a data folder of their own.
@@ -158,12 +156,6 @@ impl Node {
 
     pub(crate) fn ledger(&self) -> Ledger {
         self.sandbox.ledger().unwrap()
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).ok();
     }
 }
 
