@@ -45,3 +45,17 @@ fn credit_is_bought_in_the_amount_typed_and_a_bare_number_is_refused() {
     let transactions = user.ledger().transactions;
     assert!(matches!(&transactions[..], [only] if only.credit_bought == [Coin::new(1_500_000u64, PWR)]));
 }
+
+#[test]
+fn ls_warns_of_an_app_with_two_open_leases_until_up_ends_the_spare_one() {
+    let user = User::new();
+    user.json("up hello.json --yes");
+    user.run("ls").exits(0).hides("open leases");
+    let (sandbox, larger) = (user.sandbox(), "up hello.json --size docker-small --yes --accept-risk data-loss");
+    sandbox.hold_leases(true).unwrap();
+    user.run(&format!("{larger} --wait 1s")).exits(4);
+    user.run("ls").exits(0).says("hello has 2 open leases");
+    sandbox.hold_leases(false).unwrap();
+    user.json(larger);
+    user.run("ls --all").exits(0).hides("open leases");
+}

@@ -54,6 +54,8 @@ pub enum WatchEventKind {
     CreditBought,
     /// An alert is over.
     Resolved,
+    /// An app has had more than one open lease for a quarter of an hour, as after a replacement that was cancelled.
+    SpareLease,
 }
 
 impl WatchEvent {

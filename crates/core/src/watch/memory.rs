@@ -13,8 +13,8 @@ use crate::{
     spec::AppName,
 };
 
-/// How long a fault of the network or a start may last before anyone is told.
-const PATIENCE_SECONDS: u64 = 900;
+/// How long a fault of the network, a start or a replacement may last before anyone is told.
+pub(super) const PATIENCE_SECONDS: u64 = 900;
 /// How much news waits for a host that cannot deliver it. The oldest goes first.
 const MAX_UNTOLD: usize = 200;
 

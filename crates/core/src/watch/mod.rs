@@ -168,6 +168,7 @@ impl Pass<'_> {
             copies.filter(|copy| copy.denom == line.denom).for_each(|copy| copy.clone_from(line));
         }
         Box::pin(self.note_apps(&standings)).await;
+        self.note_spare_leases(&standings);
         Ok((standings.into_iter().map(|standing| standing.status).collect(), credit))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
@@ -11,13 +12,14 @@ use purser_protocol::{
 
 use super::{
     Pass, WatchEvent,
-    WatchEventKind::{self, Crashed, Ended, LowRunway, NotRunning, SlowStart, Unfinished, Unreachable},
-    memory::{Seen, Trouble},
+    WatchEventKind::{self, Crashed, Ended, LowRunway, NotRunning, SlowStart, SpareLease, Unfinished, Unreachable},
+    memory::{PATIENCE_SECONDS, Seen, Trouble},
 };
 use crate::{
     App, CreditLine, Error, Outcome, Resumed, describe_runway,
     doctor::describe_failure,
     overview::{Standing, View},
+    runway::seconds_between,
     spec::AppName,
 };
 
@@ -85,6 +87,30 @@ impl Pass<'_> {
                 // A node that lags does not list it yet.
                 _ => _ = self.memory.leases.insert(uuid, seen),
             }
+        }
+    }
+
+    /// A replacement has two leases for a while, and may be under way on another machine.
+    pub(super) fn note_spare_leases(&mut self, standings: &[Standing]) {
+        let mut by_name = IndexMap::<&AppName, Vec<&App>>::new();
+        for app in standings.iter().map(|standing| &standing.status.app) {
+            if let Some(name) = self.memory.leases.get(&app.lease_uuid).and_then(|seen| seen.name.as_ref()) {
+                by_name.entry(name).or_default().push(app);
+            }
+        }
+        for (name, apps) in by_name {
+            let [_, second, ..] = apps[..] else { continue };
+            if seconds_between(second.created_at, self.at) < PATIENCE_SECONDS {
+                continue;
+            }
+            let leases: Vec<_> = apps.iter().map(|app| app.lease_uuid.to_string()).collect();
+            let message = format!(
+                "The app `{name}` has more than one open lease. They are {}, and each is billed while it is active. \
+                 Deploy the app again, which keeps the one that fits its file, or close the spare one.",
+                leases.join(" and ")
+            );
+            let event = WatchEvent::alarm(self.at, SpareLease, message).about(second.lease_uuid, Some(name));
+            self.troubles.push(Trouble { key: format!("spare:{name}"), event });
         }
     }
 

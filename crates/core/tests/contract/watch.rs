@@ -273,3 +273,18 @@ async fn a_limit_below_what_the_app_costs_holds_and_a_person_is_told_long_before
     let first = |kind| told.iter().position(|told| *told == kind).unwrap();
     assert!(first(TopUpFailed) < first(LowRunway) && first(LowRunway) < first(Ended), "{told:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_that_a_replacement_left_behind_is_an_alert_until_one_of_the_two_ends() {
+    let (world, old) = blog(World::new(), 100).await;
+    let larger = || flat(json!({"size": "docker-small"}));
+    // No record of this replacement is here to be resumed.
+    world.kill_after(UPLOAD, world.on_another_machine().up("blog", larger(), &Host::new())).await;
+    assert_eq!(pass(&world, 60).await.alerts, []);
+    let report = pass(&world, HOUR).await;
+    assert_eq!((news(&report), report.needs_person), (vec![SpareLease], true));
+    assert_says(&report.news[0].message, &["`blog`", &old.to_string(), &world.leases()[1].uuid.to_string()]);
+    world.up("blog", larger(), &Host::new()).await.unwrap();
+    let over = pass(&world, 60).await;
+    assert_eq!((news(&over), over.needs_person), (vec![Ended, Resolved], false));
+}
