@@ -79,17 +79,25 @@ impl Purser {
     }
 
     /// What [`Purser::resume`] would take up, for a host that asks first; `None` if nothing is open.
+    ///
+    /// It lists running operations too, apart: one may be interrupted between the answer and the resuming.
     #[doc(hidden)]
     pub async fn resume_prompt(&self) -> Result<Option<Prompt>, Error> {
-        let open = self.history().await?.into_iter().filter(|entry| entry.outcome.is_none());
-        let lines: Vec<_> = open.map(|entry| format!("  {}", entry.description)).collect();
-        let text = format!(
-            "Finish what was approved and then interrupted on {}:\n{}\nThis spends no more than was approved then.",
-            self.network.describe(),
-            lines.join("\n")
-        );
-        let prompt = Prompt { text, risks: Vec::new(), funding: Vec::new(), fee_ceiling: Vec::new() };
-        Ok((!lines.is_empty()).then_some(prompt))
+        let session = self.quiet_session().await?;
+        let (mut interrupted, mut running) = (String::new(), String::new());
+        for operation in session.records(Selection::Open).await?.operations {
+            let is_held = self.journal.try_lock(&session.scope, &operation.lock).await?.is_none();
+            *(if is_held { &mut running } else { &mut interrupted }) +=
+                &format!("  {}\n", operation.describe(&self.network.denoms));
+        }
+        let (network, mut text) = (self.network.describe(), String::new());
+        if !interrupted.is_empty() {
+            text += &format!("Finish what was approved and then interrupted on {network}:\n{interrupted}");
+        }
+        if !running.is_empty() {
+            text += &format!("Still running on {network}, and taken up only if it stops unfinished:\n{running}");
+        }
+        Ok((!text.is_empty()).then(|| Prompt::free(text + "This spends no more than was approved then.", Vec::new())))
     }
 
     /// Closes the record of an open operation without learning what became of it. That is a risk.

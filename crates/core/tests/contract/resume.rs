@@ -1,8 +1,11 @@
 //! Picking up after an interruption. The simulation tries every point; these are the cases that users meet.
 
+use std::sync::Arc;
+
 use purser_core::{Action, ErrorKind, Outcome, Policy, RiskKind, Scope, Selection, TransactionOutcome};
 use purser_protocol::{Clock, chain::LeaseState};
 use purser_sandbox::Fault;
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -92,4 +95,25 @@ async fn abandoning_an_operation_is_a_risk() {
     assert_fails(&error, "OPERATION_CANCELLED", json!({"risk": "abandon"}));
     purser.abandon(&id, &Policy::approve().accept_risk(RiskKind::Abandon), &world.options).await.unwrap();
     assert_eq!(purser.history().await.unwrap()[0].outcome, Some(Outcome::Abandoned));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_question_before_resuming_does_not_call_a_running_deploy_interrupted() {
+    let (world, host) = (World::new(), Host::new());
+    let question = async || world.purser().resume_prompt().await.unwrap().map(|prompt| prompt.text);
+    assert_eq!(question().await, None);
+    let reached = Arc::new(Notify::new());
+    world.wire.hang_after(UPLOAD, reached.clone());
+    let mut running = world.up("blog", web(), &host);
+    tokio::select! {
+        _ = &mut running => panic!("the deploy ended without an upload"),
+        () = reached.notified() => {}
+    }
+    let text = question().await.unwrap();
+    assert_says(&text, &["Still running", "deploy blog"]);
+    assert_omits(&text, &["interrupted"]);
+    drop(running);
+    let text = question().await.unwrap();
+    assert_says(&text, &["interrupted", "deploy blog"]);
+    assert_omits(&text, &["Still running"]);
 }

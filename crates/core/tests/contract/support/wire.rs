@@ -72,7 +72,7 @@ impl Wire {
     }
 
     /// Withholds the reply to the next such request for good, and says when that has begun.
-    pub(super) fn hang_after(&self, name: &'static str, hung: Arc<Notify>) {
+    pub(crate) fn hang_after(&self, name: &'static str, hung: Arc<Notify>) {
         *self.hang.lock().unwrap() = Some((name, hung));
     }
 
