@@ -50,6 +50,12 @@ impl<'a> Session<'a> {
         self.call.emit(Progress::Notice { message: message.into() });
     }
 
+    /// A warning for whoever approves work that the end of this process would leave unfinished for good.
+    pub(crate) fn journal_warning(&self) -> Option<String> {
+        let warning = "The journal is in memory: if this process ends, nothing can be resumed.";
+        (!self.journal.is_durable()).then(|| warning.to_owned())
+    }
+
     /// Waits for a lock, saying after a second that `holder` is in the way.
     pub(crate) async fn lock(&self, name: &str, holder: &str) -> Result<Lock, Error> {
         const PAUSE: Duration = Duration::from_millis(50);

@@ -61,6 +61,9 @@ impl Deploy<'_> {
             Ok(quote) => quote,
             Err(height) => return Ok(Err(height)),
         };
+        if !outline.changes_nothing() {
+            outline.plan.warnings.extend(session.journal_warning());
+        }
         if outline.plan.existing_lease.is_none() || outline.update.is_some() {
             let running = outline.update.as_ref().map_or(&[][..], |update| &update.running);
             Box::pin(session.review_images(&wanted.spec, running)).await.apply_to(&mut outline.plan)?;
@@ -108,9 +111,6 @@ impl Deploy<'_> {
                 );
             }
             plan.warnings.push("After this, the wallet may not have the fees for closing its leases.".to_owned());
-        }
-        if !session.journal.is_durable() {
-            plan.warnings.push("The journal is in memory: if this process ends, nothing can be resumed.".to_owned());
         }
         Ok(Ok(Some(quote)))
     }

@@ -126,7 +126,8 @@ impl Session<'_> {
         let provision = self.provider_at(&old.provider_url)?.provision(old.lease.uuid).await?;
         let kept = provision.filter(|provision| provision.status == ProvisionStatus::Retained);
         let until = kept.ok_or_else(|| not_retained(&old.lease))?.record.retained_until;
-        let plan = Restoration::new(old, until, fund, &seen, &identities, &self.network.denoms)?;
+        let mut plan = Restoration::new(old, until, fund, &seen, &identities, &self.network.denoms)?;
+        plan.warn(self.journal_warning());
         let quote = self.quote(&seen.wallet, &plan.deployment.messages()).await?;
         Ok(quote.map(|quote| (plan, quote)).ok_or(seen.wallet.height))
     }

@@ -147,7 +147,8 @@ impl Session<'_> {
             lines.extend(review.warnings.iter().map(|warning| format!("warning: {warning}")));
             risks = review.risks;
         }
-        lines.extend(now.last_chance().map(|warning| format!("warning: {warning}")));
+        let warnings = now.last_chance().into_iter().chain(self.journal_warning());
+        lines.extend(warnings.map(|warning| format!("warning: {warning}")));
         lines.extend(risks.iter().map(ToString::to_string));
         let manifest = String::from_utf8(target).ok().filter(|text| manifest::is_well_formed(text.as_bytes()));
         let manifest = manifest.ok_or_else(|| {

@@ -110,6 +110,10 @@ impl Restoration {
         Ok(Self { deployment, lines, risks })
     }
 
+    pub(crate) fn warn(&mut self, warning: Option<String>) {
+        self.lines.extend(warning.map(|warning| format!("warning: {warning}")));
+    }
+
     pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
         let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), with_margin(fee));
         lines.push(describe_fee(fee, network));

@@ -1,6 +1,8 @@
 //! `up` of an app whose manifest has changed.
 
-use purser_core::{Action, ErrorKind, Options, Outcome};
+use std::sync::Arc;
+
+use purser_core::{Action, ErrorKind, MemoryJournal, Options, Outcome};
 use purser_protocol::LeaseUuid;
 use purser_sandbox::{Fault, Target};
 use serde_json::Value;
@@ -284,4 +286,19 @@ async fn a_good_manifest_that_cannot_be_put_back_does_not_stand_in_the_way_of_an
     assert_says(error.next_step().unwrap(), &["deploy a manifest that works now"]);
     world.up("blog", nano("2"), &host).await.unwrap();
     assert_runs_for_good(&world, "2").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_journal_in_memory_is_a_warning_on_every_change_and_not_on_a_mere_look() {
+    const WARNING: &[&str] = &["The journal is in memory"];
+    let (mut world, host) = (World::new(), Host::new());
+    let lease = blog(&world, "docker-nano").await;
+    world.journal = Arc::new(MemoryJournal::default());
+    let same = world.purser().plan(Some("blog".parse().unwrap()), nano("1"), &host, &world.options).await.unwrap();
+    assert_omits(same.text, WARNING);
+    world.up("blog", nano("2"), &host).await.unwrap();
+    assert_says(&host.seen().plans[0].text, WARNING);
+    spend_tokens().await;
+    world.purser().rollback(lease, &host, &world.options).await.unwrap();
+    assert_says(&host.seen().prompts[1].text, WARNING);
 }
