@@ -67,6 +67,14 @@ impl<'r> Import<'r> {
         self.variables.borrow_mut().insert(name);
     }
 
+    /// Where a message says to set a variable.
+    pub(crate) fn place_for_variables(&self) -> &'static str {
+        match disk::is_withheld(self.request, Path::new(".env")) {
+            true => "a file that you pass as the env file (`.env` is not read here)",
+            false => "`.env`",
+        }
+    }
+
     /// Whether a further error would be listed, and so is worth a search for what was meant.
     pub(crate) fn has_room(&self) -> bool {
         self.findings.borrow().len() < MAX_FINDINGS

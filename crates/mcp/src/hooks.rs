@@ -41,7 +41,7 @@ impl<'a> Deploying<'a> {
         self.is_edited.load(Ordering::Relaxed) || self.is_replaced.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn add_to(&self, mut plan: Plan) -> Plan {
+    fn add_to(&self, mut plan: Plan) -> Plan {
         if !self.is_replaced.load(Ordering::Relaxed) {
             plan.text.extend(self.warnings.iter().map(|warning| format!("\nwarning: {warning}")));
             plan.warnings.extend(self.warnings.iter().cloned());

@@ -36,10 +36,6 @@ pub(crate) const PARAMETERS: &[Parameter] = &[
     ),
 ];
 
-/// The import's findings send people to `.env`, as is right in a terminal.
-const NO_DOTENV: &str =
-    "The working folder's `.env` is not read here: put the values in another file, and pass it as `env_file`.";
-
 pub(crate) struct Source {
     pub(crate) name: AppName,
     pub(crate) spec: AppSpec,
@@ -52,12 +48,6 @@ impl Source {
             Some(spec) => Self::given(context, spec.clone(), name),
             None => Self::on_disk(context, name).await,
         }
-    }
-
-    /// What a plan must say beside the import's own findings.
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        let is_misled = self.spec.origin().findings.iter().any(|finding| finding.message.contains("`.env`"));
-        is_misled.then(|| NO_DOTENV.to_owned()).into_iter().collect()
     }
 
     fn given(context: &Context<'_>, mut spec: Value, name: Option<AppName>) -> Result<Self, Error> {
@@ -85,13 +75,9 @@ impl Source {
         request = arguments.text("size").into_iter().fold(request, Request::size);
         request = profiles.filter_map(Value::as_str).fold(request, Request::profile);
         request = name.into_iter().fold(request, Request::name);
-        let loaded = tokio::task::spawn_blocking(move || load(&request).app().map_err(correct_advice)).await;
+        let loaded = tokio::task::spawn_blocking(move || load(&request).app()).await;
         let (name, spec) =
             loaded.map_err(|_| Error::new(ErrorKind::InvalidInput, "the app's files could not be read"))??;
         Ok(Self { name, spec })
     }
-}
-
-fn correct_advice(error: Error) -> Error {
-    if error.to_string().contains("`.env`") { error.hint(NO_DOTENV) } else { error }
 }

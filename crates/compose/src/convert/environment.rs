@@ -59,7 +59,8 @@ pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
     let unset: Vec<_> = own.iter().filter(|(_, (value, _))| value.is_none()).collect();
     if let Some((_, (_, first))) = unset.first() {
         let names = listed(unset.iter().map(|(name, _)| name));
-        first.warn(format!("left out for want of a value: {names}; give one here, or in `.env`"));
+        let place = first.import.place_for_variables();
+        first.warn(format!("left out for want of a value: {names}; give one here, or in {place}"));
     }
     // As in Docker, a name with no value also undoes what a file gave it.
     environment.retain(|name, _| own.get(name.as_str()).is_none_or(|(value, _)| value.is_some()));

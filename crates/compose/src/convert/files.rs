@@ -104,7 +104,11 @@ fn content(definition: &Field) -> Option<String> {
     if WITHHELD.contains(&name) {
         variable.error(variables::withheld(name));
     } else if value.is_none() {
-        variable.error(format!("`{}` is not set; set it in `.env`", variable.written()));
+        variable.error(format!(
+            "`{}` is not set; set it in {}",
+            variable.written(),
+            variable.import.place_for_variables()
+        ));
     }
     value
 }

@@ -98,7 +98,7 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
 /// Only now is it known which values are used, and so which blanks matter.
 fn mention_unset(field: &Field) {
     match &field.value.kind {
-        Kind::Text(scalar) => scalar.unset.iter().for_each(|unset| field.warn(unset.message())),
+        Kind::Text(scalar) => scalar.unset.iter().for_each(|unset| field.warn(unset.message(field.import))),
         Kind::List(_) => field.items().iter().for_each(mention_unset),
         Kind::Map(_) => field.entries().iter().for_each(|(_, entry)| mention_unset(entry)),
         Kind::Null | Kind::Broken => {}

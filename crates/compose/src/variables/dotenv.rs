@@ -58,7 +58,7 @@ pub(crate) fn parse(import: &Import, file: &Text, syntax: Syntax, before: Lookup
                     report(Severity::Error, &key, &message);
                     Default::default()
                 });
-                unset.iter().for_each(|unset| report(Severity::Warning, &key, &unset.message()));
+                unset.iter().for_each(|unset| report(Severity::Warning, &key, &unset.message(import)));
                 Some(value)
             }
         };

@@ -14,9 +14,10 @@ pub(crate) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub(crate) struct Unset(Option<String>);
 
 impl Unset {
-    pub(crate) fn message(&self) -> String {
+    pub(crate) fn message(&self, import: &Import) -> String {
+        let place = import.place_for_variables();
         match &self.0 {
-            Some(name) => format!("`{name}` is not set, so it is blank; set it in `.env`, or write `${{{name}:-}}`"),
+            Some(name) => format!("`{name}` is not set, so it is blank; set it in {place}, or write `${{{name}:-}}`"),
             None => "the word after a `$` was taken for a variable, which is not set, so it is blank; \
                      write `$$` for a dollar sign"
                 .to_owned(),
@@ -76,7 +77,11 @@ impl Expansion<'_> {
             ("+", None) => {}
             ("?", None) => {
                 let reason = if word.trim().is_empty() { String::new() } else { format!(" ({})", clean_to(word, 200)) };
-                return Err(format!("`{}` needs a value{reason}; set it in `.env`", clean(name)));
+                return Err(format!(
+                    "`{}` needs a value{reason}; set it in {}",
+                    clean(name),
+                    self.import.place_for_variables()
+                ));
             }
             _ => return Err(malformed()),
         }

@@ -98,8 +98,8 @@ fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
 }
 
 async fn up(context: &Context<'_>) -> Result<Output, Error> {
-    let (source, purser) = (Source::read(context).await?, context.purser()?);
-    let (host, Source { name, spec }) = (Deploying::new(context.host, source.warnings()), source);
+    let (Source { name, spec }, purser) = (Source::read(context).await?, context.purser()?);
+    let host = Deploying::new(context.host, Vec::new());
     let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
         // The app runs as asked, and a recovery's error does not carry the whole result.
         Err(error) if error.is_complete() && !host.is_edited() => {
@@ -113,9 +113,8 @@ async fn up(context: &Context<'_>) -> Result<Output, Error> {
 }
 
 async fn plan(context: &Context<'_>) -> Result<Output, Error> {
-    let (source, purser) = (Source::read(context).await?, context.purser()?);
-    let (host, Source { name, spec }) = (Deploying::new(context.host, source.warnings()), source);
-    let plan = host.add_to(purser.plan(Some(name), spec, &host, &funded(context, &purser)?).await?);
+    let (Source { name, spec }, purser) = (Source::read(context).await?, context.purser()?);
+    let plan = purser.plan(Some(name), spec, context.host, &funded(context, &purser)?).await?;
     Ok(Output::new(&plan, &plan.text))
 }
 

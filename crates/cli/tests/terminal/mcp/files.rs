@@ -22,7 +22,8 @@ fn a_compose_file_sees_its_own_variables_and_neither_the_environment_nor_dotenv(
         compose("environment: [OF_PROCESS, OF_DOTENV, 'ALL=${OF_PROCESS}${OF_DOTENV}', 'M=${MODE}']"),
     );
     let mut client = Client::start(&user, OLDER);
-    assert!(client.read("plan", json!({}))["text"].as_str().unwrap().contains("`.env` is not read here"));
+    let plan = client.read("plan", json!({}))["text"].to_string();
+    assert!(plan.contains("`.env` is not read here") && !plan.contains("in `.env`"), "{plan}");
     assert_eq!(client.deploy("up", &json!({})).done()["name"], "shop");
     client
         .deploy("up", &json!({"file": "compose.yaml", "env_file": "app.env", "name": "other", "size": "vault-small"}))
