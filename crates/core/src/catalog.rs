@@ -45,7 +45,8 @@ impl Purser {
     pub async fn request_faucet(&self) -> Result<FaucetResult, Error> {
         const MAX_TOKENS: usize = 8;
         let Some(url) = self.network.faucet_url.clone() else {
-            return Err(Error::invalid(format!("{} has no faucet", clean(&self.network.chain_id))));
+            let error = Error::invalid(format!("{} has no faucet", clean(&self.network.chain_id)));
+            return Err(error.hint("send tokens to the wallet's address"));
         };
         let (faucet, address) = (Faucet::new(self.http.clone(), url), self.quiet_session().await?.account.address);
         let status = faucet.status().await?;

@@ -273,7 +273,7 @@ fn describe(lease: &Lease) -> String {
         }
         _ => vec![
             format!("Close lease {}. This is permanent.", lease.uuid),
-            format!("The containers of {} are destroyed, with all data in their volumes.", services.join(", ")),
+            format!("Its containers ({}) are destroyed, with all data in their volumes.", services.join(", ")),
             "Providers keep no copy unless they have turned retention on.".to_owned(),
         ],
     };

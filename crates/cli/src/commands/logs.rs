@@ -35,7 +35,7 @@ pub(super) async fn run(Arguments { app, follow, tail, service }: Arguments, con
             let lines = logs.logs.iter().flat_map(|(name, text)| text.lines().map(|line| labelled(name, line)));
             let lines: Vec<_> = lines.collect();
             if lines.is_empty() && tail > 0 {
-                let doctor = terminal.command(&format!("doctor {lease}"));
+                let doctor = terminal.command(&format!("doctor {}", app.app.trim()));
                 output::say(format!("The provider has no lines to show. {doctor} says how the app stands."));
             }
             lines.join("\n")

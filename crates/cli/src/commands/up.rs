@@ -88,7 +88,7 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
 
     let (name, result) = (&up.name, &up.result);
     output::say(match up.action {
-        Action::Unchanged => format!("\n{name} is running as lease {}, which it had already.", result.lease_uuid),
+        Action::Unchanged => format!("\n{name} is unchanged, and running as lease {}.", result.lease_uuid),
         Action::Updated => format!("\n{name} is updated, and running as lease {}.", result.lease_uuid),
         Action::Replaced => format!("\n{name} is replaced, and running as lease {}.", result.lease_uuid),
         _ => format!("\n{name} is running as lease {}.", result.lease_uuid),

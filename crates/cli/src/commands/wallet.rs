@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use purser_core::Purser;
 use purser_native::{Keyfile, KeyfileError, generate_mnemonic};
 use purser_protocol::{Mnemonic, SignerError};
+use purser_sandbox::CHAIN_ID_PREFIX;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
@@ -39,9 +41,20 @@ pub(super) async fn run(command: Command, context: &Context) -> Result<(), Failu
         Command::Address => {
             let (purser, terminal) = context.connect(Records::Unused)?;
             let address = purser.address().await.map_err(|error| terminal.explain(error))?;
+            warn_of_play_address(&purser);
             context.print(&json!({"address": address}), || address.to_string())
         }
         Command::Faucet => faucet(context).await,
+    }
+}
+
+/// The sandbox is the default network, so its address is what follows `wallet new` unless a network is named.
+fn warn_of_play_address(purser: &Purser) {
+    if purser.network().chain_id.starts_with(CHAIN_ID_PREFIX) {
+        output::warn(
+            "this is the wallet for the sandbox: never send it real tokens. For your own, add `--network testnet` or \
+             `--network mainnet`.",
+        );
     }
 }
 
@@ -53,7 +66,10 @@ fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure
     }
     let purpose = match wiring::points_at_sandbox()? {
         true => ", for the sandbox that this shell points at. Do not send it real tokens.",
-        false => ", for testnet and mainnet. The sandbox has its own wallet.",
+        false => {
+            ", for testnet and mainnet. The sandbox has its own wallet.\n\
+                  `purser wallet faucet --network testnet` gets test tokens for this one."
+        }
     };
     let mnemonic = mnemonic()?;
     let address = Keyfile::create(&path, &mnemonic, &new_password()?, &wiring::address_prefix()?).map_err(|error| {
@@ -122,6 +138,7 @@ fn refused(error: SignerError) -> Failure {
 
 async fn faucet(context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Unused)?;
+    warn_of_play_address(&purser);
     let gift = purser.request_faucet().await.map_err(|error| terminal.explain(error))?;
     if gift.received.is_empty() {
         let message = gift.problems.iter().fold("the faucet gave nothing".to_owned(), |text, line| text + "\n" + line);

@@ -32,7 +32,9 @@ impl Terminal {
                 failure.without_hints().hint(format!("{doctor} says how it stands"))
             }
             (ErrorKind::AppExists, Some((_, down))) => failure.hint(format!("{down} ends it")),
-            (ErrorKind::ReleaseFailed, Some((doctor, _))) => failure.hint(format!("{doctor} says how it stands")),
+            (ErrorKind::ReleaseFailed | ErrorKind::LeaseEnded(_), Some((doctor, _))) => {
+                failure.hint(format!("{doctor} says how it stands"))
+            }
             (ErrorKind::OverLimit, _) => failure.hint("limits are under `[limits]` in config.toml"),
             (ErrorKind::WalletMissing, _) => failure.hint("run `purser wallet new` or `purser wallet import`"),
             (ErrorKind::NotReady { shortfalls, .. }, _) if self.has_faucet && !shortfalls.is_empty() => {

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
-use crate::user::Node;
+use crate::user::{Node, User};
 
 const PHRASE: &str = "abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon about";
 const ADDRESS: &str = "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta";
@@ -43,4 +43,12 @@ fn an_imported_wallet_is_unlocked_only_when_it_is_needed() {
     user.run("catalog").exits(0);
     user.run("domain lookup www.example.com").exits(0);
     user.run("wallet address").exits(1).says("password").hides("not the password");
+}
+
+#[test]
+fn the_sandboxs_address_is_not_mistaken_for_that_of_the_wallet_just_made() {
+    let mut user = User::new();
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    let made = user.run("wallet new").exits(0).says("wallet faucet --network testnet").stdout;
+    user.run("wallet address").exits(0).says("never send it real tokens").hides(made.trim());
 }

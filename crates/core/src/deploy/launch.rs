@@ -193,6 +193,10 @@ impl Launch<'_> {
             if !is_unclear || attempt == UPLOAD_RETRIES {
                 return Err(upload_failed(error));
             }
+            // One failure is often only a provider whose node is a block behind.
+            if attempt == 1 {
+                session.notice(format!("trying the upload again, since {error}"));
+            }
             session.clock.sleep(retry::backoff(&*session.clock, attempt, error.retry_after())).await;
         }
         session.call.emit(Progress::ManifestUploaded { lease_uuid: self.lease });

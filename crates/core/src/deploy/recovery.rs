@@ -187,6 +187,10 @@ impl Launch<'_> {
         if let Some(initial) = what.get_mut(..1) {
             initial.make_ascii_uppercase();
         }
+        // Further lines can be the app's logs.
+        if !what.contains('\n') && !what.ends_with('.') {
+            what.push('.');
+        }
         PartialFailure {
             lease_uuid: self.lease,
             requested_custom_domain: self.deployment.claim.as_ref().map(|claim| claim.domain.clone()),

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use purser_protocol::{
     chain::LeaseState,
     manifest::{FredPolicy, Service},
-    provider::ProvisionStatus,
+    provider::{ProvisionStatus, Release},
     text::{clean, clean_to},
 };
 
@@ -201,9 +201,15 @@ fn logs(seen: &Examination) -> Option<Finding> {
 fn release(seen: &Examination) -> Option<Finding> {
     let release = seen.releases.last()?;
     let when = release.created_at.map(|time| format!(", made at {time:.0}")).unwrap_or_default();
-    let why = release.message.as_ref().or(release.reason.as_ref()).map(|why| format!(": {}", clean_to(why, 300)));
-    let message =
-        format!("Version {}{when}, is {}{}.", release.version, clean(&release.status), why.unwrap_or_default());
+    let why = |release: &Release| {
+        let why = release.message.as_ref().or(release.reason.as_ref());
+        why.map(|why| format!(": {}", clean_to(why, 300))).unwrap_or_default()
+    };
+    let mut message = format!("Version {}{when}, is {}{}.", release.version, clean(&release.status), why(release));
+    // After a failed update, the last release is the one that put the good manifest back.
+    if let Some(failed) = seen.releases.iter().rev().nth(1).filter(|before| before.status == "failed") {
+        message += &format!(" Before it, version {} failed{}.", failed.version, why(failed));
+    }
     Some(finding(Topic::Release, if seen.last_release_failed() { Severity::Warning } else { Severity::Note }, message))
 }
 

@@ -47,7 +47,7 @@ impl From<ProviderError> for Error {
 
 impl From<FaucetError> for Error {
     fn from(error: FaucetError) -> Self {
-        Self::new(ErrorKind::QueryFailed, error.to_string()).caused_by(error)
+        Self::new(ErrorKind::QueryFailed, error.to_string()).hint("try the faucet again later").caused_by(error)
     }
 }
 

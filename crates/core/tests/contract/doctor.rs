@@ -231,3 +231,13 @@ async fn secrets_that_show_by_their_form_are_hidden_in_the_logs_of_an_app_that_n
     let shown = "with API_KEY=[REDACTED] PORT=80\nno route to pg://db:[REDACTED]@db/x";
     assert_eq!(examine(&world, lease).await.logs["app/0"], shown);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_update_that_failed_and_was_undone_is_still_named() {
+    let world = World::new();
+    let lease = world.up("blog", web(), &Host::new()).await.unwrap().result.lease_uuid;
+    world.clock.sleep(seconds(15)).await;
+    world.up("blog", flat(json!({"image": "nginx:absent"})), &Host::new()).await.unwrap_err();
+    world.clock.sleep(seconds(15)).await;
+    assert_says(on(&examine(&world, lease).await, Topic::Release), &["Version 3", "version 2 failed: "]);
+}

@@ -1,6 +1,6 @@
 //! Apps by name, credit, and interrupted work.
 
-use purser_core::{Action, Error, ErrorKind, Options, Purser, spec::AppName};
+use purser_core::{Action, AppStatus, Error, ErrorKind, Options, Purser, spec::AppName};
 use serde_json::json;
 
 use super::{TENANT, UP_RESULT, views};
@@ -49,9 +49,9 @@ pub(super) const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "list_apps",
-        title: "List the user's apps",
+        title: "List the apps",
         description: "Lists the user's deployed apps, each with its name, the UUID of its lease (the rental that runs \
-            it), its state, its size and what an hour of it costs.",
+            it), whether it runs, its URLs, its size and what an hour of it costs.",
         effect: Effect::Reads,
         parameters: &[optional("all", Kind::Flag, "Whether to include the apps that have ended.")],
         results: &[("apps", "array")],
@@ -121,13 +121,14 @@ async fn plan(context: &Context<'_>) -> Result<Output, Error> {
 async fn list(context: &Context<'_>) -> Result<Output, Error> {
     let purser = context.purser()?;
     let apps = match context.arguments.flag("all") {
-        Some(true) => purser.all_apps().await?,
-        _ => purser.apps().await?,
+        Some(true) => purser.all_statuses().await?,
+        _ => purser.statuses().await?,
     };
-    let lines = apps.iter().map(|app| {
+    let lines = apps.iter().map(|AppStatus { app, status, urls, .. }| {
         let name = app.name.as_ref().map_or("(no name)", AppName::as_str);
         let price = purser.network().denoms.format_all(&app.per_hour);
-        format!("{name}: lease {} is {}, at {price} an hour", app.lease_uuid, app.lease_state)
+        let address = urls.first().map(|url| format!(", at {url}")).unwrap_or_default();
+        format!("{name}: {status}{address} (lease {}, {price} an hour)", app.lease_uuid)
     });
     Ok(Output::new(json!({"apps": apps}), views::list(lines, "There are no apps.")))
 }

@@ -61,7 +61,8 @@ fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
                 && matches!(&page["leases"].as_array().unwrap()[..], [only] if only["uuid"] == *lease)
         );
     }
-    assert_eq!(client.read("list_apps", json!({}))["apps"][0]["name"], "nginx");
+    let listed = client.read("list_apps", json!({}))["apps"][0].clone();
+    assert!(listed["name"] == "nginx" && listed["running"] == true && listed["urls"][0].is_string(), "{listed}");
     client.begin("wait_for_app_ready", &json!({"lease_uuid": first})).fails("TX_FAILED", "is closed");
 
     let app = json!({"lease_uuid": "nginx"});

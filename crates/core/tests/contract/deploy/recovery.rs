@@ -248,3 +248,11 @@ async fn a_provider_that_was_never_reached_runs_nothing_so_a_policy_may_cancel()
     let error = world.deploy(web(), &Policy::approve().recover_by([CancelLease])).await.unwrap_err();
     assert_eq!((error.kind(), world.only_lease().state), (&ErrorKind::Recovered(CancelLease), LeaseState::Rejected));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_between_uploads_is_explained_once() {
+    let host = Host::new();
+    upload_fails().deploy(web(), &host).await.unwrap_err();
+    let [notice] = host.events("notice").try_into().expect("one notice");
+    assert_says(&notice["message"], &["trying the upload again", "HTTP 503"]);
+}
