@@ -84,8 +84,6 @@ impl Request {
     }
 
     /// Reads only regular files that lie under the folder once symbolic links are followed.
-    ///
-    /// A variable from a file can then add only a version number or `latest` to an image's name.
     pub fn confined(self) -> Self {
         Self { is_confined: true, ..self }
     }

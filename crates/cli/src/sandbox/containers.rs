@@ -102,7 +102,7 @@ fn find(docker_host: Option<&str>, usual: impl FnOnce() -> Vec<PathBuf>) -> Resu
     let sockets = match docker_host {
         // Ports are published on the engine's own loopback, so one on another machine would be of no use.
         Some(host) => vec![PathBuf::from(
-            (host.strip_prefix("unix://").or(host.strip_prefix("npipe://")))
+            host.strip_prefix("unix://")
                 .ok_or("DOCKER_HOST does not name a local socket, such as unix:///var/run/docker.sock")?,
         )],
         None => usual().into_iter().filter(|socket| socket.exists()).collect(),
@@ -118,9 +118,6 @@ fn find(docker_host: Option<&str>, usual: impl FnOnce() -> Vec<PathBuf>) -> Resu
 }
 
 fn usual_sockets() -> Vec<PathBuf> {
-    if cfg!(windows) {
-        return vec!["//./pipe/docker_engine".into(), "//./pipe/podman-machine-default".into()];
-    }
     let (home, runtime) = (env::home_dir(), env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
     let within = |folder: &Option<PathBuf>, path: &str| Some(folder.as_ref()?.join(path));
     let sockets = [

@@ -16,8 +16,7 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn read(home: &Home) -> Result<Self, Failure> {
-        let mut config: Self = home.config(&["network", "key_file"])?;
-        config.key_file.take_if(|path| path.trim().is_empty());
+        let config: Self = home.config(&["network", "key_file"])?;
         let unset = [("network", config.network.is_none()), ("key_file", config.key_file.is_none())];
         match unset.into_iter().find(|(key, is_unset)| *is_unset && config.has_under_header(key)) {
             Some((key, _)) => {

@@ -155,7 +155,7 @@ fn purpose(mount: &Mount, source: &str, is_file: bool, has_contents: bool) -> Pu
     }
 }
 
-/// Refuses storage that several services mount, be it one folder or a folder and another inside it.
+/// Refuses storage that several services mount. A folder inside another is often only kept there, so that warns.
 pub(super) fn check_sharing(services: &[Service]) {
     let mut mounts: BTreeMap<&Store, Vec<&Mount>> = BTreeMap::new();
     for Volume { mount, store } in services.iter().flat_map(|service| &service.volumes) {
@@ -174,13 +174,22 @@ pub(super) fn check_sharing(services: &[Service]) {
             users[inner].extend(own(outer));
         }
     }
-    for ((_, mounts), users) in stores.iter().zip(&users).filter(|(_, users)| users.len() > 1) {
-        for Mount { field, label, .. } in mounts {
-            field.error(format!(
-                "`{label}` is shared by {}, and every container has storage of its own; \
-                 keep it in one service, or share through a database or object store",
-                listed(users)
-            ));
+    for (index, users) in users.iter().enumerate().filter(|(_, users)| users.len() > 1) {
+        let direct: BTreeSet<_> = own(index).collect();
+        for Mount { field, label, .. } in &stores[index].1 {
+            if direct.len() > 1 {
+                field.error(format!(
+                    "`{label}` is shared by {}, and every container has storage of its own; \
+                     keep it in one service, or share through a database or object store",
+                    listed(&direct)
+                ));
+            } else {
+                field.warn(format!(
+                    "`{label}` overlaps between {}, and every container has storage of its own, \
+                     so none will see another's files",
+                    listed(users)
+                ));
+            }
         }
     }
 }

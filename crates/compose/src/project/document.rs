@@ -1,6 +1,6 @@
 //! One YAML document: parsed, interpolated, and with each key in the one form that merging needs.
 
-use std::{cell::Cell, rc::Rc};
+use std::rc::Rc;
 
 use purser_core::spec::{
     Finding, Position, Severity,
@@ -14,7 +14,7 @@ use crate::{
     field::Field,
     import::Import,
     value::{File, Kind, Map, Scalar, VALUE_BYTES, Value},
-    variables::{Unset, expand},
+    variables::expand,
 };
 
 pub(super) fn parse(import: &Import, file: &Text) -> Option<Vec<Rc<Node>>> {
@@ -88,26 +88,8 @@ impl<'a> Reader<'a> {
         Some(value)
     }
 
-    /// An image's name goes to its registry before anyone approves, so an untrusted file may put no secret in it.
-    fn expand(&self, written: &str) -> Result<(String, Vec<Unset>), String> {
-        let request = self.import.request;
-        let is_guarded = request.is_confined && matches!(self.keys[..], ["services", _, "image"]);
-        let holds_more = Cell::new(false);
-        let expanded = expand(self.import, written, &|name| {
-            let value = self.file.scope.get(self.import, name)?;
-            holds_more.set(holds_more.get() || !(is_version(&value) || request.variables.contains_key(name)));
-            Some(value)
-        });
-        if is_guarded && holds_more.get() {
-            return Err("an image's name is sent to its registry before anyone approves, so here a variable may add \
-                        only a version number or `latest`; write the name out"
-                .to_owned());
-        }
-        expanded
-    }
-
     fn scalar(&self, written: &str, value: &Value) -> Kind {
-        match self.expand(written) {
+        match expand(self.import, written, &|name| self.file.scope.get(self.import, name)) {
             Ok((text, unset)) => {
                 Kind::Text(Scalar { written: (text != written).then(|| written.to_owned()), text, unset })
             }
@@ -122,12 +104,6 @@ impl<'a> Reader<'a> {
             }
         }
     }
-}
-
-/// Such as `17` or `v1.27.3`. A blank is one too.
-fn is_version(value: &str) -> bool {
-    let is_number = |part: &str| part.len() <= 4 && part.bytes().all(|byte| byte.is_ascii_digit());
-    value == "latest" || value.strip_prefix('v').unwrap_or(value).splitn(4, '.').all(is_number)
 }
 
 fn normalise(import: &Import, name: &str, service: &mut Value) {

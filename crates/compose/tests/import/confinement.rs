@@ -28,7 +28,7 @@ fn no_key_reads_a_file_outside_the_folder_by_any_route() {
         let folder = Folder::with(&[
             ("../shop-2/secret", secret),
             ("own", secret),
-            ("inner.yaml", "services: {s: {image: a, command: [$I]}}"),
+            ("inner.yaml", "services: {s: {image: $I}}"),
         ]);
         symlink("../shop-2/secret", folder.path("link")).unwrap();
         symlink("../shop-2", folder.path("door")).unwrap();
@@ -62,25 +62,6 @@ fn nor_does_the_request_the_search_or_dotenv() {
     confined(|r| r.file("sub").env_file("../secrets.env")).says("error", "outside");
     symlink("../../secrets.env", folder.path("sub/.env")).unwrap();
     confined(|r| r.file("sub")).says("error", "outside").hides("hunter2");
-}
-
-#[test]
-fn no_value_from_a_file_but_a_version_gets_into_an_images_name() {
-    let folder = Folder::with(&[("app.env", "KEY=hunter2\nALIAS=$KEY\nPIN=123456\nTAG=v1.27.3")]);
-    let load = |text: &str| {
-        folder.write("compose.yaml", text);
-        folder.load(|r| r.confined().env_file("app.env").variables([("GIVEN", "edge")]))
-    };
-    for text in [
-        "services: {web: {image: 'registry.example/${KEY}'}}",
-        "services: {web: {image: 'a:${UNSET:-$ALIAS}'}}",
-        "services: {web: {image: 'a:$PIN'}}",
-        "x-base: &base {image: 'a:$KEY'}\nservices: {web: {<<: *base}}",
-    ] {
-        load(text).says("error", "write the name out").hides("hunter2").hides("123456");
-    }
-    let web = load("services: {web: {image: '${UNSET:-a}:$TAG-$GIVEN', environment: {KEY: $KEY}}}").web();
-    assert_eq!([&web["image"], &web["env"]["KEY"]], ["a:v1.27.3-edge", "hunter2"]);
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn two_keys_for_one_volume_share_it_and_no_option_is_dropped_silently() {
 }
 
 #[test]
-fn a_folder_is_shared_with_whoever_mounts_one_inside_it() {
+fn a_folder_overlaps_with_one_that_another_service_mounts_inside_it() {
     let binding = |sources: [&str; 3]| {
         let service = |source| json!({"image": "app", "volumes": [format!("{source}:/data")]});
         let text = json!({"services": {"a": service(sources[0]), "b": service(sources[1]), "c": service(sources[2])}});
@@ -128,13 +128,15 @@ fn a_folder_is_shared_with_whoever_mounts_one_inside_it() {
         folder.load(|request| request)
     };
     binding(["./data/x", "./data", "./data/y/z"])
-        .says("error", "`./data/x:/data` is shared by `a` and `b`,")
-        .says("error", "`./data:/data` is shared by `a`, `b` and `c`,")
-        .says("error", "`./data/y/z:/data` is shared by `b` and `c`,");
-    binding(["./new", "./new-2", "./old/../new/x/"]).says("error", "shared by `a` and `c`,");
+        .says("warning", "`./data/x:/data` overlaps between `a` and `b`,")
+        .says("warning", "`./data:/data` overlaps between `a`, `b` and `c`,")
+        .says("warning", "`./data/y/z:/data` overlaps between `b` and `c`,");
+    binding(["./new", "./new-2", "./old/../new/x/"]).says("warning", "overlaps between `a` and `c`,");
     #[cfg(unix)]
-    binding(["./data", "./link/x", "./other"]).says("error", "shared by `a` and `b`,");
-    assert_eq!(binding(["./data/x", "./data/xy", "./data-x"]).services().len(), 3);
+    binding(["./data", "./link/x", "./other"]).says("warning", "overlaps between `a` and `b`,");
+    binding(["./new", "./new/x", "./old/../new/"]).says("error", "shared by `a` and `c`,");
+    assert_eq!(binding(["./data", "./data/x", "./other"]).services().len(), 3);
+    assert_eq!(binding(["./data/x", "./data/xy", "./data-x"]).hides("overlaps").services().len(), 3);
     assert_eq!(web("volumes: ['./data:/data', './data/x:/db']").web()["volumes"], json!(["/data", "/db"]));
 }
 

@@ -45,7 +45,6 @@ impl Purser {
     /// [`Purser::with_image_check`] for the sandbox, whose own `Http` reaches no registry, so that `http` must.
     ///
     /// An image may exist only in the sandbox's container engine, so one that cannot be pulled is a warning.
-    #[doc(hidden)]
     pub fn with_sandbox_image_check(mut self, http: Arc<dyn Http>) -> Self {
         self.images = Some(ImageCheck::new(http, false));
         self

@@ -113,7 +113,6 @@ impl AppSpec {
     }
 
     /// Whether it has named services.
-    #[doc(hidden)]
     pub fn is_stack(&self) -> bool {
         services::stack(&self.document).is_some()
     }

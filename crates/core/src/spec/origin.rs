@@ -62,7 +62,6 @@ impl Finding {
 
     /// A line to print for each thing that is said, from the least grave to the most. What is said alike of
     /// several services takes one line, as in `compose.yaml:4,9: web, db: restart: message`.
-    #[doc(hidden)]
     pub fn summary<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Vec<(Severity, String)> {
         let mut groups: IndexMap<_, Vec<&Self>> = IndexMap::new();
         for finding in findings {
