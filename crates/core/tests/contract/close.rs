@@ -37,7 +37,8 @@ async fn the_prompt_says_what_is_destroyed_and_a_no_sends_nothing() {
     let spec = stack(json!({"customDomain": DOMAIN, "serviceName": "web"}));
     let lease = world.up("blog", spec, &Host::new()).await.unwrap().result.lease_uuid;
     assert_fails(&world.close(lease, &host).await.unwrap_err(), "OPERATION_CANCELLED", json!({}));
-    let said = ["permanent", "web, db are destroyed, with all data", "app.example.com is released", "The fee is about"];
+    let said =
+        ["permanent", "(web, db) are destroyed, with all data", "app.example.com is released", "The fee is about"];
     assert_says(&host.seen().prompts[0].text, &said);
     assert_eq!((host.seen().failures, host.kinds(), world.messages().len()), (vec![], vec![], 2));
 }
