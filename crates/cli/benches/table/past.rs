@@ -54,9 +54,9 @@ fn measure(scale: u32) -> [Figure; 4] {
     write_app(home.path(), 1);
     let mut peak = 0.0_f64;
     let mut time = |arguments: &[&str], is_whole: &dyn Fn(Value) -> bool| {
-        Figure::median(11, || {
-            // The provider allows five requests a second.
-            thread::sleep(Duration::from_millis(200));
+        Figure::median(7, || {
+            // A token for an app's address is dated to the second, and the provider takes each once.
+            thread::sleep(Duration::from_secs(1));
             let (ran, floor) = node.meter(purser(home.path()).args(arguments).arg("--json"));
             assert!(is_whole(ran.stdout.parse().unwrap()), "{}", ran.stdout);
             peak = peak.max(ran.peak_mib);

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     events::read_served,
     node::write_app,
-    process::{echoes, empty_memory, empty_time, meter, new_home, purser},
+    process::{echoes, empty_time, meter, new_home, purser},
     report::{Figure, Row, SCALES, Unit},
     service::{Service, service_home},
 };
@@ -24,16 +24,17 @@ pub(crate) fn rows() -> Vec<Row> {
         let run = || meter(purser(home.path()).arg("check").arg(&file)).time;
         Figure::median(RUNS, || Figure::of_times(run(), empty_time()))
     };
-    let [(usual_time, usual_memory), (large_time, large_memory)] = SCALES.map(|scale| serve(SESSIONS * scale));
+    let [usual, large] = SCALES.map(|scale| serve(SESSIONS * scale));
+    let served = |place: usize| [usual[place], large[place]];
     vec![
         Row::new("`check` of a Compose file (1 service)", Unit::Milliseconds, SCALES.map(check)),
-        Row::new(format!("`serve` answers ({SESSIONS} stored sessions)"), Unit::Milliseconds, [usual_time, large_time])
-            .target(20.0),
-        Row::new("`serve`, idle", Unit::Mebibytes, [usual_memory, large_memory]).target(12.0),
+        Row::new(format!("`serve` answers ({SESSIONS} stored sessions)"), Unit::Milliseconds, served(0)).target(20.0),
+        Row::new("`serve`, idle", Unit::Mebibytes, served(1)).target(12.0),
+        Row::new("`serve`, idle, without mapped files", Unit::Mebibytes, served(2)),
     ]
 }
 
-fn serve(sessions: u32) -> (Figure, Figure) {
+fn serve(sessions: u32) -> [Figure; 3] {
     let home = service_home();
     let service = Service::start(home.path());
     for session in 0..sessions {
@@ -51,5 +52,6 @@ fn serve(sessions: u32) -> (Figure, Figure) {
     service.get("/sessions");
     service.get("/capabilities");
     sleep(Duration::from_secs(2));
-    (time, Figure { value: service.process.memory("VmRSS"), floor: empty_memory() })
+    let memory = |field| Figure { value: service.process.memory(field), floor: echoes(1).0[0].memory(field) };
+    [time, memory("VmRSS"), memory("RssAnon")]
 }

@@ -72,6 +72,7 @@ impl Session<'_> {
             return 0;
         }
         let Records { operations, attempts } = self.records(Selection::All).await.unwrap_or_default();
+        let leases: HashSet<_> = leases.iter().collect();
         let on_these = operations.iter().filter(|operation| operation.lease.is_some_and(|uuid| leases.contains(&uuid)));
         let ids: HashSet<_> = on_these.map(|operation| &operation.id).collect();
         let theirs = attempts.iter().filter(|attempt| ids.contains(&attempt.operation));
@@ -130,14 +131,14 @@ fn decode(entry: &Entry) -> Result<Record<Operation, Attempt>, Error> {
     struct Versioned {
         version: u64,
     }
-    let id = purser_protocol::text::clean_to(&entry.id, 100);
+    let id = || purser_protocol::text::clean_to(&entry.id, 100);
     // The parser's message could quote a manifest.
     let damaged = |_| {
-        Error::new(ErrorKind::JournalFailed, format!("the journal's entry {id} is damaged"))
+        Error::new(ErrorKind::JournalFailed, format!("the journal's entry {} is damaged", id()))
             .hint("wait two minutes for any transaction to land or expire, then move the journal aside")
     };
     if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > VERSION {
-        let message = format!("the journal's entry {id} was written by a newer purser");
+        let message = format!("the journal's entry {} was written by a newer purser", id());
         return Err(Error::new(ErrorKind::JournalFailed, message).hint("upgrade purser"));
     }
     Ok(serde_json::from_str::<Document<_>>(&entry.document).map_err(damaged)?.record)

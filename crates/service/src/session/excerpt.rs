@@ -50,7 +50,7 @@ impl<const BYTES: usize> Excerpt<BYTES> {
 
     pub(super) fn into_text(self) -> String {
         let gap = if self.end.cut { " […] " } else { "" };
-        self.start + gap + &self.end.into_text()
+        [&self.start, gap, &self.end.into_text()].concat()
     }
 }
 

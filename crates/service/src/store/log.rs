@@ -70,6 +70,8 @@ impl Batch {
             frames.extend(&stamp);
             frames.extend(b"\n\n");
         }
+        // It is held until it is stored, and when many turns end together each has a large one.
+        frames.shrink_to_fit();
         (last_id > after).then(|| Self { first_id: after.next(), last_id, frames: frames.into() })
     }
 
