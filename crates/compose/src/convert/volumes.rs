@@ -15,7 +15,7 @@ use crate::{
     field::listed,
 };
 
-const PERSISTENCE: &str = "a volume starts empty, and must be under a VOLUME of the image";
+const PERSISTENCE: &str = "a volume starts empty, and lasts only under a VOLUME of the image; see what the plan keeps";
 
 const HOST_FOLDERS: &str = "/proc /sys /dev /run /var/run /lib/modules /usr/src /var/lib/docker /var/log /etc/ssl";
 const DATA_WORDS: &str = "data db database pgdata appdata storage uploads media logs cache backup backups volumes";
@@ -186,7 +186,7 @@ pub(super) fn check_sharing(services: &[Service]) {
             } else {
                 field.warn(format!(
                     "`{label}` overlaps between {}, and every container has storage of its own, \
-                     so none will see another's files",
+                     so none will see another's files; if they must, share through a database or object store",
                     listed(users)
                 ));
             }
