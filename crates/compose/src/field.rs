@@ -11,7 +11,7 @@ use purser_protocol::{
 use crate::{
     disk::{ChosenBy, Text},
     import::Import,
-    value::{Kind, Value},
+    value::{Kind, Scalar, Value},
 };
 
 #[derive(Clone)]
@@ -127,6 +127,16 @@ impl<'a> Field<'a> {
     pub(crate) fn written(&self) -> String {
         let Kind::Text(scalar) = &self.value.kind else { return String::new() };
         clean_to(scalar.written.as_ref().unwrap_or(&scalar.text), 160)
+    }
+
+    /// A message from rules that saw only the filled-in value, with its quote of that value as the file has it.
+    pub(crate) fn requoted(&self, message: String) -> String {
+        match &self.value.kind {
+            Kind::Text(Scalar { text, written: Some(_), .. }) => {
+                message.replace(&format!("`{}`", clean(text)), &format!("`{}`", self.written()))
+            }
+            _ => message,
+        }
     }
 
     /// A path on this machine, from the request's folder. One under `~` needs the variable `HOME`.

@@ -16,7 +16,7 @@ mod volumes;
 
 use std::collections::HashMap;
 
-use purser_core::spec::{AppName, AppSpec, Finding, Severity, SpecProblem};
+use purser_core::spec::{AppName, AppSpec, Finding, SpecProblem};
 use purser_protocol::{
     manifest::{self, child_path},
     text::clean,
@@ -128,7 +128,8 @@ impl<'a> Draft<'a> {
         let report = |mut problem: SpecProblem| {
             problem.hint.get_or_insert_with(|| "change it to fit".to_owned());
             let field = with_parents(&problem.path).find_map(|path| self.fields.get(path));
-            field.unwrap_or(root).report(Severity::Error, Finding::from(problem).message);
+            let field = field.unwrap_or(root);
+            field.error(field.requoted(Finding::from(problem).message));
         };
         let spec = AppSpec::from_value(self.document.clone().into());
         let spec = spec.inspect_err(|error| error.problems().iter().cloned().for_each(report)).ok()?;

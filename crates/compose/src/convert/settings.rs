@@ -104,7 +104,7 @@ fn served<'v, 's, 'a>(
         let service =
             services.iter().find(|service| service.member.field.service == Some(name) || service.member.name == name);
         if service.is_none() {
-            chosen.error(stack.no_such_service(name));
+            chosen.error(chosen.requoted(stack.no_such_service(name)));
         }
         return service;
     }

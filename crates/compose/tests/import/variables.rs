@@ -150,6 +150,19 @@ fn no_finding_holds_a_variables_value() {
 }
 
 #[test]
+fn a_wrong_setting_is_quoted_as_it_was_written() {
+    for value in ["hunter2".to_owned(), "hunter2".repeat(20), "' hunter2 '".to_owned()] {
+        let load = |key: &str| {
+            let text = format!("services: {{web: {{image: app, ports: ['80:80']}}}}\nx-purser:\n  {key}: ${{S}}");
+            files(&[("compose.yaml", &text), (".env", &format!("S={value}"))]).hides("hunter2")
+        };
+        load("domain").says("error", "`${S}` is not a domain");
+        load("provider").says("error", "x-purser.provider");
+        load("domain: app.example.com\n  service").says("error", "there is no service `${S}`");
+    }
+}
+
+#[test]
 fn the_wallets_secrets_never_reach_a_spec() {
     let dotenv = "COSMOS_MNEMONIC=hunter2\nA=1";
     let load = |keys: &str, dotenv: &str| {
