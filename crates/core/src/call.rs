@@ -56,11 +56,18 @@ pub struct Options {
     timeout: Option<Duration>,
     pub(crate) ready_timeout: Duration,
     pub(crate) fund: Vec<Coin>,
+    pub(crate) pulls: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { abort: Abort::new(), timeout: None, ready_timeout: Duration::from_secs(600), fund: Vec::new() }
+        Self {
+            abort: Abort::new(),
+            timeout: None,
+            ready_timeout: Duration::from_secs(600),
+            fund: Vec::new(),
+            pulls: false,
+        }
     }
 }
 
@@ -84,6 +91,11 @@ impl Options {
     pub fn fund(mut self, amount: Coin) -> Self {
         self.fund.push(amount);
         self
+    }
+
+    /// Has [`Purser::up`](crate::Purser::up) update an app whose images' tags have moved, although its spec is the same.
+    pub fn pull(self) -> Self {
+        Self { pulls: true, ..self }
     }
 }
 

@@ -16,8 +16,8 @@ use purser_protocol::{
 };
 
 use crate::{
-    Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call, images::ImageCheck,
-    spec::AppName,
+    Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call,
+    fred_version::FredVersions, images::ImageCheck, spec::AppName,
 };
 
 /// One wallet on one network. It reads no file and no variable: everything is handed to it.
@@ -30,7 +30,7 @@ pub struct Purser {
     pub(crate) signer: Arc<dyn Signer>,
     tokens: Arc<Tokens>,
     pub(crate) tenant: Option<Address>,
-    pub(crate) fred: FredCompatibility,
+    pub(crate) fred: FredVersions,
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
     pub(crate) images: Option<ImageCheck>,
     pub(crate) limits: Limits,
@@ -51,7 +51,7 @@ impl Purser {
             clock,
             journal,
             tenant: None,
-            fred: FredCompatibility::default(),
+            fred: FredVersions::default(),
             manifests: None,
             images: None,
             limits: Limits::default(),
@@ -70,9 +70,9 @@ impl Purser {
         Self { tenant: Some(tenant), ..self }
     }
 
-    /// Says which providers follow which manifest rules. The default is `v0.13` for all.
+    /// Says which providers run which version of Fred. The others' versions are told from their health.
     pub fn with_fred_compatibility(self, fred: FredCompatibility) -> Self {
-        Self { fred, ..self }
+        Self { fred: FredVersions::new(fred), ..self }
     }
 
     /// Saves a copy of each deployed manifest there.

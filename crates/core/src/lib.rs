@@ -17,6 +17,7 @@ mod doctor;
 mod domain;
 mod error;
 mod flow;
+mod fred_version;
 mod history;
 mod hooks;
 mod identity;

@@ -107,6 +107,11 @@ impl StorageError {
 pub trait ManifestStore: Shared {
     /// Saves it and says where, for `DeployResult::manifest_path`.
     async fn save(&self, manifest: &SavedManifest) -> Result<String, StorageError>;
+
+    /// The copy that was last saved for a lease. It helps to tell whether closing that lease would destroy data.
+    async fn load(&self, _lease: LeaseUuid) -> Option<SavedManifest> {
+        None
+    }
 }
 
 /// A deployed manifest. Its JSON form is the saved-manifest file of the TypeScript packages.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use purser_core::{ManifestStore, SavedManifest, StorageError};
-use purser_protocol::MetaHash;
+use purser_protocol::{LeaseUuid, MetaHash};
 
 use crate::files::{self, shown};
 
@@ -43,5 +43,10 @@ impl ManifestStore for ManifestFolder {
             std::path::absolute(target)
         });
         Ok(saving.await.map_err(|error| failed(error.to_string()))?.display().to_string())
+    }
+
+    async fn load(&self, lease: LeaseUuid) -> Option<SavedManifest> {
+        let path = self.data_folder.join("manifests").join(format!("{lease}.json"));
+        serde_json::from_slice(&files::blocking(move || std::fs::read(path)).await.ok()?).ok()
     }
 }

@@ -16,6 +16,8 @@ pub trait LocalImages: Shared {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LocalImage {
+    /// The engine's id for it, which changes with each build; empty if the engine gave none.
+    pub id: String,
     /// Such as `linux/amd64`.
     pub platform: String,
     /// Its `VOLUME`s.

@@ -74,7 +74,7 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
     let (purser, terminal) = context.connect(Records::Kept)?;
     let funding = plan::amounts(&plan.fund, &purser)?;
     let (terminal, options) = launch.apply(funding.iter().cloned().fold(terminal, Terminal::funding));
-    let options = funding.into_iter().fold(options, Options::fund);
+    let options = funding.into_iter().fold(plan.pull.apply(options), Options::fund);
     let host = DeployHost::new(&terminal, &purser).editing(spec.clone(), source);
     let mut outcome = terminal.run(purser.up(name.clone(), spec, &host, &options)).await?;
     if outcome.as_ref().is_err_and(Error::is_complete)

@@ -107,7 +107,10 @@ impl<'a> Deploy<'a> {
 
     async fn run(&self, wanted: Wanted) -> Result<(DeployResult, Action), Error> {
         let mut earlier = Earlier::default();
-        let outcome = Box::pin(self.make_true(wanted, &mut earlier)).await;
+        let outcome = Box::pin(self.make_true(wanted.clone(), &mut earlier)).await;
+        if let Ok((result, _)) = &outcome {
+            self.session.remember_source(&wanted, result.lease_uuid).await;
+        }
         outcome.map_err(|error| match earlier.inherited.first().filter(|_| error.unfinished().is_none()) {
             Some(earlier) => {
                 error.note("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)

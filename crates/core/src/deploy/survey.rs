@@ -43,7 +43,9 @@ impl Deploy<'_> {
                 if wanted.name.is_some() {
                     Box::pin(self.ask_providers(&mut standing, &seen, audience)).await?;
                 }
-                let outline = Outline::new(wanted, &seen, &standing, session)?;
+                let mut outline = Outline::new(wanted, &seen, &standing, session)?;
+                Box::pin(session.review_source(wanted, &standing, outline.has_new_manifest(), &mut outline.plan))
+                    .await?;
                 return Ok((seen, outline));
             };
             awaited.push(lease.uuid);

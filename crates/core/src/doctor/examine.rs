@@ -7,10 +7,7 @@ use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState, Provider},
     manifest::FredPolicy,
-    provider::{
-        Connection, FailureRecord, Health, LeaseStatus, ProviderClient, ProviderError, Provision, ProvisionStatus,
-        Release,
-    },
+    provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderError, Provision, ProvisionStatus, Release},
 };
 
 use super::logs;
@@ -84,7 +81,7 @@ impl Purser {
             now: status.map_or_else(|_| self.clock.now(), |status| status.time),
             pending_timeout: params.and_then(Result::ok).map(|params| params.pending_timeout),
             credit: credit.ok().map(|report| report.credit.into_iter().filter(is_charged).collect()),
-            policy: self.fred.policy_for(provider.as_ref().map_or("", |provider| &provider.api_url)),
+            policy: FredPolicy::default(),
             health: Err(String::new()),
             status: Err(String::new()),
             provision: None,
@@ -113,7 +110,8 @@ impl Purser {
             seen.app.name = known.values().find_map(|identity| identity.name().cloned());
         }
         let client = self.provider_at(&provider.api_url).map_err(|error| error.to_string())?;
-        let health = health(&client).await;
+        let health = self.provider_health(&provider.api_url).await;
+        seen.policy = self.known_fred_policy(&provider.api_url);
         // Each further request would wait out its own deadline.
         let is_unreachable = matches!(health, Err(ProviderError::Transport(_)));
         seen.health = health.map_err(|error| error.to_string());
@@ -142,13 +140,5 @@ impl Purser {
         seen.releases = releases.and_then(Result::ok).unwrap_or_default();
         seen.app.name = seen.app.name.take().or_else(|| crate::identity::labelled(&seen.releases).flatten());
         Ok(())
-    }
-}
-
-/// One lost request is no outage.
-async fn health(client: &ProviderClient) -> Result<Health, ProviderError> {
-    match client.health().await {
-        Err(error) if error.is_transient() => client.health().await,
-        answer => answer,
     }
 }

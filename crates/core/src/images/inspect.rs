@@ -23,8 +23,16 @@ const CONFIGURATIONS: [&str; 3] = [
 pub(super) struct Image {
     /// Its `VOLUME`s, as written.
     pub(super) volumes: Vec<String>,
+    /// What it `EXPOSE`s, such as `80/tcp`.
+    pub(super) ports: Vec<String>,
     /// What a container engine said of it, in place of a registry.
     pub(super) local: Option<LocalImage>,
+}
+
+impl Image {
+    pub(super) fn tcp_ports(&self) -> Vec<u16> {
+        self.ports.iter().filter_map(|port| port.strip_suffix("/tcp").unwrap_or(port).parse().ok()).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -75,8 +83,10 @@ struct Configuration {
     config: Option<Settings>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Settings {
+    #[serde(rename = "ExposedPorts")]
+    ports: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "Volumes")]
     volumes: Option<BTreeMap<String, IgnoredAny>>,
 }
@@ -108,8 +118,9 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     if !platform.suits() {
         return Err(Unseen::Refused(Refusal::Platforms([platform.name()].into())));
     }
-    let volumes = config.and_then(|settings| settings.volumes).unwrap_or_default().into_keys().collect();
-    Ok(Image { volumes, local: None })
+    let Settings { ports, volumes } = config.unwrap_or_default();
+    let keys = |map: Option<BTreeMap<String, IgnoredAny>>| map.unwrap_or_default().into_keys().collect();
+    Ok(Image { volumes: keys(volumes), ports: keys(ports), local: None })
 }
 
 /// The entry for linux/amd64, the plainest variant first; else one that names no platform.

@@ -57,6 +57,11 @@ impl Purser {
         self.images = self.images.map(|check| ImageCheck { local: Some(local), ..check });
         self
     }
+
+    /// The TCP ports that an image `EXPOSE`s; `None` if the image check is off or the image could not be read.
+    pub(crate) async fn exposed_ports(&self, image: &str) -> Option<Vec<u16>> {
+        Some(self.images.as_ref()?.look(&image.parse().ok()?, image, &*self.clock).await.ok()?.tcp_ports())
+    }
 }
 
 impl ImageCheck {
@@ -69,7 +74,7 @@ impl ImageCheck {
         if let Some(engine) = &self.local
             && let Some(local) = engine.local_image(written).await
         {
-            return Ok(Image { volumes: local.volumes.clone(), local: Some(local) });
+            return Ok(Image { volumes: local.volumes.clone(), ports: local.ports.clone(), local: Some(local) });
         }
         let known = self.recent(clock).get(image).map(|(sighting, _)| sighting.clone());
         if let Some(sighting) = known {

@@ -48,7 +48,7 @@ impl Sending<'_> {
     pub(super) async fn see_through(&self) -> Result<Ending, Error> {
         let (session, clock) = (self.session, &self.session.clock);
         let provider = session.provider_at(self.provider_url)?.without_retries();
-        let policy = session.fred.policy_for(self.provider_url);
+        let policy = session.fred_policy(self.provider_url).await;
         let (start, mut poll) = (clock.elapsed(), FIRST_POLL);
         let (mut send_at, mut heard_at) = (start, start);
         let (mut is_accepted, mut may_have_arrived, mut fault) = (false, self.is_resumed, None);

@@ -18,7 +18,7 @@ pub(crate) struct Deployed {
 
 impl Session<'_> {
     pub(crate) async fn deployed(&self, provider_url: &str, lease: LeaseUuid) -> Result<Deployed, Error> {
-        let (provider, policy) = (self.provider_at(provider_url)?, self.fred.policy_for(provider_url));
+        let (provider, policy) = (self.provider_at(provider_url)?, self.fred_policy(provider_url).await);
         Deployed::read(&provider, lease, policy).await.map_err(|fault| match fault {
             ProviderError::Signer(error) => error.into(),
             fault => Error::new(ErrorKind::Unconfirmed, format!("what lease {lease} runs is unknown: {fault}"))

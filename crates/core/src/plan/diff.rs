@@ -6,13 +6,17 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use crate::spec::{VOLUMES_LABEL, shown_image};
+use crate::spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image};
 
 /// How many names one line lists.
 const MAX_LISTED: usize = 12;
 
 fn services(manifest: &[u8]) -> Option<Vec<Service>> {
-    read_as_fred(manifest, FredPolicy::V0_13).ok().map(|manifest| manifest.services)
+    let mut services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
+    for service in &mut services {
+        service.labels.shift_remove(PROJECT_LABEL);
+    }
+    Some(services)
 }
 
 /// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.

@@ -9,8 +9,8 @@ use purser_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Wanted;
-use crate::{DenomMap, Error, ErrorKind, error::Circumstance, runway::DAY, snapshot::Snapshot};
+use super::{Standing, Wanted};
+use crate::{DenomMap, Error, ErrorKind, Purser, error::Circumstance, runway::DAY, snapshot::Snapshot};
 
 /// The chain wants all items named or none, so beside named ones a storage item goes by this name.
 pub(crate) const STORAGE: &str = "storage";
@@ -84,8 +84,13 @@ fn slots(wanted: &Wanted) -> Vec<Slot> {
 }
 
 /// The SKU of the spec's own size, which decides the provider, and the items.
-pub(super) fn resolve(wanted: &Wanted, seen: &Snapshot, denoms: &DenomMap) -> Result<(Sku, Vec<PlannedItem>), Error> {
-    let spec = &wanted.spec;
+pub(super) fn resolve(
+    wanted: &Wanted,
+    seen: &Snapshot,
+    _standing: &Standing,
+    purser: &Purser,
+) -> Result<(Sku, Vec<PlannedItem>), Error> {
+    let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
     let mut offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
     // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
     let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);

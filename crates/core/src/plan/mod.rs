@@ -11,6 +11,7 @@ mod recap;
 mod replacement;
 mod restoration;
 mod risks;
+mod source;
 mod standing;
 mod text;
 mod update;

@@ -10,7 +10,7 @@ use purser_protocol::{
 };
 
 use super::{
-    Cost, Fees, ManifestValidation, Plan, Readiness, RiskKind, Standing, Summary, UnestimatedFee, Wanted,
+    Cost, Fees, ManifestValidation, Plan, Readiness, Standing, Summary, UnestimatedFee, Wanted,
     claim::{self, other_domains, unserved_domain},
     funding::Funding,
     items,
@@ -20,13 +20,7 @@ use super::{
     risks, text,
     update::Update,
 };
-use crate::{
-    Action, Error, Purser,
-    money::with_margin,
-    records::Deployment,
-    snapshot::Snapshot,
-    spec::{AppSpec, Finding, Origin, Severity},
-};
+use crate::{Action, Error, Purser, money::with_margin, records::Deployment, snapshot::Snapshot, spec::AppSpec};
 
 /// A plan, and the work that it stands for.
 pub(crate) struct Outline {
@@ -49,7 +43,7 @@ impl Outline {
         let existing = standing.kept.as_ref().map(|kept| &kept.lease);
         let (sku, items) = match &standing.kept {
             Some(kept) => (kept.items[0].sku.clone(), kept.items.clone()),
-            None => items::resolve(wanted, seen, denoms)?,
+            None => items::resolve(wanted, seen, standing, purser)?,
         };
         let update = standing.kept.as_ref().map(|kept| Update::of(kept, wanted)).transpose()?.flatten();
         let replacement = Replacement::of(&standing.replaced, existing, &items, wanted, seen);
@@ -91,7 +85,7 @@ impl Outline {
         warnings.extend(unserved_domain(spec).filter(|_| must_claim));
         warnings.extend(update.iter().flat_map(|update| update.warnings.clone()).chain(replacement.warnings));
         risks.extend(replacement.risks);
-        let policy = purser.fred.policy_for(&provider_url);
+        let policy = purser.known_fred_policy(&provider_url);
         let problems = manifest::validate(manifest.as_bytes(), policy);
         let summary = summary(spec);
         let deployment = Deployment {
@@ -107,7 +101,7 @@ impl Outline {
         let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
         let later_fees = later_fees.chain(deployment.succession.clone().map(|succession| succession.fee_ceiling));
         let reason = "it is a second transaction, which is simulated just before it is sent".to_owned();
-        let mut plan = Plan {
+        let plan = Plan {
             summary,
             readiness,
             fees: Fees {
@@ -148,7 +142,6 @@ impl Outline {
             text: String::new(),
             recap: String::new(),
         };
-        add_origin(&mut plan, spec.origin(), creates_lease || update.is_some());
         let existing_state = existing.map(|lease| lease.state);
         let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
         Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, update, apps, least_funding: funding.least })
@@ -163,6 +156,11 @@ impl Outline {
         }
         self.plan.text = text::render(self, &purser.network);
         self.plan.recap = recap::render(spec, self, &purser.network);
+    }
+
+    /// Whether it starts containers on the spec's manifest.
+    pub(crate) fn has_new_manifest(&self) -> bool {
+        self.plan.existing_lease.is_none() || self.update.is_some()
     }
 
     /// Whether the app runs as asked already, so that there is nothing to approve.
@@ -182,18 +180,6 @@ impl Outline {
         self.plan.existing_lease == later.plan.existing_lease
             && self.deployment.covers(&later.deployment)
             && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
-    }
-}
-
-/// What an import found is a risk only where this plan starts containers.
-fn add_origin(plan: &mut Plan, origin: &Origin, is_new_manifest: bool) {
-    (plan.files, plan.variables) = (origin.files.clone(), origin.variables.clone());
-    for (severity, line) in Finding::summary(&origin.findings) {
-        match severity {
-            Severity::Note => plan.notes.push(line),
-            Severity::Risk if is_new_manifest => plan.risks.push(RiskKind::EphemeralData.because(line)),
-            _ => plan.warnings.push(line),
-        }
     }
 }
 

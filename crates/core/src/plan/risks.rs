@@ -41,16 +41,28 @@ pub enum RiskKind {
     Abandon,
     /// Data that the app is expected to keep will not outlast a restart or an update.
     EphemeralData,
+    /// A name that was only guessed belongs to a running app from another project or file.
+    OtherProject,
+    /// A variable that has a value in the running app would be emptied, because its source is unset.
+    BlankVariable,
+    /// A database's or a debugger's port, or one that only a development override adds, becomes public.
+    PublicPort,
+    /// The fee will probably buy nothing: the provider does not answer, or would refuse the registry or the image.
+    LikelyRejected,
 }
 
 impl RiskKind {
-    const NAMES: [(Self, &str); 6] = [
+    const NAMES: [(Self, &str); 10] = [
         (Self::Storage, "storage"),
         (Self::SharedServiceName, "shared-service-name"),
         (Self::UnidentifiedLease, "unidentified-lease"),
         (Self::DataLoss, "data-loss"),
         (Self::Abandon, "abandon"),
         (Self::EphemeralData, "ephemeral-data"),
+        (Self::OtherProject, "other-project"),
+        (Self::BlankVariable, "blank-variable"),
+        (Self::PublicPort, "public-port"),
+        (Self::LikelyRejected, "likely-rejected"),
     ];
 
     pub(crate) fn because(self, message: impl Into<String>) -> Risk {

@@ -34,6 +34,8 @@ pub use text::SpecText;
 pub const APP_LABEL: &str = "purser.app";
 /// The label that holds a named app's `volumes`, joined by colons, so that any machine can tell what closing destroys.
 pub(crate) const VOLUMES_LABEL: &str = "purser.volumes";
+/// The label that says which project a named app came from. It is a record, and so no change to the app.
+pub(crate) const PROJECT_LABEL: &str = "purser.project";
 
 type Object = Map<String, Value>;
 

@@ -17,6 +17,10 @@ pub struct Origin {
     pub variables: Vec<String>,
     /// How the spec differs from those files.
     pub findings: Vec<Finding>,
+    /// The services whose image's name holds a variable's value that must stay on this machine until a plan is approved.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub withheld_images: Vec<String>,
 }
 
 /// One thing that an import changed, doubts or cannot do.

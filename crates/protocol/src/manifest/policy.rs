@@ -1,4 +1,4 @@
-//! Which version of Fred a provider is taken to run. No route tells, so the user does.
+//! Which version of Fred a provider is taken to run.
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -16,7 +16,7 @@ pub enum FredPolicy {
     /// Fred v0.13, written `v0.13`.
     #[default]
     V0_13,
-    /// Fred after its pull request 240, written `pr240`.
+    /// Fred v0.14, read as `v0.14` or `pr240`. It is written `pr240`, as the TypeScript packages write it.
     Pr240,
 }
 
@@ -28,14 +28,25 @@ impl FredPolicy {
             Self::Pr240 => "pr240",
         }
     }
+
+    /// The version of Fred, `v0.13` or `v0.14`, for people to read.
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V0_13 => "v0.13",
+            Self::Pr240 => "v0.14",
+        }
+    }
 }
 
 impl FromStr for FredPolicy {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let known = [Self::V0_13, Self::Pr240].into_iter().find(|policy| policy.as_str() == text);
-        known.ok_or_else(|| InvalidValue("a Fred policy is `v0.13` or `pr240`".to_owned()))
+        match text {
+            "v0.13" => Ok(Self::V0_13),
+            "v0.14" | "pr240" => Ok(Self::Pr240),
+            _ => Err(InvalidValue("a Fred policy is `v0.13` or `v0.14` (also written `pr240`)".to_owned())),
+        }
     }
 }
 
@@ -47,21 +58,23 @@ impl fmt::Display for FredPolicy {
 
 as_text!(FredPolicy);
 
-/// One policy for every provider, or a policy for each listed provider URL and `v0.13` for the rest.
+/// One policy for every provider, or a policy for each listed provider URL. The default states none.
+///
+/// A provider without a stated policy is asked for its health, which tells the versions apart.
 ///
 /// As text it is a policy or a JSON object from URL to policy. A URL may hold a password, so neither an
 /// error nor the `Debug` form shows one.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct FredCompatibility {
-    fallback: FredPolicy,
+    for_all: Option<FredPolicy>,
     by_url: BTreeMap<String, FredPolicy>,
 }
 
 impl FredCompatibility {
-    /// The policy of the provider with this API URL.
+    /// The policy that is stated for the provider with this API URL.
     #[doc(hidden)]
-    pub fn policy_for(&self, provider_url: &str) -> FredPolicy {
-        normalise(provider_url).and_then(|url| self.by_url.get(&url).copied()).unwrap_or(self.fallback)
+    pub fn stated_for(&self, provider_url: &str) -> Option<FredPolicy> {
+        normalise(provider_url).and_then(|url| self.by_url.get(&url).copied()).or(self.for_all)
     }
 
     fn from_json(json: Json) -> Result<Self, InvalidValue> {
@@ -75,7 +88,7 @@ impl FredCompatibility {
             let invalid = |fault| InvalidValue(format!("entry {} of the Fred compatibility map {fault}", index + 1));
             let url = normalise(&url).ok_or_else(|| invalid("needs an absolute http or https URL as its key"))?;
             let policy = if let Json::String(policy) = policy { policy.parse().ok() } else { None };
-            let policy = policy.ok_or_else(|| invalid("needs \"v0.13\" or \"pr240\" as its value"))?;
+            let policy = policy.ok_or_else(|| invalid("needs \"v0.13\", \"v0.14\" or \"pr240\" as its value"))?;
             if by_url.insert(url, policy).is_some() {
                 return Err(invalid("names the same provider as an earlier one; keep one of them"));
             }
@@ -85,7 +98,9 @@ impl FredCompatibility {
 }
 
 fn malformed() -> InvalidValue {
-    InvalidValue("Fred compatibility is `v0.13`, `pr240` or a JSON object from provider URL to one of those".to_owned())
+    InvalidValue(
+        "Fred compatibility is `v0.13`, `v0.14`, `pr240` or a JSON object from provider URL to one of those".to_owned(),
+    )
 }
 
 fn normalise(url: &str) -> Option<String> {
@@ -94,8 +109,8 @@ fn normalise(url: &str) -> Option<String> {
 }
 
 impl From<FredPolicy> for FredCompatibility {
-    fn from(fallback: FredPolicy) -> Self {
-        Self { fallback, by_url: BTreeMap::new() }
+    fn from(policy: FredPolicy) -> Self {
+        Self { for_all: Some(policy), by_url: BTreeMap::new() }
     }
 }
 
@@ -118,9 +133,6 @@ impl<'de> Deserialize<'de> for FredCompatibility {
 
 impl fmt::Debug for FredCompatibility {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FredCompatibility")
-            .field("fallback", &self.fallback)
-            .field("listed", &self.by_url.len())
-            .finish()
+        f.debug_struct("FredCompatibility").field("for_all", &self.for_all).field("listed", &self.by_url.len()).finish()
     }
 }

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-use crate::{chain::LeaseState, text::clean};
+use crate::{chain::LeaseState, manifest::FredPolicy, text::clean};
 
 /// Reads `null`, which Fred sends for an empty list or map, as empty.
 pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -253,6 +253,11 @@ pub struct HealthCheck {
 }
 
 impl Health {
+    /// The version that this reply points to. No route names one, but only v0.14 has this check.
+    pub fn policy(&self) -> FredPolicy {
+        if self.checks.contains_key("placement_inventory") { FredPolicy::Pr240 } else { FredPolicy::V0_13 }
+    }
+
     /// What is wrong, as safe text, or `None` if it is healthy.
     pub fn complaint(&self) -> Option<String> {
         let failing = self.checks.iter().filter(|(_, check)| check.status != "healthy").take(8);

@@ -67,10 +67,12 @@ fn a_domain_is_trimmed_and_lowered_or_its_fault_is_named() {
 #[test]
 fn a_url_map_is_matched_after_normalising() {
     let map: FredCompatibility = r#"{"HTTPS://Fred.Example:443/api/Fred//": "pr240"}"#.parse().unwrap();
-    assert_eq!(map.policy_for("https://fred.example/api/Fred/"), FredPolicy::Pr240);
-    assert_eq!(map.policy_for("https://fred.example/api/fred"), FredPolicy::V0_13);
-    assert_eq!(" pr240 ".parse::<FredCompatibility>().unwrap().policy_for("anything"), FredPolicy::Pr240);
-    assert_eq!(FredCompatibility::default().policy_for("https://fred.example"), FredPolicy::V0_13);
+    assert_eq!(map.stated_for("https://fred.example/api/Fred/"), Some(FredPolicy::Pr240));
+    assert_eq!(map.stated_for("https://fred.example/api/fred"), None);
+    for name in [" pr240 ", "v0.14"] {
+        assert_eq!(name.parse::<FredCompatibility>().unwrap().stated_for("anything"), Some(FredPolicy::Pr240));
+    }
+    assert_eq!(FredCompatibility::default().stated_for("https://fred.example"), None);
 }
 
 #[test]
