@@ -19,6 +19,7 @@ mod error;
 mod flow;
 mod fred_version;
 mod history;
+mod holdings;
 mod hooks;
 mod identity;
 mod images;

@@ -1,0 +1,1 @@
+//! Whether a lease holds data.
