@@ -61,14 +61,20 @@ impl ProviderError {
         if let Self::Refused { status, .. } = self { Some(*status) } else { None }
     }
 
+    /// The machine-readable reason that newer versions add, such as `restore_in_progress` or `target_has_payload`.
+    pub fn reason(&self) -> Option<&str> {
+        if let Self::Refused { reason, .. } = self { reason.as_deref() } else { None }
+    }
+
     /// Whether Fred itself, and not a proxy, says that there is no such thing.
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Refused { status: 404, message: Some(_), .. })
     }
 
-    /// Whether the lease's SKU runs no app. Fred gives no code for that, only words.
+    /// Whether the lease's SKU runs no app. Before v0.14, Fred gives no code for that, only words.
     pub fn is_billing_only(&self) -> bool {
-        matches!(self, Self::Refused { message: Some(message), .. } if message.contains("billing-only"))
+        self.reason() == Some("billing_only")
+            || matches!(self, Self::Refused { message: Some(message), .. } if message.contains("billing-only"))
     }
 
     /// Whether the same request may succeed a moment later.

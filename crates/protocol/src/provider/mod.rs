@@ -24,6 +24,8 @@ use crate::{Clock, Http, LeaseUuid, MetaHash, Method, Request, Response, http::b
 
 /// A 429 comes before any work and says when to return, so even a write is repeated, and more often than a read.
 const RATE_LIMIT_RETRIES: u32 = 8;
+/// Fred keeps up to 32 MiB of logs, and as much of release history. JSON escapes and base64 add to that.
+const LARGEST_REPLY_BYTES: usize = 48 << 20;
 
 /// Names one restart or update, so that a `pr240` provider runs it once however often it is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,8 +131,7 @@ impl ProviderClient {
         }
         let mut request = Request::get(self.route(lease, "logs"));
         request.url.query_pairs_mut().append_pair("tail", &tail.to_string());
-        // Fred sends up to 32 MiB of logs, and JSON escapes add to that.
-        request.max_reply_bytes = 48 << 20;
+        request.max_reply_bytes = LARGEST_REPLY_BYTES;
         Ok(self.find::<Reply>(lease, Use::Repeatable, request).await?.map(|reply| reply.logs))
     }
 
@@ -141,7 +142,9 @@ impl ProviderClient {
             #[serde(default, deserialize_with = "model::nullable")]
             releases: Vec<Release>,
         }
-        let reply = self.find::<Reply>(lease, Use::Repeatable, Request::get(self.route(lease, "releases"))).await?;
+        let mut request = Request::get(self.route(lease, "releases"));
+        request.max_reply_bytes = LARGEST_REPLY_BYTES;
+        let reply = self.find::<Reply>(lease, Use::Repeatable, request).await?;
         Ok(reply.map(|reply| reply.releases).unwrap_or_default())
     }
 
