@@ -1,6 +1,8 @@
-//! Which chain to use, and what to pay it for gas.
+//! Which chain to use, what to pay it for gas, and what is known of its sizes.
 
-use purser_protocol::{Decimal, GasPrice};
+use std::collections::BTreeMap;
+
+use purser_protocol::{Decimal, GasPrice, SkuUuid, chain::Sku};
 use url::Url;
 
 use crate::{
@@ -33,6 +35,8 @@ pub struct Network {
     pub max_gas: Option<u64>,
     /// How amounts are shown.
     pub denoms: DenomMap,
+    /// Whether a size has disk, by its name or its SKU's id.
+    pub(crate) disks: BTreeMap<String, bool>,
 }
 
 impl Network {
@@ -41,7 +45,12 @@ impl Network {
         let chain_id = chain_id.into();
         let is_public = [MAINNET, TESTNET].contains(&chain_id.as_str());
         let prices = [GasPrice::new(Decimal::hundredths(105), MFX), GasPrice::new(Decimal::hundredths(40), PWR)];
+        let mut disks = BTreeMap::new();
+        if chain_id == MAINNET {
+            disks.insert("docker-nano".to_owned(), true);
+        }
         Self {
+            disks,
             rpc_url,
             faucet_url: (chain_id == TESTNET).then(|| fixed("https://faucet.testnet.manifest.network")),
             is_mainnet: chain_id == MAINNET,
@@ -62,6 +71,21 @@ impl Network {
     /// The public test network.
     pub fn testnet() -> Self {
         Self::new(TESTNET, fixed("https://nodes.liftedinit.tech/manifest/testnet/rpc"))
+    }
+
+    /// States whether a size, given by its name or its SKU's id, has disk. The chain does not say.
+    ///
+    /// This replaces what was known of that size. Mainnet's `docker-nano` is known to have disk.
+    pub fn with_disk(mut self, size: &str, has_disk: bool) -> Self {
+        let size = size.trim();
+        let key = size.parse::<SkuUuid>().map_or_else(|_| size.to_owned(), |uuid| uuid.to_string());
+        self.disks.insert(key, has_disk);
+        self
+    }
+
+    /// Whether data on this size outlasts a restart, if that is known. What was stated for its id wins over its name.
+    pub fn has_disk(&self, sku: &Sku) -> Option<bool> {
+        self.disks.get(&sku.sku_uuid.to_string()).or_else(|| self.disks.get(&sku.name)).copied()
     }
 
     /// The network as a prompt names it.

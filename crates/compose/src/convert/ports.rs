@@ -3,6 +3,7 @@
 use std::{net::IpAddr, ops::RangeInclusive};
 
 use indexmap::{IndexMap, IndexSet};
+use purser_core::spec::is_database_port;
 use purser_protocol::manifest::Port;
 use serde_json::{Map, json};
 
@@ -11,10 +12,6 @@ use crate::field::{Field, listed};
 
 const MAX_PORTS: usize = 64;
 
-/// Those of SQL Server, Oracle, etcd, MySQL, Postgres, CouchDB, Redis, Neo4j, Cassandra, Elasticsearch, memcached,
-/// CockroachDB and MongoDB.
-const DATABASE_PORTS: [u16; 15] =
-    [1433, 1521, 2379, 3306, 33060, 5432, 5984, 6379, 7687, 9042, 9200, 9300, 11211, 26257, 27017];
 /// Those of FTP, SSH, mail, DNS, TLS, MQTT, AMQP, Kafka and Minecraft.
 const NOT_HTTP: [u16; 17] = [21, 22, 2222, 25, 53, 110, 143, 443, 465, 587, 993, 995, 1883, 5672, 8883, 9092, 25565];
 
@@ -52,7 +49,7 @@ pub(super) fn convert<'a>(
     }
     let is_public = |mapping: &Mapping| {
         let mut numbers = mapping.numbers.clone().chain(mapping.published);
-        let is_database = known.is_some_and(Known::is_private) || numbers.any(|n| DATABASE_PORTS.contains(&n));
+        let is_database = known.is_some_and(Known::is_private) || numbers.any(is_database_port);
         settings.is_public || !(mapping.is_local || is_database)
     };
     let (opened, kept): (Vec<_>, Vec<_>) = ports.iter().flat_map(Field::items).filter_map(mapping).partition(is_public);

@@ -7,6 +7,7 @@ mod check;
 mod error;
 mod name;
 mod origin;
+mod ports;
 mod services;
 mod text;
 // Shared with `purser-compose`, and no part of the promised interface.
@@ -27,6 +28,7 @@ use serde_json::{Map, Value, json};
 pub use error::{Position, SpecError, SpecProblem};
 pub use name::AppName;
 pub use origin::{Finding, Origin, Severity};
+pub use ports::is_database_port;
 pub(crate) use services::shown_image;
 pub use text::SpecText;
 
