@@ -1,7 +1,7 @@
 //! What a test can do that a tenant cannot. Each control has taken effect when it returns, unless it says otherwise.
 
 use purser_protocol::{
-    Address, Coin, LeaseUuid, Mnemonic, SkuUuid, TxHash,
+    Address, Coin, LeaseUuid, Mnemonic, ProviderUuid, SkuUuid, TxHash,
     proto::{
         self, Any,
         billing::{Lease, LeaseState, Params},
@@ -10,9 +10,9 @@ use purser_protocol::{
 };
 
 use crate::{
-    Fred, Sandbox, SandboxError,
+    Fred, Sandbox, SandboxError, StartFailure,
     chain::{
-        billing::{PARAMS, state_name},
+        billing::{Of, PARAMS, state_name},
         catalog::{price_per_second, skus_index},
         coins::Coins,
         exec::Exec,
@@ -65,6 +65,20 @@ impl NewSku {
     }
 }
 
+/// A SKU, with what its provider knows about it and the chain does not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Size {
+    /// Its id.
+    pub uuid: SkuUuid,
+    /// Who offers it.
+    pub provider: ProviderUuid,
+    /// Its name.
+    pub name: String,
+    /// Whether an image's `VOLUME`s persist on it.
+    pub has_disk: bool,
+}
+
 /// Wallets and the catalog.
 impl Sandbox {
     /// A new wallet. Without balances it has no account, and without credit no credit account.
@@ -94,6 +108,24 @@ impl Sandbox {
                 .and_then(|uuid| uuid.parse().ok())
                 .ok_or_else(|| refused(format!("this provider has no SKU {name:?}")))
         })?
+    }
+
+    /// Every SKU, oldest first, whether or not it can be leased now.
+    pub fn sizes(&self) -> Result<Vec<Size>> {
+        self.with(|world| {
+            let state = world.state();
+            let size = |uuid: String| {
+                let sku = state.sku(&uuid)?;
+                let has_disk = world.offer(&uuid).disk;
+                Some(Size {
+                    uuid: uuid.parse().ok()?,
+                    provider: sku.provider_uuid.parse().ok()?,
+                    name: sku.name,
+                    has_disk,
+                })
+            };
+            state.names(&skus_index(None, false)).filter_map(size).collect()
+        })
     }
 
     /// Adds a SKU to the catalog.
@@ -226,8 +258,40 @@ impl Sandbox {
 
     /// Kills a ready app's containers. The provider's next sweep starts them again, or closes the lease.
     pub fn crash(&self, lease: LeaseUuid) -> Result {
-        let crashed = self.with_lease(lease, LeaseState::Active, |world, lease| world.crash(lease))?;
+        self.kill(lease, true)
+    }
+
+    /// The same, but the provider misses the event. Until its next sweep it calls the app `ready`, and only
+    /// `/connection` shows that the containers have `exited`.
+    pub fn crash_unnoticed(&self, lease: LeaseUuid) -> Result {
+        self.kill(lease, false)
+    }
+
+    fn kill(&self, lease: LeaseUuid, is_noticed: bool) -> Result {
+        let crashed = self.with_lease(lease, LeaseState::Active, |world, lease| world.crash(lease, is_noticed))?;
         if crashed { Ok(()) } else { Err(refused(format!("lease {lease} is not ready"))) }
+    }
+
+    /// Fails every simulated start of a manifest that has this text in it. `None` lets them start again.
+    pub fn fail_starts(&self, text: &str, failure: Option<StartFailure>) -> Result {
+        self.with(|world| world.fail_starts(text, failure))
+    }
+
+    /// Says whether a provider retains the data of a lease that ends. At first, only the second one does.
+    pub fn set_retention(&self, provider: Fred, is_on: bool) -> Result {
+        self.with(|world| world.set_retention(provider, is_on))
+    }
+
+    /// The leases whose containers answer for a custom domain now, oldest first. That trails what the chain says.
+    pub fn routed_to(&self, domain: &str) -> Result<Vec<LeaseUuid>> {
+        self.with(|world| {
+            let state = world.state();
+            let is_routed = |lease: &Lease| {
+                world.routed_domains(lease, &world.workload(&lease.uuid)).iter().any(|routed| routed == domain)
+            };
+            let leases = state.leases(Of::All, LeaseState::Unspecified);
+            leases.filter(is_routed).filter_map(|lease| lease.uuid.parse().ok()).collect()
+        })
     }
 
     /// Has the provider lose an active lease's containers and manifest for good. The lease is still billed.

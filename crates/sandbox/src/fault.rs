@@ -1,8 +1,11 @@
 //! Things that can be made to go wrong.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::Duration};
 
-use crate::Sandbox;
+use crate::{
+    Fred, Sandbox,
+    time::{self, DAY, Nanos, SECOND},
+};
 
 macro_rules! faults {
     ($($(#[doc = $doc:literal])+ $variant:ident = $name:literal,)+) => {
@@ -83,6 +86,16 @@ faults! {
     ProviderFull = "provider-full",
     /// The logs of a failed start are empty until the provider's next sweep.
     WithheldLogs = "withheld-logs",
+    /// The node answers, but gets no new block, and its last one is ten days old.
+    StalledNode = "stalled-node",
+    /// A provider's backend is stopped: its apps still serve, and it can neither describe nor change them.
+    BackendDown = "backend-down",
+    /// A gateway answers 504 to an upload, restart, update or restore, and delivers it eight seconds later.
+    LateDelivery = "late-delivery",
+    /// An upload, restart, update or restore takes effect, and a proxy answers 403.
+    LateForbidden = "late-forbidden",
+    /// The request has no effect, and no reply comes before its deadline.
+    Hang = "hang",
 }
 
 impl Fault {
@@ -96,6 +109,34 @@ impl Fault {
         Injection::from(self).on(target)
     }
 
+    /// This fault, for only this provider.
+    pub fn at(self, provider: Fred) -> Injection {
+        Injection::from(self).at(provider)
+    }
+
+    /// This fault, with a delay or an age of the caller's choice. See [`Injection::late_by`].
+    pub fn late_by(self, delay: Duration) -> Injection {
+        Injection::from(self).late_by(delay)
+    }
+
+    /// Whether its [rehearsal](Self::rehearsal) strikes a provider, and not the node.
+    pub fn is_of_a_provider(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            ClockSkew
+                | ExpiresMidUpload
+                | UploadUnavailable
+                | ProviderDown
+                | ProviderFull
+                | WithheldLogs
+                | BackendDown
+                | LateDelivery
+                | LateForbidden
+                | Hang
+        )
+    }
+
     /// The form in which a person would want to meet it: an accident happens once, to a broadcast if it
     /// could happen to any request, and a condition lasts.
     pub fn rehearsal(self) -> Injection {
@@ -104,9 +145,9 @@ impl Fault {
             LostRequest | LostReply | RateLimited | ServerError | GatewayTimeout | ProxyPage | NodeRestart => {
                 self.on(Target::Broadcast).times(1)
             }
-            LaggingNode | PrunedBlocks | IndexOff | ClockSkew | ProviderDown | ProviderFull | WithheldLogs => {
-                self.into()
-            }
+            LaggingNode | PrunedBlocks | IndexOff | ClockSkew | ProviderDown | ProviderFull | WithheldLogs
+            | StalledNode | BackendDown => self.into(),
+            Hang => self.on(Target::Provider),
             _ => self.times(1),
         }
     }
@@ -150,6 +191,8 @@ pub enum Target {
     Maintenance,
     /// Those to the faucet.
     Faucet,
+    /// Those to a registry, for an image of [`Sandbox::publish_image`].
+    Registry,
 }
 
 impl Target {
@@ -165,13 +208,15 @@ impl Target {
 pub struct Injection {
     fault: Fault,
     target: Target,
+    provider: Option<Fred>,
+    delay: Option<Duration>,
     spared: u32,
     left: Option<u32>,
 }
 
 impl From<Fault> for Injection {
     fn from(fault: Fault) -> Self {
-        Self { fault, target: Target::Any, spared: 0, left: None }
+        Self { fault, target: Target::Any, provider: None, delay: None, spared: 0, left: None }
     }
 }
 
@@ -190,27 +235,57 @@ impl Injection {
     pub fn on(self, target: Target) -> Self {
         Self { target, ..self }
     }
+
+    /// Strikes only this provider.
+    pub fn at(self, provider: Fred) -> Self {
+        Self { provider: Some(provider), ..self }
+    }
+
+    /// How long [`Fault::LateDelivery`] holds a request, or how old [`Fault::StalledNode`]'s last block is at first.
+    pub fn late_by(self, delay: Duration) -> Self {
+        Self { delay: Some(delay), ..self }
+    }
+
+    pub(crate) fn delay(&self) -> Nanos {
+        let usual = if self.fault == Fault::StalledNode { 10 * DAY } else { 8 * SECOND };
+        self.delay.map_or(usual, time::span)
+    }
+
+    fn is_for(&self, fault: Fault, provider: Option<Fred>) -> bool {
+        self.fault == fault && (self.provider.is_none() || self.provider == provider)
+    }
 }
 
 impl Sandbox {
     /// Switches a fault on, for this handle and its clones. Other processes do not meet it.
     pub fn inject(&self, fault: impl Into<Injection>) {
-        self.parts().faults.armed.push(fault.into());
+        let injection = fault.into();
+        self.rearm(|armed| armed.push(injection));
     }
 
     /// Switches a fault off.
     pub fn clear(&self, fault: Fault) {
-        self.parts().faults.armed.retain(|armed| armed.fault != fault);
+        self.rearm(|armed| armed.retain(|injection| injection.fault != fault));
     }
 
     /// Switches all faults off.
     pub fn clear_faults(&self) {
-        self.parts().faults.armed.clear();
+        self.rearm(Vec::clear);
     }
 
     /// The faults that have struck so far, each once, in the order in which they first did.
     pub fn faults_struck(&self) -> Vec<Fault> {
         self.parts().faults.struck.clone()
+    }
+
+    /// The sandbox acts out the past only when it is asked something, so it catches up first, under the faults that
+    /// held until now. If its store cannot be used, the next request says so.
+    fn rearm(&self, change: impl FnOnce(&mut Vec<Injection>)) {
+        let height = self.with(|world| world.head.height).unwrap_or(1);
+        let faults = &mut self.parts().faults;
+        change(&mut faults.armed);
+        let stall = faults.lasting(Fault::StalledNode, None);
+        faults.hold_stall(stall, height);
     }
 }
 
@@ -220,24 +295,53 @@ pub(crate) struct Faults {
     struck: Vec<Fault>,
     /// The kind of the request that is being answered.
     pub(crate) request: Option<Target>,
+    /// The provider that it is for.
+    pub(crate) provider: Option<Fred>,
+    pub(crate) stall: Option<Stall>,
+}
+
+/// Where a stalled node stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Stall {
+    pub(crate) height: u64,
+    /// A sandbox is seldom as old as the stall that is asked for, so the node shows its blocks earlier by this much.
+    pub(crate) backdating: Nanos,
 }
 
 impl Faults {
     /// Gives a fault its chance, and says whether it strikes.
     pub(crate) fn bite(&mut self, fault: Fault) -> bool {
+        self.strike(fault, self.provider).is_some()
+    }
+
+    /// The same for a given provider, and with the injection that strikes.
+    pub(crate) fn strike(&mut self, fault: Fault, provider: Option<Fred>) -> Option<Injection> {
         let request = self.request.unwrap_or(Target::Any);
-        let mut strikes = false;
-        for armed in self.armed.iter_mut().filter(|armed| armed.fault == fault && armed.target.covers(request)) {
+        let mut striking = None;
+        for armed in self.armed.iter_mut().filter(|armed| armed.is_for(fault, provider) && armed.target.covers(request))
+        {
             if armed.spared > 0 {
                 armed.spared -= 1;
-            } else if !strikes && armed.left != Some(0) {
+            } else if striking.is_none() && armed.left != Some(0) {
                 armed.left = armed.left.map(|left| left - 1);
-                strikes = true;
+                striking = Some(*armed);
             }
         }
-        if strikes && !self.struck.contains(&fault) {
+        if striking.is_some() && !self.struck.contains(&fault) {
             self.struck.push(fault);
         }
-        strikes
+        striking
+    }
+
+    /// The injection by which a condition holds between requests. Asking uses up none of its chances.
+    pub(crate) fn lasting(&self, fault: Fault, provider: Option<Fred>) -> Option<Injection> {
+        let holds = |armed: &Injection| armed.is_for(fault, provider) && armed.spared == 0 && armed.left != Some(0);
+        self.armed.iter().copied().find(holds)
+    }
+
+    /// Ends the node's stall if there is no injection. Otherwise stalls it at `height`, unless it is stalled already.
+    pub(crate) fn hold_stall(&mut self, injection: Option<Injection>, height: u64) {
+        let height = self.stall.map_or(height, |stall| stall.height);
+        self.stall = injection.map(|injection| Stall { height, backdating: injection.delay() });
     }
 }

@@ -17,6 +17,8 @@ enum Service<'a> {
     Node(rpc::Calls),
     Provider(Fred, &'a str),
     Faucet(&'a str),
+    /// With its reply, since a registry only reads.
+    Registry(Response),
     None,
 }
 
@@ -39,19 +41,30 @@ impl<'a> Service<'a> {
                 _ => Target::Provider,
             },
             Self::Faucet(_) => Target::Faucet,
+            Self::Registry(_) => Target::Registry,
             Self::None => Target::Any,
         }
+    }
+
+    fn provider(&self) -> Option<Fred> {
+        if let Self::Provider(fred, _) = self { Some(*fred) } else { None }
     }
 }
 
 impl World<'_> {
     pub(crate) fn answer(&mut self, request: &Request) -> Result<Response, TransportError> {
-        let service = Service::of(request);
+        let service = if request.url.origin().ascii_serialization() == self.options.origin {
+            Service::of(request)
+        } else {
+            Service::Registry(self.registry(request).ok_or_else(|| unknown_host(request))?)
+        };
         self.faults.request = Some(service.target());
+        self.faults.provider = service.provider();
         let skewed = matches!(service, Service::Provider(..)) && self.faults.bite(Fault::ClockSkew);
         let clock = self.now + if skewed { 2 * MINUTE } else { 0 };
         let reply = self.carry(service, request, clock);
         self.faults.request = None;
+        self.faults.provider = None;
         let date = time::timestamp(clock).strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
         Ok(reply?.with_header("date", date))
     }
@@ -65,6 +78,8 @@ impl World<'_> {
         let broken = || Err(TransportError::new(TransportFault::Reset, "the connection was reset"));
         if matches!(service, Service::Provider(..)) && self.faults.bite(Fault::ProviderDown) {
             return Err(TransportError::new(TransportFault::Refused, "the connection was refused"));
+        } else if self.faults.bite(Fault::Hang) {
+            return Err(TransportError::new(TransportFault::TimedOut, "no reply came in time"));
         } else if self.faults.bite(Fault::LostRequest) {
             return broken();
         } else if self.faults.bite(Fault::RateLimited) {
@@ -74,11 +89,20 @@ impl World<'_> {
         } else if self.faults.bite(Fault::ProxyPage) {
             return Ok(page(200, "Checking your browser"));
         }
+        let changes_an_app = matches!(service.target(), Target::Upload | Target::Maintenance);
+        if let Service::Provider(fred, path) = service
+            && changes_an_app
+            && let Some(late) = self.faults.strike(Fault::LateDelivery, Some(fred))
+        {
+            self.deliver_later(fred, path, request, late.delay());
+            return Ok(page(504, "504 Gateway Time-out"));
+        }
         let to_node = matches!(service, Service::Node(_));
         let reply = match service {
             Service::Node(calls) => self.node(calls),
             Service::Provider(fred, path) => self.provider(fred, path, request, clock),
             Service::Faucet(path) => self.faucet(path, request),
+            Service::Registry(reply) => reply,
             Service::None => no_such_page(),
         };
         if to_node && self.faults.bite(Fault::NodeRestart) {
@@ -89,10 +113,17 @@ impl World<'_> {
             broken()
         } else if self.faults.bite(Fault::GatewayTimeout) {
             Ok(page(504, "504 Gateway Time-out"))
+        } else if changes_an_app && self.faults.bite(Fault::LateForbidden) {
+            Ok(page(403, "403 Forbidden"))
         } else {
             Ok(reply)
         }
     }
+}
+
+fn unknown_host(request: &Request) -> TransportError {
+    let host = request.url.host_str().unwrap_or_default();
+    TransportError::new(TransportFault::UnknownHost, format!("the sandbox has no host {host}"))
 }
 
 pub(crate) fn json(status: u16, body: &Value) -> Response {

@@ -38,6 +38,11 @@ const CATALOG: [(Fred, &str, Unit, u64, &str, bool); 8] = [
     (Fred::Second, "storage-10g", Unit::PerDay, 86_400, PWR, true),
 ];
 
+/// The name of each size that every sandbox starts with, and whether it has disk. Both providers offer one of them.
+pub fn built_in_sizes() -> impl Iterator<Item = (&'static str, bool)> {
+    CATALOG.into_iter().map(|(_, name, _, _, _, has_disk)| (name, has_disk))
+}
+
 /// The facts about a sandbox that never change.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Genesis {

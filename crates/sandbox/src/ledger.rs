@@ -10,7 +10,7 @@ use purser_protocol::{
 };
 
 use crate::{
-    Sandbox, SandboxError,
+    DataLoss, DataState, Ending, Sandbox, SandboxError, StartRecord, Volume,
     chain::{
         billing::Of,
         decode::{Msg, Tx},
@@ -31,6 +31,8 @@ pub struct Ledger {
     pub leases: Vec<LeaseRecord>,
     /// In the order of their first arrival. The providers' and the faucet's own are left out.
     pub transactions: Vec<TxRecord>,
+    /// How many requests [`Fault::LateDelivery`](crate::Fault::LateDelivery) has yet to deliver.
+    pub late_requests: usize,
 }
 
 /// A lease as the chain and its provider have it.
@@ -61,12 +63,36 @@ pub struct LeaseRecord {
     pub ready: bool,
     /// How often it has failed.
     pub fail_count: u32,
+    /// The custom domains that its containers answer for.
+    pub routed_domains: Vec<String>,
+    /// Every attempt to start its containers, oldest first.
+    pub starts: Vec<StartRecord>,
+    /// Every volume that it has had on a size with disk.
+    pub volumes: Vec<Volume>,
+    /// Where its data is now.
+    pub data: DataState,
+    /// Each time that it lost data, oldest first. An ending after which the data is retained is no loss.
+    pub losses: Vec<DataLoss>,
+    /// Who or what ended it.
+    pub ending: Option<Ending>,
+    /// The lease whose data it took over.
+    pub restored_from: Option<LeaseUuid>,
 }
 
 impl LeaseRecord {
     /// Whether it is pending or active.
     pub fn is_open(&self) -> bool {
         matches!(self.state, LeaseState::Pending | LeaseState::Active)
+    }
+
+    /// Whether it is open and its containers run, whatever its provider says.
+    pub fn is_alive(&self) -> bool {
+        self.is_open() && self.running.is_some()
+    }
+
+    /// Whether it has data in its volumes now.
+    pub fn holds_data(&self) -> bool {
+        self.data == DataState::Held
     }
 }
 
@@ -165,6 +191,7 @@ impl Sandbox {
                 height: world.head.height,
                 leases: leases.filter_map(|lease| world.lease_record(lease)).collect(),
                 transactions: arrivals.into_iter().filter_map(|arrival| world.tx_record(arrival, &pending)).collect(),
+                late_requests: world.late_requests(),
             }
         })
     }
@@ -212,6 +239,15 @@ impl World<'_> {
             billing::LeaseState::Expired => LeaseState::Expired,
             billing::LeaseState::Unspecified => return None,
         };
+        let history = self.history(&lease.uuid);
+        let data = match history.restored_into {
+            Some(target) => DataState::RestoredInto(target),
+            None if workload.retained_until.is_some() => DataState::Retained,
+            None if self.holds_data(&lease, &workload) => DataState::Held,
+            None if history.losses.is_empty() => DataState::None,
+            None => DataState::Destroyed,
+        };
+        let routed_domains = self.routed_domains(&lease, &workload);
         let item = |item: billing::LeaseItem| {
             Some(ItemRecord {
                 sku: parsed(&item.sku_uuid)?,
@@ -234,6 +270,13 @@ impl World<'_> {
             running: bytes(&workload.running),
             ready: workload.is_ready(),
             fail_count: workload.fail_count,
+            routed_domains,
+            starts: history.starts,
+            volumes: history.volumes.into_iter().collect(),
+            data,
+            losses: history.losses,
+            ending: history.ending,
+            restored_from: history.restored_from,
         })
     }
 

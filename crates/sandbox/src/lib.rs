@@ -18,9 +18,12 @@ mod fault;
 mod fred;
 mod front;
 mod genesis;
+mod history;
 mod keys;
+mod late;
 mod ledger;
 mod options;
+mod registry;
 mod rpc;
 mod sandbox;
 mod store;
@@ -29,14 +32,17 @@ mod world;
 
 pub use chain::coins::{MFX, PWR};
 pub use clock::VirtualClock;
-pub use controls::NewSku;
+pub use controls::{NewSku, Size};
 pub use error::SandboxError;
 pub use fault::{Fault, Injection, Target, UnknownFault};
 #[cfg(feature = "containers")]
 pub use fred::engine::{Engine, EngineError};
-pub use fred::{Fred, Placement};
+pub use fred::{Fred, Placement, StartFailure};
+pub use genesis::built_in_sizes;
+pub use history::{DataLoss, DataState, Ending, LossCause, StartCause, StartRecord, Volume};
 pub use ledger::{ItemRecord, LeaseRecord, Ledger, TxRecord, TxStatus};
 pub use options::Options;
+pub use registry::NewImage;
 pub use sandbox::Sandbox;
 
 /// How the id of every sandbox chain begins.

@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::time::{self, MILLISECOND, Nanos, SECOND};
+use crate::time::{self, MILLISECOND, MINUTE, Nanos, SECOND};
 
-/// Settings of a [`Sandbox`](crate::Sandbox). By default nothing takes any time.
+/// Settings of a [`Sandbox`](crate::Sandbox). By default, blocks, requests and starts take no time.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
     pub(crate) block_time: Option<Nanos>,
     pub(crate) start_time: Nanos,
+    pub(crate) stop_time: Nanos,
+    pub(crate) sweep: Nanos,
+    pub(crate) retention: bool,
     pub(crate) latency: Duration,
     pub(crate) rate_limits: bool,
     pub(crate) origin: String,
@@ -22,7 +25,17 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let origin = "https://sandbox.invalid".to_owned();
-        Self { block_time: None, start_time: 0, latency: Duration::ZERO, rate_limits: true, origin, engine: None }
+        Self {
+            block_time: None,
+            start_time: 0,
+            stop_time: 3 * SECOND,
+            sweep: 5 * MINUTE,
+            retention: false,
+            latency: Duration::ZERO,
+            rate_limits: true,
+            origin,
+            engine: None,
+        }
     }
 }
 
@@ -36,6 +49,21 @@ impl Options {
     /// How long a provider takes to start, restart or update an app's containers.
     pub fn start_time(self, delay: Duration) -> Self {
         Self { start_time: time::span(delay), ..self }
+    }
+
+    /// How long a closed lease is `deprovisioning` before it is `retained` or gone. The default is three seconds.
+    pub fn stop_time(self, delay: Duration) -> Self {
+        Self { stop_time: time::span(delay), ..self }
+    }
+
+    /// The time between a provider's sweeps, at least a second. The default is Fred's, five minutes.
+    pub fn sweep(self, interval: Duration) -> Self {
+        Self { sweep: time::span(interval).max(SECOND), ..self }
+    }
+
+    /// Has the first provider, like the second, retain the data of the leases that this handle starts or ends.
+    pub fn with_retention(self) -> Self {
+        Self { retention: true, ..self }
     }
 
     /// How long a request and its reply spend on the way, half in each direction.

@@ -193,10 +193,6 @@ impl Sandbox {
 impl Http for Sandbox {
     async fn send(&self, request: Request) -> Result<Response, TransportError> {
         let Shared { clock, options, .. } = &*self.0;
-        if request.url.origin().ascii_serialization() != options.origin {
-            let host = request.url.host_str().unwrap_or_default();
-            return Err(TransportError::new(TransportFault::UnknownHost, format!("the sandbox has no host {host}")));
-        }
         let travel = || async {
             if !options.latency.is_zero() {
                 clock.sleep(options.latency / 2).await;
@@ -204,6 +200,9 @@ impl Http for Sandbox {
         };
         travel().await;
         let reply = self.answer(&request).await;
+        if matches!(&reply, Ok(Err(error)) if error.fault == TransportFault::TimedOut) {
+            clock.sleep(request.timeout).await;
+        }
         travel().await;
         let reply = reply.map_err(|error| TransportError::new(TransportFault::Other, error.to_string()))??;
         if reply.body.len() > request.max_reply_bytes {

@@ -2,7 +2,7 @@
 
 use std::{net::Ipv4Addr, time::Duration};
 
-use purser_sandbox::{Fault, Injection, Options, Sandbox};
+use purser_sandbox::{Fault, Fred, Injection, Options, Sandbox};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -23,16 +23,78 @@ pub(crate) struct Arguments {
     /// How long a provider takes to start, restart or update an app [default: no time]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     start_time: Option<Duration>,
+    /// How long a closed app takes to stop, before its data shows as retained [default: 3s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    stop_time: Option<Duration>,
+    /// The time between a provider's sweeps, which restart failed apps and route domains [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = sweep)]
+    sweep: Option<Duration>,
+    /// Have the first provider, like the second, retain the data of a closed app
+    #[arg(long)]
+    retention: bool,
     /// Something to go wrong; may be repeated. --help lists the names
     #[arg(long = "fault", value_name = "NAME[=COUNT]", value_parser = fault)]
     faults: Vec<(Fault, Injection)>,
+    /// Confine the faults of providers to this one
+    #[arg(long, value_name = "PROVIDER", requires = "faults")]
+    fault_provider: Option<Provider>,
+    /// The age of the last block under --fault stalled-node [default: 10 days]
+    #[arg(long, value_name = "DURATION", value_parser = age, requires = "faults")]
+    stall_age: Option<Duration>,
+    /// How long --fault late-delivery holds a request [default: 8s]
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "faults")]
+    delivery_delay: Option<Duration>,
 }
 
-pub(super) async fn run(
-    Arguments { port, block_time, start_time, faults }: Arguments,
-    home: &Home,
-    json: bool,
-) -> Result<(), Failure> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Provider {
+    First,
+    Second,
+}
+
+impl Arguments {
+    fn options(&self, origin: &Url) -> Options {
+        let mut options = Options::default()
+            .origin(origin)
+            .block_time(self.block_time.unwrap_or_default())
+            .start_time(self.start_time.unwrap_or_default());
+        if let Some(delay) = self.stop_time {
+            options = options.stop_time(delay);
+        }
+        if let Some(interval) = self.sweep {
+            options = options.sweep(interval);
+        }
+        if self.retention { options.with_retention() } else { options }
+    }
+
+    /// A fault as the other flags shape it, and a line that says what it does.
+    fn stage(&self, fault: Fault, mut injection: Injection) -> (Injection, String) {
+        let mut line = format!("Fault {fault}: {}", fault.description());
+        let delay = match fault {
+            Fault::StalledNode => self.stall_age,
+            Fault::LateDelivery => self.delivery_delay,
+            _ => None,
+        };
+        if let Some(delay) = delay {
+            injection = injection.late_by(delay);
+            line += &format!(" Here that time is {} s.", delay.as_secs_f64());
+        }
+        if let Some(provider) = self.fault_provider
+            && fault.is_of_a_provider()
+        {
+            let (fred, name) = match provider {
+                Provider::First => (Fred::First, "first"),
+                Provider::Second => (Fred::Second, "second"),
+            };
+            injection = injection.at(fred);
+            line += &format!(" It strikes only the {name} provider.");
+        }
+        (injection, line)
+    }
+}
+
+pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result<(), Failure> {
+    let port = arguments.port;
     let cannot_listen = |error| {
         Failure::failed(FAILED, format!("cannot listen on 127.0.0.1:{port}: {error}"))
             .hint("choose another port with --port; 0 picks a free one")
@@ -40,11 +102,7 @@ pub(super) async fn run(
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let origin = Url::parse(&format!("http://{address}")).expect("a socket address makes a URL");
-    let options = Options::default()
-        .origin(&origin)
-        .block_time(block_time.unwrap_or_default())
-        .start_time(start_time.unwrap_or_default());
-    let Opened { sandbox, has_engine, containers } = open(home, options)?;
+    let Opened { sandbox, has_engine, containers } = open(home, arguments.options(&origin))?;
 
     let variables = variables(&sandbox, has_engine, home);
     if json {
@@ -55,8 +113,9 @@ pub(super) async fn run(
         }
     }
     eprintln!("The sandbox is listening on {address}. Its money is play money, and {containers}");
-    for (fault, injection) in faults {
-        eprintln!("Fault {fault}: {}", fault.description());
+    for &(fault, injection) in &arguments.faults {
+        let (injection, line) = arguments.stage(fault, injection);
+        eprintln!("{line}");
         sandbox.inject(injection);
     }
     eprintln!("Stop it with Ctrl-C.");
@@ -86,6 +145,16 @@ fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let span = crate::duration::parse(text).filter(|span| *span <= Duration::from_hours(1));
     span.ok_or("give a number and a unit, such as 6s or 500ms, of at most an hour")
+}
+
+fn sweep(text: &str) -> Result<Duration, &'static str> {
+    let span = duration(text).ok().filter(|span| *span >= Duration::from_secs(1));
+    span.ok_or("give a number and a unit, such as 10s, from a second to an hour")
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let span = crate::duration::parse(text).filter(|span| *span <= Duration::from_hours(365 * 24));
+    span.ok_or("give a number and a unit, such as 20m or 3d, of at most 365 days")
 }
 
 fn fault(text: &str) -> Result<(Fault, Injection), String> {

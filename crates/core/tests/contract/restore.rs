@@ -2,7 +2,7 @@
 
 use purser_core::{DeployResult, Error, ErrorKind, FlowHooks, Options, Policy};
 use purser_protocol::{LeaseUuid, chain::LeaseState};
-use purser_sandbox::Fault;
+use purser_sandbox::{Fault, NewImage};
 
 use crate::support::*;
 
@@ -10,6 +10,7 @@ const RESTORE: &str = "provider/restore";
 
 async fn closed(world: &World, size: &str) -> LeaseUuid {
     let host = Host::new();
+    world.sandbox.publish_image("nginx:2", NewImage::default().volume("/data")).unwrap();
     world.up("blog", flat(json!({"size": size, "customDomain": DOMAIN})), &host).await.unwrap();
     let lease =
         world.up("blog", flat(json!({"size": size, "image": "nginx:2"})), &host).await.unwrap().result.lease_uuid;
@@ -66,6 +67,7 @@ async fn an_error_never_ends_the_new_lease_and_the_same_command_goes_on_with_it(
 #[tokio::test(start_paused = true)]
 async fn an_app_that_ran_out_of_credit_is_restored_only_with_an_approved_purchase() {
     let world = World::new().wallet(&[mfx(100 * TOKEN), pwr(100 * TOKEN)], &[mfx(100_000)]);
+    world.sandbox.publish_image("nginx:1.27", NewImage::default().volume("/data")).unwrap();
     let old = world.up("blog", flat(json!({"size": "vault-small"})), &Host::new()).await.unwrap().result.lease_uuid;
     tokio::time::sleep(seconds(2 * 86_400)).await;
     assert_says(restore(&world, old, &Policy::approve()).await.unwrap_err(), &["of credit has not been approved"]);

@@ -1,7 +1,10 @@
 //! Blocks. An empty one is never stored: its time follows from the last pace that was set before it.
 
 use prost::Message;
-use purser_protocol::proto::{billing::LeaseState, cosmos::base::abci::v1beta1::TxMsgData};
+use purser_protocol::{
+    TxHash,
+    proto::{billing::LeaseState, cosmos::base::abci::v1beta1::TxMsgData},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -155,11 +158,10 @@ impl World<'_> {
         self.head = Head { height, time, ..self.head };
         self.head.save_pace(self.store);
         included.iter().for_each(|tx| self.record(tx));
-        for event in included.iter().flat_map(|tx| &tx.events).chain(&events) {
-            if let Some(uuid) = event.get("lease_uuid").filter(|_| event.kind.starts_with("lease_")) {
-                self.lease_changed(uuid);
-            }
+        for tx in &included {
+            tx.events.iter().for_each(|event| self.notice(event, Some(TxHash::of(&tx.bytes))));
         }
+        events.iter().for_each(|event| self.notice(event, None));
         if !events.is_empty() {
             self.store.set(&format!("events/{height:020}"), Some(BlockEvents { events }.encode_to_vec()));
         }

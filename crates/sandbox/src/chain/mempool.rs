@@ -76,8 +76,11 @@ impl World<'_> {
         if self.store.load(&cached) == Some(self.restarts()) {
             return Err("tx already exists in cache".into());
         }
-        let admitted =
-            Tx::decode(bytes).and_then(|tx| self.pending_state(&mut pool).run(&tx, Mode::Admit).outcome.map(|_| tx));
+        let mut exec = match self.faults.stall {
+            Some(stall) if stall.height < self.head.height => self.past_state(stall.height),
+            _ => self.pending_state(&mut pool),
+        };
+        let admitted = Tx::decode(bytes).and_then(|tx| exec.run(&tx, Mode::Admit).outcome.map(|_| tx));
         let tx = match admitted {
             Ok(tx) => tx,
             Err(refusal) => return Ok(Err(refusal)),
@@ -100,8 +103,7 @@ impl World<'_> {
             Err(error) => return Execution::undecoded(error),
         };
         let execution = if height < self.head.height {
-            Exec::new(State::at(self.store, height), &self.genesis.chain_id, height, self.block_time(height))
-                .run(&tx, Mode::Simulate)
+            self.past_state(height).run(&tx, Mode::Simulate)
         } else {
             self.pending_state(&mut self.mempool()).run(&tx, Mode::Simulate)
         };
@@ -159,6 +161,10 @@ impl World<'_> {
         exec
     }
 
+    fn past_state(&self, height: u64) -> Exec<'_> {
+        Exec::new(State::at(self.store, height), &self.genesis.chain_id, height, self.block_time(height))
+    }
+
     /// The other client sends one upwr to itself, so that only a fee and the sequence are spent.
     fn race_signer(&mut self, bytes: &[u8]) {
         let signer = Tx::decode(bytes).ok().and_then(|tx| tx.signers().into_iter().next());
@@ -203,8 +209,9 @@ impl World<'_> {
         self.store.load("restarts").unwrap_or_default()
     }
 
+    /// A stalled node has lost touch with the validators, so what it admits reaches no block either.
     fn mempool_held(&self) -> bool {
-        self.store.get("mempool-held").is_some()
+        self.faults.stall.is_some() || self.store.get("mempool-held").is_some()
     }
 
     fn mempool(&self) -> Vec<Waiting> {

@@ -15,15 +15,23 @@ use crate::{chain::sha256, world::World};
 impl World<'_> {
     pub(super) fn connection(&self, lease: &Lease) -> Reply {
         let workload = self.workload(&lease.uuid);
-        let manifest = workload.running.as_ref().filter(|_| workload.is_ready()).ok_or_else(not_provisioned)?;
+        let manifest = workload.adopted_manifest().filter(|_| workload.is_ready()).ok_or_else(not_provisioned)?;
         let (mut all, mut services) = (Vec::new(), Map::new());
         let run = self.run(&lease.uuid);
-        for (service, count) in self.app(lease, manifest).0 {
+        let app = self.app(lease, &manifest);
+        for (service, count) in &app.services {
+            let simulated = |index| self.instance(lease, &workload, service, index, *count > 1);
             let instances: Vec<_> = match &run {
-                Some(run) => run.containers.iter().filter_map(|container| real_instance(&service, container)).collect(),
-                None => (0..count).map(|index| self.instance(lease, &workload, &service, index, count > 1)).collect(),
+                Some(run) => run.containers.iter().filter_map(|container| real_instance(service, container)).collect(),
+                None => app.replicas(service, *count).map(simulated).collect(),
             };
-            services.insert(service.name, object([("fqdn", first_name(&instances)), ("instances", json!(instances))]));
+            if instances.is_empty() {
+                continue;
+            }
+            services.insert(
+                service.name.clone(),
+                object([("fqdn", first_name(&instances)), ("instances", json!(instances))]),
+            );
             all.extend(instances);
         }
         let host = json!(if run.is_some() { LOOPBACK } else { self.fred_of(lease).domain() });
@@ -35,7 +43,7 @@ impl World<'_> {
     fn instance(&self, lease: &Lease, workload: &Workload, service: &Service, index: u64, replicated: bool) -> Value {
         let place = format!("{}/{}/{index}", lease.uuid, service.name);
         // Ids and host ports change whenever the containers are made anew.
-        let noise = |of: &str| sha256(format!("{place}/{}/{}/{of}", workload.started_at, workload.releases.len()));
+        let noise = |of: &str| sha256(format!("{place}/{}/{}/{of}", workload.started_at, workload.releases_made()));
         let fqdn = service.ingress_port().map(|_| {
             let hash = &hex::encode(sha256(&place))[..7];
             let suffix = if replicated { format!("-{index}-{hash}") } else { format!("-{hash}") };
@@ -51,7 +59,7 @@ impl World<'_> {
             ("instance_index", json!(index)),
             ("container_id", json!(hex::encode(&noise("id")[..6]))),
             ("image", json!(image(service).map(|image| image.to_string()))),
-            ("status", json!("running")),
+            ("status", json!(if workload.running.is_some() { "running" } else { "exited" })),
             ("fqdn", json!(fqdn)),
             ("ports", if service.ports.is_empty() { Value::Null } else { ports.collect() }),
         ])

@@ -1,21 +1,22 @@
-//! Whether a provider takes a manifest, and what its simulated containers then do.
+//! Whether a provider takes a manifest, and which containers it makes of it.
+
+use std::collections::HashMap;
 
 use purser_protocol::{
     manifest::{self, ImageRef, Service},
     proto::billing::{Lease, LeaseItem},
 };
 
-use super::{
-    Fred,
-    workload::{Failure, ManifestId},
-};
-use crate::{time::Nanos, world::World};
+use super::{Fred, workload::ManifestId};
+use crate::world::World;
 
-pub(super) const PULL_FAILED: &str = "ImagePullFailed";
-pub(super) const EXITED: &str = "ContainerExited";
-
-/// A lease's services in the order of their names, each with its number of replicas.
-pub(super) struct App(pub(super) Vec<(Service, u64)>);
+#[derive(Default)]
+pub(super) struct App {
+    /// In the order of their names, each with its number of replicas.
+    pub(super) services: Vec<(Service, u64)>,
+    /// The service and index of each container that is never made.
+    shadowed: Vec<(String, u64)>,
+}
 
 /// Why a manifest is refused: all that the chain is told, and the detail that only an update's sender gets.
 pub(super) struct Invalid {
@@ -26,7 +27,7 @@ pub(super) struct Invalid {
 impl World<'_> {
     /// The app of a manifest that the provider has accepted.
     pub(super) fn app(&self, lease: &Lease, manifest: &ManifestId) -> App {
-        App::read(self.fred_of(lease), lease, &self.manifest_bytes(manifest)).unwrap_or(App(Vec::new()))
+        App::read(self.fred_of(lease), lease, &self.manifest_bytes(manifest)).unwrap_or_default()
     }
 }
 
@@ -62,36 +63,34 @@ impl App {
             let detail = format!("image from registry {:?} is not allowed", image.registry());
             return Err(Invalid { reason: "image not allowed", detail });
         }
+        let shadowed = shadowed(items);
+        if let (Fred::Second, [(service, _), ..]) = (fred, shadowed.as_slice()) {
+            return Err(invalid(format!("service {service:?} and another have a replica's name in common")));
+        }
         services.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
-        Ok(Self(services))
+        Ok(Self { services, shadowed })
     }
 
-    /// An image tagged `absent` cannot be pulled, and the program `false` fails as a command or a health check.
-    pub(super) fn start(&self, fred: Fred, now: Nanos) -> Result<(), Failure> {
-        let any = |test: fn(&Service) -> bool| self.0.iter().any(|(service, _)| test(service));
-        let (reason, message, logs) =
-            if any(|service| image(service).is_some_and(|image| image.tag() == Some("absent"))) {
-                (PULL_FAILED, "image pull failed", Vec::new())
-            } else if any(exits) {
-                (EXITED, "container exited during startup", self.logs(exits))
-            } else if any(is_unhealthy) {
-                let reason = if fred == Fred::First { EXITED } else { "HealthCheckFailed" };
-                (reason, "container reported unhealthy", self.logs(|_| false))
-            } else {
-                return Ok(());
-            };
-        Err(Failure { reason: reason.into(), message: message.into(), at: now, logs })
+    /// The indexes of a service's containers.
+    pub(super) fn replicas(&self, service: &Service, count: u64) -> impl Iterator<Item = u64> {
+        let is_made = |index: &u64| !self.shadowed.iter().any(|(name, lost)| *name == service.name && lost == index);
+        (0..count).filter(is_made)
     }
+}
 
-    /// Each container's name and output, given which services have died.
-    pub(super) fn logs(&self, died: fn(&Service) -> bool) -> Vec<(String, String)> {
-        let line = |service: &Service| {
-            let end = if died(service) { "sandbox: the process exited with status 1\n" } else { "" };
-            format!("sandbox: started a simulated container of {}\n{end}", service.image)
-        };
-        let replicas = self.0.iter().flat_map(|(service, count)| (0..*count).map(move |index| (service, index)));
-        replicas.map(|(service, index)| (format!("{}/{index}", service.name), line(service))).collect()
+/// Fred files the second replica of `web` as `web-1`, where a service of that name goes too. In v0.13 the later item's
+/// container takes the earlier one's place, and nothing fails.
+fn shadowed(items: &[LeaseItem]) -> Vec<(String, u64)> {
+    let mut filed = HashMap::new();
+    let mut shadowed = Vec::new();
+    for item in items {
+        let service = service_name(item);
+        for index in 0..item.quantity {
+            let name = if item.quantity > 1 { format!("{service}-{index}") } else { service.to_owned() };
+            shadowed.extend(filed.insert(name, (service.to_owned(), index)));
+        }
     }
+    shadowed
 }
 
 pub(super) fn service_name(item: &LeaseItem) -> &str {
@@ -100,16 +99,4 @@ pub(super) fn service_name(item: &LeaseItem) -> &str {
 
 pub(super) fn image(service: &Service) -> Option<ImageRef> {
     service.image.parse().ok()
-}
-
-fn exits(service: &Service) -> bool {
-    is_false(service.command.iter().chain(&service.args).next())
-}
-
-fn is_unhealthy(service: &Service) -> bool {
-    service.health_check.as_ref().is_some_and(|check| is_false(check.test.get(1)))
-}
-
-fn is_false(program: Option<&String>) -> bool {
-    program.is_some_and(|program| program.rsplit('/').next() == Some("false"))
 }

@@ -85,7 +85,9 @@ impl World<'_> {
     pub(super) fn spend(&mut self, fred: Fred, token: &Token) -> bool {
         let key = format!("spent{}", fred.path());
         let mut spent: BTreeMap<String, Nanos> = self.store.load(&key).unwrap_or_default();
-        spent.retain(|_, at| self.now - *at < MAX_AGE);
+        // Fred v0.13 forgets a token that was dated ahead while it is still valid.
+        let memory = if fred == Fred::First { MAX_AGE } else { MAX_AGE + MAX_LEAD + 1 };
+        spent.retain(|_, at| self.now - *at < memory);
         let fresh = spent.insert(token.signature.clone(), self.now).is_none();
         if fresh {
             self.store.save(&key, &spent);

@@ -31,7 +31,7 @@ impl Sandbox {
             let mut placement =
                 Placement { simulated: 0, out_of_reach: elsewhere.map(|(_, run)| run.engine).collect() };
             if world.options.engine.is_some() {
-                let is_simulated = |uuid: &str| world.run(uuid).is_none() && world.workload(uuid).stored.is_some();
+                let is_simulated = |uuid: &str| world.run(uuid).is_none() && !world.workload(uuid).is_torn_down();
                 let state = world.state();
                 placement.simulated =
                     state.leases(Of::All, LeaseState::Active).filter(|lease| is_simulated(&lease.uuid)).count();

@@ -1,6 +1,5 @@
 //! The routes that only read.
 
-use base64::prelude::*;
 use purser_protocol::{
     Request, Response,
     proto::billing::{Lease, LeaseState},
@@ -10,8 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Fred,
     containers::service_name,
-    lifecycle::SWEEP,
-    routes::{Reply, is_uuid, not_provisioned, out_of_reach, refusal},
+    routes::{Reply, is_uuid, out_of_reach, refusal},
     workload::{Status, Workload},
 };
 use crate::{
@@ -22,10 +20,22 @@ use crate::{
     world::World,
 };
 
+const BACKEND: &str = "docker-1";
+const RESTORE_HINT: &str = "to restore before retained_until: create a fresh PENDING lease of matching shape (the items \
+    above), then POST /v1/leases/{new_lease_uuid}/restore with from_lease_uuid set to this lease's UUID";
+
 impl World<'_> {
-    pub(super) fn health(&self, fred: Fred) -> Response {
+    pub(super) fn health(&self, fred: Fred, is_backend_down: bool) -> Response {
         let uuid = &self.genesis.providers[fred as usize];
-        let names = ["backend:docker", "chain", "payload_store", "placement_store", "token_tracker"];
+        let healthy = json!({"status": "healthy"});
+        let unhealthy = json!({"status": "unhealthy", "message": "backend health check failed"});
+        let mut checks = Map::new();
+        checks.insert(format!("backend:{BACKEND}"), if is_backend_down { unhealthy } else { healthy.clone() });
+        for name in ["chain", "payload_store", "placement_inventory", "placement_store", "token_tracker"] {
+            if fred == Fred::Second || name != "placement_inventory" {
+                checks.insert(name.to_owned(), healthy.clone());
+            }
+        }
         let state = self.state();
         let starting = state
             .leases(Of::Provider(uuid), LeaseState::Pending)
@@ -33,15 +43,15 @@ impl World<'_> {
         front::json(
             200,
             &json!({
-                "status": "healthy",
+                "status": if is_backend_down { "degraded" } else { "healthy" },
                 "provider_uuid": uuid,
-                "checks": Value::from_iter(names.map(|name| (name, json!({"status": "healthy"})))),
+                "checks": checks,
                 "stats": {"in_flight_provisions": starting.count()},
             }),
         )
     }
 
-    pub(super) fn workloads(&self, fred: Fred, request: &Request) -> Reply {
+    pub(super) fn workloads(&self, fred: Fred, request: &Request, is_backend_down: bool) -> Reply {
         let uuids: Vec<_> =
             request.url.query_pairs().filter(|(name, _)| name == "lease_uuid").map(|(_, uuid)| uuid).collect();
         if uuids.is_empty() {
@@ -50,13 +60,19 @@ impl World<'_> {
             return Err(refusal(400, "too many lease_uuid values (max 100)"));
         } else if !uuids.iter().all(|uuid| is_uuid(uuid)) {
             return Err(refusal(400, "invalid lease_uuid"));
+        } else if is_backend_down {
+            let warning = format!("backend {BACKEND:?} unavailable");
+            return Ok(front::json(200, &json!({"workloads": {}, "warnings": [warning]})));
         }
         let entry = |uuid: &str| {
             let lease = self.state().lease(uuid).filter(|lease| self.fred_of(lease) == fred)?;
-            let Workload { status, running, stored, .. } = self.workload(uuid);
-            let app = self.app(&lease, &running.or(stored)?);
+            let workload = self.workload(uuid);
+            if workload.is_torn_down() {
+                return None;
+            }
+            let app = self.app(&lease, &workload.adopted_manifest().or(workload.stored)?);
             let items = lease.items.iter().map(|item| {
-                let service = app.0.iter().find(|(service, _)| service.name == service_name(item));
+                let service = app.services.iter().find(|(service, _)| service.name == service_name(item));
                 object([
                     ("service_name", json!(service_name(item))),
                     ("sku", json!(item.sku_uuid)),
@@ -65,9 +81,9 @@ impl World<'_> {
                 ])
             });
             let entry = json!({
-                "status": status?,
+                "status": workload.status?,
                 "created_at": rfc3339(time::from_proto(&lease.created_at)),
-                "backend_name": "docker",
+                "backend_name": BACKEND,
                 "items": Value::from_iter(items),
             });
             Some((uuid.to_owned(), entry))
@@ -76,7 +92,7 @@ impl World<'_> {
         Ok(front::json(200, &json!({"workloads": workloads, "warnings": []})))
     }
 
-    pub(super) fn lease_status(&self, lease: &Lease) -> Response {
+    pub(super) fn lease_status(&self, lease: &Lease, is_backend_down: bool) -> Response {
         let workload = self.workload(&lease.uuid);
         let fields = [
             ("state", json!(state_name(lease.state()))),
@@ -84,31 +100,36 @@ impl World<'_> {
             ("meta_hash_hex", json!((!lease.meta_hash.is_empty()).then(|| hex::encode(&lease.meta_hash)))),
             ("payload_received", json!(workload.stored.is_some())),
             ("provisioning_started", json!(in_flight(lease, &workload))),
-            ("provision_status", json!(workload.status)),
-            ("fail_count", json!(Some(workload.fail_count).filter(|count| *count > 0))),
         ];
-        about(lease, fields.into_iter().chain(self.condition(lease, &workload)))
+        if is_backend_down {
+            return about(lease, fields);
+        }
+        let count = shown_fail_count(&workload);
+        let progress =
+            [("provision_status", json!(workload.status)), ("fail_count", json!((count > 0).then_some(count)))];
+        about(lease, fields.into_iter().chain(progress).chain(self.condition(lease, &workload)))
     }
 
     pub(super) fn provision_status(&self, lease: &Lease) -> Reply {
         let workload = self.workload(&lease.uuid);
         let status = workload.status.ok_or_else(|| refusal(404, "provision not found"))?;
-        let fields = [("status", json!(status)), ("fail_count", json!(workload.fail_count))];
+        let fields = [("status", json!(status)), ("fail_count", json!(shown_fail_count(&workload)))];
         Ok(about(lease, fields.into_iter().chain(self.condition(lease, &workload))))
     }
 
     /// The fields that `/status` and `/provision` share.
     fn condition(&self, lease: &Lease, workload: &Workload) -> Vec<(&'static str, Value)> {
         let mut fields = Vec::new();
-        if let Some(failure) = &workload.failure {
+        let is_retained = workload.status == Some(Status::Retained);
+        if !is_retained && let Some(failure) = &workload.failure {
             fields.extend([("reason", json!(failure.reason)), ("message", json!(failure.message))]);
         }
         if self.fred_of(lease) == Fred::Second && workload.status.is_some() && is_live(lease) {
             let verdict = if self.is_beyond_retrying(lease, workload) { "exhausted" } else { "retry" };
-            let length = self.streak(workload).map_or(0, |(_, length)| length);
+            let length = workload.streak.map_or(0, |(_, length)| length);
             fields.push(("terminal_budget", json!({"verdict": verdict, "consecutive_failures": length})));
         }
-        if let Some(until) = workload.retained_until {
+        if is_retained && let Some(until) = workload.retained_until {
             let items = lease.items.iter().map(|item| {
                 object([
                     ("sku", json!(item.sku_uuid)),
@@ -117,11 +138,10 @@ impl World<'_> {
                     ("custom_domain", json!(Some(&item.custom_domain).filter(|domain| !domain.is_empty()))),
                 ])
             });
-            let hint = "create a lease with the same services, then POST /v1/leases/{new}/restore with from_lease_uuid";
             fields.extend([
                 ("retained_until", json!(rfc3339(until))),
                 ("items", items.collect()),
-                ("restore_hint", json!(hint)),
+                ("restore_hint", json!(RESTORE_HINT)),
             ]);
         }
         fields
@@ -130,7 +150,7 @@ impl World<'_> {
     pub(super) fn logs(&mut self, lease: &Lease, request: &Request) -> Reply {
         let tail = tail(request)?;
         let workload = self.workload(&lease.uuid);
-        let logs = match (&workload.running, workload.failure) {
+        let logs = match (&workload.running, workload.failure.clone()) {
             (Some(_), _) if self.is_out_of_reach(&lease.uuid) => return Err(out_of_reach()),
             (Some(manifest), failure) => {
                 let failed = failure
@@ -139,14 +159,15 @@ impl World<'_> {
                     .flat_map(|failure| failure.logs);
                 // The output of real containers is added once this transaction is over.
                 let is_simulated = self.run(&lease.uuid).is_none();
-                let live = self.app(lease, manifest).logs(|_| false).into_iter().filter(|_| is_simulated);
+                let live = self.app(lease, manifest).simulated_logs(|_| false).into_iter().filter(|_| is_simulated);
                 live.chain(failed.map(|(name, text)| (format!("failed/{name}"), text))).collect()
             }
+            (None, _) if workload.is_ready() => self.last_simulated_words(lease, &workload),
             (None, Some(failure)) => {
-                let withheld = self.now < self.tick_after(failure.at, SWEEP) && self.faults.bite(Fault::WithheldLogs);
+                let withheld = self.now < self.sweep_after(failure.at) && self.faults.bite(Fault::WithheldLogs);
                 if withheld { Vec::new() } else { failure.logs }
             }
-            (None, None) if workload.status == Some(Status::Provisioning) => Vec::new(),
+            (None, None) if workload.status.is_some() && !workload.is_torn_down() => Vec::new(),
             (None, None) => return Err(refusal(404, "logs not found")),
         };
         let end = |text: &str| {
@@ -155,26 +176,11 @@ impl World<'_> {
         };
         Ok(about(lease, [("logs", logs.into_iter().map(|(name, text)| (name, end(&text))).collect())]))
     }
+}
 
-    pub(super) fn releases(&self, lease: &Lease) -> Reply {
-        let workload = self.workload(&lease.uuid);
-        if workload.status.is_none() || !is_live(lease) {
-            return Err(not_provisioned());
-        }
-        let releases = workload.releases.iter().zip(1u64..).map(|(release, version)| {
-            let (reason, message) = release.failure.clone().unzip();
-            object([
-                ("version", json!(version)),
-                ("image", json!("stack")),
-                ("status", json!(release.status)),
-                ("created_at", json!(rfc3339(release.created_at))),
-                ("reason", json!(reason)),
-                ("message", json!(message)),
-                ("manifest", json!(BASE64_STANDARD.encode(self.manifest_bytes(&release.manifest)))),
-            ])
-        });
-        Ok(about(lease, [("releases", releases.collect())]))
-    }
+/// A provider's record of retained data says nothing of how the lease fared.
+fn shown_fail_count(workload: &Workload) -> u32 {
+    if workload.status == Some(Status::Retained) { 0 } else { workload.fail_count }
 }
 
 /// How many lines of each log are asked for.

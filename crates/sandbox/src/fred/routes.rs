@@ -4,6 +4,7 @@ use purser_protocol::{
     Method, Request, Response,
     proto::billing::{Lease, LeaseState},
 };
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Fred, gate::Token};
@@ -49,7 +50,7 @@ impl Route {
         matches!(self, Self::Connection | Self::Restart | Self::Update | Self::Restore)
     }
 
-    /// Whether any other lease reads as absent. Under `pr240` a command for one is a conflict instead.
+    /// Whether any other lease reads as absent. On Fred v0.14 a command for one is a conflict instead.
     fn sees_only_active(self, fred: Fred) -> bool {
         self == Self::Connection || matches!(self, Self::Restart | Self::Update) && fred == Fred::First
     }
@@ -63,9 +64,12 @@ impl World<'_> {
 
     fn route(&mut self, fred: Fred, path: &str, request: &Request, clock: Nanos) -> Reply {
         self.throttle(fred, None)?;
+        let is_backend_down = self.faults.bite(Fault::BackendDown);
         match path {
-            "/health" | "/readyz" => return allow(Method::Get, request).map(|()| self.health(fred)),
-            "/workloads" => return allow(Method::Get, request).and_then(|()| self.workloads(fred, request)),
+            "/health" | "/readyz" => return allow(Method::Get, request).map(|()| self.health(fred, is_backend_down)),
+            "/workloads" => {
+                return allow(Method::Get, request).and_then(|()| self.workloads(fred, request, is_backend_down));
+            }
             _ => {}
         }
         let (uuid, name) = path.strip_prefix("/v1/leases/").and_then(|rest| rest.split_once('/')).unwrap_or_default();
@@ -89,15 +93,16 @@ impl World<'_> {
         }
         match route {
             Route::Data => self.upload(&lease, &token, request),
-            Route::Status => Ok(self.lease_status(&lease)),
+            Route::Status => Ok(self.lease_status(&lease, is_backend_down)),
             Route::Events => Err(refusal(501, "events not enabled")),
+            Route::Restore => self.restore(&lease, request, is_backend_down),
+            _ if is_backend_down => Err(backend_failure()),
             Route::Provision => self.provision_status(&lease),
             Route::Connection => self.connection(&lease),
             Route::Logs => self.logs(&lease, request),
             Route::Releases => self.releases(&lease),
             Route::Restart => self.restart(&lease, request),
             Route::Update => self.update(&lease, request),
-            Route::Restore => self.restore(&lease, request),
         }
     }
 
@@ -106,7 +111,7 @@ impl World<'_> {
         if self.faults.bite(Fault::UploadUnavailable) {
             return Err(refusal(503, "request timeout"));
         } else if self.is_billing_only(lease) {
-            return Err(refusal(400, "lease is billing-only and does not accept a payload"));
+            return Err(self.billing_only_refusal(lease));
         }
         let pending = lease.state() == LeaseState::Pending;
         let expires = pending && self.faults.bite(Fault::ExpiresMidUpload);
@@ -126,15 +131,33 @@ impl World<'_> {
             return Err(refusal(400, "payload is empty"));
         } else if lease.meta_hash != sha256(payload) {
             return Err(refusal(400, "payload hash does not match meta_hash"));
+        } else if self.fred_of(lease) == Fred::Second && workload.status.is_some() && workload.uploaded.is_none() {
+            return Err(self.reasoned_refusal(lease, 409, "a restore is in progress", "restore_in_progress"));
         } else if workload.stored.is_some() {
             return Err(refusal(409, "payload already received"));
         }
         workload.stored = Some(self.keep_manifest(payload));
         workload.uploaded.clone_from(&workload.stored);
-        self.place(lease);
-        self.provision(lease, &mut workload);
+        workload.is_promised_retention |= self.options.retention;
+        // Fred v0.13 stores an upload that meets a restore, and starts it only after the next crash.
+        if workload.status.is_none() {
+            self.place(lease);
+            self.provision(lease, &mut workload);
+        }
         self.save_workload(&lease.uuid, &workload);
         Ok(Response::new(202, ""))
+    }
+
+    pub(super) fn billing_only_refusal(&self, lease: &Lease) -> Response {
+        self.reasoned_refusal(lease, 400, "lease is billing-only and does not accept a payload", "billing_only")
+    }
+
+    /// Only Fred v0.14 adds the `reason`.
+    pub(super) fn reasoned_refusal(&self, lease: &Lease, status: u16, error: &str, reason: &str) -> Response {
+        match self.fred_of(lease) {
+            Fred::First => refusal(status, error),
+            Fred::Second => front::json(status, &json!({"error": error, "code": status, "reason": reason})),
+        }
     }
 }
 
@@ -144,8 +167,17 @@ fn allow(method: Method, request: &Request) -> Result<(), Response> {
 }
 
 /// The body, unless it is over the limit.
-pub(super) fn body(request: &Request) -> Option<&[u8]> {
+fn body(request: &Request) -> Option<&[u8]> {
     Some(request.body.as_slice()).filter(|body| body.len() <= MAX_BODY_BYTES)
+}
+
+pub(super) fn json_body<T: DeserializeOwned>(request: &Request) -> Result<T, Response> {
+    let object = body(request).filter(|body| body.trim_ascii_start().starts_with(b"{"));
+    object.and_then(|body| serde_json::from_slice(body).ok()).ok_or_else(bad_body)
+}
+
+pub(super) fn bad_body() -> Response {
+    refusal(400, "invalid request body")
 }
 
 pub(super) fn is_uuid(text: &str) -> bool {
@@ -155,6 +187,11 @@ pub(super) fn is_uuid(text: &str) -> bool {
 
 pub(super) fn refusal(status: u16, error: &str) -> Response {
     front::json(status, &json!({"error": error, "code": status}))
+}
+
+/// All that a tenant is told when a provider's API gets no usable answer from its backend.
+pub(super) fn backend_failure() -> Response {
+    refusal(500, "internal server error")
 }
 
 pub(super) fn not_provisioned() -> Response {

@@ -6,7 +6,10 @@
 use purser_protocol::proto::billing::Lease;
 use serde::{Deserialize, Serialize};
 
-use super::workload::{Failure, ManifestId, Workload};
+use super::{
+    Fred,
+    workload::{Failure, ManifestId, Workload},
+};
 use crate::{
     store::{Span, Store},
     world::World,
@@ -31,6 +34,9 @@ pub(super) struct Run {
     pub(super) held: Holding,
     /// The lease that it is being restored from, which gets its volumes back if that fails.
     pub(super) source: Option<(String, Workload)>,
+    /// Whether its network is its alone, as on Fred v0.14. Otherwise it shares its tenant's.
+    #[serde(default)]
+    pub(super) has_own_network: bool,
 }
 
 /// An order to replace a lease's containers.
@@ -60,8 +66,17 @@ pub(super) enum Holding {
 }
 
 impl Run {
-    fn new(engine: String, data: String) -> Self {
-        Self { engine, data, launches: 0, launch: None, containers: Vec::new(), held: Holding::Nothing, source: None }
+    fn new(fred: Fred, engine: String, data: String) -> Self {
+        Self {
+            engine,
+            data,
+            launches: 0,
+            launch: None,
+            containers: Vec::new(),
+            held: Holding::Nothing,
+            source: None,
+            has_own_network: fred == Fred::Second,
+        }
     }
 
     pub(super) fn order(&mut self, launch: Launch) {
@@ -100,7 +115,7 @@ impl World<'_> {
     /// Makes a new lease real, if this handle has an engine.
     pub(super) fn place(&mut self, lease: &Lease) {
         if let Some(engine) = self.options.engine.clone() {
-            self.save_run(&lease.uuid, &Run::new(engine, lease.uuid.clone()));
+            self.save_run(&lease.uuid, &Run::new(self.fred_of(lease), engine, lease.uuid.clone()));
         }
     }
 
@@ -108,19 +123,23 @@ impl World<'_> {
     pub(super) fn hand_over(&mut self, from: &str, to: &Lease) {
         let Some(old) = self.run(from) else { return };
         let source = Some((from.to_owned(), self.workload(from)));
-        self.save_run(&to.uuid, &Run { held: Holding::Volumes, source, ..Run::new(old.engine, old.data) });
+        self.save_run(
+            &to.uuid,
+            &Run { held: Holding::Volumes, source, ..Run::new(self.fred_of(to), old.engine, old.data) },
+        );
         self.forget_run(from);
     }
 
     /// Calls off the launch of a lease that has ended. If it never ran, the volumes that it was given go back.
-    pub(super) fn end_run(&mut self, lease: &str, workload: &Workload) {
-        let Some(mut run) = self.run(lease) else { return };
+    pub(super) fn end_run(&mut self, lease: &Lease, workload: &Workload) {
+        let Some(mut run) = self.run(&lease.uuid) else { return };
         if let Some((from, retained)) = run.source.take().filter(|_| workload.releases.is_empty()) {
-            let data = std::mem::replace(&mut run.data, lease.to_owned());
-            self.save_run(&from, &Run { held: Holding::Volumes, ..Run::new(run.engine.clone(), data) });
+            let data = std::mem::replace(&mut run.data, lease.uuid.clone());
+            let returned = Run::new(self.fred_of(lease), run.engine.clone(), data);
+            self.save_run(&from, &Run { held: Holding::Volumes, ..returned });
             self.save_workload(&from, &retained);
         }
         run.launch = None;
-        self.save_run(lease, &run);
+        self.save_run(&lease.uuid, &run);
     }
 }

@@ -10,7 +10,6 @@ use super::{
 use crate::{
     Fault,
     chain::{query::SIMULATE, tx_hash},
-    time::rfc3339,
     world::World,
 };
 
@@ -77,11 +76,11 @@ impl World<'_> {
                 "latest_block_hash": hash("block", horizon.latest),
                 "latest_app_hash": hash("app", horizon.latest),
                 "latest_block_height": horizon.latest.to_string(),
-                "latest_block_time": rfc3339(self.block_time(horizon.latest)),
+                "latest_block_time": self.shown_time(horizon.latest),
                 "earliest_block_hash": hash("block", horizon.earliest),
                 "earliest_app_hash": hash("app", horizon.earliest),
                 "earliest_block_height": horizon.earliest.to_string(),
-                "earliest_block_time": rfc3339(self.block_time(horizon.earliest)),
+                "earliest_block_time": self.shown_time(horizon.earliest),
                 "catching_up": false,
             },
             "validator_info": {

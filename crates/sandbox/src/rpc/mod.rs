@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use self::params::Params;
-use crate::{Fault, chain::query::Horizon, front, world::World};
+use crate::{Fault, chain::query::Horizon, front, time::rfc3339, world::World};
 
 const MAX_BATCH: usize = 10;
 const MAX_BODY_BYTES: usize = 2 << 20;
@@ -97,7 +97,10 @@ impl Calls {
 impl World<'_> {
     pub(crate) fn node(&mut self, calls: Calls) -> Response {
         let lag = if self.faults.bite(Fault::LaggingNode) { LAG } else { 0 };
-        let latest = self.head.height.saturating_sub(lag).max(1);
+        let stall = self.faults.strike(Fault::StalledNode, None);
+        self.faults.hold_stall(stall, self.head.height);
+        let height = self.faults.stall.map_or(self.head.height, |stall| stall.height);
+        let latest = height.saturating_sub(lag).max(1);
         let earliest = if self.faults.bite(Fault::PrunedBlocks) { latest.max(2) - 1 } else { 1 };
         let node = Node { horizon: Horizon { earliest, latest }, indexed: !self.faults.bite(Fault::IndexOff) };
         let calls = match calls {
@@ -120,6 +123,11 @@ impl World<'_> {
             [reply] => front::json(200, reply),
             _ => front::json(200, &replies.into()),
         }
+    }
+
+    /// A block's time, as this node shows it.
+    fn shown_time(&self, height: u64) -> String {
+        rfc3339(self.block_time(height) - self.faults.stall.map_or(0, |stall| stall.backdating))
     }
 
     fn call(&mut self, Call { id, method, params }: Call, node: Node) -> Value {

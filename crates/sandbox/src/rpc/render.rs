@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::{
     chain::{blocks::Included, exec::Event, sha256, tx_hash},
-    time::rfc3339,
     world::World,
 };
 
@@ -76,7 +75,7 @@ impl World<'_> {
             "version": {"block": "11"},
             "chain_id": self.genesis.chain_id,
             "height": height.to_string(),
-            "time": rfc3339(self.block_time(height)),
+            "time": self.shown_time(height),
             "last_block_id": self.block_id(height - 1),
             "last_commit_hash": hash("commit", height - 1),
             "data_hash": hash("data", height),

@@ -13,7 +13,9 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension};
 use super::{Entry, Span, Store};
 use crate::SandboxError;
 
-const VERSION: u32 = 1;
+/// Version 2 adds kinds of record, and fields with defaults. So version 1 is read as it is, and only relabelled, to
+/// keep out a release that would take the additions for damage.
+const VERSION: u32 = 2;
 const FILE: &str = "state.sqlite";
 
 pub(crate) struct Sqlite {
@@ -49,6 +51,8 @@ impl Sqlite {
                  COMMIT"
             );
             connection.execute_batch(&schema).map_err(failed)?;
+        } else if found < VERSION {
+            connection.pragma_update(None, "user_version", VERSION).map_err(failed)?;
         }
         Ok(Self { connection, path, failure: OnceCell::new() })
     }

@@ -84,7 +84,7 @@ async fn an_unfunded_lease_stays_active_until_the_providers_hourly_withdrawal() 
     assert_eq!(tenant.credit(), 1401);
     tenant.wait(2).await;
     let record = tenant.lease(lease);
-    assert_eq!((record.state, &*record.reason, record.running), (LeaseState::Closed, "credit exhausted", None));
+    assert_eq!((record.state, &*record.reason), (LeaseState::Closed, "credit exhausted"));
     assert_eq!(tenant.credit(), 0);
 }
 

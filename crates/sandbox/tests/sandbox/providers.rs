@@ -4,18 +4,10 @@ use purser_protocol::{
     Http, Request,
     chain::{LeaseState, Message},
 };
-use purser_sandbox::{Fred, NewSku, Options};
+use purser_sandbox::{Fred, NewImage, NewSku, Options};
 use serde_json::{Value, json};
 
 use crate::tenant::*;
-
-const KEY: Option<&str> = Some("5f0c1d2e-3a4b-4c5d-8e6f-708192a3b4c5");
-const OTHER_KEY: Option<&str> = Some("5f0c1d2e-3a4b-4c5d-8e6f-708192a3b4c6");
-const NEWER: &str = r#"{"image":"nginx:1.28"}"#;
-
-fn condition((_, provision): (u16, Value)) -> Value {
-    json!([provision["status"], provision["fail_count"], provision["reason"]])
-}
 
 #[tokio::test(start_paused = true)]
 async fn an_upload_makes_the_app_ready_at_its_name_at_once() {
@@ -146,14 +138,17 @@ async fn a_mistyped_image_that_stays_stored_ends_the_lease_on_the_first_provider
 #[tokio::test(start_paused = true)]
 async fn crashes_close_a_lease_at_the_third_ever_or_after_half_an_hour_of_them() {
     let tenant = Tenant::new();
-    for (sku, pause, crashes) in [(tenant.nano(), DAY, 3), (tenant.vault(), 5 * MINUTE, 7)] {
+    for (sku, pause, crashes, reason) in [
+        (tenant.nano(), DAY, 3, "provision failed 3 times"),
+        (tenant.vault(), 5 * MINUTE, 7, "workload failed repeatedly"),
+    ] {
         let lease = tenant.deploy(sku, WEB).await;
         for _ in 0..crashes {
             assert!(tenant.lease(lease).ready);
             tenant.sandbox.crash(lease).unwrap();
             tenant.wait(pause).await;
         }
-        assert_eq!(tenant.lease(lease).reason, format!("provision failed {crashes} times"));
+        assert_eq!(tenant.lease(lease).reason, reason);
     }
 }
 
@@ -175,9 +170,10 @@ async fn the_second_provider_runs_a_command_once_for_each_key() {
 #[tokio::test(start_paused = true)]
 async fn retained_data_is_restored_once_into_a_lease_of_the_same_shape() {
     let tenant = Tenant::new();
+    tenant.sandbox.publish_image("nginx:1.28", NewImage::default().volume("/data")).unwrap();
     let old = tenant.deploy(tenant.vault(), WEB).await;
     tenant.update(old, NEWER, KEY).await;
-    tenant.close(old).await;
+    tenant.close_and_wait(old).await;
     assert_eq!(tenant.get(old, "provision").await.1["status"], "retained");
     let diskless = tenant.sandbox.add_sku(NewSku::hourly(Fred::Second, "tiny", pwr(3600))).unwrap();
     let restore = async |who: &Tenant, sku, quantity| {
@@ -222,6 +218,8 @@ async fn a_billing_only_lease_is_billed_at_once_and_takes_no_manifest() {
     let lease = tenant.create(vec![item(sku, "", 1)], WEB).await;
     assert_eq!(tenant.lease(lease).state, LeaseState::Active);
     assert_eq!(refusal(tenant.upload(lease, WEB).await), "400 lease is billing-only and does not accept a payload");
+    let (status, refused) = tenant.post(lease, "restore", json!({"from_lease_uuid": lease}), None).await;
+    assert_eq!((status, &refused["reason"]), (400, &json!("billing_only")));
 }
 
 #[tokio::test(start_paused = true)]

@@ -19,6 +19,11 @@ use serde_json::{Value, json};
 pub(crate) const WEB: &str = r#"{"image":"nginx:1.27","ports":{"80/tcp":{}}}"#;
 pub(crate) const EXITS: &str = r#"{"image":"nginx:1.27","command":["false"]}"#;
 pub(crate) const ABSENT: &str = r#"{"image":"nginx:absent"}"#;
+pub(crate) const NEWER: &str = r#"{"image":"nginx:1.28"}"#;
+/// A simulated service that has a volume.
+pub(crate) const DATABASE: &str = r#"{"image":"postgres:17","labels":{"purser.volumes":"/data"}}"#;
+pub(crate) const KEY: Option<&str> = Some("5f0c1d2e-3a4b-4c5d-8e6f-708192a3b4c5");
+pub(crate) const OTHER_KEY: Option<&str> = Some("5f0c1d2e-3a4b-4c5d-8e6f-708192a3b4c6");
 pub(crate) const FEE: u64 = 400_000;
 pub(crate) const MINUTE: u64 = 60;
 pub(crate) const HOUR: u64 = 3600;
@@ -56,15 +61,20 @@ pub(crate) fn refusal((status, body): (u16, Value)) -> String {
     format!("{status} {}", body["error"].as_str().unwrap_or_default())
 }
 
+/// A provision's status, count of failures and reason.
+pub(crate) fn condition((_, provision): (u16, Value)) -> Value {
+    json!([provision["status"], provision["fail_count"], provision["reason"]])
+}
+
 impl Tenant {
     pub(crate) fn new() -> Self {
         Self::with(Options::default())
     }
 
     pub(crate) fn with(options: Options) -> Self {
-        static KEY: LazyLock<KeySigner> = LazyLock::new(|| signer(&Mnemonic::from_entropy(&[0; 32])));
+        static SIGNER: LazyLock<KeySigner> = LazyLock::new(|| signer(&Mnemonic::from_entropy(&[0; 32])));
         let clock = Arc::new(VirtualClock::new(1));
-        Self::of(Sandbox::in_memory(clock.clone(), options), clock, KEY.clone())
+        Self::of(Sandbox::in_memory(clock.clone(), options), clock, SIGNER.clone())
     }
 
     pub(crate) fn of(sandbox: Sandbox, clock: Arc<VirtualClock>, key: KeySigner) -> Self {
@@ -88,6 +98,10 @@ impl Tenant {
 
     pub(crate) fn nano(&self) -> SkuUuid {
         self.sandbox.sku(Fred::First, "docker-nano").unwrap()
+    }
+
+    pub(crate) fn small(&self) -> SkuUuid {
+        self.sandbox.sku(Fred::First, "docker-small").unwrap()
     }
 
     pub(crate) fn vault(&self) -> SkuUuid {
@@ -195,6 +209,31 @@ impl Tenant {
 
     pub(crate) async fn update(&self, lease: LeaseUuid, manifest: &str, key: Option<&str>) -> (u16, Value) {
         self.post(lease, "update", json!({"payload": BASE64_STANDARD.encode(manifest)}), key).await
+    }
+
+    pub(crate) async fn restart(&self, lease: LeaseUuid, key: Option<&str>) -> (u16, Value) {
+        self.post(lease, "restart", json!({}), key).await
+    }
+
+    /// Creates a lease of one unnamed item, and asks to restore `from` into it.
+    pub(crate) async fn restore(&self, sku: SkuUuid, from: LeaseUuid) -> (LeaseUuid, (u16, Value)) {
+        let lease = self.create(vec![item(sku, "", 1)], WEB).await;
+        (lease, self.post(lease, "restore", json!({"from_lease_uuid": from}), None).await)
+    }
+
+    /// Closes a lease, and waits until its containers have stopped.
+    pub(crate) async fn close_and_wait(&self, lease: LeaseUuid) {
+        self.close(lease).await;
+        self.wait(3).await;
+    }
+
+    pub(crate) async fn condition(&self, lease: LeaseUuid) -> Value {
+        condition(self.get(lease, "provision").await)
+    }
+
+    pub(crate) async fn health(&self, provider: Fred) -> Value {
+        let url = format!("{}/health", self.sandbox.provider_url(provider));
+        self.ask(Request::get(url.parse().unwrap())).await.1
     }
 
     pub(crate) async fn raw(&self, body: impl Into<Vec<u8>>) -> Result<Response, TransportError> {

@@ -86,6 +86,9 @@ fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
 fn an_app_is_updated_restarted_rolled_back_and_restored_each_after_a_yes() {
     let user = User::new();
     let mut client = Client::start(&user, OLDER);
+    for image in ["nginx:1.27", "nginx:1.28"] {
+        user.sandbox().publish_image(image, purser_sandbox::NewImage::default().volume("/data")).unwrap();
+    }
     let version = |image| json!({"spec": {"image": image, "port": 80}, "size": "vault-small", "name": "blog"});
     let runs = |index: usize, image| {
         String::from_utf8_lossy(user.ledger().leases[index].running.as_ref().unwrap()).contains(image)

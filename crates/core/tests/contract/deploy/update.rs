@@ -280,7 +280,8 @@ async fn a_restart_starts_a_crashed_app_and_refuses_a_closed_one() {
 #[tokio::test(start_paused = true)]
 async fn a_good_manifest_that_cannot_be_put_back_does_not_stand_in_the_way_of_another() {
     let (world, host) = (World::new(), Host::new());
-    world.up("blog", flat(json!({"env": {"LARGE": "x".repeat(800_000)}})), &Host::new()).await.unwrap();
+    let env = serde_json::Value::from_iter((0..8).map(|number| (format!("LARGE_{number}"), "x".repeat(100_000))));
+    world.up("blog", flat(json!({"env": env})), &Host::new()).await.unwrap();
     let error = world.up("blog", nano("absent"), &host).await.unwrap_err();
     assert_says(&host.seen().plans[0].text, &["cannot be put back"]);
     assert_says(error.next_step().unwrap(), &["deploy a manifest that works now"]);

@@ -9,7 +9,7 @@ use super::{
     Engine, Trouble,
     duties::Duty,
     found,
-    site::{GROUP, Labels, Listed, Site},
+    site::{GROUP, Labels, PROVIDER_GRACE_SECONDS, Site},
 };
 use crate::{Sandbox, SandboxError, fred::run::Holding};
 
@@ -53,12 +53,12 @@ impl Site {
         let kept = wanted_groups(&known, &spared);
         let surplus: Vec<_> = containers.iter().filter(|container| !kept.contains(container.label(GROUP))).collect();
         let mut count = surplus.len();
-        let keeps_data = |container: &Listed| {
-            known.iter().any(|duty| duty.groups.lease == container.label(GROUP) && duty.wanted == Holding::Volumes)
-        };
-        try_join_all(surplus.into_iter().map(async |container| match keeps_data(container) {
-            true => self.retire(container).await,
-            false => self.remove(&container.id).await,
+        try_join_all(surplus.into_iter().map(async |container| {
+            let duty = known.iter().find(|duty| duty.groups.lease == container.label(GROUP));
+            match duty.filter(|duty| duty.wanted == Holding::Volumes) {
+                Some(duty) => self.retire(container, duty.has_ended.then_some(PROVIDER_GRACE_SECONDS.into())).await,
+                None => self.remove(&container.id).await,
+            }
         }))
         .await?;
         for name in self.outside(&volumes, &kept) {

@@ -9,7 +9,7 @@ use bollard::{
     },
     query_parameters::{CreateContainerOptions, UploadToContainerOptions},
 };
-use purser_protocol::manifest::{Port, Service, clean_path};
+use purser_protocol::manifest::{Port, clean_path};
 
 use super::{
     Trouble,
@@ -17,9 +17,12 @@ use super::{
     image::Setup,
     launch::Launcher,
     layout::{ROOT, folders},
-    site::{GRACE, Labels, short_hash},
+    site::{GRACE, Labels, PROVIDER_GRACE_SECONDS, short_hash},
 };
-use crate::fred::run::{Container, LOOPBACK};
+use crate::{
+    Fred,
+    fred::run::{Container, LOOPBACK},
+};
 
 const TMPFS: &str = "rw,noexec,nosuid,nodev,size=64m";
 const MAX_PROCESSES: i64 = 256;
@@ -79,7 +82,7 @@ impl Launcher<'_> {
             cmd: unless_empty(&service.args),
             env: Some(service.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             user: Some(format!("{}:{}", setup.owner.0, setup.owner.1)),
-            labels: Some(self.container_labels(service, &instance.key())),
+            labels: Some(self.container_labels(instance)),
             exposed_ports: Some(service.ports.iter().map(port_key).collect()),
             // The launch runs the manifest's check itself, since Podman would need systemd to.
             healthcheck: setup
@@ -95,9 +98,15 @@ impl Launcher<'_> {
     }
 
     /// Ours come last, so that a manifest cannot claim another owner.
-    fn container_labels(&self, service: &Service, key: &str) -> Labels {
-        let grace = service.stop_grace_period.unwrap_or(DEFAULT_GRACE).as_millis().div_ceil(1000);
-        let ours = self.labels(key).into_iter().chain([(GRACE.to_owned(), grace.to_string())]);
+    fn container_labels(&self, instance: Instance<'_>) -> Labels {
+        let service = &instance.unit.service;
+        let writes_to_volumes = instance.unit.has_disk && !instance.setup.volumes.is_empty();
+        let grace = if self.order.fred == Fred::Second && writes_to_volumes {
+            PROVIDER_GRACE_SECONDS.into()
+        } else {
+            service.stop_grace_period.unwrap_or(DEFAULT_GRACE).as_millis().div_ceil(1000)
+        };
+        let ours = self.labels(&instance.key()).into_iter().chain([(GRACE.to_owned(), grace.to_string())]);
         service.labels.clone().into_iter().chain(ours).collect()
     }
 

@@ -6,9 +6,10 @@ use super::site::Site;
 use crate::{
     Fred,
     fred::{
-        containers::{EXITED, PULL_FAILED, service_name},
-        run::{Container, Holding, Launch, Run, runs},
-        workload::{Failure, Workload},
+        containers::service_name,
+        run::{Container, Holding, Run, runs},
+        start::{Death, ImageSource},
+        workload::{Images, Workload},
     },
     world::World,
 };
@@ -22,6 +23,7 @@ pub(super) struct Duty {
     /// The containers that should be running undisturbed.
     pub(super) steady: Vec<Container>,
     pub(super) wanted: Holding,
+    pub(super) has_ended: bool,
     /// Whether the engine may hold more than is wanted, or the record has served its purpose.
     pub(super) has_surplus: bool,
 }
@@ -40,6 +42,7 @@ pub(super) struct Order {
     pub(super) fred: Fred,
     pub(super) groups: Groups,
     pub(super) units: Vec<Unit>,
+    pub(super) images: ImageSource,
     pub(super) previous: Vec<Container>,
     pub(super) replaces_running: bool,
 }
@@ -47,24 +50,16 @@ pub(super) struct Order {
 /// A service, and what was leased for it.
 pub(super) struct Unit {
     pub(super) service: Service,
-    pub(super) replicas: u64,
+    /// The indexes of its containers.
+    pub(super) replicas: Vec<u64>,
     pub(super) has_disk: bool,
     pub(super) memory_mib: i64,
 }
 
-/// Why a launch failed.
-pub(super) struct Death {
-    pub(super) cause: Cause,
-    pub(super) logs: Vec<(String, String)>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
-    Pull,
-    Creation,
-    Exit,
-    Unhealthy,
-    Timeout,
+/// What a launch that worked has made.
+pub(super) struct Launched {
+    pub(super) containers: Vec<Container>,
+    pub(super) images: Images,
 }
 
 impl World<'_> {
@@ -78,6 +73,7 @@ impl World<'_> {
                 launches: run.launches,
                 is_launching,
                 wanted,
+                has_ended: workload.is_torn_down(),
                 has_surplus: wanted < run.held || wanted == Holding::Nothing,
                 steady: if workload.is_ready() { run.containers } else { Vec::new() },
             })
@@ -94,10 +90,11 @@ impl World<'_> {
 
     fn groups(&self, site: &Site, lease: &Lease, run: &Run) -> Groups {
         let group = |identity: String| site.group(&format!("{}/{identity}", self.genesis.chain_id));
+        let sharers = if run.has_own_network { &lease.uuid } else { &lease.tenant };
         Groups {
             lease: group(format!("lease/{}", lease.uuid)),
             data: group(format!("data/{}", run.data)),
-            network: group(format!("network/{}/{}", lease.provider_uuid, lease.tenant)),
+            network: group(format!("network/{}/{sharers}", lease.provider_uuid)),
         }
     }
 
@@ -105,10 +102,12 @@ impl World<'_> {
         let (lease, run) = (self.state().lease(uuid)?, self.run(uuid)?);
         let workload = self.workload(uuid);
         let launch = run.launch.as_ref().filter(|_| is_launching(&run, &workload))?;
-        let units = self.app(&lease, &launch.manifest).0.into_iter().filter_map(|(service, replicas)| {
+        let app = self.app(&lease, &launch.manifest);
+        let units = app.services.iter().filter_map(|(service, count)| {
             let sku = &lease.items.iter().find(|item| service_name(item) == service.name)?.sku_uuid;
             let memory_mib = memory_mib(&self.state().sku(sku)?.name);
-            Some(Unit { service, replicas, has_disk: self.offer(sku).disk, memory_mib })
+            let replicas = app.replicas(service, *count).collect();
+            Some(Unit { service: service.clone(), replicas, has_disk: self.offer(sku).disk, memory_mib })
         });
         Some(Order {
             lease: uuid.to_owned(),
@@ -116,6 +115,7 @@ impl World<'_> {
             fred: self.fred_of(&lease),
             groups: self.groups(site, &lease, &run),
             units: units.collect(),
+            images: self.image_source(&lease, &workload, launch),
             replaces_running: workload.running.is_some() && launch.undoes.is_none(),
             previous: run.containers,
         })
@@ -127,27 +127,16 @@ impl World<'_> {
     }
 
     /// Says whether the launch was still awaited.
-    pub(super) fn launched(&mut self, order: &Order, outcome: Result<Vec<Container>, Death>) -> bool {
+    pub(super) fn launched(&mut self, order: &Order, outcome: Result<Launched, Death>) -> bool {
         let Some((lease, mut run)) = self.state().lease(&order.lease).zip(self.run(&order.lease)) else { return false };
         let Some(launch) = run.launch.take().filter(|_| self.awaits(order)) else { return false };
         let mut workload = self.workload(&order.lease);
-        let is_restoring = run.source.is_some() && workload.releases.is_empty();
-        let outcome = outcome.map(|containers| run.containers = containers).map_err(|Death { cause, logs }| {
-            let (reason, message) = cause.words(order.fred);
-            let reason = if is_restoring { "RestoreFailed" } else { reason };
-            Failure { reason: reason.into(), message: message.into(), at: self.now, logs }
+        let outcome = outcome.map(|Launched { containers, images }| {
+            run.containers = containers;
+            images
         });
-        match (launch.undoes, outcome, workload.running.clone()) {
-            (Some(failure), rollback, running) => {
-                workload.running = running.filter(|_| rollback.is_ok());
-                self.finish(&lease, &mut workload, Err(failure));
-            }
-            (None, Err(failure), Some(manifest)) if failure.reason != PULL_FAILED => {
-                run.order(Launch { manifest, undoes: Some(failure) });
-            }
-            (None, outcome, _) => self.finish(&lease, &mut workload, outcome),
-        }
         self.save_run(&order.lease, &run);
+        self.finish_launch(&lease, &mut workload, launch, outcome);
         self.save_workload(&order.lease, &workload);
         true
     }
@@ -155,10 +144,11 @@ impl World<'_> {
     /// One of the containers that were steady has stopped.
     pub(super) fn died(&mut self, duty: &Duty, logs: Vec<(String, String)>) {
         let mut workload = self.workload(&duty.lease);
-        if workload.is_ready() && self.run(&duty.lease).is_some_and(|run| run.launches == duty.launches) {
-            let failure = Failure::unexpected_exit(self.now, logs);
-            workload.running = None;
-            self.mark_failed(&mut workload, failure);
+        if workload.is_ready()
+            && self.run(&duty.lease).is_some_and(|run| run.launches == duty.launches)
+            && let Some(lease) = self.state().lease(&duty.lease)
+        {
+            self.notice_exit(&lease, &mut workload, logs);
             self.save_workload(&duty.lease, &workload);
         }
     }
@@ -181,7 +171,7 @@ fn is_launching(run: &Run, workload: &Workload) -> bool {
 fn wanted(run: &Run, workload: &Workload) -> Holding {
     if is_launching(run, workload) || workload.running.is_some() {
         Holding::Containers
-    } else if workload.stored.is_some() || workload.retained_until.is_some() {
+    } else if !workload.is_torn_down() || workload.retained_until.is_some() {
         Holding::Volumes
     } else {
         Holding::Nothing
@@ -195,19 +185,5 @@ fn memory_mib(sku: &str) -> i64 {
         Some("medium") => 1024,
         Some("large") => 2048,
         _ => 512,
-    }
-}
-
-impl Cause {
-    /// Reason and message. Fred v0.13 has one reason for every failure but a pull's.
-    fn words(self, fred: Fred) -> (&'static str, &'static str) {
-        let newer = |reason| if fred == Fred::First { EXITED } else { reason };
-        match self {
-            Self::Pull => (PULL_FAILED, "image pull failed"),
-            Self::Creation => (newer("ContainerStartFailed"), "container creation failed"),
-            Self::Exit => (EXITED, "container exited during startup"),
-            Self::Unhealthy => (newer("HealthCheckFailed"), "container reported unhealthy"),
-            Self::Timeout => (newer("HealthCheckFailed"), "callback timeout"),
-        }
     }
 }

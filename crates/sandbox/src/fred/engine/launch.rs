@@ -15,13 +15,16 @@ use tokio::{
 use super::{
     Trouble,
     container::{Instance, port_key},
-    duties::{Cause, Death, Duty, Order},
+    duties::{Duty, Launched, Order},
     health,
     logs::remark,
     site::{GROUP, INSTANCE, LAUNCH, Labels, Listed, Site},
     tend::RESPITE,
 };
-use crate::{Fred, Sandbox, fred::run::Container};
+use crate::{
+    Fred, Sandbox, StartFailure,
+    fred::{run::Container, start::Death, workload::Image},
+};
 
 /// How long a container without a health check must live.
 const SURVIVAL: Duration = Duration::from_secs(5);
@@ -38,7 +41,7 @@ pub(super) struct Launcher<'a> {
 /// Why a launch stops short.
 enum Halt {
     /// With a remark for one instance's log.
-    Failed(Cause, Option<(String, String)>),
+    Failed(StartFailure, Option<(String, String)>),
     Postponed(Trouble),
 }
 
@@ -116,20 +119,20 @@ impl Launcher<'_> {
                 }
                 return self.remove_containers(|_| true).await.map(|()| false);
             } else if begun.elapsed() > LIMIT {
-                break Err(Halt::Failed(Cause::Timeout, None));
+                break Err(Halt::Failed(StartFailure::Timeout, None));
             }
         };
         let outcome = match outcome {
-            Ok(containers) => Ok(containers),
+            Ok(launched) => Ok(launched),
             Err(Halt::Failed(cause, remark)) => Err(self.death(cause, remark).await?),
             Err(Halt::Postponed(trouble)) => return Err(trouble),
         };
         Ok(self.sandbox.with(|world| world.launched(self.order, outcome))?)
     }
 
-    async fn death(&self, cause: Cause, last: Option<(String, String)>) -> Result<Death, Trouble> {
+    async fn death(&self, cause: StartFailure, last: Option<(String, String)>) -> Result<Death, Trouble> {
         let mut logs = match cause {
-            Cause::Pull | Cause::Creation => Vec::new(),
+            StartFailure::Pull | StartFailure::Creation => Vec::new(),
             _ => self.site.last_words(&self.order.groups.lease).await?,
         };
         if let Some((key, words)) = last {
@@ -161,13 +164,13 @@ impl Launcher<'_> {
         values.iter().fold(text.to_owned(), |text, value| text.replace(value, purser_protocol::text::REDACTED))
     }
 
-    async fn launch(&self) -> Result<Vec<Container>, Halt> {
+    async fn launch(&self) -> Result<Launched, Halt> {
         let units = &self.order.units;
         let (mut images, mut setups) = (Vec::new(), Vec::new());
         for unit in units {
-            images.push(self.fetch(&unit.service).await.map_err(|trouble| halt(trouble, Cause::Pull, None))?);
+            images.push(self.fetch(&unit.service).await.map_err(|trouble| halt(trouble, StartFailure::Pull, None))?);
         }
-        let refused = |key: String| move |trouble| halt(trouble, Cause::Creation, Some(key));
+        let refused = |key: String| move |trouble| halt(trouble, StartFailure::Creation, Some(key));
         let first_of = |name: &str| format!("{name}/0");
         for (unit, image) in units.iter().zip(images) {
             setups.push(self.set_up(&unit.service, image).await.map_err(refused(first_of(&unit.service.name)))?);
@@ -178,7 +181,7 @@ impl Launcher<'_> {
 
         let replicas = units.iter().zip(&setups);
         let mut waiting: Vec<_> = replicas
-            .flat_map(|(unit, setup)| (0..unit.replicas).map(move |index| Instance { unit, setup, index }))
+            .flat_map(|(unit, setup)| unit.replicas.iter().map(move |&index| Instance { unit, setup, index }))
             .collect();
         let mut started = Vec::new();
         loop {
@@ -192,7 +195,10 @@ impl Launcher<'_> {
             if waiting.is_empty() && started.iter().all(|one| one.has_passed) {
                 let mut containers: Vec<_> = started.into_iter().map(|one| one.container).collect();
                 containers.sort_by(|a, b| (&a.service, a.index).cmp(&(&b.service, b.index)));
-                return Ok(containers);
+                let images = units.iter().zip(&setups).map(|(unit, setup)| {
+                    (unit.service.name.clone(), Image { id: setup.id.clone(), volumes: setup.volumes.clone() })
+                });
+                return Ok(Launched { containers, images: images.collect() });
             } else if !waiting.iter().any(|instance| may_start(instance, &waiting, &started)) {
                 self.rest();
                 sleep(POLL).await;
@@ -200,7 +206,7 @@ impl Launcher<'_> {
         }
     }
 
-    /// Removes what earlier launches made, except data, and sees to the tenant's network.
+    /// Removes what earlier launches made, except data, and sees to the lease's network.
     async fn make_room(&self) -> Result<(), Trouble> {
         let (site, groups, number) = (self.site, &self.order.groups, self.order.number.to_string());
         self.remove_containers(|container| container.label(LAUNCH) != number || container.label(INSTANCE).is_empty())
@@ -221,7 +227,7 @@ impl Launcher<'_> {
     async fn remove_containers(&self, is_meant: impl Fn(&Listed) -> bool) -> Result<(), Trouble> {
         let mut containers = self.site.containers().await?;
         containers.retain(|container| container.label(GROUP) == self.order.groups.lease && is_meant(container));
-        try_join_all(containers.iter().map(|container| self.site.retire(container))).await.map(drop)
+        try_join_all(containers.iter().map(|container| self.site.retire(container, None))).await.map(drop)
     }
 
     async fn start<'i>(&self, instance: Instance<'i>) -> Result<Started<'i>, Trouble> {
@@ -273,7 +279,7 @@ impl Launcher<'_> {
         let (id, age) = (&one.container.id, one.head_start + one.since.elapsed());
         let state = self.site.inspect(id).await?.and_then(|container| container.state);
         if state.is_none_or(|state| state.running != Some(true)) {
-            return Err(Halt::Failed(Cause::Exit, None));
+            return Err(Halt::Failed(StartFailure::Exit, None));
         }
         let check = one.instance.unit.service.health_check.as_ref().filter(|check| check.is_active());
         one.has_passed = match check {
@@ -282,7 +288,7 @@ impl Launcher<'_> {
             Some(check) => match self.site.engine.complaint(id, check).await? {
                 Some(complaint) if age >= health::deadline(check) => {
                     let remark = format!("the health check {}", complaint.trim_end_matches([':', ' ']));
-                    return Err(Halt::Failed(Cause::Unhealthy, Some((one.instance.key(), remark))));
+                    return Err(Halt::Failed(StartFailure::Unhealthy, Some((one.instance.key(), remark))));
                 }
                 complaint => complaint.is_none(),
             },
@@ -301,7 +307,7 @@ fn may_start(instance: &Instance<'_>, waiting: &[Instance<'_>], started: &[Start
 }
 
 /// The engine's refusal fails the launch, with its words in the log of the instance `key`. Its silence does not.
-fn halt(trouble: Trouble, cause: Cause, key: Option<String>) -> Halt {
+fn halt(trouble: Trouble, cause: StartFailure, key: Option<String>) -> Halt {
     match trouble {
         Trouble::Absent(why) | Trouble::Refused(why) => Halt::Failed(cause, key.map(|key| (key, why))),
         trouble @ Trouble::Unreachable(_) => Halt::Postponed(trouble),

@@ -17,6 +17,7 @@ impl LocalImages for Sandbox {
             return None;
         }
         let (mut local, config) = (LocalImage::default(), inspected.config.unwrap_or_default());
+        local.id = inspected.id.unwrap_or_default();
         local.platform = format!("{}/{}", inspected.os?, inspected.architecture?);
         local.volumes = config.volumes.unwrap_or_default();
         local.user = config.user.unwrap_or_default();

@@ -23,12 +23,14 @@ use crate::{SandboxError, chain::sha256};
 const OWNER: &str = "purser.sandbox";
 /// For people who look at the engine.
 const FOLDER: &str = "purser.sandbox.folder";
-/// What a thing belongs to, and is removed with: a lease, its data or a tenant's network.
+/// What a thing belongs to, and is removed with: a lease, its data or a network.
 pub(super) const GROUP: &str = "purser.sandbox.group";
 pub(super) const LAUNCH: &str = "purser.sandbox.launch";
 /// `service/index`. It is empty on a container that only gives access to files, and never runs.
 pub(super) const INSTANCE: &str = "purser.sandbox.instance";
 pub(super) const GRACE: &str = "purser.sandbox.grace";
+/// The time that a provider gives a container to stop, where it does not go by the manifest.
+pub(super) const PROVIDER_GRACE_SECONDS: u8 = 30;
 
 pub(super) type Labels = HashMap<String, String>;
 
@@ -107,10 +109,10 @@ impl Site {
         found(settled(|| self.engine.docker.inspect_container(container, None)).await)
     }
 
-    /// Gives a container its grace period, then removes it.
-    pub(super) async fn retire(&self, container: &Listed) -> Result<(), Trouble> {
+    /// Gives a container this many seconds to stop, or else its own grace period, then removes it.
+    pub(super) async fn retire(&self, container: &Listed, seconds: Option<i32>) -> Result<(), Trouble> {
         if container.is_running {
-            let options = StopContainerOptions { t: container.label(GRACE).parse().ok(), signal: None };
+            let options = StopContainerOptions { t: seconds.or(container.label(GRACE).parse().ok()), signal: None };
             // Whatever stands in the way of stopping it, the removal overcomes or reports.
             _ = self.engine.docker.stop_container(&container.id, Some(options)).await;
         }

@@ -20,7 +20,7 @@ use super::{
     Engine, Trouble,
     duties::Duty,
     launch, logs,
-    site::{GROUP, Site},
+    site::{GROUP, PROVIDER_GRACE_SECONDS, Site},
     within,
 };
 use crate::{Options, Sandbox, SandboxError};
@@ -117,7 +117,8 @@ impl Tender {
         if pace.next_try.is_some_and(|time| Instant::now() < time) {
             return;
         } else if outcome.is_ok() {
-            outcome = within(PATIENCE, self.check(sandbox, &duties, &mut pace)).await;
+            let limit = PATIENCE + Duration::from_secs(PROVIDER_GRACE_SECONDS.into());
+            outcome = within(limit, self.check(sandbox, &duties, &mut pace)).await;
         }
         if let (Err(trouble), None) = (&outcome, pace.next_try) {
             self.site.engine.say(format!("the containers could not be checked or removed, for now: {trouble}"));
