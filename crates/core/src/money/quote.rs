@@ -14,6 +14,12 @@ use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, limits::O
 
 /// Ample for one message, before the multiplier: the public networks charge about half of it.
 const AMPLE_GAS: u64 = 250_000;
+/// The least that a gas limit allows beyond the simulation, whatever the multiplier.
+///
+/// A transaction that runs out of gas loses its fee, and a block can need more than the simulation did. On the real
+/// chain it takes about 1,700 more when nothing has changed, and a transfer that the simulation did not make, such as
+/// the settlement of a lease's last seconds, takes about 30,000.
+const SPARE_GAS: u64 = 40_000;
 
 /// The signer's account as one look at the chain found it.
 pub(crate) struct Wallet {
@@ -117,7 +123,7 @@ impl Session<'_> {
             time: status.time,
             balances: balances?,
             prices,
-            ample_gas: self.network.gas_multiplier.mul_ceil(AMPLE_GAS).saturating_u64(),
+            ample_gas: self.gas_limit(AMPLE_GAS),
         })
     }
 
@@ -147,7 +153,7 @@ impl Session<'_> {
         }
         let (simulated, outlay) = join!(self.chain.simulate(&draft, &self.account), Box::pin(self.outlay(messages)));
         let gas = match simulated {
-            Ok(used) => self.network.gas_multiplier.mul_ceil(used).saturating_u64(),
+            Ok(used) => self.gas_limit(used),
             Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),
             Err(error) => return Err(simulation_failed(error)),
         };
@@ -163,6 +169,11 @@ impl Session<'_> {
         let outlay = outlay?;
         Box::pin(self.check_limits(&outlay, &draft.fee.coins, account.sequence)).await?;
         Ok(Some(Quote { draft, height: wallet.height, outlay }))
+    }
+
+    fn gas_limit(&self, simulated: u64) -> u64 {
+        let multiplied = self.network.gas_multiplier.mul_ceil(simulated).saturating_u64();
+        multiplied.max(simulated.saturating_add(SPARE_GAS))
     }
 
     /// Looks until `look` finds the sequence free; `Err(height)` says that at this height it was not.
@@ -192,7 +203,7 @@ impl Session<'_> {
             show(&shortfall.held)
         );
         let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
-        Error::new(kind, message).hint(format!("send tokens to {}", self.tenant()))
+        Error::new(kind, message).hint(format!("send tokens to {} on {}", self.tenant(), self.network.describe()))
     }
 }
 
