@@ -27,8 +27,7 @@ pub(super) struct Lookup {
 }
 
 impl Lookup {
-    async fn addresses(self, name: Name) -> Result<vec::IntoIter<SocketAddr>, TransportError> {
-        let host = name.as_str();
+    pub(super) async fn addresses(&self, host: &str) -> Result<vec::IntoIter<SocketAddr>, TransportError> {
         // The connector fills in the port.
         let found: io::Result<Vec<_>> = match &self.resolver {
             Some(resolver) => {
@@ -57,6 +56,7 @@ impl tower_service::Service<Name> for Lookup {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        Box::pin(self.clone().addresses(name))
+        let lookup = self.clone();
+        Box::pin(async move { lookup.addresses(name.as_str()).await })
     }
 }

@@ -1,6 +1,7 @@
 //! HTTP that a stranger's URL cannot turn against the user's own network.
 
 mod fault;
+mod judged_tunnel;
 mod lookup;
 mod settings;
 
@@ -31,6 +32,7 @@ use purser_protocol::{Http, Method, Request, Response, TransportError, Transport
 use rustls::ClientConfig;
 use url::{Position, Url};
 
+use judged_tunnel::JudgedTunnel;
 use lookup::Lookup;
 pub use lookup::Resolver;
 pub use settings::{GuardedHttpBuilder, HttpSettingError, Proxy};
@@ -41,7 +43,7 @@ type Pool<C> = OnceLock<Client<HttpsConnector<C>, Full<Bytes>>>;
 /// An [`Http`] for native programs.
 ///
 /// A [`Trust::Untrusted`] request must use HTTPS, and connects only if every address that its host resolves
-/// to at that moment is public. It never uses a proxy, which would resolve the name again on its own.
+/// to at that moment is public. A proxy is given one of those addresses, never the name.
 /// No request follows a redirect. Nothing is set up before the first request, and clones share connections.
 #[derive(Clone)]
 pub struct GuardedHttp(Arc<Inner>);
@@ -52,7 +54,8 @@ struct Inner {
     // Apart, so that a stranger's request never rides on a connection that the guard has not seen.
     untrusted: Pool<HttpConnector<Lookup>>,
     configured: Pool<HttpConnector<Lookup>>,
-    proxied: Pool<Tunnel<HttpConnector<Lookup>>>,
+    untrusted_by_proxy: Pool<JudgedTunnel>,
+    by_proxy: Pool<Tunnel<HttpConnector<Lookup>>>,
 }
 
 impl GuardedHttp {
@@ -62,8 +65,8 @@ impl GuardedHttp {
     }
 
     fn new(settings: GuardedHttpBuilder) -> Self {
-        let (tls, untrusted, configured, proxied) = Default::default();
-        Self(Arc::new(Inner { settings, tls, untrusted, configured, proxied }))
+        let (tls, untrusted, configured, untrusted_by_proxy, by_proxy) = Default::default();
+        Self(Arc::new(Inner { settings, tls, untrusted, configured, untrusted_by_proxy, by_proxy }))
     }
 }
 
@@ -84,6 +87,7 @@ impl Http for GuardedHttp {
     async fn send(&self, request: Request) -> Result<Response, TransportError> {
         // The rest of a URL may hold a key.
         let host = request.url[Position::BeforeHost..Position::AfterPort].to_owned();
+        let host = if self.0.proxy_for(&request.url).is_some() { format!("{host}, through the proxy") } else { host };
         let timeout = request.timeout;
         let outcome = tokio::time::timeout(timeout, self.0.exchange(request)).await.unwrap_or_else(|_| {
             Err(TransportError::new(TransportFault::TimedOut, format!("no complete reply within {timeout:?}")))
@@ -108,15 +112,27 @@ impl Inner {
     }
 
     fn start(&self, request: Request) -> Result<ResponseFuture, TransportError> {
-        if request.trust != Trust::Configured {
-            let guard = self.admit(&request.url)?;
-            return Ok(self.pool(&self.untrusted, || self.dialler(guard))?.request(outgoing(request)?));
-        }
+        let guard = if request.trust == Trust::Configured { None } else { self.admit(&request.url)? };
+        let proxy = self.proxy_for(&request.url);
         let request = outgoing(request)?;
-        Ok(match self.settings.proxy.as_ref().filter(|proxy| proxy.carries(request.uri())) {
-            Some(proxy) => self.pool(&self.proxied, || proxy.tunnel(self.dialler(None)))?.request(request),
-            None => self.pool(&self.configured, || self.dialler(None))?.request(request),
+        Ok(match (guard, proxy) {
+            (None, None) => self.pool(&self.configured, || self.dialler(None))?.request(request),
+            (None, Some(proxy)) => self.pool(&self.by_proxy, || proxy.tunnel(self.dialler(None)))?.request(request),
+            (Some(_), None) => self.pool(&self.untrusted, || self.dialler(guard))?.request(request),
+            (Some(guard), Some(proxy)) => {
+                let connector = || JudgedTunnel {
+                    tunnel: proxy.tunnel(self.dialler(None)),
+                    lookup: self.lookup(None),
+                    // What was allowed is this machine, and to a proxy elsewhere a loopback address is its own.
+                    guard: guard.allow_loopback(self.settings.allow_loopback && proxy.is_on_this_machine()),
+                };
+                self.pool(&self.untrusted_by_proxy, connector)?.request(request)
+            }
         })
+    }
+
+    fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
+        self.settings.proxy.as_ref().filter(|proxy| proxy.carries(url))
     }
 
     /// Judges a stranger's URL, and answers the guard that its addresses must pass.
@@ -128,8 +144,12 @@ impl Inner {
         Ok((!self.settings.unguarded).then_some(guard))
     }
 
+    fn lookup(&self, guard: Option<Guard>) -> Lookup {
+        Lookup { resolver: self.settings.resolver.clone(), guard }
+    }
+
     fn dialler(&self, guard: Option<Guard>) -> HttpConnector<Lookup> {
-        let mut dialler = HttpConnector::new_with_resolver(Lookup { resolver: self.settings.resolver.clone(), guard });
+        let mut dialler = HttpConnector::new_with_resolver(self.lookup(guard));
         dialler.enforce_http(false);
         dialler.set_nodelay(true);
         dialler

@@ -1,6 +1,6 @@
 //! How a [`GuardedHttp`] is set up.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, net::IpAddr, sync::Arc};
 
 use hyper::Uri;
 use hyper_util::client::{
@@ -11,6 +11,7 @@ use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, TrustAnchor, pem::PemObject},
 };
+use url::{Position, Url};
 
 use super::{GuardedHttp, Resolver};
 
@@ -36,7 +37,7 @@ impl GuardedHttpBuilder {
         Self { unguarded, ..self }
     }
 
-    /// A proxy for HTTPS requests to URLs that the user configured. No other request uses it.
+    /// A proxy for every HTTPS request. The guard still judges where an untrusted URL leads.
     pub fn proxy(self, proxy: impl Into<Option<Proxy>>) -> Self {
         Self { proxy: proxy.into(), ..self }
     }
@@ -98,8 +99,17 @@ impl Proxy {
         Ok(Self { server, matcher: Arc::new(matcher(except)) })
     }
 
-    pub(super) fn carries(&self, uri: &Uri) -> bool {
-        self.matcher.intercept(uri).is_some()
+    /// A proxy on another machine cannot reach this one's loopback addresses, so it is not asked to.
+    pub(super) fn carries(&self, url: &Url) -> bool {
+        if is_loopback(url.host_str()) && !self.is_on_this_machine() {
+            return false;
+        }
+        let origin = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
+        origin.parse().is_ok_and(|origin| self.matcher.intercept(&origin).is_some())
+    }
+
+    pub(super) fn is_on_this_machine(&self) -> bool {
+        is_loopback(self.server.uri().host())
     }
 
     pub(super) fn tunnel<C>(&self, connector: C) -> Tunnel<C> {
@@ -109,6 +119,11 @@ impl Proxy {
             None => tunnel,
         }
     }
+}
+
+fn is_loopback(host: Option<&str>) -> bool {
+    let host = host.unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 impl fmt::Debug for Proxy {

@@ -116,25 +116,49 @@ async fn without_the_guard_plain_http_still_stays_on_this_machine() {
 }
 
 #[tokio::test]
-async fn only_configured_urls_use_the_proxy() {
+async fn every_https_request_uses_the_proxy_unless_its_host_is_excepted() {
     let proxy = Server::start(Speaks::Proxy, "HTTP/1.1 202 OK\r\ncontent-length: 0\r\n\r\n").await;
-    let server = Server::start(Speaks::Https, OK).await;
+    let (server, plain) = (Server::start(Speaks::Https, OK).await, Server::start(Speaks::Http, OK).await);
     let through = |except| {
         let setting = Proxy::new(&format!("me:hunter2@127.0.0.1:{}", proxy.port), except).unwrap();
-        client(&server).root_certificates(proxy.certificate.as_bytes()).unwrap().proxy(setting)
+        client(&server).root_certificates(proxy.certificate.as_bytes()).unwrap().proxy(setting).allow_loopback(true)
     };
     let origin = "https://fred.test";
-    assert_eq!(outcome(&through("").build(), untrusted(origin, &server)).await, Err(TransportFault::Blocked));
-    assert_eq!(outcome(&through("").allow_loopback(true).build(), untrusted(origin, &server)).await, Ok(200));
-    assert_eq!(outcome(&through("").unguarded(true).build(), untrusted(origin, &server)).await, Ok(200));
-    assert_eq!(outcome(&through("a.test, fred.test").build(), configured(origin, &server)).await, Ok(200));
+    for request in [configured(origin, &server), untrusted(origin, &server)] {
+        assert_eq!(outcome(&through("a.test, fred.test").build(), request.clone()).await, Ok(200));
+        assert_eq!(outcome(&through("*").build(), request).await, Ok(200));
+    }
+    assert_eq!(outcome(&through("").build(), configured("http://127.0.0.1", &plain)).await, Ok(200));
     assert_eq!(proxy.connections().len(), 0);
 
     assert_eq!(outcome(&through("").build(), configured(origin, &server)).await, Ok(202));
-    let received = &proxy.connections()[0];
-    assert!(received.starts_with("CONNECT fred.test:") && received.contains("Basic bWU6aHVudGVyMg=="), "{received}");
+    assert_eq!(outcome(&through("").build(), untrusted(origin, &server)).await, Ok(202));
+    let no_names = through("").resolver(answers("")).unguarded(true).build();
+    assert_eq!(outcome(&no_names, untrusted(origin, &server)).await, Ok(202));
+    assert_eq!(proxy.connections().len(), 3);
+    for (received, target) in proxy.connections().iter().zip(["fred.test", "127.0.0.1", "fred.test"]) {
+        assert!(received.starts_with(&format!("CONNECT {target}:{} ", server.port)), "{received}");
+        assert!(received.contains("Basic bWU6aHVudGVyMg==") && received.contains("host: fred.test:"), "{received}");
+    }
     assert!(!format!("{:?}", through("").build()).contains("hunter2"));
     assert!(Proxy::new("socks5://127.0.0.1", "").is_err() && Proxy::new("", "").is_err());
+}
+
+#[tokio::test]
+async fn a_proxy_is_asked_for_nothing_that_the_guard_has_not_passed() {
+    let proxy = Server::start(Speaks::Proxy, OK).await;
+    // A proxy that is known by a name other than `localhost` counts as another machine's.
+    for (proxy_host, allows_loopback, addresses, fault) in [
+        ("127.0.0.1", false, "127.0.0.1", TransportFault::Blocked),
+        ("127.0.0.1", true, "127.0.0.1 0.0.0.0", TransportFault::Blocked),
+        ("127.0.0.1", true, "", TransportFault::UnknownHost),
+        ("proxy.test", true, "127.0.0.1", TransportFault::Blocked),
+    ] {
+        let setting = Proxy::new(&format!("http://{proxy_host}:{}", proxy.port), "").unwrap();
+        let http = client(&proxy).proxy(setting).allow_loopback(allows_loopback).resolver(answers(addresses)).build();
+        assert_eq!(outcome(&http, untrusted("https://fred.test", &proxy)).await, Err(fault), "{addresses}");
+    }
+    assert_eq!(proxy.connections().len(), 0);
 }
 
 #[tokio::test]
