@@ -1,6 +1,6 @@
 //! A tool's parameters, which give both its schema and the check of a call. No message repeats a value.
 
-use std::str::FromStr;
+use std::{borrow::Cow, str::FromStr};
 
 use purser_core::{Error, ErrorKind};
 use purser_protocol::{manifest::shown_key, text::nearest};
@@ -74,18 +74,31 @@ impl Parameter {
         if fits { Ok(()) } else { Err(self.refuse(&format!("must be {expected}"))) }
     }
 
+    /// Some clients send an object, a list or a number as its JSON text, and a model cannot correct its client.
+    fn decode(&self, value: &Value) -> Option<Value> {
+        if matches!(self.kind, Kind::Text | Kind::OneOf(_)) {
+            return None;
+        }
+        serde_json::from_str(value.as_str()?).ok()
+    }
+
     fn refuse(&self, fault: &str) -> Error {
         invalid(format!("`{}` {fault}", self.name)).hint(self.description)
     }
 }
 
 /// Arguments that fit their parameters. A null is an absent one.
-pub(crate) struct Arguments<'a>(&'a Map<String, Value>);
+pub(crate) struct Arguments<'a>(Cow<'a, Map<String, Value>>);
 
 impl<'a> Arguments<'a> {
     /// An unknown argument passes, as the schemas promise, unless it looks like a slip for one that is absent.
     pub(crate) fn check(given: &'a Map<String, Value>, parameters: &[Parameter]) -> Result<Self, Error> {
-        let arguments = Self(given);
+        let mut arguments = Self(Cow::Borrowed(given));
+        for parameter in parameters {
+            if let Some(decoded) = given.get(parameter.name).and_then(|value| parameter.decode(value)) {
+                arguments.0.to_mut().insert(parameter.name.to_owned(), decoded);
+            }
+        }
         let names = || parameters.iter().map(|parameter| parameter.name);
         for key in given.keys().filter(|key| !names().any(|name| name == *key)) {
             if let Some(meant) = nearest(key, names().filter(|name| arguments.get(name).is_none())) {
@@ -97,16 +110,16 @@ impl<'a> Arguments<'a> {
         Ok(arguments)
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&'a Value> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
         self.0.get(name).filter(|value| !value.is_null())
     }
 
     /// Trimmed. Blank text is none.
-    pub(crate) fn text(&self, name: &str) -> Option<&'a str> {
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.get(name)?.as_str().map(str::trim).filter(|text| !text.is_empty())
     }
 
-    pub(crate) fn needed(&self, name: &str) -> Result<&'a str, Error> {
+    pub(crate) fn needed(&self, name: &str) -> Result<&str, Error> {
         self.text(name).ok_or_else(|| invalid(format!("`{name}` is required")).hint("call again with it"))
     }
 

@@ -89,7 +89,10 @@ impl Node {
         arguments: &Map<String, Value>,
         folder: &Path,
     ) -> Result<Option<String>, Error> {
-        let has_spec = arguments.get("spec").is_some_and(Value::is_object) && !arguments.contains_key("file");
+        let has_spec = arguments
+            .get("spec")
+            .is_some_and(|spec| spec.is_object() || spec.as_str().is_some_and(|text| text.starts_with('{')))
+            && !arguments.contains_key("file");
         if has_spec || tool.input_schema()["properties"].get("file").is_none() {
             return Ok(None);
         }

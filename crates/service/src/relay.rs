@@ -9,7 +9,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::conform::Client;
+use crate::{
+    conform::Client,
+    http::rpc_message::{RpcRequest, rpc_error},
+};
 
 /// The variable in which a relay is given its token.
 pub const TOKEN_VARIABLE: &str = "PURSER_TOOLS_TOKEN";
@@ -25,10 +28,10 @@ pub async fn run(
 ) -> io::Result<()> {
     let client = Client::new(url, Some(token), PATIENCE);
     let client = std::sync::Arc::new(client.ok_or_else(|| io::Error::other("the address must begin with http://"))?);
-    let (mut lines, mut calls, mut is_open) = (BufReader::new(input).lines(), JoinSet::new(), true);
+    let (mut lines, mut calls, mut is_open) = (BufReader::new(input).split(b'\n'), JoinSet::new(), true);
     loop {
         tokio::select! {
-            line = lines.next_line(), if is_open => match line? {
+            line = lines.next_segment(), if is_open => match line? {
                 Some(line) => {
                     let client = client.clone();
                     calls.spawn(async move { exchange(&client, &line).await });
@@ -45,13 +48,19 @@ pub async fn run(
 }
 
 /// A request always gets an answer, since its sender would wait for ever.
-async fn exchange(client: &Client, line: &str) -> Option<Value> {
-    let message: Value = serde_json::from_str(line).ok()?;
-    let id = message.get("id").filter(|_| message.get("method").is_some())?;
+async fn exchange(client: &Client, line: &[u8]) -> Option<Value> {
+    if line.trim_ascii().is_empty() {
+        return None;
+    }
+    let RpcRequest { id, method, params } = match RpcRequest::read(line) {
+        Ok(request) => request?,
+        Err(error) => return Some(error),
+    };
+    let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
     let problem = match client.post(&[], &message).await {
         Ok(reply) if reply.status == 200 => return Some(reply.body),
         Ok(reply) => reply.body["error"]["message"].as_str().unwrap_or("the service refused the call").to_owned(),
         Err(_) => "the service does not answer".to_owned(),
     };
-    Some(json!({"jsonrpc": "2.0", "id": id, "error": {"code": INTERNAL_ERROR, "message": problem}}))
+    Some(rpc_error(&id, INTERNAL_ERROR, &problem))
 }

@@ -1,5 +1,7 @@
 //! An agent proposes through its tools, and only the key approves.
 
+use std::{io::Write, process::Stdio};
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -83,6 +85,30 @@ fn an_agent_cannot_approve_by_any_route() {
     server.interrupt("s").expect(200);
     assert_eq!(stream.until("job_finished")["status"], "interrupted");
     rpc(&server, &token, "tools/list", json!({})).refused(401, "UNAUTHORIZED");
+}
+
+#[test]
+fn a_bad_message_gets_a_json_rpc_error_and_an_object_may_come_as_text() {
+    let server = with_blog();
+    let mut stream = server.begin("s", "servers; hang");
+    let token = token_in(&stream.until("text_delta"));
+    let bearer = format!("Bearer {token}");
+    let cases = [("{", -32700, Value::Null), ("[]", -32600, Value::Null), (r#"{"id": 1}"#, -32600, json!(1))];
+    for (body, code, id) in &cases {
+        let answer = server.request("POST", "/mcp", &[JSON, ("authorization", &bearer)], body).expect(400);
+        assert!(answer["error"]["code"] == *code && answer["id"] == *id, "{answer}");
+
+        let mut relay = server.site.purser();
+        relay.args(["relay-tools", &format!("{}/mcp", server.url)]).env("PURSER_TOOLS_TOKEN", &token);
+        let mut relay = relay.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        writeln!(relay.stdin.take().unwrap(), "{body}").unwrap();
+        assert_eq!(serde_json::from_slice::<Value>(&relay.wait_with_output().unwrap().stdout).unwrap(), answer);
+    }
+    let spec = json!({"image": "nginx:1.27", "port": 80});
+    for arguments in [json!({"spec": spec.to_string()}), json!(json!({"spec": spec}).to_string())] {
+        let report: Value = call(&server, &token, "plan", arguments).parse().unwrap();
+        assert_eq!(report["status"], "succeeded", "{report}");
+    }
 }
 
 #[test]

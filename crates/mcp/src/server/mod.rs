@@ -5,6 +5,8 @@
 
 mod forms;
 mod host;
+mod incoming;
+mod lines;
 mod request;
 mod run;
 
@@ -15,6 +17,7 @@ use std::{
     time::Duration,
 };
 
+use lines::Lines;
 use request::Request;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -62,7 +65,7 @@ impl Server {
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
         let session = Session { server: self, parked: Parked::default(), level: Mutex::new(LoggingLevel::Info) };
-        match session.serve((input, output)).await {
+        match session.serve(Lines::new(input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             // The library's own message would quote the request, with its arguments.

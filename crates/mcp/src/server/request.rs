@@ -7,8 +7,7 @@ use rmcp::{
     ErrorData, RoleServer, ServiceError,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
-        InputRequiredResult, LoggingLevel, LoggingMessageNotificationParam, NumberOrString, ProgressNotificationParam,
-        ProgressToken,
+        InputRequiredResult, LoggingLevel, LoggingMessageNotificationParam, ProgressNotificationParam,
     },
     service::{PeerRequestOptions, RequestContext},
 };
@@ -132,8 +131,7 @@ impl<'a> Request<'a> {
     /// A notification that cannot be delivered must not stop a flow.
     async fn progress(&self, step: u32, event: &Progress) {
         let (event, context) = (json!(event), &self.context);
-        let own = || ProgressToken(NumberOrString::String(format!("agent-{}", context.id).into()));
-        if let Some(token) = context.meta.get_progress_token().or_else(|| self.is_older.then(own)) {
+        if let Some(token) = context.meta.get_progress_token() {
             let notification = ProgressNotificationParam::new(token, step.into()).with_message(event.to_string());
             _ = context.peer.notify_progress(notification).await;
         }

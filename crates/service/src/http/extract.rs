@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
+    body::Bytes,
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::request::Parts,
 };
@@ -19,9 +20,10 @@ use crate::{
 
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
 
-pub(super) struct JsonBody<T>(pub(super) T);
+/// A body that arrived in time and within the limit.
+pub(super) struct WholeBody(pub(super) Bytes);
 
-impl<T: DeserializeOwned> FromRequest<Arc<Api>> for JsonBody<T> {
+impl FromRequest<Arc<Api>> for WholeBody {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
@@ -39,6 +41,17 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for JsonBody<T> {
                 return Err(Refusal::new(Code::RequestTimeout, message));
             }
         };
+        Ok(Self(bytes))
+    }
+}
+
+pub(super) struct JsonBody<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Api>> for JsonBody<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
+        let WholeBody(bytes) = WholeBody::from_request(request, api).await?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(Refusal::invalid("the body must be a JSON object, in UTF-8"));

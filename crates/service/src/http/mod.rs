@@ -7,6 +7,7 @@ mod extract;
 mod guard;
 mod openapi;
 mod routes;
+pub(crate) mod rpc_message;
 mod tools;
 
 use std::sync::Arc;

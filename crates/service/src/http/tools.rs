@@ -14,7 +14,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{Api, extract::JsonBody, guard::bearer};
+use super::{
+    Api,
+    extract::WholeBody,
+    guard::bearer,
+    rpc_message::{INVALID_REQUEST, RpcRequest, rpc_error},
+};
 use crate::{
     ids::JobId,
     job::{Holder, JobStatus, Standing, Tools},
@@ -36,14 +41,6 @@ pub(super) struct Caller {
     holder: Arc<Holder>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Message {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Value,
-}
-
 impl FromRequestParts<Arc<Api>> for Caller {
     type Rejection = Refusal;
 
@@ -55,12 +52,16 @@ impl FromRequestParts<Arc<Api>> for Caller {
     }
 }
 
-pub(super) async fn serve(
-    State(api): State<Arc<Api>>,
-    caller: Caller,
-    JsonBody(Message { id, method, params }): JsonBody<Message>,
-) -> Response {
-    let (Some(id), Some(method)) = (id, method) else { return StatusCode::ACCEPTED.into_response() };
+pub(super) async fn serve(State(api): State<Arc<Api>>, caller: Caller, body: Result<WholeBody, Refusal>) -> Response {
+    let RpcRequest { id, method, params } = match body.map(|WholeBody(bytes)| RpcRequest::read(&bytes)) {
+        Ok(Ok(Some(request))) => request,
+        Ok(Ok(None)) => return StatusCode::ACCEPTED.into_response(),
+        Ok(Err(error)) => return (StatusCode::BAD_REQUEST, Json(error)).into_response(),
+        Err(refusal) => {
+            let error = rpc_error(&Value::Null, INVALID_REQUEST, &refusal.message);
+            return (refusal.into_response().status(), Json(error)).into_response();
+        }
+    };
     let tools = &caller.tools;
     let result = match method.as_str() {
         "initialize" => json!({
@@ -75,10 +76,7 @@ pub(super) async fn serve(
             let (text, is_error) = call(&api, caller, params).await.unwrap_or_else(|refusal| (refusal.message, true));
             json!({"content": [{"type": "text", "text": text}], "isError": is_error})
         }
-        _ => {
-            let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
-            return Json(json!({"jsonrpc": "2.0", "id": id, "error": error})).into_response();
-        }
+        _ => return Json(rpc_error(&id, METHOD_NOT_FOUND, "Method not found")).into_response(),
     };
     Json(json!({"jsonrpc": "2.0", "id": id, "result": result})).into_response()
 }
@@ -86,8 +84,12 @@ pub(super) async fn serve(
 /// The text of the result, and whether it is an error.
 async fn call(api: &Api, Caller { tools, holder }: Caller, mut params: Value) -> Result<(String, bool), Refusal> {
     let name = params["name"].as_str().ok_or_else(|| Refusal::invalid("`name` must name a tool"))?.to_owned();
-    let arguments: Option<_> = serde_json::from_value(params["arguments"].take())
-        .map_err(|_| Refusal::invalid("`arguments` must be an object"))?;
+    let arguments = match params["arguments"].take() {
+        // Some clients send an object as its JSON text.
+        Value::String(text) => serde_json::from_str(&text),
+        arguments => serde_json::from_value(arguments),
+    };
+    let arguments: Option<_> = arguments.map_err(|_| Refusal::invalid("`arguments` must be an object"))?;
     let call = Call { tools, holder, name, arguments: arguments.unwrap_or_default() };
     if call.name != WAIT {
         return Ok(report(api.sessions.call(call).await?, true).await);

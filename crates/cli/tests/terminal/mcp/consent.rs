@@ -23,11 +23,11 @@ fn clients_of_every_revision_deploy_and_hear_each_step() {
         let (steps, logs): (Vec<_>, Vec<_>) =
             (of("notifications/progress").collect(), of("notifications/message").collect());
         assert_eq!(logs.last().unwrap()["params"]["data"]["event"], json!({"kind": "success_rendered", "result": app}));
-        assert_eq!(steps.len(), logs.len());
+        // Only the client of the current revision gives a progress token.
+        assert_eq!(steps.len(), if revision == CURRENT { logs.len() } else { 0 });
         for (count, (step, log)) in (0..).zip(steps.iter().zip(logs)) {
             assert_eq!(step["params"]["progress"].as_f64(), Some(count.into()));
             assert_eq!(step["params"]["message"], log["params"]["data"]["event"].to_string());
-            assert!(revision == CURRENT || step["params"]["progressToken"] == "agent-2", "{step}");
         }
         client.hang_up().exits(0).hides("hunter2");
     }

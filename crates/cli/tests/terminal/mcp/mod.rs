@@ -4,6 +4,7 @@ mod client;
 mod consent;
 mod files;
 mod interruptions;
+mod lines;
 mod settings;
 mod tools;
 

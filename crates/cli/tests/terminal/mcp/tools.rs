@@ -14,7 +14,7 @@ fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
     for (tool, arguments, text) in [
         ("deploy_app", spec(), "did you mean `deploy_app_orchestrated`"),
         ("deploy_app_orchestrated", json!({}), "`spec` is required"),
-        ("deploy_app_orchestrated", json!({"spec": spec().to_string()}), "`spec` must be an object"),
+        ("deploy_app_orchestrated", json!({"spec": format!("[{}]", spec())}), "`spec` must be an object"),
         ("deploy_app_orchestrated", json!({"spec": {"image": "a", "port": 1, "size": "b", "env": env}}), "env.PORT"),
         ("deploy_app_orchestrated", json!({"spec": {"imge": "a", "port": 1, "size": "b"}}), "did you mean `image`"),
         ("manage_domain_orchestrated", json!({"action": "lookup"}), "one of set, clear"),
