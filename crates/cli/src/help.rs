@@ -31,6 +31,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Look at every app once a minute", "purser watch --every 1m"),
     ("From cron", "purser watch --once"),
     ("See what was sent from this machine", "purser history"),
+    ("Go on after the journal was damaged", "purser journal set-aside"),
     ("Compare sizes on testnet", "purser catalog --network testnet"),
     ("Show the credit, and when it runs out", "purser credit"),
     ("Buy credit", "purser credit fund 5PWR"),

@@ -1,12 +1,15 @@
 //! Where `config.toml` and the data live.
 
-use std::{collections::BTreeMap, env, fs, io, path::PathBuf};
+use std::{collections::BTreeMap, io, path::PathBuf};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
+use purser_native::read_text;
 use purser_protocol::text::{clean, clean_to, nearest};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::{failure::Failure, output};
+use crate::{failure::Failure, output, variables};
+
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Home {
     pub(crate) config_file: PathBuf,
@@ -15,7 +18,7 @@ pub(crate) struct Home {
 
 impl Home {
     pub(crate) fn locate() -> Result<Self, Failure> {
-        if let Some(home) = env::var_os("PURSER_HOME").filter(|home| !home.is_empty()) {
+        if let Some(home) = variables::path("PURSER_HOME")? {
             let data =
                 std::path::absolute(home).map_err(|error| Failure::bad_input(format!("PURSER_HOME: {error}")))?;
             return Ok(Self { config_file: data.join("config.toml"), data });
@@ -26,17 +29,21 @@ impl Home {
         Ok(Self { config_file: base.config_dir().join("purser/config.toml"), data: base.data_dir().join("purser") })
     }
 
+    pub(crate) fn journal_file(&self) -> PathBuf {
+        self.data.join("journal.sqlite3")
+    }
+
     /// Reads the `keys` of `config.toml`, which `T` describes. An absent file is an empty one.
     ///
     /// Other keys belong to other commands. One that nearly spells one of these is refused, or its setting would be lost.
     pub(crate) fn config<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T, Failure> {
         let path = output::path(&self.config_file);
-        let text = match fs::read_to_string(&self.config_file) {
+        let text = match read_text(&self.config_file, MAX_CONFIG_BYTES) {
             Ok(text) => text,
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             Err(error) => {
                 let failure = Failure::bad_input(format!("cannot read {path}: {error}"));
-                return Err(failure.hint("make it a readable file, saved as UTF-8"));
+                return Err(failure.hint("make it a readable file of at most 1 MiB, saved as UTF-8"));
             }
         };
         // The parser's own report quotes the line, which may hold a secret.

@@ -78,5 +78,5 @@ pub use redact::redact;
 pub use resume::Resumed;
 pub use runway::{CreditLine, describe_runway};
 pub use status::{AppStatus, PublishedPort};
-pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError};
+pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError, StorageFault};
 pub use watch::{WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport};

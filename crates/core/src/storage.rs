@@ -1,6 +1,7 @@
 //! What a host provides so that operations outlive a process.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use purser_protocol::{Address, LeaseUuid, MetaHash, Shared};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,14 @@ pub trait Journal: Shared {
     /// Whether entries survive the end of this process.
     fn is_durable(&self) -> bool {
         true
+    }
+
+    /// When this journal last took the place of one whose entries could not be read, if it ever did.
+    ///
+    /// Nothing is then signed until any transaction of the lost journal has landed or expired, and for a day the
+    /// daily [limits](crate::Limits) count as used up.
+    async fn last_loss(&self) -> Result<Option<Timestamp>, StorageError> {
+        Ok(None)
     }
 }
 
@@ -91,13 +100,40 @@ impl Lock {
 
 /// A journal or manifest store could not do what was asked.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct StorageError(String);
+#[error("{message}")]
+pub struct StorageError {
+    message: String,
+    fault: StorageFault,
+}
+
+/// Why a store failed, as far as the remedy differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StorageFault {
+    /// It cannot be reached, read or written just now.
+    Unavailable,
+    /// What it holds cannot be understood, and trying again will not help.
+    Damaged,
+    /// A newer release wrote it.
+    Newer,
+    /// Something that is no journal stands in its place.
+    Foreign,
+}
 
 impl StorageError {
     /// An error with this message, which should name the place and the cause.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self::of(StorageFault::Unavailable, message)
+    }
+
+    /// The same, for a fault of this kind.
+    pub fn of(fault: StorageFault, message: impl Into<String>) -> Self {
+        Self { message: message.into(), fault }
+    }
+
+    /// Why the store failed.
+    pub fn fault(&self) -> StorageFault {
+        self.fault
     }
 }
 

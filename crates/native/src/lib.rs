@@ -13,8 +13,9 @@ mod manifests;
 
 pub use chain_data::load_chain_denom_map;
 pub use clock::SystemClock;
+pub use files::{read_bytes, read_text};
 pub use http::{GuardedHttp, GuardedHttpBuilder, HttpSettingError, Proxy, Resolver};
-pub use journal::SqliteJournal;
+pub use journal::{SetAside, SqliteJournal};
 pub use keyfile::{Keyfile, KeyfileError, generate_mnemonic};
 pub use lazy_signer::LazySigner;
 pub use manifests::ManifestFolder;

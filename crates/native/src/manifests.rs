@@ -8,6 +8,9 @@ use purser_protocol::{LeaseUuid, MetaHash};
 
 use crate::files::{self, shown};
 
+/// Ample for the largest manifest that a provider takes, with all of it escaped.
+const MAX_BYTES: u64 = 16 << 20;
+
 /// Saves `<data folder>/manifests/<lease id>.json`, as the TypeScript packages do.
 ///
 /// The files hold environment values in clear. They are 0600, and both folders are forced to 0700.
@@ -47,6 +50,6 @@ impl ManifestStore for ManifestFolder {
 
     async fn load(&self, lease: LeaseUuid) -> Option<SavedManifest> {
         let path = self.data_folder.join("manifests").join(format!("{lease}.json"));
-        serde_json::from_slice(&files::blocking(move || std::fs::read(path)).await.ok()?).ok()
+        serde_json::from_slice(&files::blocking(move || files::read_bytes(&path, MAX_BYTES)).await.ok()?).ok()
     }
 }

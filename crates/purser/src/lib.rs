@@ -50,7 +50,7 @@ pub use purser_core::{
     MemoryJournal, Network, OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, Policy, Progress, Prompt,
     PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption,
     ReleaseResult, Report, Resumed, Risk, RiskKind, SavedManifest, Scope, Selection, Severity, Shortfall, SkuQuote,
-    Step, StopOutcome, StorageError, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
+    Step, StopOutcome, StorageError, StorageFault, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
     TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy,
     WatchReport, redact,
 };
@@ -75,7 +75,7 @@ pub mod compose {
 pub mod native {
     pub use purser_native::{
         GuardedHttp, GuardedHttpBuilder, HttpSettingError, Keyfile, KeyfileError, LazySigner, ManifestFolder, Proxy,
-        Resolver, SqliteJournal, SystemClock, generate_mnemonic, load_chain_denom_map,
+        Resolver, SetAside, SqliteJournal, SystemClock, generate_mnemonic, load_chain_denom_map,
     };
 }
 

@@ -7,6 +7,7 @@ mod doctor;
 mod domain;
 mod down;
 mod history;
+mod journal;
 mod logs;
 mod ls;
 mod plan;
@@ -64,6 +65,9 @@ pub(crate) enum Command {
     Watch(watch::Arguments),
     /// List past operations, each with its fee, hash and outcome
     History,
+    /// Set a damaged journal aside
+    #[command(subcommand)]
+    Journal(journal::Command),
     /// List the sizes on offer and their prices
     Catalog,
     /// Show how long the credit lasts, or buy more
@@ -100,6 +104,7 @@ pub(crate) fn run(command: Command, home: Home, globals: Globals) -> Result<(), 
             Command::Resume(arguments) => resume::run(arguments, context).await,
             Command::Watch(arguments) => watch::run(arguments, context).await,
             Command::History => history::run(context).await,
+            Command::Journal(command) => journal::run(command, context),
             Command::Catalog => catalog::run(context).await,
             Command::Credit(arguments) => credit::run(arguments, context).await,
             Command::Wallet(command) => wallet::run(command, context).await,

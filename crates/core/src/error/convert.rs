@@ -8,7 +8,7 @@ use purser_protocol::{
 };
 
 use super::{Error, ErrorKind};
-use crate::{Interruption, StorageError, spec::SpecError};
+use crate::{Interruption, StorageError, StorageFault, spec::SpecError};
 
 impl Error {
     pub(crate) fn from_chain(kind: ErrorKind, message: String, error: ChainError) -> Self {
@@ -64,8 +64,20 @@ impl From<SignerError> for Error {
 
 impl From<StorageError> for Error {
     fn from(error: StorageError) -> Self {
-        Self::new(ErrorKind::JournalFailed, format!("the journal failed: {error}"))
-            .hint("check that its disk has room and can be written, then try again")
+        let hint = match error.fault() {
+            StorageFault::Unavailable => "check that its disk has room and can be written, then try again",
+            StorageFault::Damaged => {
+                "restore it from a backup, or set it aside, which deletes nothing: on the command line, run `purser \
+                 journal set-aside`"
+            }
+            StorageFault::Newer => "upgrade purser",
+            StorageFault::Foreign => "move that away, or choose another place for the journal",
+        };
+        let is_damaged = error.fault() == StorageFault::Damaged;
+        let message = if is_damaged { error.to_string() } else { format!("the journal failed: {error}") };
+        Self::new(ErrorKind::JournalFailed, message)
+            .hint(hint)
+            .detail("journal_damaged", is_damaged.then_some(true))
             .caused_by(error)
     }
 }

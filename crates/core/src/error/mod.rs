@@ -13,7 +13,7 @@ use purser_protocol::{LeaseUuid, TransportError, chain::ChainError, provider::Pr
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::{OperationId, redact};
+use crate::{OperationId, StorageError, StorageFault, redact};
 
 /// A failure. Its JSON form is `{code, message, details}`.
 #[derive(Clone, Debug)]
@@ -102,6 +102,12 @@ impl Error {
     /// Whether this only reports a recovery after which the app runs as it was asked for, domain included.
     pub fn is_complete(&self) -> bool {
         self.arose_in(Circumstance::NothingUndone)
+    }
+
+    /// Whether the cause is a journal that cannot be understood, and so must be restored or set aside.
+    pub fn is_journal_damaged(&self) -> bool {
+        let mut causes = std::iter::successors(std::error::Error::source(self), |cause| cause.source());
+        causes.any(|cause| cause.downcast_ref().map(StorageError::fault) == Some(StorageFault::Damaged))
     }
 
     /// Whether a transaction that counts, or may yet count, left this process. `None` proves nothing.

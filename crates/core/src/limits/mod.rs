@@ -5,6 +5,7 @@ mod tally;
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
+use jiff::{SignedDuration, Timestamp};
 use purser_protocol::{
     Amount, Coin, Denom,
     chain::{Lease, LeaseState, Message, NewItem},
@@ -130,6 +131,14 @@ impl Session<'_> {
         let tally = self.tally(sequence).await?;
         self.check_limit(Limit::Credit, &outlay.credit, &tally.credit())?;
         self.check_limit(Limit::Fees, fee, &tally.fees())?;
+        if let Some(lost_at) = tally.lost_at {
+            if self.limits.credit.is_some() && !outlay.credit.is_empty() {
+                return Err(spending_unknown("credit_per_day", lost_at));
+            }
+            if self.limits.fees.is_some() && !fee.is_empty() {
+                return Err(spending_unknown("fees_per_day", lost_at));
+            }
+        }
         Ok(Some(tally))
     }
 
@@ -184,6 +193,16 @@ impl Session<'_> {
         }
         Ok(())
     }
+}
+
+/// The lost journal may have held a whole day's spending, and losing it must not raise a limit.
+fn spending_unknown(limit: &str, lost_at: Timestamp) -> Error {
+    let known_again_at = lost_at.saturating_add(SignedDuration::from_hours(24)).unwrap_or(lost_at);
+    let message = format!("the limit `{limit}` counts as used up until {known_again_at:.0}");
+    Error::new(ErrorKind::OverLimit, message)
+        .note(format!("The journal was set aside at {lost_at:.0}, so what was spent before then is unknown."))
+        .detail("limit", limit)
+        .hint(format!("wait, or have the wallet's owner check the wallet and lift `{limit}` until then"))
 }
 
 #[derive(Clone, Copy)]

@@ -33,6 +33,9 @@ pub(crate) struct Tally {
     possible: Vec<Charge>,
     #[serde(skip)]
     was_stale: bool,
+    /// When the journal was lost, if that was within the day. What was spent before then is unknown.
+    #[serde(skip)]
+    pub(super) lost_at: Option<Timestamp>,
 }
 
 impl Memo for Tally {
@@ -66,7 +69,8 @@ impl Tally {
         let credit = credit.ok_or_else(|| {
             let message =
                 format!("the journal's copy of transaction {} is damaged, so its cost is unknown", attempt.hash);
-            Error::new(ErrorKind::JournalFailed, message).hint("move the journal aside, or lift the limits for a day")
+            Error::new(ErrorKind::JournalFailed, message)
+                .hint("restore the journal from a backup, or lift the limits for a day")
         })?;
         Ok(Some(Charge { hash: attempt.hash, at, fee: attempt.fee.coins.clone(), credit }))
     }
@@ -89,6 +93,7 @@ impl Session<'_> {
             }
         }
         tally.next_sequence = tally.next_sequence.max(sequence);
+        tally.lost_at = self.journal.last_loss().await?.filter(|&lost_at| is_recent(lost_at, now));
         Ok(tally)
     }
 

@@ -6,6 +6,7 @@
 mod consent;
 mod failures;
 mod judge;
+mod lost_journal;
 mod quote;
 mod settle;
 
@@ -135,6 +136,9 @@ impl Session<'_> {
                 }
             })?;
         }
+        // Another process can set the journal aside at any time. So this comes last: if the records that were read
+        // above were already the new journal's, the loss is seen here.
+        Box::pin(self.outwait_lost_transactions()).await?;
         Ok(turn)
     }
 
@@ -144,7 +148,8 @@ impl Session<'_> {
     pub(crate) async fn settle_changes(&self) -> Result<(), Error> {
         use TransactionPurpose::{CreateLease, FundCredit};
         let open = self.records(Selection::Open).await?.attempts;
-        if open.iter().any(|attempt| !matches!(attempt.purpose, CreateLease | FundCredit)) {
+        let changes_lease = |attempt: &Attempt| !matches!(attempt.purpose, CreateLease | FundCredit);
+        if open.iter().any(changes_lease) || self.unfinished_wait().await?.is_some() {
             drop(self.take_turn().await?);
         }
         Ok(())

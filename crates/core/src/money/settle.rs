@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(200);
 /// The account is read less often than the index, which answers first when all is well.
 const ACCOUNT_POLL: Duration = Duration::from_secs(1);
 /// How long the node may fail to show a new block before the outcome is left unknown.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 /// How long an interrupted call still waits, so that it can usually say what was paid for.
 const GRACE: Duration = Duration::from_secs(15);
 

@@ -19,7 +19,7 @@ use purser_protocol::LeaseUuid;
 pub(crate) use rollout::{Command, Rollout, RolloutKind};
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Error, ErrorKind, Selection, StorageError, session::Session};
+use crate::{Entry, Error, Selection, StorageError, StorageFault, session::Session};
 
 /// Version 2 only adds to version 1: rollouts, successions and restores.
 const VERSION: u64 = 2;
@@ -126,20 +126,25 @@ impl Session<'_> {
     }
 }
 
-fn decode(entry: &Entry) -> Result<Record<Operation, Attempt>, Error> {
+impl Entry {
+    /// Fails unless this release can read the entry as the record of an operation or a transaction.
+    #[doc(hidden)]
+    pub fn check_record(&self) -> Result<(), StorageError> {
+        decode(self).map(drop)
+    }
+}
+
+fn decode(entry: &Entry) -> Result<Record<Operation, Attempt>, StorageError> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
     }
     let id = || purser_protocol::text::clean_to(&entry.id, 100);
     // The parser's message could quote a manifest.
-    let damaged = |_| {
-        Error::new(ErrorKind::JournalFailed, format!("the journal's entry {} is damaged", id()))
-            .hint("wait two minutes for any transaction to land or expire, then move the journal aside")
-    };
+    let damaged = |_| StorageError::of(StorageFault::Damaged, format!("the journal's entry {} is damaged", id()));
     if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > VERSION {
         let message = format!("the journal's entry {} was written by a newer purser", id());
-        return Err(Error::new(ErrorKind::JournalFailed, message).hint("upgrade purser"));
+        return Err(StorageError::of(StorageFault::Newer, message));
     }
     Ok(serde_json::from_str::<Document<_>>(&entry.document).map_err(damaged)?.record)
 }

@@ -9,6 +9,7 @@ mod images;
 mod library;
 mod limits;
 mod logs;
+mod lost_journal;
 mod overview;
 mod restore;
 mod resume;

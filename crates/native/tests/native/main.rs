@@ -1,5 +1,6 @@
 //! The native adapters, on temporary folders and on servers that the tests start.
 
+mod damaged_journal;
 mod files;
 mod http;
 mod journal;
