@@ -1,6 +1,13 @@
 //! Reading environment variables. A blank one is an unset one, and no message repeats a value.
 
-use std::{collections::HashMap, env, fmt::Display, path::PathBuf, str::FromStr, sync::OnceLock};
+use std::{
+    collections::HashMap,
+    env,
+    fmt::Display,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::OnceLock,
+};
 
 use secrecy::{ExposeSecret, SecretString};
 
@@ -42,15 +49,33 @@ pub(crate) fn switch(name: &str) -> Result<Option<bool>, Failure> {
 }
 
 pub(crate) fn path(name: &str) -> Result<Option<PathBuf>, Failure> {
-    text(name)?.map(|value| expand(&value)).transpose()
+    match env::var_os(name) {
+        // Unlike other settings, a path need not be UTF-8.
+        Some(path) if path.to_str().is_none() => expand(name, path).map(Some),
+        _ => text(name)?.map(|path| expand(name, path)).transpose(),
+    }
 }
 
-/// A path in which a leading `~/` is the home folder.
-pub(crate) fn expand(path: &str) -> Result<PathBuf, Failure> {
-    let Some(rest) = path.strip_prefix("~/") else { return Ok(path.into()) };
-    let homeless =
-        || Failure::bad_input("this user has no home folder for `~/`").hint("set HOME, or give a whole path");
-    Ok(env::home_dir().ok_or_else(homeless)?.join(rest))
+/// The path that `setting` gives, in which a leading `~` is the home folder.
+///
+/// No shell reads an MCP client's configuration, a `.env`, a unit file or `config.toml`. Whatever else was written
+/// there for a shell to expand would become a folder's name, with a new journal and no limits in it, so it is refused.
+pub(crate) fn expand(setting: &str, path: impl AsRef<Path>) -> Result<PathBuf, Failure> {
+    let path = path.as_ref();
+    if let Ok(rest) = path.strip_prefix("~") {
+        let homeless =
+            || Failure::bad_input("this user has no home folder for `~`").hint("set HOME, or give a whole path");
+        return Ok(env::home_dir().ok_or_else(homeless)?.join(rest));
+    }
+    match path.to_string_lossy().chars().next() {
+        Some(first @ ('~' | '$' | '%' | '"' | '\'')) => {
+            Err(Failure::bad_input(format!("{setting} starts with `{first}`, which only a shell would understand"))
+                .hint(
+                    "give a whole path, or one that starts with `~/`; for a folder that is named so, start with `./`",
+                ))
+        }
+        _ => Ok(path.to_owned()),
+    }
 }
 
 pub(crate) fn invalid(name: &str, expected: impl Display) -> Failure {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use purser_core::Purser;
 use purser_native::{Keyfile, KeyfileError, generate_mnemonic};
-use purser_protocol::{Mnemonic, SignerError};
+use purser_protocol::{Address, Mnemonic, Signer, SignerError};
 use purser_sandbox::CHAIN_ID_PREFIX;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -24,7 +24,7 @@ pub(crate) enum Command {
     New,
     /// Make an encrypted wallet from a recovery phrase, typed at a prompt or piped in
     Import,
-    /// Print the address of the wallet that this network uses
+    /// Print the address of your wallet, or of the one that a chosen network uses
     Address,
     /// Ask the network's faucet for test tokens
     Faucet,
@@ -39,16 +39,30 @@ pub(super) async fn run(command: Command, context: &Context) -> Result<(), Failu
         }
         Command::Import => create(context, read_phrase).map(drop),
         Command::Address => {
-            let (purser, terminal) = context.connect(Records::Unused)?;
-            let address = purser.address().await.map_err(|error| terminal.explain(error))?;
-            warn_of_play_address(&purser);
+            let address = address(context).await?;
             context.print(&json!({"address": address}), || address.to_string())
         }
         Command::Faucet => faucet(context).await,
     }
 }
 
-/// The sandbox is the default network, so its address is what follows `wallet new` unless a network is named.
+/// An address is asked for in order to send it tokens. The sandbox's is valid on mainnet too, and its key is stored in
+/// clear. So although the sandbox is the default network, a user who has a wallet gets that one's address by default.
+async fn address(context: &Context) -> Result<Address, Failure> {
+    let config = Config::read(&context.home)?;
+    if !wiring::is_network_chosen(context.globals.network, &config)?
+        && let Some(wallet) = wiring::own_wallet(&config)?
+    {
+        let address = wallet.account().await.map_err(refused)?.address;
+        output::say("This is your wallet for testnet and mainnet. `--network sandbox` shows the sandbox's.");
+        return Ok(address);
+    }
+    let (purser, terminal) = context.connect(Records::Unused)?;
+    let address = purser.address().await.map_err(|error| terminal.explain(error))?;
+    warn_of_play_address(&purser);
+    Ok(address)
+}
+
 fn warn_of_play_address(purser: &Purser) {
     if purser.network().chain_id.starts_with(CHAIN_ID_PREFIX) {
         output::warn(

@@ -2,8 +2,9 @@
 //!
 //! Rust's readers, and Compose's, expand `$NAME`, which would change a password that has worked so far.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, path::Path};
 
+use purser_native::read_text;
 use secrecy::SecretString;
 
 use crate::{failure::Failure, output};
@@ -15,17 +16,14 @@ const OTHERS: [&str; 4] = ["LOG_LEVEL", "PURSER_NETWORK", "PURSER_FAUCET_URL", "
 
 /// The settings in a file. A folder, such as Python's virtual environment, or no file at all has none.
 pub(super) fn read(file: &Path) -> Result<HashMap<String, SecretString>, Failure> {
-    let Some(size) = fs::metadata(file).ok().filter(fs::Metadata::is_file).map(|found| found.len()) else {
+    if !file.is_file() {
         return Ok(HashMap::new());
-    };
+    }
     let unusable = |cause: String| {
         Failure::bad_input(format!("cannot read {}: {cause}", output::path(file)))
             .hint("make it readable UTF-8 text of at most 1 MiB, or start the server in another folder")
     };
-    if size > MAX_BYTES {
-        return Err(unusable("it is too large".to_owned()));
-    }
-    let text = fs::read_to_string(file).map_err(|error| unusable(error.to_string()))?;
+    let text = read_text(file, MAX_BYTES).map_err(|error| unusable(error.to_string()))?;
     if text.contains('\0') {
         return Err(unusable("it holds NUL characters".to_owned()));
     }

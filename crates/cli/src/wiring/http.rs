@@ -1,31 +1,26 @@
 //! The HTTP client, as the variables set it up.
 
-use std::{fs, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use async_trait::async_trait;
-use purser_native::{GuardedHttp, Proxy};
+use purser_native::{GuardedHttp, Proxy, read_bytes};
 use purser_protocol::{Http, Request, Response, TransportError, text::clean_to};
-use url::Url;
 
 use crate::{failure::Failure, output, terminal::Verbosity, variables};
 
-pub(super) fn guarded(rpc_url: &Url) -> Result<GuardedHttp, Failure> {
-    let mut builder = GuardedHttp::builder().allow_loopback(allows_loopback()?).unguarded(is_unguarded()?);
-    // A node on plain HTTP is on this machine, where a proxy and extra authorities play no part.
-    if rpc_url.scheme() == "https" {
-        builder = builder.proxy(proxy()?);
-        if let Some(path) = variables::path("SSL_CERT_FILE")? {
-            let unusable = |cause| Failure::bad_input(format!("SSL_CERT_FILE: {}: {cause}", output::path(&path)));
-            let pem = fs::read(&path).map_err(|error| unusable(error.to_string()))?;
-            builder = builder.root_certificates(&pem).map_err(|error| unusable(error.to_string()))?;
-        }
-    }
-    Ok(builder.build())
-}
+/// A system's whole bundle is about a quarter of a megabyte.
+const MAX_CERTIFICATES_BYTES: u64 = 16 << 20;
 
-/// For the sandbox, whose own client reaches nothing else.
-pub(super) fn for_registries() -> Result<GuardedHttp, Failure> {
-    Ok(GuardedHttp::builder().allow_loopback(allows_loopback()?).build())
+/// The one client for all that is outside this process: the node, providers, registries and the faucet.
+pub(super) fn guarded() -> Result<GuardedHttp, Failure> {
+    let builder = GuardedHttp::builder().allow_loopback(allows_loopback()?).unguarded(is_unguarded()?).proxy(proxy()?);
+    let Some(path) = variables::path("SSL_CERT_FILE")? else { return Ok(builder.build()) };
+    let unusable = |cause| {
+        Failure::bad_input(format!("SSL_CERT_FILE: {}: {cause}", output::path(&path)))
+            .hint("correct the variable, or unset it")
+    };
+    let pem = read_bytes(&path, MAX_CERTIFICATES_BYTES).map_err(|error| unusable(error.to_string()))?;
+    Ok(builder.root_certificates(&pem).map_err(|error| unusable(error.to_string()))?.build())
 }
 
 fn allows_loopback() -> Result<bool, Failure> {
@@ -46,7 +41,9 @@ fn proxy() -> Result<Option<Proxy>, Failure> {
     let either = |name: &str| Ok::<_, Failure>(variables::text(&name.to_lowercase())?.or(variables::text(name)?));
     let Some(url) = either("HTTPS_PROXY")? else { return Ok(None) };
     let proxy = Proxy::new(&url, &either("NO_PROXY")?.unwrap_or_default());
-    proxy.map(Some).map_err(|error| Failure::bad_input(format!("HTTPS_PROXY: {error}")))
+    proxy
+        .map(Some)
+        .map_err(|error| Failure::bad_input(format!("HTTPS_PROXY: {error}")).hint("correct the variable, or unset it"))
 }
 
 pub(super) fn logged(http: Arc<dyn Http>) -> Arc<dyn Http> {

@@ -1,6 +1,7 @@
 //! From flags, variables and `config.toml` to a [`Purser`].
 
 mod config;
+mod disks;
 mod http;
 mod limits;
 mod network;
@@ -11,12 +12,12 @@ use std::sync::Arc;
 pub(crate) use config::Config;
 use console::style;
 use network::Choice;
-pub(crate) use network::{NetworkName, address_prefix, points_at_sandbox};
+pub(crate) use network::{NetworkName, address_prefix, is_network_chosen, points_at_sandbox};
 use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
 use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
-pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file};
+pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, own_wallet};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
 
@@ -33,13 +34,14 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
     let Wires { network, http, signer, fred, embedded } = match Choice::make(globals.network, &config)? {
         Choice::Sandbox => sandbox(home)?,
         Choice::Node(node) => Wires {
-            http: Arc::new(http::guarded(&node.network.rpc_url)?),
+            http: Arc::new(http::guarded()?),
             signer: wallet::signer(&config, &node.network.address_prefix)?,
             network: node.network,
             fred: node.fred,
             embedded: None,
         },
     };
+    let network = disks::with_known_disks(network, home)?;
     let (limits, is_sandbox) = (limits::read(home, &network.denoms)?, network.chain_id.starts_with(CHAIN_ID_PREFIX));
     let (sandbox, containers) = embedded.unzip();
     if is_sandbox {
@@ -47,20 +49,20 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         output::say(style(format!("This is the sandbox: play money, and {containers}")).for_stderr().dim());
     }
     let journal: Arc<dyn Journal> = match records {
-        Records::Kept => {
-            Arc::new(SqliteJournal::open(home.data.join("journal.sqlite3")).map_err(purser_core::Error::from)?)
-        }
+        Records::Kept => Arc::new(SqliteJournal::open(home.journal_file()).map_err(purser_core::Error::from)?),
         Records::Unused => Arc::new(MemoryJournal::default()),
     };
     let manifests = variables::path("MANIFEST_AGENT_DATA_DIR")?.unwrap_or_else(|| home.data.clone());
-    let purser = Purser::new(network, http::logged(http), Arc::new(SystemClock), journal)
+    let purser = Purser::new(network, http::logged(http.clone()), Arc::new(SystemClock), journal)
         .with_signer(Arc::new(signer))
         .with_fred_compatibility(fred)
         .with_limits(limits)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
     let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,
-        true if is_sandbox => purser.with_sandbox_image_check(http::logged(Arc::new(http::for_registries()?))),
+        // The embedded sandbox's own client reaches nothing outside this process.
+        true if sandbox.is_some() => purser.with_sandbox_image_check(http::logged(Arc::new(http::guarded()?))),
+        true if is_sandbox => purser.with_sandbox_image_check(http::logged(http)),
         true => purser.with_image_check(),
     };
     Ok(match sandbox {

@@ -47,8 +47,7 @@ impl Choice {
             Some(name) => Some(name),
             None => named_by_variable()?,
         };
-        let has_variables = [CHAIN_ID, RPC_URL, "COSMOS_REST_URL"].map(variables::text);
-        let has_variables = has_variables.iter().any(|value| !matches!(value, Ok(None)));
+        let has_variables = has_node_variables();
         let network = match name.or(config.network.filter(|_| !has_variables)) {
             Some(NetworkName::Testnet) => Network::testnet(),
             Some(NetworkName::Mainnet) => Network::mainnet(),
@@ -67,6 +66,15 @@ impl Choice {
         }
         Ok(Self::Node(Box::new(node)))
     }
+}
+
+/// Whether anything names a network, as opposed to leaving it to the default.
+pub(crate) fn is_network_chosen(flag: Option<NetworkName>, config: &Config) -> Result<bool, Failure> {
+    Ok(flag.is_some() || named_by_variable()?.is_some() || has_node_variables() || config.network.is_some())
+}
+
+fn has_node_variables() -> bool {
+    [CHAIN_ID, RPC_URL, "COSMOS_REST_URL"].into_iter().any(|name| !matches!(variables::text(name), Ok(None)))
 }
 
 /// Whether the variables are those that `sandbox serve` prints.

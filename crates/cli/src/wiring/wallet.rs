@@ -18,8 +18,18 @@ pub(crate) const SECRET_VARIABLES: [&str; 2] = [PHRASE_VARIABLE, PASSWORD_VARIAB
 pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
     match variables::path("MANIFEST_KEY_FILE")? {
         Some(path) => Ok(path),
-        None => variables::expand(config.key_file.as_deref().unwrap_or("~/.manifest/key.json")),
+        None => variables::expand("`key_file`", config.key_file.as_deref().unwrap_or("~/.manifest/key.json")),
     }
+}
+
+/// The wallet for testnet and mainnet, if the user has one.
+pub(crate) fn own_wallet(config: &Config) -> Result<Option<LazySigner>, Failure> {
+    // A keyfile that cannot be looked for may exist, and the signer says what is wrong with it.
+    let has_key_file = key_file(config)?.try_exists().unwrap_or(true);
+    if !has_key_file && variables::secret(PHRASE_VARIABLE)?.is_none() {
+        return Ok(None);
+    }
+    signer(config, &super::address_prefix()?).map(Some)
 }
 
 pub(super) fn signer(config: &Config, prefix: &str) -> Result<LazySigner, Failure> {

@@ -78,3 +78,11 @@ fn the_log_is_private_and_a_newer_or_damaged_one_is_left_alone() {
     check_failure(&server.site, "0", 1, "cannot keep sessions in");
     assert_eq!(fs::read_to_string(&path).unwrap(), "not a database, but someone's data");
 }
+
+#[test]
+fn an_agents_program_may_be_in_the_home_folder() {
+    let site = Site::new("[agents.mine]\ncommand = ['~/my programs/sleep']");
+    let home = site.path("").to_string_lossy().into_owned();
+    let kinds = site.variable("HOME", &home).serve().settled_capabilities();
+    assert!(kinds.iter().any(|agent| agent["kind"] == "mine"), "{kinds:?}");
+}

@@ -50,5 +50,13 @@ fn the_sandboxs_address_is_not_mistaken_for_that_of_the_wallet_just_made() {
     let mut user = User::new();
     user.set("MANIFEST_KEY_PASSWORD", "long enough");
     let made = user.run("wallet new").exits(0).says("wallet faucet --network testnet").stdout;
-    user.run("wallet address").exits(0).says("never send it real tokens").hides(made.trim());
+    assert_eq!(user.run("wallet address").exits(0).stdout, made);
+    user.run("wallet address --network sandbox").exits(0).says("never send it real tokens").hides(made.trim());
+    user.set("MANIFEST_KEY_PASSWORD", "");
+    user.run("wallet address").exits(1).says("MANIFEST_KEY_PASSWORD").hides("manifest1");
+
+    let mut user = User::new();
+    user.run("wallet address").exits(0).says("never send it real tokens");
+    user.set("COSMOS_MNEMONIC", PHRASE);
+    user.run("wallet address").exits(0).prints(ADDRESS);
 }

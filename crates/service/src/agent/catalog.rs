@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     ffi::{OsStr, OsString},
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, SystemTime},
 };
@@ -151,7 +151,13 @@ impl Catalog {
             return Err(format!("there is no agent kind `{kind}`"));
         };
         let search_path = self.surroundings.environment.get(OsStr::new("PATH"));
-        let path = which::which_in(&definition.program, search_path, &self.working_folder)
+        // No shell reads the settings, so a `~` in them is expanded here.
+        let home = self.surroundings.environment.get(OsStr::new("HOME"));
+        let program = match (home, Path::new(&definition.program).strip_prefix("~")) {
+            (Some(home), Ok(rest)) => Path::new(home).join(rest),
+            _ => PathBuf::from(&definition.program),
+        };
+        let path = which::which_in(program, search_path, &self.working_folder)
             .map_err(|_| format!("`{kind}` is not installed: the service finds no program `{}`", definition.program))?;
         let modified = fs::metadata(&path).and_then(|file| file.modified()).ok();
         Ok(Program { path, modified, definition: definition.clone(), surroundings: self.surroundings.clone() })

@@ -13,7 +13,8 @@ const DEADLINE: Duration = Duration::from_secs(60);
 
 /// Runs it with no shell, and the report on its standard input. The error says what went wrong.
 pub(super) async fn run(line: &CommandLine, report: &WatchReport) -> Result<(), String> {
-    let mut command = Command::new(&line.program);
+    let program = crate::variables::expand("the watch's `command`", &line.program);
+    let mut command = Command::new(program.map_err(|failure| failure.into_error().to_string())?);
     // Its output must not land among our data.
     command.args(&line.arguments).stdin(Stdio::piped()).stdout(io::stderr()).kill_on_drop(true);
     for name in SECRET_VARIABLES {
