@@ -7,9 +7,10 @@ import { invalid, PurserError } from "./errors.js";
 import { files } from "./files.js";
 import { Call } from "./generated/purser.js";
 import { Host, LONGEST_DELAY } from "./host.js";
-import { JournalTurns } from "./journal.js";
+import { type Journal, JournalTurns } from "./journal.js";
 import { stringify } from "./json.js";
 import { loadWasm, unlessCrashed } from "./module.js";
+import type { DataFolder } from "./platform.js";
 import type { DeployAppOptions } from "./types.js";
 import { Wallet } from "./wallet.js";
 
@@ -27,7 +28,7 @@ export async function call<T>(flow: Flow, argument: unknown, callbacks: object, 
   const data = { network, timeout, allowLoopback, acceptRisks, fredCompatibility, waitForReadyTimeoutMs, fund };
   const settings = JSON.parse(stringify(data, "an option"));
   const folder = dataDir ? files("`dataDir`", "leave it out: a page has IndexedDB").dataFolder(dataDir) : undefined;
-  const stored = options.journal ?? folder?.journal ?? platform.defaultJournal();
+  const stored = chooseJournal(options, folder, maySpend(flow, argument));
 
   const started = performance.now();
   const opening = Promise.all([
@@ -54,6 +55,25 @@ export async function call<T>(flow: Flow, argument: unknown, callbacks: object, 
   const fetch = fetchFn ?? platform.fetch(allowLoopback === true);
   const host = new Host({ callbacks: callbacks ?? {}, fetch, journal, wallet, folder, denoms, signal });
   return unlessCrashed(() => run<T>(flow, json, JSON.stringify(settings), host, signal, journal));
+}
+
+/** `undefined` is memory. A crash would then leave no record of a payment, so only the caller may choose that. */
+function chooseJournal(options: DeployAppOptions, folder: DataFolder | undefined, spends: boolean): Journal | undefined {
+  if (options.journal === "memory") return undefined;
+  const journal = options.journal ?? folder?.journal ?? platform.defaultJournal();
+  if (journal === undefined && spends) {
+    const remedy = platform.files ? "pass `dataDir`" : "serve the page over HTTPS, which Web Locks need";
+    throw invalid(
+      "there is no place here for a journal, so a crash would leave no record of what was paid for",
+      `${remedy}, or pass a \`journal\` of your own; \`journal: "memory"\` accepts that risk`,
+    );
+  }
+  return journal;
+}
+
+function maySpend(flow: Flow, argument: unknown): boolean {
+  if (flow === "manageDomain") return Object(argument).action !== "lookup";
+  return flow !== "troubleshootDeployment";
 }
 
 async function run<T>(
@@ -84,12 +104,13 @@ function check(callbacks: object, options: DeployAppOptions): void {
   }
   const isFunction = (value: unknown) => typeof value === "function";
   const { fetchFn, signal, dataDir, journal } = options;
+  const isJournal = journal === "memory" || [journal?.tryLock, journal?.write, journal?.read].every(isFunction);
   const rules: [name: string, value: unknown, isRight: boolean, shape: string][] = [
     ["callbacks", callbacks, typeof callbacks === "object", "an object"],
     ["fetchFn", fetchFn, isFunction(fetchFn), "a function"],
     ["signal", signal, isFunction(signal?.addEventListener), "an AbortSignal"],
     ["dataDir", dataDir, typeof dataDir === "string", "a folder's path"],
-    ["journal", journal, [journal?.tryLock, journal?.write, journal?.read].every(isFunction), "a Journal"],
+    ["journal", journal, isJournal, 'a Journal or "memory"'],
   ];
   for (const name of CALLBACKS) {
     const callback: unknown = Object(callbacks)[name];

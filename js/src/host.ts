@@ -105,6 +105,10 @@ export class Host {
     return this.#parts.folder?.saveManifest(leaseUuid, text);
   }
 
+  async loadManifest(leaseUuid: string): Promise<unknown> {
+    return this.#parts.folder?.loadManifest(leaseUuid);
+  }
+
   has(callback: string): boolean {
     return Reflect.get(this.#parts.callbacks, callback) != null;
   }

@@ -30,6 +30,11 @@ export interface Journal {
   readonly durable?: boolean;
 }
 
+/** A failure that trying again will not mend. The module reads the code, to give the right advice. */
+export function journalFault(code: "EDAMAGED" | "ENEWER", message: string): Error {
+  return Object.assign(new Error(message), { code });
+}
+
 /** One call's use of a journal. Steps run in order, so that a lock outlasts every write that was begun under it. */
 export class JournalTurns {
   readonly #journal: Journal | undefined;

@@ -4,7 +4,7 @@ import type { Journal } from "./journal.js";
 export interface Platform {
   wasm(): Promise<BufferSource | Response>;
   fetch(allowLoopback: boolean): typeof globalThis.fetch;
-  /** The journal for a call that names none; without one, it is kept in memory. */
+  /** The durable journal for a call that names none, if this place can keep one. */
   defaultJournal(): Journal | undefined;
   /** Absent where there is no file system. */
   files?: Files;
@@ -19,4 +19,6 @@ export interface DataFolder {
   journal: Journal;
   /** Answers with the file's path. */
   saveManifest(leaseUuid: string, text: string): Promise<string>;
+  /** Fails if there is no copy. */
+  loadManifest(leaseUuid: string): Promise<string>;
 }

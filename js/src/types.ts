@@ -15,7 +15,6 @@ export type {
   Fee as FeeEstimate,
   Fees as PlanFees,
   Finding,
-  FredPolicy,
   LeaseState as LeaseStateName,
   PartialFailure,
   Plan,
@@ -34,6 +33,9 @@ export type {
   Summary as SpecSummary,
   UpResult,
 } from "./generated/types.js";
+
+/** A version of Fred. `pr240` is another name for `v0.14`, and the one that plans give. */
+export type FredPolicy = Rust.FredPolicy | "v0.14";
 
 /** A chain, and what to pay it for gas. */
 export interface NetworkSettings {
@@ -65,10 +67,10 @@ export interface FlowOptions {
   fetchFn?: typeof globalThis.fetch | undefined;
   /** Admits providers on this machine, such as the sandbox's. */
   allowLoopback?: boolean | undefined;
-  /** Node.js only: a folder of its own for the journal and for copies of manifests. */
+  /** Node.js only: a folder of its own for copies of manifests, and for the journal in place of the default one. */
   dataDir?: string | undefined;
-  /** Takes the place of the default journal. */
-  journal?: Journal | undefined;
+  /** Takes the place of the default journal. With `"memory"`, a crash leaves no record of what was paid for. */
+  journal?: Journal | "memory" | undefined;
   /** The risks to accept when the callback that would be asked is absent. */
   acceptRisks?: readonly Rust.RiskKind[] | undefined;
   denomMap?: DenomMap | undefined;
@@ -77,8 +79,8 @@ export interface FlowOptions {
 }
 
 export interface DeployAppOptions extends FlowOptions {
-  /** The manifest rules: one policy, or one for each provider URL. `v0.13` by default. */
-  fredCompatibility?: Rust.FredPolicy | Readonly<Record<string, Rust.FredPolicy>> | undefined;
+  /** The providers' version: one for all, or one for each provider URL. By default each provider's health tells. */
+  fredCompatibility?: FredPolicy | Readonly<Record<string, FredPolicy>> | undefined;
   /** How long to wait for the app to start; ten minutes by default. */
   waitForReadyTimeoutMs?: number | undefined;
   /** Credit to buy with the lease, such as `5PWR`. It cannot be refunded. */

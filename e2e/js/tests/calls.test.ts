@@ -5,6 +5,7 @@ import { test } from "node:test";
 import {
   closeLease,
   deployApp,
+  loadChainDenomMap,
   manageDomain,
   PurserError,
   resume,
@@ -14,7 +15,7 @@ import {
 } from "purser";
 import type { AppDeploySpec, DeployAppCallbacks, ServiceSpec } from "purser";
 
-import { failure, never, rootCause, serve, SPEC } from "./support.js";
+import { failure, never, rootCause, run, scratch, serve, SPEC } from "./support.js";
 
 const NO_LEASE = { leaseUuid: "00000000-0000-4000-8000-000000000000" };
 
@@ -35,6 +36,8 @@ test("bad input is refused by name, before any request", async (t) => {
     [{ fund: "lots" }, /not an amount/],
     [{ signal: true }, /`signal`/],
     [{ journal: {} }, /`journal`/],
+    [{ journal: "disk" }, /`journal`/],
+    [{ dataDir: "$HOME/data" }, /only a shell/],
     [{ signer: { getAccounts } }, /signDirect/],
     [{ signer: { getAccounts, signDirect } }, /signArbitrary/],
     [{}, /port/, { ...SPEC, port: 0 }],
@@ -228,4 +231,12 @@ test("withRetry repeats what failed in passing, and never what may have paid", a
     withRetry(() => Promise.reject(reset), options),
     { name: "AbortError" },
   );
+});
+
+test("a chain data file that is a pipe gives a warning, and no wait", async (t) => {
+  const folder = await scratch(t);
+  await run("mkfifo", [`${folder}/chain.json`]);
+  const warn = t.mock.method(console, "warn", () => {});
+  assert.equal((await loadChainDenomMap(`${folder}/chain.json`)).raw, null);
+  assert.match(String(warn.mock.calls[0]?.arguments[0]), /not an ordinary file/);
 });

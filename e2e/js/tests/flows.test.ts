@@ -187,7 +187,8 @@ test("an edit leads to a new plan, and only a yes pays", async (t) => {
       plans.push(plan) - 1
     ] ?? "cancel";
   const onConfirm = async () => true as unknown as "yes";
-  await failure(deployApp({ ...SPEC, port: 80 }, { onPlan, onConfirm }, options), "OPERATION_CANCELLED", /declined/);
+  const inMemory = { ...options, journal: "memory" } as const;
+  await failure(deployApp({ ...SPEC, port: 80 }, { onPlan, onConfirm }, inMemory), "OPERATION_CANCELLED", /declined/);
   assert.deepEqual(
     plans.map(({ summary }) => summary.envKeys),
     [[], [], ["A"]],

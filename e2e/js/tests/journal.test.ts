@@ -40,6 +40,21 @@ test("a lock holds while its process lives, and a process killed after paying is
   }
 });
 
+test("with no `dataDir`, or one under `~`, a process killed after paying is resumed from the home folder", async (t) => {
+  for (const [dataDir, place] of [
+    ["", ".local/share/purser"],
+    ["~/data", "data"],
+  ] as const) {
+    const { options, env, folder, leases } = await serve(t, "--block-time", "1s");
+    const child = spawn(process.execPath, ["tests/deployer.js", dataDir, "stall"], { env: { ...env, HOME: folder } });
+    t.after(() => kill(child));
+    assert.equal(await firstLine(child.stdout), "sent");
+    await kill(child);
+    const [resumed] = await resume({}, { ...options, dataDir: join(folder, place) });
+    assert.deepEqual(await leases(), { [String(resumed?.result?.leaseUuid)]: "ACTIVE" });
+  }
+});
+
 test("processes that share a folder deploy an app once", async (t) => {
   const { env, folder, leases } = await serve(t);
   const outputs = await Promise.all([1, 2, 3].map(() => run(process.execPath, ["tests/deployer.js", folder], { env })));
@@ -116,7 +131,8 @@ test("a journal that is newer, damaged or failing stops a deploy before it pays"
   await (await folderJournal(root)).write(scope, { id: "a", open: true, document: "{}" });
   const entry = (await readdir(root, { recursive: true })).find((name) => name.endsWith(".json")) ?? assert.fail();
   await writeFile(join(root, entry), '{"position": 0, "id": "hunt');
-  await failure(deployApp(SPEC, {}, { ...options, dataDir: folder }), "JOURNAL_FAILED", /is damaged/);
+  const damaged = await failure(deployApp(SPEC, {}, { ...options, dataDir: folder }), "JOURNAL_FAILED", /is damaged/);
+  assert.match(damaged.hint ?? "", /move it aside whole/);
   await writeFile(join(root, "format"), "2\n");
   await failure(deployApp(SPEC, {}, { ...options, dataDir: folder }), "JOURNAL_FAILED", /upgrade purser/);
   await failure(deployApp(SPEC, {}, { ...options, dataDir: join(root, "format") }), "JOURNAL_FAILED", /ENOTDIR/);

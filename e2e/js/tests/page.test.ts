@@ -64,7 +64,19 @@ async function profile(t: TestContext, { signer }: Sandbox) {
       signDirect: (...args: unknown[]) => wallet("direct", ...args),
     };
     const signArbitrary = (_: string, ...args: unknown[]) => wallet("arbitrary", ...args);
-    Object.assign(window, { keplr: { enable: async () => {}, getOfflineSigner: () => direct, signArbitrary } });
+    const known = new Set<string>();
+    const keplr = {
+      experimentalSuggestChain: async ({ chainId }: { chainId: string }) => void known.add(chainId),
+      async enable(chainId: string) {
+        if (!known.has(chainId)) throw new Error(`There is no chain info for ${chainId}`);
+      },
+      getOfflineSigner(_: string, options?: { preferNoSetFee?: boolean }) {
+        const signDirect = () => Promise.reject(new Error("Keplr would set a fee of its own"));
+        return options?.preferNoSetFee ? direct : { ...direct, signDirect };
+      },
+      signArbitrary,
+    };
+    Object.assign(window, { keplr });
   });
   context.on("weberror", (error) => gate.errors.push(error.error()));
   context.on("dialog", (dialog) => (gate.plans.push(dialog.message()), dialog.accept()));
@@ -162,13 +174,24 @@ test("a bundle of everything holds no Node.js module, and what needs one says so
         purser.deployApp(spec, {}, { ...options, dataDir: "data" }),
         purser.deployApp(spec, {}, options),
       ];
-      return Promise.all(calls.map((call) => call.then(String, (error) => `${error.code}: ${error.message}`)));
+      const said = (call: Promise<unknown>) => call.then(String, (error) => `${error.code}: ${error.message}`);
+      const withLocks = await Promise.all(calls.map(said));
+      // As on a page that is not served over HTTPS.
+      Object.defineProperty(navigator, "locks", { value: undefined });
+      const declining = { onPlan: async () => "cancel" as const };
+      return [
+        ...withLocks,
+        await said(purser.deployApp(spec, declining, options)),
+        await said(purser.deployApp(spec, declining, { ...options, journal: "memory" })),
+      ];
     },
     [sandbox.network, SPEC] as const,
   );
   assert.match(errors[0] ?? "", /^INVALID_CONFIG: .* needs the file system of Node.js/);
   assert.match(errors[1] ?? "", /^INVALID_CONFIG: `dataDir` needs the file system of Node.js/);
   assert.match(errors[2] ?? "", /^JOURNAL_FAILED: .*a newer purser/);
+  assert.match(errors[3] ?? "", /^INVALID_CONFIG: there is no place here for a journal/);
+  assert.match(errors[4] ?? "", /^OPERATION_CANCELLED/);
 
   await writeFile("whole/main.ts", `${await readFile(join("whole", "main.ts"))} import "purser/guarded-fetch";`);
   await assert.rejects(build({ ...config(sandbox, await scratch(t), "whole"), logLevel: "silent" }), /guarded-fetch/);

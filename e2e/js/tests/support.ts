@@ -60,12 +60,11 @@ export async function serve(t: TestContext, ...flags: string[]): Promise<Sandbox
   const { env } = JSON.parse(await firstLine(server.stdout));
   const network = { chainId: env.COSMOS_CHAIN_ID, rpcUrl: env.COSMOS_RPC_URL };
   const signer = await signerFromMnemonic(env.COSMOS_MNEMONIC);
-  const fredCompatibility = JSON.parse(env.MANIFEST_FRED_COMPATIBILITY);
   return {
     env,
     network,
     signer,
-    options: { network, signer, fredCompatibility, allowLoopback: true },
+    options: { network, signer, allowLoopback: true },
     folder: await scratch(t),
     async leases() {
       const { stdout } = await run(binary, ["ls", "--all", "--json"], { env: { ...base, ...env } });

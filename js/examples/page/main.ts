@@ -1,9 +1,16 @@
-// Deploys from a page with Keplr. Build it with VITE_CHAIN_ID and VITE_RPC_URL set, or it uses the test network.
+// Deploys from a page with Keplr. It uses the test network, unless it is built with VITE_CHAIN_ID, VITE_RPC_URL and
+// VITE_REST_URL set. Only Keplr uses the last.
 /// <reference types="vite/client" />
 import type { Window as KeplrWindow } from "@keplr-wallet/types";
 import { type DeployAppCallbacks, type DeployAppOptions, PurserError, resume, up } from "purser";
 
-const { VITE_CHAIN_ID: chainId = "manifest-ledger-testnet", VITE_RPC_URL: rpcUrl } = import.meta.env;
+import { describeChain } from "./chain.js";
+
+const {
+  VITE_CHAIN_ID: chainId = "manifest-ledger-testnet",
+  VITE_RPC_URL: rpcUrl = "https://nodes.liftedinit.tech/manifest/testnet/rpc",
+  VITE_REST_URL: restUrl = "https://nodes.liftedinit.tech/manifest/testnet/api",
+} = import.meta.env;
 const button = document.querySelector("#deploy") as HTMLButtonElement;
 const outcome = document.querySelector("#outcome") as HTMLElement;
 const log = document.querySelector("#log") as HTMLElement;
@@ -11,10 +18,12 @@ const log = document.querySelector("#log") as HTMLElement;
 async function connect(): Promise<DeployAppOptions> {
   const { keplr } = window as KeplrWindow;
   if (!keplr) throw new Error("This page needs Keplr.");
+  await keplr.experimentalSuggestChain(describeChain(chainId, rpcUrl, restUrl));
   await keplr.enable(chainId);
-  const direct = keplr.getOfflineSigner(chainId);
+  // Otherwise Keplr puts a fee of its own in the place of the one that the plan showed.
+  const direct = keplr.getOfflineSigner(chainId, { preferNoSetFee: true, preferNoSetMemo: true });
   return {
-    network: rpcUrl ? { chainId, rpcUrl } : "testnet",
+    network: { chainId, rpcUrl },
     allowLoopback: chainId.startsWith("purser-sandbox-"),
     signer: {
       getAccounts: () => direct.getAccounts(),

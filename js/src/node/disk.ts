@@ -1,7 +1,7 @@
 // Files and folders that only their owner can read. Windows has no modes, and relies on the profile's own.
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { chmod, mkdir, open, rename, rm } from "node:fs/promises";
+import { chmod, mkdir, open, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 
@@ -39,8 +39,9 @@ async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
-/** A UTF-8 file of at most `maxBytes`, without any byte order mark. */
+/** A UTF-8 file of at most `maxBytes`, without any byte order mark. Reading a pipe or a device may never end. */
 export async function readText(path: string, maxBytes: number): Promise<string> {
+  if (!(await stat(path)).isFile()) throw new Error("it is not an ordinary file");
   const bytes = await buffer(createReadStream(path, { end: maxBytes }));
   if (bytes.length > maxBytes) throw new Error(`it is over ${maxBytes} bytes`);
   return new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -10,7 +10,7 @@
 import { readdir, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 
-import type { Journal, JournalEntry, JournalScope, Unlock } from "../journal.js";
+import { type Journal, type JournalEntry, journalFault, type JournalScope, type Unlock } from "../journal.js";
 import { except, nameFor, privateFolder, replace } from "./disk.js";
 import { tryLock } from "./lock.js";
 
@@ -64,7 +64,9 @@ export class FolderJournal implements Journal {
     const marker = join(this.#root, "format");
     const format = (await readFile(marker, "utf8").catch(except("ENOENT")))?.trim();
     if (format !== undefined && format !== FORMAT) {
-      throw new Error(`${this.#root} has format ${format}, and this purser knows ${FORMAT}; upgrade purser`);
+      if (!/^\d+$/.test(format)) throw journalFault("EDAMAGED", `${marker} is damaged`);
+      const message = `${this.#root} has format ${format}, and this purser knows ${FORMAT}; upgrade purser`;
+      throw journalFault("ENEWER", message);
     }
     await privateFolder(this.#root);
     await privateFolder(join(this.#root, "locks"));
@@ -102,7 +104,7 @@ function parse(text: string, path: string): Stored {
   }
   const shape = [entry?.position, entry?.id, entry?.open, entry?.document].map((part) => typeof part).join();
   if (shape !== "number,string,boolean,string") {
-    throw new Error(`${path} is damaged; restore it, or check the wallet's leases and move it away`);
+    throw journalFault("EDAMAGED", `${path} is damaged`);
   }
   return entry as Stored;
 }

@@ -1,10 +1,14 @@
 import { readFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 
 import type { DataFolder, Platform } from "../platform.js";
 import { privateFolder, readText, replace } from "./disk.js";
 import { createGuardedFetch } from "./guarded-fetch.js";
 import { FolderJournal } from "./journal.js";
+import { defaultDataFolder, wholePath } from "./paths.js";
+
+/** Ample for the largest manifest that a provider takes, with all of it escaped. */
+const MAX_MANIFEST_BYTES = 16 << 20;
 
 /** By `allowLoopback`, so that calls share connections. */
 const fetches = new Map<boolean, typeof fetch>();
@@ -16,8 +20,14 @@ export const platform: Platform = {
     fetches.set(allowLoopback, guarded);
     return guarded;
   },
-  defaultJournal: () => undefined,
-  files: { readText, dataFolder: (path) => dataFolder(resolve(path)) },
+  defaultJournal() {
+    const folder = defaultDataFolder();
+    return folder === undefined ? undefined : dataFolder(folder).journal;
+  },
+  files: {
+    readText: (path, maxBytes) => readText(wholePath("the path", path), maxBytes),
+    dataFolder: (path) => dataFolder(wholePath("`dataDir`", path)),
+  },
 };
 
 function dataFolder(root: string): DataFolder {
@@ -32,5 +42,6 @@ function dataFolder(root: string): DataFolder {
       await replace(path, text);
       return path;
     },
+    loadManifest: (leaseUuid) => readText(join(root, "manifests", `${leaseUuid}.json`), MAX_MANIFEST_BYTES),
   };
 }

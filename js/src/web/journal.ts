@@ -1,5 +1,5 @@
 // The journal of a page: IndexedDB for entries and Web Locks for locks, both shared by an origin's tabs and workers.
-import type { Journal, JournalEntry } from "../journal.js";
+import { type Journal, type JournalEntry, journalFault } from "../journal.js";
 
 const DATABASE = "purser";
 const VERSION = 1;
@@ -75,7 +75,7 @@ function connect(): Promise<IDBDatabase> {
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => {
       const newer = `a newer purser wrote the IndexedDB database \`${DATABASE}\`; upgrade purser, or reload the page`;
-      reject(request.error?.name === "VersionError" ? new Error(newer) : request.error);
+      reject(request.error?.name === "VersionError" ? journalFault("ENEWER", newer) : request.error);
     };
   });
 }

@@ -47,6 +47,8 @@ extern "C" {
     pub(crate) async fn read(this: &JsHost, chain_id: &str, signer: &str, which: &str) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch, js_name = saveManifest)]
     pub(crate) async fn save_manifest(this: &JsHost, lease: &str, text: &str) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = loadManifest)]
+    pub(crate) async fn load_manifest(this: &JsHost, lease: &str) -> Result<JsValue, JsValue>;
 
     #[wasm_bindgen(method)]
     pub(crate) fn has(this: &JsHost, callback: &str) -> bool;

@@ -8,6 +8,10 @@ use wasm_bindgen::JsValue;
 
 use crate::host::Host;
 
+/// The core's advice is a command, which knows only the command line's journal.
+const DAMAGED_JOURNAL: &str = "restore it from a backup; or stop what uses it, wait two minutes for any transaction to \
+    land or expire, move it aside whole, and check the wallet's leases";
+
 /// A value's JSON form.
 pub(crate) fn plain(value: &impl Serialize) -> JsValue {
     serde_json::to_string(value).ok().and_then(|text| JSON::parse(&text).ok()).unwrap_or_default()
@@ -51,7 +55,7 @@ impl Outbound for Vec<Resumed> {
 impl Outbound for Error {
     fn to_js(&self, host: &Host) -> JsValue {
         let mut parts = json!(self);
-        parts["hint"] = self.next_step().into();
+        parts["hint"] = if self.is_journal_damaged() { Some(DAMAGED_JOURNAL) } else { self.next_step() }.into();
         parts["retryable"] = self.is_retryable().into();
         let reconciled = self.reconciliation().map(|found| found.error().to_js(host));
         host.error(plain(&parts), cause_of(self, host), reconciled.unwrap_or_default())

@@ -11,7 +11,7 @@ use url::Url;
 use crate::{host::Host, http::Fetch, signer::Wallet, storage::Storage};
 
 thread_local! {
-    /// Shared by the calls that have no other journal, so that they still take turns.
+    /// Shared by the calls that keep their journal in memory, so that they still take turns.
     static MEMORY: MemoryJournal = MemoryJournal::default();
 }
 

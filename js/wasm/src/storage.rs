@@ -1,12 +1,13 @@
 //! The host's journal and folder of manifests.
 
 use async_trait::async_trait;
-use purser_core::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError};
+use purser_core::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError, StorageFault};
+use purser_protocol::LeaseUuid;
 use serde::Deserialize;
 use serde_json::json;
 use wasm_bindgen::JsValue;
 
-use crate::host::{Host, parsed};
+use crate::host::{Host, field, parsed};
 
 pub(crate) struct Storage {
     pub(crate) host: Host,
@@ -15,7 +16,14 @@ pub(crate) struct Storage {
 
 impl Storage {
     fn failed(&self, context: &'static str) -> impl Fn(JsValue) -> StorageError {
-        move |thrown| StorageError::new(self.host.explain(context, thrown))
+        move |thrown| {
+            let fault = match field(&thrown, "code").as_string().as_deref() {
+                Some("EDAMAGED") => StorageFault::Damaged,
+                Some("ENEWER") => StorageFault::Newer,
+                _ => StorageFault::Unavailable,
+            };
+            StorageError::of(fault, self.host.explain(context, thrown))
+        }
     }
 }
 
@@ -67,5 +75,9 @@ impl ManifestStore for Storage {
         let text = format!("{:#}\n", json!(manifest));
         let path = self.host.save_manifest(&manifest.lease_uuid.to_string(), &text).await;
         Ok(path.map_err(self.failed("cannot save the manifest"))?.as_string().unwrap_or_default())
+    }
+
+    async fn load(&self, lease: LeaseUuid) -> Option<SavedManifest> {
+        parsed(&self.host.load_manifest(&lease.to_string()).await.ok()?)
     }
 }
