@@ -32,7 +32,8 @@ pub(crate) struct Arguments {
     /// The app's name [default: the file's `name`, else that of the file, its folder or the image]
     #[arg(long)]
     name: Option<AppName>,
-    /// A size or SKU id from `purser catalog`, in place of the app's [default: docker-nano]
+    /// A size or SKU id from `purser catalog`, in place of the app's [default: the size that it runs on, else
+    /// docker-nano or, for a service with data, the cheapest with disk]
     #[arg(long)]
     size: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! The only code that touches files, and so the only place where confinement is enforced.
+//! The only code that reads files, and so the only place where confinement is enforced.
 
 use std::{
     fs::{self, File},
@@ -142,6 +142,14 @@ pub(crate) fn identity(request: &Request, path: &Path) -> PathBuf {
     let whole = request.folder.join(".").join(path);
     let resolved = existing_part(&whole).and_then(|(known, real)| Some(real.join(whole.strip_prefix(known).ok()?)));
     tidy(&resolved.unwrap_or(whole))
+}
+
+/// The whole path of a regular file. A link keeps its own place, since two projects can link to one shared file.
+pub(crate) fn location(request: &Request, file: &Path) -> Option<PathBuf> {
+    let whole = identity(request, file.parent()?).join(file.file_name()?);
+    // Such a name as `/dev/stdin` stands for another file each time.
+    let is_stream = whole.starts_with("/dev/stdin") || whole.starts_with("/dev/fd") || whole.starts_with("/proc");
+    (whole.is_file() && !is_stream).then_some(whole)
 }
 
 /// A folder and those above it that may be searched, nearest first.

@@ -2,16 +2,17 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     path::Path,
 };
 
 use indexmap::IndexSet;
-use purser_core::spec::{Finding, Origin, Position, Severity};
+use purser_core::spec::{Finding, Position, Severity};
 
 use crate::{
     Loaded, Request,
     disk::{self, ChosenBy, Text, Unreadable},
+    variables::Unset,
 };
 
 /// How much may be read, copied and expanded in all, so that a few lines cannot stand for gigabytes.
@@ -24,6 +25,8 @@ pub(crate) struct Import<'r> {
     pub(crate) request: &'r Request,
     files: RefCell<IndexSet<String>>,
     variables: RefCell<BTreeSet<String>>,
+    /// The variables of env files, by name and value, that were themselves made from one that is not set.
+    incomplete: RefCell<HashMap<(String, String), Unset>>,
     findings: RefCell<Vec<Finding>>,
     /// The worst of the findings that there was no room for.
     unlisted: Cell<Option<Severity>>,
@@ -36,6 +39,7 @@ impl<'r> Import<'r> {
             request,
             files: RefCell::default(),
             variables: RefCell::default(),
+            incomplete: RefCell::default(),
             findings: RefCell::default(),
             unlisted: Cell::default(),
             spent: Cell::default(),
@@ -65,6 +69,15 @@ impl<'r> Import<'r> {
 
     pub(crate) fn used_variable(&self, name: String) {
         self.variables.borrow_mut().insert(name);
+    }
+
+    pub(crate) fn mark_incomplete(&self, name: &str, value: &str, unset: Unset) {
+        self.incomplete.borrow_mut().insert((name.to_owned(), value.to_owned()), unset.inherited());
+    }
+
+    /// The variable for want of which this one has this value, if there is one.
+    pub(crate) fn unset_behind(&self, name: &str, value: &str) -> Option<Unset> {
+        self.incomplete.borrow().get(&(name.to_owned(), value.to_owned())).cloned()
     }
 
     /// Where a message says to set a variable.
@@ -116,7 +129,7 @@ impl<'r> Import<'r> {
         let more = |severity| Finding::new(severity, "", "there are more findings; see to these and check again");
         findings.extend(self.unlisted.get().map(more));
 
-        let mut origin = Origin::default();
+        let mut origin = loaded.spec.as_ref().map(|spec| spec.origin().clone()).unwrap_or_default();
         origin.files = files.into_iter().collect();
         origin.variables = self.variables.into_inner().into_iter().collect();
         origin.findings.clone_from(&findings);

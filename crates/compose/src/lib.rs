@@ -1,7 +1,7 @@
 //! Reads a Compose file or an app spec, and reports all that a provider cannot run as written.
 //!
 //! [`load`] is how every host reads an app from disk. It opens no socket, and sees no variables but those that
-//! its [`Request`] hands in.
+//! its [`Request`] hands in. In a git repository it runs `git remote -v`, to tell one project from another.
 //!
 //! ```
 //! use purser_compose::{Request, load};
@@ -17,11 +17,13 @@
 mod convert;
 mod disk;
 mod field;
+mod git;
 mod import;
 mod loaded;
 mod plain;
 mod project;
 mod recognise;
+mod redaction;
 mod request;
 mod value;
 mod variables;
@@ -32,7 +34,7 @@ pub use request::Request;
 use import::Import;
 use recognise::Start;
 
-/// The size of a service for which none is chosen.
+/// The size of a new service for which none is stated, unless it needs disk or this one is not on offer.
 pub const DEFAULT_SIZE: &str = "docker-nano";
 
 /// Reads the app that a request names, or else the one in its folder. What goes wrong is among the findings.

@@ -4,8 +4,10 @@ use std::{collections::HashMap, path::PathBuf};
 
 use purser_core::{
     Error, ErrorKind,
-    spec::{AppName, AppSpec, Finding, Position, Severity, SpecProblem, SpecText},
+    spec::{AppName, AppSpec, Finding, Position, Provenance, Severity, SpecProblem, SpecText},
 };
+
+use crate::{Request, disk, git};
 
 /// An app, or every reason why there is none. All text but the spec's JSON form is safe to print.
 #[derive(Clone, Debug)]
@@ -26,6 +28,8 @@ pub struct Loaded {
     /// An app spec's errors, with their paths.
     pub problems: Vec<SpecProblem>,
     pub(crate) places: Places,
+    /// JSON pointers to the texts in the spec that hold a variable's value, besides the containers' own variables.
+    pub(crate) filled: Vec<String>,
 }
 
 /// The kinds of file that describe an app.
@@ -56,6 +60,7 @@ impl Loaded {
             label: None,
             problems: Vec::new(),
             places: Places::Compose(HashMap::new()),
+            filled: Vec::new(),
         }
     }
 
@@ -81,6 +86,17 @@ impl Loaded {
             Places::Compose(places) => {
                 with_parents(path).find_map(|path| places.get(path)).map(|(file, position)| (file.as_str(), *position))
             }
+        }
+    }
+
+    /// Where the first file lies, by which a plan tells this project from another with the same name.
+    pub(crate) fn provenance(&self, request: &Request, is_name_guessed: bool) -> Provenance {
+        let location = self.file.as_deref().and_then(|file| disk::location(request, file));
+        Provenance {
+            guessed_name: self.name.clone().filter(|_| is_name_guessed),
+            project: location.as_deref().and_then(git::project_of),
+            path: location.map(|path| path.to_string_lossy().into_owned()),
+            ..Provenance::default()
         }
     }
 

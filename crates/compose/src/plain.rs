@@ -21,6 +21,9 @@ pub(crate) fn load(request: &Request, Text { path, label, text }: Text) -> Loade
         loaded.places = Places::Spec(text);
         spec
     });
+    let stated = request.name.clone().or_else(|| spec.as_ref().ok()?.name().cloned());
+    let is_name_guessed = stated.is_none();
+    loaded.name = stated.or_else(|| AppName::derive(&image.cloned().or_else(|| stem(request, &loaded))?));
     let mut origin = Origin::default();
     origin.files.extend(loaded.label.clone().filter(|_| loaded.file.is_some()));
     match spec {
@@ -30,6 +33,7 @@ pub(crate) fn load(request: &Request, Text { path, label, text }: Text) -> Loade
                                leave out the profile and the env file, or name a Compose file";
                 loaded.findings.push(Finding::new(Severity::Warning, "", message));
             }
+            origin.provenance = loaded.provenance(request, is_name_guessed);
             origin.findings.clone_from(&loaded.findings);
             loaded.spec = Some(spec.with_origin(origin));
         }
@@ -39,9 +43,6 @@ pub(crate) fn load(request: &Request, Text { path, label, text }: Text) -> Loade
             loaded.findings.iter_mut().for_each(|finding| finding.file.clone_from(&loaded.label));
         }
     }
-    let own = loaded.spec.as_ref().and_then(|spec| spec.name().cloned());
-    let derived = || AppName::derive(&image.cloned().or_else(|| stem(request, &loaded))?);
-    loaded.name = request.name.clone().or(own).or_else(derived);
     loaded
 }
 

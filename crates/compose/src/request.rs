@@ -84,6 +84,9 @@ impl Request {
     }
 
     /// Reads only regular files that lie under the folder once symbolic links are followed.
+    ///
+    /// The values in files of variables are then kept out of plans and errors, and out of every request that
+    /// comes before approval. Such a variable is an error where that cannot be done, as in a domain.
     pub fn confined(self) -> Self {
         Self { is_confined: true, ..self }
     }

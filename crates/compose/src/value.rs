@@ -37,6 +37,10 @@ pub(crate) struct Scalar {
     /// The text as written, if variables changed it. Messages quote this, since a variable may be secret.
     pub(crate) written: Option<String>,
     pub(crate) unset: Vec<Unset>,
+    /// Whether it holds a variable's value.
+    pub(crate) is_filled: bool,
+    /// Whether it holds one that must not be shown or sent before a plan is approved.
+    pub(crate) is_withheld: bool,
 }
 
 /// A Compose file, and what its values are understood against.
@@ -71,6 +75,20 @@ impl Value {
 
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Kind::Text(scalar) = &self.kind { Some(&scalar.text) } else { None }
+    }
+
+    /// Every text in it, at any depth.
+    pub(crate) fn scalars(&self) -> Vec<&Scalar> {
+        match &self.kind {
+            Kind::Null | Kind::Broken => Vec::new(),
+            Kind::Text(scalar) => vec![scalar],
+            Kind::List(items) => items.iter().flat_map(Self::scalars).collect(),
+            Kind::Map(map) => map.values().flat_map(Self::scalars).collect(),
+        }
+    }
+
+    pub(crate) fn is_withheld(&self) -> bool {
+        self.scalars().iter().any(|scalar| scalar.is_withheld)
     }
 
     /// What a copy of it costs.

@@ -3,8 +3,9 @@
 use purser_compose::{DEFAULT_SIZE, Request, load};
 use purser_core::{
     Error, ErrorKind,
-    spec::{AppName, AppSpec},
+    spec::{AppName, AppSpec, Origin},
 };
+use purser_protocol::text::{clean, clean_to};
 use serde_json::Value;
 
 use crate::{
@@ -22,11 +23,17 @@ pub(crate) const PARAMETERS: &[Parameter] = &[
     ),
     optional("spec", Kind::Described(spec::schema_with_any_size), "The app itself, in place of a file."),
     optional("name", Kind::Text, "The app's name, of a-z, 0-9 and `-`. The default comes from the file or the image."),
-    optional("size", Kind::Text, "A size from browse_catalog, in place of the app's own. The default is docker-nano."),
+    optional(
+        "size",
+        Kind::Text,
+        "A size from browse_catalog, in place of the app's own. Without one, a running app keeps its sizes, and a new \
+         service gets docker-nano or, if it keeps data, the cheapest size with disk.",
+    ),
     optional(
         "env_file",
         Kind::Text,
-        "A file with values for a Compose file's ${NAME}. The working folder's `.env` and the environment are never read.",
+        "A file with values for a Compose file's ${NAME}. The working folder's `.env` and the environment are never \
+         read. Its values are never shown, so they cannot give a name, a domain, a count or a container's port.",
     ),
     optional("profiles", Kind::Texts, "Compose profiles to turn on."),
     optional(
@@ -50,18 +57,33 @@ impl Source {
         }
     }
 
+    /// What only the person who approves a plan is told, since a plan itself goes back to the model.
+    pub(crate) fn for_the_approver(spec: &AppSpec) -> Vec<String> {
+        let line = |(service, image): (String, String)| {
+            format!("With its variables filled in, the image of `{}` is {}.", clean(&service), clean_to(&image, 1024))
+        };
+        spec.withheld_image_names().into_iter().map(line).collect()
+    }
+
     fn given(context: &Context<'_>, mut spec: Value, name: Option<AppName>) -> Result<Self, Error> {
         let arguments = &context.arguments;
         if let Some(other) = ["file", "env_file"].into_iter().find(|other| arguments.text(other).is_some()) {
             return Err(invalid(format!("`spec` stands in place of `{other}`")).hint("give one of them"));
         }
-        if let Some(size) = arguments.text("size").or(spec["size"].is_null().then_some(DEFAULT_SIZE)) {
+        let has_default_size = arguments.text("size").is_none() && spec["size"].is_null();
+        if let Some(size) = arguments.text("size").or(has_default_size.then_some(DEFAULT_SIZE)) {
             spec["size"] = size.into();
         }
         let of_image = spec["image"].as_str().and_then(AppName::derive);
         let spec = AppSpec::from_value(spec)?;
-        let name = name.or_else(|| spec.name().cloned()).or(of_image);
-        Ok(Self { name: name.ok_or_else(|| invalid("this app has no name").hint("give it a `name`"))?, spec })
+        let spec = if has_default_size { spec.with_default_size() } else { spec };
+        if let Some(name) = name.or_else(|| spec.name().cloned()) {
+            return Ok(Self { name, spec });
+        }
+        let name = of_image.ok_or_else(|| invalid("this app has no name").hint("give it a `name`"))?;
+        let mut origin = Origin::default();
+        origin.provenance.guessed_name = Some(name.clone());
+        Ok(Self { name, spec: spec.with_origin(origin) })
     }
 
     /// The request is handed no variables, so no file can see the process's.

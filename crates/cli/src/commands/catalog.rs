@@ -14,12 +14,18 @@ pub(super) async fn run(context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Unused)?;
     let catalog = purser.catalog().await.map_err(|error| terminal.explain(error))?;
     let denoms = denoms(&purser);
-    let row =
-        |sku: &Sku| [clean(&sku.name), price(sku, denoms), or_dash(monthly(sku, denoms)), sku.sku_uuid.to_string()];
+    let row = |sku: &Sku| {
+        let disk = match purser.network().has_disk(sku) {
+            Some(true) => "yes",
+            Some(false) => "no",
+            None => "unknown",
+        };
+        [clean(&sku.name), price(sku, denoms), or_dash(monthly(sku, denoms)), disk.to_owned(), sku.sku_uuid.to_string()]
+    };
     context.print(&catalog, || {
         let sections = catalog.providers.iter().map(|provider| {
             let skus = catalog.skus.iter().filter(|sku| sku.provider_uuid == provider.provider_uuid);
-            let header = ["SIZE", "PRICE", "30 DAYS", "SKU"].map(String::from);
+            let header = ["SIZE", "PRICE", "30 DAYS", "DISK", "SKU"].map(String::from);
             let table = output::table([header].into_iter().chain(skus.map(row)));
             format!("Provider {}, {}\n{table}", provider.provider_uuid, clean_to(&provider.api_url, 128))
         });

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use purser_compose::Loaded;
 use purser_core::spec::Origin;
 use purser_protocol::{
     MetaHash,
@@ -24,12 +23,16 @@ pub(crate) struct Arguments {
     /// Check a manifest, byte for byte as a provider would get it
     #[arg(long, value_name = "FILE", conflicts_with_all = Files::FLAGS)]
     manifest: Option<PathBuf>,
-    /// Whose rules to apply: v0.13 or pr240
+    /// With --json, print the values of variables too, passwords included
+    #[arg(long, conflicts_with = "manifest")]
+    show_values: bool,
+    /// Whose rules to apply: v0.13 or v0.14
     #[arg(long, value_name = "POLICY", default_value_t)]
     fred: FredPolicy,
 }
 
-pub(super) fn run(Arguments { files, manifest, fred }: Arguments, context: &Context) -> Result<(), Failure> {
+pub(super) fn run(arguments: Arguments, context: &Context) -> Result<(), Failure> {
+    let Arguments { files, manifest, show_values, fred } = arguments;
     let mut verdict = json!({"valid": true, "fredCompatibility": fred});
     let subject = match manifest {
         Some(file) => {
@@ -38,10 +41,10 @@ pub(super) fn run(Arguments { files, manifest, fred }: Arguments, context: &Cont
         }
         None => {
             let source = Source::load(files.request()?.policy(fred));
-            let Loaded { spec, findings, .. } = source.loaded();
-            verdict["valid"] = spec.is_some().into();
-            verdict["spec"] = json!(spec);
-            verdict["findings"] = json!(findings);
+            let loaded = source.loaded();
+            verdict["valid"] = loaded.spec.is_some().into();
+            verdict["spec"] = if show_values { loaded.spec_with_values() } else { loaded.spec_without_values() };
+            verdict["findings"] = json!(loaded.findings);
             let spec = source.spec().map_err(|failure| failure.beside(verdict.clone()))?;
             if !context.globals.json {
                 source.print_findings();
@@ -50,7 +53,7 @@ pub(super) fn run(Arguments { files, manifest, fred }: Arguments, context: &Cont
             source.label()
         }
     };
-    context.print(&verdict, || format!("{subject} is valid under {fred}"))
+    context.print(&verdict, || format!("{subject} is valid under {}", fred.version()))
 }
 
 /// One file and no variable is what anyone would expect.
@@ -67,7 +70,7 @@ fn check_manifest(file: &Path, fred: FredPolicy) -> Result<MetaHash, Failure> {
     if problems.is_empty() {
         return Ok(MetaHash::of(&bytes));
     }
-    let headline = format!("a {fred} provider would reject {}:", source::label(file));
+    let headline = format!("a {} provider would reject {}:", fred.version(), source::label(file));
     let message = problems.iter().fold(headline, |text, problem| format!("{text}\n{problem}"));
     Err(Failure::bad_input(message).detail("problems", problems))
 }

@@ -50,8 +50,7 @@ impl Draft {
             keys.insert("size".to_owned(), json!(skus[index].name));
             keys.insert("providerUuid".to_owned(), json!(skus[index].provider_uuid));
         }
-        let mut origin = self.spec.origin().clone();
-        origin.findings.retain(|finding| finding.key != "x-purser.size");
+        let origin = self.spec.origin().clone();
         let spec = AppSpec::from_value(document).map_err(|error| Failure::bad_input(error.to_string()))?;
         self.spec = spec.with_origin(origin);
         Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))

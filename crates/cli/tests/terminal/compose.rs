@@ -36,7 +36,7 @@ fn up_deploys_the_folders_file_and_says_what_it_read() {
 }
 
 #[test]
-fn check_reports_without_values_and_gives_the_spec_as_json() {
+fn check_shows_values_only_when_asked() {
     let user = shopkeeper();
     user.run("check")
         .exits(0)
@@ -53,8 +53,15 @@ fn check_reports_without_values_and_gives_the_spec_as_json() {
     );
     assert!(!user.path("data").exists());
 
+    assert_eq!(checked["spec"]["services"]["web"]["env"], json!({"TOKEN": "[REDACTED]"}));
     user.write("spec.json", checked["spec"].to_string());
-    assert_eq!(user.json("check spec.json")["spec"], checked["spec"]);
+    user.run("up spec.json --yes").exits(2).says("--show-values");
+
+    let whole = user.json("check --show-values")["spec"].take();
+    assert_eq!((&whole["services"]["web"]["env"]["TOKEN"], whole.get("size")), (&json!("hunter2"), None));
+    user.write("spec.json", whole.to_string());
+    assert_eq!(user.json("check spec.json --show-values")["spec"], whole);
+    user.run("check spec.json --json").exits(0).hides("hunter2");
 }
 
 #[test]
@@ -63,7 +70,7 @@ fn flags_choose_files_profiles_and_variables() {
     user.write("live.yaml", "services: {web: {user: live}}");
     user.write("live.env", "TAG=2");
     let services =
-        user.json("check -f compose.yaml -f live.yaml --profile debug --env-file live.env")["spec"]["services"].take();
+        user.json("check --show-values -f compose.yaml -f live.yaml --profile debug --env-file live.env")["spec"]["services"].take();
     assert_eq!((&services["web"]["user"], &services["web"]["image"]), (&json!("live"), &json!("a/b:2")));
     assert!(services["tools"].is_object());
 }

@@ -1,6 +1,7 @@
 //! `environment` and `env_file`.
 
 use indexmap::IndexMap;
+use purser_core::spec::{GapPlace, ServiceProvenance};
 use purser_protocol::{manifest::child_path, text::looks_like_mnemonic};
 use serde_json::Map;
 
@@ -9,7 +10,7 @@ use crate::{
     disk::{self, Entry},
     field::{Field, listed},
     value::Kind,
-    variables::{self, Syntax, Variable, WITHHELD},
+    variables::{self, Syntax, Unset, Variable, WITHHELD},
 };
 
 const RESERVED_PREFIXES: [&str; 3] = ["LD_", "FRED_", "DOCKER_"];
@@ -17,7 +18,8 @@ const RESERVED_PREFIXES: [&str; 3] = ["LD_", "FRED_", "DOCKER_"];
 /// Each value, with the entry or the file that gave it.
 pub(super) type Environment<'a> = IndexMap<String, (String, Field<'a>)>;
 
-pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
+/// What is missing for want of a variable or a file is added to `provenance`.
+pub(super) fn read<'a>(service: &Field<'a>, provenance: &mut ServiceProvenance) -> Environment<'a> {
     let mut own = IndexMap::new();
     for (name, entry) in service.get("environment").iter().flat_map(Field::entries) {
         // `NAME:secret` in a list is all name, and names are shown. Base64 ends in signs that pass for a value.
@@ -40,9 +42,10 @@ pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
     }
 
     let mut environment = Environment::new();
+    let mut valueless = Vec::new();
     for entry in service.get("env_file").iter().flat_map(Field::items) {
         let before = |name: &str| entry.value.file.scope.get(entry.import, name).or_else(|| own.get(name)?.0.clone());
-        let variables = file(&entry).map(|(text, syntax)| {
+        let variables = file(&entry, provenance).map(|(text, syntax)| {
             variables::parse(entry.import, &text, syntax, &before, &|name| Some(environment.get(name)?.0.clone()))
         });
         for Variable { name, value } in variables.into_iter().flatten() {
@@ -51,7 +54,7 @@ pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
                 None if WITHHELD.contains(&name.as_str()) => {
                     entry.warn(format!("left out: {}", variables::withheld(&name)))
                 }
-                None => {}
+                None => valueless.push(name),
             }
         }
     }
@@ -62,13 +65,25 @@ pub(super) fn read<'a>(service: &Field<'a>) -> Environment<'a> {
         let place = first.import.place_for_variables();
         first.warn(format!("left out for want of a value: {names}; give one here, or in {place}"));
     }
+    valueless.extend(unset.iter().map(|(name, _)| name.to_string()));
     // As in Docker, a name with no value also undoes what a file gave it.
     environment.retain(|name, _| own.get(name.as_str()).is_none_or(|(value, _)| value.is_some()));
     environment.extend(own.into_iter().filter_map(|(name, (value, entry))| Some((name.to_owned(), (value?, entry)))));
+
+    for name in valueless.into_iter().filter(|name| !environment.contains_key(name)) {
+        provenance.gaps.push(Unset::named(&name).gap(GapPlace::Variable(name)));
+    }
+    for (name, (value, from)) in &environment {
+        // The entry that a variable came from is its own text, its name alone, or the path of an env file.
+        let own = if from.key == "environment" { from.value.scalars() } else { Vec::new() };
+        let unset = Unset::gravest(own.iter().flat_map(|scalar| &scalar.unset));
+        let unset = unset.or_else(|| from.import.unset_behind(name, value));
+        provenance.gaps.extend(unset.map(|unset| unset.gap(GapPlace::Variable(name.clone()))));
+    }
     environment
 }
 
-fn file(entry: &Field) -> Option<(disk::Text, Syntax)> {
+fn file(entry: &Field, provenance: &mut ServiceProvenance) -> Option<(disk::Text, Syntax)> {
     if entry.value.as_map().is_none() {
         return Some((entry.read()?, Syntax::Compose));
     }
@@ -84,6 +99,7 @@ fn file(entry: &Field) -> Option<(disk::Text, Syntax)> {
     };
     if entry.is_off("required") && disk::entry(entry.import.request, &path.path()?) == Entry::Absent {
         path.note(format!("`{}` does not exist, and is not required; create it to have it read", path.written()));
+        provenance.absent_env_files.push(path.written());
         return None;
     }
     Some((path.read()?, syntax))

@@ -9,8 +9,8 @@ const CONVERTED: &str = "image build ports expose environment env_file entrypoin
     init user labels label_file stop_grace_period volumes tmpfs secrets configs profiles scale extends \
     container_name hostname links networks deploy";
 
-const RESTART: &str = "the provider restarts a failed app by its own rule, and closes the lease at the third \
-                       failure; `purser watch` reports failures";
+const RESTART: &str = "the provider restarts a failed app by its own rule, and closes the lease after repeated \
+                       failures; `purser watch` reports failures";
 const LIMITS: &str = "the service's size sets its limits; choose one that is large enough with `x-purser.size`";
 const SWARM: &str = "this is for Swarm, and is dropped; it can be removed";
 
@@ -26,7 +26,11 @@ const DROPPED: [(&str, Severity, &str); 19] = [
     ("read_only", Note, "the root file system is read-only anyway; list folders to write to under `tmpfs`"),
     ("cap_drop", Note, "all capabilities are dropped anyway; it can be removed"),
     ("logging", Note, "the provider keeps the logs; read them with `purser logs`"),
-    ("pull_policy pull_refresh_after", Note, "the provider pulls when it deploys or updates; pin a tag or digest"),
+    (
+        "pull_policy pull_refresh_after",
+        Note,
+        "a tag that has moved is not followed by itself; pin a digest, or run `purser up --pull`",
+    ),
     (
         "attach develop annotations isolation",
         Note,
@@ -78,6 +82,10 @@ pub(crate) fn is_service_key(key: &str) -> bool {
     service_keys().any(|known| known == key)
 }
 
+pub(crate) fn is_dropped_key(key: &str) -> bool {
+    DROPPED.iter().flat_map(|(keys, ..)| keys.split_whitespace()).any(|known| known == key)
+}
+
 pub(super) fn top_level(root: &Field) {
     if let Some(version) = root.get("version") {
         version.note("this is obsolete, and has no effect; it can be removed");
@@ -111,8 +119,7 @@ pub(super) fn top_level(root: &Field) {
         } else if network.get("ipam").is_some() {
             network.warn("the provider chooses the addresses; reach services by name");
         } else {
-            network
-                .note("no network is made, as the provider has one for all of a wallet's services; it can be removed");
+            network.note("no network is made, as the provider puts all of an app's services on one; it can be removed");
         }
     }
 }

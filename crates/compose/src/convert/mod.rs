@@ -3,6 +3,7 @@
 mod dependencies;
 mod environment;
 mod files;
+mod filled;
 mod images;
 mod keys;
 mod mounts;
@@ -14,16 +15,16 @@ mod settings;
 mod stack;
 mod volumes;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use purser_core::spec::{AppName, AppSpec, Finding, SpecProblem};
+use purser_core::spec::{AppName, AppSpec, Finding, Origin, ServiceProvenance, SpecProblem};
 use purser_protocol::{
     manifest::{self, child_path},
     text::clean,
 };
 use serde_json::{Map, Value, json};
 
-pub(crate) use keys::is_service_key;
+pub(crate) use keys::{is_dropped_key, is_service_key};
 use service::Service;
 use stack::Stack;
 
@@ -46,12 +47,28 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
     let Some(project) = project::assemble(import, &sources) else { return loaded };
     let root = Field::root(import, &project.root);
     loaded.name = name(&root, &project);
-    let Some(stack) = Stack::choose(&root, &project.scope) else { return loaded };
+    let Some(stack) = Stack::choose(&root, &project) else { return loaded };
     let draft = draft(&stack, loaded.name.as_ref());
-    loaded.spec = draft.check(&root);
+    if let Some(spec) = draft.check(&root) {
+        let spec = if draft.has_default_size { spec.with_default_size() } else { spec };
+        loaded.spec = Some(spec.with_origin(origin(&loaded, import, &project, &draft)));
+        loaded.filled = filled::pointers(&draft);
+    }
     let place = |field: Field| (field.value.file.label.clone(), field.value.position);
     loaded.places = Places::Compose(draft.fields.into_iter().map(|(path, field)| (path, place(field))).collect());
     loaded
+}
+
+/// The files, variables and findings are added when the import is finished.
+fn origin(loaded: &Loaded, import: &Import, project: &Project, draft: &Draft) -> Origin {
+    let mut origin = Origin::default();
+    origin.provenance = loaded.provenance(import.request, project.is_name_guessed);
+    origin.provenance.services.clone_from(&draft.provenance);
+    let mut sizes = draft.fields.values().filter(|field| field.key == "x-purser.size");
+    origin.provenance.has_withheld_size = sizes.any(|size| size.value.is_withheld());
+    let withheld = draft.provenance.iter().filter(|(_, service)| service.written_image.is_some());
+    origin.withheld_images = withheld.map(|(name, _)| name.clone()).collect();
+    origin
 }
 
 fn name(root: &Field, project: &Project) -> Option<AppName> {
@@ -85,7 +102,8 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     draft.document.extend(name.map(|name| ("name".to_owned(), json!(name))));
     settings::app(stack, &services, &mut draft);
     let mut specs = Map::new();
-    for Service { member, draft: own, .. } in services {
+    for Service { member, draft: own, provenance, .. } in services {
+        draft.provenance.insert(member.name.clone(), provenance);
         let path = child_path("services", &member.name);
         draft.fields.extend(own.fields.into_iter().map(|(key, field)| (format!("{path}.{key}"), field)));
         draft.fields.insert(path, member.field.clone());
@@ -98,7 +116,9 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
 /// Only now is it known which values are used, and so which blanks matter.
 fn mention_unset(field: &Field) {
     match &field.value.kind {
-        Kind::Text(scalar) => scalar.unset.iter().for_each(|unset| field.warn(unset.message(field.import))),
+        Kind::Text(scalar) => {
+            scalar.unset.iter().filter_map(|unset| unset.warning(field.import)).for_each(|warning| field.warn(warning))
+        }
         Kind::List(_) => field.items().iter().for_each(mention_unset),
         Kind::Map(_) => field.entries().iter().for_each(|(_, entry)| mention_unset(entry)),
         Kind::Null | Kind::Broken => {}
@@ -110,6 +130,9 @@ fn mention_unset(field: &Field) {
 struct Draft<'a> {
     document: Map<String, Value>,
     fields: HashMap<String, Field<'a>>,
+    /// This and the next are only for a whole spec.
+    has_default_size: bool,
+    provenance: BTreeMap<String, ServiceProvenance>,
 }
 
 impl<'a> Draft<'a> {

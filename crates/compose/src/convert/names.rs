@@ -14,24 +14,27 @@ const NOT_HOSTS: [&str; 16] = [
     "TYPE", "DRIVER", "SCHEMA", "ENGINE",
 ];
 
-/// From a name that will not resolve to the one that will.
-type Stale<'a> = HashMap<&'a str, &'a str>;
+/// From a name that will not resolve to how the file writes it, and to the name that will.
+type Stale<'a> = HashMap<&'a str, (String, &'a str)>;
 
 pub(super) fn check_references<'s, 'a: 's>(stack: &'s Stack<'a>, services: &[Service]) {
     let mut stale = Stale::new();
     for (old, member) in &stack.members {
-        stale.insert(old, &member.name);
-        stale.extend(aliases(&member.field).into_iter().map(|alias| (alias, member.name.as_str())));
+        stale.insert(old, (clean(old), &member.name));
+        for alias in aliases(&member.field) {
+            stale.extend(alias.text().map(|text| (text, (alias.written(), member.name.as_str()))));
+        }
         for link in member.field.get("links").iter().flat_map(Field::items) {
             let (target, alias) = link.text().and_then(|text| text.split_once(':')).unwrap_or_default();
             match stack.members.get(target).filter(|target| target.name != alias) {
                 Some(target) => {
+                    let written = link.written();
+                    let written = written.split_once(':').map_or(written.as_str(), |(_, alias)| alias);
                     link.warn(format!(
-                        "the alias `{}` will not resolve; make the service use `{}`",
-                        clean(alias),
+                        "the alias `{written}` will not resolve; make the service use `{}`",
                         target.name
                     ));
-                    stale.insert(alias, &target.name);
+                    stale.insert(alias, (written.to_owned(), &target.name));
                 }
                 None => {
                     link.note("a link only orders the start, as every service is reached by its name; use `depends_on`")
@@ -45,7 +48,7 @@ pub(super) fn check_references<'s, 'a: 's>(stack: &'s Stack<'a>, services: &[Ser
     separation(stack);
 }
 
-fn aliases<'a>(service: &Field<'a>) -> Vec<&'a str> {
+fn aliases<'a>(service: &Field<'a>) -> Vec<Field<'a>> {
     let networks = service.get("networks").iter().flat_map(Field::entries).collect::<Vec<_>>();
     let mut fields: Vec<_> = ["container_name", "hostname"].into_iter().filter_map(|key| service.get(key)).collect();
     for (_, network) in networks {
@@ -67,13 +70,13 @@ fn aliases<'a>(service: &Field<'a>) -> Vec<&'a str> {
     for field in &fields {
         field.note("this is dropped, and only the service's own name resolves; reach it by that");
     }
-    fields.iter().filter_map(Field::text).collect()
+    fields
 }
 
 fn references(service: &Service, stale: &Stale) {
     let report = |field: &Field, subject: &str, text: &str| {
-        for (old, new) in hosts(text).filter_map(|host| stale.get_key_value(host)).collect::<IndexSet<_>>() {
-            field.warn(format!("{subject} refers to `{}`, which will not resolve; change it to `{new}`", clean(old)));
+        for (old, new) in hosts(text).filter_map(|host| stale.get(host)).collect::<IndexSet<_>>() {
+            field.warn(format!("{subject} refers to `{old}`, which will not resolve; change it to `{new}`"));
         }
     };
     for (name, (value, field)) in &service.environment {
@@ -120,7 +123,10 @@ fn separation(stack: &Stack) {
                 "there is one network, so services that were kept apart can reach it; protect it with a password",
             );
         } else {
-            field.note("there is one network, for all of the wallet's services on a provider; it can be removed");
+            field.note(
+                "the app's services share one network, which under Fred v0.13, but not v0.14, the wallet's other apps \
+                 on that provider join too; it can be removed",
+            );
         }
     }
 }

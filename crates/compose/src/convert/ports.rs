@@ -3,12 +3,16 @@
 use std::{net::IpAddr, ops::RangeInclusive};
 
 use indexmap::{IndexMap, IndexSet};
-use purser_core::spec::is_database_port;
+use purser_core::spec::{KnownImage, is_database_port};
 use purser_protocol::manifest::Port;
 use serde_json::{Map, json};
 
-use super::{Draft, images::Known, service::Service, settings::Settings};
-use crate::field::{Field, listed};
+use super::{Draft, service::Service, settings::Settings};
+use crate::{
+    field::{Field, listed},
+    import::Import,
+    value::Value,
+};
 
 const MAX_PORTS: usize = 64;
 
@@ -18,7 +22,7 @@ const NOT_HTTP: [u16; 17] = [21, 22, 2222, 25, 53, 110, 143, 443, 465, 587, 993,
 #[derive(Default)]
 pub(super) struct Ports {
     pub(super) has_https: bool,
-    is_public: bool,
+    public: Vec<(u16, &'static str)>,
 }
 
 /// One entry of `ports`.
@@ -36,7 +40,7 @@ struct Mapping<'a> {
 pub(super) fn convert<'a>(
     service: &Field<'a>,
     settings: &Settings,
-    known: Option<Known>,
+    known: Option<KnownImage>,
     draft: &mut Draft<'a>,
 ) -> Ports {
     let (ports, expose) = (service.get("ports"), service.get("expose"));
@@ -49,7 +53,7 @@ pub(super) fn convert<'a>(
     }
     let is_public = |mapping: &Mapping| {
         let mut numbers = mapping.numbers.clone().chain(mapping.published);
-        let is_database = known.is_some_and(Known::is_private) || numbers.any(is_database_port);
+        let is_database = known.is_some_and(KnownImage::is_private) || numbers.any(is_database_port);
         settings.is_public || !(mapping.is_local || is_database)
     };
     let (opened, kept): (Vec<_>, Vec<_>) = ports.iter().flat_map(Field::items).filter_map(mapping).partition(is_public);
@@ -89,7 +93,25 @@ pub(super) fn convert<'a>(
     if let Some(field) = expose.or(ports) {
         draft.set("expose", private.iter().map(u16::to_string).collect::<Vec<_>>(), &field);
     }
-    Ports { has_https: ingress.is_some(), is_public: !public.is_empty() }
+    Ports { has_https: ingress.is_some(), public: public.into_keys().collect() }
+}
+
+impl Ports {
+    /// The public ports that an earlier form of the service, if there was one, did not open to the world.
+    pub(super) fn added_since(&self, earlier: Option<&Value>, import: &Import) -> Vec<String> {
+        // The earlier form is not deployed, so its faults are reported to an import that is thrown away.
+        let unheard = Import::new(import.request);
+        let ports = earlier.and_then(|service| Field::root(&unheard, service).get("ports"));
+        let mappings: Vec<_> = ports.iter().flat_map(Field::items).filter_map(mapping).collect();
+        let was_open = |(number, protocol): &(u16, &str)| {
+            mappings.iter().any(|old| !old.is_local && old.protocol == *protocol && old.numbers.contains(number))
+        };
+        self.public
+            .iter()
+            .filter(|port| !was_open(port))
+            .map(|(number, protocol)| format!("{number}/{protocol}"))
+            .collect()
+    }
 }
 
 /// The port for HTTPS: the one chosen, else the likeliest to speak HTTP, which the lowest often is not.
@@ -130,7 +152,8 @@ fn describe(field: &Field, keys: &[String], ingress: Option<u16>) {
 }
 
 pub(super) fn check_reachable(root: &Field, services: &[Service]) {
-    if let Some(field) = root.get("services").filter(|_| services.iter().all(|service| !service.ports.is_public)) {
+    if let Some(field) = root.get("services").filter(|_| services.iter().all(|service| service.ports.public.is_empty()))
+    {
         Field { key: "ports".to_owned(), ..field }.warn(
             "no service has a public port, so the app has no address; list the port that it serves on under `ports`",
         );

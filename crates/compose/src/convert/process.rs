@@ -1,10 +1,11 @@
 //! What runs in a container, as whom, and how it is watched and stopped.
 
+use purser_core::spec::{Gap, GapPlace};
 use purser_protocol::manifest::parse_duration;
 use serde_json::Map;
 
 use super::Draft;
-use crate::{field::Field, value::Kind};
+use crate::{field::Field, value::Kind, variables::Unset};
 
 const OPERATORS: [&str; 8] = ["&&", "||", "|", ";", "&", ">", ">>", "<"];
 
@@ -37,13 +38,30 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
     }
 }
 
+/// Where a command or a health check lacks a variable that is not set.
+pub(super) fn gaps(service: &Field) -> Vec<Gap> {
+    let places = [
+        (GapPlace::Entrypoint, service.value.get("entrypoint")),
+        (GapPlace::Command, service.value.get("command")),
+        (GapPlace::HealthCheck, service.value.get("healthcheck").and_then(|check| check.get("test"))),
+    ];
+    let mut gaps = Vec::new();
+    for (place, value) in places {
+        let scalars = value.map(|value| value.scalars()).unwrap_or_default();
+        gaps.extend(Unset::gravest(scalars.iter().flat_map(|scalar| &scalar.unset)).map(|unset| unset.gap(place)));
+    }
+    gaps
+}
+
 fn words(field: &Field) -> Option<Vec<String>> {
     if matches!(field.value.kind, Kind::List(_)) {
         return Some(strings(field));
     }
     // To Compose a `#` is text, and to shlex the start of a comment. No argument can hold a NUL.
     let text = field.text()?;
-    let words = Some(text).filter(|text| !text.contains('\0')).and_then(|text| shlex::split(&text.replace('#', "\0")));
+    let words = Some(text)
+        .filter(|text| !text.contains('\0'))
+        .and_then(|text| shlex::split(&join_lines(text).replace('#', "\0")));
     let Some(words) = words else {
         field.error("this cannot be split into words; close its quotes, or write a list");
         return None;
@@ -52,6 +70,29 @@ fn words(field: &Field) -> Option<Vec<String>> {
         field.warn(format!("no shell runs this, so `{operator}` is only an argument; write `sh -c \"…\"`"));
     }
     Some(words.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
+/// Drops each backslash that ends a line, as a shell does outside single quotes. shlex would make an empty word of it.
+fn join_lines(text: &str) -> String {
+    let mut joined = String::new();
+    let mut quote = None;
+    let mut chars = text.chars();
+    while let Some(next) = chars.next() {
+        match next {
+            '\\' if quote != Some('\'') => {
+                match chars.next() {
+                    Some('\n') => {}
+                    escaped => joined.extend([next].into_iter().chain(escaped)),
+                }
+                continue;
+            }
+            '"' | '\'' if quote.is_none() => quote = Some(next),
+            _ if quote == Some(next) => quote = None,
+            _ => {}
+        }
+        joined.push(next);
+    }
+    joined
 }
 
 fn strings(list: &Field) -> Vec<String> {

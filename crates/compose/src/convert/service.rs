@@ -1,14 +1,13 @@
 //! One service, key by key.
 
+use purser_core::spec::{KnownImage, ServiceProvenance};
 use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
 
 use super::{
     Draft, dependencies, environment,
     environment::Environment,
-    files,
-    images::{self, Known},
-    keys, mention_unset, mounts,
+    files, images, keys, mention_unset, mounts,
     ports::{self, Ports},
     process,
     settings::Settings,
@@ -30,7 +29,7 @@ pub(super) struct Service<'s, 'a> {
     pub(super) environment: Environment<'a>,
     pub(super) ports: Ports,
     pub(super) volumes: Vec<Volume<'a>>,
-    pub(super) known: Option<Known>,
+    pub(super) provenance: ServiceProvenance,
 }
 
 impl<'s, 'a> Service<'s, 'a> {
@@ -41,7 +40,7 @@ impl<'s, 'a> Service<'s, 'a> {
             mention_unset(&key);
         }
         let settings = Settings::read(field);
-        let known = image(field, &mut draft).as_ref().and_then(Known::of);
+        let known = image(field, &mut draft).as_ref().and_then(KnownImage::of);
         if let Some(size) = &settings.size {
             draft.set("size", size.value.as_text(), size);
         }
@@ -50,7 +49,16 @@ impl<'s, 'a> Service<'s, 'a> {
             draft.set("replicas", *count, from);
         }
         let ports = ports::convert(field, &settings, known, &mut draft);
-        let mut environment = environment::read(field);
+        let mut provenance = ServiceProvenance { is_public: settings.is_public, ..ServiceProvenance::default() };
+        if let Some(image) = field.get("image").filter(|image| image.value.is_withheld()) {
+            provenance.written_image = Some(image.written());
+        }
+        if let Some(earlier) = stack.services_before_override {
+            provenance.override_ports =
+                ports.added_since(field.service.and_then(|name| earlier.get(name)), field.import);
+        }
+        provenance.gaps = process::gaps(field);
+        let mut environment = environment::read(field, &mut provenance);
         files::convert(stack, field, &mut environment);
         environment::write(field, &environment, &mut draft);
         process::convert(field, &mut draft);
@@ -60,7 +68,7 @@ impl<'s, 'a> Service<'s, 'a> {
         if let Some(known) = known {
             images::advise(known, field, &draft);
         }
-        Self { member, draft, settings, environment, ports, volumes, known }
+        Self { member, draft, settings, environment, ports, volumes, provenance }
     }
 }
 
@@ -84,7 +92,14 @@ fn image<'a>(service: &Field<'a>, draft: &mut Draft<'a>) -> Option<ImageRef> {
     draft.set("image", field.text()?, &field);
     let image = field.text()?.parse::<ImageRef>().ok()?;
     if !image.is_on_default_registry() {
-        let (registry, usual) = (clean(image.registry()), ImageRef::DEFAULT_REGISTRIES.join(" and "));
+        let written = field.written();
+        // A registry that a variable gave is that variable's value.
+        let registry = if written.starts_with(image.registry()) {
+            clean(image.registry())
+        } else {
+            format!("that of `{written}`")
+        };
+        let usual = ImageRef::DEFAULT_REGISTRIES.join(" and ");
         field.warn(format!(
             "providers allow only {usual} by default, and may refuse {registry}; use a copy on one of those"
         ));

@@ -2,7 +2,7 @@
 
 use purser_protocol::SkuUuid;
 
-use super::{Draft, images::Known, service::Service, stack::Stack};
+use super::{Draft, service::Service, stack::Stack};
 use crate::{DEFAULT_SIZE, field::Field};
 
 /// A service's own settings. Each field holds text.
@@ -77,18 +77,11 @@ fn size<'a>(stack: &Stack<'a>, settings: &Settings<'a>, services: &[Service], dr
     let given = stack.root.import.request.size.as_deref();
     let own = settings.size.as_ref().filter(|_| given.is_none());
     let chosen = given.or(own.and_then(|size| size.value.as_text()));
-    let sizeless: Vec<_> = services.iter().filter(|service| service.settings.size.is_none()).collect();
-    let Some(size) = chosen.or((!sizeless.is_empty()).then_some(DEFAULT_SIZE)) else { return };
+    draft.has_default_size = chosen.is_none() && services.iter().any(|service| service.settings.size.is_none());
+    let Some(size) = chosen.or(draft.has_default_size.then_some(DEFAULT_SIZE)) else { return };
     for key in ["size"].into_iter().chain(size.parse::<SkuUuid>().is_ok().then_some("skuUuid")) {
         draft.document.insert(key.to_owned(), size.into());
         draft.fields.extend(own.map(|field| (key.to_owned(), field.clone())));
-    }
-    let keeps_data = |service: &&Service| !service.volumes.is_empty() || service.known.is_some_and(Known::keeps_data);
-    for service in sizeless.into_iter().filter(|service| chosen.is_none() && keeps_data(service)) {
-        Field { key: "x-purser.size".to_owned(), ..service.member.field.clone() }.warn(format!(
-            "it keeps data, which lasts only on a size with disk, and has the default size, {DEFAULT_SIZE}; \
-             choose one with `x-purser: {{size: NAME}}`"
-        ));
     }
 }
 

@@ -11,6 +11,8 @@ use purser_protocol::{
 
 use crate::{
     field::{Field, listed},
+    project::Project,
+    value::Map,
     variables::Scope,
 };
 
@@ -23,6 +25,7 @@ pub(super) struct Stack<'a> {
     /// By their names in the file.
     pub(super) members: IndexMap<&'a str, Member<'a>>,
     pub(super) absent: HashMap<&'a str, Absence>,
+    pub(super) services_before_override: Option<&'a Map>,
 }
 
 pub(super) struct Member<'a> {
@@ -39,10 +42,12 @@ pub(super) enum Absence {
 }
 
 impl<'a> Stack<'a> {
-    pub(super) fn choose(root: &Field<'a>, scope: &Scope) -> Option<Self> {
-        let mut stack = Self { root: root.clone(), members: IndexMap::new(), absent: HashMap::new() };
+    pub(super) fn choose(root: &Field<'a>, project: &'a Project) -> Option<Self> {
+        let services_before_override = project.services_before_override.as_ref();
+        let mut stack =
+            Self { root: root.clone(), members: IndexMap::new(), absent: HashMap::new(), services_before_override };
         let services = root.get("services");
-        let wanted = wanted_profiles(root, scope);
+        let wanted = wanted_profiles(root, &project.scope);
         let mut profiles = HashSet::new();
         for (name, service) in services.iter().flat_map(Field::entries) {
             let field = Field::service(root.import, name, service.value);

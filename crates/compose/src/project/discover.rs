@@ -26,6 +26,8 @@ pub(crate) struct Sources {
     /// That of the first file.
     pub(crate) folder: PathBuf,
     pub(crate) scope: Rc<Scope>,
+    /// The override file among them, if it is read only because it is there.
+    pub(crate) automatic_override: Option<PathBuf>,
 }
 
 pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
@@ -38,6 +40,7 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
         |scope: Rc<Scope>, folder: &Path| if has_dotenv { scope.with_dotenv(import, folder) } else { scope };
     let scope = scope.with_files(import, read_all(import, &env_files, ChosenBy::Caller)?);
 
+    let mut automatic_override = None;
     let (files, scope, searched) = match named {
         Named::Files(files) => {
             mention_override(import, &files);
@@ -45,7 +48,14 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
         }
         Named::Folder(folder) => {
             let scope = with_dotenv(scope, &folder);
-            let paths = from_variable(import, &scope, &folder).or_else(|| search(import, &folder))?;
+            let paths = match from_variable(import, &scope, &folder) {
+                Some(paths) => paths,
+                None => {
+                    let paths = search(import, &folder)?;
+                    automatic_override = paths.get(1).cloned();
+                    paths
+                }
+            };
             (read_all(import, &paths, ChosenBy::File)?, scope, Some(disk::identity(import.request, &folder)))
         }
     };
@@ -54,7 +64,7 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
     let folder = first.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
     let is_new = searched != Some(disk::identity(import.request, &folder));
     let scope = if is_new { with_dotenv(scope, &folder) } else { scope };
-    Some(Sources { files, folder, scope })
+    Some(Sources { files, folder, scope, automatic_override })
 }
 
 fn env_files(import: &Import, scope: &Scope) -> Vec<PathBuf> {
@@ -78,6 +88,7 @@ fn from_variable(import: &Import, scope: &Scope, folder: &Path) -> Option<Vec<Pa
     Some(paths).filter(|paths| !paths.is_empty())
 }
 
+/// The usual file, and then its override if it has one.
 fn search(import: &Import, start: &Path) -> Option<Vec<PathBuf>> {
     for folder in disk::upwards(import.request, start) {
         if let Some(file) = choose(import, &folder, FILES) {

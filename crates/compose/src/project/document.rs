@@ -8,13 +8,13 @@ use purser_core::spec::{
 };
 use purser_protocol::manifest::shown_key;
 
-use super::RESOURCES;
+use super::{RESOURCES, withholding};
 use crate::{
     disk::Text,
     field::Field,
     import::Import,
     value::{File, Kind, Map, Scalar, VALUE_BYTES, Value},
-    variables::expand,
+    variables::{Expanded, expand},
 };
 
 pub(super) fn parse(import: &Import, file: &Text) -> Option<Vec<Rc<Node>>> {
@@ -89,20 +89,26 @@ impl<'a> Reader<'a> {
     }
 
     fn scalar(&self, written: &str, value: &Value) -> Kind {
-        match expand(self.import, written, &|name| self.file.scope.get(self.import, name)) {
-            Ok((text, unset)) => {
-                Kind::Text(Scalar { written: (text != written).then(|| written.to_owned()), text, unset })
+        let message = match expand(self.import, written, &|name| self.file.scope.get(self.import, name)) {
+            Ok(Expanded { text, withheld: Some(part), .. }) if !withholding::is_kept_in(&self.keys, &text, &part) => {
+                withholding::REFUSAL.to_owned()
             }
-            Err(message) => {
-                let (service, keys) = match &self.keys[..] {
-                    ["services", service, keys @ ..] => (Some(*service), keys),
-                    keys => (None, keys),
-                };
-                let key = keys.first().map(|key| shown_key(key)).unwrap_or_default();
-                Field { import: self.import, service, key, value }.error(message);
-                Kind::Broken
+            Ok(Expanded { text, unset, is_filled, withheld }) => {
+                let written = (text != written).then(|| written.to_owned());
+                return Kind::Text(Scalar { text, written, unset, is_filled, is_withheld: withheld.is_some() });
             }
-        }
+            Err(message) => message,
+        };
+        let (service, keys) = match &self.keys[..] {
+            ["services", service, keys @ ..] => (Some(*service), keys),
+            keys => (None, keys),
+        };
+        let key = match keys {
+            ["x-purser", setting, ..] => format!("x-purser.{}", shown_key(setting)),
+            keys => keys.first().map(|key| shown_key(key)).unwrap_or_default(),
+        };
+        Field { import: self.import, service, key, value }.error(message);
+        Kind::Broken
     }
 }
 

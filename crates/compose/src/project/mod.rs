@@ -5,6 +5,7 @@ mod document;
 mod extends;
 mod include;
 mod merge;
+mod withholding;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -24,11 +25,9 @@ use crate::{
     field::Field,
     import::Import,
     recognise::has_compose_name,
-    value::{File, Value},
-    variables::{Scope, expand},
+    value::{File, Map, Value},
+    variables::{PROJECT_NAME, Scope, expand},
 };
-
-const PROJECT_NAME: &str = "COMPOSE_PROJECT_NAME";
 
 /// The keys that an included file brings along.
 const RESOURCES: [&str; 6] = ["services", "networks", "volumes", "secrets", "configs", "models"];
@@ -37,29 +36,42 @@ pub(crate) struct Project {
     pub(crate) root: Value,
     /// As Compose has it, which may be no app's name.
     pub(crate) name: Option<String>,
+    /// Whether the name is only that of the file or its folder.
+    pub(crate) is_name_guessed: bool,
     pub(crate) scope: Rc<Scope>,
+    /// The services as they are without the override file, if one is read that nobody named.
+    pub(crate) services_before_override: Option<Map>,
 }
 
 /// There is none if a file is missing or unreadable, since all that could be said of the rest would be doubtful.
-pub(crate) fn assemble(import: &Import, Sources { files, folder, scope }: &Sources) -> Option<Project> {
+pub(crate) fn assemble(import: &Import, sources: &Sources) -> Option<Project> {
+    let Sources { files, folder, scope, automatic_override } = sources;
     let parsed: Vec<_> = files.iter().map(|file| document::parse(import, file)).collect();
     let parsed: Vec<_> = parsed.into_iter().collect::<Option<_>>()?;
     let given = import.request.name.as_ref().map(AppName::to_string).or_else(|| scope.setting(import, PROJECT_NAME));
-    let name = given
-        .or_else(|| parsed.iter().flatten().rev().find_map(|document| own_name(import, document, scope)))
-        .or_else(|| default_name(import, files.first()?, folder));
+    let stated = given.or_else(|| parsed.iter().flatten().rev().find_map(|document| own_name(import, document, scope)));
+    let is_name_guessed = stated.is_none();
+    let name = stated.or_else(|| default_name(import, files.first()?, folder));
     let named: HashMap<_, _> = name.iter().map(|name| (PROJECT_NAME.to_owned(), name.clone())).collect();
     let scope = scope.clone().with(named);
-    let mut assembly = Assembly { import, open: Vec::new(), included: HashSet::new() };
+    let mut assembly = Assembly {
+        import,
+        open: Vec::new(),
+        included: HashSet::new(),
+        automatic_override: automatic_override.as_deref(),
+        services_before_override: None,
+    };
     let root = assembly.layers(files.iter().zip(parsed), folder, &scope)?;
-    Some(Project { root, name, scope })
+    Some(Project { root, name, is_name_guessed, scope, services_before_override: assembly.services_before_override })
 }
 
 /// A document's `name`, which is needed before the rest can be interpolated.
 fn own_name(import: &Import, document: &Node, scope: &Scope) -> Option<String> {
     let Content::Map(keys) = &document.content else { return None };
     let Content::Scalar { text, .. } = &keys.get("name")?.1.content else { return None };
-    Some(expand(import, text, &|name| scope.get(import, name)).ok()?.0).filter(|name| !name.is_empty())
+    let name = expand(import, text, &|name| scope.get(import, name)).ok()?;
+    // A name that holds a withheld value is refused when its document is read.
+    (!name.text.is_empty() && name.withheld.is_none()).then_some(name.text)
 }
 
 /// Docker always takes the folder's name, but `blog.yaml` and `shop.yaml` must not replace each other.
@@ -81,6 +93,8 @@ struct Assembly<'a> {
     open: Vec<PathBuf>,
     /// The files and folder of each finished `include`, so that one reached by two ways counts once.
     included: HashSet<Vec<PathBuf>>,
+    automatic_override: Option<&'a Path>,
+    services_before_override: Option<Map>,
 }
 
 impl Assembly<'_> {
@@ -91,10 +105,14 @@ impl Assembly<'_> {
         folder: &Path,
         scope: &Rc<Scope>,
     ) -> Option<Value> {
-        let mut model = None;
+        let mut model: Option<Value> = None;
         for (text, documents) in files {
             let file = Rc::new(File { label: text.label.clone(), folder: folder.to_owned(), scope: scope.clone() });
             let depth = self.open.len();
+            if depth == 0 && self.automatic_override.is_some_and(|path| text.path.as_deref() == Some(path)) {
+                let services = model.as_ref().and_then(|model| model.get("services")?.as_map());
+                self.services_before_override = Some(services.cloned().unwrap_or_default());
+            }
             self.open.extend(text.path.iter().map(|path| disk::identity(self.import.request, path)));
             for document in documents {
                 let mut own = document::read(self.import, &document, &file)?;

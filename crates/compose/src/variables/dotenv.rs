@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use purser_core::spec::{Finding, Position, Severity};
 use purser_protocol::text::clean;
 
-use super::{Lookup, WITHHELD, expand};
+use super::{Lookup, Unset, WITHHELD, expand};
 use crate::{disk::Text, import::Import, value::VALUE_BYTES};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,12 +54,24 @@ pub(crate) fn parse(import: &Import, file: &Text, syntax: Syntax, before: Lookup
                     report(Severity::Warning, &key, "typographic quotes become part of the value; use \" or '");
                 }
                 let lookup = |name: &str| before(name).or_else(|| own.get(name).cloned()).or_else(|| after(name));
-                let (value, unset) = expand(import, &template, &lookup).unwrap_or_else(|message| {
+                let expanded = expand(import, &template, &lookup).unwrap_or_else(|message| {
                     report(Severity::Error, &key, &message);
                     Default::default()
                 });
-                unset.iter().for_each(|unset| report(Severity::Warning, &key, &unset.message(import)));
-                Some(value)
+                for warning in expanded.unset.iter().filter_map(|unset| unset.warning(import)) {
+                    report(Severity::Warning, &key, &warning);
+                }
+                if let Some(unset) = Unset::gravest(&expanded.unset) {
+                    import.mark_incomplete(name, &expanded.text, unset);
+                }
+                // Compose's own settings name the app, its files and its profiles, all of which are shown.
+                if name.starts_with("COMPOSE_") && expanded.withheld.is_some() {
+                    let message = "a plan would show this, so it cannot hold another variable here; write its value";
+                    report(Severity::Error, &key, message);
+                    None
+                } else {
+                    Some(expanded.text)
+                }
             }
         };
         import.spend(value.as_ref().map_or(0, String::len));

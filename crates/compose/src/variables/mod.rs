@@ -8,7 +8,7 @@ use std::{collections::HashMap, path::Path, rc::Rc};
 use purser_protocol::text::clean;
 
 pub(crate) use dotenv::{Syntax, Variable, parse};
-pub(crate) use interpolate::{Lookup, Unset, expand};
+pub(crate) use interpolate::{Expanded, Lookup, Unset, expand};
 
 use crate::{
     disk::{self, ChosenBy, Entry, Text},
@@ -17,6 +17,9 @@ use crate::{
 
 /// The secrets of purser itself. A provider can read a manifest, so no file may put these in one.
 pub(crate) const WITHHELD: [&str; 3] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_APPROVAL_KEY"];
+
+/// Compose sets this itself, to the app's name.
+pub(crate) const PROJECT_NAME: &str = "COMPOSE_PROJECT_NAME";
 
 /// The request's variables, then those of each outer project's files, then those of its own.
 #[derive(Default)]

@@ -63,11 +63,13 @@ fn the_name_is_the_requests_then_the_files_then_the_folders() {
     let folder = Folder::with(&[
         ("compose.prod.yaml", WEB),
         ("blog.yaml", WEB),
+        ("compose-prod.yaml", WEB),
         ("named.yaml", &format!("name: my_app\n{WEB}")),
     ]);
     let name = |import: Import| import.0.app().unwrap().0.to_string();
     assert_eq!(name(folder.load(|r| r.file("compose.prod.yaml"))), "shop");
     assert_eq!(name(folder.load(|r| r.file("blog.yaml"))), "blog");
+    assert_eq!(name(folder.load(|r| r.file("compose-prod.yaml"))), "compose-prod");
     assert_eq!(name(folder.load(|r| r.file("named.yaml")).says("note", "`my-app`")), "my-app");
     assert_eq!(name(folder.load(|r| r.file("named.yaml").name("given".parse().unwrap()))), "given");
     assert_eq!(compose("services: {web: {image: 'a/${COMPOSE_PROJECT_NAME}'}}").web()["image"], "a/shop");

@@ -9,3 +9,4 @@ mod services;
 mod settings;
 mod storage;
 mod variables;
+mod withholding;

@@ -202,3 +202,10 @@ fn a_secret_that_is_typed_as_a_name_is_refused_and_not_shown() {
         .says("error", "several lines")
         .hides("hunter4");
 }
+
+#[test]
+fn a_backslash_at_the_end_of_a_line_continues_a_command() {
+    let args = |lines: &str| web(&format!("command: |\n  {}", lines.replace('\n', "\n  "))).web()["args"].take();
+    assert_eq!(args("serve \\\n  --a=1 \\\n  --b=2"), json!(["serve", "--a=1", "--b=2"]));
+    assert_eq!(args("a\\\nb \"it's\\\n\" 'c\\\n' d\\\\\ne"), json!(["ab", "it's", "c\\\n", "d\\", "e"]));
+}

@@ -29,10 +29,15 @@ fn a_service_has_its_own_size_else_the_requests_else_the_apps_else_the_default()
 }
 
 #[test]
-fn data_on_a_size_that_nobody_chose_is_a_warning() {
-    with("", "", "volumes: [/data]").says("warning", "my_api: x-purser.size");
-    compose("services: {db: {image: mongo}}").says("warning", "db: x-purser.size");
-    with("size: small", "", "volumes: [/data]").hides("x-purser.size");
+fn a_size_that_nobody_stated_is_left_to_the_plan() {
+    let is_stated = |import: Import| import.0.require_spec().unwrap().has_stated_size();
+    assert!(!is_stated(with("", "size: large", "volumes: [/data]")));
+    assert!(!is_stated(with("size: '${SIZE:-}'", "", "")));
+    assert!(is_stated(with("size: docker-nano", "", "")));
+    let folder = Folder::with(&[("purser.yaml", "{image: app, port: 80}")]);
+    assert!(!is_stated(folder.load(|r| r)));
+    assert!(!is_stated(folder.load(|r| r.image("app", 80))));
+    assert!(is_stated(folder.load(|r| r.size("docker-nano"))));
 }
 
 #[test]

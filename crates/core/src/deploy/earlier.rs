@@ -73,7 +73,9 @@ impl Deploy<'_> {
             wanted.known_twins = Some(was.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());
         }
         let has_domain = was.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
-        let is_wanted = has_manifest && wanted.is_sized_as(&was.items);
+        // Any lease fits a spec that states no size, and then the one that runs is to be kept.
+        let may_keep_old_lease = was.replaces_any() && !wanted.spec.has_stated_size();
+        let is_wanted = has_manifest && wanted.is_sized_as(&was.items) && !may_keep_old_lease;
         // A replacement that is no longer wanted must not close the lease that now may be.
         let is_unwanted_replacement = was.replaces_any() && !is_wanted;
         if is_unwanted_replacement || (has_manifest && (!has_domain || paid.claim_fee == ClaimFee::Lost)) {

@@ -4,17 +4,27 @@ use std::{collections::HashSet, fmt::Display, str::FromStr, sync::Arc};
 
 use purser_protocol::{
     manifest::{self, Domain, FredPolicy, Manifest, SERVICE_FIELDS, child_path},
-    text::nearest,
+    text::{REDACTED, nearest},
 };
 use serde_json::Value;
 
-use super::{APP_LABEL, AppName, AppSpec, Object, SpecError, SpecProblem, choose_service, services};
+use super::{
+    APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, SpecError, SpecProblem, VOLUMES_LABEL, choose_service, services,
+};
 
 const APP_KEYS: [&str; 8] =
     ["name", "size", "skuUuid", "providerUuid", "storage", "customDomain", "serviceName", "services"];
 
 /// Other spellings that the TypeScript tools take, and the keys that win over them.
 pub(super) const ALIASES: [(&str, &str); 2] = [("sku_uuid", "skuUuid"), ("provider_uuid", "providerUuid")];
+
+/// The labels that purser writes, each with what it holds and what to do instead.
+const OWN_LABELS: [(&str, &str, &str); 4] = [
+    (APP_LABEL, "the app's name", "remove it and set `name`"),
+    (VOLUMES_LABEL, "the paths that must persist", "remove it and set `volumes`"),
+    (PROJECT_LABEL, "purser's record of the app's project", "remove it"),
+    ("purser.image", "purser's record of the image", "remove it"),
+];
 
 /// No chain can be configured to take more items in one lease.
 const MAX_SERVICES: usize = 100;
@@ -36,6 +46,7 @@ pub(super) fn spec(value: Value) -> Result<AppSpec, SpecError> {
     let spec = AppSpec {
         name: check.name(&document),
         size: check.size(&document).unwrap_or_default(),
+        has_default_size: false,
         sku_uuid: check.id(&document, "skuUuid"),
         provider_uuid: check.id(&document, "providerUuid"),
         storage: check.required_if_present(&document, "storage").map(|name| name.trim().to_owned()),
@@ -64,6 +75,15 @@ fn normalise(document: &mut Object) {
 
 fn given<'a>(object: &'a Object, key: &str) -> Option<&'a Value> {
     object.get(key).filter(|value| !value.is_null())
+}
+
+/// `purser check --json` prints a spec without its values. Deploying that would overwrite every password.
+fn has_hidden_value(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_hidden_value),
+        Value::Object(entries) => entries.values().any(has_hidden_value),
+        other => other == REDACTED,
+    }
 }
 
 #[derive(Default)]
@@ -144,9 +164,16 @@ impl Check {
         for field in ["env", "labels", "command", "args"] {
             self.strings(&child_path(path, field), field, given(service, field));
         }
-        if given(service, "labels").is_some_and(|labels| labels.get(APP_LABEL).is_some()) {
-            let path = child_path(&child_path(path, "labels"), APP_LABEL);
-            self.add(&path, "this label holds the app's name", "remove it and set `name`");
+        for field in ["env", "labels", "command", "args", "health_check", "user"] {
+            if given(service, field).is_some_and(has_hidden_value) {
+                let hint = "write the values, or copy the spec from `purser check --json --show-values`";
+                self.add(&child_path(path, field), format!("holds {REDACTED} in place of a value"), hint);
+            }
+        }
+        for (label, content, hint) in OWN_LABELS {
+            if given(service, "labels").is_some_and(|labels| labels.get(label).is_some()) {
+                self.add(&child_path(&child_path(path, "labels"), label), format!("this label holds {content}"), hint);
+            }
         }
         if !path.is_empty() && given(service, "ports").is_some_and(|ports| !ports.is_object()) {
             self.add(&child_path(path, "ports"), "must be an object", r#"write {"80/tcp": {}}"#);

@@ -5,9 +5,12 @@
 
 mod check;
 mod error;
+mod known_images;
 mod name;
 mod origin;
 mod ports;
+mod project_id;
+mod provenance;
 mod services;
 mod text;
 // Shared with `purser-compose`, and no part of the promised interface.
@@ -26,10 +29,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 pub use error::{Position, SpecError, SpecProblem};
+pub use known_images::KnownImage;
 pub use name::AppName;
 pub use origin::{Finding, Origin, Severity};
 pub use ports::is_database_port;
-pub(crate) use services::shown_image;
+pub(crate) use ports::is_debugger_port;
+pub use project_id::ProjectId;
+pub use provenance::{Gap, GapPlace, Provenance, ServiceProvenance};
+pub(crate) use services::{ServiceView, shown_image};
 pub use text::SpecText;
 
 /// The container label that holds an app's name.
@@ -51,6 +58,8 @@ pub struct AppSpec {
     document: Object,
     name: Option<AppName>,
     size: String,
+    /// Whether `size` was filled in for want of one.
+    has_default_size: bool,
     sku_uuid: Option<SkuUuid>,
     provider_uuid: Option<ProviderUuid>,
     storage: Option<String>,
@@ -78,6 +87,18 @@ impl AppSpec {
     /// The SKU name for services without one of their own; the first service's if every one has.
     pub fn size(&self) -> &str {
         &self.size
+    }
+
+    /// This spec, whose size nobody chose. A running service keeps its own, and a new one gets one that suits it.
+    #[doc(hidden)]
+    pub fn with_default_size(self) -> Self {
+        Self { has_default_size: true, ..self }
+    }
+
+    /// Whether the services without a size of their own must have the app's.
+    #[doc(hidden)]
+    pub fn has_stated_size(&self) -> bool {
+        !self.has_default_size || self.sku_uuid.is_some()
     }
 
     /// The exact SKU, which wins over [`AppSpec::size`].
@@ -116,6 +137,13 @@ impl AppSpec {
         Self { origin: Arc::new(origin), ..self }
     }
 
+    /// This spec as it would be outside a git repository, with no [`PROJECT_LABEL`] in its manifest.
+    pub(crate) fn without_project_record(&self) -> Self {
+        let mut origin = self.origin().clone();
+        origin.provenance.project = None;
+        self.clone().with_origin(origin)
+    }
+
     /// Whether it has named services.
     pub fn is_stack(&self) -> bool {
         services::stack(&self.document).is_some()
@@ -123,7 +151,7 @@ impl AppSpec {
 
     /// The manifest's exact text. With a name, every service also gets the label [`APP_LABEL`].
     pub fn manifest_json(&self, name: Option<&AppName>) -> String {
-        services::manifest_json(&self.document, name)
+        services::manifest_json(&self.document, name, self.origin.provenance.project.as_ref())
     }
 
     /// This spec with `env` merged into one service's variables. A stack needs the service's name.
@@ -144,7 +172,11 @@ impl AppSpec {
         for (key, value) in env {
             target["env"][key] = value.as_str().into();
         }
-        Ok(Self { origin: self.origin.clone(), ..Self::from_value(document)? })
+        let mut origin = self.origin().clone();
+        if let Some(edited) = service.and_then(|name| origin.provenance.services.get_mut(name)) {
+            edited.gaps.retain(|gap| !matches!(&gap.place, GapPlace::Variable(name) if env.contains_key(name)));
+        }
+        Ok(Self { origin: Arc::new(origin), has_default_size: self.has_default_size, ..Self::from_value(document)? })
     }
 }
 

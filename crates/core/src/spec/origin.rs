@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::{Position, SpecProblem};
+use super::{Position, Provenance, SpecProblem};
 
 /// What was read to make a spec. Every part is safe to print, and none holds a variable's value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -21,6 +21,9 @@ pub struct Origin {
     #[doc(hidden)]
     #[serde(skip)]
     pub withheld_images: Vec<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub provenance: Provenance,
 }
 
 /// One thing that an import changed, doubts or cannot do.

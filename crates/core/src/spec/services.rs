@@ -6,13 +6,14 @@ use purser_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{APP_LABEL, AppName, AppSpec, Object, VOLUMES_LABEL};
+use super::{APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, ProjectId, VOLUMES_LABEL};
 
 /// One service, without anything that may be secret. Its text is the user's, and is not yet cleaned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ServiceView {
     /// `None` in a flat spec.
     pub(crate) name: Option<String>,
+    /// As the file has it, with no variable filled in, if the service is among the origin's `withheld_images`.
     pub(crate) image: String,
     /// Its own SKU name, if it does not take the app's.
     pub(crate) size: Option<String>,
@@ -31,7 +32,26 @@ pub(crate) struct ServiceView {
 impl AppSpec {
     /// The services in the order written. There is at least one.
     pub(crate) fn services(&self) -> Vec<ServiceView> {
-        each(&self.document).into_iter().map(|(name, service)| view(name, &service)).collect()
+        let mut services = Vec::new();
+        for (name, service) in each(&self.document) {
+            let mut service = view(name, &service);
+            let provenance = name.and_then(|name| self.origin.provenance.services.get(name));
+            if let Some(written) = provenance.and_then(|provenance| provenance.written_image.as_ref()) {
+                service.image = shown_image(written);
+            }
+            services.push(service);
+        }
+        services
+    }
+
+    /// Each service whose image's name is withheld from plans, with that name. Only whoever approves may see it.
+    #[doc(hidden)]
+    pub fn withheld_image_names(&self) -> Vec<(String, String)> {
+        let real = |name: &String| {
+            let image = stack(&self.document)?.get(name)?["image"].as_str()?;
+            Some((name.clone(), shown_image(image)))
+        };
+        self.origin.withheld_images.iter().filter_map(real).collect()
     }
 }
 
@@ -71,7 +91,7 @@ pub(super) fn stack(document: &Object) -> Option<&Object> {
 }
 
 /// A `name` may be given only for a document that has been checked.
-pub(super) fn manifest_json(document: &Object, name: Option<&AppName>) -> String {
+pub(super) fn manifest_json(document: &Object, name: Option<&AppName>, project: Option<&ProjectId>) -> String {
     let mut services = each(document);
     if let Some(name) = name {
         for (_, service) in &mut services {
@@ -80,6 +100,9 @@ pub(super) fn manifest_json(document: &Object, name: Option<&AppName>) -> String
             volumes.sort();
             if !volumes.is_empty() {
                 service["labels"][VOLUMES_LABEL] = volumes.join(":").into();
+            }
+            if let Some(project) = project {
+                service["labels"][PROJECT_LABEL] = project.as_label().into();
             }
         }
     }

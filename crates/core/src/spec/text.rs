@@ -21,6 +21,7 @@ use super::{
 pub struct SpecText {
     value: Value,
     positions: HashMap<String, Position>,
+    has_default_size: bool,
 }
 
 impl SpecText {
@@ -40,7 +41,8 @@ impl SpecText {
         let root =
             root.ok_or_else(|| refuse("the spec is empty", "give at least an `image`, a `port` and a `size`"))?;
         let mut positions = HashMap::new();
-        Ok(Self { value: convert(&root, &mut Vec::new(), "", &mut positions), positions })
+        let value = convert(&root, &mut Vec::new(), "", &mut positions);
+        Ok(Self { value, positions, has_default_size: false })
     }
 
     /// Replaces the app's size, and drops any `skuUuid`, which would win over it. A service keeps its own.
@@ -55,6 +57,7 @@ impl SpecText {
                 document.insert("skuUuid".to_owned(), size.into());
             }
             self.positions.remove("size");
+            self.has_default_size = false;
         }
     }
 
@@ -67,12 +70,14 @@ impl SpecText {
         {
             document.insert("size".to_owned(), size.into());
             self.positions.remove("size");
+            self.has_default_size = true;
         }
     }
 
     /// The spec, or its problems with their positions.
     pub fn spec(&self) -> Result<AppSpec, SpecError> {
-        AppSpec::from_value(self.value.clone()).map_err(|error| self.locate(error.problems))
+        let spec = AppSpec::from_value(self.value.clone()).map_err(|error| self.locate(error.problems))?;
+        Ok(AppSpec { has_default_size: self.has_default_size, ..spec })
     }
 
     /// Like [`SpecText::spec`], but also refuses what a provider under `policy` would not run.

@@ -1,5 +1,6 @@
 //! The app spec, as a value and as text.
 
 mod names;
+mod projects;
 mod text;
 mod values;

@@ -99,7 +99,7 @@ fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
 
 async fn up(context: &Context<'_>) -> Result<Output, Error> {
     let (Source { name, spec }, purser) = (Source::read(context).await?, context.purser()?);
-    let host = Deploying::new(context.host, Vec::new());
+    let host = Deploying::new(context.host, Source::for_the_approver(&spec));
     let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
         // The app runs as asked, and a recovery's error does not carry the whole result.
         Err(error) if error.is_complete() && !host.is_edited() => {

@@ -1,5 +1,6 @@
 mod approval;
 mod cancellation;
+mod default_sizes;
 mod funding;
 mod gas;
 mod input;

@@ -1,11 +1,15 @@
 //! From a spec's sizes to the SKUs that are leased.
 
+mod default_size;
+
 use std::collections::BTreeSet;
 
+use default_size::Defaults;
+pub(super) use default_size::{keeps_data, running_sku};
 use purser_protocol::{
     Coin, ProviderUuid, SkuUuid,
     chain::{BillingUnit, Lease, LeaseItem, NewItem, Sku},
-    text::{clean, nearest},
+    text::{REDACTED, clean, nearest},
 };
 use serde::{Deserialize, Serialize};
 
@@ -69,25 +73,48 @@ struct Slot {
     size: Option<String>,
     quantity: u64,
     service_name: Option<String>,
+    keeps_data: bool,
 }
 
 fn slots(wanted: &Wanted) -> Vec<Slot> {
     let compute = wanted.spec.services().into_iter().map(|service| Slot {
         kind: ItemKind::Compute,
+        keeps_data: keeps_data(wanted, &service),
         size: service.size,
         quantity: service.replicas,
         service_name: service.name,
     });
-    let storage =
-        |size: &str| Slot { kind: ItemKind::Storage, size: Some(size.into()), quantity: 1, service_name: None };
+    let storage = |size: &str| Slot {
+        kind: ItemKind::Storage,
+        size: Some(size.into()),
+        quantity: 1,
+        service_name: None,
+        keeps_data: false,
+    };
     compute.chain(wanted.spec.storage().map(storage)).collect()
 }
 
-/// The SKU of the spec's own size, which decides the provider, and the items.
+/// The SKU that decides the provider, and the items.
 pub(super) fn resolve(
     wanted: &Wanted,
     seen: &Snapshot,
-    _standing: &Standing,
+    standing: &Standing,
+    purser: &Purser,
+) -> Result<(Sku, Vec<PlannedItem>), Error> {
+    find_skus(wanted, seen, standing, purser).map_err(|error| match error.kind() {
+        // A size that is on offer has a public name. Any other may be a secret that a model wants to see quoted.
+        ErrorKind::UnknownSize(_) if wanted.spec.origin().provenance.has_withheld_size => {
+            let message = "the app's sizes, of which a variable gives at least one, are not on offer from one provider";
+            Error::new(ErrorKind::UnknownSize(REDACTED.to_owned()), message).hint("choose them from the catalog")
+        }
+        _ => error,
+    })
+}
+
+fn find_skus(
+    wanted: &Wanted,
+    seen: &Snapshot,
+    standing: &Standing,
     purser: &Purser,
 ) -> Result<(Sku, Vec<PlannedItem>), Error> {
     let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
@@ -95,21 +122,27 @@ pub(super) fn resolve(
     // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
     let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);
     let is_pinned = spec.sku_uuid().is_some() || spec.provider_uuid().is_some();
-    if !is_pinned && offered.iter().any(|sku| sku.name == spec.size() && takes_leases(sku)) {
+    let would_do = |sku: &Sku| !spec.has_stated_size() || sku.name == spec.size();
+    if !is_pinned && offered.iter().any(|sku| would_do(sku) && takes_leases(sku)) {
         offered.retain(|sku| takes_leases(sku));
     }
+    let slots = slots(wanted);
+    let defaults = Defaults { spec, slots: &slots, offered: &offered, seen, standing, network: &purser.network };
     let anchor = match spec.sku_uuid().or(wanted.pick) {
         Some(uuid) => by_uuid(&offered, uuid, spec.provider_uuid())?,
-        None => by_name(&offered, spec.size(), spec.provider_uuid(), denoms)?,
+        None if spec.has_stated_size() => by_name(&offered, spec.size(), spec.provider_uuid(), denoms)?,
+        None => defaults.anchor()?,
     };
     let provider = anchor.provider_uuid;
     let mut items = Vec::new();
-    for Slot { kind, size, quantity, service_name } in slots(wanted) {
-        let sku = match &size {
-            None => anchor,
+    for slot @ Slot { kind, size, quantity, service_name, .. } in &slots {
+        let sku = match size {
+            None if spec.has_stated_size() => anchor,
+            None => defaults.beside(anchor, slot)?,
+            Some(size) if !spec.has_stated_size() && *size == anchor.name => anchor,
             Some(size) => by_name(&offered, size, Some(provider), denoms).map_err(|error| {
                 match kind {
-                    ItemKind::Compute => error.detail("selection", "service").detail("service", &service_name),
+                    ItemKind::Compute => error.detail("selection", "service").detail("service", service_name),
                     ItemKind::Storage => error
                         .detail("selection", "storage")
                         .detail("phase", if wanted.is_edited { "post_edit" } else { "initial" })
@@ -119,7 +152,12 @@ pub(super) fn resolve(
                 .with_circumstance(Circumstance::SecondarySize)
             })?,
         };
-        items.push(PlannedItem { kind, sku: sku.clone(), quantity, service_name });
+        items.push(PlannedItem {
+            kind: *kind,
+            sku: sku.clone(),
+            quantity: *quantity,
+            service_name: service_name.clone(),
+        });
     }
     if spec.storage().is_some() && items.iter().any(|item| item.service_name.as_deref() == Some(STORAGE)) {
         let error = Error::invalid("a service named `storage` would clash with the storage item of the same name");
@@ -147,14 +185,14 @@ pub(super) fn recognise(wanted: &Wanted, lease: &Lease, seen: &Snapshot) -> Opti
 }
 
 impl Wanted {
-    /// Whether these items are an answer to the spec.
+    /// Whether these items are an answer to the spec. Any size is, for a service whose size nobody stated.
     pub(crate) fn is_sized_as(&self, items: &[PlannedItem]) -> bool {
         let (spec, slots) = (&self.spec, slots(self));
         let fits = |(slot, item): (&Slot, &PlannedItem)| {
             let is_sized = match (&slot.size, spec.sku_uuid()) {
                 (Some(size), _) => item.sku.name == *size,
                 (None, Some(uuid)) => item.sku.sku_uuid == uuid,
-                (None, None) => item.sku.name == spec.size(),
+                (None, None) => !spec.has_stated_size() || item.sku.name == spec.size(),
             };
             is_sized
                 && (slot.quantity, &slot.service_name) == (item.quantity, &item.service_name)

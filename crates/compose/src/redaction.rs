@@ -1,0 +1,69 @@
+//! A spec as JSON to print, with or without its variables' values.
+
+use purser_protocol::text::REDACTED;
+use serde_json::{Value, json};
+
+use crate::Loaded;
+
+/// A shorter value, such as `1` or `on`, is part of many words that have nothing to do with it.
+const SHORTEST_SOUGHT: usize = 4;
+
+impl Loaded {
+    /// The spec's JSON form, or `null`. A size that nobody stated is left out, so that the copy states none either.
+    #[doc(hidden)]
+    pub fn spec_with_values(&self) -> Value {
+        let mut document = json!(self.spec);
+        if self.spec.as_ref().is_some_and(|spec| !spec.has_stated_size())
+            && let Some(keys) = document.as_object_mut()
+        {
+            keys.shift_remove("size");
+        }
+        document
+    }
+
+    /// The same without the value of any variable or label, or any text that holds a variable's value.
+    #[doc(hidden)]
+    pub fn spec_without_values(&self) -> Value {
+        let mut document = self.spec_with_values();
+        for pointer in &self.filled {
+            if let Some(text) = document.pointer_mut(pointer) {
+                *text = REDACTED.into();
+            }
+        }
+        let mut services: Vec<_> = if document["services"].is_object() {
+            children(document.get_mut("services")).collect()
+        } else {
+            vec![&mut document]
+        };
+
+        let mut values = Vec::new();
+        for service in &mut services {
+            let own = children(service.get_mut("env")).filter_map(|value| value.as_str().map(str::to_owned));
+            values.extend(own.filter(|value| value.len() >= SHORTEST_SOUGHT));
+        }
+        for service in services {
+            for key in ["env", "labels"] {
+                children(service.get_mut(key)).filter(|value| **value != "").for_each(|value| *value = REDACTED.into());
+            }
+            // A file can also spell a password out twice, once as a variable and once in a command.
+            for pointer in ["/command", "/args", "/health_check/test"] {
+                for word in children(service.pointer_mut(pointer)) {
+                    if word.as_str().is_some_and(|word| values.iter().any(|value| word.contains(value))) {
+                        *word = REDACTED.into();
+                    }
+                }
+            }
+        }
+        document
+    }
+}
+
+/// The items of a list, or the values of an object.
+fn children(value: Option<&mut Value>) -> std::vec::IntoIter<&mut Value> {
+    let children: Vec<_> = match value {
+        Some(Value::Array(items)) => items.iter_mut().collect(),
+        Some(Value::Object(entries)) => entries.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    children.into_iter()
+}
