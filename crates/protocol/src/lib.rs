@@ -17,6 +17,7 @@ pub mod manifest;
 pub mod proto;
 pub mod provider;
 pub mod retry;
+pub mod secrets;
 pub mod text;
 
 pub use address::Address;

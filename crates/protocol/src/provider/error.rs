@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Clock, Response, SignerError, TransportError, TransportFault, retry, text::clean_to};
+use crate::{Clock, Response, SignerError, TransportError, TransportFault, retry, secrets::Scrubber, text::clean_to};
 
 /// A request to a provider failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,7 +25,7 @@ pub enum ProviderError {
     Refused {
         /// The status.
         status: u16,
-        /// Fred's words, made safe to show. `None` if the reply is not in Fred's form.
+        /// Fred's words, made safe to show and without secrets. `None` if the reply is not in Fred's form.
         message: Option<String>,
         /// The machine-readable reason that newer versions add.
         reason: Option<String>,
@@ -35,10 +35,13 @@ pub enum ProviderError {
     /// The reply does not have the promised shape.
     #[error("the provider sent a reply that purser cannot read")]
     Malformed,
+    /// A reply with logs stops halfway, as Fred v0.14's does for a slow reader. A shorter tail may arrive whole.
+    #[error("the provider cut its reply short")]
+    CutShort,
 }
 
 impl ProviderError {
-    pub(super) fn refused(reply: &Response, clock: &dyn Clock) -> Self {
+    pub(super) fn refused(reply: &Response, clock: &dyn Clock, scrubber: &Scrubber) -> Self {
         #[derive(Deserialize)]
         struct Body {
             error: String,
@@ -50,8 +53,8 @@ impl ProviderError {
         let body = serde_json::from_slice::<Body>(&reply.body).ok();
         Self::Refused {
             status: reply.status,
-            message: body.as_ref().map(|body| clean_to(&body.error, 600)),
-            reason: body.and_then(|body| body.reason).map(|reason| clean_to(&reason, 64)),
+            message: body.as_ref().map(|body| clean_to(&scrubber.scrub(&body.error), 600)),
+            reason: body.and_then(|body| body.reason).map(|reason| clean_to(&scrubber.scrub(&reason), 64)),
             retry_after: retry::retry_after(reply, clock),
         }
     }
@@ -83,7 +86,7 @@ impl ProviderError {
             Self::Transport(error) => error.fault.is_transient(),
             Self::Refused { status, .. } => matches!(status, 408 | 429 | 500 | 502..),
             Self::Malformed => true,
-            Self::NoAddress | Self::Signer(_) => false,
+            Self::NoAddress | Self::Signer(_) | Self::CutShort => false,
         }
     }
 

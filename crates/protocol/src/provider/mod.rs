@@ -4,14 +4,14 @@ mod error;
 mod model;
 mod token;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use error::ProviderError;
 use indexmap::IndexMap;
 pub use model::{
     Connection, FailureRecord, Health, HealthCheck, Instance, LeaseStatus, PortBinding, Provision, ProvisionStatus,
-    Release, ServiceConnection, TerminalBudget,
+    Release, ServiceConnection, TerminalBudget, WebAddress,
 };
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -20,7 +20,7 @@ use token::Use;
 pub use token::{Tokens, sign_token};
 use url::Url;
 
-use crate::{Clock, Http, LeaseUuid, MetaHash, Method, Request, Response, http::below, retry};
+use crate::{Clock, Http, LeaseUuid, MetaHash, Method, Request, Response, http::below, retry, secrets::Scrubber};
 
 /// A 429 comes before any work and says when to return, so even a write is repeated, and more often than a read.
 const RATE_LIMIT_RETRIES: u32 = 8;
@@ -68,6 +68,8 @@ pub struct ProviderClient {
     tokens: Arc<Tokens>,
     base: Url,
     retry: bool,
+    /// Those whose secrets a reply may quote.
+    manifests: Vec<Arc<[u8]>>,
 }
 
 impl ProviderClient {
@@ -79,12 +81,34 @@ impl ProviderClient {
         api_url: &str,
     ) -> Result<Self, ProviderError> {
         let base = Url::parse(api_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        Ok(Self { http, clock, tokens, base: base.ok_or(ProviderError::NoAddress)?, retry: true })
+        Ok(Self {
+            http,
+            clock,
+            tokens,
+            base: base.ok_or(ProviderError::NoAddress)?,
+            retry: true,
+            manifests: Vec::new(),
+        })
     }
 
     /// The same client, never waiting to try again, for a caller with a polling loop of its own.
     pub fn without_retries(&self) -> Self {
         Self { retry: false, ..self.clone() }
+    }
+
+    /// The same client, hiding this manifest's secrets too in its errors and in the messages of releases.
+    pub fn hiding(&self, manifest: &[u8]) -> Self {
+        let mut client = self.clone();
+        client.manifests.push(manifest.into());
+        client
+    }
+
+    /// Hides the secrets of the manifests that this client was given, and of these releases.
+    pub fn scrubber(&self, releases: &[Release]) -> Scrubber {
+        let released = releases.iter().filter_map(Release::manifest).map(Arc::from);
+        // Every restart repeats its manifest.
+        let distinct: BTreeSet<Arc<[u8]>> = self.manifests.iter().cloned().chain(released).collect();
+        Scrubber::new(distinct)
     }
 
     /// The provider's opinion of itself. This is asked once, with a 5 s deadline.
@@ -99,7 +123,7 @@ impl ProviderClient {
     /// After a 404, a 409 or no reply, [`ProviderClient::status`] tells whether the provider has it.
     pub async fn upload(&self, lease: LeaseUuid, manifest: &[u8]) -> Result<(), ProviderError> {
         let request = Request::post(self.route(lease, "data"), "application/octet-stream", manifest.to_vec());
-        self.send(lease, Use::Upload(MetaHash::of(manifest)), request, accepted).await
+        self.hiding(manifest).send(lease, Use::Upload(MetaHash::of(manifest)), request, accepted).await
     }
 
     /// The provider's view of a lease in any state.
@@ -132,7 +156,12 @@ impl ProviderClient {
         let mut request = Request::get(self.route(lease, "logs"));
         request.url.query_pairs_mut().append_pair("tail", &tail.to_string());
         request.max_reply_bytes = LARGEST_REPLY_BYTES;
-        Ok(self.find::<Reply>(lease, Use::Repeatable, request).await?.map(|reply| reply.logs))
+        let read = |reply: &Response| match serde_json::from_slice::<Reply>(&reply.body) {
+            Ok(reply) => Ok(reply.logs),
+            Err(error) if error.is_eof() => Err(ProviderError::CutShort),
+            Err(_) => Err(ProviderError::Malformed),
+        };
+        unless_absent(self.send(lease, Use::Repeatable, request, read).await)
     }
 
     /// A lease's releases, oldest first; none before it is provisioned.
@@ -145,7 +174,14 @@ impl ProviderClient {
         let mut request = Request::get(self.route(lease, "releases"));
         request.max_reply_bytes = LARGEST_REPLY_BYTES;
         let reply = self.find::<Reply>(lease, Use::Repeatable, request).await?;
-        Ok(reply.map(|reply| reply.releases).unwrap_or_default())
+        let mut releases = reply.map(|reply| reply.releases).unwrap_or_default();
+        if releases.iter().any(|release| release.message.is_some()) {
+            let scrubber = self.scrubber(&releases);
+            for message in releases.iter_mut().filter_map(|release| release.message.as_mut()) {
+                *message = scrubber.scrub(message);
+            }
+        }
+        Ok(releases)
     }
 
     /// Recreates an active lease's containers. After a 5xx or no reply it may still happen.
@@ -160,8 +196,8 @@ impl ProviderClient {
         manifest: &[u8],
         key: Option<IdempotencyKey>,
     ) -> Result<(), ProviderError> {
-        self.command(lease, "update", json!({"payload": BASE64_STANDARD.encode(manifest)}).to_string().into(), key)
-            .await
+        let body = json!({"payload": BASE64_STANDARD.encode(manifest)}).to_string();
+        self.hiding(manifest).command(lease, "update", body.into(), key).await
     }
 
     /// Starts a pending lease on the retained volumes of an ended one. After any error it may own them already.
@@ -193,11 +229,7 @@ impl ProviderClient {
         usage: Use,
         request: Request,
     ) -> Result<Option<T>, ProviderError> {
-        match self.send(lease, usage, request, decode).await {
-            Ok(found) => Ok(Some(found)),
-            Err(error) if error.is_absent() => Ok(None),
-            Err(error) => Err(error),
-        }
+        unless_absent(self.send(lease, usage, request, decode).await)
     }
 
     async fn send<T>(
@@ -250,7 +282,18 @@ impl ProviderClient {
     }
 
     fn accept(&self, reply: Response) -> Result<Response, ProviderError> {
-        if (200..300).contains(&reply.status) { Ok(reply) } else { Err(ProviderError::refused(&reply, &*self.clock)) }
+        if (200..300).contains(&reply.status) {
+            return Ok(reply);
+        }
+        Err(ProviderError::refused(&reply, &*self.clock, &self.scrubber(&[])))
+    }
+}
+
+fn unless_absent<T>(answer: Result<T, ProviderError>) -> Result<Option<T>, ProviderError> {
+    match answer {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.is_absent() => Ok(None),
+        Err(error) => Err(error),
     }
 }
 

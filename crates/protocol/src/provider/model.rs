@@ -7,7 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-use crate::{chain::LeaseState, manifest::FredPolicy, text::clean};
+use crate::{
+    chain::LeaseState,
+    manifest::{FredPolicy, Port, Protocol, Service},
+    text::clean,
+};
 
 /// Reads `null`, which Fred sends for an empty list or map, as empty.
 pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -153,26 +157,97 @@ pub struct PortBinding {
     pub host_port: u16,
 }
 
-impl Connection {
-    fn running(&self) -> impl Iterator<Item = &Instance> {
-        let all = self.services.values().flat_map(|service| &service.instances).chain(&self.instances);
-        all.filter(|instance| instance.status.as_deref() == Some("running"))
+impl Instance {
+    fn is_running(&self) -> bool {
+        self.status.as_deref() == Some("running")
     }
 
-    /// `https://NAME/` for each running instance; without any name, the host with each TCP port. No repeats.
+    /// Each TCP port in the container, with its port on the host.
+    fn tcp_ports(&self) -> impl Iterator<Item = (u16, u16)> {
+        self.ports.iter().filter_map(|(key, binding)| {
+            let port = Port::parse(key, false).filter(|port| port.protocol == Protocol::Tcp)?;
+            Some((port.number, binding.host_port))
+        })
+    }
+}
+
+/// An address that a browser can be given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WebAddress {
+    /// The service behind it.
+    pub service: String,
+    /// The container's port, where the address names one. A public name leads to the port that the manifest routes.
+    pub port: Option<u16>,
+    /// The address.
+    pub url: String,
+}
+
+impl Connection {
+    /// Each container with its service. The flat list repeats those of the services, so it counts only without them.
+    fn containers(&self) -> Vec<(&str, &Instance)> {
+        let mut containers = Vec::new();
+        for (name, service) in &self.services {
+            containers.extend(service.instances.iter().map(|instance| (name.as_str(), instance)));
+        }
+        if containers.is_empty() {
+            containers.extend(self.instances.iter().map(|instance| (Service::SINGLE_NAME, instance)));
+        }
+        containers
+    }
+
+    /// Whether any container runs.
+    pub fn has_running_container(&self) -> bool {
+        self.containers().iter().any(|(_, instance)| instance.is_running())
+    }
+
+    /// The services with a container that has exited, or is otherwise known not to run. The names are safe to show.
+    ///
+    /// A provider goes on calling such an app ready until it notices.
+    pub fn stopped_services(&self) -> Vec<String> {
+        let mut stopped = IndexSet::new();
+        for (service, instance) in self.containers() {
+            if instance.status.as_deref().is_some_and(|status| !status.is_empty()) && !instance.is_running() {
+                stopped.insert(clean(service));
+            }
+        }
+        stopped.into_iter().collect()
+    }
+
+    /// `https://NAME/` for each running container; without any name, the host with each TCP port. No repeats.
+    ///
+    /// A provider names every container that has a TCP port, whatever it speaks there. One is left out if
+    /// `may_speak_http` holds for none of its ports.
     ///
     /// A port on this machine's loopback has no proxy to add TLS, so it alone gets `http`.
-    pub fn urls(&self) -> Vec<String> {
-        let named =
-            self.running().filter_map(|instance| Some(format!("https://{}/", host_name(instance.fqdn.as_deref()?)?)));
-        let mut urls: IndexSet<_> = named.collect();
-        if let (true, Some(host)) = (urls.is_empty(), host_name(&self.host)) {
-            let ports = self.running().flat_map(|instance| &instance.ports);
-            let tcp = ports.filter(|(key, port)| key.to_ascii_lowercase().ends_with("/tcp") && port.host_port != 0);
-            let scheme = if host == "127.0.0.1" { "http" } else { "https" };
-            urls.extend(tcp.map(|(_, port)| format!("{scheme}://{host}:{}/", port.host_port)));
+    pub fn web_addresses(&self, may_speak_http: impl Fn(u16) -> bool) -> Vec<WebAddress> {
+        let mut running = self.containers();
+        running.retain(|(_, instance)| instance.is_running());
+        let public_name = |instance: &Instance| host_name(instance.fqdn.as_deref()?);
+        let has_ingress = running.iter().any(|(_, instance)| public_name(instance).is_some());
+        let mut addresses = IndexMap::new();
+        for (service, instance) in running {
+            let mut add = |port, url: String| {
+                addresses.entry(url.clone()).or_insert(WebAddress { service: service.to_owned(), port, url });
+            };
+            let mut web_ports = instance.tcp_ports().filter(|&(port, _)| may_speak_http(port));
+            if let Some(name) = public_name(instance) {
+                if web_ports.next().is_some() || instance.tcp_ports().next().is_none() {
+                    add(None, format!("https://{name}/"));
+                }
+            } else if !has_ingress && let Some(host) = host_name(&self.host) {
+                let scheme = if host == "127.0.0.1" { "http" } else { "https" };
+                for (port, host_port) in web_ports.filter(|&(_, host_port)| host_port != 0) {
+                    add(Some(port), format!("{scheme}://{host}:{host_port}/"));
+                }
+            }
         }
-        urls.into_iter().collect()
+        addresses.into_values().collect()
+    }
+
+    /// Every [web address](Connection::web_addresses), whatever its port.
+    pub fn urls(&self) -> Vec<String> {
+        self.web_addresses(|_| true).into_iter().map(|address| address.url).collect()
     }
 
     /// The name that a custom domain of this service must be a CNAME to.
@@ -185,7 +260,8 @@ impl Connection {
         let Some(host) = host_name(&self.host) else { return Vec::new() };
         let mut published = Vec::new();
         for (name, service) in &self.services {
-            for (key, port) in service.instances.iter().flat_map(|instance| &instance.ports) {
+            let running = service.instances.iter().filter(|instance| instance.is_running());
+            for (key, port) in running.flat_map(|instance| &instance.ports) {
                 published.push((clean(name), clean(key), format!("{host}:{}", port.host_port)));
             }
         }
@@ -282,7 +358,8 @@ mod tests {
         let instances = ["a.test", "A.test", "evil.test/\u{1b}[2J", "me@evil.test"]
             .map(|fqdn| json!({"status": "running", "fqdn": fqdn}));
         let stopped = json!({"instances": [{"status": "exited", "fqdn": "b.test"}]});
-        assert_eq!(urls(json!({"instances": instances, "services": {"b": stopped}})), ["https://a.test/"]);
+        assert_eq!(urls(json!({"instances": instances})), ["https://a.test/"]);
+        assert_eq!(urls(json!({"services": {"a": {"instances": instances}, "b": stopped}})), ["https://a.test/"]);
     }
 
     #[test]

@@ -3,4 +3,5 @@
 mod building;
 mod reading;
 mod rules;
+mod secrets;
 mod values;
