@@ -40,6 +40,8 @@ pub struct NodeStatus {
     pub indexes_transactions: bool,
     /// Whether it is still fetching old blocks.
     pub catching_up: bool,
+    /// When it answered, by its own clock. A browser is not always shown that.
+    pub answered_at: Option<Timestamp>,
 }
 
 /// What a signature must name.

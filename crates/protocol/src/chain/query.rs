@@ -50,13 +50,16 @@ impl ChainClient {
             latest_block_time: jiff::Timestamp,
             catching_up: bool,
         }
-        let Status { node_info, sync_info } = self.read("status", json!({})).await?;
+        let params = json!({});
+        let (Status { node_info, sync_info }, answered_at) =
+            self.retrying(|| self.call_dated("status", &params)).await?;
         Ok(NodeStatus {
             chain_id: node_info.network,
             height: sync_info.latest_block_height,
             time: sync_info.latest_block_time,
             indexes_transactions: node_info.other.tx_index == "on",
             catching_up: sync_info.catching_up,
+            answered_at,
         })
     }
 

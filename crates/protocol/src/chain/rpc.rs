@@ -51,6 +51,15 @@ struct ErrorObject {
 impl ChainClient {
     /// One call, never repeated.
     pub(super) async fn call<T: DeserializeOwned>(&self, method: &str, params: &Value) -> Result<T, ChainError> {
+        self.call_dated(method, params).await.map(|(result, _)| result)
+    }
+
+    /// The same, with the time of day by the server's clock if its reply gives that.
+    pub(super) async fn call_dated<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &Value,
+    ) -> Result<(T, Option<jiff::Timestamp>), ChainError> {
         let wait = self.pace.book(self.clock.elapsed());
         if !wait.is_zero() {
             self.clock.sleep(wait).await;
@@ -62,7 +71,10 @@ impl ChainClient {
         request.max_reply_bytes = 32 << 20;
         let reply = self.http.send(request).await?;
         match (reply.status, serde_json::from_slice(&reply.body)) {
-            (200, Ok(Envelope { result: Some(result), .. })) => T::deserialize(result).map_err(ChainError::malformed),
+            (200, Ok(Envelope { result: Some(result), .. })) => Ok((
+                T::deserialize(result).map_err(ChainError::malformed)?,
+                reply.header("date").and_then(retry::http_date),
+            )),
             (200, Ok(Envelope { error: Some(ErrorObject { code, message, data }), .. })) => Err(ChainError::Rpc {
                 fault: RpcFault::classify(code, &data),
                 message: clean_to(if data.is_empty() { &message } else { &data }, 300),
