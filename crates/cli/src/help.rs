@@ -10,6 +10,11 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Deploy this folder's Compose file, or update the app to match it", "purser up"),
     ("Run one image", "purser up --image nginxinc/nginx-unprivileged:1.27 --port 8080 --name hello"),
     ("In CI: ask nothing, and print the result as JSON", "purser up app.json --network testnet --yes --json"),
+    ("Update the app although only an image's tag has moved", "purser up --pull"),
+    (
+        "Accept the risks that the plan names, which --yes does not",
+        "purser up --yes --accept-risk public-port,other-project",
+    ),
     ("See what a larger size would cost", "purser plan compose.yaml --size docker-small"),
     ("List what a provider cannot run in this folder's Compose file", "purser check"),
     ("With an override and its own variables", "purser check compose.yaml -f compose.prod.yaml --env-file prod.env"),

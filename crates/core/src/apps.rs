@@ -5,13 +5,19 @@ use std::collections::HashMap;
 use futures_util::try_join;
 use jiff::Timestamp;
 use purser_protocol::{
-    Coin, LeaseUuid, ProviderUuid,
+    Coin, LeaseUuid, ProviderUuid, SkuUuid,
     chain::{Lease, LeaseState, Provider, Sku},
     text::{clean, clean_to, nearest},
 };
 use serde::Serialize;
 
-use crate::{Cost, Error, ErrorKind, Purser, identity::Identity, plan::count, session::Session, spec::AppName};
+use crate::{
+    Cost, Error, ErrorKind, Purser,
+    identity::{Identity, LearntNames},
+    plan::count,
+    session::Session,
+    spec::AppName,
+};
 
 /// A lease and the app that it runs. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -61,69 +67,56 @@ impl App {
 impl Purser {
     /// The wallet's pending and active leases, oldest first.
     pub async fn apps(&self) -> Result<Vec<App>, Error> {
-        Ok(self.quiet_session().await?.listing(false).await?.apps)
+        self.quiet_session().await?.list_apps(false).await
     }
 
     /// Every lease that the wallet has had, oldest first.
     pub async fn all_apps(&self) -> Result<Vec<App>, Error> {
-        Ok(self.quiet_session().await?.listing(true).await?.apps)
+        self.quiet_session().await?.list_apps(true).await
     }
 
-    /// The lease that a lease id or an app's name stands for: its open one, else the last that was deployed from here.
+    /// The lease that a lease id or an app's name stands for: its open one, else the last that this machine knew.
     ///
-    /// While a deploy of that name may yet create a lease, there is no answer.
+    /// There is no answer while a deploy of that name may yet create a lease. Nor is there one if the name has no
+    /// open lease that is known, while the name of another open lease cannot be learnt.
     pub async fn find_app(&self, name_or_id: &str) -> Result<LeaseUuid, Error> {
-        let wanted = name_or_id.trim();
-        if let Ok(lease) = wanted.parse() {
-            return Ok(lease);
+        match name_or_id.trim().parse() {
+            Ok(lease) => Ok(lease),
+            Err(_) => self.quiet_session().await?.find_lease(name_or_id).await,
         }
-        let apps = self.apps().await?;
-        let is_wanted = |name: Option<&AppName>| name.is_some_and(|name| name.as_str() == wanted);
-        match apps.iter().filter(|app| is_wanted(app.name.as_ref())).collect::<Vec<_>>()[..] {
-            [app] => return Ok(app.lease_uuid),
-            [] => {}
-            ref several => {
-                let error = Error::invalid(format!("{} open leases are named `{}`:", several.len(), clean(wanted)));
-                return Err(several
-                    .iter()
-                    .map(|app| app.lease_uuid)
-                    .fold(error, Error::note)
-                    .hint("give the lease's id"));
-            }
+    }
+
+    /// The name of a lease's app, if this machine knows it. It makes no request.
+    #[doc(hidden)]
+    pub async fn known_name(&self, lease: LeaseUuid) -> Option<AppName> {
+        let session = self.quiet_session().await.ok()?;
+        let mut history = session.operation_history().await.ok()?;
+        history.retain(|entry| entry.lease_uuid == Some(lease));
+        match history.into_iter().find_map(|entry| entry.name) {
+            Some(name) => Some(name),
+            None => session.learnt_names().await.0.remove(&lease)?,
         }
-        let history = self.history().await?;
-        let mut open = history.iter().filter(|entry| entry.outcome.is_none() && entry.lease_uuid.is_none());
-        if let Some(entry) = open.find(|entry| is_wanted(entry.name.as_ref())) {
-            let message = format!("a deploy of `{wanted}` is unfinished, and may yet create its lease");
-            return Err(Error::new(ErrorKind::TransactionUnknown, message)
-                .hint("let it end or resume it, then try again")
-                .left_open(&entry.operation_id));
-        }
-        let past =
-            history.iter().rev().filter(|entry| is_wanted(entry.name.as_ref())).find_map(|entry| entry.lease_uuid);
-        past.ok_or_else(|| {
-            let guess = nearest(wanted, apps.iter().filter_map(|app| Some(app.name.as_ref()?.as_str())));
-            let guess = guess.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-            let error =
-                Error::new(ErrorKind::Missing, format!("this wallet has no app named `{}`{guess}", clean(wanted)));
-            match apps.iter().filter(|app| app.name.is_none()).count() {
-                0 => error,
-                nameless => {
-                    error.note(format!("It has {} with no known name; use a lease's id.", count(nameless, "lease")))
-                }
-            }
-        })
     }
 }
 
-/// The wallet's apps, and what they were learnt from.
+/// What the chain says of the wallet's leases.
 pub(crate) struct Listing {
-    pub(crate) apps: Vec<App>,
-    /// In the order of `apps`.
     pub(crate) leases: Vec<Lease>,
     pub(crate) providers: Vec<Provider>,
     /// The chain's.
     pub(crate) time: Timestamp,
+    skus: HashMap<SkuUuid, Sku>,
+}
+
+impl Listing {
+    /// In the order of `leases`.
+    pub(crate) fn apps(&self, identities: &HashMap<LeaseUuid, Identity>) -> Vec<App> {
+        let app = |lease: &Lease| {
+            let own: Vec<_> = lease.items.iter().filter_map(|item| self.skus.get(&item.sku_uuid)).cloned().collect();
+            App::new(lease, identities.get(&lease.uuid).and_then(Identity::name).cloned(), &own)
+        };
+        self.leases.iter().map(app).collect()
+    }
 }
 
 impl Session<'_> {
@@ -136,12 +129,82 @@ impl Session<'_> {
         };
         let catalog = async { Ok(try_join!(self.chain.skus(false), self.chain.providers(false))?) };
         let (status, leases, (skus, providers)) = try_join!(self.node_status(), leases, catalog)?;
-        let identities = self.identify(&leases, &providers).await?;
-        let skus: HashMap<_, _> = skus.into_iter().map(|sku| (sku.sku_uuid, sku)).collect();
-        let app = |lease: &Lease| {
-            let own: Vec<_> = lease.items.iter().filter_map(|item| skus.get(&item.sku_uuid)).cloned().collect();
-            App::new(lease, identities.get(&lease.uuid).and_then(Identity::name).cloned(), &own)
-        };
-        Ok(Listing { apps: leases.iter().map(app).collect(), leases, providers, time: status.time })
+        let skus = skus.into_iter().map(|sku| (sku.sku_uuid, sku)).collect();
+        Ok(Listing { leases, providers, time: status.time, skus })
     }
+
+    async fn list_apps(&self, with_ended: bool) -> Result<Vec<App>, Error> {
+        let listing = self.listing(with_ended).await?;
+        Ok(listing.apps(&self.identify(&listing.leases, &listing.providers).await?))
+    }
+
+    /// [`Purser::find_app`], telling this session's host of a wait.
+    pub(crate) async fn find_lease(&self, name_or_id: &str) -> Result<LeaseUuid, Error> {
+        let wanted = name_or_id.trim();
+        if let Ok(lease) = wanted.parse() {
+            return Ok(lease);
+        }
+        let name = wanted.parse::<AppName>().ok();
+        let is_wanted = |other: Option<&AppName>| name.is_some() && other == name.as_ref();
+        let listing = Box::pin(self.listing(false)).await?;
+        let identities = self.identify_until_found(&listing.leases, &listing.providers, name.as_ref()).await?;
+        let apps = listing.apps(&identities);
+        let named: Vec<_> = apps.iter().filter(|app| is_wanted(app.name.as_ref())).map(|app| app.lease_uuid).collect();
+        match named[..] {
+            [] => {}
+            [lease] => return Ok(lease),
+            _ => {
+                let error = Error::invalid(format!("{} open leases are named `{}`:", named.len(), clean(wanted)));
+                return Err(named.into_iter().fold(error, Error::note).hint("give the lease's id"));
+            }
+        }
+        let mut history = self.operation_history().await?;
+        history.retain(|entry| is_wanted(entry.name.as_ref()));
+        if let Some(entry) = history.iter().find(|entry| entry.outcome.is_none() && entry.lease_uuid.is_none()) {
+            let message = format!("a deploy of `{wanted}` is unfinished, and may yet create its lease");
+            return Err(Error::new(ErrorKind::TransactionUnknown, message)
+                .hint("let it end or resume it, then try again")
+                .left_open(&entry.operation_id));
+        }
+        let LearntNames(learnt) = self.learnt_names().await;
+        let last_learnt = learnt.iter().rfind(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
+        // The chain's ids grow with time.
+        let last = history.iter().rev().find_map(|entry| entry.lease_uuid).max(last_learnt);
+        let unknown: Vec<_> = apps.iter().filter(|app| identities[&app.lease_uuid] == Identity::Unknown).collect();
+        if name.is_some() && !unknown.is_empty() {
+            return Err(may_be_one_of(wanted, &unknown, last, &apps));
+        }
+        last.ok_or_else(|| no_such_app(wanted, &apps))
+    }
+}
+
+/// Another machine may have replaced or deployed the app, so neither an old lease nor "no such app" is known to be true.
+fn may_be_one_of(wanted: &str, unknown: &[&App], last: Option<LeaseUuid>, apps: &[App]) -> Error {
+    let message = format!("whether `{wanted}` has an open lease is unknown{}", suggestion(wanted, apps));
+    let mut error = Error::new(ErrorKind::QueryFailed, message);
+    for App { lease_uuid, lease_state, .. } in unknown {
+        error = error.note(match lease_state {
+            LeaseState::Pending => format!("Lease {lease_uuid} is pending, so nobody can yet say which app it is."),
+            _ => format!("Lease {lease_uuid} is billed, and its provider did not say which app it runs."),
+        });
+    }
+    if let Some(last) = last {
+        error = error.note(format!("The last lease of `{wanted}` that this machine knows is {last}."));
+    }
+    let leases: Vec<_> = unknown.iter().map(|app| app.lease_uuid).collect();
+    error.detail("unidentified_leases", leases).hint("try again later, or give a lease's id in place of the name")
+}
+
+fn no_such_app(wanted: &str, apps: &[App]) -> Error {
+    let message = format!("this wallet has no app named `{}`{}", clean(wanted), suggestion(wanted, apps));
+    let error = Error::new(ErrorKind::Missing, message);
+    match apps.iter().filter(|app| app.name.is_none()).count() {
+        0 => error,
+        nameless => error.note(format!("It has {} with no known name; use a lease's id.", count(nameless, "lease"))),
+    }
+}
+
+fn suggestion(wanted: &str, apps: &[App]) -> String {
+    let guess = nearest(wanted, apps.iter().filter_map(|app| Some(app.name.as_ref()?.as_str())));
+    guess.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }

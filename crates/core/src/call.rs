@@ -110,6 +110,7 @@ pub(crate) struct Call<'a> {
     sink: &'a dyn Sink,
     /// Whether it has taken up an interrupted operation that cost something.
     has_paid_earlier_work: Arc<AtomicBool>,
+    pub(crate) silent_providers: crate::patience::SilentProviders,
 }
 
 impl<'a> Call<'a> {
@@ -120,7 +121,14 @@ impl<'a> Call<'a> {
             return Err(error.detail("field", "timeout").detail("min", 1).detail("max", i32::MAX));
         }
         let deadline = options.timeout.map(|timeout| clock.elapsed() + timeout);
-        Ok(Self { clock, abort: options.abort.clone(), deadline, sink, has_paid_earlier_work: Arc::default() })
+        Ok(Self {
+            clock,
+            abort: options.abort.clone(),
+            deadline,
+            sink,
+            has_paid_earlier_work: Arc::default(),
+            silent_providers: Default::default(),
+        })
     }
 
     /// The same call, deaf to its signal and deadline.

@@ -1,13 +1,10 @@
 //! The handle through which every flow runs.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use purser_protocol::{
-    Address, Clock, Decimal, Http, LeaseUuid, SignRequest, Signed, Signer, SignerAccount, SignerError,
+    Address, Clock, Decimal, Http, SignRequest, Signed, Signer, SignerAccount, SignerError,
     chain::{ChainClient, NodeStatus},
     manifest::FredCompatibility,
     provider::{ProviderClient, Tokens},
@@ -17,7 +14,7 @@ use purser_protocol::{
 
 use crate::{
     Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call,
-    fred_version::FredVersions, images::ImageCheck, spec::AppName,
+    fred_version::FredVersions, images::ImageCheck,
 };
 
 /// One wallet on one network. It reads no file and no variable: everything is handed to it.
@@ -34,8 +31,6 @@ pub struct Purser {
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
     pub(crate) images: Option<ImageCheck>,
     pub(crate) limits: Limits,
-    /// What providers have said that leases are called.
-    pub(crate) names: Mutex<HashMap<LeaseUuid, Option<AppName>>>,
 }
 
 impl Purser {
@@ -55,7 +50,6 @@ impl Purser {
             manifests: None,
             images: None,
             limits: Limits::default(),
-            names: Mutex::default(),
         }
     }
 
@@ -121,7 +115,7 @@ impl Purser {
         Ok(())
     }
 
-    /// The node's status, if it follows the configured chain.
+    /// The node's status, if it follows the configured chain and is up to date with it.
     pub(crate) async fn node_status(&self) -> Result<NodeStatus, Error> {
         let status = self.chain.status().await?;
         if status.chain_id != self.network.chain_id {
@@ -129,6 +123,7 @@ impl Purser {
             let message = format!("the node follows the chain `{found}`, not `{wanted}`");
             return Err(Error::new(ErrorKind::WrongChain, message).hint("correct the node's address or the chain id"));
         }
+        crate::stale_node::require_current(&status, self.clock.now())?;
         Ok(status)
     }
 }

@@ -1,9 +1,13 @@
 //! Looking at credit, and buying it.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, pin::pin, time::Duration};
 
-use futures_util::try_join;
-use purser_protocol::{Address, Amount, Coin, Denom, chain::Message};
+use futures_util::{
+    future::{Either, select},
+    try_join,
+};
+use jiff::Timestamp;
+use purser_protocol::{Address, Amount, Coin, Denom, LeaseUuid, chain::Message};
 use serde::Serialize;
 
 use crate::{
@@ -11,6 +15,7 @@ use crate::{
     flow::run_flow,
     money::{Look, Proposal, Transacted, Wallet},
     records::{Attempt, Operation, Purpose},
+    runway::{CREDIT_RUNS_OUT, first_to_run_out},
     session::Session,
 };
 
@@ -29,6 +34,9 @@ pub struct CreditReport {
     pub credit: Vec<CreditLine>,
     /// How many leases are pending or active.
     pub open_leases: usize,
+    /// When the first credit runs out. The leases that it pays for then close, and their data is destroyed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs_out_at: Option<Timestamp>,
 }
 
 impl CreditReport {
@@ -60,7 +68,29 @@ impl Purser {
         let (status, leases, (wallet_balances, account)) =
             try_join!(self.node_status(), self.open_leases(tenant), read)?;
         let credit = CreditLine::all(account.as_ref(), &leases, status.time);
-        Ok(CreditReport { address: tenant.clone(), wallet_balances, credit, open_leases: leases.len() })
+        let runs_out_at = first_to_run_out(&credit, status.time);
+        Ok(CreditReport { address: tenant.clone(), wallet_balances, credit, open_leases: leases.len(), runs_out_at })
+    }
+
+    /// When the credit that pays for one of the wallet's open leases runs out.
+    ///
+    /// It is for the end of a deploy that has worked, so a node that fails or is slow only makes it `None`.
+    #[doc(hidden)]
+    pub async fn credit_runs_out_at(&self, lease: LeaseUuid) -> Option<Timestamp> {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let read = async {
+            let tenant = self.address().await.ok()?;
+            let account = async { Ok(self.chain.credit_account(&tenant).await?) };
+            let (status, leases, account) = try_join!(self.node_status(), self.open_leases(&tenant), account).ok()?;
+            let own = leases.iter().find(|open| open.uuid == lease)?;
+            let mut lines = CreditLine::all(account.as_ref(), &leases, status.time);
+            lines.retain(|line| line.pays_for(own));
+            first_to_run_out(&lines, status.time)
+        };
+        match select(Box::pin(read), pin!(self.clock.sleep(PATIENCE))).await {
+            Either::Left((at, _)) => at,
+            Either::Right(_) => None,
+        }
     }
 
     /// Moves tokens from the wallet into credit, for good.
@@ -126,7 +156,7 @@ impl Session<'_> {
         }
         let after = line.after(&amount.amount, &Amount::ZERO);
         let lasts = match after.runway_seconds {
-            Some(seconds) => format!("which lasts {} for your apps", describe_runway(seconds)),
+            Some(seconds) => format!("which lasts {} for your apps; then {CREDIT_RUNS_OUT}", describe_runway(seconds)),
             None => format!("and no open lease is charged in {}", denoms.symbol(denom)),
         };
         let (bought, total) = (denoms.format(amount), denoms.format(&after.left()));

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use purser_protocol::{Coin, LeaseUuid, TxHash};
+use purser_protocol::{Coin, LeaseUuid, TxHash, secrets::Scrubber};
 use serde::Serialize;
 
 use crate::{
     Error, OperationId, Outcome, Purser, Selection, TransactionPurpose,
     records::{Attempt, Fate},
+    session::Session,
     spec::AppName,
 };
 
@@ -76,7 +77,24 @@ pub enum TransactionOutcome {
 impl Purser {
     /// This wallet's operations on this chain, oldest first. It makes no request.
     pub async fn history(&self) -> Result<Vec<HistoryEntry>, Error> {
-        let records = self.quiet_session().await?.records(Selection::All).await?;
+        let mut history = self.quiet_session().await?.operation_history().await?;
+        // An earlier release recorded a provider's refusal as it came.
+        for entry in history.iter_mut().filter(|entry| entry.outcome != Some(Outcome::Done)) {
+            let Some(note) = &mut entry.note else { continue };
+            let manifest = match entry.lease_uuid {
+                Some(lease) => self.saved_manifest_of(lease).await,
+                None => None,
+            };
+            *note = Scrubber::new(manifest).scrub(note);
+        }
+        Ok(history)
+    }
+}
+
+impl Session<'_> {
+    /// With each note as it was recorded, and so not to be shown.
+    pub(crate) async fn operation_history(&self) -> Result<Vec<HistoryEntry>, Error> {
+        let records = self.records(Selection::All).await?;
         let mut transactions = HashMap::<_, Vec<_>>::new();
         for attempt in &records.attempts {
             transactions.entry(&attempt.operation).or_default().push(summarise(attempt));

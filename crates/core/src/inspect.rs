@@ -5,10 +5,10 @@ use std::time::Duration;
 use purser_protocol::{
     Address, LeaseUuid,
     chain::{CreditAccount, Lease, LeaseState, Provider, Sku},
-    provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
+    provider::{FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
 };
 
-use crate::{CreditReport, Error, ErrorKind, Purser, doctor::describe_failure};
+use crate::{CreditReport, Error, ErrorKind, Purser, doctor::describe_failure, patience::Patience, session::Session};
 
 /// Reads, and nothing else. The text in its answers is a stranger's: clean it before showing it.
 #[derive(Clone, Copy)]
@@ -16,14 +16,14 @@ pub struct Inspector<'a>(&'a Purser);
 
 /// One of the wallet's leases, at its provider.
 pub struct HostedLease<'a> {
-    purser: &'a Purser,
+    session: Session<'a>,
     uuid: LeaseUuid,
     provider: Provider,
     client: ProviderClient,
 }
 
 impl Purser {
-    /// A reader, once the node is seen to follow the configured chain.
+    /// A reader, once the node is seen to be up to date with the configured chain.
     #[doc(hidden)]
     pub async fn inspect(&self) -> Result<Inspector<'_>, Error> {
         self.node_status().await?;
@@ -64,11 +64,12 @@ impl<'a> Inspector<'a> {
 
     /// A lease at its provider, which answers only the lease's own wallet.
     pub async fn hosted(self, uuid: LeaseUuid) -> Result<HostedLease<'a>, Error> {
-        let lease = self.0.quiet_session().await?.own_lease(uuid).await?;
+        let session = self.0.quiet_session().await?;
+        let lease = session.own_lease(uuid).await?;
         let provider = self.0.chain.provider(lease.provider_uuid).await?.ok_or_else(|| {
             Error::new(ErrorKind::Missing, format!("the chain has no provider {}", lease.provider_uuid))
         })?;
-        Ok(HostedLease { purser: self.0, uuid, client: self.0.provider_at(&provider.api_url)?, provider })
+        Ok(HostedLease { session, uuid, client: self.0.provider_for(&provider.api_url, uuid).await?, provider })
     }
 }
 
@@ -78,24 +79,21 @@ impl HostedLease<'_> {
         &self.provider
     }
 
-    /// The provider's view of the lease.
-    pub async fn status(&self) -> Result<LeaseStatus, Error> {
-        Ok(self.client.status(self.uuid).await?)
-    }
-
     /// The state of its containers, if it has any.
     pub async fn provision(&self) -> Result<Option<Provision>, Error> {
-        Ok(self.client.provision(self.uuid).await?)
-    }
-
-    /// Where it can be reached, if it runs.
-    pub async fn connection(&self) -> Result<Option<Connection>, Error> {
-        Ok(self.client.connection(self.uuid).await?)
+        let read = async {
+            let mut provision = self.client.provision(self.uuid).await?;
+            if let Some(provision) = &mut provision {
+                self.session.scrub_record(&self.client, self.uuid, &mut provision.record).await;
+            }
+            Ok(provision)
+        };
+        Ok(self.patience().wait(read).await?)
     }
 
     /// Its releases, oldest first. Their manifests hold the values of variables.
     pub async fn releases(&self) -> Result<Vec<Release>, Error> {
-        Ok(self.client.releases(self.uuid).await?)
+        Ok(self.patience().wait(self.client.releases(self.uuid)).await?)
     }
 
     /// What to do about the failure in a record, if it has one.
@@ -105,16 +103,20 @@ impl HostedLease<'_> {
 
     /// Looks every `interval` until the app is ready, has failed or has ended, or until `timeout` has passed.
     pub async fn until_ready(&self, timeout: Duration, interval: Duration) -> Result<LeaseStatus, Error> {
-        let (clock, uuid) = (&self.purser.clock, self.uuid);
+        let (clock, uuid) = (&self.session.clock, self.uuid);
         let deadline = clock.elapsed() + timeout;
         loop {
-            let last = match self.client.without_retries().status(uuid).await {
-                Ok(status) => match self.judge(&status)? {
-                    true => return Ok(status),
-                    false => format!("it is {}", status.state),
-                },
+            let last = match self.patience().wait(self.client.without_retries().status(uuid)).await {
+                Ok(mut status) => {
+                    self.session.scrub_record(&self.client, uuid, &mut status.record).await;
+                    match self.judge(&status)? {
+                        true if self.has_stopped_container().await => "a container has exited".to_owned(),
+                        true => return Ok(status),
+                        false => format!("it is {}", status.state),
+                    }
+                }
                 Err(error) if error.is_transient() || error.is_absent() => {
-                    self.require_open(self.purser.existing_lease(uuid).await?.state)?;
+                    self.require_open(self.session.existing_lease(uuid).await?.state)?;
                     error.to_string()
                 }
                 Err(error) => return Err(Error::from(error).with_lease(uuid)),
@@ -128,6 +130,15 @@ impl HostedLease<'_> {
             }
             clock.sleep(interval.min(left)).await;
         }
+    }
+
+    async fn has_stopped_container(&self) -> bool {
+        let connection = self.patience().wait(self.client.connection(self.uuid)).await;
+        connection.ok().flatten().is_some_and(|connection| !connection.stopped_services().is_empty())
+    }
+
+    fn patience(&self) -> Patience<'_> {
+        Patience::new(&*self.session.clock, &self.session.call, &self.provider.api_url)
     }
 
     /// Whether the app is ready; an error if it will not become so.

@@ -5,6 +5,7 @@
 // The same types serve a target with threads and one without.
 #![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]
 
+mod addresses;
 mod apps;
 mod call;
 mod catalog;
@@ -16,6 +17,7 @@ mod deploy;
 mod doctor;
 mod domain;
 mod error;
+mod failure_budget;
 mod flow;
 mod fred_version;
 mod history;
@@ -32,20 +34,26 @@ mod memory_journal;
 mod money;
 mod network;
 mod overview;
+mod patience;
 mod plan;
 mod policy;
 mod progress;
+mod reachability;
+mod reader;
 mod records;
 mod redact;
 mod resume;
+mod retention;
 mod runway;
 mod session;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
 pub mod spec;
+mod stale_node;
 mod status;
 mod storage;
+mod view;
 mod watch;
 
 pub use apps::App;
@@ -73,10 +81,11 @@ pub use plan::{
 };
 pub use policy::Policy;
 pub use progress::{Block, FirstLook, Progress};
+pub use reader::{Glance, Reader};
 pub use records::{OperationId, Outcome, TransactionPurpose};
 pub use redact::redact;
 pub use resume::Resumed;
-pub use runway::{CreditLine, describe_runway};
-pub use status::{AppStatus, PublishedPort};
+pub use runway::{CreditLine, describe_credit_ending, describe_runway};
+pub use status::{AppStatus, PublishedPort, Rescue};
 pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError, StorageFault};
 pub use watch::{WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport};

@@ -1,7 +1,7 @@
 //! How long credit lasts. The chain's own estimate ignores unsettled charges and pending leases.
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use purser_protocol::{
     Amount, Coin, Denom,
     chain::{CreditAccount, Lease, LeaseState},
@@ -9,6 +9,8 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 pub(crate) const DAY: u64 = 86_400;
+/// What happens when credit runs out. Nothing pauses: buying more afterwards reopens no lease.
+pub(crate) const CREDIT_RUNS_OUT: &str = "the leases close and their data is destroyed";
 
 /// A tenant's credit in one denom, and what draws on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +28,7 @@ pub struct CreditLine {
     pub unsettled: Amount,
     /// What the open leases cost in a day, together.
     pub per_day: Amount,
-    /// How long until they all stop; absent if nothing draws on it.
+    /// How long until it runs out, which closes them and destroys their data; absent if nothing draws on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runway_seconds: Option<u64>,
 }
@@ -72,6 +74,10 @@ impl CreditLine {
         self.runway_seconds.is_some_and(|seconds| seconds < DAY)
     }
 
+    pub(crate) fn pays_for(&self, lease: &Lease) -> bool {
+        lease.items.iter().any(|item| item.locked_price.denom == self.denom)
+    }
+
     /// What the chain lets a new lease reserve.
     pub(crate) fn available(&self) -> Coin {
         Coin::new(self.balance.saturating_sub(&self.reserved), self.denom.clone())
@@ -88,6 +94,17 @@ impl CreditLine {
 
 pub(crate) fn seconds_between(earlier: Timestamp, later: Timestamp) -> u64 {
     u64::try_from(later.duration_since(earlier).as_secs()).unwrap_or(0)
+}
+
+/// When the first of these lines runs out; `None` if nothing draws on them, or not before the calendar ends.
+pub(crate) fn first_to_run_out(lines: &[CreditLine], now: Timestamp) -> Option<Timestamp> {
+    let seconds = lines.iter().filter_map(|line| line.runway_seconds).min()?;
+    Timestamp::from_second(now.as_second()).ok()?.checked_add(SignedDuration::from_secs(seconds.try_into().ok()?)).ok()
+}
+
+/// A sentence on when credit runs out, and what happens then.
+pub fn describe_credit_ending(at: Timestamp) -> String {
+    format!("Credit runs out on {}: then {CREDIT_RUNS_OUT}.", at.strftime("%Y-%m-%d at %H:%M UTC"))
 }
 
 /// A runway in words: hours to a tenth, rounded half up, then days, then years.

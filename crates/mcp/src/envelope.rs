@@ -25,7 +25,7 @@ const EVIDENCE: [&str; 12] = [
     "hint",
 ];
 /// The only arguments that are echoed. A secret can be anywhere else, such as under a misspelt `env`.
-const HARMLESS: [&str; 22] = [
+const HARMLESS: [&str; 23] = [
     "action",
     "amount",
     "customDomain",
@@ -40,6 +40,7 @@ const HARMLESS: [&str; 22] = [
     "port",
     "providerUuid",
     "provider_uuid",
+    "pull",
     "serviceName",
     "service_name",
     "size",
@@ -119,7 +120,7 @@ fn echo(fields: &Map<String, Value>, place: Place) -> Value {
             Value::String(text) if is_harmless && !looks_like_mnemonic(text.trim()) && !has_password(text) => {
                 clean_to(text, 256).into()
             }
-            Value::Number(_) if is_harmless => value.clone(),
+            Value::Number(_) | Value::Bool(_) if is_harmless => value.clone(),
             _ => REDACTED.into(),
         };
         (shown_key(key), shown)

@@ -37,6 +37,11 @@ pub(crate) const PARAMETERS: &[Parameter] = &[
     ),
     optional("profiles", Kind::Texts, "Compose profiles to turn on."),
     optional(
+        "pull",
+        Kind::Flag,
+        "Whether to update an app whose image's tag has moved, although nothing else changed.",
+    ),
+    optional(
         "fund",
         Kind::Text,
         "Credit to buy with a new lease, such as 5PWR. Without it the plan buys what is needed.",

@@ -200,10 +200,17 @@ impl Context<'_> {
         if text.parse::<AppName>().is_err() {
             return Err(invalid(format!("`{name}` must be a lease's UUID or an app's name")).hint(HINT));
         }
-        self.unless_cancelled(self.purser()?.find_app(text)).await?.map_err(|error| match error.kind() {
-            ErrorKind::Missing => invalid(format!("`{name}` is not a UUID, and {error}")).hint(HINT),
-            _ => error,
+        self.unless_cancelled(self.purser()?.reader(&self.hooks()).find_app(text)).await?.map_err(|error| {
+            match error.kind() {
+                ErrorKind::Missing => invalid(format!("`{name}` is not a UUID, and {error}")).hint(HINT),
+                _ => error,
+            }
         })
+    }
+
+    /// What a result calls a lease's app: its name if this machine knows it, or else `lease ID`.
+    pub(crate) async fn app(&self, lease: LeaseUuid) -> Result<String, Error> {
+        Ok(self.purser()?.known_name(lease).await.map_or_else(|| format!("lease {lease}"), |name| name.to_string()))
     }
 
     /// The `tenant` argument, else the wallet.

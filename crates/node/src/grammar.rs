@@ -98,6 +98,9 @@ struct Source {
     /// Credit to propose buying with a new lease, such as 5PWR
     #[arg(long, value_name = "AMOUNT")]
     fund: Option<String>,
+    /// Update the app if an image's tag has moved, although the file is the same
+    #[arg(long)]
+    pull: bool,
 }
 
 #[derive(Args)]
@@ -226,13 +229,12 @@ impl Command {
 
 impl Source {
     fn into_arguments(self) -> Value {
-        let Self { file, image, port, name, size, env_file, profile, fund } = self;
-        let spec =
-            image.map(|image| json!({"image": image, "port": port, "size": size.as_deref().unwrap_or("docker-nano")}));
-        let (size, profiles) = (size.filter(|_| spec.is_none()), (!profile.is_empty()).then_some(profile));
+        let Self { file, image, port, name, size, env_file, profile, fund, pull } = self;
+        let spec = image.map(|image| json!({"image": image, "port": port}));
+        let profiles = (!profile.is_empty()).then_some(profile);
         json!({
             "file": file, "spec": spec, "name": name, "size": size, "fund": fund,
-            "env_file": env_file, "profiles": profiles,
+            "env_file": env_file, "profiles": profiles, "pull": pull.then_some(true),
         })
     }
 }
@@ -246,7 +248,7 @@ mod tests {
     #[test]
     fn every_command_names_a_tool_and_only_arguments_that_it_takes() {
         let toolbox = Toolbox::new(|| unreachable!("listing connects to nothing"));
-        let commands = "up a.yaml --name a --size s --fund 1PWR --env-file e --profile p; \
+        let commands = "up a.yaml --name a --size s --fund 1PWR --env-file e --profile p --pull; \
             plan --image i --port 1; ls -a; status a; \
             logs a --tail 5; doctor a; restart a; rollback a; restore a; down a; domain set a b.example --service s; \
             domain clear a; domain lookup b.example; resume; catalog; credit; credit fund 5 PWR";
@@ -255,6 +257,12 @@ mod tests {
             let schema = toolbox.tool(name).unwrap().input_schema();
             assert!(arguments.keys().all(|key| schema["properties"].get(key).is_some()), "{command}: {schema}");
         }
+    }
+
+    #[test]
+    fn up_passes_on_pull_and_chooses_no_size_of_its_own() {
+        let Order::Call(_, arguments) = parse("up --image i --port 1 --pull").unwrap() else { panic!("not a call") };
+        assert_eq!(json!(arguments), json!({"spec": {"image": "i", "port": 1}, "pull": true}));
     }
 
     #[test]

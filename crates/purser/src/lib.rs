@@ -49,10 +49,10 @@ pub use purser_core::{
     Interruption, ItemKind, Journal, Limits, Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation,
     MemoryJournal, Network, OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, Policy, Progress, Prompt,
     PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption,
-    ReleaseResult, Report, Resumed, Risk, RiskKind, SavedManifest, Scope, Selection, Severity, Shortfall, SkuQuote,
-    Step, StopOutcome, StorageError, StorageFault, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
-    TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy,
-    WatchReport, redact,
+    ReleaseResult, Report, Rescue, Resumed, Risk, RiskKind, SavedManifest, Scope, Selection, Severity, Shortfall,
+    SkuQuote, Step, StopOutcome, StorageError, StorageFault, Submission, SuggestedAction, Summary, Topic,
+    TransactionOutcome, TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks,
+    WatchPolicy, WatchReport, redact,
 };
 #[cfg(feature = "native")]
 pub use purser_native::load_chain_denom_map;

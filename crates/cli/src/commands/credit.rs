@@ -1,6 +1,6 @@
 //! `purser credit`.
 
-use purser_core::{CreditLine, CreditReport, DenomMap, describe_runway};
+use purser_core::{CreditLine, CreditReport, DenomMap, describe_credit_ending, describe_runway};
 use purser_protocol::Coin;
 
 use super::{Context, denoms};
@@ -37,7 +37,9 @@ async fn show(context: &Context) -> Result<(), Failure> {
     context.print(&report, || render(&report, denoms(&purser)))?;
     if report.credit.iter().any(CreditLine::is_low) {
         let fund = terminal.command("credit fund AMOUNT");
-        output::warn(format!("the credit runs out within a day, and its apps are then closed; {fund} buys more"));
+        output::warn(format!(
+            "the credit runs out within a day, which closes its leases and destroys their data; {fund} buys more"
+        ));
     }
     Ok(())
 }
@@ -45,7 +47,13 @@ async fn show(context: &Context) -> Result<(), Failure> {
 fn render(report: &CreditReport, denoms: &DenomMap) -> String {
     let mut rows =
         vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
-    rows.extend(report.credit.iter().map(|line| ("Credit", describe(line, denoms))));
+    let shortest = report.credit.iter().filter_map(|line| line.runway_seconds).min();
+    for line in &report.credit {
+        rows.push(("Credit", describe(line, denoms)));
+        if let Some(at) = report.runs_out_at.filter(|_| line.runway_seconds == shortest) {
+            rows.push(("", describe_credit_ending(at)));
+        }
+    }
     if report.credit.is_empty() {
         rows.push(("Credit", "none".to_owned()));
     }

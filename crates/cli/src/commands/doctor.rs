@@ -5,13 +5,17 @@ use purser_core::{Finding, Report, Severity};
 use purser_protocol::text::{clean, clean_lines};
 
 use super::{AppArgument, Context};
-use crate::{failure::Failure, wiring::Records};
+use crate::{failure::Failure, output, wiring::Records};
 
 pub(super) async fn run(app: AppArgument, context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Kept)?;
     let lease = app.find(&purser, &terminal).await?;
     let report = terminal.finish(purser.troubleshoot_deployment(lease, &terminal, &terminal.options())).await?;
-    context.print(&report, || render(&report))
+    context.print(&report, || render(&report))?;
+    if let Some(rescue) = report.rescue {
+        output::say(format!("\n{}.", terminal.rescue(rescue, lease)));
+    }
+    Ok(())
 }
 
 fn render(report: &Report) -> String {
@@ -22,7 +26,7 @@ fn render(report: &Report) -> String {
         lines.push(String::new());
         for finding in rest {
             lines.push(format!("  {} {:<11}{}", mark(finding), format!("{:?}", finding.topic), finding.message));
-            let remedy = finding.remedy.iter().filter(|_| finding.remedy != diagnosis.remedy);
+            let remedy = finding.remedy.iter().filter(|_| !diagnosis.covers_remedy_of(finding));
             lines.extend(remedy.map(|remedy| format!("{:15}What to do: {remedy}.", "")));
         }
     }

@@ -51,18 +51,18 @@ pub(super) async fn run(command: Command, context: &Context) -> Result<(), Failu
         Command::Lookup { fqdn } => DomainArgs::Lookup { fqdn },
     };
     let result = terminal.finish(purser.manage_domain(arguments, &terminal, &terminal.options())).await?;
-    context.print(&result, || describe(&result))?;
+    context.print(&result, || describe(&result, &terminal))?;
     if let DomainResult::Set(state) = result {
         advise(&purser, &terminal, state.lease_uuid).await;
     }
     Ok(())
 }
 
-fn describe(result: &DomainResult) -> String {
+fn describe(result: &DomainResult, terminal: &Terminal) -> String {
     match result {
         DomainResult::Set(state) | DomainResult::Clear(state) => match &state.final_custom_domain {
-            Some(domain) => format!("{domain} is held by lease {}", state.lease_uuid),
-            None => format!("the domain of lease {} is cleared", state.lease_uuid),
+            Some(domain) => format!("{domain} is held by {}", terminal.app(state.lease_uuid)),
+            None => format!("the domain of {} is cleared", terminal.app(state.lease_uuid)),
         },
         DomainResult::Lookup { fqdn, lease, .. } => {
             let holder = lease.as_ref().map_or("no lease".to_owned(), |lease| format!("lease {}", lease.lease_uuid));
@@ -75,7 +75,7 @@ fn describe(result: &DomainResult) -> String {
 /// Says which DNS record a lease's domains need.
 async fn advise(purser: &Purser, terminal: &Terminal, lease: LeaseUuid) {
     let Ok(report) = terminal.finish(purser.troubleshoot_deployment(lease, terminal, &terminal.options())).await else {
-        return output::say(format!("{} shows the DNS record to make.", terminal.command(&format!("doctor {lease}"))));
+        return output::say(format!("{} shows the DNS record to make.", terminal.command_on("doctor", lease)));
     };
     for finding in report.findings.iter().filter(|finding| finding.topic == Topic::Domain) {
         output::say(&finding.message);

@@ -24,7 +24,9 @@ fn render(entry: &HistoryEntry, denoms: &DenomMap) -> String {
     let HistoryEntry { operation_id, started_at, description, .. } = entry;
     let mut lines = vec![format!("{started_at:.0}  {operation_id}  {description}: {}", describe(entry.outcome))];
     let lease = entry.lease_uuid.filter(|lease| !description.contains(&lease.to_string()));
-    lines.extend(lease.map(|lease| format!("  lease {lease}")));
+    let name = entry.name.as_ref().filter(|name| !description.split(' ').any(|word| word == name.as_str()));
+    let of_app = name.map(|name| format!(" of {name}")).unwrap_or_default();
+    lines.extend(lease.map(|lease| format!("  lease {lease}{of_app}")));
     for transaction in &entry.transactions {
         let (purpose, outcome) = (words(transaction.purpose), words(transaction.outcome));
         let height = transaction.height.map(|height| format!(" at height {height}")).unwrap_or_default();

@@ -31,11 +31,14 @@ pub(super) async fn run(Arguments { app, follow, tail, service }: Arguments, con
     let query = service.into_iter().fold(LogQuery::default().tail(tail), LogQuery::service);
     if !follow {
         let logs = purser.logs(lease, &query).await.map_err(|error| terminal.explain(error))?;
+        if let Some(lines) = logs.cut_to {
+            output::warn(format!("the provider could deliver only the last {lines} lines of each log"));
+        }
         return context.print(&logs, || {
             let lines = logs.logs.iter().flat_map(|(name, text)| text.lines().map(|line| labelled(name, line)));
             let lines: Vec<_> = lines.collect();
             if lines.is_empty() && tail > 0 {
-                let doctor = terminal.command(&format!("doctor {}", app.app.trim()));
+                let doctor = terminal.command_on("doctor", lease);
                 output::say(format!("The provider has no lines to show. {doctor} says how the app stands."));
             }
             lines.join("\n")
@@ -47,7 +50,7 @@ pub(super) async fn run(Arguments { app, follow, tail, service }: Arguments, con
         if lost.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     match terminal.run(purser.follow_logs(lease, &query, print, &terminal.options())).await? {
-        Ok(Some(state)) => output::say(format!("The lease is {state}, so there will be no more lines.")),
+        Ok(Some(state)) => output::say(format!("{} is {state}, so there will be no more lines.", terminal.app(lease))),
         Err(error) if !matches!(error.kind(), ErrorKind::Interrupted(_)) => return Err(terminal.explain(error)),
         _ => {}
     }

@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
 
 pub(super) async fn run(Arguments { all }: Arguments, context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Kept)?;
-    let apps = if all { purser.all_statuses().await } else { purser.statuses().await };
+    let apps = terminal.read(purser.reader(&terminal).statuses(all)).await;
     let apps = apps.map_err(|error| terminal.explain(error))?;
     for (name, leases) in open_leases_by_name(&apps).into_iter().filter(|&(_, leases)| leases > 1) {
         output::warn(format!(
@@ -24,6 +24,11 @@ pub(super) async fn run(Arguments { all }: Arguments, context: &Context) -> Resu
             terminal.command("up"),
             terminal.command("down LEASE")
         ));
+    }
+    for status in apps.iter().filter(|status| status.closes_at_next_failure || status.closes_by.is_some()) {
+        let lease = status.app.lease_uuid;
+        terminal.learn_name(lease, status.app.name.clone());
+        status.warnings.iter().for_each(|warning| output::warn(format!("{}: {warning}", terminal.app(lease))));
     }
     context.print(&apps, || {
         if apps.is_empty() {
@@ -42,17 +47,24 @@ fn open_leases_by_name(apps: &[AppStatus]) -> IndexMap<&AppName, usize> {
     counts
 }
 
-fn row(AppStatus { app, status, urls, credit, .. }: &AppStatus, denoms: &DenomMap) -> [String; 8] {
+fn row(status: &AppStatus, denoms: &DenomMap) -> [String; 8] {
+    let AppStatus { app, urls, ports, credit, .. } = status;
+    let ports: Vec<_> = ports.iter().map(|port| port.address.clone()).collect();
+    let addresses = if urls.is_empty() { &ports } else { urls };
     let is_open = !app.lease_state.is_terminal();
-    let others = if urls.len() > 1 { format!(" and {} more", urls.len() - 1) } else { String::new() };
+    let others = if addresses.len() > 1 { format!(" and {} more", addresses.len() - 1) } else { String::new() };
     [
         or_dash(app.name.as_ref()),
-        status.clone(),
+        match status.closes_by {
+            Some(_) => format!("{}; about to be closed", status.status),
+            None if status.closes_at_next_failure => format!("{}; next failure closes it", status.status),
+            None => status.status.clone(),
+        },
         app.sizes.join(", "),
         or_dash(is_open.then(|| denoms.format_all(&app.per_hour))),
         or_dash(credit.iter().filter_map(|line| line.runway_seconds).min().map(describe_runway)),
         app.lease_uuid.to_string(),
         or_dash(is_open.then(|| app.custom_domains.join(", "))),
-        or_dash(urls.first().map(|url| format!("{url}{others}"))),
+        or_dash(addresses.first().map(|address| format!("{address}{others}"))),
     ]
 }

@@ -138,10 +138,17 @@ impl Context {
 
 impl AppArgument {
     async fn find(&self, purser: &Purser, terminal: &Terminal) -> Result<LeaseUuid, Failure> {
-        purser.find_app(&self.app).await.map_err(|error| match error.kind() {
+        let found = terminal.read(purser.reader(terminal).find_app(&self.app)).await;
+        let lease = found.map_err(|error| match error.kind() {
             purser_core::ErrorKind::Missing => Failure::from(error).hint(format!("see {}", terminal.command("ls"))),
             _ => terminal.explain(error),
-        })
+        })?;
+        let given = self.app.trim();
+        match given.parse() {
+            Ok(name) if given.parse::<LeaseUuid>().is_err() => terminal.learn_found_name(lease, name),
+            _ => terminal.learn_name(lease, purser.known_name(lease).await),
+        }
+        Ok(lease)
     }
 }
 

@@ -24,9 +24,10 @@ pub(super) async fn run(kind: Kind, Arguments { app, wait }: Arguments, context:
         Kind::Restart => terminal.finish(purser.restart(lease, &terminal, &options)).await?,
         Kind::Rollback => terminal.finish(purser.rollback(lease, &terminal, &options)).await?,
     };
-    output::say(format!("\nLease {lease} is running release {}.", done.release));
+    output::say(format!("\n{} is running release {}.", terminal.app(lease), done.release));
+    done.result.warnings.iter().for_each(output::warn);
     if matches!(kind, Kind::Rollback) {
-        output::say("The next `up` makes the file true again, so correct that too.");
+        output::say("The next `up` deploys the file again, so correct that too.");
     }
     context.print(&done, || up::addresses(&done.result))
 }

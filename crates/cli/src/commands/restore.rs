@@ -23,6 +23,10 @@ pub(super) async fn run(Arguments { app, fund, wait }: Arguments, context: &Cont
     let options = funding.into_iter().fold(wait.options(&terminal), Options::fund);
     let lease = app.find(&purser, &terminal).await?;
     let restored = terminal.finish(purser.restore(lease, &terminal, &options)).await?;
-    output::say(format!("\nLease {} is running on the data of lease {lease}.", restored.lease_uuid));
-    context.print(&restored, || up::addresses(&restored))
+    let successor = restored.lease_uuid;
+    output::say(match purser.known_name(successor).await {
+        Some(name) => format!("\n{name} is running as lease {successor}, on the data of lease {lease}."),
+        None => format!("\nLease {successor} is running on the data of lease {lease}."),
+    });
+    up::conclude(&restored, &restored, &purser, context).await
 }

@@ -38,6 +38,12 @@ pub(super) async fn run(Arguments { abandon, launch }: Arguments, context: &Cont
             output::warn(format!("the attempt to {description} had no effect; if you still want it, run it again"));
         }
     }
+    for one in &resumed {
+        one.result.iter().flat_map(|result| &result.warnings).for_each(output::warn);
+        if let Some(lease) = one.error.as_ref().and_then(|error| error.lease()) {
+            terminal.learn_name(lease, purser.known_name(lease).await);
+        }
+    }
     let text = || resumed.iter().map(describe).collect::<Vec<_>>().join("\n");
     // One that is still open matters more than one that failed.
     let troubled = resumed.iter().filter(|resumed| match resumed.outcome {

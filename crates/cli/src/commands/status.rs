@@ -1,12 +1,16 @@
 //! `purser status`.
 
+use purser_core::describe_credit_ending;
+
 use super::{AppArgument, Context, credit, denoms, or_dash};
 use crate::{failure::Failure, output, wiring::Records};
 
 pub(super) async fn run(app: AppArgument, context: &Context) -> Result<(), Failure> {
     let (purser, terminal) = context.connect(Records::Kept)?;
     let lease = app.find(&purser, &terminal).await?;
-    let status = purser.status(lease).await.map_err(|error| terminal.explain(error))?;
+    let glance = terminal.read(purser.reader(&terminal).glance(lease)).await;
+    let status = glance.map_err(|error| terminal.explain(error))?.status;
+    terminal.learn_name(lease, status.app.name.clone());
     let (app, denoms) = (&status.app, denoms(&purser));
     context.print(&status, || {
         let mut rows = vec![("App", or_dash(app.name.as_ref())), ("Status", status.status.clone())];
@@ -21,12 +25,19 @@ pub(super) async fn run(app: AppArgument, context: &Context) -> Result<(), Failu
         if !app.lease_state.is_terminal() {
             rows.push(("Cost", format!("{}/hour", denoms.format_all(&app.per_hour))));
             rows.extend(status.credit.iter().map(|line| ("Credit", credit::describe(line, denoms))));
+            rows.extend(status.credit_runs_out_at.map(|at| ("", describe_credit_ending(at))));
         }
+        rows.extend(status.warnings.iter().map(|warning| ("Warning", warning.clone())));
         output::table(rows.into_iter().map(|(label, value)| [label.to_owned(), value]))
     })?;
-    if !status.running {
-        let app = app.name.as_ref().map_or_else(|| lease.to_string(), ToString::to_string);
-        output::say(format!("\n{} says why it is not running.", terminal.command(&format!("doctor {app}"))));
+    let doctor = terminal.command_on("doctor", lease);
+    match &status.unknown_because {
+        Some(cause) => output::say(format!("\nWhether it runs is unknown: {cause}. {doctor} says what is known.")),
+        None if !status.running => output::say(format!("\n{doctor} says why it is not running.")),
+        None => {}
+    }
+    if let Some(rescue) = status.rescue {
+        output::say(format!("{}.", terminal.rescue(rescue, lease)));
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use purser_core::{Action, DeployResult, Error, Options, Recovery};
+use purser_core::{Action, DeployResult, Error, Options, Purser, Recovery, describe_credit_ending};
+use serde::Serialize;
+use serde_json::json;
 
 use super::{Context, plan};
 use crate::{
@@ -84,6 +86,9 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         outcome = terminal.run(purser.up(name, spec, &host, &options)).await?;
         outcome.iter_mut().for_each(|up| up.action = Action::Created);
     }
+    if let Some(lease) = outcome.as_ref().err().and_then(Error::lease) {
+        terminal.learn_name(lease, purser.known_name(lease).await);
+    }
     let up = outcome.map_err(|error| host.explain(error))?;
 
     let (name, result) = (&up.name, &up.result);
@@ -93,15 +98,31 @@ pub(super) async fn run(Arguments { plan, launch }: Arguments, context: &Context
         Action::Replaced => format!("\n{name} is replaced, and running as lease {}.", result.lease_uuid),
         _ => format!("\n{name} is running as lease {}.", result.lease_uuid),
     });
-    if result.urls.is_empty() {
+    if result.urls.is_empty() && result.tcp_addresses.is_empty() {
         output::say(format!(
             "It has no HTTPS address; {} shows its ports.",
             terminal.command(&format!("status {name}"))
         ));
     }
-    context.print(&up, || addresses(result))
+    conclude(&up, result, &purser, context).await
+}
+
+/// Prints the result of a deploy, with what speaks against its addresses and the date on which its credit runs out.
+pub(super) async fn conclude(
+    document: &impl Serialize,
+    result: &DeployResult,
+    purser: &Purser,
+    context: &Context,
+) -> Result<(), Failure> {
+    result.warnings.iter().for_each(output::warn);
+    let mut document = json!(document);
+    if let Some(at) = purser.credit_runs_out_at(result.lease_uuid).await {
+        output::say(describe_credit_ending(at));
+        document["creditRunsOutAt"] = json!(at);
+    }
+    context.print(&document, || addresses(result))
 }
 
 pub(super) fn addresses(result: &DeployResult) -> String {
-    result.urls.join("\n")
+    [&result.urls[..], &result.tcp_addresses].concat().join("\n")
 }

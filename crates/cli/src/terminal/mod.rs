@@ -4,6 +4,7 @@ mod advice;
 pub(crate) mod ask;
 mod deploy;
 mod edit;
+mod names;
 mod progress;
 mod signals;
 
@@ -37,6 +38,7 @@ pub(crate) struct Terminal {
     denoms: DenomMap,
     reporter: Reporter,
     stop: Stop,
+    names: names::Names,
     /// How this network is named in a command that a message suggests.
     network_flag: String,
 }
@@ -57,6 +59,7 @@ impl Terminal {
             denoms: network.denoms.clone(),
             reporter: Reporter::new(),
             stop: Stop::default(),
+            names: names::Names::default(),
             network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
         }
     }
@@ -87,6 +90,13 @@ impl Terminal {
         self.run(flow).await?.map_err(|error| self.explain(error))
     }
 
+    /// Runs a read that may show what it waits for. It has nothing to finish, so Ctrl-C just ends the process.
+    pub(crate) async fn read<T>(&self, read: impl Future<Output = T>) -> T {
+        let outcome = read.await;
+        self.reporter.pause();
+        outcome
+    }
+
     /// Waits, within [`Terminal::run`]. It answers false, at once, after Ctrl-C.
     pub(crate) async fn rest(&self, time: std::time::Duration) -> bool {
         self.stop.unless_stopped(tokio::time::sleep(time)).await.is_some()
@@ -103,8 +113,7 @@ impl Terminal {
         let yes = (self.approver != Approver::Flags).then(|| "--yes".to_owned());
         let risks = self.unaccepted(risks).map(|risk| format!("--accept-risk {}", risk.name));
         let fund = funding.iter().map(|coin| format!("--fund {}", self.denoms.format(coin).replace(' ', "")));
-        let mut flags: Vec<_> = yes.into_iter().chain(risks).chain(fund).collect();
-        flags.dedup();
+        let flags = distinct(yes.into_iter().chain(risks).chain(fund));
         Err(refusal.hint(format!("to approve it, run it again with {}", flags.join(" "))))
     }
 
@@ -116,8 +125,7 @@ impl Terminal {
     async fn insist(&self, prompt: &Prompt) -> bool {
         let risks = self.unaccepted(&prompt.risks).map(|risk| format!("accepts the risk `{}`", risk.name));
         let spends = self.is_mainnet && !prompt.fee_ceiling.is_empty();
-        let mut stakes: Vec<_> = spends.then(|| "spends real money".to_owned()).into_iter().chain(risks).collect();
-        stakes.dedup();
+        let stakes = distinct(spends.then(|| "spends real money".to_owned()).into_iter().chain(risks));
         if stakes.is_empty() {
             return true;
         }
@@ -154,6 +162,11 @@ impl Terminal {
             }
         }
     }
+}
+
+/// A plan can raise one kind of risk several times, with others between.
+fn distinct(texts: impl Iterator<Item = String>) -> Vec<String> {
+    texts.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
 #[async_trait]

@@ -1,5 +1,6 @@
 //! From flags, variables and `config.toml` to a [`Purser`].
 
+mod app_addresses;
 mod config;
 mod disks;
 mod http;
@@ -93,7 +94,7 @@ fn sandbox(home: &Home) -> Result<Wires, Failure> {
         network,
         signer,
         fred: sandbox.fred_compatibility(),
-        http: sandbox.clone(),
+        http: Arc::new(app_addresses::WithAppAddresses::new(sandbox.clone())),
         embedded: Some((sandbox, containers)),
     })
 }

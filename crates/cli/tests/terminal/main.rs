@@ -19,6 +19,7 @@ mod networks;
 mod person;
 mod projects;
 mod prompts;
+mod reports;
 mod risks_in_files;
 mod settings;
 mod upkeep;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::join;
 use purser_protocol::{
     LeaseUuid, MetaHash,
-    chain::Lease,
+    chain::{Lease, LeaseState},
     manifest::{Domain, FredPolicy, read_as_fred},
     provider::{Connection, FailureRecord, ProviderClient},
     text::clean_to,
@@ -13,9 +13,16 @@ use purser_protocol::{
 
 use crate::{
     DeployResult, Error, Progress, SavedManifest,
+    addresses::{database_addresses, web_urls},
     doctor::{describe_failure, logs, may_leave_logs, usual_death},
+    logs::read_logs,
+    patience::Patience,
+    reachability::PortCheck,
     session::Session,
 };
+
+/// A provider calls an app ready once it has stayed up for five seconds, which may be before it listens.
+const TIME_TO_LISTEN: Duration = Duration::from_secs(5);
 
 /// An app that runs.
 pub(crate) struct Landed<'a> {
@@ -57,9 +64,28 @@ impl Session<'_> {
             lease_uuid: landed.lease.uuid,
             provider_uuid: landed.lease.provider_uuid,
             lease_state: landed.lease.state,
-            urls: connection.map(Connection::urls).unwrap_or_default(),
+            urls: connection.map(web_urls).unwrap_or_default(),
+            tcp_addresses: connection.map(database_addresses).unwrap_or_default(),
+            warnings: self.address_warnings(landed.manifest, connection).await,
             custom_domain: landed.domain.as_ref().map(|(domain, _)| domain.clone()),
             manifest_path: self.save_manifest(landed).await.unwrap_or_default(),
+        }
+    }
+
+    /// The app runs whatever comes of this, so an interruption only ends the check.
+    async fn address_warnings(&self, manifest: &str, connection: Option<&Connection>) -> Vec<String> {
+        let Some(connection) = connection else { return Vec::new() };
+        let check = async { Ok::<_, Error>(self.check_ports(manifest.as_bytes(), connection, TIME_TO_LISTEN).await) };
+        self.call.race(Box::pin(check)).await.unwrap_or_default().iter().filter_map(PortCheck::warning).collect()
+    }
+
+    /// A provider keeps the logs of a rejected lease, but not its manifest. Without a copy, its secrets would show there.
+    async fn save_if_rejected(&self, lease: LeaseUuid, manifest: &str) {
+        if self.manifests.is_some()
+            && let Ok(Some(lease)) = self.call.race(self.chain.without_retries().lease(lease)).await
+            && lease.state == LeaseState::Rejected
+        {
+            self.save_manifest(Landed { lease: &lease, manifest, size: None, domain: None }).await;
         }
     }
 
@@ -100,17 +126,34 @@ impl Session<'_> {
         known: Option<FailureRecord>,
         whose: Logs,
     ) -> Error {
-        let Ok(provider) = self.provider_at(provider_url) else { return error };
-        let provider = provider.without_retries();
-        let read = async { Ok::<_, Error>(join!(provider.provision(lease), provider.logs(lease, logs::TAIL))) };
-        let Ok((provision, raw_logs)) = self.call.race(read).await else { return error };
+        self.save_if_rejected(lease, manifest).await;
+        let Ok(provider) = self.provider_for(provider_url, lease).await else { return error };
+        let provider = provider.hiding(manifest.as_bytes()).without_retries();
+        let patience = Patience::new(&*self.clock, &self.call, provider_url);
+        let read = async {
+            Ok::<_, Error>(join!(
+                patience.wait(provider.provision(lease)),
+                patience.wait(read_logs(&provider, lease, logs::TAIL)),
+                patience.wait(provider.releases(lease))
+            ))
+        };
+        let Ok((provision, tail, releases)) = self.call.race(Box::pin(read)).await else { return error };
+        // With neither this manifest nor the provider's copies, the secrets in the logs could not be hidden.
+        let knows_secrets = releases.is_ok() || !manifest.is_empty();
+        let scrubber = provider.scrubber(&releases.unwrap_or_default());
         let record = provision.ok().flatten().map(|provision| provision.record);
-        let record = record.filter(|record| record.reason.is_some()).or(known);
+        let mut record = record.filter(|record| record.reason.is_some()).or(known);
+        if let Some(record) = &mut record {
+            record.message = record.message.take().filter(|_| knows_secrets).map(|message| scrubber.scrub(&message));
+        }
         let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
         error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
-        let mut raw_logs = raw_logs.ok().flatten().unwrap_or_default();
+        if !knows_secrets {
+            return error;
+        }
+        let mut raw_logs = tail.map(|tail| tail.logs).unwrap_or_default();
         raw_logs.retain(|container, _| whose == Logs::All || container.starts_with("failed/"));
-        let logs = logs::tidy(raw_logs, manifest.as_bytes());
+        let logs = logs::tidy(raw_logs, &scrubber);
         if logs.is_empty() {
             let delay = "It has no logs to show; after a failed start they can take five minutes to appear.";
             return if whose == Logs::All && record.as_ref().is_some_and(may_leave_logs) {

@@ -17,8 +17,14 @@ pub struct DeployResult {
     pub provider_uuid: ProviderUuid,
     /// Always active.
     pub lease_state: LeaseState,
-    /// Where it can be reached; none if it has no TCP port or the provider would not say.
+    /// Where a browser can reach it; none if it has no port that may speak HTTP, or the provider would not say.
     pub urls: Vec<String>,
+    /// `host:port` for each published port of a database. It can change when the container is recreated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tcp_addresses: Vec<String>,
+    /// What speaks against its addresses, such as a port on which nothing answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// The domain that its lease holds for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub custom_domain: Option<Domain>,

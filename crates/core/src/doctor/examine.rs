@@ -1,4 +1,6 @@
-//! Reading all that is known of a lease. Any source but the lease itself may fail.
+//! Reading all that is known of a lease. Any source but the chain may fail.
+
+use std::time::Duration;
 
 use futures_util::{future::OptionFuture, join};
 use indexmap::IndexMap;
@@ -6,12 +8,24 @@ use jiff::Timestamp;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState, Provider},
-    manifest::FredPolicy,
-    provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderError, Provision, ProvisionStatus, Release},
+    provider::{FailureRecord, Health, ProviderError, Release},
+    secrets::Scrubber,
 };
 
 use super::logs;
-use crate::{App, CreditLine, Error, Purser};
+use crate::{
+    App, AppStatus, CreditLine, Error, Purser,
+    call::Call,
+    identity::labelled,
+    logs::read_logs,
+    maintenance::last_good,
+    patience::{AtProvider, Patience},
+    reachability::PortCheck,
+    session::Session,
+    view::{Condition, View, Viewed},
+};
+
+const NOT_ITS_WALLET: &str = "the provider answers only the lease's own wallet";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
@@ -27,29 +41,26 @@ pub(super) struct Examination {
     pub(super) pending_timeout: Option<u64>,
     /// The credit in the denoms that the lease is charged in.
     pub(super) credit: Option<Vec<CreditLine>>,
-    pub(super) policy: FredPolicy,
-    pub(super) health: Result<Health, String>,
-    /// An error says why the provider's view is unknown; `None` is the provider saying that it has no such lease.
-    pub(super) status: Result<Option<LeaseStatus>, String>,
-    pub(super) provision: Option<Provision>,
-    pub(super) connection: Option<Connection>,
-    pub(super) raw_logs: Option<Result<IndexMap<String, String>, String>>,
+    pub(super) viewed: Viewed,
+    /// Absent if the provider has no usable address.
+    pub(super) health: Option<Result<Health, String>>,
+    /// Fit to show. They are read, and ports are checked, only in a full examination.
+    pub(super) logs: Option<Result<IndexMap<String, String>, String>>,
     pub(super) releases: Vec<Release>,
+    pub(super) ports: Vec<PortCheck>,
 }
 
 impl Examination {
-    pub(super) fn provision_status(&self) -> Option<&ProvisionStatus> {
-        let reported = self.status.as_ref().ok().and_then(|status| status.as_ref()?.provision_status.as_ref());
-        reported.or(self.provision.as_ref().map(|provision| &provision.status))
+    pub(super) fn view(&self) -> Option<&View> {
+        self.viewed.as_ref().ok()
     }
 
     pub(super) fn record(&self) -> Option<&FailureRecord> {
-        let reported = self.status.as_ref().ok().and_then(|status| Some(&status.as_ref()?.record));
-        self.provision.as_ref().map(|provision| &provision.record).or(reported)
+        Some(&self.view()?.record)
     }
 
     pub(super) fn is_running(&self) -> bool {
-        self.lease.state == LeaseState::Active && self.provision_status() == Some(&ProvisionStatus::Ready)
+        self.lease.state == LeaseState::Active && Condition::of(&self.viewed) == Condition::Running
     }
 
     pub(super) fn last_release_failed(&self) -> bool {
@@ -57,42 +68,63 @@ impl Examination {
     }
 
     pub(super) fn logs(&self) -> IndexMap<String, String> {
-        let manifest = self.releases.iter().rev().find_map(Release::manifest).unwrap_or_default();
-        logs::tidy(self.raw_logs.clone().and_then(Result::ok).unwrap_or_default(), &manifest)
+        self.logs.clone().and_then(Result::ok).unwrap_or_default()
+    }
+
+    pub(super) fn status(&self) -> AppStatus {
+        let credit = self.credit.clone().unwrap_or_default();
+        AppStatus::new(self.app.clone(), &self.lease, Some(&self.viewed), credit, self.now)
     }
 }
 
 impl Purser {
-    pub(super) async fn examine(&self, uuid: LeaseUuid, depth: Depth) -> Result<Examination, Error> {
-        let lease = self.existing_lease(uuid).await?;
+    pub(super) async fn examine(&self, uuid: LeaseUuid, depth: Depth, call: &Call<'_>) -> Result<Examination, Error> {
+        // A stale node lacks the newer leases, so its staleness is the error that counts.
+        let (node, lease) = join!(self.node_status(), self.existing_lease(uuid));
+        let now = node?.time;
+        let lease = lease?;
         let chain = &self.chain;
         let params = OptionFuture::from((lease.state == LeaseState::Pending).then(|| chain.billing_params()));
-        let (status, provider, skus, credit, params) = join!(
-            chain.status(),
-            chain.provider(lease.provider_uuid),
-            chain.skus(false),
-            self.credit_of(&lease.tenant),
-            params
-        );
-        let provider = provider.ok().flatten();
-        let is_charged = |line: &CreditLine| lease.items.iter().any(|item| item.locked_price.denom == line.denom);
+        let (provider, skus, credit, params) =
+            join!(chain.provider(lease.provider_uuid), chain.skus(false), self.credit_of(&lease.tenant), params);
+        let mut credit = credit.ok().map(|report| report.credit);
+        credit.iter_mut().for_each(|lines| lines.retain(|line| line.pays_for(&lease)));
         let mut seen = Examination {
             app: App::new(&lease, None, &skus.unwrap_or_default()),
-            now: status.map_or_else(|_| self.clock.now(), |status| status.time),
+            now,
             pending_timeout: params.and_then(Result::ok).map(|params| params.pending_timeout),
-            credit: credit.ok().map(|report| report.credit.into_iter().filter(is_charged).collect()),
-            policy: FredPolicy::default(),
-            health: Err(String::new()),
-            status: Err(String::new()),
-            provision: None,
-            connection: None,
-            raw_logs: None,
+            credit,
+            viewed: Err(String::new()),
+            health: None,
+            logs: None,
             releases: Vec::new(),
+            ports: Vec::new(),
             lease,
         };
-        if let Err(fault) = Box::pin(self.ask_provider(&mut seen, provider.as_ref(), depth)).await {
-            seen.status = Err(fault.clone());
-            seen.health = seen.health.map_err(|own| if own.is_empty() { fault } else { own });
+        let session = match Session::open(self, call).await {
+            Ok(session) if *session.tenant() == seen.lease.tenant => Ok(session),
+            Ok(_) => Err(NOT_ITS_WALLET.to_owned()),
+            Err(error) => Err(format!("{NOT_ITS_WALLET} ({error})")),
+        };
+        if let Ok(session) = &session {
+            let known = session.identify(std::slice::from_ref(&seen.lease), &[]).await.unwrap_or_default();
+            seen.app.name = known.values().find_map(|identity| identity.name().cloned());
+        }
+        let provider = provider.ok().flatten();
+        if let Err(fault) = Box::pin(self.ask_provider(&mut seen, provider, session, depth, call)).await {
+            seen.viewed = Err(fault);
+        }
+        // The chain shows the provider's reason to anyone, but a report may be passed on.
+        if let Some(reason) = &mut seen.lease.reason {
+            let manifest = self.saved_manifest_of(uuid).await;
+            *reason = Scrubber::new(manifest).scrub(reason);
+        }
+        if depth == Depth::Full
+            && seen.is_running()
+            && let Some(connection) = seen.view().and_then(View::connection)
+            && let Some((_, manifest)) = last_good(&seen.releases)
+        {
+            seen.ports = Box::pin(self.check_ports(&manifest, connection, Duration::ZERO)).await;
         }
         Ok(seen)
     }
@@ -100,45 +132,46 @@ impl Purser {
     async fn ask_provider(
         &self,
         seen: &mut Examination,
-        provider: Option<&Provider>,
+        provider: Option<Provider>,
+        session: Result<Session<'_>, String>,
         depth: Depth,
+        call: &Call<'_>,
     ) -> Result<(), String> {
-        let provider = provider.ok_or("the provider's address could not be read from the chain")?;
-        let session = self.quiet_session().await;
-        if let Some(session) = session.as_ref().ok().filter(|session| *session.tenant() == seen.lease.tenant) {
-            let known = session.identify(std::slice::from_ref(&seen.lease), &[]).await.unwrap_or_default();
-            seen.app.name = known.values().find_map(|identity| identity.name().cloned());
+        let url = provider.ok_or("the provider's address could not be read from the chain")?.api_url;
+        let uuid = seen.lease.uuid;
+        let client = self.provider_for(&url, uuid).await.map_err(|error| error.to_string())?;
+        let patience = Patience::new(&*self.clock, call, &url);
+        let health = patience.wait(self.provider_health(&url)).await;
+        seen.health = Some(health.clone().map_err(|error| error.to_string()));
+        // Each further request would meet the same.
+        if let Err(error @ ProviderError::Transport(_)) = health {
+            return Err(error.to_string());
         }
-        let client = self.provider_at(&provider.api_url).map_err(|error| error.to_string())?;
-        let health = self.provider_health(&provider.api_url).await;
-        seen.policy = self.known_fred_policy(&provider.api_url);
-        // Each further request would wait out its own deadline.
-        let is_unreachable = matches!(health, Err(ProviderError::Transport(_)));
-        seen.health = health.map_err(|error| error.to_string());
-        if let (true, Err(fault)) = (is_unreachable, &seen.health) {
-            return Err(fault.clone());
-        }
-        let session = session.map_err(|error| format!("the provider answers only the lease's own wallet ({error})"))?;
-        if *session.tenant() != seen.lease.tenant {
-            return Err("the provider answers only the lease's own wallet".to_owned());
-        }
-        let (uuid, is_full) = (seen.lease.uuid, depth == Depth::Full);
-        let (status, provision, connection, logs, releases) = join!(
-            client.status(uuid),
-            OptionFuture::from(is_full.then(|| client.provision(uuid))),
-            OptionFuture::from((seen.lease.state == LeaseState::Active).then(|| client.connection(uuid))),
-            OptionFuture::from(is_full.then(|| client.logs(uuid, logs::TAIL))),
-            OptionFuture::from((is_full || seen.app.name.is_none()).then(|| client.releases(uuid))),
+        let session = session?;
+        let is_full = depth == Depth::Full;
+        let at = AtProvider { lease: seen.lease.clone(), url: url.clone(), client: client.clone() };
+        let (view, logs, releases) = join!(
+            patience.wait(session.view(at)),
+            OptionFuture::from(is_full.then(|| patience.wait(read_logs(&client, uuid, logs::TAIL)))),
+            OptionFuture::from((is_full || seen.app.name.is_none()).then(|| patience.wait(client.releases(uuid)))),
         );
-        seen.status = match status {
-            Err(error) if error.is_absent() => Ok(None),
-            status => status.map(Some).map_err(|error| error.to_string()),
+        seen.viewed = view.map_err(|error| error.to_string());
+        let releases = releases.unwrap_or(Ok(Vec::new()));
+        seen.logs = match (logs, &releases) {
+            (None, _) => None,
+            (Some(Err(error)), _) => Some(Err(error.to_string())),
+            (Some(Ok(_)), Err(error)) => Some(Err(format!("the secrets to hide in them are unknown, as {error}"))),
+            (Some(Ok(tail)), Ok(releases)) => {
+                Some(Ok(logs::tidy(tail.logs, &session.scrubber_for(&client, uuid, releases).await)))
+            }
         };
-        seen.provision = provision.and_then(Result::ok).flatten();
-        seen.connection = connection.and_then(Result::ok).flatten();
-        seen.raw_logs = logs.map(|logs| logs.map(Option::unwrap_or_default).map_err(|error| error.to_string()));
-        seen.releases = releases.and_then(Result::ok).unwrap_or_default();
-        seen.app.name = seen.app.name.take().or_else(|| crate::identity::labelled(&seen.releases).flatten());
+        seen.releases = releases.unwrap_or_default();
+        if seen.app.name.is_none()
+            && let Some(name) = labelled(&seen.releases)
+        {
+            seen.app.name.clone_from(&name);
+            session.keep_names([(uuid, name)].into()).await;
+        }
         Ok(())
     }
 }

@@ -1,18 +1,15 @@
 //! Making the end of an app's logs fit to show.
 
 use indexmap::IndexMap;
-use purser_protocol::text::clean;
-
-use crate::logs::Scrubber;
+use purser_protocol::{secrets::Scrubber, text::clean};
 
 /// How many lines of each container are shown.
 pub(crate) const TAIL: u32 = 20;
 const MAX_CONTAINERS: usize = 20;
 const MAX_LINE: usize = 400;
 
-/// The logs that are not empty, cut to size, without control codes or the manifest's secret values.
-pub(crate) fn tidy(logs: IndexMap<String, String>, manifest: &[u8]) -> IndexMap<String, String> {
-    let scrubber = Scrubber::new([manifest]);
+/// The logs that are not empty, cut to size, without control codes or secrets.
+pub(crate) fn tidy(logs: IndexMap<String, String>, scrubber: &Scrubber) -> IndexMap<String, String> {
     let tidy_line = |line: &str| {
         let line = scrubber.scrub(line);
         match line.char_indices().nth(MAX_LINE) {

@@ -18,7 +18,7 @@ pub(super) fn render(seen: &Examination, findings: &[Finding]) -> String {
         lines.push("\n## Findings\n".to_owned());
         for finding in rest {
             let advice =
-                advice(finding).filter(|_| finding.remedy != diagnosis.remedy).map(|advice| format!(" {advice}"));
+                advice(finding).filter(|_| !diagnosis.covers_remedy_of(finding)).map(|advice| format!(" {advice}"));
             lines.push(format!("- {:?}: {}{}", finding.topic, escape(&finding.message), advice.unwrap_or_default()));
         }
     }

@@ -1,6 +1,7 @@
 //! Answering "is it up?" and "why is it down?".
 
 mod deaths;
+mod diagnosis;
 mod examine;
 mod findings;
 pub(crate) mod logs;
@@ -10,16 +11,18 @@ mod remedies;
 pub use deaths::remedy_for_log;
 pub(crate) use deaths::usual_death;
 use examine::{Depth, Examination};
-pub(crate) use findings::failures_left;
 use indexmap::IndexMap;
 use purser_protocol::LeaseUuid;
-pub(crate) use remedies::{describe_failure, may_leave_logs, rejection_remedy};
+pub(crate) use remedies::{
+    NO_CREDIT, PULL_FAILED, STORAGE_LOST, cause_remedy, describe_failure, may_leave_logs, rejection_remedy,
+};
 use serde::Serialize;
 
+pub(crate) use crate::failure_budget::failures_left;
 use crate::{
-    AppStatus, Error, FlowHooks, Options, Purser,
+    AppStatus, Error, FlowHooks, Glance, Options, Progress, Purser, Rescue,
+    call::Call,
     flow::{reported, run_flow},
-    status::Word,
 };
 
 /// All that could be learnt about a lease.
@@ -31,8 +34,11 @@ pub struct Report {
     pub markdown: String,
     /// What was found. The first is the diagnosis.
     pub findings: Vec<Finding>,
-    /// The end of each container's log, by `service/index`, with the values of secret variables hidden.
+    /// The end of each container's log, by `service/index`, with secrets hidden.
     pub logs: IndexMap<String, String>,
+    /// The command that the diagnosis calls for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescue: Option<Rescue>,
 }
 
 /// One thing that was found. Its text is safe to print.
@@ -75,6 +81,8 @@ pub enum Topic {
     Credit,
     /// The DNS record that a custom domain needs.
     Domain,
+    /// Whether anything answers at an address of the app's.
+    Address,
 }
 
 /// How much a [`Finding`] matters.
@@ -91,11 +99,27 @@ pub enum Severity {
     Error,
 }
 
+impl Finding {
+    /// Whether this finding's remedy says all that another's does, which then need not be shown.
+    #[doc(hidden)]
+    pub fn covers_remedy_of(&self, other: &Self) -> bool {
+        self.remedy.as_ref().zip(other.remedy.as_ref()).is_some_and(|(own, other)| own.contains(other))
+    }
+
+    fn new(topic: Topic, severity: Severity, message: impl Into<String>) -> Self {
+        Self { topic, severity, message: message.into(), remedy: None }
+    }
+
+    fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
 impl Purser {
     /// Examines a lease on the chain and at its provider. It never asks and never sends a transaction.
     ///
-    /// What cannot be read is reported as such; only a lease that cannot be read is an error. Without
-    /// the lease's own wallet, the provider tells nothing but its health.
+    /// What cannot be read is reported as such; only a lease that cannot be read, or a node that is out of date, is an
+    /// error. Without the lease's own wallet, the provider tells nothing but its health.
     pub async fn troubleshoot_deployment(
         &self,
         lease: LeaseUuid,
@@ -103,17 +127,30 @@ impl Purser {
         options: &Options,
     ) -> Result<Report, Error> {
         run_flow!(self, hooks, options, |call| {
-            let seen = call.race(self.examine(lease, Depth::Full)).await.map_err(|error| reported(hooks, error))?;
+            let seen =
+                call.race(self.examine(lease, Depth::Full, &call)).await.map_err(|error| reported(hooks, error))?;
             let findings = findings::all(&seen, &self.network.denoms);
-            Ok(Report { markdown: markdown::render(&seen, &findings), findings, logs: seen.logs() })
+            let markdown = markdown::render(&seen, &findings);
+            Ok(Report { markdown, findings, logs: seen.logs(), rescue: seen.status().rescue })
         })
     }
 
     /// An app's condition and addresses.
     pub async fn status(&self, lease: LeaseUuid) -> Result<AppStatus, Error> {
-        let seen: Examination = Box::pin(self.examine(lease, Depth::Glance)).await?;
-        let provision = seen.provision_status().cloned();
-        let word = if provision.is_none() && seen.status.is_err() { Word::Unknown } else { Word::Said(provision) };
-        Ok(AppStatus::new(seen.app, word, &seen.connection.unwrap_or_default(), seen.credit.unwrap_or_default()))
+        let call = Call::new(&*self.clock, &Options::default(), &|_: &Progress| {})?;
+        Ok(self.glance(lease, &call).await?.status)
+    }
+
+    pub(crate) async fn glance(&self, lease: LeaseUuid, call: &Call<'_>) -> Result<Glance, Error> {
+        let seen: Examination = Box::pin(self.examine(lease, Depth::Glance, call)).await?;
+        let status = seen.status();
+        let (provider_status, connection) = match seen.viewed {
+            Ok(view) => (
+                view.status.ok_or_else(|| "the provider does not know the lease".to_owned()),
+                view.connection.map_err(|error| error.to_string()),
+            ),
+            Err(fault) => (Err(fault), Ok(None)),
+        };
+        Ok(Glance { status, lease: seen.lease, provider_status, connection })
     }
 }

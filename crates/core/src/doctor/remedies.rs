@@ -5,8 +5,12 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-pub(super) const PULL_FAILED: &str = "ImagePullFailed";
-pub(super) const NO_CREDIT: &str = "credit exhausted";
+pub(crate) const PULL_FAILED: &str = "ImagePullFailed";
+pub(crate) const NO_CREDIT: &str = "credit exhausted";
+pub(crate) const STORAGE_LOST: &str = "backend storage lost";
+/// Fred v0.14 reports an image that it refuses to admit as one that it could not pull.
+const PULL_REMEDY: &str = "correct the image's name and tag; it must be public. If it is, a Fred v0.14 provider may have \
+    refused it for its size, its labels, or a `VOLUME` that is `/tmp`, lies inside another or ends in a slash";
 
 /// The last failure in words, and what to do about it.
 pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'static str)> {
@@ -15,7 +19,7 @@ pub(crate) fn describe_failure(record: &FailureRecord) -> Option<(String, &'stat
         "ContainerExited" => {
             "read the logs; fix the command or configuration, or take a larger size if it ran out of memory"
         }
-        PULL_FAILED => "correct the image's name and tag; it must be public",
+        PULL_FAILED => PULL_REMEDY,
         "Internal" => "restart the app; if this recurs, use another provider",
         "RestartFailed" => "check the logs, then restart again",
         "UpdateFailed" => {
@@ -49,12 +53,27 @@ pub(crate) fn rejection_remedy(reason: &str) -> Option<&'static str> {
         }
         "image not allowed" => "use an image from a registry that the provider allows, by default docker.io or ghcr.io",
         "invalid SKU" => "choose another size: the provider does not run this one",
-        "image pull failed" => "correct the image's name and tag; it must be public",
+        "image pull failed" => PULL_REMEDY,
         "container exited during startup" => "read the logs, fix the app and deploy again",
         "container reported unhealthy" => "fix the health check, or lengthen its `start_period`, and deploy again",
         "callback timeout" => "the start took too long; use a smaller image or another provider",
         NO_CREDIT => "buy credit, then deploy again",
-        _ if reason.starts_with("provision failed") => "the app kept failing; read the logs, fix it and deploy again",
+        STORAGE_LOST => "the provider has lost the app's data; deploy again, and load your own backup",
+        _ if kept_failing(reason) => "the app kept failing; read the logs, fix it and deploy again",
         _ => return None,
     })
+}
+
+/// What to do about the cause alone, for a closed lease whose app should be restored rather than deployed.
+pub(crate) fn cause_remedy(reason: &str) -> Option<&'static str> {
+    match reason {
+        NO_CREDIT => Some("buy credit"),
+        _ if kept_failing(reason) => Some("the app kept failing, so find the cause in its logs"),
+        _ => None,
+    }
+}
+
+/// The words of Fred v0.13 and of v0.14.
+fn kept_failing(reason: &str) -> bool {
+    reason.starts_with("provision failed") || reason == "workload failed repeatedly"
 }

@@ -11,7 +11,7 @@ use purser_protocol::{LeaseUuid, Shared, chain::LeaseState};
 use serde::Serialize;
 
 use super::{
-    LogQuery, MAX_TAIL, Source,
+    LogQuery, MAX_TAIL, Source, Tail,
     cursor::{Cursor, Place, Window},
     last, shown,
 };
@@ -33,7 +33,7 @@ pub enum LogEvent {
     Line {
         /// `service/index`.
         container: String,
-        /// The line, without control codes or the values of secret variables.
+        /// The line, without control codes or secrets.
         text: String,
     },
     /// Lines may be missing, a container is new, or the provider's answers stopped or came back.
@@ -60,7 +60,7 @@ impl Purser {
         let call = Call::new(&*self.clock, options, &|_: &Progress| {})?;
         let session = Session::open(self, &call).await?;
         let source = call.race(Box::pin(session.log_source(lease, query))).await?;
-        let (mut follower, mut events) = call.race(Box::pin(Follower::start(&source))).await?;
+        let (mut follower, mut events) = call.race(source.unless_hung(Box::pin(Follower::start(&source)))).await?;
         let (mut state, mut is_cut_off, mut polls) = (source.lease.state, false, 0u32);
         loop {
             if events.drain(..).try_for_each(&mut sink).is_break() {
@@ -102,6 +102,10 @@ impl Follower {
         let (logs, asked) = read_until(source, tail, |_, window| window.is_distinct()).await?;
         let scrubber = source.scrubber().await?;
         let (mut follower, mut events) = (Self::default(), Vec::new());
+        if asked < tail {
+            events
+                .push(LogEvent::Notice { message: format!("the provider could deliver only the last {asked} lines") });
+        }
         for (container, text) in &logs {
             follower.cursors.insert(container.clone(), Cursor::at_end_of(&Window::new(text, asked)));
             let lines = last(text.lines().collect(), tail);
@@ -130,9 +134,7 @@ impl Follower {
             let place = cursor.place(&window);
             let message = match place {
                 Place::Anew => Some(format!("{name} has a new log; the old one's last lines may be missing")),
-                Place::Beyond => {
-                    Some(format!("lines of {name} are missing here: a provider gives the last {MAX_TAIL}"))
-                }
+                Place::Beyond => Some(format!("lines of {name} are missing here: the provider gives the last {asked}")),
                 Place::Repeating(_) if self.repeating.insert(container.clone()) => {
                     Some(format!("{name} repeats itself, so its lines cannot be counted and some may be missing"))
                 }
@@ -158,7 +160,10 @@ async fn read_until(
 ) -> Result<(IndexMap<String, String>, u32), Error> {
     let mut asked = least.max(WINDOWS[0]);
     loop {
-        let logs = source.read(asked).await?;
+        let Tail { logs, lines } = source.read(asked).await?;
+        if lines < asked {
+            return Ok((logs, lines));
+        }
         match WINDOWS.into_iter().find(|&longer| longer > asked) {
             Some(longer) if logs.iter().any(|(name, text)| !is_enough(name, &Window::new(text, asked))) => {
                 asked = longer

@@ -2,19 +2,21 @@
 
 mod cursor;
 mod follow;
-mod scrub;
+mod secrets;
+
+use std::{pin::pin, time::Duration};
 
 pub use follow::LogEvent;
-use futures_util::try_join;
+use futures_util::{future::select, try_join};
 use indexmap::{IndexMap, IndexSet};
 use purser_protocol::{
-    LeaseUuid,
+    LeaseUuid, TransportFault,
     chain::Lease,
     manifest::Service,
-    provider::ProviderClient,
+    provider::{ProviderClient, ProviderError},
+    secrets::Scrubber,
     text::{clean, clean_to},
 };
-pub(crate) use scrub::Scrubber;
 use serde::Serialize;
 
 use crate::{Error, ErrorKind, Purser, session::Session};
@@ -70,32 +72,68 @@ impl LogQuery {
 pub struct Logs {
     /// The lease.
     pub lease_uuid: LeaseUuid,
-    /// Each container's lines by `service/index`, without control codes or the values of secret variables.
+    /// Each container's lines by `service/index`, without control codes or secrets.
     pub logs: IndexMap<String, String>,
+    /// How many lines of each the provider could deliver, if that is fewer than were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_to: Option<u32>,
 }
 
 impl Purser {
     /// The end of each container's log. It is empty if the provider has none.
     pub async fn logs(&self, lease: LeaseUuid, query: &LogQuery) -> Result<Logs, Error> {
-        let source = Box::pin(self.quiet_session().await?.log_source(lease, query)).await?;
-        let (logs, scrubber) = try_join!(source.read(query.tail.max(1)), source.scrubber())?;
+        let session = self.quiet_session().await?;
+        let source = Box::pin(session.log_source(lease, query)).await?;
+        let read = async { try_join!(source.read(query.tail.max(1)), source.scrubber()) };
+        let (tail, scrubber) = source.unless_hung(Box::pin(read)).await?;
         let fit = |(container, text): (&String, &String)| {
             let lines: Vec<_> = last(text.lines().collect(), query.tail).map(|line| scrubber.scrub(line)).collect();
             (shown(container), lines.join("\n"))
         };
-        Ok(Logs { lease_uuid: lease, logs: logs.iter().map(fit).collect() })
+        let cut_to = (tail.lines < query.tail).then_some(tail.lines);
+        Ok(Logs { lease_uuid: lease, logs: tail.logs.iter().map(fit).collect(), cut_to })
+    }
+}
+
+/// The end of each container's log, as a provider gave it.
+pub(crate) struct Tail {
+    pub(crate) logs: IndexMap<String, String>,
+    /// How many lines of each the request that worked asked for.
+    lines: u32,
+}
+
+/// A provider cuts off a reply that takes too long to read, so fewer lines are asked for until one arrives whole.
+pub(crate) async fn read_logs(
+    provider: &ProviderClient,
+    lease: LeaseUuid,
+    mut lines: u32,
+) -> Result<Tail, ProviderError> {
+    loop {
+        match provider.logs(lease, lines).await {
+            Err(error) if lines > 1 && is_too_long(&error) => lines = lines.div_ceil(4),
+            answer => return Ok(Tail { logs: answer?.unwrap_or_default(), lines }),
+        }
+    }
+}
+
+fn is_too_long(error: &ProviderError) -> bool {
+    match error {
+        ProviderError::Transport(error) => error.fault == TransportFault::TooLarge,
+        _ => matches!(error, ProviderError::CutShort),
     }
 }
 
 /// One lease's logs at its provider.
 struct Source<'a> {
+    session: &'a Session<'a>,
+    provider_url: String,
     provider: ProviderClient,
     lease: Lease,
     query: &'a LogQuery,
 }
 
 impl Session<'_> {
-    async fn log_source<'q>(&self, uuid: LeaseUuid, query: &'q LogQuery) -> Result<Source<'q>, Error> {
+    async fn log_source<'a>(&'a self, uuid: LeaseUuid, query: &'a LogQuery) -> Result<Source<'a>, Error> {
         if query.tail > MAX_TAIL {
             let error = Error::invalid(format!("a provider gives at most {MAX_TAIL} lines of each container"));
             return Err(error.hint("ask for fewer"));
@@ -106,21 +144,53 @@ impl Session<'_> {
             let message = format!("the chain does not know provider {}", lease.provider_uuid);
             return Err(Error::new(ErrorKind::QueryFailed, message).with_lease(uuid).hint("try another node"));
         };
-        Ok(Source { provider: self.provider_at(&provider.api_url)?, lease, query })
+        let provider_url = provider.api_url;
+        Ok(Source {
+            session: self,
+            provider: self.provider_for(&provider_url, uuid).await?,
+            provider_url,
+            lease,
+            query,
+        })
     }
 }
 
 impl Source<'_> {
-    async fn read(&self, tail: u32) -> Result<IndexMap<String, String>, Error> {
-        let mut logs = self.provider.logs(self.lease.uuid, tail).await?.unwrap_or_default();
-        logs.retain(|container, _| self.query.selects(container));
-        Ok(logs)
+    async fn read(&self, lines: u32) -> Result<Tail, Error> {
+        let mut tail = read_logs(&self.provider, self.lease.uuid, lines).await.map_err(unavailable)?;
+        tail.logs.retain(|container, _| self.query.selects(container));
+        Ok(tail)
     }
 
-    /// A log can outlive the release that wrote it, so the secrets of every release are hidden.
+    /// Long logs may rightly take a while, so the read has no deadline of its own. If it is slow, the provider's
+    /// health tells whether anything answers at all.
+    async fn unless_hung<T>(&self, read: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        const SLOW: Duration = Duration::from_secs(4);
+        let hang = async {
+            self.session.clock.sleep(SLOW).await;
+            match self.session.provider_health(&self.provider_url).await {
+                Err(ProviderError::Transport(error)) if error.fault == TransportFault::TimedOut => {
+                    Err(ProviderError::Transport(error).into())
+                }
+                _ => std::future::pending().await,
+            }
+        };
+        select(pin!(read), pin!(hang)).await.factor_first().0
+    }
+
     async fn scrubber(&self) -> Result<Scrubber, Error> {
-        let releases = self.provider.releases(self.lease.uuid).await?;
-        Ok(Scrubber::new(releases.iter().filter_map(|release| release.manifest())))
+        let releases = self.provider.releases(self.lease.uuid).await.map_err(unavailable)?;
+        Ok(self.session.scrubber_for(&self.provider, self.lease.uuid, &releases).await)
+    }
+}
+
+/// A provider that is busy with other logs, or that cannot reach the app's host, says so with a 500 or a 503.
+fn unavailable(error: ProviderError) -> Error {
+    match error.status() {
+        Some(500..) => {
+            Error::from(error).hint("try again later; this says nothing of the app, and leaves its lease as it is")
+        }
+        _ => error.into(),
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use purser_protocol::LeaseUuid;
 use serde::{Deserialize, Serialize};
 
-use crate::spec::AppName;
+use crate::{Rescue, spec::AppName};
 
 /// Something that happened, or is wrong. Its text is safe to print, and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct WatchEvent {
     /// The lease that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease_uuid: Option<LeaseUuid>,
+    /// The command that it calls for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rescue: Option<Rescue>,
 }
 
 /// The kinds of [`WatchEvent`].
@@ -36,7 +39,7 @@ pub enum WatchEventKind {
     NotRunning,
     /// An app has been pending or starting for a quarter of an hour.
     SlowStart,
-    /// The node or a provider does not answer.
+    /// The node or a provider does not answer, or the node is out of date.
     Unreachable,
     /// Credit is about to run out.
     LowRunway,
@@ -56,11 +59,15 @@ pub enum WatchEventKind {
     Resolved,
     /// An app has had more than one open lease for a quarter of an hour, as after a replacement that was cancelled.
     SpareLease,
+    /// An app's next failure closes its lease.
+    LastFailure,
+    /// An app is down, and its provider is about to close its lease. A restart saves it.
+    AboutToClose,
 }
 
 impl WatchEvent {
     pub(super) fn alarm(at: Timestamp, kind: WatchEventKind, message: String) -> Self {
-        Self { at, kind, needs_person: true, message, name: None, lease_uuid: None }
+        Self { at, kind, needs_person: true, message, name: None, lease_uuid: None, rescue: None }
     }
 
     pub(super) fn note(at: Timestamp, kind: WatchEventKind, message: String) -> Self {

@@ -60,6 +60,10 @@ impl Trouble {
     pub(super) fn app_key(lease: LeaseUuid) -> String {
         format!("app:{lease}")
     }
+
+    pub(super) fn failures_key(lease: LeaseUuid) -> String {
+        format!("failures:{lease}")
+    }
 }
 
 impl Memory {
@@ -74,7 +78,9 @@ impl Memory {
     }
 
     /// Makes news of the troubles that began, lasted another day or ended, and gives those that are alerts.
-    pub(super) fn update(&mut self, troubles: Vec<Trouble>, now: Timestamp) -> Vec<WatchEvent> {
+    ///
+    /// `unchecked` has the keys of troubles that this pass could not look for. They have not been seen to end.
+    pub(super) fn update(&mut self, troubles: Vec<Trouble>, unchecked: &[String], now: Timestamp) -> Vec<WatchEvent> {
         use WatchEventKind::{Resolved, SlowStart, Unreachable};
         let is_blind = troubles.iter().any(|trouble| trouble.key == Trouble::NODE);
         let (mut earlier, mut alerts) = (std::mem::take(&mut self.troubles), Vec::new());
@@ -96,10 +102,11 @@ impl Memory {
             self.troubles.extend(earlier);
             return alerts;
         }
+        self.troubles.extend(unchecked.iter().filter_map(|key| earlier.remove_entry(key)));
         for told in earlier.into_values().filter_map(|ongoing| ongoing.told) {
             let first_sentence = told.message.split(". ").next().unwrap_or_default().trim_end_matches('.');
             let message = format!("No longer so: {first_sentence}.");
-            self.tell(WatchEvent { at: now, kind: Resolved, needs_person: false, message, ..told });
+            self.tell(WatchEvent { at: now, kind: Resolved, needs_person: false, message, rescue: None, ..told });
         }
         alerts
     }

@@ -1,5 +1,6 @@
 //! One pass of the unattended host: resume, top up, look, and tell what is new.
 
+mod apps;
 mod event;
 mod memory;
 mod top_up;
@@ -15,8 +16,10 @@ use purser_protocol::Shared;
 use serde::Serialize;
 
 use crate::{
-    AppStatus, CreditLine, Error, ErrorKind, Options, Policy, Progress, Purser, call::Call, overview::Interest,
-    runway::DAY, session::Session,
+    AppStatus, CreditLine, Error, ErrorKind, Options, Policy, Progress, Purser,
+    call::Call,
+    runway::{DAY, first_to_run_out},
+    session::Session,
 };
 
 /// What [`Purser::watch_once`] warns of and may buy. The default warns under three days, and buys nothing.
@@ -65,7 +68,7 @@ pub struct WatchReport {
     pub news: Vec<WatchEvent>,
     /// All that is wrong now, new or not.
     pub alerts: Vec<WatchEvent>,
-    /// The open leases, without their addresses; none if the chain could not be read.
+    /// The open leases; none if the chain could not be read.
     pub apps: Vec<AppStatus>,
     /// The wallet's credit.
     pub credit: Vec<CreditLine>,
@@ -95,10 +98,16 @@ impl Purser {
         let session = Session::open(self, &call).await?;
         let _turn = session.lock("watch", "another watcher's pass").await?;
         let known: Memory = session.recall().await?;
-        let mut pass = Pass { session: &session, memory: known.clone(), at: self.clock.now(), troubles: Vec::new() };
+        let mut pass = Pass {
+            session: &session,
+            memory: known.clone(),
+            at: self.clock.now(),
+            troubles: Vec::new(),
+            unchecked: Vec::new(),
+        };
         let looked = Box::pin(pass.run(policy, options)).await;
-        let Pass { mut memory, at, troubles, .. } = pass;
-        let alerts = if looked.is_ok() { memory.update(troubles, at) } else { Vec::new() };
+        let Pass { mut memory, at, troubles, unchecked, .. } = pass;
+        let alerts = if looked.is_ok() { memory.update(troubles, &unchecked, at) } else { Vec::new() };
         // Before anything is told, and even after an interruption: news must not die with this process.
         let kept = if memory == known { Ok(()) } else { session.remember(&memory).await };
         let news = memory.untold.clone();
@@ -136,6 +145,8 @@ struct Pass<'a> {
     memory: Memory,
     at: Timestamp,
     troubles: Vec<Trouble>,
+    /// The keys of the troubles that could not be looked for.
+    unchecked: Vec<String>,
 }
 
 impl Pass<'_> {
@@ -150,26 +161,27 @@ impl Pass<'_> {
             Err(error) => self.note_no_resuming(&error),
         }
         session.call.check()?;
-        let (mut standings, mut credit) =
-            match session.call.race(Box::pin(session.overview(false, Interest::Failures))).await {
-                Ok(overview) => overview,
-                Err(error) if is_interruption(&error) => return Err(error),
-                Err(error) => {
-                    self.note_blindness(&error);
-                    return Ok(Default::default());
-                }
-            };
-        for line in &mut credit {
+        let mut overview = match session.call.race(Box::pin(session.overview(false))).await {
+            Ok(overview) => overview,
+            Err(error) if is_interruption(&error) => return Err(error),
+            Err(error) => {
+                self.note_blindness(&error);
+                return Ok(Default::default());
+            }
+        };
+        for line in &mut overview.credit {
             if let Some(top_up) = policy.top_up {
                 Box::pin(self.top_up(line, top_up)).await?;
             }
             self.note_runway(line, policy.warn_below);
-            let copies = standings.iter_mut().flat_map(|standing| &mut standing.status.credit);
-            copies.filter(|copy| copy.denom == line.denom).for_each(|copy| copy.clone_from(line));
+            for status in overview.apps.iter_mut().map(|app| &mut app.status) {
+                status.credit.iter_mut().filter(|copy| copy.denom == line.denom).for_each(|copy| copy.clone_from(line));
+                status.credit_runs_out_at = first_to_run_out(&status.credit, overview.time);
+            }
         }
-        Box::pin(self.note_apps(&standings)).await;
-        self.note_spare_leases(&standings);
-        Ok((standings.into_iter().map(|standing| standing.status).collect(), credit))
+        Box::pin(self.note_apps(&overview)).await;
+        self.note_spare_leases(&overview.apps);
+        Ok((overview.apps.into_iter().map(|app| app.status).collect(), overview.credit))
     }
 }
 

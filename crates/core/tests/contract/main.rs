@@ -11,6 +11,7 @@ mod limits;
 mod logs;
 mod lost_journal;
 mod overview;
+mod reports;
 mod restore;
 mod resume;
 mod support;

@@ -61,8 +61,8 @@ pub(super) const TOOLS: &[Tool] = &[
         name: "fund_credit",
         title: "Buy hosting credit",
         description: "Moves tokens from the user's wallet into the prepaid credit that running apps are billed from. \
-            Credit cannot be refunded, and the user is asked first. Apps are closed when it runs out: see \
-            credit_balance. Each call that succeeds buys again.",
+            Credit cannot be refunded, and the user is asked first. When it runs out, apps are closed and their \
+            data is destroyed: see credit_balance. Each call that succeeds buys again.",
         effect: Effect::Changes { is_destructive: false, is_idempotent: false },
         parameters: &[
             required("amount", Kind::Text, "Whole tokens, such as 2.5PWR, or millionths with a denom: 2500000upwr."),
@@ -92,15 +92,16 @@ pub(super) const TOOLS: &[Tool] = &[
     },
 ];
 
-fn funded(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
+fn deploy_options(context: &Context<'_>, purser: &Purser) -> Result<Options, Error> {
     let amount = context.arguments.text("fund").map(|text| purser.network().denoms.parse(text)).transpose()?;
-    Ok(amount.into_iter().fold(context.options.clone(), Options::fund))
+    let options = amount.into_iter().fold(context.options.clone(), Options::fund);
+    Ok(if context.arguments.flag("pull") == Some(true) { options.pull() } else { options })
 }
 
 async fn up(context: &Context<'_>) -> Result<Output, Error> {
     let (Source { name, spec }, purser) = (Source::read(context).await?, context.purser()?);
     let host = Deploying::new(context.host, Source::for_the_approver(&spec));
-    let up = match purser.up(name.clone(), spec.clone(), &host, &funded(context, &purser)?).await {
+    let up = match purser.up(name.clone(), spec.clone(), &host, &deploy_options(context, &purser)?).await {
         // The app runs as asked, and a recovery's error does not carry the whole result.
         Err(error) if error.is_complete() && !host.is_edited() => {
             let mut up = purser.up(name, spec, &host, &context.options).await.map_err(|_| error)?;
@@ -109,26 +110,24 @@ async fn up(context: &Context<'_>) -> Result<Output, Error> {
         }
         outcome => outcome?,
     };
-    Ok(Output::new(&up, views::running(up.name.as_str(), &up.result)))
+    Ok(views::deployed(json!(up), up.name.as_str(), &up.result, &purser).await)
 }
 
 async fn plan(context: &Context<'_>) -> Result<Output, Error> {
     let (Source { name, spec }, purser) = (Source::read(context).await?, context.purser()?);
-    let plan = purser.plan(Some(name), spec, context.host, &funded(context, &purser)?).await?;
+    let plan = purser.plan(Some(name), spec, context.host, &deploy_options(context, &purser)?).await?;
     Ok(Output::new(&plan, &plan.text))
 }
 
 async fn list(context: &Context<'_>) -> Result<Output, Error> {
     let purser = context.purser()?;
-    let apps = match context.arguments.flag("all") {
-        Some(true) => purser.all_statuses().await?,
-        _ => purser.statuses().await?,
-    };
-    let lines = apps.iter().map(|AppStatus { app, status, urls, .. }| {
+    let apps = purser.reader(&context.hooks()).statuses(context.arguments.flag("all") == Some(true)).await?;
+    let lines = apps.iter().map(|AppStatus { app, status, urls, ports, warnings, .. }| {
         let name = app.name.as_ref().map_or("(no name)", AppName::as_str);
         let price = purser.network().denoms.format_all(&app.per_hour);
-        let address = urls.first().map(|url| format!(", at {url}")).unwrap_or_default();
-        format!("{name}: {status}{address} (lease {}, {price} an hour)", app.lease_uuid)
+        let address = urls.first().or(ports.first().map(|port| &port.address));
+        let address = address.map(|address| format!(", at {address}")).unwrap_or_default();
+        format!("{name}: {status}{address} (lease {}, {price} an hour){}", app.lease_uuid, views::warnings(warnings))
     });
     Ok(Output::new(json!({"apps": apps}), views::list(lines, "There are no apps.")))
 }

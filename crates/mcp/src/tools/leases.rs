@@ -1,6 +1,6 @@
 //! The read-only tools of `manifest-mcp-lease`.
 
-use purser_core::{DomainArgs, DomainResult, Error, ErrorKind, describe_runway};
+use purser_core::{DomainArgs, DomainResult, Error, ErrorKind, describe_credit_ending, describe_runway};
 use purser_protocol::{Coin, chain::LeaseState, text::clean};
 use serde_json::{Value, json};
 
@@ -20,7 +20,8 @@ pub(super) const TOOLS: &[Tool] = &[
         name: "credit_balance",
         title: "Show balances and credit",
         description: "Shows a wallet's tokens (`balances`, which pay fees and buy credit), its prepaid hosting credit, \
-            what its apps spend in an hour and how many hours that leaves. Amounts are in millionths of a token.",
+            what its apps spend in an hour and how many hours that leaves. The apps are then closed, and their data \
+            is destroyed. Amounts are in millionths of a token.",
         effect: Effect::Reads,
         parameters: &[TENANT],
         results: &[
@@ -102,10 +103,11 @@ async fn credit(context: &Context<'_>) -> Result<Output, Error> {
     let content = json!({"credits": views::credits(account.as_ref()), "balances": report.wallet_balances});
     let runway = report.credit.iter().filter_map(|line| line.runway_seconds).min();
     let text = format!(
-        "The wallet holds {}. Its credit is {}{}.",
+        "The wallet holds {}. Its credit is {}{}.{}",
         denoms.format_all(&report.wallet_balances),
         denoms.format_all(&left),
-        runway.map(|seconds| format!(", which lasts {}", describe_runway(seconds))).unwrap_or_default()
+        runway.map(|seconds| format!(", which lasts {}", describe_runway(seconds))).unwrap_or_default(),
+        report.runs_out_at.map(|at| format!(" {}", describe_credit_ending(at))).unwrap_or_default()
     );
     Ok(Output::new(views::merged(content, estimate.unwrap_or_default()), text))
 }

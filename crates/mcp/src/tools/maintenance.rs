@@ -11,8 +11,13 @@ use crate::{
     toolbox::Context,
 };
 
-const RELEASE: &[(&str, &str)] =
-    &[("lease_uuid", "string"), ("status", "string"), ("release?", "integer"), ("urls?", "array")];
+const RELEASE: &[(&str, &str)] = &[
+    ("lease_uuid", "string"),
+    ("status", "string"),
+    ("release?", "integer"),
+    ("urls?", "array"),
+    ("warnings?", "array"),
+];
 
 pub(super) const TOOLS: &[Tool] = &[
     Tool {
@@ -48,6 +53,7 @@ pub(super) const TOOLS: &[Tool] = &[
             ("source_lease_uuid", "string"),
             ("status", "string"),
             ("ready?", "object"),
+            ("creditRunsOutAt?", "string"),
         ],
         run: |context| Box::pin(restore(context)),
     },
@@ -55,23 +61,33 @@ pub(super) const TOOLS: &[Tool] = &[
 
 async fn restart(context: &Context<'_>) -> Result<Output, Error> {
     let lease = context.lease("lease_uuid").await?;
-    Ok(released(context.purser()?.restart(lease, &context.hooks(), &context.options).await?))
+    Ok(released(
+        &context.app(lease).await?,
+        context.purser()?.restart(lease, &context.hooks(), &context.options).await?,
+    ))
 }
 
 async fn roll_back(context: &Context<'_>) -> Result<Output, Error> {
     let lease = context.lease("lease_uuid").await?;
-    Ok(released(context.purser()?.rollback(lease, &context.hooks(), &context.options).await?))
+    Ok(released(
+        &context.app(lease).await?,
+        context.purser()?.rollback(lease, &context.hooks(), &context.options).await?,
+    ))
 }
 
-fn released(ReleaseResult { result, release, .. }: ReleaseResult) -> Output {
+fn released(app: &str, ReleaseResult { result, release, .. }: ReleaseResult) -> Output {
     let content = json!({"lease_uuid": result.lease_uuid, "status": "ready", "release": release, "urls": result.urls});
-    Output::new(content, views::running(&format!("Release {release}"), &result))
+    let warnings = views::present(json!({"warnings": (!result.warnings.is_empty()).then_some(&result.warnings)}));
+    Output::new(views::merged(content, warnings), views::running(&format!("Release {release} of {app}"), &result))
 }
 
 async fn restore(context: &Context<'_>) -> Result<Output, Error> {
     let source = context.lease("source_lease_uuid").await?;
-    let result = context.purser()?.restore(source, &context.hooks(), &context.options).await?;
+    let purser = context.purser()?;
+    let result = purser.restore(source, &context.hooks(), &context.options).await?;
     let content =
         json!({"lease_uuid": result.lease_uuid, "source_lease_uuid": source, "status": "ready", "ready": result});
-    Ok(Output::new(content, views::running("The restored app", &result)))
+    let name = purser.known_name(result.lease_uuid).await;
+    let subject = name.map_or_else(|| "The restored app".to_owned(), |name| format!("The restored app {name}"));
+    Ok(views::deployed(content, &subject, &result, &purser).await)
 }

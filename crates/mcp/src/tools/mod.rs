@@ -20,15 +20,18 @@ const LEASE_ABOUT: &str = "The UUID of the app's lease, or the app's name. list_
 const LEASE: Parameter = required("lease_uuid", Kind::Text, LEASE_ABOUT);
 const TENANT: Parameter = optional("tenant", Kind::Text, "A wallet's address. The default is the user's own.");
 
-/// The keys of an `UpResult`: two of its own, and then a `DeployResult`'s.
+/// The keys of the result of `up`: three of its own, and then a `DeployResult`'s.
 const UP_RESULT: &[(&str, &str)] = &[
     ("name", "string"),
     ("action", "string"),
+    ("creditRunsOutAt?", "string"),
     ("leaseUuid", "string"),
     ("providerUuid", "string"),
     ("leaseState", "string"),
     ("urls", "array"),
+    ("tcpAddresses?", "array"),
+    ("warnings?", "array"),
     ("customDomain?", "string"),
     ("manifestPath", "string"),
 ];
-const DEPLOY_RESULT: &[(&str, &str)] = UP_RESULT.split_at(2).1;
+const DEPLOY_RESULT: &[(&str, &str)] = UP_RESULT.split_at(3).1;

@@ -96,7 +96,8 @@ async fn change_domain(context: &Context<'_>) -> Result<Output, Error> {
     };
     let result = context.purser()?.manage_domain(change, &context.hooks(), &context.options).await?;
     let domain = if let DomainResult::Set(state) = &result { state.final_custom_domain.as_ref() } else { None };
-    let text = format!("Lease {lease_uuid} holds {}.", domain.map_or("no domain", |domain| domain.as_str()));
+    let domain = domain.map_or("no domain", |domain| domain.as_str());
+    let text = format!("{} holds {domain}.", context.app(lease_uuid).await?);
     Ok(Output::new(&result, text))
 }
 

@@ -1,6 +1,6 @@
 //! Records in the shapes that the TypeScript servers give them. A stranger's text is cleaned here.
 
-use purser_core::{CreditReport, DenomMap, DeployResult};
+use purser_core::{CreditReport, DenomMap, DeployResult, Purser, describe_credit_ending};
 use purser_protocol::{
     Coin,
     chain::{BillingUnit, CreditAccount, Lease, LeaseState, Provider, Sku},
@@ -8,6 +8,8 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 use serde_json::{Map, Value, json};
+
+use crate::Output;
 
 /// The chain's states, in the order of their numbers from 1.
 pub(super) const STATES: [LeaseState; 5] =
@@ -32,8 +34,24 @@ pub(super) fn list(lines: impl Iterator<Item = String>, if_empty: &str) -> Strin
 }
 
 pub(super) fn running(subject: &str, result: &DeployResult) -> String {
-    let at = if result.urls.is_empty() { String::new() } else { format!(", at {}", result.urls.join(" and ")) };
-    format!("{subject} is running as lease {}{at}", result.lease_uuid)
+    let addresses = [&result.urls[..], &result.tcp_addresses].concat();
+    let at = if addresses.is_empty() { String::new() } else { format!(", at {}", addresses.join(" and ")) };
+    format!("{subject} is running as lease {}{at}{}", result.lease_uuid, warnings(&result.warnings))
+}
+
+/// A line for each.
+pub(super) fn warnings(warnings: &[String]) -> String {
+    warnings.iter().map(|warning| format!("\nwarning: {warning}")).collect()
+}
+
+/// The output of a deploy, which ends with the date on which the app's credit runs out.
+pub(super) async fn deployed(mut content: Value, subject: &str, result: &DeployResult, purser: &Purser) -> Output {
+    let mut text = running(subject, result);
+    if let Some(at) = purser.credit_runs_out_at(result.lease_uuid).await {
+        content["creditRunsOutAt"] = json!(at);
+        text += &format!("\n{}", describe_credit_ending(at));
+    }
+    Output::new(content, text)
 }
 
 pub(super) fn sentence(text: &Option<String>) -> Option<String> {
@@ -115,7 +133,7 @@ pub(super) fn status(status: &LeaseStatus) -> Value {
     merged(present(json!({"state": status.state, "provision_status": provision})), failure(&status.record))
 }
 
-pub(super) fn connection(connection: &Connection) -> Value {
+pub(super) fn connection(connection: &Connection, urls: &[String]) -> Value {
     let instance = |instance: &Instance| {
         let ports = instance.ports.iter().map(|(port, bound)| (clean(port), json!({"host_port": bound.host_port})));
         present(json!({
@@ -131,7 +149,7 @@ pub(super) fn connection(connection: &Connection) -> Value {
     });
     json!({
         "host": clean_to(&connection.host, 253),
-        "urls": connection.urls(),
+        "urls": urls,
         "instances": instances(&connection.instances),
         "services": services.collect::<Map<_, _>>(),
     })

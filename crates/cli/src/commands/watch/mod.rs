@@ -9,8 +9,9 @@ use std::{
 };
 
 use async_trait::async_trait;
+use indexmap::IndexSet;
 use jiff::SignedDuration;
-use purser_core::{ErrorKind, Purser, WatchEvent, WatchHooks, WatchReport};
+use purser_core::{ErrorKind, Purser, WatchEvent, WatchEventKind, WatchHooks, WatchReport};
 use settings::{Period, Settings};
 
 use super::{Context, credit, denoms};
@@ -52,15 +53,7 @@ async fn single_pass(purser: &Purser, terminal: &Terminal, herald: &Herald) -> R
         let standing = report.alerts.iter().filter(|alert| !report.news.contains(alert));
         let lines = standing.map(|alert| format!("\nStill so: {}", alert.message));
         let failure = Failure::failed("PERSON_NEEDED", format!("a person is needed{}", lines.collect::<String>()));
-        let lease = report
-            .alerts
-            .iter()
-            .chain(&report.news)
-            .filter(|event| event.needs_person)
-            .find_map(|event| event.lease_uuid);
-        let look =
-            lease.map(|lease| format!("{} says how that app stands", terminal.command(&format!("doctor {lease}"))));
-        look.into_iter().fold(failure, Failure::hint)
+        hints(&report, terminal).into_iter().fold(failure, Failure::hint)
     } else if !herald.undelivered().is_empty() {
         Failure::failed("OUTPUT_FAILED", "the news was not delivered").hint("correct `command` under `[watch]`")
     } else if herald.json {
@@ -73,6 +66,22 @@ async fn single_pass(purser: &Purser, terminal: &Terminal, herald: &Herald) -> R
         return Ok(());
     };
     Err(failure.detail("report", report))
+}
+
+/// The command that saves each app that can be saved, and the one that examines the first app in trouble.
+fn hints(report: &WatchReport, terminal: &Terminal) -> IndexSet<String> {
+    let mut hints = IndexSet::new();
+    let mut first = None;
+    for event in report.alerts.iter().chain(&report.news).filter(|event| event.needs_person) {
+        let Some(lease) = event.lease_uuid else { continue };
+        terminal.learn_name(lease, event.name.clone());
+        hints.extend(event.rescue.map(|rescue| terminal.rescue(rescue, lease)));
+        first = first.or(Some(lease));
+    }
+    if let Some(lease) = first {
+        hints.insert(format!("{} says how {} stands", terminal.command_on("doctor", lease), terminal.app(lease)));
+    }
+    hints
 }
 
 async fn keep_watch(purser: &Purser, terminal: &Terminal, herald: &Herald, every: Duration) -> Result<(), Failure> {
@@ -102,10 +111,17 @@ async fn keep_watch(purser: &Purser, terminal: &Terminal, herald: &Herald, every
 }
 
 fn summary(report: &WatchReport, purser: &Purser) -> String {
+    if report.apps.is_empty() && report.alerts.iter().any(|alert| alert.kind == WatchEventKind::Unreachable) {
+        return "The state of the apps is unknown.".to_owned();
+    }
     let running = report.apps.iter().filter(|app| app.running).count();
     let drawn_on = report.credit.iter().filter(|line| line.runway_seconds.is_some());
     let credit = drawn_on.map(|line| format!(" Credit: {}.", credit::describe(line, denoms(purser))));
-    format!("Apps running: {running} of {}.{}", report.apps.len(), credit.collect::<String>())
+    let unknown = match report.apps.iter().filter(|app| app.unknown_because.is_some()).count() {
+        0 => String::new(),
+        unknown => format!(", and {unknown} unknown"),
+    };
+    format!("Apps running: {running} of {}{unknown}.{}", report.apps.len(), credit.collect::<String>())
 }
 
 /// Prints the news, and hands it to the configured command.

@@ -2,6 +2,7 @@
 
 mod podman;
 mod relay;
+mod wrong_port;
 
 use std::{
     env,
