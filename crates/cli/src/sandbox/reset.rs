@@ -12,8 +12,8 @@ use crate::{failure::Failure, home::Home, output};
 pub(super) async fn run(home: &Home, json: bool) -> Result<(), Failure> {
     let failed = |error| Failure::failed(FAILED, format!("cannot clear the sandbox's journal records: {error}"));
     // Opened first, so that a journal that cannot be used leaves the chain as it was.
-    let path = home.data.join("journal.sqlite3");
-    let journal = path.exists().then(|| SqliteJournal::open(&path)).transpose().map_err(failed)?;
+    let path = home.journal_file();
+    let journal = path.exists().then(|| SqliteJournal::open(&path)).transpose().map_err(purser_core::Error::from)?;
     let containers = Containers::choose()?;
     let out_of_reach = Sandbox::engines(folder(home))
         .into_iter()
