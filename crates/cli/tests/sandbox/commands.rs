@@ -47,12 +47,36 @@ fn a_lost_reply_closes_the_connection_as_often_as_asked() {
 }
 
 #[test]
+fn a_fault_can_be_given_an_age_and_be_confined_to_one_provider() {
+    let home = tempfile::tempdir().unwrap();
+    let flags = "--fault stalled-node --stall-age 3d --fault backend-down --fault-provider second";
+    let served = Served::start(home.path(), &flags.split(' ').collect::<Vec<_>>());
+    let body = |reply: String| serde_json::from_str::<Value>(reply.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let time = body(served.ask("POST", "/rpc", "", STATUS))["result"]["sync_info"]["latest_block_time"].take();
+    let age = jiff::Timestamp::now().duration_since(time.as_str().unwrap().parse().unwrap());
+    assert_eq!(age.as_hours(), 72);
+    let health = |provider| body(served.ask("GET", &format!("/providers/{provider}/health"), "", ""))["status"].take();
+    assert_eq!(["first", "second"].map(health), ["healthy", "degraded"]);
+    assert!(served.stop().contains("Fault backend-down has struck."));
+}
+
+#[test]
+fn only_the_second_provider_lets_a_page_send_an_idempotency_key() {
+    let home = tempfile::tempdir().unwrap();
+    let served = Served::start(home.path(), &[]);
+    let preflight = |provider| served.ask("OPTIONS", &format!("/providers/{provider}/health"), "", "");
+    assert_eq!(["first", "second"].map(|provider| preflight(provider).contains("idempotency-key")), [false, true]);
+}
+
+#[test]
 fn bad_arguments_and_a_taken_port_say_what_to_do() {
     let home = tempfile::tempdir().unwrap();
     let served = Served::start(home.path(), &[]);
     for (arguments, status, advice) in [
         (["--fault", "lost"], 2, "choose from lost-request, lost-reply"),
         (["--fault", "lost-reply=0"], 2, "a whole number above 0"),
+        (["--sweep", "0"], 2, "from a second to an hour"),
+        (["--stall-age", "1h"], 2, "--fault"),
         (["--block-time", "6"], 2, "such as 6s or 500ms"),
         (["--port", &served.port().to_string()], 1, "choose another port"),
     ] {

@@ -33,7 +33,7 @@ fn each_fault_that_a_deploy_can_meet_strikes_it_and_it_buys_one_lease() {
             // These need a cancellation and a failed start.
             Fault::AcknowledgeDuringCancel | Fault::WithheldLogs => return,
             Fault::ExpiresMidUpload => 1,
-            Fault::ProviderDown | Fault::ProviderFull => 4,
+            Fault::ProviderDown | Fault::ProviderFull | Fault::BackendDown | Fault::Hang => 4,
             _ => 0,
         };
         let (status, leases, said) = up(&["--fault", fault.name()]);

@@ -37,9 +37,12 @@ impl Site {
         fs::write(self.path("work/compose.yaml"), compose).unwrap();
     }
 
+    pub(crate) fn sandbox(&self) -> Sandbox {
+        Sandbox::open(self.path("home/sandbox"), Arc::new(SystemClock), Options::default()).unwrap()
+    }
+
     pub(crate) fn books(&self) -> Books {
-        let sandbox = Sandbox::open(self.path("home/sandbox"), Arc::new(SystemClock), Options::default()).unwrap();
-        let ledger = sandbox.ledger().unwrap();
+        let ledger = self.sandbox().ledger().unwrap();
         Books { transactions: ledger.transactions.len(), leases: ledger.leases.len() }
     }
 }

@@ -74,6 +74,7 @@ fn changes_that_send_no_transaction_need_the_key_too() {
 #[test]
 fn a_choice_of_offer_and_a_restore_need_the_key() {
     let server = with_blog();
+    server.site.sandbox().publish_image("nginx:1.27", purser_sandbox::NewImage::default().volume("/data")).unwrap();
     let mut stream = server.command("up --size docker-medium");
     let offers = stream.until("input_request");
     let choices = offers["approval"]["choices"].as_array().unwrap();

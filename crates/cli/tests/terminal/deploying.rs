@@ -40,6 +40,7 @@ fn an_app_is_updated_rolled_back_replaced_and_restored_by_its_name() {
     assert_eq!(user.json("rollback hello --yes")["release"], 5);
     assert_eq!(user.ledger().transactions.len(), 1);
 
+    user.sandbox().publish_image("traefik/whoami", purser_sandbox::NewImage::default().volume("/data")).unwrap();
     assert_eq!(
         user.json(&up("--image traefik/whoami --size vault-small --accept-risk data-loss"))["action"],
         "replaced"

@@ -1,16 +1,12 @@
 //! The sandbox with real containers. Each test has a Podman of its own.
 
+mod conformance;
 mod podman;
+mod providers;
 mod relay;
 mod wrong_port;
 
-use std::{
-    env,
-    path::PathBuf,
-    process::{Command, Stdio},
-    thread,
-    time::Duration,
-};
+use std::{thread, time::Duration};
 
 use podman::{Podman, Tenant};
 use relay::Relay;
@@ -19,7 +15,8 @@ use serde_json::{Value, json};
 use crate::user::{Ran, User, eventually};
 
 const NOTHING: [usize; 3] = [0; 3];
-const SERVE: &str = "exec httpd -f -p 80 -h /tmp";
+/// A first process ignores TERM unless it asks for it, and a provider would then wait out its 30 seconds.
+const SERVE: &str = "trap exit TERM; httpd -f -p 80 -h /tmp & wait";
 
 /// Writes `site.json`: a service that runs `script` and then serves `/tmp`, with the keys of `more` on top.
 fn site(tenant: &Tenant, script: &str, more: Value) {
@@ -165,7 +162,7 @@ fn each_usual_death_gets_a_hint_that_works() {
 fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restored() {
     let podman = Podman::start();
     let tenant = podman.user();
-    let script = "echo x >> /data/n; echo x >> /var/lib/keeper/seed
+    let script = "echo x >> /data/n; echo x >> /var/lib/keeper/seed; [ $(wc -l < /data/n) != 3 ]
         echo $(id -u) $(ls /data) $(cat /data/n /var/lib/keeper/seed) > /tmp/index.html";
     site(&tenant, script, json!({"image": "keeper:1", "size": "vault-small"}));
     let up = tenant.run("up site.json --yes --json").exits(0).says("pulled docker.io/library/keeper:1").json();
@@ -179,12 +176,10 @@ fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restore
 
     tenant.run("down site --yes --accept-risk data-loss").exits(0);
     assert_eq!(podman.holdings(), [0, 1, 0]);
-    // A restore that fails leaves the data for the next one.
-    podman.ask("POST", "/images/docker.io/library/busybox:probe-volume/tag?repo=docker.io/library/keeper&tag=1", "");
+    // The third start fails, and a restore that fails leaves the data for the next one.
     tenant.run(&format!("restore {lease} --yes")).exits(1).says("RestoreFailed");
-    podman.ask("DELETE", "/images/docker.io/library/keeper:1", "");
     let restored = tenant.json(&format!("restore {lease} --yes"));
-    assert!(podman.page(restored["urls"][0].as_str().unwrap()).starts_with("70 n x x x"));
+    assert!(podman.page(restored["urls"][0].as_str().unwrap()).starts_with("70 n x x x x seed"));
     tenant.run("sandbox reset").exits(0).says("Removed its containers");
     assert_eq!(podman.holdings(), NOTHING);
 }
@@ -281,25 +276,4 @@ fn a_lease_that_is_closed_while_a_server_starts_it_leaves_nothing() {
             podman.holdings() == NOTHING
         });
     }
-}
-
-#[test]
-#[ignore = "end-to-end: needs root, python3, e2e/containers/install.sh and PURSER_CONFORMANCE_DIR"]
-fn it_answers_the_wire_probes_container_cases_as_fred_did() {
-    let folder = env::var_os("PURSER_CONFORMANCE_DIR").expect("set PURSER_CONFORMANCE_DIR to the conformance folder");
-    let (podman, folder) = (Podman::start(), PathBuf::from(folder).join("tools/wire-probe"));
-    let probe = |group: &str| {
-        let tenant = podman.user();
-        let (_server, variables) = tenant.serve("--block-time 1s");
-        assert_eq!(variables["PURSER_SANDBOX_CONTAINERS"], "on");
-        let mut probe = Command::new("python3");
-        probe.args(["-B", "probe.py", group, "--cases", "container_cases.py"]).current_dir(&folder).env_clear();
-        probe.env("PATH", env::var_os("PATH").unwrap_or_default()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Ran::from(probe.envs(variables).spawn().unwrap()).exits(0).stdout
-    };
-    // The groups mostly wait, so each has a sandbox of its own and they wait together.
-    let verdicts = thread::scope(|scope| {
-        ["failures", "volumes", "names"].map(|group| scope.spawn(move || probe(group))).map(|it| it.join().unwrap())
-    });
-    assert_eq!(verdicts, ["6 of 6 cases match\n", "2 of 2 cases match\n", "1 of 1 cases match\n"]);
 }
