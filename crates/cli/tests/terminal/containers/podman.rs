@@ -114,22 +114,32 @@ impl Tenant<'_> {
         command
     }
 
-    pub(super) fn start(&self, line: &str) -> Child {
-        self.command(line).spawn().unwrap()
-    }
-
-    /// Runs with the image check on, and so where no public registry can be reached.
-    pub(super) fn run_checked(&self, line: &str) -> Ran {
+    /// purser tries an app's address, which is on the loopback of the engine's machine. So it runs there.
+    fn command_inside(&self, line: &str) -> Command {
         let outside = self.command(line);
         let mut command = self.podman.inside(outside.get_program());
         command.args(outside.get_args()).current_dir(self.user.path(""));
         command.envs(outside.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Ran::from(command.env("PURSER_IMAGE_CHECK", "on").spawn().unwrap())
+        command
+    }
+
+    /// A client of `sandbox serve` stays on this machine, where that listens.
+    pub(super) fn start(&self, line: &str) -> Child {
+        let mut outside = self.command(line);
+        if outside.get_envs().any(|(name, value)| name == "COSMOS_RPC_URL" && value.is_some()) {
+            return outside.spawn().unwrap();
+        }
+        self.command_inside(line).spawn().unwrap()
+    }
+
+    /// Runs with the image check on, and so where no public registry can be reached.
+    pub(super) fn run_checked(&self, line: &str) -> Ran {
+        Ran::from(self.command_inside(line).env("PURSER_IMAGE_CHECK", "on").spawn().unwrap())
     }
 
     /// Starts `sandbox serve`, and gives its variables.
     pub(super) fn serve(&self, flags: &str) -> (Server, BTreeMap<String, String>) {
-        let mut server = self.start(&format!("sandbox serve --json --port 0 {flags}"));
+        let mut server = self.command(&format!("sandbox serve --json --port 0 {flags}")).spawn().unwrap();
         let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
         (Server(server), serde_json::from_value(serde_json::from_str::<Value>(&line).unwrap()["env"].take()).unwrap())
     }
