@@ -130,8 +130,11 @@ impl Purser {
                 if fqdn.split_whitespace().count() != 1 || fqdn.contains(['/', '@']) {
                     fqdn.parse::<Domain>()?;
                 }
-                let found =
-                    call.race(self.chain.lease_by_domain(fqdn.trim())).await.map_err(|error| reported(hooks, error))?;
+                let read = async {
+                    let holder = self.chain.lease_by_domain(fqdn.trim()).await?;
+                    self.node_status().await.map(|_| holder)
+                };
+                let found = call.race(read).await.map_err(|error| reported(hooks, error))?;
                 let lease = found.map(|lease| DomainHolder { lease_uuid: lease.uuid });
                 Ok(DomainResult::Lookup { fqdn: fqdn.trim().to_owned(), lease })
             }

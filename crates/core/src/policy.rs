@@ -38,7 +38,7 @@ impl Policy {
 
     /// After a partial success, takes the first of these that is on offer.
     ///
-    /// It never cancels or closes a lease whose app may be running.
+    /// It never cancels or closes a lease whose app may be running, nor one that may hold data unless `data-loss` is accepted.
     pub fn recover_by(self, preferences: impl IntoIterator<Item = Recovery>) -> Self {
         Self { recovery: preferences.into_iter().collect(), ..self }
     }
@@ -74,7 +74,8 @@ impl DeployHooks for Policy {
         failure: &PartialFailure,
         options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
-        let is_guess = |choice: Recovery| failure.may_be_running && choice.ends_the_lease();
+        let is_unaccepted_loss = failure.may_hold_data && !self.risks.contains(&RiskKind::DataLoss);
+        let is_guess = |choice: Recovery| (failure.may_be_running || is_unaccepted_loss) && choice.ends_the_lease();
         let offered = |choice: Recovery| options.iter().any(|option| option.id == choice);
         Ok(self.recovery.iter().copied().find(|&choice| offered(choice) && !is_guess(choice)))
     }

@@ -192,19 +192,29 @@ impl Context<'_> {
 
     /// The lease that an argument stands for, by its id or its app's name.
     pub(crate) async fn lease(&self, name: &str) -> Result<LeaseUuid, Error> {
-        const HINT: &str = "list_apps gives the ids and names";
         let text = self.arguments.needed(name)?;
         if let Ok(lease) = text.parse() {
             return Ok(lease);
         }
-        if text.parse::<AppName>().is_err() {
+        self.with_app(name, async { self.unless_cancelled(self.purser()?.reader(&self.hooks()).find_app(text)).await? })
+            .await
+    }
+
+    /// Does work on the app or lease that an argument names, and blames that argument if there is no such app.
+    pub(crate) async fn with_app<T>(
+        &self,
+        name: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        const HINT: &str = "list_apps gives the ids and names";
+        let text = self.arguments.needed(name)?;
+        let is_id = text.parse::<LeaseUuid>().is_ok();
+        if !is_id && text.parse::<AppName>().is_err() {
             return Err(invalid(format!("`{name}` must be a lease's UUID or an app's name")).hint(HINT));
         }
-        self.unless_cancelled(self.purser()?.reader(&self.hooks()).find_app(text)).await?.map_err(|error| {
-            match error.kind() {
-                ErrorKind::Missing => invalid(format!("`{name}` is not a UUID, and {error}")).hint(HINT),
-                _ => error,
-            }
+        work.await.map_err(|error| match error.kind() {
+            ErrorKind::Missing if !is_id => invalid(format!("`{name}` is not a UUID, and {error}")).hint(HINT),
+            _ => error,
         })
     }
 

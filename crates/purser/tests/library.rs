@@ -57,6 +57,8 @@ async fn one_import_deploys_an_app_gives_it_a_domain_examines_it_and_closes_it()
     assert!(matches!(purser.manage_domain(set, &policy, &options).await, Ok(DomainResult::Set(_))));
     let report = purser.troubleshoot_deployment(lease, &policy, &options).await.unwrap();
     assert_eq!(report.findings[0].severity, Severity::Note);
+    // With the image check off, nothing says that the app holds no data.
+    let policy = policy.accept_risk(purser::RiskKind::DataLoss);
     assert_eq!(purser.close_lease(lease, &policy, &options).await.unwrap().outcome, StopOutcome::Stopped);
     assert_eq!(purser.history().await.unwrap().len(), 3);
     assert!(!sandbox.ledger().unwrap().leases[0].is_open());

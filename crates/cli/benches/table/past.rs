@@ -42,7 +42,14 @@ fn measure(scale: u32) -> [Figure; 4] {
     block_on(async {
         for _ in 0..LEASES * scale {
             let deployed = client().deploy_app(one_image("docker-nano"), &consent, &options).await.unwrap();
-            client().close_lease(deployed.lease_uuid, &consent, &options).await.unwrap();
+            client()
+                .close_lease(
+                    deployed.lease_uuid,
+                    &consent.clone().accept_risk(purser_core::RiskKind::DataLoss),
+                    &options,
+                )
+                .await
+                .unwrap();
         }
         for number in 1..=SKUS * scale {
             let sku = NewSku::hourly(Fred::First, &format!("size-{number}"), Coin::new(3600, PWR));

@@ -139,16 +139,25 @@ impl Context {
 impl AppArgument {
     async fn find(&self, purser: &Purser, terminal: &Terminal) -> Result<LeaseUuid, Failure> {
         let found = terminal.read(purser.reader(terminal).find_app(&self.app)).await;
-        let lease = found.map_err(|error| match error.kind() {
+        let lease = found.map_err(|error| Self::explain(error, terminal))?;
+        self.teach_name(lease, purser, terminal).await;
+        Ok(lease)
+    }
+
+    fn explain(error: purser_core::Error, terminal: &Terminal) -> Failure {
+        match error.kind() {
             purser_core::ErrorKind::Missing => Failure::from(error).hint(format!("see {}", terminal.command("ls"))),
             _ => terminal.explain(error),
-        })?;
+        }
+    }
+
+    /// Lets the terminal's hints name the app of this lease.
+    async fn teach_name(&self, lease: LeaseUuid, purser: &Purser, terminal: &Terminal) {
         let given = self.app.trim();
         match given.parse() {
             Ok(name) if given.parse::<LeaseUuid>().is_err() => terminal.learn_found_name(lease, name),
             _ => terminal.learn_name(lease, purser.known_name(lease).await),
         }
-        Ok(lease)
     }
 }
 

@@ -27,20 +27,20 @@ fn up(arguments: &[&str]) -> (Option<i32>, usize, String) {
 
 #[test]
 #[ignore = "end-to-end: needs real time for its retries"]
-fn each_fault_that_a_deploy_can_meet_strikes_it_and_it_buys_at_most_one_lease() {
+fn each_fault_that_a_deploy_can_meet_strikes_it_and_it_buys_one_lease_at_most() {
     let rehearse = |fault: Fault| {
         let expected = match fault {
             // These need a cancellation and a failed start.
             Fault::AcknowledgeDuringCancel | Fault::WithheldLogs => return,
-            Fault::StalledNode => (Some(1), 0),
-            Fault::ExpiresMidUpload => (Some(1), 1),
-            Fault::ProviderDown | Fault::ProviderFull | Fault::BackendDown | Fault::LateForbidden => (Some(4), 1),
-            _ => (Some(0), 1),
+            Fault::ExpiresMidUpload => (1, 1),
+            Fault::ProviderFull | Fault::BackendDown => (4, 1),
+            // Nothing is paid on an old view of the chain, or to a provider that does not answer.
+            Fault::StalledNode => (1, 0),
+            Fault::ProviderDown | Fault::Hang => (3, 0),
+            _ => (0, 1),
         };
-        // Each request that hangs costs its whole deadline, in real time.
-        let staged = if fault == Fault::Hang { "hang=1" } else { fault.name() };
-        let (status, leases, said) = up(&["--fault", staged]);
-        assert_eq!((status, leases), expected, "{fault}");
+        let (status, leases, said) = up(&["--fault", fault.name()]);
+        assert_eq!((status, leases), (Some(expected.0), expected.1), "{fault}");
         assert!(said.contains(&format!("Fault {fault} has struck.")), "{said}");
     };
     thread::scope(|scope| {

@@ -45,7 +45,8 @@ fn an_app_is_updated_rolled_back_replaced_and_restored_by_its_name() {
         user.json(&up("--image traefik/whoami --size vault-small --accept-risk data-loss"))["action"],
         "replaced"
     );
-    user.run("down hello --yes").exits(0);
+    user.run("down hello --yes").exits(3).says("Close hello (lease").says("--accept-risk data-loss");
+    user.run("down hello --yes --accept-risk data-loss").exits(0).prints("of hello is closed");
     let restored = user.json("restore hello --yes");
     assert_eq!(user.json("status hello")["leaseUuid"], restored["leaseUuid"]);
 }

@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::Value;
 
-use crate::user::{Ran, User};
+use crate::user::{Ran, User, eventually};
 
 fn compose(image: &str) -> String {
     format!("services:\n  web: {{image: '{image}', ports: ['80:8080']}}\n  cache: {{image: 'redis:8'}}\n")
@@ -139,4 +139,26 @@ fn the_record_alone_is_no_change_and_comes_with_the_next_one() {
     assert_eq!(plan["changes"], Value::from(["web: variables added: A"].as_slice()));
     run_in(&user, "app", "up --yes").exits(0);
     assert!(running(&user).contains("purser.project"));
+}
+
+#[test]
+fn a_deploy_that_was_interrupted_without_the_record_is_finished_on_its_own_lease() {
+    for has_journal in [true, false] {
+        let user = User::new();
+        user.write("app/compose.yaml", compose("example/cms:1"));
+        user.sandbox().hold_leases(true).unwrap();
+        let mut up = user.command("up --yes").current_dir(user.path("app")).spawn().unwrap();
+        eventually("the lease", || !user.ledger().leases.is_empty());
+        up.kill().and_then(|()| up.wait()).unwrap();
+
+        make_clone(&user, "app", "git@github.com:acme/shop.git", &compose("example/cms:1"));
+        if !has_journal {
+            forget_the_journal(&user);
+        }
+        let plan = run_in(&user, "app", "plan --json").exits(0).json();
+        assert_eq!(plan["existingLease"], user.ledger().leases[0].uuid.to_string());
+        user.sandbox().hold_leases(false).unwrap();
+        run_in(&user, "app", "up --yes").exits(0);
+        assert!(running(&user).contains("example/cms"));
+    }
 }

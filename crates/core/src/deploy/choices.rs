@@ -70,6 +70,9 @@ pub struct PartialFailure {
     /// Whether ending the lease could destroy a healthy app.
     #[serde(skip)]
     pub may_be_running: bool,
+    /// Whether the lease has run before this call, and ending it could destroy data.
+    #[serde(skip)]
+    pub may_hold_data: bool,
 }
 
 pub(super) fn options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {

@@ -4,18 +4,49 @@ use purser_protocol::chain::LeaseState;
 
 use super::{Action, Deploy, DeployResult, pay::ClaimFee};
 use crate::{
-    Error, ErrorKind, Step,
+    Error, ErrorKind, Outcome, Selection, Step,
     error::Circumstance,
-    plan::{Wanted, is_same_manifest},
-    records::Operation,
+    plan::{Outline, Wanted, is_same_manifest},
+    records::{Deployment, Operation, Purpose},
+    session::Session,
 };
 
 #[derive(Default)]
 pub(super) struct Earlier {
-    /// Interrupted deploys whose leases the next plan takes over. They stay open until it is approved.
+    /// Interrupted deploys whose leases the next plan takes over. They stay open until that plan answers for them.
     pub(super) inherited: Vec<Operation>,
     /// Work that has now been finished, and that is what is wanted.
     pub(super) finished: Option<(DeployResult, Action)>,
+}
+
+impl Earlier {
+    /// Hands the inherited leases to an approved plan.
+    ///
+    /// A plan for a new lease may yet come to nothing, and a replacement that it inherits would then leave the app
+    /// with two. So that replacement stays open, and is called off if it is ever resumed.
+    pub(super) async fn give_way_to(&mut self, approved: &Outline, session: &Session<'_>) -> Result<(), Error> {
+        let stays_open = |operation: &Operation| {
+            approved.plan.existing_lease.is_none() && operation.deployment().is_some_and(Deployment::replaces_any)
+        };
+        self.conclude_inherited(session, |operation| !stays_open(operation)).await;
+        for operation in &mut self.inherited {
+            if let Purpose::Deploy(deployment) = &mut operation.purpose
+                && !deployment.is_adopted
+            {
+                deployment.is_called_off = true;
+                session.write_operation(operation).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn conclude_inherited(&mut self, session: &Session<'_>, is_over: impl Fn(&Operation) -> bool) {
+        let over: Vec<_> = self.inherited.extract_if(.., |operation| is_over(operation)).collect();
+        for mut operation in over {
+            let note = "taken over by a later deploy, with a plan of its own".to_owned();
+            session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
+        }
+    }
 }
 
 impl Deploy<'_> {
@@ -26,11 +57,33 @@ impl Deploy<'_> {
         earlier: &mut Earlier,
     ) -> Result<(), Error> {
         for operation in self.session.unfinished().await? {
+            let asked_as = operation.deployment().and_then(|deployment| deployment.asked_as.as_deref());
             match operation.rollout() {
+                _ if asked_as == Some(lock) => Box::pin(self.finish_edited(&operation, earlier)).await?,
                 _ if operation.lock != lock => {}
                 Some(_) => Box::pin(self.finish_rollout(operation, wanted, earlier)).await?,
                 None => Box::pin(self.finish_deploy(operation, wanted, earlier)).await?,
             }
+        }
+        Ok(())
+    }
+
+    /// An interrupted call for this very spec, which its host edited before approving. A second edit may differ,
+    /// as a generated password does, and would then pay for a second lease.
+    async fn finish_edited(&self, found: &Operation, earlier: &mut Earlier) -> Result<(), Error> {
+        let session = &self.session;
+        let _held = session.lock(&found.lock, "another deploy of this app").await?;
+        let open = session.records(Selection::Open).await?.operations;
+        let Some(mut operation) = open.into_iter().find(|operation| operation.id == found.id) else { return Ok(()) };
+        match self.resume(&mut operation).await {
+            Ok(None) => {}
+            Ok(Some(result)) => {
+                session
+                    .notice("the interrupted deploy of this spec was finished, with the edits that it was given then");
+                earlier.finished = Some((result, Action::Created));
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::LeaseEnded(_)) => session.notice(error.to_string()),
+            Err(error) => return Err(error),
         }
         Ok(())
     }
@@ -41,11 +94,11 @@ impl Deploy<'_> {
         wanted: &Wanted,
         earlier: &mut Earlier,
     ) -> Result<(), Error> {
-        let manifest = wanted.manifest();
+        let manifest = wanted.plain_manifest();
         let is_wanted = operation.rollout().is_some_and(|rollout| {
             rollout.command.sends_manifest && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
         });
-        match self.session.roll_out(&mut operation, self.ready_timeout).await {
+        match self.session.see_rollout_through(&mut operation, self.ready_timeout, is_wanted).await {
             Ok(done) => earlier.finished = done.filter(|_| is_wanted).map(|done| (done.result, Action::Updated)),
             Err(error) if operation.outcome.is_none() => return Err(error),
             // Sending it again would only bring the lease one failure nearer to its end.
@@ -63,21 +116,23 @@ impl Deploy<'_> {
     ) -> Result<(), Error> {
         let session = &self.session;
         let Some(was) = operation.deployment().cloned() else { return Ok(()) };
-        let Some(paid) = self.reopen(&mut operation).await? else { return Ok(()) };
+        let Some(paid) = session.reopen(&mut operation).await? else { return Ok(()) };
         if !was.funding.is_empty() && !std::mem::take(&mut wanted.fund).is_empty() {
             session.notice("the interrupted deploy bought its credit, so no more is asked for");
         }
-        let has_manifest = was.restores.is_none() && was.meta_hash == wanted.meta_hash();
+        let has_manifest =
+            was.restores.is_none() && is_same_manifest(was.manifest.as_bytes(), wanted.plain_manifest().as_bytes());
         if has_manifest {
             // Should it come to a new plan, that plan is for this lease.
             wanted.known_twins = Some(was.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());
+            wanted.paid_manifest = Some(was.manifest.clone());
         }
         let has_domain = was.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
         // Any lease fits a spec that states no size, and then the one that runs is to be kept.
         let may_keep_old_lease = was.replaces_any() && !wanted.spec.has_stated_size();
         let is_wanted = has_manifest && wanted.is_sized_as(&was.items) && !may_keep_old_lease;
         // A replacement that is no longer wanted must not close the lease that now may be.
-        let is_unwanted_replacement = was.replaces_any() && !is_wanted;
+        let is_unwanted_replacement = was.replaces_any() && (!is_wanted || paid.is_called_off);
         if is_unwanted_replacement || (has_manifest && (!has_domain || paid.claim_fee == ClaimFee::Lost)) {
             earlier.inherited.push(operation);
             return Ok(());
@@ -97,7 +152,8 @@ impl Deploy<'_> {
             Err(error) if is_wanted && is_providers_rejection(&error) => return Err(error),
             Err(error) => {
                 match error.kind() {
-                    ErrorKind::LeaseEnded(_) => {}
+                    // The second is a replacement that was called off.
+                    ErrorKind::LeaseEnded(_) | ErrorKind::AppExists => {}
                     // The new manifest may be the cure.
                     ErrorKind::Partial(Step::Poll) if !is_wanted && operation.outcome.is_some() => {}
                     // A new plan brings a new approval of its fees.

@@ -6,33 +6,35 @@ use purser_protocol::{
     provider::ProvisionStatus,
 };
 
-use super::launch::Launch;
+use super::{launch::Launch, premises::Objection};
 #[cfg(test)]
 use crate::simulation::sabotage::Sabotage;
 use crate::{
     Error, ErrorKind, Selection, TransactionPurpose,
-    money::{Next, Transacted, covers},
-    records::{Attempt, Move, Succession},
+    money::{Next, Transacted, Wallet, covers},
+    records::{Attempt, Deployment, Move, OperationId, Succession},
     session::Session,
 };
 
 /// A look that still finds work after this many transactions comes from a node that cannot be believed.
 const MAX_TRANSACTIONS: usize = 6;
 
+pub(super) enum Handover {
+    Done,
+    /// The approval no longer holds, for this reason.
+    Outdated(String),
+}
+
 impl Launch<'_> {
     /// Each transaction is chosen from the chain as it is then, so a step that is done is not done again.
-    pub(super) async fn hand_over(&mut self, succession: &Succession) -> Result<(), Error> {
+    pub(super) async fn hand_over(&mut self, succession: &Succession) -> Result<Handover, Error> {
         let session = self.deploy.session.clone();
-        let (url, successor, id) = (&self.deployment.provider_url, self.lease, self.operation.id.clone());
+        let (deployment, successor, id) = (&self.deployment, self.lease, self.operation.id.clone());
         for _ in 0..MAX_TRANSACTIONS {
-            let prepare = || async {
-                let mut attempts = session.records(Selection::All).await?.attempts;
-                attempts.retain(|attempt| attempt.operation == id && attempt.purpose.is_handover());
-                session.next_handover(succession, successor, url, &attempts).await
-            };
+            let prepare = || session.next_handover(deployment, succession, successor, &id);
             let attempt = match session.transact(self.operation, prepare).await? {
                 Transacted::Spent(attempt) => attempt,
-                Transacted::Stopped(()) => return Ok(()),
+                Transacted::Stopped(handover) => return Ok(handover),
             };
             match attempt.purpose {
                 _ if attempt.receipt().is_none() => {}
@@ -57,14 +59,15 @@ impl Launch<'_> {
 impl Session<'_> {
     async fn next_handover(
         &self,
+        deployment: &Deployment,
         succession: &Succession,
         successor: LeaseUuid,
-        provider_url: &str,
-        attempts: &[Attempt],
-    ) -> Result<Next<()>, Error> {
+        id: &OperationId,
+    ) -> Result<Next<Handover>, Error> {
+        let attempts = self.handover_attempts(id).await?;
         // Every read from here on is no older than the sequence, so whoever closed the successor has moved that.
         let wallet = self.observe_wallet().await?;
-        let new = self.own_lease(successor).await?;
+        let (new, old) = (self.own_lease(successor).await?, self.old_leases(succession).await?);
         let mut messages = Vec::new();
         // A domain that has moved once and is gone again was taken off on purpose.
         let has_moved =
@@ -75,23 +78,41 @@ impl Session<'_> {
         let mut purpose = TransactionPurpose::MoveDomain;
         if messages.is_empty() {
             purpose = TransactionPurpose::EndReplacedLease;
-            for &uuid in &succession.leases {
-                messages.extend(ending(&self.own_lease(uuid).await?));
-            }
+            messages.extend(old.iter().filter_map(ending));
         }
         if messages.is_empty() {
-            return Ok(Next::Stop(()));
+            return Ok(Next::Stop(Handover::Done));
         }
-        let status = self.provider_at(provider_url)?.status(successor).await?;
-        let is_ready = new.state == LeaseState::Active && status.provision_status == Some(ProvisionStatus::Ready);
-        #[cfg(test)]
-        let is_ready = is_ready || Sabotage::CloseWithoutWaiting.is_on();
-        if !is_ready {
-            return Err(Error::new(ErrorKind::Unconfirmed, format!("lease {successor} is no longer running")));
+        match self.objection(succession, &old).await? {
+            Some(Objection::Outdated(why)) => return Ok(Next::Stop(Handover::Outdated(why))),
+            Some(Objection::Unknown(error)) => return Err(error),
+            None => {}
         }
-        let Some(quote) = self.quote(&wallet, &messages).await? else { return Ok(Next::Stale(wallet.height)) };
-        let paid = attempts.iter().filter(|attempt| attempt.may_have_paid());
-        let spent: Vec<_> = paid.flat_map(|attempt| attempt.fee.coins.clone()).collect();
+        // A restore takes its domains from no running app, so it need not wait.
+        if deployment.replaces_any() {
+            let status = self.provider_at(&deployment.provider_url)?.status(successor).await?;
+            let is_ready = new.state == LeaseState::Active && status.provision_status == Some(ProvisionStatus::Ready);
+            #[cfg(test)]
+            let is_ready = is_ready || Sabotage::CloseWithoutWaiting.is_on();
+            if !is_ready {
+                return Err(Error::new(ErrorKind::Unconfirmed, format!("lease {successor} is no longer running")));
+            }
+        }
+        self.within_handover_fees(succession, id, &wallet, purpose, &messages).await
+    }
+
+    /// The transaction for these messages, if its fee fits in what is left of the handover's.
+    pub(super) async fn within_handover_fees<T>(
+        &self,
+        succession: &Succession,
+        id: &OperationId,
+        wallet: &Wallet,
+        purpose: TransactionPurpose,
+        messages: &[Message],
+    ) -> Result<Next<T>, Error> {
+        let Some(quote) = self.quote(wallet, messages).await? else { return Ok(Next::Stale(wallet.height)) };
+        let paid = self.handover_attempts(id).await?.into_iter().filter(Attempt::may_have_paid);
+        let spent: Vec<_> = paid.flat_map(|attempt| attempt.fee.coins).collect();
         let left = succession
             .fee_ceiling
             .iter()
@@ -101,6 +122,14 @@ impl Session<'_> {
             return Err(error.hint("deploy again to approve another"));
         }
         Ok(Next::Send(purpose, quote))
+    }
+
+    async fn handover_attempts(&self, id: &OperationId) -> Result<Vec<Attempt>, Error> {
+        let mut attempts = self.records(Selection::All).await?.attempts;
+        attempts.retain(|attempt| {
+            attempt.operation == *id && (attempt.purpose.is_handover() || attempt.purpose.is_teardown())
+        });
+        Ok(attempts)
     }
 
     /// Clearing and setting go in one transaction, so that nobody else can claim the domain between them.

@@ -11,6 +11,7 @@ use purser_protocol::{
 
 use super::{
     Deploy, DeployResult, Landed,
+    handover::Handover,
     pay::{ClaimFee, Paid},
 };
 use crate::{
@@ -36,6 +37,10 @@ pub(super) struct Launch<'a> {
     pub(super) claim_fee: ClaimFee,
     /// Whether the provider may have the manifest, although no upload is known to have worked.
     pub(super) may_be_uploaded: bool,
+    /// Whether it was to replace another lease, and somebody has since set out to end it.
+    pub(super) is_called_off: bool,
+    /// Why the replacement is to be called off, once that is found.
+    objection: Option<String>,
 }
 
 /// A failure, and the step that it stopped.
@@ -51,13 +56,34 @@ impl Deploy<'_> {
         &self,
         operation: &mut Operation,
         deployment: Deployment,
-        Paid { lease, receipt, is_fresh, claim_fee }: Paid,
+        Paid { lease, receipt, is_fresh, claim_fee, is_called_off }: Paid,
     ) -> Result<DeployResult, Error> {
         let (deploy, may_be_uploaded) = (self.clone(), !is_fresh);
-        let mut launch = Launch { deploy, operation, deployment, lease, receipt, is_fresh, claim_fee, may_be_uploaded };
+        let mut launch = Launch {
+            deploy,
+            operation,
+            deployment,
+            lease,
+            receipt,
+            is_fresh,
+            claim_fee,
+            may_be_uploaded,
+            is_called_off,
+            objection: None,
+        };
         match Box::pin(launch.start()).await {
             Ok(running) => Ok(launch.succeed(running).await),
-            Err((step, error)) => Box::pin(launch.recover(step, error)).await,
+            Err((step, error)) => {
+                let recovered = match launch.objection {
+                    Some(_) => Err(error),
+                    None => Box::pin(launch.recover(step, error)).await,
+                };
+                // A recovery starts the app again, and can meet an objection too.
+                match launch.objection.take() {
+                    Some(why) => Err(Box::pin(launch.call_off(&why)).await),
+                    None => recovered,
+                }
+            }
         }
     }
 }
@@ -74,6 +100,9 @@ impl Launch<'_> {
             if !self.claim_is_a_move() {
                 Box::pin(self.claim_domain(&lease)).await?;
             }
+            if is_pending && self.deployment.restores.is_some() {
+                Box::pin(self.set_domains_before_restore()).await.map_err(|error| (Step::Upload, error))?;
+            }
             // A billing-only SKU is acknowledged at once, and only the upload's refusal shows it.
             if is_pending || self.is_fresh {
                 let call = self.deploy.session.call.clone();
@@ -83,9 +112,14 @@ impl Launch<'_> {
         #[cfg(test)]
         Box::pin(self.sabotage_handover()).await;
         let mut running = self.wait().await.map_err(|error| (Step::Poll, error))?;
+        if let Some(from) = self.deployment.restores {
+            Box::pin(self.secure_restored_app(from, &mut running)).await.map_err(|error| (Step::Poll, error))?;
+        }
         if let Some(succession) = self.deployment.succession.clone() {
             let handed_over = async {
-                Box::pin(self.hand_over(&succession)).await?;
+                if let Handover::Outdated(why) = Box::pin(self.hand_over(&succession)).await? {
+                    return Err(self.object(why));
+                }
                 self.deploy.session.existing_lease(self.lease).await
             };
             running.lease = handed_over.await.map_err(|error| (Step::Handover, error))?;
@@ -93,6 +127,11 @@ impl Launch<'_> {
         // This makes a claim that was put off, or finds that one was undone during the wait.
         Box::pin(self.claim_domain(&running.lease)).await?;
         Ok(running)
+    }
+
+    /// Stops the start. The replacement is then called off, which gives the real error.
+    fn object(&mut self, why: String) -> Error {
+        Error::new(ErrorKind::AppExists, &*self.objection.insert(why))
     }
 
     fn claim_is_a_move(&self) -> bool {
@@ -106,14 +145,17 @@ impl Launch<'_> {
     }
 
     /// Reads the lease, and refuses one that is not what was approved. Billing starts only after the upload.
-    async fn check_lease(&self) -> Result<Lease, Error> {
-        let session = &self.deploy.session;
+    async fn check_lease(&mut self) -> Result<Lease, Error> {
+        let session = self.deploy.session.clone();
         let found = session.call.race(session.chain.lease(self.lease)).await?;
         let Some(lease) = found.filter(|lease| lease.tenant == *session.tenant() && self.deployment.describes(lease))
         else {
             let message = format!("the node does not show lease {} as the one that was paid for", self.lease);
             return Err(Error::new(ErrorKind::VerificationFailed, message));
         };
+        if let Some(why) = session.call.race(Box::pin(self.reason_to_call_off(&lease))).await? {
+            return Err(self.object(why));
+        }
         if lease.state.is_terminal() {
             return Err(self.ended(&lease).await);
         }
@@ -179,11 +221,17 @@ impl Launch<'_> {
         let provider = session.provider_at(&self.deployment.provider_url)?;
         for attempt in 0.. {
             let Err(error) = provider.upload(self.lease, self.deployment.manifest.as_bytes()).await else { break };
+            if error.reason() == Some("restore_in_progress") {
+                return Err(upload_failed(error).hint("wait for that restore, which gives this lease its manifest"));
+            }
             // A 404 may be a lagging provider or a lease that has moved on; a 409, a repeat or a failing store.
             let is_unclear = error.is_transient() || matches!(error.status(), Some(404 | 409));
             self.may_be_uploaded |= error.may_have_arrived();
-            if is_unclear && let Ok(status) = provider.without_retries().status(self.lease).await {
-                if status.payload_received || status.state == LeaseState::Active {
+            // A proxy may refuse a request that it has passed on.
+            if !error.is_billing_only()
+                && let Ok(status) = provider.without_retries().status(self.lease).await
+            {
+                if status.payload_received || (is_unclear && status.state == LeaseState::Active) {
                     break;
                 } else if status.state.is_terminal() {
                     return Ok(());

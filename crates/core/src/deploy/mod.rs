@@ -1,5 +1,6 @@
 //! Deploying: plan, approve, pay for the lease, start the app.
 
+mod call_off;
 mod choices;
 mod earlier;
 mod handover;
@@ -7,8 +8,10 @@ mod launch;
 mod outcome;
 mod pay;
 mod planning;
+mod premises;
 mod recovery;
 mod restore;
+mod restored;
 mod result;
 mod survey;
 mod wait;
@@ -23,10 +26,10 @@ use purser_protocol::MetaHash;
 pub use result::{Action, DeployResult, UpResult};
 
 use crate::{
-    DeployHooks, Error, ErrorKind, Options, Outcome, Plan, Progress, Purser,
+    DeployHooks, Error, ErrorKind, Options, Plan, Progress, Purser,
     call::{Call, observe},
     money::{MAX_CHANGES, keeps_changing},
-    plan::{Outline, Wanted},
+    plan::{Outline, Update, Wanted},
     records::{Command, Deployment, Operation, Purpose, Rollout, RolloutKind},
     session::Session,
     spec::{AppName, AppSpec},
@@ -40,7 +43,7 @@ impl Purser {
         hooks: &dyn DeployHooks,
         options: &Options,
     ) -> Result<DeployResult, Error> {
-        Ok(self.deploy(Wanted::new(spec, None, options.fund.clone()), hooks, options).await?.0)
+        Ok(self.deploy(Wanted::new(spec, None, options), hooks, options).await?.0)
     }
 
     /// Makes the app of this name run as the spec says: by creating, updating or replacing its lease, or by doing nothing.
@@ -53,7 +56,7 @@ impl Purser {
         hooks: &dyn DeployHooks,
         options: &Options,
     ) -> Result<UpResult, Error> {
-        let wanted = Wanted::new(spec, Some(name.clone()), options.fund.clone());
+        let wanted = Wanted::new(spec, Some(name.clone()), options);
         let (result, action) = self.deploy(wanted, hooks, options).await?;
         Ok(UpResult { result, name, action })
     }
@@ -72,7 +75,7 @@ impl Purser {
         let call = Call::new(&*self.clock, options, &sink)?;
         let plan = async {
             let deploy = Deploy::new(Session::open(self, &call).await?, hooks, options);
-            Ok(deploy.plan(&mut Wanted::new(spec, name, options.fund.clone()), Audience::Reader).await?.plan)
+            Ok(deploy.plan(&mut Wanted::new(spec, name, options), Audience::Reader).await?.plan)
         };
         Box::pin(plan).await.map_err(|error| call.conclude(error))
     }
@@ -121,7 +124,7 @@ impl<'a> Deploy<'a> {
 
     async fn make_true(&self, mut wanted: Wanted, earlier: &mut Earlier) -> Result<(DeployResult, Action), Error> {
         let session = &self.session;
-        let (mut held, mut changes) = (None, 0);
+        let (mut held, mut changes, first_lock) = (None, 0, lock_name(&wanted));
         while changes < MAX_CHANGES {
             let lock = lock_name(&wanted);
             if held.as_ref().is_none_or(|(name, _)| *name != lock) {
@@ -137,6 +140,7 @@ impl<'a> Deploy<'a> {
             }
             let outline = self.plan(&mut wanted, Audience::User).await?;
             if outline.changes_nothing() {
+                outline.notices.iter().for_each(|notice| session.notice(notice));
                 let is_same_lease = |(result, _): &mut (DeployResult, _)| {
                     Some(result.lease_uuid) == outline.plan.existing_lease && earlier.inherited.is_empty()
                 };
@@ -147,40 +151,53 @@ impl<'a> Deploy<'a> {
                 wanted = edited;
                 continue;
             }
-            for mut operation in earlier.inherited.drain(..) {
-                let note = "taken over by a later deploy, with a plan of its own".to_owned();
-                session.conclude(&mut operation, Outcome::Cancelled, Some(note)).await;
-            }
             wanted.known_twins = Some(outline.deployment.earlier_twins.clone());
-            let action = outline.plan.action;
-            match Box::pin(self.carry_out(&lock, &wanted, outline)).await? {
-                Some(result) => return Ok((result, action)),
-                None => session.notice("things changed before the plan was carried out, so here is the new one"),
+            if let Some(mut approved) = Box::pin(self.with_every_image(&mut wanted, outline)).await? {
+                approved.deployment.asked_as = (first_lock != lock).then(|| first_lock.clone());
+                let action = approved.plan.action;
+                if let Some(result) = Box::pin(self.carry_out(&lock, approved, earlier)).await? {
+                    earlier.conclude_inherited(session, |_| true).await;
+                    return Ok((result, action));
+                }
             }
+            session.notice("things changed before the plan was carried out, so here is the new one");
             changes += 1;
         }
         Err(keeps_changing())
     }
 
     /// `None` if the approved plan no longer holds.
-    async fn carry_out(&self, lock: &str, wanted: &Wanted, outline: Outline) -> Result<Option<DeployResult>, Error> {
+    async fn carry_out(
+        &self,
+        lock: &str,
+        outline: Outline,
+        earlier: &mut Earlier,
+    ) -> Result<Option<DeployResult>, Error> {
         let (session, lease) = (&self.session, outline.plan.existing_lease);
         // An active lease takes no upload, and this record may outlive an update that failed.
         let manifest = if outline.update.is_some() { String::new() } else { outline.deployment.manifest.clone() };
         let purpose = Purpose::Deploy(Deployment { manifest, ..outline.deployment.clone() }.into());
         let mut operation = Operation::new(&*session.clock, lock, purpose, lease);
+        // The app's other leases are to end even if what follows fails or is interrupted.
+        if lease.is_some()
+            && outline.deployment.replaces_any()
+            && let Err(error) = session.write_operation(&mut operation).await
+        {
+            return Err(session.give_up(&mut operation, error.into()).await);
+        }
+        earlier.give_way_to(&outline, session).await?;
         if let Some(update) = &outline.update {
-            let Some(updated) = Box::pin(self.update(&outline, update.after, &mut operation)).await? else {
-                session.conclude(&mut operation, Outcome::Cancelled, Some("the plan changed".to_owned())).await;
+            let Some(updated) = Box::pin(self.update(&outline, update, &operation)).await? else {
+                earlier.inherited.extend(operation.is_recorded.then_some(operation));
                 return Ok(None);
             };
             if outline.leaves_the_leases() {
                 return Ok(Some(DeployResult { custom_domain: outline.plan.custom_domain, ..updated }));
             }
         }
-        let Some(paid) = self.pay(&mut operation, wanted, &outline).await? else { return Ok(None) };
+        let Some(paid) = self.pay(&mut operation, &outline).await? else { return Ok(None) };
         let result = self.launch(&mut operation, outline.deployment, paid).await?;
-        if let Some(domain) = wanted.spec.custom_domain().filter(|_| result.custom_domain.is_none()) {
+        if let Some(domain) = outline.plan.custom_domain.filter(|_| result.custom_domain.is_none()) {
             let message = format!("the app runs, but {domain} was taken off its lease meanwhile");
             let error = Error::new(ErrorKind::VerificationFailed, message).with_lease(result.lease_uuid).partial();
             return Err(error.hint("set the domain again, if you still want it"));
@@ -189,16 +206,18 @@ impl<'a> Deploy<'a> {
     }
 
     /// `rest` is the part of the plan that follows the update.
-    async fn update(&self, outline: &Outline, after: u64, rest: &mut Operation) -> Result<Option<DeployResult>, Error> {
+    async fn update(
+        &self,
+        outline: &Outline,
+        update: &Update,
+        rest: &Operation,
+    ) -> Result<Option<DeployResult>, Error> {
         let (session, deployment) = (&self.session, &outline.deployment);
-        // The app's other leases are to end even if this update fails or is interrupted.
-        if deployment.replaces_any()
-            && let Err(error) = session.write_operation(rest).await
-        {
-            return Err(session.give_up(rest, error.into()).await);
-        }
         let Deployment { name, provider_url, manifest, .. } = deployment.clone();
-        let command = Command::update(&*session.clock, after);
+        let command = Command {
+            needs_spare_failure: update.needs_spare_failure,
+            ..Command::update(&*session.clock, update.deployed.latest())
+        };
         let rollout = Rollout::new(RolloutKind::Update, name, &provider_url, manifest, command);
         let mut operation = rollout.into_operation(&*session.clock, &rest.lock, rest.lease);
         match session.roll_out(&mut operation, self.ready_timeout).await {
@@ -212,7 +231,8 @@ impl<'a> Deploy<'a> {
 
     /// Finishes an interrupted deploy; `None` if it has no lease to start.
     pub(crate) async fn resume(&self, operation: &mut Operation) -> Result<Option<DeployResult>, Error> {
-        let (Some(deployment), Some(paid)) = (operation.deployment().cloned(), self.reopen(operation).await?) else {
+        let (Some(deployment), Some(paid)) = (operation.deployment().cloned(), self.session.reopen(operation).await?)
+        else {
             return Ok(None);
         };
         self.launch(operation, deployment, paid).await.map(Some)

@@ -8,16 +8,19 @@ use crate::{
     money::{Next, Transacted, covers, with_margin},
     plan::{Outline, Wanted},
     records::{Attempt, Deployment, Fate, Operation},
+    session::Session,
 };
 
 /// A lease that is ours to start.
-pub(super) struct Paid {
-    pub(super) lease: LeaseUuid,
+pub(crate) struct Paid {
+    pub(crate) lease: LeaseUuid,
     /// Absent if the lease was there already, or its transaction cannot be found.
     pub(super) receipt: Option<Receipt>,
     /// Whether it was created a moment ago, and so has all of its pending time left.
     pub(super) is_fresh: bool,
     pub(super) claim_fee: ClaimFee,
+    /// Whether it was to replace another, and somebody has since set out to end it.
+    pub(super) is_called_off: bool,
 }
 
 /// An approval pays for one claim of its domain, however often the deploy is resumed.
@@ -44,12 +47,7 @@ impl ClaimFee {
 
 impl Deploy<'_> {
     /// Pays for an approved plan; `None` if the plan has changed, and nothing was paid.
-    pub(super) async fn pay(
-        &self,
-        operation: &mut Operation,
-        wanted: &Wanted,
-        approved: &Outline,
-    ) -> Result<Option<Paid>, Error> {
+    pub(super) async fn pay(&self, operation: &mut Operation, approved: &Outline) -> Result<Option<Paid>, Error> {
         let session = &self.session;
         if let Some(lease) = approved.plan.existing_lease {
             let claim_fee = ClaimFee::of(&approved.deployment, &[]);
@@ -58,9 +56,10 @@ impl Deploy<'_> {
             {
                 return Err(session.give_up(operation, error.into()).await);
             }
-            return Ok(Some(Paid { lease, receipt: None, is_fresh: false, claim_fee }));
+            return Ok(Some(Paid { lease, receipt: None, is_fresh: false, claim_fee, is_called_off: false }));
         }
-        let pinned = Wanted { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..wanted.clone() };
+        let pinned =
+            Wanted { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..approved.wanted.clone() };
         let ceiling = with_margin(&approved.plan.fees.create_lease);
         let prepare = || async {
             Ok(match self.look(&pinned, Audience::Signer).await? {
@@ -102,28 +101,29 @@ impl Deploy<'_> {
                 let unusable = |error: Error| error.with_receipt(attempt.receipt()).left_open(&operation.id);
                 Some(parse_lease(lease.as_deref()).map_err(unusable)?)
             }
-            _ => self.find_lease(deployment, &attempt).await?,
+            _ => session.lease_of_attempt(deployment, &attempt).await?,
         };
         let Some(lease) = lease else {
             return Err(session.give_up(operation, session.failed_in_block(&attempt)).await);
         };
-        self.record_lease(operation, lease, attempt.receipt().is_some()).await;
-        Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true, claim_fee }))
+        session.record_lease(operation, lease, attempt.receipt().is_some()).await;
+        Ok(Some(Paid { lease, receipt: attempt.receipt(), is_fresh: true, claim_fee, is_called_off: false }))
     }
+}
 
+impl Session<'_> {
     /// Settles an interrupted deploy's transactions. `None` if there is no lease to start; its record is then closed.
     ///
     /// A lease is never paid for anew here: the approval may be long past.
-    pub(super) async fn reopen(&self, operation: &mut Operation) -> Result<Option<Paid>, Error> {
-        let session = &self.session;
-        let attempts = session.settle_operation(operation).await?;
-        let is_teardown = |attempt: &Attempt| {
-            matches!(attempt.purpose, TransactionPurpose::CancelLease | TransactionPurpose::CloseLease)
-        };
-        if attempts.iter().any(is_teardown) {
+    pub(crate) async fn reopen(&self, operation: &mut Operation) -> Result<Option<Paid>, Error> {
+        let attempts = self.settle_operation(operation).await?;
+        let is_called_off = attempts.iter().any(|attempt| attempt.purpose.is_teardown())
+            || operation.deployment().is_some_and(|deployment| deployment.is_called_off);
+        // A replacement stays open until its app has one lease again.
+        if is_called_off && !operation.deployment().is_some_and(Deployment::replaces_any) {
             let note = "a recovery set out to end its lease; if that is still open, close it".to_owned();
-            session.notice(&note);
-            session.conclude(operation, Outcome::Cancelled, Some(note)).await;
+            self.notice(&note);
+            self.conclude(operation, Outcome::Cancelled, Some(note)).await;
             return Ok(None);
         }
         let creation = (attempts.iter())
@@ -134,20 +134,20 @@ impl Deploy<'_> {
             let given = if let Fate::Committed { lease, .. } = &attempt.fate { lease.as_deref() } else { None };
             lease = match parse_lease(given) {
                 Ok(lease) => Some(lease),
-                Err(_) => self.find_lease(deployment, attempt).await?,
+                Err(_) => self.lease_of_attempt(deployment, attempt).await?,
             };
         }
         let Some(lease) = lease else {
-            session.conclude_unspent(operation, &attempts).await;
+            self.conclude_unspent(operation, &attempts).await;
             return Ok(None);
         };
-        session.call.emit(Progress::DeployAppBroadcast { lease_uuid: Some(lease) });
+        self.call.emit(Progress::DeployAppBroadcast { lease_uuid: Some(lease) });
         let receipt = creation.and_then(Attempt::receipt);
         if operation.lease.is_none() {
             self.record_lease(operation, lease, receipt.is_some()).await;
         }
         let claim_fee = operation.deployment().map_or(ClaimFee::Used, |found| ClaimFee::of(found, &attempts));
-        Ok(Some(Paid { lease, receipt, is_fresh: false, claim_fee }))
+        Ok(Some(Paid { lease, receipt, is_fresh: false, claim_fee, is_called_off }))
     }
 
     async fn record_lease(&self, operation: &mut Operation, lease: LeaseUuid, has_receipt: bool) {
@@ -156,19 +156,19 @@ impl Deploy<'_> {
         if !has_receipt && operation.deployment().is_some_and(|deployment| !deployment.funding.is_empty()) {
             let doubt =
                 "the lease was found, but the node cannot show the purchase that went with it: check the credit";
-            self.session.notice(doubt);
+            self.notice(doubt);
             operation.note = Some(doubt.to_owned());
         }
-        self.session.call.emit(Progress::LeaseCreated { lease_uuid: lease });
+        self.call.emit(Progress::LeaseCreated { lease_uuid: lease });
         // The transaction's own record leads to the lease, so the deploy need not stop for this.
-        if let Err(error) = self.session.write_operation(operation).await {
-            self.session.notice(format!("the lease could not be put in the journal: {error}"));
+        if let Err(error) = self.write_operation(operation).await {
+            self.notice(format!("the lease could not be put in the journal: {error}"));
         }
     }
 
     /// Judges a transaction from the leases, all of which stay on the chain for good.
-    async fn find_lease(&self, deployment: &Deployment, attempt: &Attempt) -> Result<Option<LeaseUuid>, Error> {
-        let leases = self.session.chain.leases(self.session.tenant(), None).await.map_err(|error| {
+    async fn lease_of_attempt(&self, deployment: &Deployment, attempt: &Attempt) -> Result<Option<LeaseUuid>, Error> {
+        let leases = self.chain.leases(self.tenant(), None).await.map_err(|error| {
             Error::from(error)
                 .note(format!("Transaction {} may have created a lease.", attempt.hash))
                 .with_submission(attempt.submission())

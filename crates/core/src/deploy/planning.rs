@@ -1,11 +1,11 @@
 //! Getting a plan, and an answer to it.
 
 use futures_util::join;
-use purser_protocol::{Coin, TransportFault, provider::ProviderError};
+use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::ProviderError};
 
-use super::Deploy;
+use super::{Deploy, survey::Survey};
 use crate::{
-    Block, Error, ErrorKind, Progress, SuggestedAction, Verdict,
+    Block, Error, ErrorKind, Progress, Risk, RiskKind, SuggestedAction, Verdict,
     error::Circumstance,
     money::Quote,
     plan::{Outline, Wanted},
@@ -14,6 +14,14 @@ use crate::{
 
 /// A plan with its transaction, or the height at which the wallet's sequence was found in use.
 pub(super) type Look = Result<(Outline, Option<Quote>), u64>;
+
+/// What simulating a new lease and asking after its provider add to a plan.
+#[derive(Default)]
+struct Priced {
+    quote: Option<Quote>,
+    warnings: Vec<String>,
+    risk: Option<Risk>,
+}
 
 /// Who a look is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,21 +60,28 @@ impl Deploy<'_> {
     /// Observes, plans and simulates: two round trips to the chain.
     pub(super) async fn look(&self, wanted: &Wanted, audience: Audience) -> Result<Look, Error> {
         let session = &self.session;
-        let (seen, mut outline) = Box::pin(self.survey(wanted, audience)).await?;
-        let priced = self.price(&mut outline, &seen, audience).await;
+        let Survey { wanted, seen, standing } = Box::pin(self.survey(wanted, audience)).await?;
+        let mut outline = Outline::new(&wanted, &seen, &standing, session)?;
+        let priced = self.price(&outline, &seen, audience).await;
         if audience != Audience::Signer && !matches!(priced, Ok(Err(_))) {
             session.call.emit(Progress::ReadinessEvaluated { readiness: outline.plan.readiness.clone() });
         }
-        let quote = match priced? {
-            Ok(quote) => quote,
+        let Priced { quote, warnings, risk } = match priced? {
+            Ok(priced) => priced,
             Err(height) => return Ok(Err(height)),
         };
+        // The provider's health was asked for beside the simulation, and has only now shown its version.
+        if session.known_fred_policy(&outline.deployment.provider_url) != outline.policy() {
+            outline = Outline::new(&wanted, &seen, &standing, session)?;
+        }
+        Box::pin(session.review_source(&wanted, &standing, outline.has_new_manifest(), &mut outline.plan)).await?;
+        outline.plan.warnings.extend(warnings);
+        outline.plan.risks.extend(risk);
         if !outline.changes_nothing() {
             outline.plan.warnings.extend(session.journal_warning());
         }
-        if outline.plan.existing_lease.is_none() || outline.update.is_some() {
-            let running = outline.update.as_ref().map_or(&[][..], |update| &update.running);
-            Box::pin(session.review_images(&wanted.spec, running)).await.apply_to(&mut outline.plan)?;
+        if outline.has_new_manifest() {
+            session.review_images(&wanted, &outline.plan, outline.policy()).apply_to(&mut outline.plan)?;
         }
         outline.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
         Box::pin(session.check_plan_limits(&outline.plan, &seen)).await?;
@@ -75,28 +90,37 @@ impl Deploy<'_> {
 
     async fn price(
         &self,
-        outline: &mut Outline,
+        outline: &Outline,
         seen: &Snapshot,
         audience: Audience,
-    ) -> Result<Result<Option<Quote>, u64>, Error> {
-        let (session, wallet) = (&self.session, &seen.wallet);
-        let readiness = &outline.plan.readiness;
-        readiness.require().map_err(|error| {
-            let error =
-                error.note(format!("The app would cost {}.", outline.plan.cost.describe(&session.network.denoms)));
-            match readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
+    ) -> Result<Result<Priced, u64>, Error> {
+        let (session, wallet, plan) = (&self.session, &seen.wallet, &outline.plan);
+        plan.readiness.require().map_err(|error| {
+            let error = error.note(format!("The app would cost {}.", plan.cost.describe(&session.network.denoms)));
+            match plan.readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
                 true => error.hint(format!("send tokens to {}", session.tenant())),
                 false => error.hint("choose another size"),
             }
         })?;
-        if outline.plan.existing_lease.is_some() {
-            return Ok(Ok(None));
+        if plan.existing_lease.is_some() {
+            if outline.existing_state == Some(LeaseState::Pending) {
+                session.fred_policy(&outline.deployment.provider_url).await;
+            }
+            return Ok(Ok(Priced::default()));
         }
         let messages = outline.deployment.messages();
-        let (quote, complaint) = join!(session.quote(wallet, &messages), self.probe(outline, audience));
-        let (complaint, Some(quote)) = (complaint?, quote?) else { return Ok(Err(wallet.height)) };
-        let plan = &mut outline.plan;
-        plan.warnings.extend(complaint);
+        let advice = async {
+            match &plan.name {
+                Some(name) if audience != Audience::Signer && plan.replaces.is_empty() => {
+                    session.advice_to_restore(name).await
+                }
+                _ => None,
+            }
+        };
+        let (quote, probed, advice) =
+            join!(session.quote(wallet, &messages), self.probe(outline, audience), Box::pin(advice));
+        let (mut priced, Some(quote)) = (probed?, quote?) else { return Ok(Err(wallet.height)) };
+        priced.warnings.extend(advice);
         let mut spending = [&plan.funding[..], &quote.draft.fee.coins].concat();
         if plan.fees.set_domain.is_some() {
             spending.push(wallet.ample_fee(1, &spending));
@@ -110,43 +134,69 @@ impl Deploy<'_> {
                     session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close its leases")
                 );
             }
-            plan.warnings.push("After this, the wallet may not have the fees for closing its leases.".to_owned());
+            priced.warnings.push("After this, the wallet may not have the fees for closing its leases.".to_owned());
         }
-        Ok(Ok(Some(quote)))
+        Ok(Ok(Priced { quote: Some(quote), ..priced }))
     }
 
-    /// A warning about the provider, or an error if it could never be reached.
-    async fn probe(&self, outline: &Outline, audience: Audience) -> Result<Option<String>, Error> {
+    /// What the provider's health means for a new lease, or an error if it could never be reached.
+    async fn probe(&self, outline: &Outline, audience: Audience) -> Result<Priced, Error> {
+        let (url, mut found) = (&outline.deployment.provider_url, Priced::default());
         if audience == Audience::Signer {
-            return Ok(None);
+            return Ok(found);
         }
         let unusable = |fault: String| {
             let message = format!("provider {} cannot be used: {fault}", outline.deployment.provider_uuid);
             Error::invalid(message).hint("choose a size from another provider")
         };
-        let provider = self.session.provider_at(&outline.deployment.provider_url);
-        match provider.map_err(|error| unusable(error.to_string()))?.health().await {
-            Ok(health) => Ok(health.complaint().map(|complaint| format!("The provider says that it is {complaint}."))),
-            Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => {
-                Err(unusable(error.message))
+        match self.session.provider_health(url).await {
+            Ok(health) => {
+                found
+                    .warnings
+                    .extend(health.complaint().map(|complaint| format!("The provider says that it is {complaint}.")));
             }
-            Err(error) if error.status() == Some(429) => Ok(None),
-            Err(error) => Ok(Some(format!("The app may not start: {error}."))),
+            Err(error @ ProviderError::NoAddress) => return Err(unusable(error.to_string())),
+            Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => {
+                return Err(unusable(error.message));
+            }
+            Err(error) if error.status() == Some(429) => {}
+            Err(error) => {
+                found.risk = Some(RiskKind::LikelyRejected.because(format!(
+                    "The app will probably not start, because {error}. The fee and any credit are not refunded. Try \
+                     again later, or choose a size from another provider."
+                )));
+            }
         }
+        Ok(found)
+    }
+
+    /// The approved plan, made again now that its withheld images may be looked at. `None` if it needs a new approval.
+    pub(super) async fn with_every_image(
+        &self,
+        wanted: &mut Wanted,
+        approved: Outline,
+    ) -> Result<Option<Outline>, Error> {
+        let was_approved = std::mem::replace(&mut wanted.is_approved, true);
+        if was_approved || !approved.has_new_manifest() || wanted.spec.origin().withheld_images.is_empty() {
+            return Ok(Some(approved));
+        }
+        let (mut informed, _) = self.session.until_fresh(|| self.look(wanted, Audience::Signer)).await?;
+        let is_covered = approved.covers_but_for_records(&informed);
+        (informed.plan.fees, informed.plan.risks) = (approved.plan.fees, approved.plan.risks);
+        Ok(is_covered.then_some(informed))
     }
 
     /// Asks about a plan. `None` is approval; otherwise it is what is wanted instead.
     pub(super) async fn approve(&self, wanted: &Wanted, outline: &Outline) -> Result<Option<Wanted>, Error> {
         let call = &self.session.call;
-        let edited = |spec| Wanted { spec, is_edited: true, known_twins: None, ..wanted.clone() };
         match call.race(self.hooks.on_plan(&outline.plan)).await? {
             Verdict::Confirm => outline.plan.require_valid_manifest()?,
             Verdict::Cancel => return Err(Error::declined()),
             Verdict::Fund(fund) => return Ok(Some(Wanted { fund, ..wanted.clone() })),
             Verdict::EditEnv { service, env } => {
-                return Ok(Some(edited(wanted.spec.with_env(service.as_deref(), &env)?)));
+                return Ok(Some(wanted.edited(wanted.spec.with_env(service.as_deref(), &env)?)));
             }
-            Verdict::ReplaceSpec(spec) => return Ok(Some(Wanted { pick: None, ..edited(*spec) })),
+            Verdict::ReplaceSpec(spec) => return Ok(Some(Wanted { pick: None, ..wanted.edited(*spec) })),
         }
         if !call.race(self.hooks.on_confirm(&outline.plan.prompt())).await? {
             return Err(Error::declined());

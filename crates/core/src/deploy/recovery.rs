@@ -13,7 +13,7 @@ impl Launch<'_> {
             let message = failed(step, &error);
             return Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await);
         }
-        if is_final || self.deployment.is_adopted || self.deployment.restores.is_some() {
+        if is_final || self.is_called_off || self.deployment.is_adopted || self.deployment.restores.is_some() {
             return Err(self.report(step, error).await);
         }
         // Money is at stake from here on, so an abort must not cut the question or its answer short.
@@ -24,8 +24,19 @@ impl Launch<'_> {
             let ended = self.ended(lease).await.caused_by(error);
             return Err(self.report(step, ended).await);
         }
-        let state = lease.map(|lease| lease.state);
-        let failure = self.describe(step, &error, state);
+        let state = lease.as_ref().map(|lease| lease.state);
+        let mut failure = self.describe(step, &error, state);
+        // A deploy that is resumed late may have been serving for days.
+        if !self.is_fresh && state != Some(LeaseState::Pending) && !error.arose_in(Circumstance::BillingOnly) {
+            let stake = match &lease {
+                Some(lease) => {
+                    Box::pin(session.holdings_now(lease)).await.at_stake(format_args!("lease {}", lease.uuid))
+                }
+                None => Some("Any data on it is destroyed.".to_owned()),
+            };
+            failure.may_hold_data = stake.is_some();
+            failure.reason.extend(stake.map(|stake| format!("\nIf it is closed: {stake}")));
+        }
         let prompt = failure.reason.clone();
         session.call.emit(Progress::PartialSuccessPromptRendered { prompt, lease_uuid: self.lease });
         let choice = self.deploy.hooks.on_failure(&failure, &options(step, state)).await;
@@ -34,8 +45,12 @@ impl Launch<'_> {
             None
         });
         // To keep a successor that may yet start is to leave its replacement open.
-        let awaits_successor = step == Step::Poll && self.deployment.replaces_any();
-        let choice = choice.filter(|&choice| !awaits_successor || choice != Recovery::SalvageWithoutDomain);
+        let choice = match choice {
+            Some(Recovery::SalvageWithoutDomain) if step == Step::Poll && self.may_yet_succeed_another(state).await => {
+                None
+            }
+            choice => choice,
+        };
         match choice {
             None if matches!(error.kind(), ErrorKind::Unconfirmed | ErrorKind::Partial(_)) => {
                 Err(self.report(step, error).await)
@@ -48,6 +63,15 @@ impl Launch<'_> {
             Some(Recovery::SalvageWithoutDomain) => Err(Box::pin(self.salvage(step)).await),
             Some(choice) => Err(Box::pin(self.tear_down(choice, step)).await),
         }
+    }
+
+    /// An active lease takes no upload, so one for which its provider has nothing never starts.
+    async fn may_yet_succeed_another(&self, state: Option<LeaseState>) -> bool {
+        if !self.deployment.replaces_any() {
+            return false;
+        }
+        let Ok(provider) = self.deploy.session.provider_at(&self.deployment.provider_url) else { return true };
+        state != Some(LeaseState::Active) || !matches!(provider.without_retries().provision(self.lease).await, Ok(None))
     }
 
     async fn retry_domain(&mut self, step: Step) -> Result<DeployResult, Error> {
@@ -137,7 +161,7 @@ impl Launch<'_> {
         for old in deployment.succession.iter().flat_map(|succession| &succession.leases) {
             error = error.note(match step {
                 Step::Handover => format!("Lease {old}, which it replaces, may still be open and billed."),
-                _ => format!("Lease {old}, which it was to replace, has not been closed."),
+                _ => format!("It has not closed lease {old}, which it was to replace."),
             });
         }
         if is_interrupted && step == Step::Poll {
@@ -197,6 +221,7 @@ impl Launch<'_> {
             reason: format!("{}\n{what}\n{stake}", self.paid_for()),
             step,
             may_be_running,
+            may_hold_data: false,
         }
     }
 }

@@ -1,27 +1,32 @@
 //! Starting a new lease on the volumes that a provider has kept from a closed one.
 
-use futures_util::try_join;
+use std::time::Duration;
+
+use futures_util::{join, try_join};
 use purser_protocol::{
     Coin, LeaseUuid,
     chain::{Lease, LeaseState},
-    provider::{ProviderError, ProvisionStatus},
-    retry,
 };
 
-use super::{Deploy, DeployResult, launch::Launch};
+use super::{Deploy, DeployResult};
 use crate::{
-    DeployHooks, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Purser, Selection, Step,
-    TransactionPurpose, Verdict,
+    DeployHooks, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Purser, Selection, TransactionPurpose,
+    Verdict,
     flow::run_flow,
     identity::{Identity, labelled},
     maintenance::{last_good, lock_of},
     money::{MAX_CHANGES, Next, Quote, covers, keeps_changing, with_margin},
+    patience::{AtProvider, Patience},
     plan::{Restoration, Retained},
     records::{Operation, Purpose},
+    retention::Retention,
     session::Session,
+    spec::AppName,
 };
 
-const RETRIES: u32 = 4;
+/// A provider tears a lease down at its next five-minute sweep at the latest, and gives containers 30 s to stop.
+const LONGEST_TEARDOWN: Duration = Duration::from_secs(360);
+const POLL: Duration = Duration::from_secs(2);
 
 impl Purser {
     /// Creates a lease like a closed one, and starts it on the data that its provider has retained.
@@ -75,6 +80,7 @@ impl Deploy<'_> {
             }
         }
         let retained = call.race(Box::pin(session.retained(uuid))).await?;
+        call.race(Box::pin(session.await_teardown(&retained, self.ready_timeout))).await?;
         let lock = lock_of(retained.name.as_ref(), uuid);
         let _held = session.lock(&lock, "another change to this app").await?;
         for _ in 0..MAX_CHANGES {
@@ -116,16 +122,74 @@ impl Session<'_> {
         let recorded = self.identify(std::slice::from_ref(&lease), &[]).await?.remove(&uuid);
         let name = recorded.as_ref().and_then(Identity::name).cloned().or(labelled(&releases).flatten());
         let manifest = last_good(&releases).and_then(|(_, bytes)| String::from_utf8(bytes).ok()).unwrap_or_default();
-        Ok(Retained { lease, name, manifest, provider_url })
+        let policy = self.fred_policy(&provider_url).await;
+        Ok(Retained { lease, name, manifest, provider_url, policy })
+    }
+
+    async fn retention(&self, lease: &Lease, url: &str) -> Retention {
+        let Ok(client) = self.provider_for(url, lease.uuid).await else { return Retention::Unknown };
+        let (at, patience) = (
+            AtProvider { lease: lease.clone(), url: url.to_owned(), client },
+            Patience::new(&*self.clock, &self.call, url),
+        );
+        let (viewed, node) = join!(patience.wait(Box::pin(self.view(at))), self.chain.status());
+        let now = node.map_or_else(|_| self.clock.now(), |node| node.time);
+        Retention::of(lease, &viewed.map_err(|error| error.to_string()), now)
+    }
+
+    /// A provider says whether it keeps a lease's data only once it has stopped the containers.
+    async fn await_teardown(&self, old: &Retained, patience: Duration) -> Result<(), Error> {
+        let (start, mut has_said_why) = (self.clock.elapsed(), false);
+        while matches!(self.retention(&old.lease, &old.provider_url).await, Retention::Undecided)
+            && self.clock.elapsed() < start + patience.min(LONGEST_TEARDOWN)
+        {
+            if !std::mem::replace(&mut has_said_why, true) {
+                let reason =
+                    format!("the provider to stop lease {}, and show whether it keeps the data", old.lease.uuid);
+                self.call.emit(Progress::Waiting { reason });
+            }
+            self.clock.sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    /// What to tell someone who is about to start this app empty, if the data of its last lease can be had back.
+    pub(super) async fn advice_to_restore(&self, name: &AppName) -> Option<String> {
+        let history = self.operation_history().await.ok()?;
+        let mut uuids: Vec<_> = history
+            .iter()
+            .filter(|entry| entry.name.as_ref() == Some(name))
+            .filter_map(|entry| entry.lease_uuid)
+            .collect();
+        uuids.dedup();
+        // A later lease that never started does not hide the one with the data.
+        for &uuid in uuids.iter().rev().take(3) {
+            let lease = self.chain.lease(uuid).await.ok()??;
+            if lease.state != LeaseState::Closed {
+                continue;
+            }
+            let keeps = match self.retention(&lease, &self.provider_url(&lease).await.ok()?).await {
+                Retention::Kept { .. } => "has kept",
+                Retention::Undecided => "may yet keep",
+                Retention::Unknown | Retention::Nothing => return None,
+            };
+            return Some(format!(
+                "This lease starts empty, but the provider {keeps} the data of lease {uuid}. `restore {name}` starts the app on that instead."
+            ));
+        }
+        None
     }
 
     /// The plan with its transaction, or the height at which the wallet's sequence was found in use.
     async fn look_at_restore(&self, old: &Retained, fund: &[Coin]) -> Result<Result<(Restoration, Quote), u64>, Error> {
         let seen = Box::pin(self.observe(None)).await?;
         let identities = self.identify(&seen.leases, &seen.providers).await?;
-        let provision = self.provider_at(&old.provider_url)?.provision(old.lease.uuid).await?;
-        let kept = provision.filter(|provision| provision.status == ProvisionStatus::Retained);
-        let until = kept.ok_or_else(|| not_retained(&old.lease))?.record.retained_until;
+        let until = match self.retention(&old.lease, &old.provider_url).await {
+            Retention::Kept { until } => until,
+            Retention::Nothing => return Err(not_retained(&old.lease)),
+            Retention::Undecided => return Err(unknown_retention(&old.lease, "has not yet stopped it")),
+            Retention::Unknown => return Err(unknown_retention(&old.lease, "does not say")),
+        };
         let mut plan = Restoration::new(old, until, fund, &seen, &identities, &self.network.denoms)?;
         plan.warn(self.journal_warning());
         let quote = self.quote(&seen.wallet, &plan.deployment.messages()).await?;
@@ -133,41 +197,14 @@ impl Session<'_> {
     }
 }
 
+fn unknown_retention(lease: &Lease, why: &str) -> Error {
+    let message = format!("whether the data of lease {} is retained is not known: its provider {why}", lease.uuid);
+    Error::new(ErrorKind::QueryFailed, message).with_lease(lease.uuid).hint("try again in a few minutes")
+}
+
 fn not_retained(lease: &Lease) -> Error {
     Error::new(ErrorKind::NotRetained, format!("the provider has no retained data for lease {}", lease.uuid))
         .note("Retention is off unless a provider turns it on, lasts a limited time, and ends with a restore.")
         .with_lease(lease.uuid)
         .hint("deploy the app again; it starts empty")
-}
-
-impl Launch<'_> {
-    /// Takes the place of the upload.
-    pub(super) async fn adopt_volumes(&self, from: LeaseUuid) -> Result<(), Error> {
-        let session = &self.deploy.session;
-        let provider = session.provider_at(&self.deployment.provider_url)?;
-        for attempt in 0.. {
-            let Err(fault) = provider.restore(self.lease, from).await else { break };
-            // An earlier request may have worked, and the data is then no longer the old lease's to give.
-            let status = provider.without_retries().status(self.lease).await.ok();
-            if status.as_ref().is_some_and(|now| now.provision_status.is_some() || now.state != LeaseState::Pending) {
-                break;
-            }
-            if status.is_some() && is_refusal(&fault, attempt) {
-                return Err(Error::new(ErrorKind::NotRetained, format!("the restore was refused: {fault}"))
-                    .note("The new lease is not billed, and expires by itself.")
-                    .caused_by(fault));
-            } else if attempt == RETRIES {
-                let message = format!("the restore may not have reached the provider: {fault}");
-                return Err(Error::from(fault).wrap(ErrorKind::Partial(Step::Upload), message));
-            }
-            session.clock.sleep(retry::backoff(&*session.clock, attempt, fault.retry_after())).await;
-        }
-        session.notice(format!("the provider is restoring the data of lease {from}"));
-        Ok(())
-    }
-}
-
-/// A provider whose node lags does not know the new lease yet, and says so with a 404 too.
-fn is_refusal(fault: &ProviderError, attempt: u32) -> bool {
-    matches!(fault.status(), Some(400 | 410 | 422)) || (fault.is_absent() && attempt == RETRIES)
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use futures_util::join;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
@@ -10,7 +11,9 @@ use purser_protocol::{
 use super::{Deploy, planning::Audience};
 use crate::{
     Error, Progress,
-    plan::{Outline, Standing, Wanted, images_of},
+    holdings::Known,
+    images::{FRESH, Sightings},
+    plan::{Standing, Wanted},
     runway::seconds_between,
     snapshot::Snapshot,
 };
@@ -20,19 +23,31 @@ const START_SECONDS: u64 = 120;
 const MAX_WAITS: usize = 32;
 const POLL: Duration = Duration::from_millis(500);
 
+/// All that a plan is made from.
+pub(super) struct Survey {
+    pub(super) wanted: Wanted,
+    pub(super) seen: Snapshot,
+    pub(super) standing: Standing,
+}
+
 impl Deploy<'_> {
     /// A pending lease from another machine may be this app with another manifest, and a provider shows a
     /// manifest only once its lease is active. So a named app waits for such a lease.
-    pub(super) async fn survey(&self, wanted: &Wanted, audience: Audience) -> Result<(Snapshot, Outline), Error> {
+    ///
+    /// It also gives what is wanted, with what the registries say of its images.
+    pub(super) async fn survey(&self, wanted: &Wanted, audience: Audience) -> Result<Survey, Error> {
         let session = &self.session;
-        let mut awaited = Vec::new();
+        let (mut awaited, mut wanted) = (Vec::new(), wanted.clone());
         loop {
-            let seen = Box::pin(session.observe(wanted.spec.custom_domain())).await?;
+            let (seen, sightings) =
+                join!(Box::pin(session.observe(wanted.spec.custom_domain())), Box::pin(self.sight(&wanted)));
+            let seen = seen?;
+            wanted.sightings = Some(sightings);
             let identities = match wanted.name {
                 Some(_) => session.identify(&seen.leases, &seen.providers).await?,
                 None => HashMap::new(),
             };
-            let mut standing = Standing::of(wanted, &seen, &identities);
+            let mut standing = Standing::of(&wanted, &seen, &identities);
             let left =
                 |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
             let unknown = standing.unknown.iter().filter(|_| standing.kept.is_none());
@@ -41,30 +56,49 @@ impl Deploy<'_> {
                 .find(|lease| lease.state == LeaseState::Pending && left(lease) > 0 && !awaited.contains(&lease.uuid));
             let Some(lease) = newcomer.filter(|_| audience != Audience::Reader && awaited.len() < MAX_WAITS) else {
                 if wanted.name.is_some() {
-                    Box::pin(self.ask_providers(&mut standing, &seen, audience)).await?;
+                    Box::pin(self.ask_providers(&mut standing, &seen, &wanted, audience)).await?;
                 }
-                let mut outline = Outline::new(wanted, &seen, &standing, session)?;
-                Box::pin(session.review_source(wanted, &standing, outline.has_new_manifest(), &mut outline.plan))
-                    .await?;
-                return Ok((seen, outline));
+                return Ok(Survey { wanted, seen, standing });
             };
             awaited.push(lease.uuid);
             self.await_start(lease.uuid, Duration::from_secs(left(lease))).await?;
         }
     }
 
-    /// Learns what the app's active leases run. Only one that is to be kept needs its provider to answer.
-    async fn ask_providers(&self, standing: &mut Standing, seen: &Snapshot, audience: Audience) -> Result<(), Error> {
-        let session = &self.session;
+    async fn sight(&self, wanted: &Wanted) -> Sightings {
+        if let Some(sightings) = &wanted.sightings {
+            return sightings.clone();
+        }
+        let mut images = wanted.images();
+        images.retain(|image| wanted.is_approved || !image.is_withheld);
+        let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
+        self.session.sight(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await
+    }
+
+    /// Learns what the app's active leases run and hold. Only one that is to be kept needs its provider to answer.
+    async fn ask_providers(
+        &self,
+        standing: &mut Standing,
+        seen: &Snapshot,
+        wanted: &Wanted,
+        audience: Audience,
+    ) -> Result<(), Error> {
+        let (session, file, skus) = (&self.session, Some(&wanted.spec), &seen.skus[..]);
         let url = |lease: &Lease| seen.provider(lease.provider_uuid).map_or("", |provider| &provider.api_url);
         if let Some(kept) = standing.kept.as_mut().filter(|kept| kept.lease.state == LeaseState::Active) {
             let patience = if audience == Audience::User { self.ready_timeout } else { Duration::ZERO };
-            kept.deployed = Some(session.settled(url(&kept.lease), kept.lease.uuid, patience).await?);
+            let deployed = session.settled(url(&kept.lease), kept.lease.uuid, patience).await?;
+            if let Some((_, manifest)) = deployed.good() {
+                kept.holdings =
+                    Some(session.holdings(&kept.lease, Known { manifest: Some(&manifest), file, skus }).await);
+            }
+            kept.deployed = Some(deployed);
         }
         for old in standing.replaced.iter_mut().filter(|old| old.lease.state == LeaseState::Active) {
-            let deployed = session.deployed(url(&old.lease), old.lease.uuid).await.ok();
-            old.manifest = deployed.and_then(|deployed| deployed.good()).map(|(_, manifest)| manifest);
-            old.image_volumes = session.image_volumes(old.manifest.as_deref().map(images_of).unwrap_or_default()).await;
+            let deployed = session.deployed(url(&old.lease), old.lease.uuid).await;
+            (old.release, old.manifest) = deployed.ok().and_then(|deployed| deployed.good()).unzip();
+            old.holdings =
+                Some(session.holdings(&old.lease, Known { manifest: old.manifest.as_deref(), file, skus }).await);
         }
         Ok(())
     }

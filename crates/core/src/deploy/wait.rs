@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use purser_protocol::{
     chain::{Lease, LeaseState},
-    provider::{Connection, FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
+    provider::{FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
+    secrets::Scrubber,
     text::clean_to,
 };
 
@@ -87,7 +88,14 @@ impl Launch<'_> {
             }
             let is_active = seen.state() == Some(LeaseState::Active);
             if now >= ask_at || seen.state() != before {
-                let status = provider.without_retries().status(self.lease).await;
+                let mut status = provider.without_retries().status(self.lease).await;
+                // `/status` also leaves the containers out when the provider cannot reach its backend.
+                if is_active
+                    && status.as_ref().is_ok_and(|status| status.provision_status.is_none())
+                    && let Err(fault) = provider.without_retries().provision(self.lease).await
+                {
+                    status = Err(fault);
+                }
                 let asked = status.as_ref().err().and_then(ProviderError::retry_after).unwrap_or_default();
                 ask_at =
                     now + asked.clamp(if is_active { CHAIN_POLL * 2 } else { PROVIDER_POLL }, Duration::from_secs(30));
@@ -98,7 +106,7 @@ impl Launch<'_> {
                 }
                 if let Some(lease) = seen.lease.clone().filter(|_| is_active && seen.provider_says_running()) {
                     let connection = session.connection(&provider, self.lease).await;
-                    if !connection.as_ref().is_some_and(has_only_stopped_instances) {
+                    if connection.as_ref().is_none_or(|connection| connection.stopped_services().is_empty()) {
                         report.first(self, FirstLook::Active);
                         return Ok(Running { lease, connection });
                     }
@@ -124,7 +132,8 @@ impl Launch<'_> {
 
     /// The error for a lease that ended, with whatever its provider still knows.
     pub(super) async fn ended(&self, lease: &Lease) -> Error {
-        let reason = lease.reason.as_deref().map(|reason| clean_to(reason, 256));
+        let scrubber = Scrubber::new([&self.deployment.manifest]);
+        let reason = lease.reason.as_deref().map(|reason| clean_to(&scrubber.scrub(reason), 256));
         let how = match lease.state {
             LeaseState::Expired => "expired before its app started".to_owned(),
             state => format!("was {state}"),
@@ -150,11 +159,6 @@ impl Launch<'_> {
     }
 }
 
-fn has_only_stopped_instances(connection: &Connection) -> bool {
-    let all = || connection.services.values().flat_map(|service| &service.instances).chain(&connection.instances);
-    all().next().is_some() && all().all(|instance| instance.status.as_deref().is_some_and(|status| status != "running"))
-}
-
 fn unconfirmed(seen: Seen, is_stuck: bool) -> Error {
     let state = seen.state();
     let error = |message: &str| Error::new(ErrorKind::Unconfirmed, message).detail("last_state", state);
@@ -169,6 +173,7 @@ fn unconfirmed(seen: Seen, is_stuck: bool) -> Error {
         error(&format!("the app's state is unknown: {fault}")).detail("poll_reason", "provider_unreachable")
     } else {
         let message = match is_stuck {
+            true if seen.provider_says_running() => "the lease is billed, but a container of the app has exited",
             true => "the lease is billed, but its provider shows no running container",
             false => "the app was not ready in the time allowed; it may still start",
         };

@@ -18,7 +18,6 @@ pub(crate) use remedies::{
 };
 use serde::Serialize;
 
-pub(crate) use crate::failure_budget::failures_left;
 use crate::{
     AppStatus, Error, FlowHooks, Glance, Options, Progress, Purser, Rescue,
     call::Call,

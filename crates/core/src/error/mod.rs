@@ -219,12 +219,16 @@ impl Error {
     }
 
     /// The call's own work sent nothing, but it would be false to say so of the call.
-    pub(crate) fn after_earlier_payment(mut self) -> Self {
+    pub(crate) fn after_earlier_payment(self) -> Self {
+        self.after_payment("Work that was interrupted earlier was taken up first, and is paid for: see the history.")
+    }
+
+    /// The step that failed sent nothing, but an earlier step of the call did, as `note` says.
+    pub(crate) fn after_payment(mut self, note: impl fmt::Display) -> Self {
         for text in self.0.hint.iter_mut().chain([&mut self.0.message]) {
             *text = text.replace("; nothing was sent", "");
         }
-        self.with_sent(true)
-            .note("Work that was interrupted earlier was taken up first, and is paid for: see the history.")
+        self.with_sent(true).note(note)
     }
 
     pub(crate) fn with_lease(mut self, lease: LeaseUuid) -> Self {

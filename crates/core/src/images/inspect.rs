@@ -21,8 +21,11 @@ const CONFIGURATIONS: [&str; 3] = [
 /// An image that a provider can pull and run, or that the sandbox has at hand.
 #[derive(Clone)]
 pub(super) struct Image {
+    /// That of its manifest for linux/amd64, or else the id that a container engine gave it.
+    pub(super) digest: String,
     /// Its `VOLUME`s, as written.
     pub(super) volumes: Vec<String>,
+    pub(super) labels: BTreeMap<String, String>,
     /// What it `EXPOSE`s, such as `80/tcp`.
     pub(super) ports: Vec<String>,
     /// What a container engine said of it, in place of a registry.
@@ -89,6 +92,8 @@ struct Settings {
     ports: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "Volumes")]
     volumes: Option<BTreeMap<String, IgnoredAny>>,
+    #[serde(rename = "Labels")]
+    labels: Option<BTreeMap<String, String>>,
 }
 
 impl Platform {
@@ -106,9 +111,12 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     let mut repository = Repository::of(image, http);
     let bytes = repository.get(&format!("manifests/{}", image.digest().or(image.tag()).unwrap_or("latest"))).await?;
     let mut document: Document = read(&bytes, image.digest())?;
+    let mut digest = format!("sha256:{}", MetaHash::of(&bytes));
     for _ in 0..MAX_NESTING {
         let Some(entries) = &document.manifests else { break };
-        document = fetch(&mut repository, "manifests", choose(entries)?).await?;
+        let entry = choose(entries)?;
+        digest.clone_from(&entry.digest);
+        document = fetch(&mut repository, "manifests", entry).await?;
     }
     let descriptor = document.config.ok_or_else(|| unknown("its manifest is of a kind that purser cannot read"))?;
     if !CONFIGURATIONS.contains(&descriptor.media_type.as_str()) {
@@ -118,9 +126,9 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     if !platform.suits() {
         return Err(Unseen::Refused(Refusal::Platforms([platform.name()].into())));
     }
-    let Settings { ports, volumes } = config.unwrap_or_default();
+    let Settings { ports, volumes, labels } = config.unwrap_or_default();
     let keys = |map: Option<BTreeMap<String, IgnoredAny>>| map.unwrap_or_default().into_keys().collect();
-    Ok(Image { volumes: keys(volumes), ports: keys(ports), local: None })
+    Ok(Image { digest, volumes: keys(volumes), labels: labels.unwrap_or_default(), ports: keys(ports), local: None })
 }
 
 /// The entry for linux/amd64, the plainest variant first; else one that names no platform.

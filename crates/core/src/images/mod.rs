@@ -1,6 +1,8 @@
 //! Looking at an app's images before paying for it.
 
+mod admission;
 mod inspect;
+mod record;
 mod registry;
 mod review;
 
@@ -11,14 +13,21 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, join_all, select};
+use indexmap::IndexSet;
 use inspect::{Image, Refusal, Unseen};
 use purser_protocol::{Clock, Http, LocalImages, manifest::ImageRef};
+pub(crate) use record::{DeployedImage, IMAGE_LABEL, ImageRecord, Stamps};
+pub(crate) use review::{Review, list};
 
 use crate::Purser;
 
 /// For all of one image's requests. Images are looked at side by side, so it is also the most that a plan waits.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// How old an answer may be about an image that is about to run. Whoever pushes an image deploys it next.
+pub(crate) const FRESH: Duration = Duration::from_secs(10);
+/// The same for an image that runs already. It is long enough to cover a prompt.
+pub(crate) const RECENT: Duration = Duration::from_secs(300);
 
 type Sighting = Result<Image, Unseen>;
 
@@ -28,8 +37,27 @@ pub(crate) struct ImageCheck {
     /// Whether an image that no provider could pull stops the plan.
     is_strict: bool,
     local: Option<Arc<dyn LocalImages>>,
-    /// Each with the time until which it holds.
+    /// Each with the time at which it was said.
     recent: Mutex<HashMap<ImageRef, (Sighting, Duration)>>,
+}
+
+/// What was learnt of some images, by their names as written. It is empty if the image check is off.
+#[derive(Clone, Default)]
+pub(crate) struct Sightings(HashMap<String, Sighting>);
+
+impl Sightings {
+    /// The `VOLUME`s of an image, if it could be read.
+    pub(crate) fn volumes(&self, name: &str) -> Option<&[String]> {
+        Some(&self.image(name)?.volumes)
+    }
+
+    pub(crate) fn record(&self, name: &str) -> Option<ImageRecord> {
+        ImageRecord::of(name, self.image(name)?)
+    }
+
+    fn image(&self, name: &str) -> Option<&Image> {
+        self.0.get(name)?.as_ref().ok()
+    }
 }
 
 impl Purser {
@@ -60,7 +88,19 @@ impl Purser {
 
     /// The TCP ports that an image `EXPOSE`s; `None` if the image check is off or the image could not be read.
     pub(crate) async fn exposed_ports(&self, image: &str) -> Option<Vec<u16>> {
-        Some(self.images.as_ref()?.look(&image.parse().ok()?, image, &*self.clock).await.ok()?.tcp_ports())
+        Some(self.sight([image], RECENT).await.image(image)?.tcp_ports())
+    }
+
+    /// Looks at these images side by side. One whose name is not valid is left to the manifest's rules.
+    pub(crate) async fn sight<'a>(&self, names: impl IntoIterator<Item = &'a str>, max_age: Duration) -> Sightings {
+        let Some(check) = &self.images else { return Sightings::default() };
+        let mut looks = Vec::new();
+        for name in names.into_iter().collect::<IndexSet<_>>() {
+            if let Ok(image) = name.parse() {
+                looks.push(async move { (name.to_owned(), check.look(image, name, max_age, &*self.clock).await) });
+            }
+        }
+        Sightings(join_all(looks).await.into_iter().collect())
     }
 }
 
@@ -70,29 +110,32 @@ impl ImageCheck {
     }
 
     /// An engine's answer is not kept, since the next build changes it.
-    async fn look(&self, image: &ImageRef, written: &str, clock: &dyn Clock) -> Sighting {
+    async fn look(&self, image: ImageRef, written: &str, max_age: Duration, clock: &dyn Clock) -> Sighting {
         if let Some(engine) = &self.local
             && let Some(local) = engine.local_image(written).await
         {
-            return Ok(Image { volumes: local.volumes.clone(), ports: local.ports.clone(), local: Some(local) });
+            let (digest, volumes, ports) = (local.id.clone(), local.volumes.clone(), local.ports.clone());
+            return Ok(Image { digest, volumes, labels: Default::default(), ports, local: Some(local) });
         }
-        let known = self.recent(clock).get(image).map(|(sighting, _)| sighting.clone());
-        if let Some(sighting) = known {
-            return sighting;
+        let known = self.recent(clock).get(&image).cloned();
+        if let Some((sighting, said_at)) = known {
+            // A registry that failed to answer may answer the next time.
+            let max_age = if sighting.is_ok() { max_age } else { max_age.min(FRESH) };
+            if clock.elapsed() < said_at + max_age {
+                return sighting;
+            }
         }
-        let sighting = match select(pin!(inspect::inspect(&*self.http, image)), pin!(clock.sleep(DEADLINE))).await {
+        let sighting = match select(pin!(inspect::inspect(&*self.http, &image)), pin!(clock.sleep(DEADLINE))).await {
             Either::Left((sighting, _)) => sighting,
             Either::Right(_) => Err(Unseen::Unknown(format!("no answer within {} s", DEADLINE.as_secs()))),
         };
-        // Long enough to cover a prompt; but whoever is told of a missing image pushes it and tries again.
-        let seconds = if matches!(sighting, Err(Unseen::Refused(_))) { 10 } else { 300 };
-        self.recent(clock).insert(image.clone(), (sighting.clone(), clock.elapsed() + Duration::from_secs(seconds)));
+        self.recent(clock).insert(image, (sighting.clone(), clock.elapsed()));
         sighting
     }
 
     fn recent(&self, clock: &dyn Clock) -> MutexGuard<'_, HashMap<ImageRef, (Sighting, Duration)>> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        recent.retain(|_, (_, until)| *until > clock.elapsed());
+        recent.retain(|_, (_, said_at)| clock.elapsed() < *said_at + RECENT);
         recent
     }
 }

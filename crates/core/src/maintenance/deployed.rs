@@ -1,13 +1,13 @@
 //! What a provider runs for a lease. The chain keeps only the first manifest's hash, so it cannot say.
 
-use futures_util::try_join;
+use futures_util::{join, try_join};
 use purser_protocol::{
     LeaseUuid,
     manifest::FredPolicy,
     provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
 };
 
-use crate::{Error, ErrorKind, doctor::failures_left, plan::is_same_manifest, session::Session};
+use crate::{Error, ErrorKind, patience::Patience, plan::is_same_manifest, session::Session};
 
 #[derive(Clone)]
 pub(crate) struct Deployed {
@@ -18,8 +18,11 @@ pub(crate) struct Deployed {
 
 impl Session<'_> {
     pub(crate) async fn deployed(&self, provider_url: &str, lease: LeaseUuid) -> Result<Deployed, Error> {
-        let (provider, policy) = (self.provider_at(provider_url)?, self.fred_policy(provider_url).await);
-        Deployed::read(&provider, lease, policy).await.map_err(|fault| match fault {
+        let provider = self.provider_at(provider_url)?;
+        let patience = Patience::new(&*self.clock, &self.call, provider_url);
+        let read = patience.wait(Deployed::read(&provider, lease, FredPolicy::default()));
+        let (policy, read) = join!(self.fred_policy(provider_url), read);
+        read.map(|deployed| Deployed { policy, ..deployed }).map_err(|fault| match fault {
             ProviderError::Signer(error) => error.into(),
             fault => Error::new(ErrorKind::Unconfirmed, format!("what lease {lease} runs is unknown: {fault}"))
                 .note("It was left as it is, and nothing was sent.")
@@ -75,12 +78,21 @@ impl Deployed {
             && (self.policy == FredPolicy::V0_13 || !self.is_ready())
     }
 
-    /// A warning, if the next failure could be the lease's last.
-    pub(crate) fn last_chance(&self) -> Option<String> {
-        (failures_left(&self.status.record, self.policy).0 <= 1).then(|| {
-            "This lease has failed before: one more failure could make the provider close it and destroy its data."
-                .to_owned()
-        })
+    /// Whether Fred v0.13 has no manifest from which to start the app after a crash, as is so after a restore.
+    pub(crate) fn lacks_stored_manifest(&self) -> bool {
+        // A provider that cannot read its store says the same, so the releases must agree that no update came.
+        let Some((_, good)) = self.good() else { return false };
+        self.policy == FredPolicy::V0_13
+            && !self.status.payload_received
+            && self.releases.iter().filter_map(Release::manifest).all(|manifest| is_same_manifest(&manifest, &good))
+    }
+
+    /// Whether it has been given another manifest since this release, or may have been.
+    pub(crate) fn has_changed_since(&self, release: u64) -> bool {
+        let then = self.releases.iter().find(|found| found.version == release).and_then(Release::manifest);
+        let Some(then) = then else { return true };
+        let mut later = self.releases.iter().filter(|found| found.version > release && found.status != "failed");
+        later.any(|found| found.manifest().is_none_or(|manifest| !is_same_manifest(&manifest, &then)))
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod command;
 mod deployed;
+mod proposal;
 mod rollout;
+mod stakes;
 
 use std::time::Duration;
 
@@ -10,17 +12,15 @@ pub(crate) use deployed::{Deployed, last_good};
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
-    manifest,
 };
 use serde::Serialize;
 
 use crate::{
-    DeployResult, Error, ErrorKind, FlowHooks, Options, Progress, Prompt, Purser, Selection,
+    DeployResult, Error, ErrorKind, FlowHooks, Options, Progress, Purser, Selection,
     flow::run_flow,
     identity::labelled,
     money::{MAX_CHANGES, keeps_changing},
-    plan::{RECREATED, changes, images_of},
-    records::{Command, Rollout, RolloutKind},
+    records::RolloutKind,
     session::Session,
     spec::AppName,
 };
@@ -87,7 +87,7 @@ impl Session<'_> {
             let Some(was) = earlier.rollout().filter(|_| earlier.lease == Some(uuid)).map(|found| found.kind) else {
                 continue;
             };
-            match self.roll_out(&mut earlier, patience).await {
+            match self.see_rollout_through(&mut earlier, patience, was == kind).await {
                 // Rolling back once more would undo the rollback.
                 Ok(Some(done)) if was == kind => return Ok(done),
                 Ok(_) => {}
@@ -100,7 +100,7 @@ impl Session<'_> {
         }
         for _ in 0..MAX_CHANGES {
             let now = call.race(self.settled(&provider_url, uuid, patience)).await?;
-            let (rollout, prompt) = call.race(self.propose(kind, uuid, &provider_url, &now)).await?;
+            let (rollout, prompt) = call.race(Box::pin(self.propose(kind, &lease, &provider_url, &now))).await?;
             if !call.race(hooks.on_confirm(&prompt)).await? {
                 return Err(Error::declined());
             }
@@ -111,53 +111,6 @@ impl Session<'_> {
             }
         }
         Err(keeps_changing())
-    }
-
-    async fn propose(
-        &self,
-        kind: RolloutKind,
-        lease: LeaseUuid,
-        provider_url: &str,
-        now: &Deployed,
-    ) -> Result<(Rollout, Prompt), Error> {
-        let (current, running) = now.good().ok_or_else(|| no_release(lease, ErrorKind::InvalidInput))?;
-        // A plain restart would leave a failed manifest stored, and hide that it is.
-        let is_mending = now.needs_good_manifest();
-        let (version, target) = match kind {
-            RolloutKind::Rollback if !is_mending => now.previous().ok_or_else(|| {
-                let error = Error::invalid(format!("lease {lease} has never run another manifest")).with_lease(lease);
-                error.hint("to change the app, change its file and deploy it")
-            })?,
-            _ => (current, running.clone()),
-        };
-        let name = labelled(&now.releases).flatten();
-        let app = name.as_ref().map_or(format!("lease {lease}"), |name| format!("{name} (lease {lease})"));
-        let mut lines = vec![match kind {
-            RolloutKind::Restart => format!("Restart {app}, on {}.", self.network.describe()),
-            _ => format!("Roll {app} back to release {version}, on {}.", self.network.describe()),
-        }];
-        lines.extend(changes(&running, &target).into_iter().map(|change| format!("  {change}")));
-        lines.extend(is_mending.then(|| "The last update failed, so the last good manifest is sent again.".to_owned()));
-        lines.push(format!("{RECREATED} There is no fee."));
-        let mut risks = Vec::new();
-        if version != current {
-            lines.push("Data in volumes stays as it is: it does not go back.".to_owned());
-            let review = Box::pin(self.review_rollback(&images_of(&target), &images_of(&running))).await;
-            review.error.map_or(Ok(()), Err)?;
-            lines.extend(review.warnings.iter().map(|warning| format!("warning: {warning}")));
-            risks = review.risks;
-        }
-        let warnings = now.last_chance().into_iter().chain(self.journal_warning());
-        lines.extend(warnings.map(|warning| format!("warning: {warning}")));
-        lines.extend(risks.iter().map(ToString::to_string));
-        let manifest = String::from_utf8(target).ok().filter(|text| manifest::is_well_formed(text.as_bytes()));
-        let manifest = manifest.ok_or_else(|| {
-            Error::new(ErrorKind::QueryFailed, format!("the provider's copy of release {version} is not a manifest"))
-        })?;
-        let sends_manifest = kind != RolloutKind::Restart || is_mending;
-        let command = Command { sends_manifest, ..Command::update(&*self.clock, now.latest()) };
-        let rollout = Rollout::new(kind, name, provider_url, manifest, command);
-        Ok((rollout, Prompt::free(lines.join("\n"), risks)))
     }
 
     /// What a lease runs, once any change that is under way has ended or `patience` has run out.

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use purser_protocol::{
     LeaseUuid,
     chain::LeaseState,
+    manifest::FredPolicy,
     provider::{FailureRecord, ProviderError, Release},
+    secrets::Scrubber,
     text::clean_to,
 };
 
 use super::{
     Deployed, ReleaseResult,
-    command::{Ending, Sending},
+    command::{Ending, IN_FLIGHT, Order, SLOWEST_POLL},
 };
 use crate::{
     DeployResult, Error, ErrorKind, Outcome, Progress,
@@ -31,20 +34,33 @@ enum Undone {
     LeaseEnded,
 }
 
-struct Rolling<'a> {
-    session: &'a Session<'a>,
+pub(super) struct Rolling<'a> {
+    pub(super) session: &'a Session<'a>,
     operation: &'a mut Operation,
-    rollout: Rollout,
-    lease: LeaseUuid,
-    patience: Duration,
+    pub(super) rollout: Rollout,
+    pub(super) lease: LeaseUuid,
+    pub(super) patience: Duration,
+    /// Until then a request that went unanswered may still land.
+    pub(super) in_flight_until: Duration,
 }
 
 impl Session<'_> {
-    /// Carries out a recorded or a newly approved rollout. `None` if somebody else's release overtook it.
+    /// Carries out a recorded or a newly approved rollout. `None` if things changed first, so that it was not made.
     pub(crate) async fn roll_out(
         &self,
         operation: &mut Operation,
         patience: Duration,
+    ) -> Result<Option<ReleaseResult>, Error> {
+        self.see_rollout_through(operation, patience, true).await
+    }
+
+    /// The same for a recorded rollout that may no longer be wanted. It is then sent no more, but if it has
+    /// arrived and failed it is still undone.
+    pub(crate) async fn see_rollout_through(
+        &self,
+        operation: &mut Operation,
+        patience: Duration,
+        is_wanted: bool,
     ) -> Result<Option<ReleaseResult>, Error> {
         let (Some(rollout), Some(lease)) = (operation.rollout().cloned(), operation.lease) else { return Ok(None) };
         let is_resumed = operation.is_recorded;
@@ -54,15 +70,19 @@ impl Session<'_> {
         } else if let Err(error) = self.write_operation(operation).await {
             return Err(self.give_up(operation, Error::from(error).with_lease(lease)).await);
         }
-        let mut rolling = Rolling { session: self, operation, rollout, lease, patience };
-        Box::pin(rolling.run(is_resumed)).await.map_err(|error| error.with_lease(lease))
+        let since = |sent: Timestamp| Duration::try_from(self.clock.now().duration_since(sent)).unwrap_or_default();
+        let left = rollout.unanswered_at.map(|sent| IN_FLIGHT.saturating_sub(since(sent))).unwrap_or_default();
+        let in_flight_until = self.clock.elapsed() + left;
+        let mut rolling = Rolling { session: self, operation, rollout, lease, patience, in_flight_until };
+        Box::pin(rolling.run(is_resumed, is_wanted)).await.map_err(|error| error.with_lease(lease))
     }
 }
 
 impl Rolling<'_> {
-    async fn run(&mut self, is_resumed: bool) -> Result<Option<ReleaseResult>, Error> {
-        let (session, noun) = (self.session, self.rollout.kind.noun());
-        let ending = self.send(self.rollout.command, self.rollout.manifest.as_bytes(), is_resumed).await;
+    async fn run(&mut self, is_resumed: bool, may_send: bool) -> Result<Option<ReleaseResult>, Error> {
+        let (session, noun, manifest) = (self.session, self.rollout.kind.noun(), self.rollout.manifest.clone());
+        let ending =
+            self.send(Order { command: self.rollout.command, manifest: &manifest, is_resumed, may_send }).await;
         let ending =
             ending.map_err(|error| self.unfinished(&format!("the outcome of the {noun} is unknown"), error))?;
         let error = match ending {
@@ -74,11 +94,9 @@ impl Rolling<'_> {
             }
             Ending::Failed(release, now) => self.fail(release, now).await?,
             Ending::Overtaken => {
-                let note = format!("another client changed the app during this {noun}");
-                session.notice(&note);
-                session.conclude(self.operation, Outcome::Cancelled, Some(note)).await;
-                return Ok(None);
+                return self.cancel(format!("another client changed the app during this {noun}")).await;
             }
+            Ending::Withdrawn(why) => return self.cancel(format!("the {noun} was not sent, because {why}")).await,
             Ending::Refused(fault) => Error::new(ErrorKind::ReleaseFailed, format!("the {noun} was refused: {fault}"))
                 .note("The app is as it was.")
                 .caused_by(fault),
@@ -87,11 +105,24 @@ impl Rolling<'_> {
         Err(session.give_up(self.operation, error).await)
     }
 
-    async fn send(&self, command: Command, manifest: &[u8], is_resumed: bool) -> Result<Ending, Error> {
-        let Self { session, lease, patience, .. } = *self;
-        let provider_url = &self.rollout.provider_url;
-        let sending = Sending { session, provider_url, lease, command, manifest, is_resumed, patience };
-        session.call.race(Box::pin(sending.see_through())).await
+    async fn cancel(&mut self, note: String) -> Result<Option<ReleaseResult>, Error> {
+        self.session.notice(&note);
+        self.session.conclude(self.operation, Outcome::Cancelled, Some(note)).await;
+        Ok(None)
+    }
+
+    async fn send(&mut self, order: Order<'_>) -> Result<Ending, Error> {
+        let session = self.session;
+        session.call.race(Box::pin(self.see_through(&order))).await
+    }
+
+    /// The operation itself is in the journal already, and a failed manifest that stays stored does more harm than
+    /// a command that is sent twice. So a failing disk stops nothing here.
+    pub(super) async fn record(&mut self) {
+        self.operation.purpose = Purpose::Rollout(Box::new(self.rollout.clone()));
+        if let Err(error) = self.session.write_operation(self.operation).await {
+            self.session.notice(format!("the journal could not be written: {error}"));
+        }
     }
 
     async fn succeed(&mut self, now: &Deployed) -> Result<ReleaseResult, Error> {
@@ -117,7 +148,7 @@ impl Rolling<'_> {
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = self.explain(error, record, Logs::OfFailedRelease).await;
-        let undone = self.undo(now).await.map_err(|cause| {
+        let undone = self.undo_for_good(now).await.map_err(|cause| {
             let cause = self.unfinished("the last good manifest is not yet back", cause);
             let said = format!("{error}\nAlso, {cause}");
             cause.clone().wrap(cause.kind().clone(), said)
@@ -139,7 +170,27 @@ impl Rolling<'_> {
             (true, false) => "The last good manifest is back, and it runs.",
             (false, _) => "The provider has the last good manifest, but the app is down.",
         });
-        Ok(now.last_chance().into_iter().fold(error, Error::note))
+        Ok(now.describe_failures_left().into_iter().fold(error, Error::note))
+    }
+
+    /// The failed release may have been another client's copy of the same manifest, with ours still on its way.
+    async fn undo_for_good(&mut self, now: Deployed) -> Result<Undone, Error> {
+        let session = self.session;
+        let (mut undone, mut is_last_look) = (self.undo(now).await?, session.clock.elapsed() >= self.in_flight_until);
+        while let Undone::Stands(before) = &undone
+            && before.policy == FredPolicy::V0_13
+            && !is_last_look
+        {
+            let latest = before.latest();
+            session.call.pause(SLOWEST_POLL).await?;
+            is_last_look = session.clock.elapsed() >= self.in_flight_until;
+            let now = session.call.race(session.settled(&self.rollout.provider_url, self.lease, self.patience)).await?;
+            if now.latest() > latest {
+                self.rollout.undo = None;
+                undone = self.undo(now).await?;
+            }
+        }
+        Ok(undone)
     }
 
     async fn undo(&mut self, mut now: Deployed) -> Result<Undone, Error> {
@@ -155,13 +206,14 @@ impl Rolling<'_> {
             let earlier = self.rollout.undo;
             let command = earlier.unwrap_or_else(|| Command::update(&*session.clock, now.latest()));
             self.rollout.undo = Some(command);
-            self.operation.purpose = Purpose::Rollout(Box::new(self.rollout.clone()));
-            // The failed manifest does more harm than this command sent twice, so a failing disk does not stop it.
-            if let Err(error) = session.write_operation(self.operation).await {
-                session.notice(format!("the journal could not be written: {error}"));
-            }
             session.notice("putting the last good manifest back");
-            match self.send(command, &good, earlier.is_some()).await? {
+            let manifest = String::from_utf8_lossy(&good);
+            match self
+                .send(Order { command, manifest: &manifest, is_resumed: earlier.is_some(), may_send: true })
+                .await?
+            {
+                // A late copy of the failed manifest has come since.
+                Ending::Worked(now) if now.needs_good_manifest() => self.rollout.undo = None,
                 Ending::Worked(now) | Ending::Failed(_, now) => return Ok(Undone::Stands(now)),
                 Ending::LeaseEnded => return Ok(Undone::LeaseEnded),
                 Ending::Refused(fault) if matches!(fault.status(), Some(400 | 413 | 422)) => {
@@ -169,7 +221,7 @@ impl Rolling<'_> {
                 }
                 Ending::Refused(fault) if fault.status() != Some(410) => return Err(fault.into()),
                 // Its key has expired, or it is no longer the latest word.
-                Ending::Refused(_) | Ending::Overtaken => self.rollout.undo = None,
+                Ending::Refused(_) | Ending::Overtaken | Ending::Withdrawn(_) => self.rollout.undo = None,
             }
             now = session.call.race(session.settled(&self.rollout.provider_url, self.lease, self.patience)).await?;
         }
@@ -183,7 +235,9 @@ impl Rolling<'_> {
 
     async fn lease_ended(&self) -> Error {
         let lease = self.session.chain.lease(self.lease).await.ok().flatten();
-        let reason = lease.and_then(|lease| lease.reason).map(|reason| format!(": {}", clean_to(&reason, 256)));
+        let reason =
+            lease.and_then(|lease| lease.reason).map(|reason| Scrubber::new([&self.rollout.manifest]).scrub(&reason));
+        let reason = reason.map(|reason| format!(": {}", clean_to(&reason, 256)));
         let noun = self.rollout.kind.noun();
         let message = format!("lease {} ended before its {noun} did{}", self.lease, reason.unwrap_or_default());
         Error::new(ErrorKind::LeaseEnded(LeaseState::Closed), message)

@@ -155,6 +155,11 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Settles every transaction that could still land, and sends none of them again.
+    pub(crate) async fn settle_all(&self) -> Result<(), Error> {
+        self.take_turn().await.map(drop)
+    }
+
     /// Settles transactions whose operation is over, so that the history can say what became of them.
     pub(crate) async fn settle_leftovers(&self) {
         let open = self.records(Selection::Open).await.unwrap_or_default();

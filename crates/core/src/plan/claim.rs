@@ -9,6 +9,10 @@ use purser_protocol::{
 use super::{Standing, Wanted};
 use crate::{Error, records::Claim, snapshot::Snapshot, spec::AppSpec};
 
+/// A provider routes a domain that comes after a lease's start only at its next sweep.
+pub(super) const DARK: &str =
+    "It will not answer for up to five minutes, until the provider routes it and restarts the app.";
+
 /// The domain to set, if the chain could attach it.
 pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &Snapshot) -> Result<Claim, Error> {
     let (spec, service) = (&wanted.spec, wanted.spec.service_name());

@@ -6,17 +6,17 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use crate::spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image};
+use crate::{
+    images::{DeployedImage, IMAGE_LABEL},
+    spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image},
+};
 
 /// How many names one line lists.
 const MAX_LISTED: usize = 12;
 
-fn services(manifest: &[u8]) -> Option<Vec<Service>> {
-    let mut services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
-    for service in &mut services {
-        service.labels.shift_remove(PROJECT_LABEL);
-    }
-    Some(services)
+/// The services of a manifest that a provider of any version would run.
+pub(crate) fn services_of(manifest: &[u8]) -> Option<Vec<Service>> {
+    Some(read_as_fred(manifest, FredPolicy::V0_13).ok()?.services)
 }
 
 /// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.
@@ -24,23 +24,14 @@ pub(crate) fn is_same_manifest(old: &[u8], new: &[u8]) -> bool {
     old == new || changes(old, new).is_empty()
 }
 
-/// Each service and its image.
-pub(crate) fn images_of(manifest: &[u8]) -> Vec<(String, String)> {
-    services(manifest).into_iter().flatten().map(|service| (service.name, service.image)).collect()
-}
-
-/// Each service and a path that its spec expected to persist.
-pub(crate) fn volumes_of(manifest: &[u8]) -> Vec<(String, String)> {
-    let each = |service: Service| {
-        let paths = service.labels.get(VOLUMES_LABEL).into_iter().flat_map(|paths| paths.split(':'));
-        paths.map(|path| (service.name.clone(), path.to_owned())).collect::<Vec<_>>()
-    };
-    services(manifest).into_iter().flatten().flat_map(each).collect()
+/// The paths that a service's spec expected to persist.
+pub(crate) fn named_volumes(service: &Service) -> Vec<String> {
+    service.labels.get(VOLUMES_LABEL).into_iter().flat_map(|paths| paths.split(':')).map(str::to_owned).collect()
 }
 
 /// One line for each difference.
 pub(crate) fn changes(old: &[u8], new: &[u8]) -> Vec<String> {
-    let (Some(before), Some(after)) = (services(old), services(new)) else {
+    let (Some(before), Some(after)) = (services_of(old), services_of(new)) else {
         return Vec::from_iter((old != new).then(|| "the manifest changes".to_owned()));
     };
     let named = |all: &'_ [Service], name: &str| all.iter().position(|service| service.name == name);
@@ -57,11 +48,31 @@ pub(crate) fn changes(old: &[u8], new: &[u8]) -> Vec<String> {
 }
 
 fn image(service: &Service) -> String {
-    clean_to(&shown_image(&service.image), 160)
+    clean_to(&shown_image(&DeployedImage::of(service).name), 160)
+}
+
+fn of_image(old: &Service, new: &Service) -> Option<String> {
+    let (was, now) = (DeployedImage::of(old), DeployedImage::of(new));
+    if was.name != now.name {
+        return Some(format!("image {} -> {}", image(old), image(new)));
+    }
+    let short = |image: &DeployedImage| {
+        let digest = image.record.as_ref().map_or("", |record| record.digest.trim_start_matches("sha256:"));
+        clean(&digest.chars().take(12).collect::<String>())
+    };
+    was.has_moved_to(now.record.as_ref())
+        .then(|| format!("image {}, build {} -> {}", image(new), short(&was), short(&now)))
+}
+
+/// The labels that are not purser's own records.
+fn labels(service: &Service) -> IndexMap<String, String> {
+    let mut labels = service.labels.clone();
+    labels.retain(|key, _| key != PROJECT_LABEL && key != IMAGE_LABEL);
+    labels
 }
 
 fn of_service(old: &Service, new: &Service) -> Vec<String> {
-    let mut lines = Vec::from_iter((old.image != new.image).then(|| format!("image {} -> {}", image(old), image(new))));
+    let mut lines = Vec::from_iter(of_image(old, new));
     let ports = |service: &Service| {
         let each =
             service.ports.iter().map(|port| (format!("{}/{}", port.number, port.protocol.as_str()), port.ingress));
@@ -72,7 +83,7 @@ fn of_service(old: &Service, new: &Service) -> Vec<String> {
     lines.extend(of_map("public ports", &ports(old), &ports(new)));
     lines.extend(of_map("private ports", &set(&old.expose), &set(&new.expose)));
     lines.extend(of_map("tmpfs", &set(&old.tmpfs), &set(&new.tmpfs)));
-    lines.extend(of_map("labels", &old.labels, &new.labels));
+    lines.extend(of_map("labels", &labels(old), &labels(new)));
     lines.extend(of_map("dependencies", &old.depends_on, &new.depends_on));
     // A command line or a health check can hold a password.
     let others = [

@@ -3,6 +3,7 @@
 mod claim;
 mod cost;
 mod diff;
+mod doomed;
 mod funding;
 mod items;
 mod outline;
@@ -18,7 +19,7 @@ mod update;
 mod wanted;
 
 pub use cost::Cost;
-pub(crate) use diff::{changes, images_of, is_same_manifest, volumes_of};
+pub(crate) use diff::{changes, is_same_manifest, named_volumes, services_of};
 pub(crate) use items::STORAGE;
 pub use items::{ItemKind, PlannedItem};
 pub(crate) use outline::Outline;
@@ -28,14 +29,15 @@ use purser_protocol::{
     manifest::{Domain, FredPolicy, Problem},
 };
 pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
-pub(crate) use replacement::describe_volumes;
+#[cfg(test)]
+pub(crate) use restoration::restore_hash;
 pub(crate) use restoration::{Restoration, Retained};
 pub use risks::{Risk, RiskKind};
 use serde::{Deserialize, Serialize};
 pub(crate) use standing::Standing;
 pub(crate) use text::count;
-pub(crate) use update::RECREATED;
-pub(crate) use wanted::Wanted;
+pub(crate) use update::{RECREATED, Update};
+pub(crate) use wanted::{Wanted, WantedImage};
 
 use crate::{Action, CreditLine, Error, ErrorKind, spec::AppName};
 
@@ -124,7 +126,7 @@ impl Plan {
         let Some(validation) = self.manifest_validation.as_ref().filter(|validation| !validation.valid) else {
             return Ok(());
         };
-        let message = format!("a {} provider would reject this manifest:", validation.fred_compatibility);
+        let message = format!("a {} provider would reject this manifest:", validation.fred_compatibility.version());
         let error = Error::new(ErrorKind::InvalidManifest(validation.problems.clone()), message);
         Err(validation.errors.iter().fold(error, Error::note).hint("correct the spec; nothing was sent"))
     }

@@ -3,34 +3,39 @@
 use std::collections::BTreeSet;
 
 use purser_protocol::{
-    Coin, LeaseUuid, MetaHash, SkuUuid,
+    Coin, MetaHash, SkuUuid,
     chain::{Fee, LeaseState},
-    manifest::{self, ImageRef},
-    text::{clean, clean_to},
+    manifest::{self, FredPolicy},
+    text::clean_to,
 };
 
 use super::{
     Cost, Fees, ManifestValidation, Plan, Readiness, Standing, Summary, UnestimatedFee, Wanted,
-    claim::{self, other_domains, unserved_domain},
+    claim::{self, DARK, other_domains, unserved_domain},
+    doomed,
     funding::Funding,
     items,
     readiness::Demand,
     recap,
     replacement::{Replacement, daily_cost},
-    risks, text,
-    update::Update,
+    risks, services_of, text,
+    update::{Update, unfollowed_tags},
 };
 use crate::{Action, Error, Purser, money::with_margin, records::Deployment, snapshot::Snapshot, spec::AppSpec};
 
 /// A plan, and the work that it stands for.
 pub(crate) struct Outline {
     pub(crate) plan: Plan,
+    /// What it was made from, with what the registries said.
+    pub(crate) wanted: Wanted,
     pub(crate) deployment: Deployment,
     /// The SKU that decided the provider.
     pub(crate) anchor: SkuUuid,
     pub(crate) existing_state: Option<LeaseState>,
     /// Present if the lease that is kept is to get this manifest.
     pub(crate) update: Option<Update>,
+    /// What is worth saying even if there is nothing to approve.
+    pub(crate) notices: Vec<String>,
     /// How many leases would then draw on the credit.
     pub(super) apps: usize,
     /// The least credit that would let the lease be created.
@@ -38,18 +43,20 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
+    /// It follows the provider's version as far as that is known by now.
     pub(crate) fn new(wanted: &Wanted, seen: &Snapshot, standing: &Standing, purser: &Purser) -> Result<Self, Error> {
-        let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
-        let existing = standing.kept.as_ref().map(|kept| &kept.lease);
         let (sku, items) = match &standing.kept {
             Some(kept) => (kept.items[0].sku.clone(), kept.items.clone()),
             None => items::resolve(wanted, seen, standing, purser)?,
         };
+        let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
+        let policy = purser.known_fred_policy(&provider_url);
+        let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
+        let existing = standing.kept.as_ref().map(|kept| &kept.lease);
         let update = standing.kept.as_ref().map(|kept| Update::of(kept, wanted)).transpose()?.flatten();
-        let replacement = Replacement::of(&standing.replaced, existing, &items, wanted, seen);
+        let replacement = Replacement::of(&standing.replaced, existing, &items, wanted, seen, policy);
         let replaces: Vec<_> = standing.replaced.iter().map(|old| old.lease.uuid).collect();
         let ending = daily_cost(standing.replaced.iter().map(|old| &old.lease));
-        let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
         let claim = spec.custom_domain().map(|domain| claim::of(domain, wanted, standing, seen)).transpose()?;
         let must_claim = claim.is_some() && seen.domain_holder.is_none();
         let cost = Cost::of(&items);
@@ -69,14 +76,25 @@ impl Outline {
         };
         let readiness = Readiness::evaluate(&demand, seen, denoms);
 
-        let manifest = wanted.manifest();
+        let paid_for = standing.kept.as_ref().and_then(|kept| kept.first_manifest.clone());
+        let manifest =
+            update.as_ref().map(|update| update.manifest.clone()).or(paid_for).unwrap_or_else(|| wanted.manifest());
         let meta_hash = MetaHash::of(manifest.as_bytes());
         let twins = seen.leases.iter().filter(|lease| lease.meta_hash == Some(meta_hash));
         let earlier_twins: Vec<_> = twins.map(|lease| lease.uuid).collect();
         let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
         if creates_lease {
-            warnings.extend(warnings_for_new_lease(spec, earlier_twins.iter().filter(|twin| !replaces.contains(twin))));
-            risks = risks::of_new_lease(&items, seen.leases.iter().filter(|lease| !standing.replaces(lease.uuid)));
+            let twins = earlier_twins.iter().filter(|twin| !replaces.contains(twin));
+            warnings.extend(
+                twins.map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another.")),
+            );
+            let neighbours = seen.leases.iter().filter(|lease| !standing.replaces(lease.uuid));
+            let there = standing.replaced.iter().filter(|old| old.lease.provider_uuid == sku.provider_uuid);
+            let running_there: Vec<_> =
+                there.filter_map(|old| services_of(old.manifest.as_deref()?)).flatten().collect();
+            risks.extend(risks::of_storage(&items));
+            risks.extend(risks::of_neighbours(&items, neighbours, policy));
+            risks.extend(risks::of_registries(spec, &running_there));
             risks.extend(standing.unknown.iter().map(risks::unidentified));
         } else if !wanted.fund.is_empty() {
             warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
@@ -84,9 +102,20 @@ impl Outline {
         warnings.extend(existing.into_iter().flat_map(|lease| other_domains(lease, claim.as_ref())));
         warnings.extend(unserved_domain(spec).filter(|_| must_claim));
         warnings.extend(update.iter().flat_map(|update| update.warnings.clone()).chain(replacement.warnings));
-        risks.extend(replacement.risks);
-        let policy = purser.known_fred_policy(&provider_url);
-        let problems = manifest::validate(manifest.as_bytes(), policy);
+        if let Some(claim) =
+            claim.as_ref().filter(|_| must_claim && existing.is_some_and(|lease| lease.state == LeaseState::Active))
+        {
+            warnings.push(format!("{} is set on an app that runs already. {DARK}", claim.domain));
+        }
+        let unchanged = standing.kept.as_ref().filter(|_| update.is_none());
+        let notices = unchanged.map(|kept| unfollowed_tags(kept, wanted)).unwrap_or_default();
+        warnings.extend(notices.clone());
+        risks.extend(update.iter().flat_map(|update| update.risks.clone()).chain(replacement.risks));
+        let mut problems = manifest::validate(manifest.as_bytes(), policy);
+        if creates_lease || update.is_some() {
+            // The items of a lease that exists cannot be changed by an update.
+            problems.extend(doomed::problems(&manifest, if creates_lease { &items } else { &[] }, policy));
+        }
         let summary = summary(spec);
         let deployment = Deployment {
             image: summary.images.first().cloned().unwrap_or_default(),
@@ -96,6 +125,7 @@ impl Outline {
             earlier_twins,
             is_adopted: !creates_lease,
             succession: replacement.succession,
+            volumes: wanted.volumes(),
             ..Deployment::new(wanted.name.clone(), manifest, items.clone(), sku.provider_uuid, provider_url, seen)
         };
         let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
@@ -144,7 +174,13 @@ impl Outline {
         };
         let existing_state = existing.map(|lease| lease.state);
         let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
-        Ok(Self { plan, deployment, anchor: sku.sku_uuid, existing_state, update, apps, least_funding: funding.least })
+        let (wanted, anchor, least_funding) = (wanted.clone(), sku.sku_uuid, funding.least);
+        Ok(Self { plan, wanted, deployment, anchor, existing_state, update, notices, apps, least_funding })
+    }
+
+    /// The version of Fred that it was made for.
+    pub(crate) fn policy(&self) -> FredPolicy {
+        self.plan.manifest_validation.as_ref().map(|validation| validation.fred_compatibility).unwrap_or_default()
     }
 
     /// Gives the plan its fee, its text and its recap.
@@ -181,6 +217,16 @@ impl Outline {
             && self.deployment.covers(&later.deployment)
             && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
     }
+
+    /// The same, for a later outline whose manifest differs only in what it records of the images.
+    pub(crate) fn covers_but_for_records(&self, later: &Self) -> bool {
+        let release = |outline: &Self| outline.update.as_ref().map(|update| update.deployed.latest());
+        self.plan.existing_lease == later.plan.existing_lease
+            && release(self) == release(later)
+            && Deployment { meta_hash: later.deployment.meta_hash, ..self.deployment.clone() }.covers(&later.deployment)
+            && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
+            && later.plan.require_valid_manifest().is_ok()
+    }
 }
 
 fn summary(spec: &AppSpec) -> Summary {
@@ -195,18 +241,4 @@ fn summary(spec: &AppSpec) -> Summary {
         env_keys: env_keys.into_iter().collect(),
         images: services.into_iter().map(|service| clean_to(&service.image, 1024)).collect(),
     }
-}
-
-fn warnings_for_new_lease<'a>(spec: &AppSpec, twins: impl Iterator<Item = &'a LeaseUuid>) -> Vec<String> {
-    let twins = twins.map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another."));
-    let images = spec.services().into_iter().filter_map(|service| service.image.parse::<ImageRef>().ok());
-    let registries: BTreeSet<_> =
-        images.filter(|image| !image.is_on_default_registry()).map(|image| clean(image.registry())).collect();
-    let allowed = ImageRef::DEFAULT_REGISTRIES.join(" and ");
-    // The report on a Compose file has said so already, with the line.
-    let is_reported = |registry: &String| spec.origin().findings.iter().any(|found| found.message.contains(registry));
-    let registries = registries.into_iter().filter(|registry| !is_reported(registry)).map(|registry| {
-        format!("Providers pull only from {allowed} by default; this one may reject {registry} after the fee is paid.")
-    });
-    twins.chain(registries).collect()
 }

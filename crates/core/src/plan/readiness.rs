@@ -4,7 +4,9 @@ use purser_protocol::{Coin, chain::Sku, text::clean};
 use serde::{Deserialize, Serialize};
 
 use super::{Cost, count, funding::Funding};
-use crate::{CreditLine, DenomMap, Error, ErrorKind, Shortfall, describe_runway, snapshot::Snapshot};
+use crate::{
+    CreditLine, DenomMap, Error, ErrorKind, Shortfall, describe_runway, runway::CREDIT_RUNS_OUT, snapshot::Snapshot,
+};
 
 /// Under this many of a denom's smallest unit, a wallet is nearly out of gas.
 const LOW_GAS: u64 = 50_000;
@@ -169,7 +171,7 @@ fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: 
     let is_missing = seen.credit_line(&after.denom).balance.is_zero();
     if after.is_low() && (is_bought || !is_missing) {
         let (runway, cost) = (describe_runway(after.runway_seconds?), demand.cost.describe(denoms));
-        return Some(format!("The {symbol} credit lasts {runway}; then every app on it stops. This one costs {cost}."));
+        return Some(format!("The {symbol} credit lasts {runway}; then {CREDIT_RUNS_OUT}. This one costs {cost}."));
     }
     let held: Vec<_> = seen.credit.as_ref()?.balances.iter().take(5).map(|coin| denoms.symbol(&coin.denom)).collect();
     let held = if held.is_empty() { String::new() } else { format!(", only in {}", held.join(", ")) };

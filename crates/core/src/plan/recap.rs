@@ -53,6 +53,7 @@ pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> St
     if let Some(succession) = &outline.deployment.succession {
         lines.extend(succession.moves.iter().map(|step| format!("Once it runs, {} moves to it.", step.domain)));
         lines.extend(succession.leases.iter().map(|old| format!("Then lease {old} is ended for good, with its data.")));
+        lines.push("If the old lease changes before then, it is kept and the replacement is called off.".to_owned());
         lines.push(format!("The fees for that come to at most {}.", either(&succession.fee_ceiling, denoms)));
     }
     if let Some(lease) = plan.existing_lease.filter(|_| outline.update.is_some()) {

@@ -1,17 +1,17 @@
 //! What it means to put a new lease in the place of old ones.
 
-use indexmap::IndexMap;
 use purser_protocol::{
     Coin, LeaseUuid,
     chain::{Lease, LeaseItem, LeaseState},
-    manifest::Service,
+    manifest::{FredPolicy, Service},
     text::{clean, clean_to},
 };
 
-use super::{ItemKind, PlannedItem, Risk, RiskKind, Wanted, changes, standing::Predecessor, volumes_of};
+use super::{
+    ItemKind, PlannedItem, Risk, RiskKind, Wanted, changes, claim::DARK, risks::shared_names, standing::Predecessor,
+};
 use crate::{
-    close::has_storage_item,
-    records::{Move, Succession},
+    records::{Move, Premise, Succession},
     snapshot::Snapshot,
 };
 
@@ -35,68 +35,64 @@ impl Replacement {
         items: &[PlannedItem],
         wanted: &Wanted,
         seen: &Snapshot,
+        policy: FredPolicy,
     ) -> Self {
         let mut replacement = Self::default();
         let Some(first) = old.first() else { return replacement };
         replacement.changes = of_items(&first.lease, items, seen);
         let manifest = wanted.manifest();
         replacement.changes.extend(first.manifest.iter().flat_map(|was| changes(was, manifest.as_bytes())));
-        let mut moves = Vec::new();
+        let (mut moves, mut premises) = (Vec::new(), Vec::new());
         for predecessor in old {
-            replacement.describe(predecessor, kept, items, wanted);
+            let risk = replacement.describe(predecessor, kept, items, policy);
+            let (lease, release) = (predecessor.lease.uuid, predecessor.release);
+            premises.push(Premise { lease, release, is_loss_accepted: risk.is_some() });
+            replacement.risks.extend(risk);
             for item in &predecessor.lease.items {
                 replacement.carry_domain(predecessor.lease.uuid, item, kept, items, wanted, &mut moves);
             }
         }
-        replacement.succession = Some(Succession::new(old.iter().map(|old| old.lease.uuid).collect(), moves, seen));
+        replacement.succession = Some(Succession::new(premises, moves, seen));
         replacement
     }
 
-    fn describe(&mut self, old: &Predecessor, kept: Option<&Lease>, items: &[PlannedItem], wanted: &Wanted) {
+    /// Adds the warnings about one old lease, and gives the risk of ending it.
+    fn describe(
+        &mut self,
+        old: &Predecessor,
+        kept: Option<&Lease>,
+        items: &[PlannedItem],
+        policy: FredPolicy,
+    ) -> Option<Risk> {
         let uuid = old.lease.uuid;
-        if old.lease.state == LeaseState::Pending {
-            return self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended. If it starts meanwhile, it is closed, with its data."));
-        }
+        let Some(holdings) = old.holdings.as_ref().filter(|_| old.lease.state != LeaseState::Pending) else {
+            self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended."));
+            return None;
+        };
         let successor = match kept {
             Some(kept) => format!("Lease {} is kept, and gets no data from the other", kept.uuid),
             None => "The new lease starts empty, at a new address".to_owned(),
         };
-        self.warnings.push(format!(
-            "{successor}. Once it runs, lease {uuid} is closed and its volumes are destroyed; until then both are billed."
-        ));
-        let has = |name: &&str| old.lease.items.iter().any(|item| name_of(&item.service_name) == *name);
-        let neighbours = items.iter().filter(|item| item.sku.provider_uuid == old.lease.provider_uuid);
-        let shared: Vec<_> = neighbours.map(|item| name_of(&item.service_name)).filter(has).collect();
-        if !shared.is_empty() {
-            self.warnings.push(format!(
-                "Meanwhile the two share the service names {}: each resolves to both, so one can reach the other's data.",
-                shared.iter().map(|name| format!("`{}`", clean(name))).collect::<Vec<_>>().join(", ")
-            ));
-        }
-        let mut volumes = old.manifest.as_deref().map(volumes_of).unwrap_or_default();
-        for service in wanted.spec.services().into_iter().filter(|service| has(&name_of(&service.name))) {
-            volumes.extend(service.volumes.iter().map(|path| (name_of(&service.name).to_owned(), path.clone())));
-        }
-        volumes.extend(old.image_volumes.iter().flatten().cloned());
-        let stake = match describe_volumes(&volumes) {
-            Some(volumes) => format!("The data of lease {uuid} is not carried over, and is destroyed: {volumes}."),
-            None if has_storage_item(&old.lease) => format!("The storage item of lease {uuid} is destroyed."),
-            None if old.manifest.is_none() => {
-                format!("The provider of lease {uuid} did not say what it runs; any data on it is destroyed.")
-            }
+        self.warnings.push(format!("{successor}. Once it runs, lease {uuid} is closed; until then both are billed."));
+        let shared = shared_names(items, &old.lease, policy);
+        let stake = match holdings.at_stake(format_args!("lease {uuid}")) {
+            Some(stake) => stake,
             // No replacement makes such a pair, so nothing says which of them is the spare one.
             None if old.is_sized_as_wanted => {
                 format!(
                     "Lease {uuid} has the same name and sizes as the one that is kept, and either may hold the data."
                 )
             }
-            None if old.image_volumes.is_none() => {
-                format!("The images of lease {uuid} could not be checked for volumes; any data on it is destroyed.")
+            None => {
+                self.warnings.extend(shared.map(|names| format!("Meanwhile the two share the service names {names}.")));
+                return None;
             }
-            None => return,
         };
-        self.risks
-            .push(RiskKind::DataLoss.because(format!("{stake} Export it first, or keep the sizes and services.")));
+        let reach = shared.map(|names| {
+            format!(" Until then the two share the service names {names}, so the new lease can reach and change the old one's data.")
+        });
+        let way_out = "Nothing is carried over: export the data first, or keep the sizes and services.";
+        Some(RiskKind::DataLoss.because(format!("{stake}{} {way_out}", reach.unwrap_or_default())))
     }
 
     /// A domain goes to the service that the spec names for it, else to the one of the same name, if that has none.
@@ -127,7 +123,7 @@ impl Replacement {
         match to_service.zip(held.parse().ok()) {
             Some((to_service, domain)) => {
                 self.warnings
-                    .push(format!("{domain} moves to the new lease, and its DNS record must then be changed."));
+                    .push(format!("{domain} moves to the new lease, and its DNS record must then be changed. {DARK}"));
                 moves.push(Move { domain, from, from_service: item.service_name.clone(), to_service });
             }
             None => self.warnings.push(format!("{} is released, and anyone can then claim it.", clean_to(held, 253))),
@@ -136,9 +132,10 @@ impl Replacement {
 }
 
 impl Succession {
-    pub(crate) fn new(leases: Vec<LeaseUuid>, moves: Vec<Move>, seen: &Snapshot) -> Self {
+    pub(crate) fn new(premises: Vec<Premise>, moves: Vec<Move>, seen: &Snapshot) -> Self {
+        let leases: Vec<_> = premises.iter().map(|premise| premise.lease).collect();
         let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()) as u64);
-        Self { leases, moves, fee_ceiling }
+        Self { leases, premises, moves, fee_ceiling }
     }
 }
 
@@ -147,19 +144,6 @@ pub(super) fn daily_cost<'a>(leases: impl Iterator<Item = &'a Lease>) -> Vec<Coi
     super::Cost::sum(leases.flat_map(|lease| &lease.items).map(|item| {
         Coin::new(&(&item.locked_price.amount * item.quantity) * crate::runway::DAY, item.locked_price.denom.clone())
     }))
-}
-
-/// Such as `db (/var/lib/mysql), web (/srv, /data)`; `None` for no volumes.
-pub(crate) fn describe_volumes(volumes: &[(String, String)]) -> Option<String> {
-    let mut services = IndexMap::<_, Vec<_>>::new();
-    for (service, path) in volumes {
-        let (paths, path) = (services.entry(clean(service)).or_default(), clean(path));
-        if !paths.contains(&path) && paths.len() < 8 {
-            paths.push(path);
-        }
-    }
-    let each = services.iter().map(|(service, paths)| format!("{service} ({})", paths.join(", ")));
-    Some(each.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
 fn name_of(service: &Option<String>) -> &str {

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use purser_protocol::{
-    Coin, LeaseUuid,
+    Coin, LeaseUuid, MetaHash,
     chain::{Fee, Lease},
+    manifest::FredPolicy,
     text::clean,
 };
 
 use super::{
-    Cost, ItemKind, PlannedItem, Readiness, Risk, RiskKind,
+    Cost, ItemKind, PlannedItem, Readiness, Risk,
     funding::{Funding, describe_purchase},
     readiness::Demand,
     risks,
@@ -32,6 +33,12 @@ pub(crate) struct Retained {
     /// Empty if the provider does not show it. It is never uploaded: the provider restores its own copy.
     pub(crate) manifest: String,
     pub(crate) provider_url: String,
+    pub(crate) policy: FredPolicy,
+}
+
+/// The hash of the lease that restores this one. No manifest has it, so no client can start that lease empty.
+pub(crate) fn restore_hash(source: LeaseUuid) -> MetaHash {
+    MetaHash::of(format!("purser restores lease {source}").as_bytes())
 }
 
 pub(crate) struct Restoration {
@@ -51,7 +58,8 @@ impl Restoration {
     ) -> Result<Self, Error> {
         let Retained { lease, name, .. } = old;
         let is_namesake = |open: &&Lease| {
-            open.meta_hash == lease.meta_hash && (name.is_some() || open.created_at > lease.created_at)
+            open.meta_hash == Some(restore_hash(lease.uuid))
+                || open.meta_hash == lease.meta_hash && (name.is_some() || open.created_at > lease.created_at)
                 || name.is_some() && identities.get(&open.uuid).and_then(Identity::name) == name.as_ref()
         };
         if let Some(open) = seen.leases.iter().find(is_namesake) {
@@ -91,16 +99,14 @@ impl Restoration {
                 "warning: Its name is not known here, so check that no open lease is this app already.".to_owned(),
             );
         }
-        let mut risks = risks::of_new_lease(&items, seen.leases.iter());
+        let mut risks = risks::of_neighbours(&items, seen.leases.iter(), old.policy);
         let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&Identity::Unknown));
         risks.extend(unknown.filter(|_| name.is_some()).map(risks::unidentified));
-        // It ran on this provider with that item before.
-        risks.retain(|risk| risk.name != RiskKind::Storage);
 
         let (manifest, url) = (old.manifest.clone(), old.provider_url.clone());
         let fresh = Deployment::new(name.clone(), manifest, items, lease.provider_uuid, url, seen);
         let deployment = Deployment {
-            meta_hash: lease.meta_hash.unwrap_or(fresh.meta_hash),
+            meta_hash: restore_hash(lease.uuid),
             funding: funding.purchase,
             earlier_twins: seen.leases.iter().map(|open| open.uuid).chain([lease.uuid]).collect(),
             succession: (!moves.is_empty()).then(|| Succession::new(Vec::new(), moves, seen)),

@@ -1,16 +1,16 @@
 //! Likely losses, each of which must be accepted by name.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use purser_protocol::{
     chain::{Lease, LeaseState},
-    manifest::Service,
+    manifest::{FredPolicy, ImageRef, Service},
     text::clean,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{ItemKind, PlannedItem};
-use crate::Error;
+use crate::{Error, spec::AppSpec};
 
 /// A likely loss.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,33 +93,68 @@ impl fmt::Display for Risk {
     }
 }
 
-/// The risks of creating a lease with these items, beside the wallet's other leases.
-pub(super) fn of_new_lease<'a>(items: &[PlannedItem], others: impl Iterator<Item = &'a Lease>) -> Vec<Risk> {
-    let mut risks = Vec::new();
-    if items.iter().any(|item| item.kind == ItemKind::Storage) {
-        risks.push(RiskKind::Storage.because(
+/// The risk of a storage item among the items of a new lease.
+pub(super) fn of_storage(items: &[PlannedItem]) -> Option<Risk> {
+    items.iter().any(|item| item.kind == ItemKind::Storage).then(|| {
+        RiskKind::Storage.because(
             "Fred's Docker backend rejects a lease with a storage item, after the fee is paid. Nor does a SKU's name \
              show that data persists. Give the service a `size` that has disk instead.",
-        ));
-    }
-    let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
-    let ours: Vec<_> = compute.map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
-    for lease in others.filter(|lease| items.iter().any(|item| item.sku.provider_uuid == lease.provider_uuid)) {
-        let mut theirs: Vec<_> =
-            lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)).collect();
-        theirs.dedup();
-        let shared: Vec<_> = ours.iter().filter(|name| theirs.contains(name)).map(|name| format!("`{name}`")).collect();
-        // An app of one service calls no other by name.
-        if !shared.is_empty() && (ours.len() > 1 || theirs.len() > 1) {
+        )
+    })
+}
+
+/// The risks of creating a lease with these items beside the wallet's other leases.
+pub(super) fn of_neighbours<'a>(
+    items: &[PlannedItem],
+    others: impl Iterator<Item = &'a Lease>,
+    policy: FredPolicy,
+) -> Vec<Risk> {
+    let mut risks = Vec::new();
+    for lease in others {
+        // A flat spec gives its one service no name, so nobody calls it by one.
+        let are_both_flat = items.iter().all(|item| item.service_name.is_none())
+            && lease.items.iter().all(|item| item.service_name.is_none());
+        if let Some(shared) = shared_names(items, lease, policy).filter(|_| !are_both_flat) {
             risks.push(RiskKind::SharedServiceName.because(format!(
-                "Lease {} on this provider also has {}. A shared name resolves to both apps, so one can write to \
+                "Lease {} on this provider also has {shared}. A shared name resolves to both apps, so one can write to \
                  the other's data. Rename the service.",
                 lease.uuid,
-                shared.join(", ")
             )));
         }
     }
     risks
+}
+
+/// The names that would resolve to services of both, such as `` `web`, `db` ``. From v0.14 each lease has its own network.
+pub(super) fn shared_names(items: &[PlannedItem], other: &Lease, policy: FredPolicy) -> Option<String> {
+    let mut shared = Vec::new();
+    for item in
+        items.iter().filter(|item| item.kind == ItemKind::Compute && item.sku.provider_uuid == other.provider_uuid)
+    {
+        let name = item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME);
+        if other.items.iter().any(|theirs| theirs.service_name.as_deref().unwrap_or(Service::SINGLE_NAME) == name) {
+            shared.push(format!("`{}`", clean(name)));
+        }
+    }
+    (policy == FredPolicy::V0_13 && !shared.is_empty()).then(|| shared.join(", "))
+}
+
+/// The risk of each registry that providers refuse by default, unless this one is seen to run an image from there.
+pub(super) fn of_registries(spec: &AppSpec, running_there: &[Service]) -> Vec<Risk> {
+    let registry = |name: &str| {
+        let image = name.parse::<ImageRef>().ok()?;
+        (!image.is_on_default_registry()).then(|| clean(image.registry()))
+    };
+    let mut registries: BTreeSet<_> = spec.services().iter().filter_map(|service| registry(&service.image)).collect();
+    registries.retain(|wanted| running_there.iter().all(|service| registry(&service.image).as_ref() != Some(wanted)));
+    let allowed = ImageRef::DEFAULT_REGISTRIES.join(" and ");
+    let risk = |registry| {
+        RiskKind::LikelyRejected.because(format!(
+            "Providers pull only from {allowed} by default, so this one will probably reject {registry} after the fee is \
+             paid. Push the image to one of those, unless the provider has said that it allows yours."
+        ))
+    };
+    registries.into_iter().map(risk).collect()
 }
 
 pub(super) fn unidentified(lease: &Lease) -> Risk {

@@ -8,7 +8,7 @@ use purser_protocol::{
 };
 
 use super::{PlannedItem, Wanted, items};
-use crate::{identity::Identity, maintenance::Deployed, snapshot::Snapshot};
+use crate::{holdings::Holdings, identity::Identity, maintenance::Deployed, snapshot::Snapshot};
 
 #[derive(Default)]
 pub(crate) struct Standing {
@@ -23,8 +23,11 @@ pub(crate) struct Standing {
 pub(crate) struct Kept {
     pub(crate) lease: Lease,
     pub(crate) items: Vec<PlannedItem>,
+    /// The manifest that it was created for, if that is the wanted one.
+    pub(crate) first_manifest: Option<String>,
     /// Asked of the provider if it is active and has a name.
     pub(crate) deployed: Option<Deployed>,
+    pub(crate) holdings: Option<Holdings>,
 }
 
 pub(crate) struct Predecessor {
@@ -32,34 +35,46 @@ pub(crate) struct Predecessor {
     pub(crate) is_sized_as_wanted: bool,
     /// What it runs, if its provider says.
     pub(crate) manifest: Option<Vec<u8>>,
-    /// Each service and a `VOLUME` of its image, if the registries have said.
-    pub(crate) image_volumes: Option<Vec<(String, String)>>,
+    /// The number of the release that has that manifest.
+    pub(crate) release: Option<u64>,
+    /// Absent while it is pending.
+    pub(crate) holdings: Option<Holdings>,
 }
 
 impl Standing {
     /// A named app is deployed once. An unnamed spec may be deployed again beside a running copy, but a
     /// copy that is still pending, or that appeared after the approval, is the same work done elsewhere.
     pub(crate) fn of(wanted: &Wanted, seen: &Snapshot, identities: &HashMap<LeaseUuid, Identity>) -> Self {
-        let hash = Some(wanted.meta_hash());
+        let forms = wanted.first_manifests();
+        let first_manifest =
+            |lease: &Lease| forms.iter().find(|(hash, _)| lease.meta_hash == Some(*hash)).map(|(_, manifest)| manifest);
+        let is_twin = |lease: &Lease| first_manifest(lease).is_some();
         let is_new = |lease: &Lease| wanted.known_twins.as_ref().is_some_and(|known| !known.contains(&lease.uuid));
         let is_this_app = |lease: &&Lease| match &wanted.name {
-            Some(name) => lease.meta_hash == hash || identities.get(&lease.uuid).and_then(Identity::name) == Some(name),
-            None => lease.meta_hash == hash && (lease.state == LeaseState::Pending || is_new(lease)),
+            Some(name) => is_twin(lease) || identities.get(&lease.uuid).and_then(Identity::name) == Some(name),
+            None => is_twin(lease) && (lease.state == LeaseState::Pending || is_new(lease)),
         };
         let (ours, others): (Vec<_>, Vec<_>) = seen.leases.iter().partition(is_this_app);
         // A pending lease takes only the manifest that it was made for. Of the rest, the oldest has the data.
-        let usable = ours.iter().filter(|lease| lease.state == LeaseState::Active || lease.meta_hash == hash);
+        let usable = ours.iter().filter(|lease| lease.state == LeaseState::Active || is_twin(lease));
         let kept = usable
             .filter_map(|&lease| Some((lease, items::recognise(wanted, lease, seen).filter(|all| !all.is_empty())?)))
             .min_by_key(|(lease, _)| wanted.name.is_some() && lease.state != LeaseState::Active)
-            .map(|(lease, items)| Kept { lease: lease.clone(), items, deployed: None });
+            .map(|(lease, items)| Kept {
+                lease: lease.clone(),
+                items,
+                first_manifest: first_manifest(lease).cloned(),
+                deployed: None,
+                holdings: None,
+            });
         let is_replaced =
             |lease: &&Lease| wanted.name.is_some() && kept.as_ref().is_none_or(|kept| kept.lease.uuid != lease.uuid);
         let predecessor = |lease: &Lease| Predecessor {
             lease: lease.clone(),
             is_sized_as_wanted: items::recognise(wanted, lease, seen).is_some(),
             manifest: None,
-            image_volumes: None,
+            release: None,
+            holdings: None,
         };
         let unknown = others.into_iter().filter(|lease| identities.get(&lease.uuid) == Some(&Identity::Unknown));
         Self {

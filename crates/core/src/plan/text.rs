@@ -41,7 +41,7 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
     page.row("", clean_to(&deployment.provider_url, 128));
     if let Some(validation) = &plan.manifest_validation {
         let verdict = if validation.valid { "valid" } else { "INVALID" };
-        page.row("Manifest", format!("{verdict} under {}", validation.fred_compatibility));
+        page.row("Manifest", format!("{verdict} under {}", validation.fred_compatibility.version()));
         validation.errors.iter().for_each(|error| page.row("", format!("- {error}")));
         page.row("", deployment.meta_hash.to_string());
     }

@@ -1,8 +1,12 @@
 //! What a plan starts from.
 
-use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid};
+use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, text::clean_to};
 
-use crate::spec::{AppName, AppSpec};
+use crate::{
+    Options,
+    images::{Sightings, Stamps},
+    spec::{AppName, AppSpec},
+};
 
 /// What the user asked for.
 #[derive(Clone)]
@@ -10,23 +14,102 @@ pub(crate) struct Wanted {
     pub(crate) spec: AppSpec,
     pub(crate) name: Option<AppName>,
     pub(crate) fund: Vec<Coin>,
+    /// Whether a tag that has moved is reason enough for an update.
+    pub(crate) pulls: bool,
     /// The choice among SKUs of one name.
     pub(crate) pick: Option<SkuUuid>,
     pub(crate) is_edited: bool,
+    /// Whether a plan for this spec has been approved, so that every image's name may go to its registry.
+    pub(crate) is_approved: bool,
     /// The leases of the same manifest that the user was told of, once there has been an approval.
     pub(crate) known_twins: Option<Vec<LeaseUuid>>,
+    /// What the registries said of the spec's images, once they have been asked.
+    pub(crate) sightings: Option<Sightings>,
+    /// The manifest that an interrupted deploy of this spec has paid for, whose records of images may be older.
+    pub(crate) paid_manifest: Option<String>,
+}
+
+/// The image of one service of a spec.
+pub(crate) struct WantedImage {
+    pub(crate) service: String,
+    pub(crate) name: String,
+    /// The name as it may be printed.
+    pub(crate) shown: String,
+    /// Whether the name holds a variable's value, which is never shown and goes to no registry before approval.
+    pub(crate) is_withheld: bool,
 }
 
 impl Wanted {
-    pub(crate) fn new(spec: AppSpec, name: Option<AppName>, fund: Vec<Coin>) -> Self {
-        Self { spec, name, fund, pick: None, is_edited: false, known_twins: None }
+    pub(crate) fn new(spec: AppSpec, name: Option<AppName>, options: &Options) -> Self {
+        Self {
+            spec,
+            name,
+            fund: options.fund.clone(),
+            pulls: options.pulls,
+            pick: None,
+            is_edited: false,
+            is_approved: false,
+            known_twins: None,
+            sightings: None,
+            paid_manifest: None,
+        }
     }
 
-    pub(crate) fn manifest(&self) -> String {
+    /// The same wish, for a spec that a host has edited.
+    pub(crate) fn edited(&self, spec: AppSpec) -> Self {
+        Self { spec, is_edited: true, is_approved: false, known_twins: None, paid_manifest: None, ..self.clone() }
+    }
+
+    /// The manifest with no record of its images.
+    pub(crate) fn plain_manifest(&self) -> String {
         self.spec.manifest_json(self.name.as_ref())
     }
 
-    pub(crate) fn meta_hash(&self) -> MetaHash {
-        MetaHash::of(self.manifest().as_bytes())
+    /// The manifest for a new lease. An app without a name keeps the bytes that the TypeScript packages give it.
+    pub(crate) fn manifest(&self) -> String {
+        let mut stamps = Stamps::default();
+        if let (Some(_), Some(sightings)) = (&self.name, &self.sightings) {
+            for image in self.images() {
+                stamps.add(&image.service, sightings.record(&image.name), false);
+            }
+        }
+        stamps.apply(self.plain_manifest())
+    }
+
+    /// Each form of the manifest that a lease may have been created for, by its hash.
+    pub(crate) fn first_manifests(&self) -> Vec<(MetaHash, String)> {
+        let unplaced = Self { spec: self.spec.without_project_record(), ..self.clone() };
+        let forms = [self.manifest(), self.plain_manifest(), unplaced.manifest(), unplaced.plain_manifest()];
+        let forms = forms.into_iter().chain(self.paid_manifest.clone());
+        forms.map(|manifest| (MetaHash::of(manifest.as_bytes()), manifest)).collect()
+    }
+
+    pub(crate) fn images(&self) -> Vec<WantedImage> {
+        let (withheld, mut images) = (self.spec.withheld_image_names(), Vec::new());
+        for view in self.spec.services() {
+            let service = view.name.unwrap_or_else(|| Service::SINGLE_NAME.to_owned());
+            let shown = clean_to(&view.image, 400);
+            let real = withheld.iter().find(|(name, _)| *name == service).map(|(_, image)| image.clone());
+            images.push(WantedImage { service, is_withheld: real.is_some(), name: real.unwrap_or(view.image), shown });
+        }
+        images
+    }
+
+    /// The `VOLUME`s of a service's image; none if it could not be read.
+    pub(crate) fn image_volumes(&self, service: &str) -> Vec<String> {
+        let image = self.images().into_iter().find(|image| image.service == service);
+        image.and_then(|image| Some(self.sightings.as_ref()?.volumes(&image.name)?.to_vec())).unwrap_or_default()
+    }
+
+    /// Each service with each path that its spec or its image says persists.
+    pub(crate) fn volumes(&self) -> Vec<(String, String)> {
+        let mut volumes = Vec::new();
+        for service in self.spec.services() {
+            let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
+            // A registry chooses an image's `VOLUME`s, and a few are enough to show that there is data.
+            let paths = service.volumes.iter().cloned().chain(self.image_volumes(name).into_iter().take(16));
+            volumes.extend(paths.map(|path| (name.to_owned(), path.chars().take(512).collect())));
+        }
+        volumes
     }
 }

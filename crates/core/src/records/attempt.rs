@@ -35,6 +35,11 @@ impl TransactionPurpose {
     pub(crate) fn is_handover(self) -> bool {
         matches!(self, Self::MoveDomain | Self::EndReplacedLease)
     }
+
+    /// Whether it ends the lease of its own operation.
+    pub(crate) fn is_teardown(self) -> bool {
+        matches!(self, Self::CancelLease | Self::CloseLease)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -31,9 +31,18 @@ pub(crate) struct Deployment {
     pub(crate) is_adopted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) succession: Option<Succession>,
-    /// The closed lease whose retained data it starts on, in place of an upload. `meta_hash` is that lease's.
+    /// The closed lease whose retained data it starts on, in place of an upload. `meta_hash` is then no manifest's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) restores: Option<LeaseUuid>,
+    /// Each service with each path that its spec or its image said persists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) volumes: Vec<(String, String)>,
+    /// The lock of the spec that the caller gave, if a host's edit has led to another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asked_as: Option<String>,
+    /// Whether a later plan was approved that ends this replacement's new lease.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_called_off: bool,
 }
 
 /// What a lease takes over from others, once it runs.
@@ -41,9 +50,22 @@ pub(crate) struct Deployment {
 pub(crate) struct Succession {
     /// Those that are then ended.
     pub(crate) leases: Vec<LeaseUuid>,
+    /// What the approval rested on. Records before version 3 have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) premises: Vec<Premise>,
     pub(crate) moves: Vec<Move>,
     /// For all of its transactions together; the fees are paid in one of these.
     pub(crate) fee_ceiling: Vec<Coin>,
+}
+
+/// How a lease stood when its end was approved.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Premise {
+    pub(crate) lease: LeaseUuid,
+    /// Its last good release, if its provider showed one.
+    pub(crate) release: Option<u64>,
+    /// Whether the plan had the risk of losing its data.
+    pub(crate) is_loss_accepted: bool,
 }
 
 /// A domain that goes from an old lease's item to the new one's.
@@ -92,6 +114,9 @@ impl Deployment {
             is_adopted: false,
             succession: None,
             restores: None,
+            volumes: Vec::new(),
+            asked_as: None,
+            is_called_off: false,
         }
     }
 

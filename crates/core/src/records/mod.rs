@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 pub use attempt::TransactionPurpose;
 pub(crate) use attempt::{Attempt, Fate};
-pub(crate) use deployment::{Claim, Deployment, Move, Succession};
+pub(crate) use deployment::{Claim, Deployment, Move, Premise, Succession};
 pub(crate) use operation::{Operation, Purpose};
 pub use operation::{OperationId, Outcome};
 use purser_protocol::LeaseUuid;
@@ -21,8 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Error, Selection, StorageError, StorageFault, session::Session};
 
-/// Version 2 only adds to version 1: rollouts, successions and restores.
-const VERSION: u64 = 2;
+/// Each version only adds to the one before. Version 2 added rollouts, successions and restores. Version 3 added what
+/// a decision rested on, which an older purser would ignore and so act on unchecked.
+const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Document<R> {
@@ -57,10 +58,13 @@ impl Session<'_> {
         Ok(records)
     }
 
-    /// The open operations in the order for finishing them. An update may be what a handover waits for.
+    /// The open operations in the order for finishing them. An update may be what a handover waits for,
+    /// and a replacement that was called off may find its lease ended by the one that took its place.
     pub(crate) async fn unfinished(&self) -> Result<Vec<Operation>, Error> {
         let mut operations = self.records(Selection::Open).await?.operations;
-        operations.sort_by_key(|operation| operation.rollout().is_none());
+        operations.sort_by_key(|operation| {
+            (operation.rollout().is_none(), operation.deployment().is_some_and(|deployment| deployment.is_called_off))
+        });
         Ok(operations)
     }
 

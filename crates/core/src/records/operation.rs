@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use purser_protocol::{Clock, Coin, LeaseUuid, manifest::Domain, text::clean};
+use purser_protocol::{Clock, Coin, LeaseUuid, manifest::Domain, secrets::Scrubber, text::clean};
 use serde::{Deserialize, Serialize};
 
 use super::{Deployment, Rollout};
@@ -87,12 +87,13 @@ impl Operation {
     }
 
     pub(crate) fn conclude(&mut self, outcome: Outcome, note: Option<String>) {
+        let manifest = match &mut self.purpose {
+            Purpose::Deploy(deployment) => std::mem::take(&mut deployment.manifest),
+            Purpose::Rollout(rollout) => std::mem::take(&mut rollout.manifest),
+            _ => String::new(),
+        };
+        let note = note.map(|note| Scrubber::new([manifest]).scrub(&note));
         (self.outcome, self.note) = (Some(outcome), note.or(self.note.take()));
-        match &mut self.purpose {
-            Purpose::Deploy(deployment) => deployment.manifest.clear(),
-            Purpose::Rollout(rollout) => rollout.manifest.clear(),
-            _ => {}
-        }
     }
 
     pub(crate) fn rollout(&self) -> Option<&Rollout> {

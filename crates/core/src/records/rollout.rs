@@ -1,5 +1,6 @@
 //! The record of a change that a provider makes to a running lease. It takes no transaction.
 
+use jiff::Timestamp;
 use purser_protocol::{Clock, LeaseUuid, provider::IdempotencyKey};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,9 @@ pub(crate) struct Rollout {
     pub(crate) command: Command,
     /// The command that puts the last good manifest back, once this one has failed.
     pub(crate) undo: Option<Command>,
+    /// When either command last left in a request that nobody has answered for, and that may still land.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unanswered_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,11 +38,14 @@ pub(crate) struct Command {
     pub(crate) after: u64,
     /// Whether the manifest goes with it, as an update. Otherwise it is a restart.
     pub(crate) sends_manifest: bool,
+    /// Whether it was approved while its failure could not have been the lease's last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) needs_spare_failure: bool,
 }
 
 impl Rollout {
     pub(crate) fn new(kind: RolloutKind, name: Option<AppName>, url: &str, manifest: String, command: Command) -> Self {
-        Self { kind, name, provider_url: url.to_owned(), manifest, command, undo: None }
+        Self { kind, name, provider_url: url.to_owned(), manifest, command, undo: None, unanswered_at: None }
     }
 
     /// The operation that carries it out, under the lock of the lease's app.
@@ -49,7 +56,7 @@ impl Rollout {
 
 impl Command {
     pub(crate) fn update(clock: &dyn Clock, after: u64) -> Self {
-        Self { key: IdempotencyKey::new(clock), after, sends_manifest: true }
+        Self { key: IdempotencyKey::new(clock), after, sends_manifest: true, needs_spare_failure: false }
     }
 }
 

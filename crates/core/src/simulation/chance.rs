@@ -57,7 +57,9 @@ pub(super) fn script(seed: u64) -> Script {
             7 => Flow::Fund(dice.pick(&[1_000_000, 3_000_000])),
             8 => Flow::SetDomain(app),
             9 => Flow::ClearDomain(app),
-            _ => Flow::Close(app),
+            10 => Flow::Close(app),
+            _ if app.is_unnamed => Flow::Close(app),
+            _ => Flow::Down(app),
         };
     }
     Script { setting, rounds }
@@ -68,7 +70,13 @@ pub(super) fn later_life(seed: u64) -> Script {
     let mut dice = Dice(Rng::with_seed(!seed));
     let setting = dice.setting(seed);
     let size = dice.pick(&[Size::Nano, Size::Nano, Size::Vault]);
-    let mut app = App { is_stack: dice.one_in(5), has_domain: dice.one_in(2), size, ..App::PLAIN };
+    let mut app = App {
+        is_stack: dice.one_in(5),
+        has_domain: dice.one_in(2),
+        has_volume: size == Size::Vault,
+        size,
+        ..App::PLAIN
+    };
     let mut rounds = vec![vec![Run::from(Flow::Up(app))]];
     let mut flow = dice.change(app);
     if size == Size::Vault && dice.one_in(2) {
@@ -99,6 +107,55 @@ pub(super) fn later_life(seed: u64) -> Script {
     Script { setting, rounds }
 }
 
+/// An app that two machines change and take down by its name, some minutes apart, beside an app that must be left alone.
+/// Its data comes and goes with its image, and most users refuse to lose it.
+pub(super) fn shared_app(seed: u64) -> Script {
+    let mut dice = Dice(Rng::with_seed(seed.rotate_left(32) ^ 0x5eed));
+    let setting = Setting { checks_images: !dice.one_in(6), ..dice.setting(seed) };
+    let size = dice.pick(&[Size::Nano, Size::Small, Size::Small, Size::Vault]);
+    let first =
+        App { is_stack: dice.one_in(6), has_domain: dice.one_in(4), has_volume: dice.one_in(3), size, ..App::PLAIN };
+    let mut rounds = vec![vec![Run::from(Flow::Up(first))]];
+    if dice.one_in(3) {
+        rounds.push(vec![Run::from(Flow::Up(App { number: 1, ..App::PLAIN })).on_machine(dice.0.usize(..2))]);
+    }
+    // Each machine has its own copy of the file.
+    let mut files = [first; 2];
+    let has_killed_resize = dice.one_in(3);
+    if has_killed_resize {
+        files[0].size = Size::Large;
+        let resize = Run { accepts_loss: dice.0.bool(), ..Flow::Up(files[0]).into() };
+        rounds.push(vec![resize.meeting(dice.halfway(), Mishap::Crash)]);
+    }
+    for round in 0..dice.0.usize(2..=4) {
+        let machine = if has_killed_resize && round == 0 { 1 } else { dice.0.usize(..2) };
+        let file = &mut files[machine];
+        let flow = match dice.0.u8(..16) {
+            0..=3 => Flow::Up(App { size: dice.pick(&[Size::Nano, Size::Small, Size::Large, Size::Large]), ..*file }),
+            4..=6 => Flow::Up(App { has_volume: !file.has_volume, ..*file }),
+            7..=9 => Flow::Up(App { version: dice.pick(&Version::ALL), ..*file }),
+            10 => Flow::Up(*file),
+            11..=13 => Flow::Down(*file),
+            14 => Flow::Rollback(*file),
+            _ => Flow::Resume,
+        };
+        *file = flow.app().filter(|next| next.version.works() && !dice.one_in(4)).unwrap_or(*file);
+        let run = Run { machine, ..dice.shared_run(flow) };
+        let rival = dice.one_in(8).then(|| {
+            let flow = [Flow::Up(files[1 - machine]), run.flow.clone(), Flow::Down(first)][dice.0.usize(..3)].clone();
+            Run {
+                machine: 1 - machine,
+                delay: run.delay + Duration::from_millis(dice.0.u64(..4000)),
+                ..dice.shared_run(flow)
+            }
+        });
+        rounds.push([run].into_iter().chain(rival).collect());
+    }
+    // What is still open is then resumed long after it was approved.
+    rounds.push(vec![Run::from(Flow::Resume).on_machine(dice.0.usize(..2)).after_seconds(dice.pick(&[0, 240, 240]))]);
+    Script { setting, rounds }
+}
+
 struct Dice(Rng);
 
 impl Dice {
@@ -110,6 +167,7 @@ impl Dice {
             start_time: Duration::from_secs(self.pick(&[0, 0, 1, 6])),
             clock_error: self.pick(&[0, 0, 0, 0, -3600, 45]),
             conditions: CONDITIONS.into_iter().filter(|_| self.one_in(5)).collect(),
+            checks_images: false,
         }
     }
 
@@ -137,7 +195,37 @@ impl Dice {
             2..=3 => run.meeting(command, accident),
             4..=5 => run.meeting(handover, Mishap::Crash),
             6 => run.meeting(handover, self.mishap().1),
+            7 => run.meeting(Moment::START, self.late_answer()),
             _ => run,
+        }
+    }
+
+    /// Most are killed with their work half done, and meet little else.
+    fn shared_run(&mut self, flow: Flow) -> Run {
+        let run = if self.one_in(4) { self.later_run(flow) } else { flow.into() };
+        let run = Run { delay: self.seconds(&[0, 20, 240, 240, 400]), accepts_loss: self.one_in(3), ..run };
+        let halfway = self.halfway();
+        match self.0.u8(..10) {
+            0..=3 => run.meeting(halfway, Mishap::Crash),
+            4..=5 => run.meeting(Moment::START, self.late_answer()),
+            6 => run.meeting(Moment::START, self.late_answer()).meeting(halfway, Mishap::Crash),
+            7 => run.meeting(Moment::START, Fault::RateLimited.on(Target::Registry)),
+            8 => run.meeting(
+                self.moment(),
+                self.pick(&[Fault::ProviderDown, Fault::BackendDown]).times(self.pick(&[3, 40])),
+            ),
+            _ => run,
+        }
+    }
+
+    fn halfway(&mut self) -> Moment {
+        self.pick(&[Step::Broadcast.after(0), Step::Upload.before(0), Step::Upload.after(0), Step::Command.after(0)])
+    }
+
+    fn late_answer(&mut self) -> Injection {
+        match self.one_in(4) {
+            true => Fault::LateForbidden.times(1),
+            false => Fault::LateDelivery.late_by(self.seconds(&[2, 8, 8, 25])).times(self.pick(&[1, 1, 2])),
         }
     }
 

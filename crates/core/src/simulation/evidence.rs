@@ -1,6 +1,9 @@
 //! What was seen from outside the flows: each yes, each signature, each broadcast and each answer.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use prost::{Message, Name};
 use purser_protocol::{
@@ -9,7 +12,7 @@ use purser_protocol::{
 };
 use purser_sandbox::{LeaseRecord, Ledger};
 
-use super::script::{Flow, Step};
+use super::script::{App, Flow, Step};
 use crate::{CloseResult, DeployResult, Error, FundResult, Resumed, WatchReport};
 
 #[derive(Default)]
@@ -31,6 +34,8 @@ pub(super) struct Evidence {
 pub(super) struct Approval {
     pub(super) process: usize,
     pub(super) machine: usize,
+    /// The number of the app that it is about.
+    pub(super) app: Option<usize>,
     pub(super) acts: Vec<Act>,
     /// The domain of a deploy, which whoever finishes that deploy may claim.
     pub(super) claim: Option<Act>,
@@ -38,11 +43,25 @@ pub(super) struct Approval {
     pub(super) handover: Vec<Act>,
     /// The leases that it replaces.
     pub(super) replaces: Vec<LeaseUuid>,
+    /// The leases whose data it allows to be destroyed.
+    pub(super) may_destroy: Vec<LeaseUuid>,
     pub(super) credit: Vec<Coin>,
     /// A recovery is offered as "one more fee", with no figure.
     pub(super) fee_ceiling: Option<Vec<Coin>>,
     /// The manifest that may be started, and its price for an hour.
     pub(super) start: Option<(MetaHash, Coin)>,
+}
+
+impl Approval {
+    /// Whether the act ends the new lease of this replacement, which is how one is called off.
+    pub(super) fn is_called_off_by(&self, act: &Act, leases: &[LeaseRecord]) -> bool {
+        let is_successor = |lease: &LeaseRecord| {
+            !self.replaces.contains(&lease.uuid)
+                && self.start.as_ref().is_some_and(|(hash, _)| lease.meta_hash == hash.as_bytes())
+        };
+        let mut ended = leases.iter().filter(|lease| *act == Act::EndLease(lease.uuid.to_string()));
+        !self.replaces.is_empty() && ended.any(is_successor)
+    }
 }
 
 /// What a transaction does.
@@ -117,6 +136,9 @@ impl Ending {
 
 pub(super) struct Report {
     pub(super) process: usize,
+    pub(super) machine: usize,
+    pub(super) started_at: Duration,
+    pub(super) ended_at: Duration,
     pub(super) flow: Flow,
     pub(super) ending: Ending,
     /// The ledger when it started, whenever it announced a result, and when it ended.
@@ -124,10 +146,20 @@ pub(super) struct Report {
 }
 
 impl Evidence {
+    /// The leases that were made for any version of an app, oldest first.
+    pub(super) fn leases_of<'a>(&self, app: App, ledger: &'a Ledger) -> Vec<&'a LeaseRecord> {
+        let plain: Vec<_> =
+            app.variants().map(|variant| Act::CreateLease(variant.meta_hash().as_bytes().to_vec())).collect();
+        let approved = self.approvals.iter().filter(|approval| approval.app == Some(app.number));
+        let creations: Vec<_> = approved.flat_map(|approval| &approval.acts).chain(&plain).collect();
+        ledger.leases.iter().filter(|lease| creations.contains(&&Act::CreateLease(lease.meta_hash.clone()))).collect()
+    }
+
     pub(super) fn signed(&mut self, process: usize, machine: usize, hash: TxHash, act: Act, leases: Vec<LeaseRecord>) {
         let is_own = |approval: &Approval| approval.process == process && approval.acts.contains(&act);
         let is_inherited = |approval: &Approval| {
-            approval.machine == machine && (approval.claim.as_ref() == Some(&act) || approval.handover.contains(&act))
+            let is_handover = approval.handover.contains(&act) || approval.is_called_off_by(&act, &leases);
+            approval.machine == machine && (approval.claim.as_ref() == Some(&act) || is_handover)
         };
         let approval = self.approvals.iter().rposition(is_own).or(self.approvals.iter().rposition(is_inherited));
         self.signatures.push(Signature { process, machine, hash, act, approval, leases });

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     DeployHooks, DeployResult, DomainArgs, Error, FlowHooks, Limits, Options, PartialFailure, Plan, Progress, Prompt,
-    Recovery, RecoveryOption, RiskKind, Verdict, WatchHooks, WatchPolicy, WatchReport,
+    Recovery, RecoveryOption, RiskKind, Verdict, WatchHooks, WatchPolicy, WatchReport, plan::restore_hash,
 };
 
 /// A watcher buys when the credit would last less than the first of these, and up to the second.
@@ -63,6 +63,9 @@ impl Host {
                 let purser = purser.with_limits(Limits::default().credit_per_day([most]));
                 Ending::Watched(purser.watch_once(&WatchPolicy::default().top_up(below, to), self, &options).await?)
             }
+            (Flow::Down(app), _) => {
+                Ending::Closed(purser.close_app(app.name().unwrap().as_str(), self, &options).await?)
+            }
             (Flow::Resume, _) => Ending::Resumed(purser.resume(self, &options).await?),
             (Flow::Abandon(id), _) => purser.abandon(id, self, &options).await.map(|()| Ending::Abandoned)?,
             (_, None) => Ending::Skipped,
@@ -89,7 +92,9 @@ impl Host {
         Approval {
             process,
             machine,
+            app: self.process.run.flow.app().map(|app| app.number),
             acts,
+            may_destroy: Vec::new(),
             handover,
             replaces,
             claim: None,
@@ -110,12 +115,16 @@ impl Host {
         is_yes
     }
 
-    async fn answer_prompt(&self, prompt: &Prompt, approval: Approval) -> Result<bool, Error> {
-        // It says that a yes may pay for one app twice.
-        if prompt.risks.iter().any(|risk| risk.name == RiskKind::UnidentifiedLease) {
+    /// `may_destroy` holds only if the question names the risk.
+    async fn answer_prompt(&self, prompt: &Prompt, mut approval: Approval) -> Result<bool, Error> {
+        let has_risk = |kind| prompt.risks.iter().any(|risk| risk.name == kind);
+        // The first says that a yes may pay for one app twice.
+        if has_risk(RiskKind::UnidentifiedLease) || (has_risk(RiskKind::DataLoss) && !self.process.run.accepts_loss) {
+            self.process.world.struck("declined-risk");
             self.process.log("the user declines a risk");
             return Ok(false);
         }
+        approval.may_destroy.retain(|_| has_risk(RiskKind::DataLoss));
         let (credit, fee_ceiling) = (prompt.funding.clone(), Some(prompt.fee_ceiling.clone()));
         Ok(self.answer(Approval { credit, fee_ceiling, ..approval }).await)
     }
@@ -156,7 +165,9 @@ impl DeployHooks for Host {
         let mut handover: Vec<_> = plan.replaces.iter().map(|lease| Act::EndLease(lease.to_string())).collect();
         handover.extend(self.domain_move(&recap.text, "moves to it"));
         let (start, replaces) = (Some((hash, price)), plan.replaces);
-        self.answer_prompt(recap, Approval { claim, start, handover, replaces, ..self.approval(acts) }).await
+        let may_destroy = replaces.iter().copied().chain(plan.existing_lease).collect();
+        self.answer_prompt(recap, Approval { claim, start, handover, replaces, may_destroy, ..self.approval(acts) })
+            .await
     }
 
     async fn on_failure(&self, failure: &PartialFailure, offers: &[RecoveryOption]) -> Result<Option<Recovery>, Error> {
@@ -173,7 +184,11 @@ impl DeployHooks for Host {
             Some(Recovery::SalvageWithoutDomain) => ("salvage", self.approval(Vec::new())),
             Some(ending) => {
                 let name = if ending == Recovery::CancelLease { "cancel" } else { "close" };
-                (name, self.approval(vec![Act::EndLease(failure.lease_uuid.to_string())]))
+                if failure.may_hold_data && !self.process.run.accepts_loss {
+                    return Ok(None);
+                }
+                let may_destroy = Vec::from_iter(failure.may_hold_data.then_some(failure.lease_uuid));
+                (name, Approval { may_destroy, ..self.approval(vec![Act::EndLease(failure.lease_uuid.to_string())]) })
             }
         };
         if !self.answer(approval).await {
@@ -195,19 +210,28 @@ impl DeployHooks for Host {
 #[async_trait]
 impl<R> FlowHooks<R> for Host {
     async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
+        let lease = match self.process.run.flow {
+            // A lease of another app is approved by nobody.
+            Flow::Down(app) => {
+                let mut own = self.process.world.leases_of(app).into_iter().map(|lease| lease.uuid);
+                own.find(|lease| prompt.text.contains(&lease.to_string()))
+            }
+            _ => self.lease,
+        };
         let act = match &self.process.run.flow {
             Flow::Fund(_) => Some(Act::BuyCredit),
             Flow::SetDomain(app) => Some(Act::SetDomain(app.domain())),
             Flow::ClearDomain(_) => Some(Act::SetDomain(String::new())),
-            Flow::Close(_) => self.lease.map(|lease| Act::EndLease(lease.to_string())),
-            Flow::Restore(app) => {
-                let leases = self.process.world.leases_of(*app);
-                leases.into_iter().find(|old| Some(old.uuid) == self.lease).map(|old| Act::CreateLease(old.meta_hash))
-            }
+            Flow::Close(_) | Flow::Down(_) => lease.map(|lease| Act::EndLease(lease.to_string())),
+            Flow::Restore(_) => lease.map(|old| Act::CreateLease(restore_hash(old).as_bytes().to_vec())),
             _ => None,
         };
         let handover = Vec::from_iter(self.domain_move(&prompt.text, "is set again"));
-        self.answer_prompt(prompt, Approval { handover, ..self.approval(Vec::from_iter(act)) }).await
+        self.answer_prompt(
+            prompt,
+            Approval { handover, may_destroy: Vec::from_iter(lease), ..self.approval(Vec::from_iter(act)) },
+        )
+        .await
     }
 
     fn on_progress(&self, event: &Progress) {

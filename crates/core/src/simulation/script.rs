@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use purser_protocol::{Coin, MetaHash};
-use purser_sandbox::{Fault, LeaseRecord, MFX, PWR};
+use purser_protocol::{
+    Coin, MetaHash,
+    manifest::{FredPolicy, Service, read_as_fred},
+};
+use purser_sandbox::{Fault, MFX, PWR};
 use serde_json::json;
 
 use super::mishap::Mishap;
@@ -36,6 +39,8 @@ pub(super) struct Setting {
     pub(super) clock_error: i64,
     /// Faults that last through every round.
     pub(super) conditions: Vec<Fault>,
+    /// Whether the clients ask registries about images.
+    pub(super) checks_images: bool,
 }
 
 impl Default for Setting {
@@ -47,6 +52,7 @@ impl Default for Setting {
             start_time: Duration::ZERO,
             clock_error: 0,
             conditions: Vec::new(),
+            checks_images: false,
         }
     }
 }
@@ -60,13 +66,23 @@ pub(super) struct Run {
     pub(super) delay: Duration,
     /// How many questions get a yes before the user tires of them.
     pub(super) yeses: usize,
+    /// Whether a yes is also given to the risk `data-loss`.
+    pub(super) accepts_loss: bool,
     pub(super) recovery: Option<Recovery>,
     pub(super) mishaps: Vec<(Moment, Mishap)>,
 }
 
 impl From<Flow> for Run {
     fn from(flow: Flow) -> Self {
-        Self { flow, machine: 0, delay: Duration::ZERO, yeses: 5, recovery: None, mishaps: Vec::new() }
+        Self {
+            flow,
+            machine: 0,
+            delay: Duration::ZERO,
+            yeses: 5,
+            accepts_loss: true,
+            recovery: None,
+            mishaps: Vec::new(),
+        }
     }
 }
 
@@ -78,6 +94,10 @@ impl Run {
 
     pub(super) fn recovering(self, choice: Recovery) -> Self {
         Self { recovery: Some(choice), ..self }
+    }
+
+    pub(super) fn refusing_loss(self) -> Self {
+        Self { accepts_loss: false, ..self }
     }
 
     pub(super) fn on_machine(self, machine: usize) -> Self {
@@ -96,6 +116,8 @@ pub(super) enum Flow {
     Fund(u64),
     /// One pass of a watcher whose policy calls for a purchase.
     TopUp,
+    /// Ends the app by its name.
+    Down(App),
     /// These act on the app's latest lease.
     Restart(App),
     Rollback(App),
@@ -111,7 +133,7 @@ impl Flow {
     pub(super) fn app(&self) -> Option<App> {
         match *self {
             Self::Up(app) | Self::SetDomain(app) | Self::ClearDomain(app) | Self::Close(app) => Some(app),
-            Self::Restart(app) | Self::Rollback(app) | Self::Restore(app) => Some(app),
+            Self::Restart(app) | Self::Rollback(app) | Self::Restore(app) | Self::Down(app) => Some(app),
             Self::Fund(_) | Self::TopUp | Self::Resume | Self::Abandon(_) => None,
         }
     }
@@ -126,6 +148,8 @@ pub(super) struct App {
     pub(super) is_stack: bool,
     pub(super) has_domain: bool,
     pub(super) buys_credit: bool,
+    /// Whether its image declares a `VOLUME`. Its spec names none.
+    pub(super) has_volume: bool,
     pub(super) version: Version,
     pub(super) size: Size,
 }
@@ -154,18 +178,22 @@ pub(super) enum Size {
     #[default]
     Nano,
     Small,
+    Large,
     /// On the provider that takes idempotency keys and retains data.
     Vault,
 }
 
 impl App {
     pub(super) const SIZE: &str = "docker-nano";
+    /// The repository of the images that declare a `VOLUME`.
+    pub(super) const DATABASE: &str = "ghcr.io/example/database";
     pub(super) const PLAIN: Self = Self {
         number: 0,
         is_unnamed: false,
         is_stack: false,
         has_domain: false,
         buys_credit: false,
+        has_volume: false,
         version: Version::First,
         size: Size::Nano,
     };
@@ -190,13 +218,17 @@ impl App {
         if self.is_stack { &[Some("web"), Some("worker")] } else { &[None] }
     }
 
-    pub(super) fn spec(self) -> AppSpec {
+    pub(super) fn image(self) -> String {
         let tag = match self.version {
             Version::First => self.number.to_string(),
             Version::Mistyped => "absent".to_owned(),
             Version::Second | Version::Crashing => "next".to_owned(),
         };
-        let mut first = json!({"image": format!("ghcr.io/example/app:{tag}")});
+        format!("{}:{tag}", if self.has_volume { Self::DATABASE } else { "ghcr.io/example/app" })
+    }
+
+    pub(super) fn spec(self) -> AppSpec {
+        let mut first = json!({"image": self.image()});
         let worker = first.clone();
         if self.version == Version::Crashing {
             first["command"] = json!(["false"]);
@@ -211,6 +243,7 @@ impl App {
         spec["size"] = json!(match self.size {
             Size::Nano => Self::SIZE,
             Size::Small => "docker-small",
+            Size::Large => "docker-large",
             Size::Vault => "vault-small",
         });
         if self.has_domain {
@@ -230,10 +263,23 @@ impl App {
         MetaHash::of(&self.manifest())
     }
 
-    /// Tells the leases that were made for any version of it.
-    pub(super) fn owner(self) -> impl Fn(&&LeaseRecord) -> bool + Copy {
-        let hashes = Version::ALL.map(|version| Self { version, ..self }.meta_hash());
-        move |lease| hashes.iter().any(|hash| lease.meta_hash == hash.as_bytes())
+    /// Every version of it, with a volume and without.
+    pub(super) fn variants(self) -> impl Iterator<Item = Self> {
+        Version::ALL
+            .into_iter()
+            .flat_map(move |version| [false, true].map(|has_volume| Self { version, has_volume, ..self }))
+    }
+
+    /// Whether a manifest starts this version, whatever it records of the image and however a provider rewrote it.
+    pub(super) fn is_started_by(self, manifest: Option<&[u8]>) -> bool {
+        let Some(manifest) = manifest.and_then(|bytes| read_as_fred(bytes, FredPolicy::V0_13).ok()) else {
+            return false;
+        };
+        let first = manifest.service(self.services()[0].unwrap_or(Service::SINGLE_NAME));
+        first.is_some_and(|first| {
+            first.image.split('@').next() == Some(&self.image())
+                && first.command.is_empty() != (self.version == Version::Crashing)
+        })
     }
 }
 

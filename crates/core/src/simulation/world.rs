@@ -11,7 +11,7 @@ use std::{
 use futures_util::future::join_all;
 use jiff::SignedDuration;
 use purser_protocol::{Clock, KeySigner, Mnemonic};
-use purser_sandbox::{LeaseRecord, Ledger, Options, Sandbox, TxRecord, VirtualClock};
+use purser_sandbox::{LeaseRecord, Ledger, NewImage, Options, Sandbox, TxRecord, VirtualClock, built_in_sizes};
 use tokio::time::sleep;
 
 use super::{
@@ -102,6 +102,10 @@ impl World {
         let options =
             Options::default().block_time(setting.block_time).latency(setting.latency).start_time(setting.start_time);
         let sandbox = Sandbox::in_memory(Arc::new(clock.clone()), options);
+        for app in (0..2).flat_map(|number| App { number, ..App::PLAIN }.variants()).filter(|app| app.version.works()) {
+            let image = if app.has_volume { NewImage::default().volume("/data") } else { NewImage::default() };
+            sandbox.publish_image(&app.image(), image).unwrap();
+        }
         let world =
             Self(Arc::new(Parts { setting, sandbox, clock, disks: Mutex::default(), evidence: Mutex::default() }));
         world.log(format_args!("{:?}", world.setting));
@@ -126,7 +130,7 @@ impl World {
         let Run { flow, machine, .. } = &process.run;
         process.log(format_args!("starts on machine {machine}: {flow:?}"));
         process.glance_at_ledger();
-        let host = Host::new(process.clone());
+        let (host, started_at) = (Host::new(process.clone()), self.clock.elapsed());
         let ending = tokio::select! {
             biased;
             () = process.death.cancelled() => Ending::Crashed,
@@ -138,6 +142,9 @@ impl World {
         let ledgers = std::mem::take(&mut *process.ledgers.lock().unwrap());
         self.evidence().reports.push(Report {
             process: process.id,
+            machine: *machine,
+            started_at,
+            ended_at: self.clock.elapsed(),
             flow: flow.clone(),
             ending: ending.clone(),
             ledgers,
@@ -160,9 +167,6 @@ impl World {
                 }
             }
         }
-        for &machine in &machines {
-            self.repeat_cancelled_replacement(machine).await;
-        }
         for machine in machines {
             histories.insert(machine, self.history(machine).await);
         }
@@ -175,10 +179,13 @@ impl World {
             self.log(format_args!("ledger: lease {} is {}", lease.uuid, lease.state));
         }
         let evidence = self.evidence();
+        let notes = || histories.values().flatten().filter_map(|entry| entry.note.as_ref());
+        let call_offs = [("called-off", "Its new lease"), ("both-kept", "still open and billed")];
+        let call_offs = call_offs.into_iter().filter(|(_, words)| notes().any(|note| note.contains(words)));
         let faults = self.sandbox.faults_struck().into_iter().map(|fault| fault.name());
         Played {
             violations: audit::violations(&evidence, &ledger, &histories),
-            struck: faults.chain(evidence.struck.iter().copied()).collect(),
+            struck: faults.chain(evidence.struck.iter().copied()).chain(call_offs.map(|(name, _)| name)).collect(),
             ledger,
             endings: Vec::new(),
             steps_before_recovery: evidence.steps_before_recovery.clone(),
@@ -186,27 +193,12 @@ impl World {
         }
     }
 
-    /// Where a user has cancelled a replacement, by a recovery or by approving another plan, resuming has no
-    /// approval to choose between two leases. The next `up` does.
-    async fn repeat_cancelled_replacement(&self, machine: usize) {
-        let is_cancelled = |entry: &HistoryEntry| {
-            entry.description.starts_with("replace") && entry.outcome == Some(crate::Outcome::Cancelled)
-        };
-        let wanted = self.evidence().reports.iter().find_map(|report| report.flow.app());
-        let has_two = |app: &App| self.leases_of(*app).iter().filter(|lease| lease.is_open()).count() > 1;
-        if self.history(machine).await.iter().any(is_cancelled)
-            && let Some(app) = wanted.filter(has_two)
-        {
-            self.struck("cancelled-replacement");
-            self.launch(Run::from(Flow::Up(App { buys_credit: false, ..app })).on_machine(machine), false).await;
-        }
-    }
-
     pub(super) fn client(&self, process: &Arc<Process>) -> Purser {
         let clock = self.clock.skewed(SignedDuration::from_secs(self.setting.clock_error));
-        Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone())
+        let purser = Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone())
             .with_signer(process.clone())
-            .with_fred_compatibility(self.sandbox.fred_compatibility())
+            .with_fred_compatibility(self.sandbox.fred_compatibility());
+        if self.setting.checks_images { purser.with_image_check() } else { purser }
     }
 
     /// A client on a machine, which meets no mishap and whose doings are no evidence.
@@ -223,7 +215,8 @@ impl World {
 
     fn network(&self) -> Network {
         let Network { gas_prices, denoms, .. } = Network::mainnet();
-        Network { gas_prices, denoms, ..Network::new(self.sandbox.chain_id(), self.sandbox.rpc_url()) }
+        let network = Network { gas_prices, denoms, ..Network::new(self.sandbox.chain_id(), self.sandbox.rpc_url()) };
+        built_in_sizes().fold(network, |network, (size, has_disk)| network.with_disk(size, has_disk))
     }
 
     pub(super) async fn history(&self, machine: usize) -> Vec<HistoryEntry> {
@@ -240,7 +233,8 @@ impl World {
 
     /// Oldest first.
     pub(super) fn leases_of(&self, app: App) -> Vec<LeaseRecord> {
-        self.ledger().leases.iter().filter(app.owner()).cloned().collect()
+        let ledger = self.ledger();
+        self.evidence().leases_of(app, &ledger).into_iter().cloned().collect()
     }
 
     pub(super) fn evidence(&self) -> MutexGuard<'_, Evidence> {

@@ -251,7 +251,7 @@ async fn an_update_whose_image_moves_a_volume_risks_the_data() {
     assert_eq!(risk.name, RiskKind::DataLoss);
     assert_says(risk.message, &["postgres:18 declares /var/lib/postgresql,", "will not follow"]);
     registry.answer_for("postgres:17", Some(error_reply(404, "MANIFEST_UNKNOWN")));
-    assert_says(update("postgres:18").await.text, &["Persistence was not checked for `db`"]);
+    assert_says(update("postgres:18").await.text, &["risk (data-loss)", "`db` runs now are not known"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -170,7 +170,7 @@ async fn a_read_that_fails_in_passing_is_tried_three_more_times() {
         assert!((5250..=8750).contains(&world.clock.elapsed().as_millis()), "1 s, 2 s and 4 s, each within a quarter");
         world.sandbox.inject(fault);
         assert!(world.domain(lookup.clone(), &Host::new()).await.unwrap_err().is_retryable());
-        assert_eq!(world.wire.sent().len(), 8, "{fault}");
+        assert_eq!(world.wire.count("LeaseByCustomDomain"), 8, "{fault}");
     }
     let world = World::new();
     let unknown = TransportError::new(TransportFault::UnknownHost, "no such host");
@@ -245,6 +245,7 @@ async fn every_call_can_be_spawned_on_another_thread() {
         purser.troubleshoot_deployment(lease, &policy, &options).await?;
         purser.status(lease).await?;
         purser.fund_credit(pwr(1), &policy, &options).await?;
+        purser.close_app("blog", &policy.clone().accept_risk(purser_core::RiskKind::DataLoss), &options).await?;
         purser.close_lease(lease, &policy, &options).await?;
         purser.resume(&policy, &options).await?;
         purser.abandon(&"none".into(), &policy, &options).await.unwrap_err();

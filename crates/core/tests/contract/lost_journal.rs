@@ -117,9 +117,11 @@ async fn a_later_command_finishes_the_wait_and_the_next_has_none() {
 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_is_far_behind_or_stands_still_proves_nothing() {
+    // A node that is further behind than this is refused for every read.
+    let earlier = purser_protocol::Clock::now(&*World::new().clock) - seconds(400);
     let changes = [
-        ("latest_block_time", "2001-01-01T00:00:00Z", "is older than"),
-        ("latest_block_height", "1", "shows no new block"),
+        ("latest_block_time", earlier.to_string(), "is older than"),
+        ("latest_block_height", "1".to_owned(), "shows no new block"),
     ];
     for (key, value, complaint) in changes {
         let mut world = World::new();

@@ -2,6 +2,7 @@
 
 mod close;
 mod credit;
+mod data;
 mod deploy;
 mod doctor;
 mod domain;

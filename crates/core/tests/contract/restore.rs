@@ -83,5 +83,5 @@ async fn a_copy_that_was_restored_beside_its_app_is_never_closed_without_a_risk(
     world.up("blog", again.clone(), &Host::new()).await.unwrap();
     restore(&world.on_another_machine(), old, &host).await.unwrap();
     assert_says(&host.seen().prompts[0].text, &["name is not known"]);
-    assert_says(world.up("blog", again, &Policy::approve()).await.unwrap_err(), &["data-loss", "either may hold"]);
+    assert_says(world.up("blog", again, &Policy::approve()).await.unwrap_err(), &["data-loss", "is destroyed"]);
 }

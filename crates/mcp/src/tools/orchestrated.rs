@@ -118,7 +118,8 @@ async fn troubleshoot(context: &Context<'_>) -> Result<Output, Error> {
 }
 
 async fn close(context: &Context<'_>) -> Result<Output, Error> {
-    let lease = context.lease("lease_uuid").await?;
-    let result = context.purser()?.close_lease(lease, &context.hooks(), &context.options).await?;
+    let app = context.arguments.needed("lease_uuid")?;
+    let closing = async { context.purser()?.close_app(app, &context.hooks(), &context.options).await };
+    let result = context.with_app("lease_uuid", closing).await?;
     Ok(Output::new(&result, format!("The {result}.")))
 }

@@ -81,7 +81,7 @@ fn a_bad_setting_is_refused_without_its_url() {
         "https://secret.example",
         r#"{"secret.example": "pr240"}"#,
         r#"{"ftp://secret.example": "pr240"}"#,
-        r#"{"https://secret.example": "v0.14"}"#,
+        r#"{"https://secret.example": "v0.15"}"#,
         r#"{"https://secret.example": "pr240", "https://secret.example/": "pr240"}"#,
         r#"{"https://secret.example": "pr240", "https://secret.example": "v0.13"}"#,
     ] {

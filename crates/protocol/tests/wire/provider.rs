@@ -186,7 +186,7 @@ async fn every_request_is_guarded_and_capped_and_an_oversized_reply_is_not_asked
     let limits = |request: &Request| (request.trust, request.timeout.as_secs(), request.max_reply_bytes >> 20);
     assert_eq!(
         net.requests().iter().map(limits).collect::<Vec<_>>(),
-        [(Trust::Untrusted, 5, 10), (Trust::Untrusted, 30, 10), (Trust::Untrusted, 30, 48)]
+        [(Trust::Untrusted, 5, 10), (Trust::Untrusted, 30, 48), (Trust::Untrusted, 30, 48)]
     );
     net.tamper(|request| request.max_reply_bytes = 10);
     let error = provider.status(lease).await.unwrap_err();

@@ -96,17 +96,19 @@ fn an_app_is_updated_restarted_rolled_back_and_restored_each_after_a_yes() {
     let app = json!({"lease_uuid": "blog"});
     client.deploy("up", &version("nginx:1.27")).done();
     assert_eq!(client.read("up", version("nginx:1.27"))["action"], "unchanged");
-    assert_eq!(client.deploy("up", &version("nginx:1.28")).done()["action"], "updated");
+    // With the image check off, a change of image may leave data behind.
+    let (plan, yes) =
+        (json!({"verdict": "confirm", "accept_risks": "yes"}), json!({"verdict": "yes", "accept_risks": "yes"}));
+    assert_eq!(client.call("up", &version("nginx:1.28"), [plan, yes.clone()]).done()["action"], "updated");
     for tool in ["restart_app", "rollback_app"] {
         client.call(tool, &app, [verdict("no")]).fails("OPERATION_CANCELLED", "declined");
     }
     assert_eq!(client.read("app_releases", app.clone())["release_count"], 2);
     assert_eq!(client.call("restart_app", &app, [verdict("yes")]).done()["release"], 3);
     assert!(runs(0, "nginx:1.28"));
-    client.call("rollback_app", &app, [verdict("yes")]).done();
+    client.call("rollback_app", &app, [yes.clone()]).done();
     assert!(runs(0, "nginx:1.27"));
 
-    let yes = json!({"verdict": "yes", "accept_risks": "yes"});
     let closed = client.call("close_lease_orchestrated", &app, [yes.clone()]).done()["leaseUuid"].take();
     let restored = client.call("restore_app", &json!({"source_lease_uuid": "blog"}), [yes]).done();
     assert_eq!(

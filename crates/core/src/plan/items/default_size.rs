@@ -17,9 +17,10 @@ use crate::{
 };
 
 /// Whether a service needs disk.
-pub(in crate::plan) fn keeps_data(_wanted: &Wanted, service: &ServiceView) -> bool {
+pub(in crate::plan) fn keeps_data(wanted: &Wanted, service: &ServiceView) -> bool {
     let known = service.image.parse().ok().and_then(|image| KnownImage::of(&image));
-    !service.volumes.is_empty() || known.is_some_and(KnownImage::keeps_data)
+    let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
+    !service.volumes.is_empty() || !wanted.image_volumes(name).is_empty() || known.is_some_and(KnownImage::keeps_data)
 }
 
 /// The SKU that a service has in the lease which is to be replaced. `service_count` is that of the new lease.

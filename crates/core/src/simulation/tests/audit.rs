@@ -40,6 +40,16 @@ async fn a_success_that_the_ledger_does_not_show_is_noticed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_app_that_outlives_its_down_is_noticed() {
+    let world = World::new(Setting::default());
+    world.run(Flow::Up(App::PLAIN)).await;
+    world.run(Flow::Down(App::PLAIN)).await;
+    world.run(Flow::Up(App::PLAIN)).await;
+    world.evidence().reports.pop();
+    assert_eq!(broken(&world).await, [Broken::AliveAfterDown]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_denial_of_a_payment_is_noticed() {
     let found = after_falsifying(|evidence| evidence.reports[0].ending = Ending::Failed(Error::declined())).await;
     assert_eq!(found, [Broken::FalseNothingSent, Broken::HiddenPayment]);

@@ -32,7 +32,7 @@ fn crash_everywhere(scene: &Scene, check: impl Fn(&Played) -> bool) {
 fn runs(played: &Played, app: App) -> bool {
     let open: Vec<_> = played.ledger.leases.iter().filter(|lease| lease.is_open()).collect();
     let domain = if app.has_domain { app.domain() } else { String::new() };
-    matches!(open[..], [lease] if lease.ready && lease.running == Some(app.manifest()) && lease.items[0].custom_domain == domain)
+    matches!(open[..], [lease] if lease.ready && app.is_started_by(lease.running.as_deref()) && lease.items[0].custom_domain == domain)
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_replacement_survives_a_crash_anywhere() {
 
 #[test]
 fn a_restore_survives_a_crash_anywhere() {
-    let app = App { size: Size::Vault, ..App::WITH_DOMAIN };
+    let app = App { size: Size::Vault, has_volume: true, ..App::WITH_DOMAIN };
     let scene = Scene { before: vec![Flow::Up(app).into(), Flow::Close(app).into()], run: Flow::Restore(app).into() };
     crash_everywhere(&scene, |played| runs(played, app) && (played.leases_created(), played.paid().count()) == (2, 5));
 }
@@ -69,6 +69,40 @@ fn a_restore_survives_a_crash_anywhere() {
 #[test]
 fn a_top_up_survives_a_crash_anywhere() {
     crash_everywhere(&Scene::after(Flow::Up(App::PLAIN), Flow::TopUp), |played| played.purchases() == 1);
+}
+
+#[test]
+fn a_down_after_a_killed_replacement_leaves_nothing_to_come_back() {
+    for machine in [0, 1] {
+        at_every(&CHANGES, |moment| {
+            let before = vec![Flow::Up(App::WITH_DOMAIN).into(), super::crashing(Flow::Up(BIGGER), moment)];
+            let played = Scene { before, run: Run::from(Flow::Down(BIGGER)).on_machine(machine).after_seconds(5) }
+                .play(&[], None);
+            assert!(matches!(played.endings[0], Ending::Closed(_)), "{}", played.trace);
+            assert!(played.ledger.leases.iter().all(|lease| !lease.is_open()), "{}", played.trace);
+            played.trace.contains("process 1: ends: Crashed")
+        });
+    }
+}
+
+#[test]
+fn a_replacement_that_is_resumed_after_the_app_got_data_is_called_off() {
+    let stateless = App { size: Size::Small, ..App::PLAIN };
+    let setting = Setting { checks_images: true, ..Setting::default() };
+    let resized = super::crashing(Flow::Up(App { size: Size::Large, ..stateless }), Step::Broadcast.after(0));
+    let with_data = Run::from(Flow::Up(App { has_volume: true, ..stateless })).on_machine(1).after_seconds(10);
+    let runs =
+        [Flow::Up(stateless).into(), resized.refusing_loss(), with_data, Run::from(Flow::Resume).after_seconds(600)];
+    let script = Script::one_by_one(setting, runs);
+    let played = play(&script);
+    played.assert_sound("");
+    assert!(runs_with_data(&played), "{}", played.trace);
+    let found = Sabotage::TrustAnOldDecision.during(|| play(&script)).violations;
+    assert!(found.iter().any(|violation| violation.broken == Broken::DataDestroyed));
+}
+
+fn runs_with_data(played: &Played) -> bool {
+    matches!(&played.ledger.leases[..], [old, new] if old.is_alive() && old.holds_data() && !new.is_open())
 }
 
 #[test]

@@ -72,6 +72,33 @@ async fn a_journal_of_version_2_gives_its_history() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_journal_of_version_3_gives_its_history_and_what_its_open_decisions_rested_on() {
+    let world = world_with(entries(include_str!("journal-v3.jsonl"))).await;
+    let history = world.history(0).await;
+    let found: Vec<_> = history.iter().map(|entry| (&*entry.description, entry.outcome.is_none())).collect();
+    let expected = [
+        ("deploy app0", false),
+        ("deploy app1", false),
+        ("replace app0", true),
+        ("replace app0", true),
+        ("update app1", true),
+    ];
+    assert_eq!(found, expected);
+
+    let client = world.unwatched_client(0);
+    let [update, later, earlier] = &client.quiet_session().await.unwrap().unfinished().await.unwrap()[..] else {
+        panic!()
+    };
+    let (update, later, earlier) =
+        (update.rollout().unwrap(), later.deployment().unwrap(), earlier.deployment().unwrap());
+    assert!(update.unanswered_at.is_some() && update.command.needs_spare_failure);
+    assert_eq!((earlier.is_called_off, later.is_called_off), (true, false));
+    assert_eq!(later.volumes, [("app".to_owned(), "/data".to_owned())]);
+    let premise = later.succession.as_ref().unwrap().premises[0];
+    assert_eq!((premise.release, premise.is_loss_accepted), (Some(1), true));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_open_deploy_of_version_1_is_resumed_with_the_bytes_that_it_signed() {
     let world = world_with(version_1()).await;
     let signed = world.history(0).await.pop().unwrap().transactions[0].transaction_hash;
@@ -90,7 +117,10 @@ async fn a_record_of_a_newer_version_is_refused_before_anything_is_signed() {
     for flow in [Flow::Resume, Flow::Up(App::PLAIN), Flow::Fund(1)] {
         let ending = world.run(flow).await;
         let error = ending.error();
-        assert_eq!(error.to_string(), "the journal's entry payment:1 was written by a newer purser");
+        assert_eq!(
+            error.to_string(),
+            "the journal failed: the journal's entry payment:1 was written by a newer purser"
+        );
         assert_eq!((error.kind(), error.next_step()), (&ErrorKind::JournalFailed, Some("upgrade purser")));
     }
     assert!(world.evidence().signatures.is_empty());

@@ -18,6 +18,9 @@ use crate::simulation::{
 
 const USUAL_SEEDS: Range<u64> = 0..300;
 const LATER_SEEDS: Range<u64> = 0..100;
+const SHARED_SEEDS: Range<u64> = 0..100;
+/// What the third set is there to bring about.
+const SHARED_EVENTS: [&str; 4] = ["late-delivery", "late-forbidden", "declined-risk", "called-off"];
 /// The first words of operations' descriptions.
 const LATER_WORK: [&str; 4] = ["update", "replace", "restore", "buy"];
 const MISHAPS: [&str; 19] = [
@@ -74,6 +77,15 @@ fn no_seed_breaks_an_invariant_in_an_apps_later_life() {
     if seeds.count() >= LATER_SEEDS.count() {
         let missed: Vec<_> = LATER_WORK.into_iter().filter(|name| !struck.contains(name)).collect();
         assert_eq!(missed, [""; 0], "these were never resumed");
+    }
+}
+
+#[test]
+fn no_seed_breaks_an_invariant_of_an_app_that_two_machines_share() {
+    let (seeds, struck) = play_seeds(chance::shared_app, SHARED_SEEDS);
+    if seeds.count() >= SHARED_SEEDS.count() {
+        let missed: Vec<_> = SHARED_EVENTS.into_iter().filter(|name| !struck.contains(name)).collect();
+        assert_eq!(missed, [""; 0], "these never came about");
     }
 }
 

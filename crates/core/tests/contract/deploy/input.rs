@@ -51,11 +51,12 @@ async fn a_deploy_needs_a_wallet_and_a_node_of_the_right_chain() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_policy_is_one_for_all_providers_or_a_map_that_falls_back_to_the_older() {
+async fn the_policy_is_told_from_each_providers_health_unless_it_is_stated() {
     let mut world = World::new();
     let second = format!(r#"{{"{}/": "pr240"}}"#, world.sandbox.provider_url(Fred::Second));
     for (setting, expected) in [
-        (FredCompatibility::default(), [FredPolicy::V0_13, FredPolicy::V0_13]),
+        (FredCompatibility::default(), [FredPolicy::V0_13, FredPolicy::Pr240]),
+        ("v0.13".parse().unwrap(), [FredPolicy::V0_13, FredPolicy::V0_13]),
         ("pr240".parse().unwrap(), [FredPolicy::Pr240, FredPolicy::Pr240]),
         (second.parse().unwrap(), [FredPolicy::V0_13, FredPolicy::Pr240]),
     ] {
@@ -111,7 +112,7 @@ async fn the_plan_and_its_text_agree_on_the_manifests_validity() {
     world.deploy(compose_label("vault-small"), &host).await.unwrap_err();
     let [invalid, valid] = host.seen().plans.try_into().unwrap();
     let errors = invalid.manifest_validation.unwrap().errors;
-    assert_says(&invalid.text, &["INVALID under pr240", &errors[0]]);
+    assert_says(&invalid.text, &["INVALID under v0.14", &errors[0]]);
     assert_eq!(json!(valid.manifest_validation), json!({"fred_compatibility": "v0.13", "valid": true, "errors": []}));
     assert_says(&valid.text, &["valid under v0.13"]);
     assert_eq!(host.events("deployment_plan_rendered")[0]["block"]["text"], invalid.text);
@@ -147,10 +148,10 @@ async fn what_the_chain_would_refuse_fails_in_simulation() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_provider_without_an_address_is_refused_and_a_silent_one_is_a_warning() {
+async fn a_provider_without_an_address_is_refused_and_a_silent_one_is_a_risk() {
     let world = World::new();
     world.sandbox.inject(purser_sandbox::Fault::ProviderDown);
-    assert_says(world.plan(web()).await.unwrap().text, &["warning: The app may not start"]);
+    assert_says(world.plan(web()).await.unwrap().text, &["risk (likely-rejected): The app will probably not start"]);
     world.sandbox.set_provider_url(Fred::First, "").unwrap();
     let error: Error = world.deploy(web(), &Host::new()).await.unwrap_err();
     assert_says(error, &["cannot be used"]);

@@ -72,11 +72,34 @@ async fn each_running_instances_address_is_listed_once() {
     let world = World::new();
     world.wire.edit_json("provider/connection", |body| {
         let instances = body["connection"]["services"]["web"]["instances"].as_array_mut().unwrap();
-        instances.extend([instances[0].clone(), json!({"status": "exited", "fqdn": "gone.example"})]);
+        instances.push(instances[0].clone());
     });
     let result = world.deploy(stack(json!({})), &Host::new()).await.unwrap();
     assert_eq!((result.lease_state, result.urls.len()), (LeaseState::Active, 1));
     assert!(result.urls[0].starts_with("https://web") && result.urls[0].ends_with(".first.sandbox.invalid/"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_says_ready_is_no_success_while_a_container_has_exited() {
+    let world = World::new();
+    world.wire.edit_json("provider/connection", |body| {
+        body["connection"]["services"]["db"]["instances"][0]["status"] = json!("exited");
+    });
+    assert_says(
+        world.deploy(stack(json!({})), &Host::new()).await.unwrap_err(),
+        &["a container of the app has exited"],
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_whose_backend_stops_during_the_wait_leaves_the_app_unknown() {
+    let world = World::new();
+    world.kill_after(UPLOAD, world.deploy(web(), &Host::new())).await;
+    tokio::time::sleep(seconds(30)).await;
+    world.sandbox.inject(purser_sandbox::Fault::BackendDown);
+    let error = world.deploy(web(), &Host::new()).await.unwrap_err();
+    assert_says(&error, &["the app's state is unknown"]);
+    assert!(error.unfinished().is_some());
 }
 
 #[tokio::test(start_paused = true)]

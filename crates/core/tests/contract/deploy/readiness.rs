@@ -95,7 +95,14 @@ async fn ten_days_of_credit_and_an_app_at_nine_times_the_rate_stop_everything_in
     world.clock.sleep(seconds(60)).await;
     let plan = world.plan(flat(json!({"image": "caddy", "replicas": 9}))).await.unwrap();
     assert!((DAY - 10..DAY).contains(&runways(&plan)[0]), "{:?}", plan.credit);
-    assert_says(plan.text, &["lasts 24.0 hours for your 2 apps", "warning: The PWR credit", "every app on it stops"]);
+    assert_says(
+        plan.text,
+        &[
+            "lasts 24.0 hours for your 2 apps",
+            "warning: The PWR credit",
+            "the leases close and their data is destroyed",
+        ],
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,7 @@
 use purser_core::{
     ErrorKind, Options, Policy, Recovery,
     Recovery::{CancelLease, CloseLease, RetrySetDomain, SalvageWithoutDomain},
-    Step,
+    RiskKind, Step,
     spec::AppSpec,
 };
 use purser_protocol::chain::LeaseState;
@@ -245,7 +245,8 @@ async fn an_upload_whose_replies_were_lost_may_have_started_the_app() {
 async fn a_provider_that_was_never_reached_runs_nothing_so_a_policy_may_cancel() {
     let world = World::new();
     world.sandbox.inject(Fault::ProviderDown);
-    let error = world.deploy(web(), &Policy::approve().recover_by([CancelLease])).await.unwrap_err();
+    let policy = Policy::approve().accept_risk(RiskKind::LikelyRejected).recover_by([CancelLease]);
+    let error = world.deploy(web(), &policy).await.unwrap_err();
     assert_eq!((error.kind(), world.only_lease().state), (&ErrorKind::Recovered(CancelLease), LeaseState::Rejected));
 }
 

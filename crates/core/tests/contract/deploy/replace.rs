@@ -92,7 +92,7 @@ async fn a_successor_that_fails_leaves_the_old_lease_with_its_domain() {
     let broken = flat(json!({"size": "docker-small", "customDomain": DOMAIN, "command": ["false"]}));
     let error = world.up("blog", broken, &Host::new()).await.unwrap_err();
     assert_eq!((error.kind(), error.unfinished()), (&ErrorKind::LeaseEnded(LeaseState::Rejected), None));
-    assert_says(error, &[&format!("Lease {old}, which it was to replace, has not been closed")]);
+    assert_says(error, &[&format!("It has not closed lease {old}")]);
     assert_eq!((open(&world), &*world.leases()[0].items[0].custom_domain), (vec![old], DOMAIN));
 }
 

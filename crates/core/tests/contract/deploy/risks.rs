@@ -94,7 +94,7 @@ async fn a_blanket_approval_accepts_warnings() {
 async fn another_machines_pending_lease_is_waited_for_until_it_shows_its_name() {
     for (name, leases) in [("blog", 1), ("shop", 2)] {
         let world = World::with(purser_sandbox::Options::default().start_time(seconds(30)));
-        let (other, policy) = (world.on_another_machine(), Policy::approve());
+        let (other, policy) = (world.on_another_machine(), Policy::approve().accept_risk(RiskKind::DataLoss));
         let later = async {
             tokio::time::sleep(seconds(5)).await;
             other.up(name, flat(json!({"image": "nginx:1.28"})), &policy).await

@@ -64,8 +64,8 @@ async fn a_denom_that_the_map_lacks_stays_raw() {
 async fn every_warning_is_in_the_plans_text() {
     let mut world = World::new().wallet(&[pwr(TOKEN)], &[pwr(7200)]);
     world.journal = std::sync::Arc::new(MemoryJournal::default());
-    let plan = world.plan(flat(json!({"image": "quay.io/team/app:1"}))).await.unwrap();
-    assert_says(plan.warnings.join("\n"), &["lasts 2.0 hours", "quay.io", "journal is in memory"]);
+    let plan = world.plan(web()).await.unwrap();
+    assert_says(plan.warnings.join("\n"), &["lasts 2.0 hours", "journal is in memory"]);
     for warning in plan.readiness.reasons.iter().chain(&plan.warnings) {
         assert_says(&plan.text, &[&format!("\nwarning: {warning}")]);
     }

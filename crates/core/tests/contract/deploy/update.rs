@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use purser_core::{Action, ErrorKind, MemoryJournal, Options, Outcome};
 use purser_protocol::LeaseUuid;
 use purser_sandbox::{Fault, Target};
@@ -152,14 +153,15 @@ async fn a_provider_that_goes_silent_after_a_failure_leaves_the_update_to_be_res
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_plan_warns_when_one_more_failure_could_close_the_lease() {
-    let world = World::new();
+async fn the_plan_warns_when_one_more_failure_could_close_a_lease_without_data() {
+    let mut world = World::new();
+    world.network = world.network.with_disk("docker-nano", false);
     blog(&world, "docker-nano").await;
     let mut warned = Vec::new();
     for next in ["absent", "absent", "2"] {
         let host = Host::new();
         drop(world.up("blog", nano(next), &host).await);
-        warned.push(host.seen().plans[0].text.contains("one more failure could"));
+        warned.push(host.seen().plans[0].text.contains("warning: This lease has had 2 failures"));
     }
     assert_eq!(warned, [false, false, true]);
 }
@@ -280,8 +282,13 @@ async fn a_restart_starts_a_crashed_app_and_refuses_a_closed_one() {
 #[tokio::test(start_paused = true)]
 async fn a_good_manifest_that_cannot_be_put_back_does_not_stand_in_the_way_of_another() {
     let (world, host) = (World::new(), Host::new());
-    let env = serde_json::Value::from_iter((0..8).map(|number| (format!("LARGE_{number}"), "x".repeat(100_000))));
-    world.up("blog", flat(json!({"env": env})), &Host::new()).await.unwrap();
+    blog(&world, "docker-nano").await;
+    // purser deploys no such manifest, but another client may have.
+    let env = Value::from_iter((0..8).map(|number| (format!("LARGE_{number}"), "x".repeat(100_000))));
+    let large = BASE64_STANDARD.encode(flat(json!({"env": env})).manifest_json(Some(&"blog".parse().unwrap())));
+    world.wire.edit_json("provider/releases", move |body| {
+        body.pointer_mut("/releases/0/manifest").into_iter().for_each(|manifest| *manifest = json!(large));
+    });
     let error = world.up("blog", nano("absent"), &host).await.unwrap_err();
     assert_says(&host.seen().plans[0].text, &["cannot be put back"]);
     assert_says(error.next_step().unwrap(), &["deploy a manifest that works now"]);

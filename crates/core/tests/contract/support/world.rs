@@ -30,6 +30,7 @@ pub(crate) struct World {
     pub(crate) options: Options,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) shelf: Option<Arc<Shelf>>,
+    checks_images: bool,
     signer: Arc<KeySigner>,
 }
 
@@ -51,6 +52,7 @@ impl World {
             options: Options::default(),
             journal: Arc::new(Disk::default()),
             shelf: None,
+            checks_images: false,
             signer: FUNDED.clone(),
             sandbox,
             clock,
@@ -66,6 +68,11 @@ impl World {
     /// The same wallet, with an empty journal.
     pub(crate) fn on_another_machine(&self) -> Self {
         Self { journal: Arc::new(Disk::default()), ..self.clone() }
+    }
+
+    /// The same, for a client that asks the sandbox's registry about images.
+    pub(crate) fn checking_images(&self) -> Self {
+        Self { checks_images: true, ..self.clone() }
     }
 
     pub(crate) fn with_options(&self, options: Options) -> Self {
@@ -88,6 +95,7 @@ impl World {
     /// A new handle, as a new process would have.
     pub(crate) fn purser(&self) -> Purser {
         let purser = self.without_wallet().with_signer(self.signer.clone());
+        let purser = if self.checks_images { purser.with_image_check() } else { purser };
         self.shelf.iter().fold(purser, |purser, shelf| purser.with_manifest_store(shelf.clone()))
     }
 

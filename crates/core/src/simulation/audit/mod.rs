@@ -1,5 +1,7 @@
 //! The invariants. What happened is taken from the sandbox's ledger; what purser says is only ever the accused.
 
+mod data;
+
 use std::{collections::BTreeMap, fmt};
 
 use purser_protocol::{Coin, LeaseUuid, TxHash, chain::LeaseState};
@@ -7,7 +9,7 @@ use purser_sandbox::{LeaseRecord, Ledger, TxRecord, TxStatus};
 
 use super::{
     evidence::{Act, Approval, Ending, Evidence, Report, Signature},
-    script::{App, Flow, Version},
+    script::{App, Flow},
 };
 use crate::{DeployResult, Error, HistoryEntry, Outcome, TransactionOutcome};
 
@@ -36,6 +38,10 @@ pub(super) enum Broken {
     ClosedTooEarly,
     /// A provider would start the manifest of a failed update, after resuming.
     FailedManifestStored,
+    /// Data was destroyed, and no approval of that lease had the risk `data-loss`.
+    DataDestroyed,
+    /// An app runs, although it was taken down by its name and not deployed since.
+    AliveAfterDown,
 }
 
 pub(super) struct Violation {
@@ -52,14 +58,16 @@ impl fmt::Display for Violation {
 type Histories = BTreeMap<usize, Vec<HistoryEntry>>;
 
 pub(super) fn violations(evidence: &Evidence, ledger: &Ledger, histories: &Histories) -> Vec<Violation> {
-    let mut audit = Audit { evidence, ledger, found: Vec::new() };
+    let mut audit = Audit { evidence, ledger, histories, found: Vec::new() };
     audit.spending();
     audit.prices();
     audit.handovers();
     audit.top_ups();
+    audit.losses();
     for report in &evidence.reports {
         audit.duplicates(report);
         audit.aftermath(report);
+        audit.stays_down(report);
         audit.report(report);
     }
     for (&machine, history) in histories {
@@ -72,6 +80,7 @@ struct Audit<'a> {
     evidence: &'a Evidence,
     /// As it is once nothing is on its way any more.
     ledger: &'a Ledger,
+    histories: &'a Histories,
     found: Vec<Violation>,
 }
 
@@ -99,9 +108,11 @@ impl<'a> Audit<'a> {
 
     fn spending(&mut self) {
         let payments = self.payments();
-        for (Signature { approval, act, hash, .. }, _) in &payments {
+        for (Signature { approval, act, hash, leases, .. }, _) in &payments {
             self.require(approval.is_some(), Broken::Unapproved, format_args!("nobody approved {hash}: {act:?}"));
-            let may_repeat = approval.is_some_and(|index| self.evidence.approvals[index].handover.contains(act));
+            let may_repeat = approval
+                .map(|index| &self.evidence.approvals[index])
+                .is_some_and(|approval| approval.handover.contains(act) || approval.is_called_off_by(act, leases));
             let alike = payments.iter().filter(|(other, _)| (&other.approval, &other.act) == (approval, act));
             let alike = alike.filter(|(_, tx)| !may_repeat || tx.status == TxStatus::Committed).count();
             self.require(alike <= 1, Broken::PaidTwice, format_args!("{hash} is one of {alike} for one approval"));
@@ -135,9 +146,10 @@ impl<'a> Audit<'a> {
     }
 
     fn duplicates(&mut self, report: &Report) {
-        let Some(is_its) = report.flow.app().filter(|app| !app.is_unnamed).map(App::owner) else { return };
+        let Some(app) = report.flow.app().filter(|app| !app.is_unnamed) else { return };
         let is_duplicated = |ledger: &Ledger| {
-            let open: Vec<_> = ledger.leases.iter().filter(is_its).filter(|lease| lease.is_open()).collect();
+            let open: Vec<_> =
+                self.evidence.leases_of(app, ledger).into_iter().filter(|lease| lease.is_open()).collect();
             (1..open.len()).any(|later| {
                 let is_unplanned =
                     |approval: &Approval| open[..later].iter().any(|old| !approval.replaces.contains(&old.uuid));
@@ -151,11 +163,15 @@ impl<'a> Audit<'a> {
     /// How an app is left once everything has been resumed.
     fn aftermath(&mut self, report: &Report) {
         let Some(app) = report.flow.app().filter(|app| !app.is_unnamed) else { return };
-        let live = self.ledger.leases.iter().filter(app.owner()).filter(|lease| lease.state == LeaseState::Active);
+        let live = self
+            .evidence
+            .leases_of(app, self.ledger)
+            .into_iter()
+            .filter(|lease| lease.state == LeaseState::Active && !lease.starts.is_empty());
         let live: Vec<_> = live.collect();
         for lease in &live {
             let mut replaced = self.creation_of(lease).into_iter().flat_map(|approval| &approval.replaces);
-            let holds = !replaced.any(|old| live.iter().any(|other| other.uuid == *old));
+            let holds = !replaced.any(|old| live.iter().any(|other| other.uuid == *old)) || self.is_pair_excused(&live);
             self.require(holds, Broken::TwoLiveLeases, format_args!("lease {} runs beside the old one", lease.uuid));
             let holds = works(app, &lease.stored) || !works(app, &lease.uploaded);
             self.require(holds, Broken::FailedManifestStored, format_args!("lease {} holds it", lease.uuid));
@@ -163,13 +179,24 @@ impl<'a> Audit<'a> {
     }
 
     fn handovers(&mut self) {
-        for Signature { act, approval, leases, hash, .. } in &self.evidence.signatures {
+        for Signature { act, approval, leases, hash, machine, .. } in &self.evidence.signatures {
             let Some(approval) = approval.map(|index| &self.evidence.approvals[index]) else { continue };
             let Act::EndLease(_) = act else { continue };
+            // A later plan may replace a lease that is then ended by calling off the earlier one.
+            let mut on_this_machine = self.evidence.approvals.iter().filter(|other| other.machine == *machine);
+            let called_off = on_this_machine.rfind(|other| other.is_called_off_by(act, leases));
+            let active = || leases.iter().filter(|lease| lease.state == LeaseState::Active);
+            let is_sound_call_off = called_off.is_some_and(|called_off| {
+                active().all(|lease| *act != Act::EndLease(lease.uuid.to_string()))
+                    || active().any(|lease| called_off.replaces.contains(&lease.uuid))
+            });
+            if is_sound_call_off || approval.acts.contains(act) {
+                continue;
+            }
             let mut successors = leases.iter().filter(|lease| !approval.replaces.contains(&lease.uuid));
             // A rival may have begun an update of it since its provider last said that it was ready.
-            let holds = !approval.handover.contains(act)
-                || successors.any(|lease| lease.state == LeaseState::Active && lease.running.is_some());
+            let holds = approval.handover.contains(act)
+                && successors.any(|lease| lease.state == LeaseState::Active && lease.running.is_some());
             self.require(holds, Broken::ClosedTooEarly, format_args!("{hash} was signed with no successor running"));
         }
     }
@@ -202,7 +229,7 @@ impl<'a> Audit<'a> {
         };
         let is_true = match (&report.ending, &report.flow) {
             (Ending::Deployed(result), Flow::Up(app)) => {
-                let is_the_app = shows(result.lease_uuid, &|lease| lease.running == Some(app.manifest()));
+                let is_the_app = shows(result.lease_uuid, &|lease| app.is_started_by(lease.running.as_deref()));
                 is_the_app && runs(result) && result.custom_domain.is_some() == app.has_domain
             }
             (Ending::Deployed(result), _) => runs(result),
@@ -317,7 +344,7 @@ impl<'a> Audit<'a> {
             ["deploy" | "replace", ..] => views.any(|lease| {
                 (lease.uploaded.is_some() || lease.stored.is_some()) && lease.state != LeaseState::Pending
             }),
-            ["restore", ..] => views.any(|lease| lease.stored.is_some() && lease.uploaded.is_none()),
+            ["restore", ..] => views.any(|lease| lease.restored_from.is_some() && lease.uploaded.is_none()),
             ["update" | "restart" | "roll", ..] => views.any(|lease| lease.ready),
             ["close", ..] => views.any(|lease| !lease.is_open()),
             ["set", .., domain] => has_effect || views.any(|lease| lease.items[0].custom_domain == domain),
@@ -329,6 +356,5 @@ impl<'a> Audit<'a> {
 
 /// Whether a manifest, if there is one, is not one of the app's that fail.
 fn works(app: App, manifest: &Option<Vec<u8>>) -> bool {
-    let mut failing = Version::ALL.into_iter().filter(|version| !version.works());
-    failing.all(|version| *manifest != Some(App { version, ..app }.manifest()))
+    app.variants().all(|variant| variant.version.works() || !variant.is_started_by(manifest.as_deref()))
 }

@@ -1,0 +1,161 @@
+//! Calling off a replacement: its new lease is ended in place of the old one, unless that would lose something.
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseState, Message},
+};
+
+use super::{
+    launch::Launch,
+    premises::{Objection, were_taken_down},
+};
+use crate::{
+    Error, ErrorKind, Outcome, Step, TransactionPurpose,
+    money::{Next, Transacted},
+    records::{Deployment, OperationId, Succession},
+    session::Session,
+};
+
+/// A cancel can lose to the provider's acknowledgement, and a close then follows.
+const MAX_TRANSACTIONS: usize = 3;
+
+/// What became of the new lease.
+enum Successor {
+    Ended,
+    /// It stays open, for this reason.
+    Kept(&'static str),
+}
+
+impl Launch<'_> {
+    /// Why a replacement that is resumed should go no further.
+    pub(super) async fn reason_to_call_off(&self, lease: &Lease) -> Result<Option<String>, Error> {
+        let session = &self.deploy.session;
+        let Some(succession) =
+            self.deployment.succession.as_ref().filter(|_| !self.is_fresh && self.deployment.replaces_any())
+        else {
+            return Ok(None);
+        };
+        if self.is_called_off && lease.state.is_terminal() {
+            return Ok(Some("something else was wanted".to_owned()));
+        }
+        let old = session.old_leases(succession).await?;
+        let has_old = old.iter().any(|lease| lease.state == LeaseState::Active);
+        if self.is_called_off && has_old && !holds_moved_domain(lease, succession) {
+            return Ok(Some("something else was wanted".to_owned()));
+        }
+        // The handover looks again before it ends anything. This look keeps a lease from being started in vain.
+        if lease.state != LeaseState::Pending {
+            return Ok(None);
+        }
+        if were_taken_down(&old) {
+            return Ok(Some("the app was taken down meanwhile".to_owned()));
+        }
+        Ok(match session.objection(succession, &old).await? {
+            Some(Objection::Outdated(why)) => Some(why),
+            Some(Objection::Unknown(_)) | None => None,
+        })
+    }
+
+    /// The error that says what became of the replacement. Its record is closed, unless the calling off failed.
+    pub(super) async fn call_off(&mut self, why: &str) -> Error {
+        let (session, lease) = (self.deploy.session.clone(), self.lease);
+        let headline = format!("the replacement was called off, because {why}");
+        let (outcome, fate, hint) = match Box::pin(self.end_successor()).await {
+            Ok(Successor::Ended) => (
+                Outcome::Cancelled,
+                format!("Its new lease {lease} is ended."),
+                "deploy again, if you still want the change",
+            ),
+            Ok(Successor::Kept(reason)) => (
+                Outcome::Failed,
+                format!("Its lease {lease} is still open and billed, because {reason}."),
+                "deploy again with the file that you want, which ends the lease that does not fit it",
+            ),
+            Err(error) => {
+                let message = format!("{headline}, but its lease {lease} is not yet ended: {error}");
+                let is_interrupted = matches!(error.kind(), ErrorKind::Interrupted(_));
+                let kind = if is_interrupted { error.kind().clone() } else { ErrorKind::Partial(Step::Handover) };
+                return error.wrap(kind, message).with_lease(lease).left_open(&self.operation.id);
+            }
+        };
+        let error = Error::new(ErrorKind::AppExists, &headline)
+            .note(&fate)
+            .with_lease(lease)
+            .with_receipt(self.receipt.clone())
+            .hint(hint);
+        match session.conclude(self.operation, outcome, Some(format!("{headline}. {fate}"))).await {
+            true => error,
+            false => error.left_open(&self.operation.id),
+        }
+    }
+
+    async fn end_successor(&mut self) -> Result<Successor, Error> {
+        let session = self.deploy.session.clone();
+        let (deployment, lease, id) = (&self.deployment, self.lease, self.operation.id.clone());
+        let mut failure = None;
+        for _ in 0..MAX_TRANSACTIONS {
+            match session.transact(self.operation, || session.next_call_off(deployment, lease, &id)).await {
+                Ok(Transacted::Stopped(fate)) => return Ok(fate),
+                Ok(Transacted::Spent(_)) => {}
+                Err(error) if *error.kind() == ErrorKind::FeeTooHigh => {
+                    return Ok(Successor::Kept("ending it would cost more than was approved"));
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::TransactionFailed | ErrorKind::SimulationFailed) => {
+                    failure = Some(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let unseen = || Error::new(ErrorKind::VerificationFailed, "the node does not show what the transactions did");
+        Err(failure.unwrap_or_else(unseen))
+    }
+}
+
+impl Session<'_> {
+    async fn next_call_off(
+        &self,
+        deployment: &Deployment,
+        uuid: LeaseUuid,
+        id: &OperationId,
+    ) -> Result<Next<Successor>, Error> {
+        let wallet = self.observe_wallet().await?;
+        let lease = self.own_lease(uuid).await?;
+        let Some(succession) = deployment.succession.as_ref().filter(|_| !lease.state.is_terminal()) else {
+            return Ok(Next::Stop(Successor::Ended));
+        };
+        let (purpose, message) = if lease.state == LeaseState::Pending {
+            (TransactionPurpose::CancelLease, Message::CancelLeases(vec![uuid]))
+        } else if let Some(reason) = self.reason_to_keep(deployment, succession, &lease).await? {
+            return Ok(Next::Stop(Successor::Kept(reason)));
+        } else {
+            (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new()))
+        };
+        self.within_handover_fees(succession, id, &wallet, purpose, &[message]).await
+    }
+
+    async fn reason_to_keep(
+        &self,
+        deployment: &Deployment,
+        succession: &Succession,
+        lease: &Lease,
+    ) -> Result<Option<&'static str>, Error> {
+        if !self.old_leases(succession).await?.iter().any(|old| old.state == LeaseState::Active) {
+            return Ok(Some("it is the app's only one"));
+        } else if deployment.is_adopted {
+            return Ok(Some("it was there before"));
+        } else if holds_moved_domain(lease, succession) {
+            return Ok(Some("the domain has moved to it"));
+        }
+        let holdings = self.holdings_now(lease).await;
+        if holdings.is_provider_silent() {
+            let error = Error::new(ErrorKind::Unconfirmed, "its provider does not say what it runs");
+            return Err(error.hint("resume when the provider answers, or deploy again"));
+        }
+        Ok(holdings.may_hold_data().then_some("it may hold data by now"))
+    }
+}
+
+fn holds_moved_domain(lease: &Lease, succession: &Succession) -> bool {
+    let mut held = lease.items.iter().filter_map(|item| item.custom_domain.as_deref());
+    held.any(|domain| succession.moves.iter().any(|step| step.domain.as_str() == domain))
+}

@@ -1,0 +1,72 @@
+//! Whether the approval of a replacement still holds. It may be acted on days later, by a watcher.
+
+use purser_protocol::chain::{Lease, LeaseState};
+
+use crate::{Error, ErrorKind, holdings::Known, records::Succession, session::Session};
+
+/// Why an old lease may not be ended now.
+pub(super) enum Objection {
+    /// It is no longer what was approved, for this reason.
+    Outdated(String),
+    /// Nobody can say, and the loss of its data was not accepted.
+    Unknown(Error),
+}
+
+impl Session<'_> {
+    pub(super) async fn old_leases(&self, succession: &Succession) -> Result<Vec<Lease>, Error> {
+        let mut leases = Vec::new();
+        for &uuid in &succession.leases {
+            leases.push(self.own_lease(uuid).await?);
+        }
+        Ok(leases)
+    }
+
+    pub(super) async fn objection(&self, succession: &Succession, old: &[Lease]) -> Result<Option<Objection>, Error> {
+        #[cfg(test)]
+        if crate::simulation::sabotage::Sabotage::TrustAnOldDecision.is_on() {
+            return Ok(None);
+        }
+        for lease in old.iter().filter(|lease| lease.state == LeaseState::Active) {
+            let uuid = lease.uuid;
+            let premise = succession.premises.iter().find(|premise| premise.lease == uuid);
+            let is_loss_accepted = premise.is_some_and(|premise| premise.is_loss_accepted);
+            let url = self.provider_url(lease).await?;
+            let Ok(now) = self.deployed(&url, uuid).await else {
+                // An app must be able to leave a provider that is gone.
+                if is_loss_accepted {
+                    continue;
+                }
+                let message =
+                    format!("the provider of lease {uuid} does not say what it runs, so it may hold data by now");
+                let error = Error::new(ErrorKind::Unconfirmed, message).hint("resume when it answers, or deploy again");
+                return Ok(Some(Objection::Unknown(error)));
+            };
+            match premise.and_then(|premise| premise.release) {
+                Some(release) if now.has_changed_since(release) && now.good().is_some() => {
+                    return Ok(Some(Objection::Outdated(format!(
+                        "lease {uuid} has been changed since it was approved"
+                    ))));
+                }
+                Some(_) if now.good().is_some() => {}
+                _ if is_loss_accepted => {}
+                _ => {
+                    let (manifest, skus) = (now.good().map(|(_, manifest)| manifest), self.chain.skus(false).await?);
+                    let holdings =
+                        self.holdings(lease, Known { manifest: manifest.as_deref(), file: None, skus: &skus }).await;
+                    if holdings.may_hold_data() {
+                        let why = format!("lease {uuid} may hold data, and its loss was not accepted");
+                        return Ok(Some(Objection::Outdated(why)));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Whether the tenant has ended the app that these leases were. A provider always gives a reason.
+pub(super) fn were_taken_down(old: &[Lease]) -> bool {
+    let is_tenants_doing =
+        |lease: &Lease| lease.was_cancelled() || (lease.state == LeaseState::Closed && lease.reason.is_none());
+    old.iter().all(|lease| lease.state.is_terminal()) && old.iter().any(is_tenants_doing)
+}

@@ -1,0 +1,105 @@
+//! What a restart or a rollback would do, as the question that is asked first.
+
+use purser_protocol::{
+    chain::Lease,
+    manifest::{self, FredPolicy},
+    text::clean_to,
+};
+
+use super::{Deployed, no_release};
+use crate::{
+    Error, ErrorKind, Prompt,
+    holdings::{Holdings, Known},
+    identity::labelled,
+    images::{DeployedImage, FRESH, Review},
+    plan::{RECREATED, WantedImage, changes, services_of},
+    records::{Command, Rollout, RolloutKind},
+    session::Session,
+};
+
+impl Session<'_> {
+    pub(super) async fn propose(
+        &self,
+        kind: RolloutKind,
+        lease: &Lease,
+        provider_url: &str,
+        now: &Deployed,
+    ) -> Result<(Rollout, Prompt), Error> {
+        let uuid = lease.uuid;
+        let (current, running) = now.good().ok_or_else(|| no_release(uuid, ErrorKind::InvalidInput))?;
+        // A plain restart would leave a failed manifest stored, and hide that it is.
+        let is_mending = now.needs_good_manifest();
+        let (version, target) = match kind {
+            RolloutKind::Rollback if !is_mending => now.previous().ok_or_else(|| {
+                let error = Error::invalid(format!("lease {uuid} has never run another manifest")).with_lease(uuid);
+                error.hint("to change the app, change its file and deploy it")
+            })?,
+            _ => (current, running.clone()),
+        };
+        let target = String::from_utf8(target).ok().filter(|text| manifest::is_well_formed(text.as_bytes()));
+        let mut target = target.ok_or_else(|| {
+            Error::new(ErrorKind::QueryFailed, format!("the provider's copy of release {version} is not a manifest"))
+        })?;
+        let name = labelled(&now.releases).flatten();
+        let app = name.as_ref().map_or(format!("lease {uuid}"), |name| format!("{name} (lease {uuid})"));
+        let mut lines = vec![match kind {
+            RolloutKind::Restart => format!("Restart {app}, on {}.", self.network.describe()),
+            _ => format!("Roll {app} back to release {version}, on {}.", self.network.describe()),
+        }];
+        lines.extend(changes(&running, target.as_bytes()).into_iter().map(|change| format!("  {change}")));
+        lines.extend(is_mending.then(|| "The last update failed, so the last good manifest is sent again.".to_owned()));
+        lines.push(format!("{RECREATED} There is no fee."));
+
+        let is_change = version != current;
+        let (mut review, mut holdings) = (Review::default(), None);
+        // A crashed app is waiting, so its restart asks no registry anything.
+        if is_change || (now.is_ready() && now.is_on_last_chance()) {
+            let skus = self.chain.skus(false).await.unwrap_or_default();
+            holdings = Some(self.holdings(lease, Known { manifest: Some(&running), file: None, skus: &skus }).await);
+        }
+        if let Some(holdings) = holdings.as_ref().filter(|_| is_change) {
+            lines.push("Data in volumes stays as it is: it does not go back.".to_owned());
+            if now.policy != FredPolicy::V0_13 {
+                target = self.as_recorded(target).await;
+            }
+            review = self.review_rollback(&running, target.as_bytes(), holdings).await;
+            review.error.take().map_or(Ok(()), Err)?;
+        }
+        let may_hold_data = holdings.as_ref().is_none_or(Holdings::may_hold_data);
+        let stakes = now.stakes_of_release(target.as_bytes(), is_change, may_hold_data)?;
+        review.risks.extend(stakes.risk);
+        let warnings = review.warnings.into_iter().chain(stakes.warning).chain(self.journal_warning());
+        lines.extend(warnings.map(|warning| format!("warning: {warning}")));
+        lines.extend(review.risks.iter().map(ToString::to_string));
+        let command = Command {
+            sends_manifest: kind != RolloutKind::Restart || is_mending || now.lacks_stored_manifest(),
+            // A restart is the cure for a crash that comes meanwhile.
+            needs_spare_failure: stakes.needs_spare_failure && is_change,
+            ..Command::update(&*self.clock, now.latest())
+        };
+        Ok((Rollout::new(kind, name, provider_url, target, command), Prompt::free(lines.join("\n"), review.risks)))
+    }
+
+    /// Judges each image that a rollback changes.
+    async fn review_rollback(&self, running: &[u8], target: &[u8], holdings: &Holdings) -> Review {
+        let running = services_of(running).unwrap_or_default();
+        let (mut images, mut records) = (Vec::new(), Vec::new());
+        for service in services_of(target).unwrap_or_default() {
+            let image = DeployedImage::of(&service);
+            let present = running.iter().find(|found| found.name == service.name).map(DeployedImage::of);
+            if present.is_none_or(|present| present.name != image.name || present.has_moved_to(image.record.as_ref())) {
+                let shown = clean_to(&image.name, 400);
+                images.push(WantedImage { service: service.name, name: service.image, shown, is_withheld: false });
+                records.push(image.record);
+            }
+        }
+        let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
+        let sightings = self.sight(names, FRESH).await;
+        let mut review = self.review_access(&images, &sightings);
+        for (image, record) in images.iter().zip(&records) {
+            let volumes = record.as_ref().map(|record| &record.volumes[..]).or(sightings.volumes(&image.name));
+            review.risks.extend(holdings.risk_of_image(&image.service, &image.shown, volumes));
+        }
+        review
+    }
+}

@@ -1,0 +1,99 @@
+//! The invariants about data, and about apps that were taken down.
+
+use jiff::SignedDuration;
+use purser_sandbox::{DataLoss, Ending as LeaseEnding, LeaseRecord, LossCause};
+
+use super::{Audit, Broken};
+use crate::{
+    Outcome,
+    simulation::{
+        evidence::{Ending, Report},
+        script::{App, Flow},
+    },
+};
+
+/// No client can check and act in one instant. A request or a transaction lands at most this long after its last look,
+/// so younger data may be lost to a decision that was sound when it was made.
+const RACE: SignedDuration = SignedDuration::from_secs(180);
+
+impl Audit<'_> {
+    pub(super) fn losses(&mut self) {
+        let (evidence, ledger) = (self.evidence, self.ledger);
+        for lease in &ledger.leases {
+            for loss in lease.losses.iter().filter(|loss| age_of_data(lease, loss) > RACE) {
+                let mut accepted = evidence
+                    .approvals
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, approval)| approval.may_destroy.contains(&lease.uuid));
+                let holds = match &loss.cause {
+                    LossCause::Ended(LeaseEnding::Tenant(hash)) => {
+                        let signature = evidence.signatures.iter().rfind(|signature| signature.hash == *hash);
+                        accepted.any(|(index, _)| signature.is_some_and(|signature| signature.approval == Some(index)))
+                    }
+                    // A bad manifest that a dead process leaves behind fails at each sweep, with nobody there to mend it.
+                    LossCause::Ended(LeaseEnding::FailureLimit) => {
+                        accepted.next().is_some() || evidence.reports.iter().any(leaves_work_open)
+                    }
+                    _ => accepted.next().is_some(),
+                };
+                self.require(holds, Broken::DataDestroyed, format_args!("lease {}: {loss:?}", lease.uuid));
+            }
+        }
+    }
+
+    pub(super) fn stays_down(&mut self, report: &Report) {
+        let (Flow::Down(app), Ending::Closed(closed)) = (&report.flow, &report.ending) else { return };
+        let deploys =
+            self.evidence.reports.iter().filter(
+                |other| matches!(other.flow, Flow::Up(other) | Flow::Restore(other) if other.number == app.number),
+            );
+        let deploys: Vec<_> = deploys.collect();
+        // A transaction that is only in another machine's journal is displaced only if this one signs something.
+        let may_be_unsent = closed.receipt.is_none()
+            && deploys.iter().any(|other| other.machine != report.machine && leaves_work_open(other));
+        if may_be_unsent || deploys.iter().any(|other| other.ended_at > report.started_at) {
+            return;
+        }
+        for lease in self.evidence.leases_of(*app, self.ledger) {
+            self.require(!lease.is_alive(), Broken::AliveAfterDown, format_args!("lease {} runs", lease.uuid));
+        }
+    }
+
+    /// Two leases may both stay only if that was reported as a failure, and ending the one that was kept could
+    /// lose something or was not approved.
+    pub(super) fn is_pair_excused(&self, live: &[&LeaseRecord]) -> bool {
+        let failures = self.histories.values().flatten().filter(|entry| entry.outcome == Some(Outcome::Failed));
+        failures.filter_map(|entry| Some((entry.lease_uuid?, entry.note.as_ref()?))).any(|(uuid, note)| {
+            let Some(kept) = live.iter().find(|lease| lease.uuid == uuid) else { return false };
+            let is_true = |reason: &str, holds: bool| note.contains(reason) && holds;
+            is_true("may hold data", kept.holds_data() || !is_known_to_be_stateless(kept))
+                || is_true("domain has moved", kept.items.iter().any(|item| !item.custom_domain.is_empty()))
+                || note.contains("there before")
+                || note.contains("cost more")
+        })
+    }
+}
+
+/// Whether its manifest tells any client that its image has no `VOLUME`.
+fn is_known_to_be_stateless(lease: &LeaseRecord) -> bool {
+    let manifest = String::from_utf8_lossy(lease.running.as_deref().unwrap_or_default());
+    manifest.contains("purser.image") && !manifest.contains(App::DATABASE)
+}
+
+fn leaves_work_open(report: &Report) -> bool {
+    match &report.ending {
+        Ending::Crashed => true,
+        Ending::Failed(error) => error.unfinished().is_some(),
+        _ => false,
+    }
+}
+
+/// For how long the lease had run an image with a volume, without a break.
+fn age_of_data(lease: &LeaseRecord, loss: &DataLoss) -> SignedDuration {
+    let has_volume = |manifest: &[u8]| String::from_utf8_lossy(manifest).contains(App::DATABASE);
+    let before = lease.starts.iter().rev().filter(|start| start.at <= loss.at && !start.has_failed);
+    let oldest =
+        before.skip_while(|start| !has_volume(&start.manifest)).take_while(|start| has_volume(&start.manifest)).last();
+    oldest.map_or(SignedDuration::ZERO, |start| loss.at.duration_since(start.at))
+}
