@@ -69,11 +69,13 @@ impl Session<'_> {
         let reason =
             format!("any transaction of the damaged journal to land or expire, which takes {TIMEOUT_BLOCKS} blocks");
         self.call.emit(Progress::Waiting { reason });
-        // A loss cannot lie in the future, so the clock was wrong then and has been put right.
-        let lost_at = wait.lost_at.min(self.clock.now());
+        // This machine's clock may have been fast at the loss, or may be fast still. But the loss is in the past, so it
+        // is no later than the present by any clock, the node's included.
+        let mut lost_at = wait.lost_at.min(self.clock.now());
         let (mut height, mut advanced_at) = (0, self.clock.elapsed());
         loop {
             let status = self.call.race(self.node_status()).await?;
+            lost_at = lost_at.min(status.answered_at.unwrap_or(lost_at));
             if wait.last_height.is_none() && status.time >= lost_at {
                 wait.last_height = Some(status.height.saturating_add(TIMEOUT_BLOCKS));
                 self.remember(&wait).await?;

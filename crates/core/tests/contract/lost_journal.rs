@@ -1,13 +1,14 @@
 //! The money rule and the limits, after a journal was set aside.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use base64::prelude::*;
 use jiff::Timestamp;
 use prost::Message;
 use purser_core::{
-    Entry, Error, FundResult, Journal, Limits, Lock, MemoryJournal, Options, Policy, Scope, Selection, StorageError,
+    Entry, Error, FundResult, Journal, Limits, Lock, MemoryJournal, Options, Policy, Purser, Scope, Selection,
+    StorageError,
 };
 use purser_protocol::{
     Clock, Http, Request,
@@ -118,7 +119,7 @@ async fn a_later_command_finishes_the_wait_and_the_next_has_none() {
 #[tokio::test(start_paused = true)]
 async fn a_node_that_is_far_behind_or_stands_still_proves_nothing() {
     // A node that is further behind than this is refused for every read.
-    let earlier = purser_protocol::Clock::now(&*World::new().clock) - seconds(400);
+    let earlier = World::new().clock.now() - seconds(400);
     let changes = [
         ("latest_block_time", earlier.to_string(), "is older than"),
         ("latest_block_height", "1".to_owned(), "shows no new block"),
@@ -132,6 +133,39 @@ async fn a_node_that_is_far_behind_or_stands_still_proves_nothing() {
         buy(&world, Limits::default()).await.unwrap_err();
         world.assert_nothing_sent();
     }
+}
+
+struct TwoHoursFast(Arc<dyn Clock>);
+
+#[async_trait]
+impl Clock for TwoHoursFast {
+    fn now(&self) -> Timestamp {
+        self.0.now() + seconds(7200)
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.0.sleep(duration).await;
+    }
+
+    fn random(&self) -> u64 {
+        self.0.random()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fast_clock_makes_the_wait_no_longer() {
+    let world = World::new();
+    let lease = world.running(web()).await;
+    let clock = Arc::new(TwoHoursFast(world.clock.clone()));
+    let journal = Arc::new(Successor { entries: MemoryJournal::default(), lost_at: clock.now() });
+    let purser = Purser::new(world.network.clone(), world.wire.clone(), clock, journal).with_signer(world.signer());
+    let start = world.clock.elapsed();
+    purser.close_lease(lease, &Host::new(), &world.options).await.unwrap();
+    assert!((seconds(10)..seconds(20)).contains(&(world.clock.elapsed() - start)));
 }
 
 #[tokio::test(start_paused = true)]
