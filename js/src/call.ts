@@ -58,7 +58,11 @@ export async function call<T>(flow: Flow, argument: unknown, callbacks: object, 
 }
 
 /** `undefined` is memory. A crash would then leave no record of a payment, so only the caller may choose that. */
-function chooseJournal(options: DeployAppOptions, folder: DataFolder | undefined, spends: boolean): Journal | undefined {
+function chooseJournal(
+  options: DeployAppOptions,
+  folder: DataFolder | undefined,
+  spends: boolean,
+): Journal | undefined {
   if (options.journal === "memory") return undefined;
   const journal = options.journal ?? folder?.journal ?? platform.defaultJournal();
   if (journal === undefined && spends) {

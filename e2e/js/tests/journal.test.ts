@@ -40,7 +40,7 @@ test("a lock holds while its process lives, and a process killed after paying is
   }
 });
 
-test("with no `dataDir`, or one under `~`, a process killed after paying is resumed from the home folder", async (t) => {
+test("with no `dataDir`, or one under `~`, a killed process is resumed from the home folder", async (t) => {
   for (const [dataDir, place] of [
     ["", ".local/share/purser"],
     ["~/data", "data"],

@@ -24,7 +24,7 @@ test("an app is updated on either version of Fred, whether or not its version is
 
 test("the saved manifest tells what a lease holds while its provider is silent", async (t) => {
   const { options, folder } = await serve(t);
-  const acceptRisks: RiskKind[] = ["ephemeral-data", "other-project", "blank-variable", "public-port", "likely-rejected"];
+  const acceptRisks: RiskKind[] = ["other-project", "blank-variable", "public-port", "likely-rejected"];
   const spec = { ...SPEC, name: "blog", size: "docker-small", volumes: ["/srv/posts"] };
   const { leaseUuid } = await up(spec, {}, { ...options, dataDir: folder, acceptRisks });
   const fetchFn: typeof fetch = async (input, init) =>

@@ -100,6 +100,8 @@ test("a walletProvider serves as it is, beside a plain CosmJS wallet or alone", 
     "INVALID_CONFIG",
     /was expected/,
   );
-  await closeLease({ leaseUuid }, {}, { ...options, signer: direct });
+  // Without `signArbitrary` the provider cannot be asked what the lease holds.
+  await failure(closeLease({ leaseUuid }, {}, { ...options, signer: direct }), "OPERATION_CANCELLED", /data-loss/);
+  await closeLease({ leaseUuid }, {}, { ...options, signer: direct, acceptRisks: ["data-loss"] });
   assert.deepEqual(await leases(), { [leaseUuid]: "CLOSED" });
 });
