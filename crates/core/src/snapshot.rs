@@ -1,5 +1,7 @@
 //! One look at the network, from which a plan is made.
 
+use std::time::Duration;
+
 use futures_util::{join, try_join};
 use purser_protocol::{
     Address, Denom, ProviderUuid, SkuUuid,
@@ -8,6 +10,9 @@ use purser_protocol::{
 };
 
 use crate::{CreditLine, Error, Purser, money::Wallet, session::Session};
+
+/// A transaction's time to land counts from the look that it is built on. After a longer wait than this, look again.
+pub(crate) const LOOK_LASTS: Duration = Duration::from_millis(800);
 
 pub(crate) struct Snapshot {
     pub(crate) wallet: Wallet,

@@ -12,9 +12,10 @@ use purser_protocol::{
 
 use crate::{
     Error, ErrorKind, RiskKind, Selection, TransactionPurpose,
-    money::{Look, Proposal},
+    money::{Look, MAX_CHANGES, Proposal, Wallet, keeps_changing},
     patience::Patience,
     session::Session,
+    snapshot::LOOK_LASTS,
     spec::AppName,
 };
 
@@ -53,8 +54,7 @@ impl Stop {
 impl Session<'_> {
     pub(super) async fn propose_stop(&self, stop: &Stop) -> Result<Look<Lease>, Error> {
         let uuid = stop.lease;
-        let wallet = self.observe_wallet().await?;
-        let lease = self.own_lease(uuid).await?;
+        let (wallet, lease, stake) = self.look_at_lease(stop).await?;
         if lease.state.is_terminal() {
             return Ok(Look::Done(lease));
         }
@@ -66,14 +66,33 @@ impl Session<'_> {
             }
             state => return Err(Error::new(ErrorKind::TransactionFailed, format!("lease {uuid} is {state}"))),
         };
-        let stake = match lease.state {
-            _ if !stop.is_asked_about => None,
-            LeaseState::Pending => Box::pin(self.stake_in_pending(&lease, stop)).await,
-            _ => Box::pin(self.stake_in_active(&lease, stop)).await,
-        };
         let text = describe(&lease, &stop.subject(), stake.is_some());
         let risks = Vec::from_iter(stake.map(|stake| RiskKind::DataLoss.because(stake)));
         Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text, risks })))
+    }
+
+    /// The lease as of the wallet's sequence, and what ending it would destroy.
+    ///
+    /// A provider or a registry can take longer to answer than a transaction has to land. The chain is then read again.
+    async fn look_at_lease(&self, stop: &Stop) -> Result<(Wallet, Lease, Option<String>), Error> {
+        let (mut judged, mut stake) = (None, None);
+        for _ in 0..MAX_CHANGES {
+            let wallet = self.observe_wallet().await?;
+            let lease = self.own_lease(stop.lease).await?;
+            if !stop.is_asked_about || lease.state.is_terminal() || judged == Some(lease.state) {
+                return Ok((wallet, lease, stake));
+            }
+            let asked_at = self.clock.elapsed();
+            judged = Some(lease.state);
+            stake = match lease.state {
+                LeaseState::Pending => Box::pin(self.stake_in_pending(&lease, stop)).await,
+                _ => Box::pin(self.stake_in_active(&lease, stop)).await,
+            };
+            if self.clock.elapsed() < asked_at + LOOK_LASTS {
+                return Ok((wallet, lease, stake));
+            }
+        }
+        Err(keeps_changing())
     }
 
     /// Where no data was found, it looks again before the signing: the app may have been changed during the question.

@@ -1,5 +1,6 @@
 //! Calling off a replacement: its new lease is ended in place of the old one, unless that would lose something.
 
+use futures_util::try_join;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState, Message},
@@ -118,40 +119,39 @@ impl Session<'_> {
         uuid: LeaseUuid,
         id: &OperationId,
     ) -> Result<Next<Successor>, Error> {
+        let Some(succession) = &deployment.succession else { return Ok(Next::Stop(Successor::Ended)) };
+        // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
+        let judged = self.own_lease(uuid).await?;
+        let mut holdings = None;
+        if judged.state == LeaseState::Active && !deployment.is_adopted {
+            holdings = Some(self.holdings_now(&judged).await);
+        }
         let wallet = self.observe_wallet().await?;
-        let lease = self.own_lease(uuid).await?;
-        let Some(succession) = deployment.succession.as_ref().filter(|_| !lease.state.is_terminal()) else {
-            return Ok(Next::Stop(Successor::Ended));
-        };
-        let (purpose, message) = if lease.state == LeaseState::Pending {
-            (TransactionPurpose::CancelLease, Message::CancelLeases(vec![uuid]))
-        } else if let Some(reason) = self.reason_to_keep(deployment, succession, &lease).await? {
-            return Ok(Next::Stop(Successor::Kept(reason)));
-        } else {
-            (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new()))
+        let (lease, old) = try_join!(self.own_lease(uuid), self.old_leases(succession))?;
+        let kept = |reason| Ok(Next::Stop(Successor::Kept(reason)));
+        let (purpose, message) = match (lease.state, holdings) {
+            (state, _) if state.is_terminal() => return Ok(Next::Stop(Successor::Ended)),
+            (LeaseState::Pending, _) => (TransactionPurpose::CancelLease, Message::CancelLeases(vec![uuid])),
+            _ if old.iter().all(|old| old.state != LeaseState::Active) => return kept("it is the app's only one"),
+            _ if deployment.is_adopted => return kept("it was there before"),
+            _ if holds_moved_domain(&lease, succession) => return kept("the domain has moved to it"),
+            (_, None) => return Ok(Next::Stale(wallet.height)),
+            (_, Some(holdings))
+                if holdings.is_provider_silent() && !self.is_known_to_run_nothing(deployment, uuid).await =>
+            {
+                let error = Error::new(ErrorKind::Unconfirmed, "its provider does not say what it runs");
+                return Err(error.hint("resume when the provider answers, or deploy again"));
+            }
+            (_, Some(holdings)) if holdings.may_hold_data() => return kept("it may hold data by now"),
+            _ => (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new())),
         };
         self.within_handover_fees(succession, id, &wallet, purpose, &[message]).await
     }
 
-    async fn reason_to_keep(
-        &self,
-        deployment: &Deployment,
-        succession: &Succession,
-        lease: &Lease,
-    ) -> Result<Option<&'static str>, Error> {
-        if !self.old_leases(succession).await?.iter().any(|old| old.state == LeaseState::Active) {
-            return Ok(Some("it is the app's only one"));
-        } else if deployment.is_adopted {
-            return Ok(Some("it was there before"));
-        } else if holds_moved_domain(lease, succession) {
-            return Ok(Some("the domain has moved to it"));
-        }
-        let holdings = self.holdings_now(lease).await;
-        if holdings.is_provider_silent() {
-            let error = Error::new(ErrorKind::Unconfirmed, "its provider does not say what it runs");
-            return Err(error.hint("resume when the provider answers, or deploy again"));
-        }
-        Ok(holdings.may_hold_data().then_some("it may hold data by now"))
+    /// Whether the provider says that it has nothing for the lease. An active one takes no upload, so it then never starts.
+    pub(super) async fn is_known_to_run_nothing(&self, deployment: &Deployment, lease: LeaseUuid) -> bool {
+        let Ok(provider) = self.provider_at(&deployment.provider_url) else { return false };
+        matches!(provider.without_retries().provision(lease).await, Ok(None))
     }
 }
 

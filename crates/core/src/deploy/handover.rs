@@ -1,5 +1,6 @@
 //! The end of a replacement: with the successor running, move the domains to it, and only then close the old leases.
 
+use futures_util::try_join;
 use purser_protocol::{
     Coin, LeaseUuid,
     chain::{Lease, LeaseState, Message},
@@ -65,9 +66,19 @@ impl Session<'_> {
         id: &OperationId,
     ) -> Result<Next<Handover>, Error> {
         let attempts = self.handover_attempts(id).await?;
+        // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
+        let judged = self.old_leases(succession).await?;
+        match self.objection(succession, &judged).await? {
+            Some(Objection::Outdated(why)) => return Ok(Next::Stop(Handover::Outdated(why))),
+            Some(Objection::Unknown(error)) => return Err(error),
+            None => {}
+        }
         // Every read from here on is no older than the sequence, so whoever closed the successor has moved that.
         let wallet = self.observe_wallet().await?;
-        let (new, old) = (self.own_lease(successor).await?, self.old_leases(succession).await?);
+        let (new, old) = try_join!(self.own_lease(successor), self.old_leases(succession))?;
+        if old.iter().zip(&judged).any(|(now, then)| now.state == LeaseState::Active && then.state != now.state) {
+            return Ok(Next::Stale(wallet.height));
+        }
         let mut messages = Vec::new();
         // A domain that has moved once and is gone again was taken off on purpose.
         let has_moved =
@@ -82,11 +93,6 @@ impl Session<'_> {
         }
         if messages.is_empty() {
             return Ok(Next::Stop(Handover::Done));
-        }
-        match self.objection(succession, &old).await? {
-            Some(Objection::Outdated(why)) => return Ok(Next::Stop(Handover::Outdated(why))),
-            Some(Objection::Unknown(error)) => return Err(error),
-            None => {}
         }
         // A restore takes its domains from no running app, so it need not wait.
         if deployment.replaces_any() {

@@ -156,6 +156,8 @@ impl Launch<'_> {
         if let Some(why) = session.call.race(Box::pin(self.reason_to_call_off(&lease))).await? {
             return Err(self.object(why));
         }
+        // It is too late to call it off, so from here on it is an ordinary replacement.
+        self.is_called_off = false;
         if lease.state.is_terminal() {
             return Err(self.ended(&lease).await);
         }

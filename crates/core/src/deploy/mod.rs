@@ -116,7 +116,7 @@ impl<'a> Deploy<'a> {
         }
         outcome.map_err(|error| match earlier.inherited.first().filter(|_| error.unfinished().is_none()) {
             Some(earlier) => {
-                error.note("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)
+                error.after_payment("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)
             }
             None => error,
         })

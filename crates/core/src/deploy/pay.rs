@@ -52,6 +52,7 @@ impl Deploy<'_> {
         if let Some(lease) = approved.plan.existing_lease {
             let claim_fee = ClaimFee::of(&approved.deployment, &[]);
             if !approved.changes_nothing()
+                && !operation.is_recorded
                 && let Err(error) = session.write_operation(operation).await
             {
                 return Err(session.give_up(operation, error.into()).await);

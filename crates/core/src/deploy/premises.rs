@@ -1,5 +1,6 @@
 //! Whether the approval of a replacement still holds. It may be acted on days later, by a watcher.
 
+use futures_util::future::try_join_all;
 use purser_protocol::chain::{Lease, LeaseState};
 
 use crate::{Error, ErrorKind, holdings::Known, records::Succession, session::Session};
@@ -14,11 +15,8 @@ pub(super) enum Objection {
 
 impl Session<'_> {
     pub(super) async fn old_leases(&self, succession: &Succession) -> Result<Vec<Lease>, Error> {
-        let mut leases = Vec::new();
-        for &uuid in &succession.leases {
-            leases.push(self.own_lease(uuid).await?);
-        }
-        Ok(leases)
+        let reads: Vec<_> = succession.leases.iter().map(|&uuid| self.own_lease(uuid)).collect();
+        try_join_all(reads).await
     }
 
     pub(super) async fn objection(&self, succession: &Succession, old: &[Lease]) -> Result<Option<Objection>, Error> {
@@ -66,7 +64,7 @@ impl Session<'_> {
 
 /// Whether the tenant has ended the app that these leases were. A provider always gives a reason.
 pub(super) fn were_taken_down(old: &[Lease]) -> bool {
-    let is_tenants_doing =
-        |lease: &Lease| lease.was_cancelled() || (lease.state == LeaseState::Closed && lease.reason.is_none());
-    old.iter().all(|lease| lease.state.is_terminal()) && old.iter().any(is_tenants_doing)
+    let was_closed = old.iter().any(|lease| lease.state == LeaseState::Closed && lease.reason.is_none());
+    let were_cancelled = old.iter().all(|lease| lease.state.is_terminal()) && old.iter().any(Lease::was_cancelled);
+    old.iter().all(|lease| lease.state != LeaseState::Active) && (was_closed || were_cancelled)
 }

@@ -65,13 +65,10 @@ impl Launch<'_> {
         }
     }
 
-    /// An active lease takes no upload, so one for which its provider has nothing never starts.
     async fn may_yet_succeed_another(&self, state: Option<LeaseState>) -> bool {
-        if !self.deployment.replaces_any() {
-            return false;
-        }
-        let Ok(provider) = self.deploy.session.provider_at(&self.deployment.provider_url) else { return true };
-        state != Some(LeaseState::Active) || !matches!(provider.without_retries().provision(self.lease).await, Ok(None))
+        let (session, deployment) = (&self.deploy.session, &self.deployment);
+        deployment.replaces_any()
+            && (state != Some(LeaseState::Active) || !session.is_known_to_run_nothing(deployment, self.lease).await)
     }
 
     async fn retry_domain(&mut self, step: Step) -> Result<DeployResult, Error> {

@@ -15,7 +15,7 @@ use crate::{
     images::{FRESH, Sightings},
     plan::{Standing, Wanted},
     runway::seconds_between,
-    snapshot::Snapshot,
+    snapshot::{LOOK_LASTS, Snapshot},
 };
 
 /// How long after its creation a pending lease is still expected to start. After that it is a risk.
@@ -39,9 +39,10 @@ impl Deploy<'_> {
         let session = &self.session;
         let (mut awaited, mut wanted) = (Vec::new(), wanted.clone());
         loop {
-            let (seen, sightings) =
-                join!(Box::pin(session.observe(wanted.spec.custom_domain())), Box::pin(self.sight(&wanted)));
-            let seen = seen?;
+            let observed =
+                async { (Box::pin(session.observe(wanted.spec.custom_domain())).await, session.clock.elapsed()) };
+            let ((seen, seen_at), sightings) = join!(observed, Box::pin(self.sight(&wanted)));
+            let mut seen = seen?;
             wanted.sightings = Some(sightings);
             let identities = match wanted.name {
                 Some(_) => session.identify(&seen.leases, &seen.providers).await?,
@@ -57,6 +58,15 @@ impl Deploy<'_> {
             let Some(lease) = newcomer.filter(|_| audience != Audience::Reader && awaited.len() < MAX_WAITS) else {
                 if wanted.name.is_some() {
                     Box::pin(self.ask_providers(&mut standing, &seen, &wanted, audience)).await?;
+                }
+                if standing.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
+                    let later = Box::pin(session.observe(wanted.spec.custom_domain())).await?;
+                    let states =
+                        |seen: &Snapshot| seen.leases.iter().map(|lease| (lease.uuid, lease.state)).collect::<Vec<_>>();
+                    // With other leases the older look stands, and is found out of date before anything is signed.
+                    if states(&later) == states(&seen) && later.wallet.next_sequence() == seen.wallet.next_sequence() {
+                        seen = later;
+                    }
                 }
                 return Ok(Survey { wanted, seen, standing });
             };

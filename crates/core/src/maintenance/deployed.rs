@@ -25,7 +25,7 @@ impl Session<'_> {
         read.map(|deployed| Deployed { policy, ..deployed }).map_err(|fault| match fault {
             ProviderError::Signer(error) => error.into(),
             fault => Error::new(ErrorKind::Unconfirmed, format!("what lease {lease} runs is unknown: {fault}"))
-                .note("It was left as it is, and nothing was sent.")
+                .note("It was left as it is; nothing was sent.")
                 .with_lease(lease)
                 .hint("troubleshoot the lease, or try again later")
                 .caused_by(fault),

@@ -18,6 +18,8 @@ use crate::{CloseResult, DeployResult, Error, FundResult, Resumed, WatchReport};
 #[derive(Default)]
 pub(super) struct Evidence {
     pub(super) approvals: Vec<Approval>,
+    /// The approval that each operation was begun under, by the operation's id.
+    pub(super) operations: HashMap<String, usize>,
     pub(super) signatures: Vec<Signature>,
     /// The process that sent them, and the bytes' hash.
     pub(super) broadcasts: Vec<(usize, TxHash)>,
@@ -155,13 +157,32 @@ impl Evidence {
         ledger.leases.iter().filter(|lease| creations.contains(&&Act::CreateLease(lease.meta_hash.clone()))).collect()
     }
 
-    pub(super) fn signed(&mut self, process: usize, machine: usize, hash: TxHash, act: Act, leases: Vec<LeaseRecord>) {
+    pub(super) fn recorded(&mut self, process: usize, entry_id: &str) {
+        let approval = self.approvals.iter().rposition(|approval| approval.process == process);
+        if let Some((id, approval)) = entry_id.strip_prefix("operation:").zip(approval) {
+            self.operations.entry(id.to_owned()).or_insert(approval);
+        }
+    }
+
+    pub(super) fn signed(
+        &mut self,
+        process: usize,
+        machine: usize,
+        hash: TxHash,
+        memo: &str,
+        act: Act,
+        leases: Vec<LeaseRecord>,
+    ) {
         let is_own = |approval: &Approval| approval.process == process && approval.acts.contains(&act);
         let is_inherited = |approval: &Approval| {
             let is_handover = approval.handover.contains(&act) || approval.is_called_off_by(&act, &leases);
             approval.machine == machine && (approval.claim.as_ref() == Some(&act) || is_handover)
         };
-        let approval = self.approvals.iter().rposition(is_own).or(self.approvals.iter().rposition(is_inherited));
+        let begun_under = memo.strip_prefix("purser ").and_then(|id| self.operations.get(id)).copied();
+        let begun_under =
+            begun_under.filter(|&index| matches!(act, Act::EndLease(_)) && is_inherited(&self.approvals[index]));
+        let approval =
+            self.approvals.iter().rposition(is_own).or(begun_under).or(self.approvals.iter().rposition(is_inherited));
         self.signatures.push(Signature { process, machine, hash, act, approval, leases });
     }
 }

@@ -148,8 +148,8 @@ impl Http for Process {
                     self.log(format_args!("asks for a {route}"));
                 }
                 let reply = self.way().send(request).await;
-                // What a flow reports may be what it was told here, although a rival has changed it since.
-                if self.has_rival && matches!(&*route, "releases" | "status") {
+                // What a flow reports may be what it was told here, although a rival or a sweep has changed it since.
+                if route == "status" || (self.has_rival && route == "releases") {
                     self.glance_at_ledger();
                 }
                 reply
@@ -167,6 +167,7 @@ impl Journal for Process {
 
     async fn write(&self, scope: &Scope, entry: &Entry) -> Result<(), StorageError> {
         let write = async {
+            self.world.evidence().recorded(self.id, &entry.id);
             let (failures, is_kept) = self.troubles().failing_writes;
             if failures == 0 || is_kept {
                 self.disk.write(scope, entry).await?;
@@ -201,10 +202,18 @@ impl Signer for Process {
     async fn sign_direct(&self, request: &SignRequest) -> Result<Signed, SignerError> {
         let signed = KEY.sign_direct(request).await?;
         let SignRequest { body_bytes, auth_info_bytes, .. } = request.clone();
-        let act = Act::of(&TxBody::decode(&*body_bytes).unwrap().messages);
+        let body = TxBody::decode(&*body_bytes).unwrap();
+        let act = Act::of(&body.messages);
         let raw = TxRaw { body_bytes, auth_info_bytes, signatures: vec![signed.signature.to_vec()] };
         let leases = if matches!(act, Act::EndLease(_)) { self.world.ledger().leases } else { Vec::new() };
-        self.world.evidence().signed(self.id, self.run.machine, TxHash::of(&raw.encode_to_vec()), act, leases);
+        self.world.evidence().signed(
+            self.id,
+            self.run.machine,
+            TxHash::of(&raw.encode_to_vec()),
+            &body.memo,
+            act,
+            leases,
+        );
         Ok(signed)
     }
 

@@ -160,10 +160,11 @@ impl World {
         let mut histories = BTreeMap::new();
         for &machine in &machines {
             // A resume offers one recovery, and a lease can need two: one for its domain, and one if it runs nothing.
-            for _ in 0..2 {
+            // A provider that was down takes up its work again only at its next sweep.
+            for delay in [0, 0, 300] {
                 if self.history(machine).await.iter().any(|entry| entry.outcome.is_none()) {
                     let resume = Run::from(Flow::Resume).on_machine(machine).recovering(Recovery::SalvageWithoutDomain);
-                    self.launch(resume, false).await;
+                    self.launch(resume.after_seconds(delay), false).await;
                 }
             }
         }

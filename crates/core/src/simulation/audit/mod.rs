@@ -179,17 +179,13 @@ impl<'a> Audit<'a> {
     }
 
     fn handovers(&mut self) {
-        for Signature { act, approval, leases, hash, machine, .. } in &self.evidence.signatures {
+        for Signature { act, approval, leases, hash, .. } in &self.evidence.signatures {
             let Some(approval) = approval.map(|index| &self.evidence.approvals[index]) else { continue };
             let Act::EndLease(_) = act else { continue };
-            // A later plan may replace a lease that is then ended by calling off the earlier one.
-            let mut on_this_machine = self.evidence.approvals.iter().filter(|other| other.machine == *machine);
-            let called_off = on_this_machine.rfind(|other| other.is_called_off_by(act, leases));
             let active = || leases.iter().filter(|lease| lease.state == LeaseState::Active);
-            let is_sound_call_off = called_off.is_some_and(|called_off| {
-                active().all(|lease| *act != Act::EndLease(lease.uuid.to_string()))
-                    || active().any(|lease| called_off.replaces.contains(&lease.uuid))
-            });
+            let is_sound_call_off = approval.is_called_off_by(act, leases)
+                && (active().all(|lease| *act != Act::EndLease(lease.uuid.to_string()))
+                    || active().any(|lease| approval.replaces.contains(&lease.uuid)));
             if is_sound_call_off || approval.acts.contains(act) {
                 continue;
             }

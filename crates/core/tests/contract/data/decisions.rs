@@ -64,6 +64,17 @@ async fn an_old_lease_whose_provider_is_silent_is_closed_only_if_its_loss_was_ac
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_app_can_leave_a_provider_that_hangs_for_longer_than_a_transaction_has_to_land() {
+    let world = world_with(purser_sandbox::Options::default().block_time(seconds(1)));
+    shop(&world, app("postgres:17")).await;
+    let other = world.running(app("nginx:1")).await;
+    world.sandbox.inject(Fault::Hang.at(Fred::First));
+    let moved = world.up("shop", sized("postgres:17", "vault-small"), &Host::new()).await.unwrap();
+    world.close(other, &Host::new()).await.unwrap();
+    assert_eq!(open(&world), [moved.result.lease_uuid]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_replacement_that_gave_way_to_one_that_failed_leaves_one_lease_after_resuming() {
     let world = world();
     let old = shop(&world, app("nginx:1")).await;
