@@ -1,6 +1,6 @@
 //! A spec as JSON to print, with or without its variables' values.
 
-use purser_protocol::text::REDACTED;
+use purser_protocol::{secrets::Scrubber, text::REDACTED};
 use serde_json::{Value, json};
 
 use crate::Loaded;
@@ -25,6 +25,7 @@ impl Loaded {
     #[doc(hidden)]
     pub fn spec_without_values(&self) -> Value {
         let mut document = self.spec_with_values();
+        let scrubber = Scrubber::new([document.to_string()]);
         for pointer in &self.filled {
             if let Some(text) = document.pointer_mut(pointer) {
                 *text = REDACTED.into();
@@ -48,8 +49,11 @@ impl Loaded {
             // A file can also spell a password out twice, once as a variable and once in a command.
             for pointer in ["/command", "/args", "/health_check/test"] {
                 for word in children(service.pointer_mut(pointer)) {
-                    if word.as_str().is_some_and(|word| values.iter().any(|value| word.contains(value))) {
+                    let Some(text) = word.as_str() else { continue };
+                    if values.iter().any(|value| text.contains(value)) {
                         *word = REDACTED.into();
+                    } else {
+                        *word = scrubber.scrub(text).into();
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! The wallet's leases, by the names of their apps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::try_join;
 use jiff::Timestamp;
@@ -12,9 +12,10 @@ use purser_protocol::{
 use serde::Serialize;
 
 use crate::{
-    Cost, Error, ErrorKind, Purser,
+    Cost, Error, ErrorKind, Outcome, Purser, Selection,
     identity::{Identity, LearntNames},
     plan::count,
+    records::Deployment,
     session::Session,
     spec::AppName,
 };
@@ -89,13 +90,7 @@ impl Purser {
     /// The name of a lease's app, if this machine knows it. It makes no request.
     #[doc(hidden)]
     pub async fn known_name(&self, lease: LeaseUuid) -> Option<AppName> {
-        let session = self.quiet_session().await.ok()?;
-        let mut history = session.operation_history().await.ok()?;
-        history.retain(|entry| entry.lease_uuid == Some(lease));
-        match history.into_iter().find_map(|entry| entry.name) {
-            Some(name) => Some(name),
-            None => session.learnt_names().await.0.remove(&lease)?,
-        }
+        self.quiet_session().await.ok()?.known_name(lease).await
     }
 }
 
@@ -133,9 +128,34 @@ impl Session<'_> {
         Ok(Listing { leases, providers, time: status.time, skus })
     }
 
+    pub(crate) async fn known_name(&self, lease: LeaseUuid) -> Option<AppName> {
+        let mut history = self.operation_history().await.ok()?;
+        history.retain(|entry| entry.lease_uuid == Some(lease));
+        match history.into_iter().find_map(|entry| entry.name) {
+            Some(name) => Some(name),
+            None => self.learnt_names().await.0.remove(&lease)?,
+        }
+    }
+
     async fn list_apps(&self, with_ended: bool) -> Result<Vec<App>, Error> {
         let listing = self.listing(with_ended).await?;
         Ok(listing.apps(&self.identify(&listing.leases, &listing.providers).await?))
+    }
+
+    /// The leases that were to take over from another, or from its data, and never did. None of them stands for its app.
+    async fn spare_leases(&self) -> Result<HashSet<LeaseUuid>, Error> {
+        let (mut spares, mut proven) = (HashSet::new(), HashSet::new());
+        for operation in self.records(Selection::All).await?.operations {
+            let Some(lease) = operation.lease else { continue };
+            let takes_over =
+                |found: &Deployment| !found.is_adopted && (found.replaces_any() || found.restores.is_some());
+            if operation.outcome == Some(Outcome::Done) && operation.name().is_some() {
+                proven.insert(lease);
+            } else if operation.deployment().is_some_and(takes_over) {
+                spares.insert(lease);
+            }
+        }
+        Ok(&spares - &proven)
     }
 
     /// [`Purser::find_app`], telling this session's host of a wait.
@@ -166,7 +186,9 @@ impl Session<'_> {
                 .hint("let it end or resume it, then try again")
                 .left_open(&entry.operation_id));
         }
-        let LearntNames(learnt) = self.learnt_names().await;
+        let (LearntNames(mut learnt), spares) = (self.learnt_names().await, self.spare_leases().await?);
+        history.retain(|entry| entry.lease_uuid.is_none_or(|lease| !spares.contains(&lease)));
+        learnt.retain(|lease, _| !spares.contains(lease));
         let last_learnt = learnt.iter().rfind(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
         // The chain's ids grow with time.
         let last = history.iter().rev().find_map(|entry| entry.lease_uuid).max(last_learnt);

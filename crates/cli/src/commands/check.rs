@@ -46,6 +46,11 @@ pub(super) fn run(arguments: Arguments, context: &Context) -> Result<(), Failure
             verdict["spec"] = if show_values { loaded.spec_with_values() } else { loaded.spec_without_values() };
             verdict["findings"] = json!(loaded.findings);
             let spec = source.spec().map_err(|failure| failure.beside(verdict.clone()))?;
+            let problems = spec.problems_at_start(fred);
+            if !problems.is_empty() {
+                verdict["valid"] = false.into();
+                return Err(refusal(format!("{} cannot be deployed:", source.label()), problems).beside(verdict));
+            }
             if !context.globals.json {
                 source.print_findings();
                 print_origin(spec.origin());
@@ -70,7 +75,10 @@ fn check_manifest(file: &Path, fred: FredPolicy) -> Result<MetaHash, Failure> {
     if problems.is_empty() {
         return Ok(MetaHash::of(&bytes));
     }
-    let headline = format!("a {} provider would reject {}:", fred.version(), source::label(file));
+    Err(refusal(format!("a {} provider would reject {}:", fred.version(), source::label(file)), problems))
+}
+
+fn refusal(headline: String, problems: Vec<manifest::Problem>) -> Failure {
     let message = problems.iter().fold(headline, |text, problem| format!("{text}\n{problem}"));
-    Err(Failure::bad_input(message).detail("problems", problems))
+    Failure::bad_input(message).detail("problems", problems)
 }

@@ -33,10 +33,10 @@ fn each_fault_that_a_deploy_can_meet_strikes_it_and_it_buys_one_lease_at_most() 
             // These need a cancellation and a failed start.
             Fault::AcknowledgeDuringCancel | Fault::WithheldLogs => return,
             Fault::ExpiresMidUpload => (1, 1),
-            Fault::ProviderFull | Fault::BackendDown => (4, 1),
-            // Nothing is paid on an old view of the chain, or to a provider that does not answer.
+            Fault::ProviderFull => (4, 1),
+            // Nothing is paid on an old view of the chain, or to a provider that can start nothing.
             Fault::StalledNode => (1, 0),
-            Fault::ProviderDown | Fault::Hang => (3, 0),
+            Fault::ProviderDown | Fault::BackendDown | Fault::Hang => (3, 0),
             _ => (0, 1),
         };
         let (status, leases, said) = up(&["--fault", fault.name()]);

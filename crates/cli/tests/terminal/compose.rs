@@ -62,6 +62,8 @@ fn check_shows_values_only_when_asked() {
     user.write("spec.json", whole.to_string());
     assert_eq!(user.json("check spec.json --show-values")["spec"], whole);
     user.run("check spec.json --json").exits(0).hides("hunter2");
+    user.write("spec.yaml", "{image: 'redis:8', port: 6379, args: [redis-server, --requirepass, hunter2]}");
+    user.run("check spec.yaml --json").exits(0).hides("hunter2");
 }
 
 #[test]

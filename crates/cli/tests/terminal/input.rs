@@ -111,3 +111,10 @@ fn a_manifest_or_a_phrase_in_another_form_is_told_what_to_change() {
         user.pipe(phrase, "wallet import").exits(2).says("no numbers, commas or quotes").hides("zoo");
     }
 }
+
+#[test]
+fn check_refuses_what_no_container_could_start_with() {
+    let user = User::new();
+    user.write("app.yaml", format!("image: a/b:1\nport: 80\nenv:\n  KEY: {}\n", "x".repeat(131_080)));
+    user.run("check app.yaml").exits(2).says("env.KEY: has 131084 bytes").hides("xxxx");
+}

@@ -142,6 +142,21 @@ fn the_record_alone_is_no_change_and_comes_with_the_next_one() {
 }
 
 #[test]
+fn a_copy_without_git_keeps_the_record_unless_it_is_another_project() {
+    let user = User::new();
+    make_clone(&user, "laptop/app", "git@github.com:acme/shop.git", &compose("example/cms:1"));
+    run_in(&user, "laptop/app", "up --yes").exits(0);
+    forget_the_journal(&user);
+    user.write("ci/app/compose.yaml", with_variable("example/cms:1"));
+    assert_eq!(run_in(&user, "ci/app", "up --yes --json").exits(0).json()["action"], "updated");
+    assert!(running(&user).contains("purser.project"));
+
+    user.write("other/app/compose.yaml", compose("example/blog:1"));
+    run_in(&user, "other/app", "up --yes --accept-risk other-project").exits(0);
+    assert!(!running(&user).contains("purser.project"));
+}
+
+#[test]
 fn a_deploy_that_was_interrupted_without_the_record_is_finished_on_its_own_lease() {
     for has_journal in [true, false] {
         let user = User::new();

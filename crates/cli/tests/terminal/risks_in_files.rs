@@ -24,6 +24,11 @@ fn an_unset_variable_does_not_empty_a_live_password() {
 
     let message = risks(&user, "--size docker-small", "blank-variable");
     assert!(message.contains("`ADMIN_PASSWORD`") && !message.contains("NEVER_SET"), "{message}");
+    user.write(
+        "renamed.yaml",
+        "name: shop\nservices:\n  site: {image: 'a/web:2', environment: {ADMIN_PASSWORD: '${ADMIN_PASSWORD}'}}",
+    );
+    assert!(risks(&user, "-f renamed.yaml", "blank-variable").contains("`ADMIN_PASSWORD`"));
     user.write("blank.env", "ADMIN_PASSWORD=");
     assert_eq!(risks(&user, "--env-file blank.env", "blank-variable"), "");
     user.run("up --yes --accept-risk blank-variable").exits(0);

@@ -52,7 +52,7 @@ impl Purser {
 impl Session<'_> {
     async fn close_by_name(&self, name: &AppName, hooks: &dyn FlowHooks<CloseResult>) -> Result<CloseResult, Error> {
         self.settle_deploys_of(name).await?;
-        let (mut first, mut deadline) = (None::<(Lease, CloseResult)>, None);
+        let (mut first, mut deadline) = (None::<CloseResult>, None);
         let mut closes = 0;
         loop {
             let looked = self.call.race(Box::pin(self.namesakes(name))).await;
@@ -66,19 +66,21 @@ impl Session<'_> {
                 let closed = Box::pin(self.close(lease.uuid, Some(name.clone()), hooks)).await;
                 let closed = closed.map_err(|error| after(first.as_ref(), error))?;
                 match first {
-                    None => first = Some((lease, closed)),
-                    Some(_) => self.notice(closed.to_string()),
+                    None => first = Some(closed),
+                    Some(_) => {
+                        self.notice(closed.to_string());
+                        // The name must go on leading to the lease that had the data, for a restore.
+                        self.keep_names([(lease.uuid, None)].into()).await;
+                    }
                 }
                 continue;
             }
-            let Some((ended, closed)) = &first else {
+            let Some(closed) = &first else {
                 let lease = self.call.race(self.find_lease(name.as_str())).await?;
                 return Box::pin(self.close(lease, Some(name.clone()), hooks)).await;
             };
-            // Only a later lease can be the successor that another machine has made for this one.
-            let mut later = unidentified;
-            later.retain(|lease| lease.created_at >= ended.created_at);
-            let Some(stranger) = self.first_that_may_run(later).await else {
+            // Any of them may be the other half of a replacement that another machine began.
+            let Some(stranger) = self.first_that_may_run(unidentified).await else {
                 return Ok(closed.clone());
             };
             let is_first_wait = deadline.is_none();
@@ -151,10 +153,10 @@ impl Session<'_> {
 }
 
 /// Gives an error the evidence of the lease that was ended before it.
-fn after(first: Option<&(Lease, CloseResult)>, error: Error) -> Error {
+fn after(first: Option<&CloseResult>, error: Error) -> Error {
     match first {
         None => error,
-        Some((_, closed)) => {
+        Some(closed) => {
             let lease = error.lease().unwrap_or(closed.lease_uuid);
             error
                 .after_payment(format!("Before that, {closed}."))

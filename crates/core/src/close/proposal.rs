@@ -108,7 +108,7 @@ impl Session<'_> {
     }
 
     /// `None` if the provider does not say.
-    pub(super) async fn provider_status_of(&self, lease: &Lease) -> Option<LeaseStatus> {
+    pub(crate) async fn provider_status_of(&self, lease: &Lease) -> Option<LeaseStatus> {
         let url = self.provider_url(lease).await.ok()?;
         let provider = self.provider_at(&url).ok()?;
         Patience::new(&*self.clock, &self.call, &url).wait(provider.status(lease.uuid)).await.ok()

@@ -1,6 +1,6 @@
 //! Taking up what an interrupted call of the same app left open.
 
-use purser_protocol::chain::LeaseState;
+use purser_protocol::{LeaseUuid, chain::LeaseState};
 
 use super::{Action, Deploy, DeployResult, pay::ClaimFee};
 use crate::{
@@ -17,16 +17,19 @@ pub(super) struct Earlier {
     pub(super) inherited: Vec<Operation>,
     /// Work that has now been finished, and that is what is wanted.
     pub(super) finished: Option<(DeployResult, Action)>,
+    /// A lease that was started on the older manifest that it was paid for, before the wanted one is planned.
+    pub(super) started_meanwhile: Option<LeaseUuid>,
 }
 
 impl Earlier {
     /// Hands the inherited leases to an approved plan.
     ///
-    /// A plan for a new lease may yet come to nothing, and a replacement that it inherits would then leave the app
+    /// A plan for another lease may yet come to nothing, and a replacement that it inherits would then leave the app
     /// with two. So that replacement stays open, and is called off if it is ever resumed.
     pub(super) async fn give_way_to(&mut self, approved: &Outline, session: &Session<'_>) -> Result<(), Error> {
         let stays_open = |operation: &Operation| {
-            approved.plan.existing_lease.is_none() && operation.deployment().is_some_and(Deployment::replaces_any)
+            approved.plan.existing_lease != operation.lease
+                && operation.deployment().is_some_and(Deployment::replaces_any)
         };
         self.conclude_inherited(session, |operation| !stays_open(operation)).await;
         for operation in &mut self.inherited {
@@ -96,7 +99,9 @@ impl Deploy<'_> {
     ) -> Result<(), Error> {
         let manifest = wanted.plain_manifest();
         let is_wanted = operation.rollout().is_some_and(|rollout| {
-            rollout.command.sends_manifest && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
+            rollout.command.sends_manifest
+                && (wanted.pulls || !rollout.is_pull)
+                && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
         });
         match self.session.see_rollout_through(&mut operation, self.ready_timeout, is_wanted).await {
             Ok(done) => earlier.finished = done.filter(|_| is_wanted).map(|done| (done.result, Action::Updated)),
@@ -106,6 +111,13 @@ impl Deploy<'_> {
             Err(error) => self.session.notice(error.to_string()),
         }
         Ok(())
+    }
+
+    async fn awaits_upload(&self, uuid: LeaseUuid) -> Result<bool, Error> {
+        let session = &self.session;
+        let lease = session.call.race(session.own_lease(uuid)).await?;
+        Ok(lease.state == LeaseState::Pending
+            && !session.provider_status_of(&lease).await.is_some_and(|status| status.payload_received))
     }
 
     async fn finish_deploy(
@@ -133,7 +145,14 @@ impl Deploy<'_> {
         let is_wanted = has_manifest && wanted.is_sized_as(&was.items) && !may_keep_old_lease;
         // A replacement that is no longer wanted must not close the lease that now may be.
         let is_unwanted_replacement = was.replaces_any() && (!is_wanted || paid.is_called_off);
-        if is_unwanted_replacement || (has_manifest && (!has_domain || paid.claim_fee == ClaimFee::Lost)) {
+        // A pending lease takes only the manifest that it was paid for. If the spec has changed since, that is asked about.
+        let is_outdated =
+            !has_manifest && was.restores.is_none() && !was.replaces_any() && self.awaits_upload(paid.lease).await?;
+        if is_outdated {
+            wanted.paid_manifest = Some(was.manifest.clone());
+        }
+        if is_outdated || is_unwanted_replacement || (has_manifest && (!has_domain || paid.claim_fee == ClaimFee::Lost))
+        {
             earlier.inherited.push(operation);
             return Ok(());
         }

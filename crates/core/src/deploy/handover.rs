@@ -40,7 +40,7 @@ impl Launch<'_> {
             match attempt.purpose {
                 _ if attempt.receipt().is_none() => {}
                 TransactionPurpose::MoveDomain => session.notice(format!("moved the domain to lease {successor}")),
-                _ => succession.leases.iter().for_each(|old| session.notice(format!("ended lease {old}"))),
+                _ => succession.leases.iter().for_each(|old| session.notice(format!("lease {old} has ended"))),
             }
         }
         Err(Error::new(ErrorKind::VerificationFailed, "the node does not show what the transactions did"))

@@ -13,6 +13,7 @@ mod recovery;
 mod restore;
 mod restored;
 mod result;
+mod retained_advice;
 mod survey;
 mod wait;
 
@@ -118,7 +119,10 @@ impl<'a> Deploy<'a> {
             Some(earlier) => {
                 error.after_payment("An interrupted deploy of this app has paid for its lease.").left_open(&earlier.id)
             }
-            None => error,
+            None => match earlier.started_meanwhile.filter(|_| error.lease().is_none()) {
+                Some(lease) => error.note(format!("Lease {lease} runs what it was paid for.")).with_lease(lease),
+                None => error,
+            },
         })
     }
 
@@ -154,10 +158,26 @@ impl<'a> Deploy<'a> {
             wanted.known_twins = Some(outline.deployment.earlier_twins.clone());
             if let Some(mut approved) = Box::pin(self.with_every_image(&mut wanted, outline)).await? {
                 approved.deployment.asked_as = (first_lock != lock).then(|| first_lock.clone());
-                let action = approved.plan.action;
-                if let Some(result) = Box::pin(self.carry_out(&lock, approved, earlier)).await? {
-                    earlier.conclude_inherited(session, |_| true).await;
-                    return Ok((result, action));
+                let (action, is_interim) = (approved.plan.action, approved.is_interim);
+                match Box::pin(self.carry_out(&lock, approved, earlier)).await {
+                    Ok(None) => {}
+                    Ok(Some(result)) => {
+                        earlier.conclude_inherited(session, |_| true).await;
+                        if !is_interim {
+                            return Ok((result, action));
+                        }
+                        earlier.started_meanwhile = Some(result.lease_uuid);
+                    }
+                    // The new manifest may be the cure.
+                    Err(error) if is_interim && matches!(error.kind(), ErrorKind::LeaseEnded(_)) => {
+                        session.notice(error.to_string());
+                    }
+                    Err(error) => return Err(error),
+                }
+                if is_interim {
+                    session.call.note_earlier_payment();
+                    (wanted.paid_manifest, changes) = (None, changes + 1);
+                    continue;
                 }
             }
             session.notice("things changed before the plan was carried out, so here is the new one");
@@ -219,7 +239,8 @@ impl<'a> Deploy<'a> {
             ..Command::update(&*session.clock, update.deployed.latest())
         };
         let rollout = Rollout::new(RolloutKind::Update, name, &provider_url, manifest, command);
-        let mut operation = rollout.into_operation(&*session.clock, &rest.lock, rest.lease);
+        let mut operation =
+            Rollout { is_pull: update.is_pull, ..rollout }.into_operation(&*session.clock, &rest.lock, rest.lease);
         match session.roll_out(&mut operation, self.ready_timeout).await {
             Ok(updated) => Ok(updated.map(|updated| updated.result)),
             Err(error) if rest.is_recorded && error.unfinished().is_none() => {

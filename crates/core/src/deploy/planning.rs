@@ -62,7 +62,7 @@ impl Deploy<'_> {
         let session = &self.session;
         let Survey { wanted, seen, standing } = Box::pin(self.survey(wanted, audience)).await?;
         let mut outline = Outline::new(&wanted, &seen, &standing, session)?;
-        let priced = self.price(&outline, &seen, audience).await;
+        let priced = self.price(&wanted, &outline, &seen, audience).await;
         if audience != Audience::Signer && !matches!(priced, Ok(Err(_))) {
             session.call.emit(Progress::ReadinessEvaluated { readiness: outline.plan.readiness.clone() });
         }
@@ -90,6 +90,7 @@ impl Deploy<'_> {
 
     async fn price(
         &self,
+        wanted: &Wanted,
         outline: &Outline,
         seen: &Snapshot,
         audience: Audience,
@@ -112,7 +113,7 @@ impl Deploy<'_> {
         let advice = async {
             match &plan.name {
                 Some(name) if audience != Audience::Signer && plan.replaces.is_empty() => {
-                    session.advice_to_restore(name).await
+                    session.advice_to_restore(name, wanted).await
                 }
                 _ => None,
             }
@@ -149,7 +150,16 @@ impl Deploy<'_> {
             let message = format!("provider {} cannot be used: {fault}", outline.deployment.provider_uuid);
             Error::invalid(message).hint("choose a size from another provider")
         };
+        let likely_rejected = |why: String| {
+            RiskKind::LikelyRejected.because(format!(
+                "The app will probably not start, because {why}. The fee and any credit are not refunded. Try again \
+                 later, or choose a size from another provider."
+            ))
+        };
         match self.session.provider_health(url).await {
+            Ok(health) if health.has_no_working_backend() => {
+                found.risk = Some(likely_rejected("the provider says that none of its backends works".to_owned()));
+            }
             Ok(health) => {
                 found
                     .warnings
@@ -160,12 +170,7 @@ impl Deploy<'_> {
                 return Err(unusable(error.message));
             }
             Err(error) if error.status() == Some(429) => {}
-            Err(error) => {
-                found.risk = Some(RiskKind::LikelyRejected.because(format!(
-                    "The app will probably not start, because {error}. The fee and any credit are not refunded. Try \
-                     again later, or choose a size from another provider."
-                )));
-            }
+            Err(error) => found.risk = Some(likely_rejected(error.to_string())),
         }
         Ok(found)
     }

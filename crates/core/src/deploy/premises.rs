@@ -45,7 +45,8 @@ impl Session<'_> {
                         "lease {uuid} has been changed since it was approved"
                     ))));
                 }
-                Some(_) if now.good().is_some() => {}
+                // A later release of the same manifest may have pulled another build.
+                Some(release) if now.good().is_some_and(|(latest, _)| latest == release) => {}
                 _ if is_loss_accepted => {}
                 _ => {
                     let (manifest, skus) = (now.good().map(|(_, manifest)| manifest), self.chain.skus(false).await?);

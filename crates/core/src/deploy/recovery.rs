@@ -145,7 +145,7 @@ impl Launch<'_> {
             return error;
         }
         if self.only_looks() && *error.kind() == ErrorKind::Unconfirmed {
-            let note = format!("Lease {} already has this manifest, and nothing was sent.", self.lease);
+            let note = format!("Lease {} already has this manifest; nothing was sent.", self.lease);
             return error.note(note).hint("troubleshoot the lease, or try again later");
         }
         error = error

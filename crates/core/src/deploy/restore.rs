@@ -21,7 +21,6 @@ use crate::{
     records::{Operation, Purpose},
     retention::Retention,
     session::Session,
-    spec::AppName,
 };
 
 /// A provider tears a lease down at its next five-minute sweep at the latest, and gives containers 30 s to stop.
@@ -67,6 +66,11 @@ impl Deploy<'_> {
         fund: &[Coin],
     ) -> Result<DeployResult, Error> {
         let (session, call) = (&self.session, &self.session.call);
+        // An app's name stands for its open lease, which is the new one while a restore is unfinished.
+        let open = session.records(Selection::Open).await?.operations;
+        let unfinished =
+            open.iter().filter(|found| found.lease == Some(uuid)).find_map(|found| found.deployment()?.restores);
+        let uuid = unfinished.unwrap_or(uuid);
         let _restoring = session.lock(&format!("restore:{uuid}"), "another restore of this lease").await?;
         for found in session.records(Selection::Open).await?.operations {
             if found.deployment().is_some_and(|deployment| deployment.restores == Some(uuid)) {
@@ -126,7 +130,7 @@ impl Session<'_> {
         Ok(Retained { lease, name, manifest, provider_url, policy })
     }
 
-    async fn retention(&self, lease: &Lease, url: &str) -> Retention {
+    pub(super) async fn retention(&self, lease: &Lease, url: &str) -> Retention {
         let Ok(client) = self.provider_for(url, lease.uuid).await else { return Retention::Unknown };
         let (at, patience) = (
             AtProvider { lease: lease.clone(), url: url.to_owned(), client },
@@ -151,33 +155,6 @@ impl Session<'_> {
             self.clock.sleep(POLL).await;
         }
         Ok(())
-    }
-
-    /// What to tell someone who is about to start this app empty, if the data of its last lease can be had back.
-    pub(super) async fn advice_to_restore(&self, name: &AppName) -> Option<String> {
-        let history = self.operation_history().await.ok()?;
-        let mut uuids: Vec<_> = history
-            .iter()
-            .filter(|entry| entry.name.as_ref() == Some(name))
-            .filter_map(|entry| entry.lease_uuid)
-            .collect();
-        uuids.dedup();
-        // A later lease that never started does not hide the one with the data.
-        for &uuid in uuids.iter().rev().take(3) {
-            let lease = self.chain.lease(uuid).await.ok()??;
-            if lease.state != LeaseState::Closed {
-                continue;
-            }
-            let keeps = match self.retention(&lease, &self.provider_url(&lease).await.ok()?).await {
-                Retention::Kept { .. } => "has kept",
-                Retention::Undecided => "may yet keep",
-                Retention::Unknown | Retention::Nothing => return None,
-            };
-            return Some(format!(
-                "This lease starts empty, but the provider {keeps} the data of lease {uuid}. `restore {name}` starts the app on that instead."
-            ));
-        }
-        None
     }
 
     /// The plan with its transaction, or the height at which the wallet's sequence was found in use.

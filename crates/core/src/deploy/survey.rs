@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use futures_util::join;
 use purser_protocol::{
-    LeaseUuid,
+    LeaseUuid, MetaHash,
     chain::{Lease, LeaseState},
 };
 
@@ -51,13 +51,17 @@ impl Deploy<'_> {
             let mut standing = Standing::of(&wanted, &seen, &identities);
             let left =
                 |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
+            // Nobody else is about to start the lease that this machine has paid for.
+            let paid_hash = wanted.paid_manifest.as_ref().map(|manifest| MetaHash::of(manifest.as_bytes()));
             let unknown = standing.unknown.iter().filter(|_| standing.kept.is_none());
             let newcomer = unknown
                 .chain(standing.replaced.iter().map(|old| &old.lease))
+                .filter(|lease| paid_hash.is_none() || lease.meta_hash != paid_hash)
                 .find(|lease| lease.state == LeaseState::Pending && left(lease) > 0 && !awaited.contains(&lease.uuid));
             let Some(lease) = newcomer.filter(|_| audience != Audience::Reader && awaited.len() < MAX_WAITS) else {
                 if wanted.name.is_some() {
                     Box::pin(self.ask_providers(&mut standing, &seen, &wanted, audience)).await?;
+                    Box::pin(session.inherit_project(&mut wanted, &standing)).await?;
                 }
                 if standing.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
                     let later = Box::pin(session.observe(wanted.spec.custom_domain())).await?;

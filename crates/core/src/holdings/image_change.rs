@@ -43,6 +43,10 @@ impl Holdings {
         Some(RiskKind::DataLoss.because(message))
     }
 
+    pub(crate) fn has_volume(&self, service: &str) -> bool {
+        self.services.get(service).is_some_and(|held| !held.paths().is_empty() && held.has_disk != Some(false))
+    }
+
     /// These holdings, for a service whose tag may have moved with no record of what it was.
     pub(crate) fn without_image_of(mut self, service: &str) -> Self {
         if let Some(held) = self.services.get_mut(service) {

@@ -165,7 +165,8 @@ impl Rolling<'_> {
             Some(..500) => !is_freds_own,
             _ => error.may_have_arrived(),
         };
-        delivery.send_at = clock.elapsed() + RESEND_AFTER;
+        let asked_for = error.retry_after().filter(|_| error.status() == Some(429));
+        delivery.send_at = clock.elapsed() + asked_for.unwrap_or(RESEND_AFTER).clamp(Duration::from_secs(1), IN_FLIGHT);
         if is_unanswered {
             delivery.in_flight_until = clock.elapsed() + IN_FLIGHT;
             self.in_flight_until = delivery.in_flight_until;

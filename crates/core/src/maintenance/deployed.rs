@@ -22,14 +22,17 @@ impl Session<'_> {
         let patience = Patience::new(&*self.clock, &self.call, provider_url);
         let read = patience.wait(Deployed::read(&provider, lease, FredPolicy::default()));
         let (policy, read) = join!(self.fred_policy(provider_url), read);
-        read.map(|deployed| Deployed { policy, ..deployed }).map_err(|fault| match fault {
-            ProviderError::Signer(error) => error.into(),
-            fault => Error::new(ErrorKind::Unconfirmed, format!("what lease {lease} runs is unknown: {fault}"))
-                .note("It was left as it is; nothing was sent.")
-                .with_lease(lease)
-                .hint("troubleshoot the lease, or try again later")
-                .caused_by(fault),
-        })
+        let fault = match read {
+            Ok(deployed) => return Ok(Deployed { policy, ..deployed }),
+            Err(ProviderError::Signer(error)) => return Err(error.into()),
+            Err(fault) => fault,
+        };
+        let of_app = Box::pin(self.known_name(lease)).await.map(|name| format!(" of `{name}`")).unwrap_or_default();
+        Err(Error::new(ErrorKind::Unconfirmed, format!("what lease {lease}{of_app} runs is unknown: {fault}"))
+            .note("It was left as it is; nothing was sent.")
+            .with_lease(lease)
+            .hint("troubleshoot the lease, or try again later")
+            .caused_by(fault))
     }
 }
 

@@ -3,6 +3,7 @@
 use purser_protocol::{
     chain::Lease,
     manifest::{self, FredPolicy},
+    provider::ProvisionStatus,
     text::clean_to,
 };
 
@@ -25,7 +26,7 @@ impl Session<'_> {
         provider_url: &str,
         now: &Deployed,
     ) -> Result<(Rollout, Prompt), Error> {
-        let uuid = lease.uuid;
+        let (uuid, now) = (lease.uuid, &self.with_unnoticed_crash(now, lease, provider_url).await);
         let (current, running) = now.good().ok_or_else(|| no_release(uuid, ErrorKind::InvalidInput))?;
         // A plain restart would leave a failed manifest stored, and hide that it is.
         let is_mending = now.needs_good_manifest();
@@ -78,6 +79,22 @@ impl Session<'_> {
             ..Command::update(&*self.clock, now.latest())
         };
         Ok((Rollout::new(kind, name, provider_url, target, command), Prompt::free(lines.join("\n"), review.risks)))
+    }
+
+    /// A provider may call an app ready until its next sweep, although a container has exited. That crash is about
+    /// to be counted, and on a lease's last chance a restart is then no risk but the only cure.
+    async fn with_unnoticed_crash(&self, now: &Deployed, lease: &Lease, provider_url: &str) -> Deployed {
+        let mut now = now.clone();
+        if now.is_ready()
+            && now.is_on_last_chance()
+            && let Ok(provider) = self.provider_at(provider_url)
+            && let Ok(Some(connection)) = provider.connection(lease.uuid).await
+            && !connection.stopped_services().is_empty()
+        {
+            now.status.provision_status = Some(ProvisionStatus::Failed);
+            now.status.record.fail_count = now.status.record.fail_count.saturating_add(1);
+        }
+        now
     }
 
     /// Judges each image that a rollback changes.

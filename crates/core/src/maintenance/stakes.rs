@@ -52,6 +52,10 @@ impl Deployed {
 
     /// A lease that is down with no failure left is closed at the next sweep, so a release can only save it.
     pub(super) fn is_on_last_chance(&self) -> bool {
+        #[cfg(test)]
+        if crate::simulation::sabotage::Sabotage::SpendTheLastFailure.is_on() {
+            return false;
+        }
         self.failures_left().is_some_and(|left| left == 1 || (left == 0 && self.is_ready()))
     }
 

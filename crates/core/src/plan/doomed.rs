@@ -2,13 +2,21 @@
 
 use purser_protocol::manifest::{Format, FredPolicy, MAX_UPDATE_BYTES, Problem, Service, child_path, read_as_fred};
 
-use super::{ItemKind, PlannedItem};
+use crate::spec::AppSpec;
 
 /// What Linux lets one argument, or one `NAME=value`, hold.
 const MAX_STRING_BYTES: usize = 131_071;
 
+impl AppSpec {
+    /// Why no new lease should be made for this spec, although its manifest passes the provider's own rules.
+    #[doc(hidden)]
+    pub fn problems_at_start(&self, policy: FredPolicy) -> Vec<Problem> {
+        [of_manifest(&self.manifest_json(self.name())), colliding_replicas(self, policy)].concat()
+    }
+}
+
 /// Why this manifest should not be sent, although it passes the provider's own rules.
-pub(super) fn problems(manifest: &str, items: &[PlannedItem], policy: FredPolicy) -> Vec<Problem> {
+pub(super) fn of_manifest(manifest: &str) -> Vec<Problem> {
     let Ok(parsed) = read_as_fred(manifest.as_bytes(), FredPolicy::V0_13) else { return Vec::new() };
     let mut problems = Vec::new();
     if manifest.len() > MAX_UPDATE_BYTES {
@@ -23,7 +31,6 @@ pub(super) fn problems(manifest: &str, items: &[PlannedItem], policy: FredPolicy
         let path = if parsed.format == Format::Stack { child_path("services", &service.name) } else { String::new() };
         problems.extend(unstartable(service, &path));
     }
-    problems.extend(colliding_replicas(items, policy));
     problems
 }
 
@@ -56,9 +63,10 @@ fn unstartable(service: &Service, path: &str) -> Vec<Problem> {
 }
 
 /// The replicas of `web` are called `web-0`, `web-1` and so on. On v0.13 a service of one replica has its own name too.
-fn colliding_replicas(items: &[PlannedItem], policy: FredPolicy) -> Vec<Problem> {
-    let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
-    let services: Vec<_> = compute.filter_map(|item| Some((item.service_name.as_deref()?, item.quantity))).collect();
+pub(super) fn colliding_replicas(spec: &AppSpec, policy: FredPolicy) -> Vec<Problem> {
+    let services = spec.services();
+    let services: Vec<_> =
+        services.iter().filter_map(|service| Some((service.name.as_deref()?, service.replicas))).collect();
     let mut problems = Vec::new();
     for &(name, _) in services.iter().filter(|(_, quantity)| *quantity == 1 || policy != FredPolicy::V0_13) {
         let Some((parent, number)) = name.rsplit_once('-') else { continue };

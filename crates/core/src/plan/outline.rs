@@ -10,7 +10,7 @@ use purser_protocol::{
 };
 
 use super::{
-    Cost, Fees, ManifestValidation, Plan, Readiness, Standing, Summary, UnestimatedFee, Wanted,
+    Cost, Fees, ManifestValidation, Plan, Readiness, Standing, Summary, UnestimatedFee, Wanted, changes,
     claim::{self, DARK, other_domains, unserved_domain},
     doomed,
     funding::Funding,
@@ -23,6 +23,9 @@ use super::{
 };
 use crate::{Action, Error, Purser, money::with_margin, records::Deployment, snapshot::Snapshot, spec::AppSpec};
 
+const INTERIM: &str = "This lease was paid for with an earlier version of the app, and can start only with that. The earlier \
+    version runs, with its own public ports, until the update that is planned next. To avoid that, close the lease first.";
+
 /// A plan, and the work that it stands for.
 pub(crate) struct Outline {
     pub(crate) plan: Plan,
@@ -34,6 +37,8 @@ pub(crate) struct Outline {
     pub(crate) existing_state: Option<LeaseState>,
     /// Present if the lease that is kept is to get this manifest.
     pub(crate) update: Option<Update>,
+    /// Whether it only starts a lease on the manifest of an earlier spec, so that an update must follow.
+    pub(crate) is_interim: bool,
     /// What is worth saying even if there is nothing to approve.
     pub(crate) notices: Vec<String>,
     /// How many leases would then draw on the credit.
@@ -107,14 +112,24 @@ impl Outline {
         {
             warnings.push(format!("{} is set on an app that runs already. {DARK}", claim.domain));
         }
+        let later_changes = match existing {
+            Some(lease) if lease.state == LeaseState::Pending => {
+                changes(manifest.as_bytes(), wanted.plain_manifest().as_bytes())
+            }
+            _ => Vec::new(),
+        };
+        let is_interim = !later_changes.is_empty();
+        warnings.extend(is_interim.then(|| INTERIM.to_owned()));
         let unchanged = standing.kept.as_ref().filter(|_| update.is_none());
         let notices = unchanged.map(|kept| unfollowed_tags(kept, wanted)).unwrap_or_default();
         warnings.extend(notices.clone());
         risks.extend(update.iter().flat_map(|update| update.risks.clone()).chain(replacement.risks));
         let mut problems = manifest::validate(manifest.as_bytes(), policy);
         if creates_lease || update.is_some() {
-            // The items of a lease that exists cannot be changed by an update.
-            problems.extend(doomed::problems(&manifest, if creates_lease { &items } else { &[] }, policy));
+            problems.extend(doomed::of_manifest(&manifest));
+        }
+        if creates_lease {
+            problems.extend(doomed::colliding_replicas(spec, policy));
         }
         let summary = summary(spec);
         let deployment = Deployment {
@@ -154,11 +169,13 @@ impl Outline {
             action: match existing {
                 _ if !replaces.is_empty() => Action::Replaced,
                 None => Action::Created,
-                Some(_) if must_claim || update.is_some() => Action::Updated,
+                Some(_) if must_claim || update.is_some() || is_interim => Action::Updated,
                 Some(_) => Action::Unchanged,
             },
             replaces,
-            changes: update.as_ref().map_or(replacement.changes, |update| update.changes.clone()),
+            changes: update
+                .as_ref()
+                .map_or([replacement.changes, later_changes].concat(), |update| update.changes.clone()),
             replaced_cost_per_day: ending,
             files: Vec::new(),
             variables: Vec::new(),
@@ -175,7 +192,7 @@ impl Outline {
         let existing_state = existing.map(|lease| lease.state);
         let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
         let (wanted, anchor, least_funding) = (wanted.clone(), sku.sku_uuid, funding.least);
-        Ok(Self { plan, wanted, deployment, anchor, existing_state, update, notices, apps, least_funding })
+        Ok(Self { plan, wanted, deployment, anchor, existing_state, update, is_interim, notices, apps, least_funding })
     }
 
     /// The version of Fred that it was made for.

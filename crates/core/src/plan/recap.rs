@@ -1,12 +1,12 @@
 //! The last look before paying: what will run, and who can reach it.
 
 use purser_protocol::{
-    manifest::{Service, shown_key},
+    manifest::{Port, Service, shown_key},
     text::{clean, clean_to},
 };
 
 use super::{Outline, Plan, funding::describe_purchase, text::either};
-use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
+use crate::{Network, Prompt, addresses::may_speak_http, money::with_margin, spec::AppSpec};
 
 pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> String {
     let (plan, denoms) = (&outline.plan, &network.denoms);
@@ -16,7 +16,8 @@ pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> St
         lines.push(format!("  {name}: {}", clean_to(&service.image, 128)));
         for port in &service.ports {
             // Fred routes one TCP port of every service, whether or not any is marked `ingress`.
-            let exposure = match service.ingress_port.as_ref() == Some(port) {
+            let is_routed = service.ingress_port.as_ref() == Some(port);
+            let exposure = match is_routed && Port::parse(port, false).is_none_or(|port| may_speak_http(port.number)) {
                 true => "PUBLIC, over HTTPS and, without TLS, on a port of the provider's host",
                 false => "PUBLIC, on a port of the provider's host",
             };

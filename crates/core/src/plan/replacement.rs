@@ -89,7 +89,7 @@ impl Replacement {
             }
         };
         let reach = shared.map(|names| {
-            format!(" Until then the two share the service names {names}, so the new lease can reach and change the old one's data.")
+            format!(" While both run they share the service names {names}, so the new lease can reach and change the old one's data.")
         });
         let way_out = "Nothing is carried over: export the data first, or keep the sizes and services.";
         Some(RiskKind::DataLoss.because(format!("{stake}{} {way_out}", reach.unwrap_or_default())))

@@ -22,6 +22,8 @@ pub(crate) struct Update {
     pub(crate) deployed: Deployed,
     /// Whether it was planned in the belief that its failure could not be the lease's last.
     pub(crate) needs_spare_failure: bool,
+    /// Whether it does nothing but follow tags.
+    pub(crate) is_pull: bool,
     pub(super) manifest: String,
     pub(super) changes: Vec<String>,
     pub(super) warnings: Vec<String>,
@@ -58,6 +60,11 @@ impl ImageStep {
         self.running.has_moved_to(self.sighted.as_ref())
     }
 
+    /// Most other tags are pushed once, or name a major version, within which an image keeps its `VOLUME`s.
+    fn is_latest(&self) -> bool {
+        self.wanted.parse::<ImageRef>().is_ok_and(|image| image.tag().is_none_or(|tag| tag == "latest"))
+    }
+
     /// Whether nobody can say if the tag still stands for the image that runs.
     fn may_have_moved(&self) -> bool {
         self.keeps_its_name()
@@ -75,10 +82,12 @@ impl Update {
         };
         let steps = ImageStep::all(&running, wanted);
         let is_pulled = wanted.pulls && steps.iter().any(|step| step.has_moved() || step.may_have_moved());
-        let is_changed = is_pulled || !changes(&running, wanted.plain_manifest().as_bytes()).is_empty();
+        let is_edited = !changes(&running, wanted.plain_manifest().as_bytes()).is_empty();
+        let is_changed = is_pulled || is_edited;
         let mut update = Self {
             deployed: deployed.clone(),
             needs_spare_failure: false,
+            is_pull: is_pulled && !is_edited,
             manifest: String::from_utf8_lossy(&running).into_owned(),
             changes: Vec::new(),
             warnings: vec![RECREATED.to_owned()],
@@ -136,6 +145,17 @@ impl Update {
             } else if !step.keeps_its_name() || step.has_moved() {
                 self.risks.extend(holdings.risk_of_image(&step.service, &step.shown, volumes));
             }
+            // Fred v0.13 pulls at every update, and with no record nothing says what the build that runs declares.
+            if !wanted.pulls
+                && !keeps_first_image
+                && step.may_have_moved()
+                && step.running.record.is_none()
+                && step.is_latest()
+                && holdings.has_volume(&step.service)
+            {
+                let unknown = holdings.clone().without_image_of(&step.service);
+                self.risks.extend(unknown.risk_of_image(&step.service, &step.shown, volumes));
+            }
             let carried = step.running.record.clone().filter(|_| step.keeps_its_name() && !is_pulled_blindly);
             let is_unsure_of_data =
                 step.sighted.is_none() && carried.as_ref().is_some_and(|record| !record.volumes.is_empty());
@@ -153,15 +173,12 @@ pub(super) fn unfollowed_tags(kept: &Kept, wanted: &Wanted) -> Vec<String> {
     let Some((_, running)) = kept.deployed.as_ref().and_then(Deployed::good) else { return Vec::new() };
     let mut notices = Vec::new();
     for step in ImageStep::all(&running, wanted) {
-        // Most other tags are pushed once, so silence about those is not worth a line at each deploy.
-        let is_latest =
-            step.wanted.parse::<ImageRef>().is_ok_and(|image| image.tag().is_none_or(|tag| tag == "latest"));
         if step.has_moved() {
             notices.push(format!(
                 "The tag {} has moved since it was deployed. `up --pull` deploys the new build.",
                 step.shown
             ));
-        } else if step.may_have_moved() && is_latest {
+        } else if step.may_have_moved() && step.is_latest() {
             notices.push(format!("Whether the tag {} has moved is not known. `up --pull` pulls it again.", step.shown));
         }
     }

@@ -25,7 +25,7 @@ pub(crate) struct Wanted {
     pub(crate) known_twins: Option<Vec<LeaseUuid>>,
     /// What the registries said of the spec's images, once they have been asked.
     pub(crate) sightings: Option<Sightings>,
-    /// The manifest that an interrupted deploy of this spec has paid for, whose records of images may be older.
+    /// The manifest that an interrupted deploy of this app has paid for, which may be older than the spec.
     pub(crate) paid_manifest: Option<String>,
 }
 
@@ -57,7 +57,7 @@ impl Wanted {
 
     /// The same wish, for a spec that a host has edited.
     pub(crate) fn edited(&self, spec: AppSpec) -> Self {
-        Self { spec, is_edited: true, is_approved: false, known_twins: None, paid_manifest: None, ..self.clone() }
+        Self { spec, is_edited: true, is_approved: false, known_twins: None, ..self.clone() }
     }
 
     /// The manifest with no record of its images.
@@ -78,7 +78,7 @@ impl Wanted {
 
     /// Each form of the manifest that a lease may have been created for, by its hash.
     pub(crate) fn first_manifests(&self) -> Vec<(MetaHash, String)> {
-        let unplaced = Self { spec: self.spec.without_project_record(), ..self.clone() };
+        let unplaced = Self { spec: self.spec.with_project_record(None), ..self.clone() };
         let forms = [self.manifest(), self.plain_manifest(), unplaced.manifest(), unplaced.plain_manifest()];
         let forms = forms.into_iter().chain(self.paid_manifest.clone());
         forms.map(|manifest| (MetaHash::of(manifest.as_bytes()), manifest)).collect()

@@ -17,6 +17,9 @@ pub(crate) struct Rollout {
     pub(crate) command: Command,
     /// The command that puts the last good manifest back, once this one has failed.
     pub(crate) undo: Option<Command>,
+    /// Whether it does nothing but follow tags, so that the same spec alone does not ask for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_pull: bool,
     /// When either command last left in a request that nobody has answered for, and that may still land.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unanswered_at: Option<Timestamp>,
@@ -45,7 +48,16 @@ pub(crate) struct Command {
 
 impl Rollout {
     pub(crate) fn new(kind: RolloutKind, name: Option<AppName>, url: &str, manifest: String, command: Command) -> Self {
-        Self { kind, name, provider_url: url.to_owned(), manifest, command, undo: None, unanswered_at: None }
+        Self {
+            kind,
+            name,
+            provider_url: url.to_owned(),
+            manifest,
+            command,
+            undo: None,
+            is_pull: false,
+            unanswered_at: None,
+        }
     }
 
     /// The operation that carries it out, under the lock of the lease's app.

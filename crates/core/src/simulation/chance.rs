@@ -121,6 +121,12 @@ pub(super) fn shared_app(seed: u64) -> Script {
     }
     // Each machine has its own copy of the file.
     let mut files = [first; 2];
+    if dice.one_in(6) {
+        for _ in 0..dice.0.usize(2..=3) {
+            let bad = Flow::Up(App { version: dice.pick(&[Version::Mistyped, Version::Crashing]), ..first });
+            rounds.push(vec![Run { machine: dice.0.usize(..2), ..dice.shared_run(bad) }]);
+        }
+    }
     let has_killed_resize = dice.one_in(3);
     if has_killed_resize {
         files[0].size = Size::Large;
@@ -205,7 +211,8 @@ impl Dice {
         let run = if self.one_in(4) { self.later_run(flow) } else { flow.into() };
         let run = Run { delay: self.seconds(&[0, 20, 240, 240, 400]), accepts_loss: self.one_in(3), ..run };
         let halfway = self.halfway();
-        match self.0.u8(..10) {
+        match self.0.u8(..11) {
+            9 => run.meeting(Moment::START, Mishap::AppCrashes),
             0..=3 => run.meeting(halfway, Mishap::Crash),
             4..=5 => run.meeting(Moment::START, self.late_answer()),
             6 => run.meeting(Moment::START, self.late_answer()).meeting(halfway, Mishap::Crash),

@@ -23,6 +23,10 @@ pub(super) struct Evidence {
     pub(super) signatures: Vec<Signature>,
     /// The process that sent them, and the bytes' hash.
     pub(super) broadcasts: Vec<(usize, TxHash)>,
+    /// Each update, restart or restore: the process that sent it, and its lease.
+    pub(super) commands: Vec<(usize, LeaseUuid)>,
+    /// The leases whose containers were made to crash.
+    pub(super) crashed: Vec<LeaseUuid>,
     pub(super) reports: Vec<Report>,
     /// The mishaps that had an effect, beside the sandbox's own faults.
     pub(super) struck: BTreeSet<&'static str>,
@@ -179,8 +183,7 @@ impl Evidence {
             approval.machine == machine && (approval.claim.as_ref() == Some(&act) || is_handover)
         };
         let begun_under = memo.strip_prefix("purser ").and_then(|id| self.operations.get(id)).copied();
-        let begun_under =
-            begun_under.filter(|&index| matches!(act, Act::EndLease(_)) && is_inherited(&self.approvals[index]));
+        let begun_under = begun_under.filter(|&index| is_inherited(&self.approvals[index]));
         let approval =
             self.approvals.iter().rposition(is_own).or(begun_under).or(self.approvals.iter().rposition(is_inherited));
         self.signatures.push(Signature { process, machine, hash, act, approval, leases });

@@ -42,6 +42,8 @@ pub(super) enum Mishap {
         percent: u64,
     },
     PriceDoubles,
+    /// The containers of the app's oldest running lease die.
+    AppCrashes,
     /// Someone else claims the app's domain.
     DomainTaken,
     /// A program that is not purser uses the same key. Its transaction waits this many blocks.
@@ -112,6 +114,12 @@ impl Mishap {
             Self::PriceDoubles => {
                 world.struck("price-doubles");
                 sandbox.set_price(sandbox.sku(Fred::First, App::SIZE).unwrap(), Coin::new(7200u64, PWR)).unwrap();
+            }
+            Self::AppCrashes => {
+                if let Some(lease) = world.leases_of(app).into_iter().find(|lease| sandbox.crash(lease.uuid).is_ok()) {
+                    world.struck("app-crash");
+                    world.evidence().crashed.push(lease.uuid);
+                }
             }
             Self::DomainTaken => take_domain(world, app).await,
             Self::OtherClient { does, pending_blocks } => {

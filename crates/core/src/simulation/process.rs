@@ -146,6 +146,8 @@ impl Http for Process {
             let send = async {
                 if kind == Step::Command {
                     self.log(format_args!("asks for a {route}"));
+                    let lease = request.url.path().rsplit('/').nth(1).unwrap().parse().unwrap();
+                    self.world.evidence().commands.push((self.id, lease));
                 }
                 let reply = self.way().send(request).await;
                 // What a flow reports may be what it was told here, although a rival or a sweep has changed it since.

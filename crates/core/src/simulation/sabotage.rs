@@ -14,6 +14,7 @@ pub(crate) enum Sabotage {
     ForgetHandoverOnResume,
     LeaveFailedManifest,
     TrustAnOldDecision,
+    SpendTheLastFailure,
 }
 
 thread_local! {

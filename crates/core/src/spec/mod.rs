@@ -137,10 +137,10 @@ impl AppSpec {
         Self { origin: Arc::new(origin), ..self }
     }
 
-    /// This spec as it would be outside a git repository, with no [`PROJECT_LABEL`] in its manifest.
-    pub(crate) fn without_project_record(&self) -> Self {
+    /// This spec with another [`PROJECT_LABEL`] in its manifest, or with none, as outside a git repository.
+    pub(crate) fn with_project_record(&self, project: Option<ProjectId>) -> Self {
         let mut origin = self.origin().clone();
-        origin.provenance.project = None;
+        origin.provenance.project = project;
         self.clone().with_origin(origin)
     }
 

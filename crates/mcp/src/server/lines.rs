@@ -90,9 +90,16 @@ async fn read(
     inbox: mpsc::Sender<ClientJsonRpcMessage>,
     outbox: Outbox,
 ) -> io::Result<()> {
+    let mut has_asked = false;
     while let Some(line) = next_line(&mut input).await? {
         match incoming::read(&line) {
-            Incoming::Message(message) => inbox.send(*message).await.map_err(|_| io::ErrorKind::BrokenPipe)?,
+            Incoming::Message(message) => {
+                has_asked |= matches!(*message, ClientJsonRpcMessage::Request(_));
+                // The library stops serving if anything comes before the first request. Nothing else is owed an answer.
+                if has_asked {
+                    inbox.send(*message).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
+                }
+            }
             Incoming::Refused(error) => outbox.clone().deliver(format!("{error}\n")).await?,
             Incoming::Nothing => {}
         }

@@ -334,6 +334,12 @@ impl Health {
         if self.checks.contains_key("placement_inventory") { FredPolicy::Pr240 } else { FredPolicy::V0_13 }
     }
 
+    /// Whether it has backends and none of them works, so that it can start nothing.
+    pub fn has_no_working_backend(&self) -> bool {
+        let mut backends = self.checks.iter().filter(|(name, _)| name.starts_with("backend:")).peekable();
+        backends.peek().is_some() && backends.all(|(_, check)| check.status != "healthy")
+    }
+
     /// What is wrong, as safe text, or `None` if it is healthy.
     pub fn complaint(&self) -> Option<String> {
         let failing = self.checks.iter().filter(|(_, check)| check.status != "healthy").take(8);

@@ -43,12 +43,19 @@ pub(super) fn evident_secrets(line: &str, place: Place) -> Vec<Range<usize>> {
 fn passwords_before_hosts(word: &str, place: Place) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     let mut start = 0;
+    // Oracle's clients take `app/password@db`.
+    let sign = if place == Place::Manifest && !word.contains(':') { '/' } else { ':' };
+    let is_web_address = word.contains("http");
     for part in word.split("://") {
         let follows_scheme = start > 0;
         if let Some((user_and_password, host)) = part.rsplit_once('@')
-            && let Some((user, password)) = user_and_password.split_once(':')
+            && let Some((user, password)) = user_and_password.split_once(sign)
+            && (!user.is_empty() || follows_scheme)
         {
-            let has_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+            // A web address can have `@` in its path, and any address can have one in its query.
+            let may_have_path = !follows_scheme || is_web_address || password.contains('?');
+            let has_port =
+                may_have_path && password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
             let is_path = user.contains('/') || has_port || host.starts_with("sha256:");
             let is_address = follows_scheme || host.starts_with("tcp(") || place == Place::Manifest;
             if is_address && !is_path {

@@ -48,13 +48,23 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
 /// A name cannot be relied on to mark a secret, so a value is one unless its name or its shape says otherwise.
 fn secrets_of_variable<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let is_unexplained =
-        value.len() >= SHORTEST_UNMARKED_SECRET && !names::is_of_a_setting(name) && !shapes::is_ordinary(value);
+        value.len() >= SHORTEST_UNMARKED_SECRET && !names::is_a_setting(name, value) && !shapes::is_ordinary(value);
     let is_key_file = value.contains("PRIVATE KEY-----");
     let mut secrets = embedded_secrets(value);
-    if names::marks_as_secret(name, value) || is_unexplained || is_key_file || looks_like_mnemonic(value) {
+    let is_marked = names::marks_as_secret(name, value);
+    if is_marked || is_unexplained || is_key_file || looks_like_mnemonic(value) {
         secrets.push(value);
     }
+    if (is_marked || names::is_list_of_users(name)) && !value.contains("://") {
+        secrets.extend(value.split([',', ' ', '\n']).filter_map(password_after_user));
+    }
     secrets
+}
+
+/// As in `alice:password` and `neo4j/password`.
+fn password_after_user(pair: &str) -> Option<&str> {
+    let (user, password) = pair.split_once([':', '/'])?;
+    (!user.is_empty()).then_some(password)
 }
 
 /// The secrets inside a connection string, a document or a script.

@@ -26,6 +26,11 @@ const SECRET_ENDINGS: [&str; 8] =
     ["passwd", "pwd", "token", "pgpass", "dbpass", "storepass", "requirepass", "masterauth"];
 /// These mark one too, but alone they are everyday words of a log, as in `key=user:1`.
 const SECRET_WORDS: [&str; 9] = ["pass", "pw", "key", "keys", "auth", "salt", "pepper", "pin", "otp"];
+/// These are often written without a break, as in `SMTPPASS` and `ROOTPW`.
+const JOINED_WORDS: [&str; 2] = ["pass", "pw"];
+const WORDS_THAT_ONLY_END_IN_PASS: [&str; 2] = ["bypass", "compass"];
+/// A variable named so holds pairs of a user and a password.
+const LISTS_OF_USERS: [&str; 4] = ["users", "accounts", "logins", "htpasswd"];
 /// A name that ends in one of these is about something, as `PASSWORD_FILE` and `AUTH_METHOD` are about a secret.
 const SETTING_WORDS: &str = "addr address algorithm args backend branch bucket charset collation database db dir directory \
     domain driver dsn email enabled encoding endpoint engine env environment file format header home host hostname \
@@ -46,6 +51,8 @@ pub(super) fn marks_as_secret(name: &str, value: &str) -> bool {
         is_secret_key(word)
             || SECRET_WORDS.contains(&word.as_str())
             || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+            || (JOINED_WORDS.iter().any(|ending| word.ends_with(ending))
+                && !WORDS_THAT_ONLY_END_IN_PASS.contains(&word.as_str()))
     };
     let is_working_folder = matches!(name, "PWD" | "OLDPWD") && shapes::is_path(value);
     if shapes::is_switch(value) || is_working_folder {
@@ -55,7 +62,7 @@ pub(super) fn marks_as_secret(name: &str, value: &str) -> bool {
         return true;
     }
     let is_password_of_database = is_secret_key(name) && matches!(last.as_str(), "db" | "database");
-    let is_setting = is_of_a_setting(name) && !is_password_of_database;
+    let is_setting = is_a_setting(name, value) && !is_password_of_database;
     let is_plain = shapes::is_small_number(value) || shapes::is_path(value);
     words.iter().any(is_secret_word) && !is_setting && !is_plain
 }
@@ -68,11 +75,18 @@ pub(super) fn is_everyday_name(name: &str) -> bool {
     !is_variable && !has_secret_ending && !is_secret_key(name)
 }
 
-/// Whether the name says that its value is a host, a user, a mode or the like.
-pub(super) fn is_of_a_setting(name: &str) -> bool {
-    words_of(name).last().is_some_and(|last| SETTING_WORDS.split_whitespace().any(|word| word == last))
+/// Whether the name says that its value is a host, a user, a mode or the like, and the value could be one.
+pub(super) fn is_a_setting(name: &str, value: &str) -> bool {
+    let is_setting_word = |last: &String| SETTING_WORDS.split_whitespace().any(|word| word == last);
+    words_of(name).last().is_some_and(is_setting_word) && !shapes::has_symbols_of_a_password(value)
 }
 
+pub(super) fn is_list_of_users(name: &str) -> bool {
+    words_of(name).last().is_some_and(|last| LISTS_OF_USERS.contains(&last.as_str()))
+}
+
+/// A number, as in `DB_PASSWORD_1`, says nothing of the value, so it is left out.
 fn words_of(name: &str) -> Vec<String> {
-    name.split(['_', '.', '-']).filter(|word| !word.is_empty()).map(str::to_ascii_lowercase).collect()
+    let words = name.split(['_', '.', '-']).map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+    words.filter(|word| !word.is_empty()).map(str::to_ascii_lowercase).collect()
 }

@@ -23,12 +23,20 @@ pub(super) fn is_path(value: &str) -> bool {
 
 /// Whether it reads as a word, a number, a sentence, an address or the like. A part of it may still be secret.
 pub(super) fn is_ordinary(value: &str) -> bool {
-    if value.contains("://") || value.contains(char::is_whitespace) {
+    if value.contains("://") || value.trim().contains('\n') {
         return true;
+    }
+    if value.contains(char::is_whitespace) {
+        return !value.contains(|c: char| c.is_ascii_digit());
     }
     let words = value.split(SEPARATORS).filter(|piece| piece.len() >= 3 && piece.chars().all(char::is_alphabetic));
     let is_passphrase = words.count() >= WORDS_OF_A_PASSPHRASE && !value.contains(['.', '/', ':', ',']);
     value.split(SEPARATORS).all(is_wordlike) && !is_passphrase
+}
+
+/// Whether it is one word with characters that the name of a host, a user or a mode does not have.
+pub(super) fn has_symbols_of_a_password(value: &str) -> bool {
+    value.contains(['!', '#', '$', '%', '^', '&']) && !value.contains(char::is_whitespace) && !value.contains("://")
 }
 
 /// A word, a number, or something as short as `v2` and `512m`.

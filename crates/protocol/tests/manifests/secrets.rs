@@ -22,6 +22,12 @@ fn a_secret_is_hidden_whatever_its_variable_is_called() {
         ("SECRET_KEY_BASE", "swordfish"),
         ("NONCE_SALT", "a long salt, with spaces"),
         ("DOOR_PIN", "4821"),
+        ("DB_PASSWORD_1", "88887777"),
+        ("adminPass", "swordfish"),
+        ("SMTPPASS", "swordfish"),
+        ("ROOTPW", "swordfish"),
+        ("TOKEN_STORE", "Zx9$kk2!Lm"),
+        ("MASTER", "open sesame 4711!"),
         ("FOO", "hunter2"),
         ("FOO", "p@ss!word"),
         ("FOO", "correct-horse-battery"),
@@ -37,6 +43,8 @@ fn a_secret_inside_a_value_is_hidden_on_its_own() {
     for (value, secret) in [
         ("postgres://app:swordfish@db:5432/app", "swordfish"),
         ("postgres://app:sword%2Ffish@db/app", "sword/fish"),
+        ("postgres://app:12345/abc@db/app", "12345/abc"),
+        ("scott/swordfish@db", "swordfish"),
         ("redis://:swordfish@cache", "swordfish"),
         ("amqp://a:first-one@x,amqp://b:swordfish@y", "swordfish"),
         ("app:swordfish@tcp(db:3306)/app", "swordfish"),
@@ -53,6 +61,13 @@ fn a_secret_inside_a_value_is_hidden_on_its_own() {
             scrub(&manifest, &format!("app@db was refused with {secret}")),
             "app@db was refused with [REDACTED]"
         );
+    }
+}
+
+#[test]
+fn a_password_after_its_user_is_hidden_on_its_own() {
+    for (name, value) in [("USERS", "alice:pineapple,bob:swordfish"), ("NEO4J_AUTH", "neo4j/swordfish")] {
+        assert_eq!(scrub(&with_variable(name, value), "bob typed swordfish"), "bob typed [REDACTED]", "{name}");
     }
 }
 

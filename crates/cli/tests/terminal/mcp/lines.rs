@@ -48,7 +48,8 @@ impl Wire {
 fn every_bad_line_gets_an_error_and_the_server_goes_on() {
     let user = User::new();
     let mut wire = Wire::start(&user);
-    assert_eq!(wire.exchange(b"hello")[0]["error"]["code"], -32700);
+    let stray_response = br#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
+    assert_eq!(wire.exchange(&[&stray_response[..], b"\nhello"].concat())[0]["error"]["code"], -32700);
     wire.initialize();
     let too_long = vec![b'x'; (32 << 20) + 5];
     let cases: [(&[u8], i32, Value); 14] = [

@@ -22,12 +22,13 @@ pub(super) fn risks(spec: &AppSpec, running: &[Service]) -> Vec<Risk> {
         return Vec::new();
     }
     let mut risks = Vec::new();
-    for new in services_of(spec) {
-        let Some(old) = running.iter().find(|old| old.name == new.name) else { continue };
+    let services = services_of(spec);
+    for new in &services {
+        let Some(old) = predecessor(new, &services, running) else { continue };
         let Some(source) = sources.get(&new.name) else { continue };
         let service = clean(&new.name);
 
-        let losses: Vec<_> = source.gaps.iter().filter(|gap| is_loss(gap, old, &new)).collect();
+        let losses: Vec<_> = source.gaps.iter().filter(|gap| is_loss(gap, old, new)).collect();
         if !losses.is_empty() {
             let places = list(losses.iter().map(|gap| describe(&gap.place)));
             let unset = list(losses.iter().map(|gap| match &gap.source {
@@ -51,6 +52,16 @@ pub(super) fn risks(spec: &AppSpec, running: &[Service]) -> Vec<Risk> {
         }
     }
     risks
+}
+
+/// The running service of this name. For a new name, it is the removed service that has the most variables in common.
+fn predecessor<'a>(new: &Service, services: &[Service], running: &'a [Service]) -> Option<&'a Service> {
+    if let Some(old) = running.iter().find(|old| old.name == new.name) {
+        return Some(old);
+    }
+    let removed = running.iter().filter(|old| services.iter().all(|service| service.name != old.name));
+    let shared_variables = |old: &Service| old.env.keys().filter(|name| new.env.contains_key(*name)).count();
+    removed.filter(|old| old.image == new.image || shared_variables(old) > 0).max_by_key(|old| shared_variables(old))
 }
 
 fn is_loss(gap: &Gap, old: &Service, new: &Service) -> bool {

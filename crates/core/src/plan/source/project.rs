@@ -13,7 +13,7 @@ use super::{Running, services_of};
 use crate::{
     Action, Error, Plan, RiskKind,
     memo::Memo,
-    plan::Wanted,
+    plan::{Standing, Wanted},
     session::Session,
     spec::{AppName, KnownImage, PROJECT_LABEL, ProjectId},
 };
@@ -58,6 +58,18 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// A copy of the project without git, as CI often has, must not erase the running app's record of its project.
+    pub(crate) async fn inherit_project(&self, wanted: &mut Wanted, standing: &Standing) -> Result<(), Error> {
+        let (Some(name), None) = (&wanted.name, &wanted.spec.origin().provenance.project) else { return Ok(()) };
+        let Some(running) = Running::of(standing) else { return Ok(()) };
+        let Some(project) = recorded_project(&running) else { return Ok(()) };
+        let is_guessed = wanted.spec.origin().provenance.guessed_name.as_ref() == Some(name);
+        if !is_guessed || self.evidence_of_other_project(name, wanted, &running).await?.is_none() {
+            wanted.spec = wanted.spec.with_project_record(Some(project));
+        }
+        Ok(())
+    }
+
     /// The surest evidence that there is decides: the records of git, else this machine's paths, else the images.
     async fn evidence_of_other_project(
         &self,
@@ -66,9 +78,7 @@ impl Session<'_> {
         running: &Running,
     ) -> Result<Option<String>, Error> {
         let provenance = &wanted.spec.origin().provenance;
-        let label = running.services.iter().find_map(|service| service.labels.get(PROJECT_LABEL));
-        let recorded = label.cloned().and_then(ProjectId::from_label);
-        if let (Some(recorded), Some(project)) = (&recorded, &provenance.project) {
+        if let (Some(recorded), Some(project)) = (&recorded_project(running), &provenance.project) {
             let evidence = "was deployed from another git repository, or from another file in this one";
             return Ok((recorded != project).then(|| evidence.to_owned()));
         }
@@ -109,6 +119,11 @@ impl Session<'_> {
         files.0.insert(name.clone(), AppFile { path: path.clone(), lease, manifest_hash, repositories });
         Ok(self.remember(&files).await?)
     }
+}
+
+fn recorded_project(running: &Running) -> Option<ProjectId> {
+    let label = running.services.iter().find_map(|service| service.labels.get(PROJECT_LABEL))?;
+    ProjectId::from_label(label.clone())
 }
 
 /// The images' names without their tags. Many projects use one database or proxy, so those count only if they are all.

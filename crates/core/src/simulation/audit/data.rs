@@ -1,14 +1,14 @@
 //! The invariants about data, and about apps that were taken down.
 
 use jiff::SignedDuration;
-use purser_sandbox::{DataLoss, Ending as LeaseEnding, LeaseRecord, LossCause};
+use purser_sandbox::{DataLoss, Ending as LeaseEnding, LeaseRecord, LossCause, StartCause, StartRecord};
 
 use super::{Audit, Broken};
 use crate::{
     Outcome,
     simulation::{
         evidence::{Ending, Report},
-        script::{App, Flow},
+        script::{App, Flow, Size},
     },
 };
 
@@ -31,13 +31,38 @@ impl Audit<'_> {
                         let signature = evidence.signatures.iter().rfind(|signature| signature.hash == *hash);
                         accepted.any(|(index, _)| signature.is_some_and(|signature| signature.approval == Some(index)))
                     }
-                    // A bad manifest that a dead process leaves behind fails at each sweep, with nobody there to mend it.
+                    // A crash is nobody's act. Nor is a sweep that starts the bad manifest of a process that has died.
                     LossCause::Ended(LeaseEnding::FailureLimit) => {
-                        accepted.next().is_some() || evidence.reports.iter().any(leaves_work_open)
+                        let is_unattended = |report: &Report| {
+                            leaves_work_open(report) && evidence.commands.contains(&(report.process, lease.uuid))
+                        };
+                        accepted.next().is_some()
+                            || evidence.crashed.contains(&lease.uuid)
+                            || evidence.reports.iter().any(is_unattended)
                     }
                     _ => accepted.next().is_some(),
                 };
                 self.require(holds, Broken::DataDestroyed, format_args!("lease {}: {loss:?}", lease.uuid));
+            }
+        }
+    }
+
+    /// A command is judged by how its lease stood when its process started, so that a rival's failure is not held against it.
+    pub(super) fn last_failures(&mut self) {
+        let evidence = self.evidence;
+        for report in &evidence.reports {
+            let Flow::Up(app) = report.flow else { continue };
+            for before in report.ledgers.iter().take(1).flat_map(|ledger| &ledger.leases) {
+                let after =
+                    report.ledgers.iter().flat_map(|ledger| &ledger.leases).rfind(|lease| lease.uuid == before.uuid);
+                let is_ours =
+                    |start: &StartRecord| start.cause == StartCause::Update && app.is_started_by(Some(&start.manifest));
+                let has_sent = evidence.commands.contains(&(report.process, before.uuid))
+                    && after.is_some_and(|after| after.starts.iter().skip(before.starts.len()).any(is_ours));
+                let is_last_chance = app.size != Size::Vault && before.fail_count >= 2 && before.is_alive();
+                let is_accepted = evidence.approvals.iter().any(|approval| approval.may_destroy.contains(&before.uuid));
+                let holds = !(has_sent && !app.version.works() && is_last_chance && before.holds_data()) || is_accepted;
+                self.require(holds, Broken::LastFailureSpent, format_args!("process {} sent it", report.process));
             }
         }
     }

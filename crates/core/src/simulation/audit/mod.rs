@@ -40,6 +40,8 @@ pub(super) enum Broken {
     FailedManifestStored,
     /// Data was destroyed, and no approval of that lease had the risk `data-loss`.
     DataDestroyed,
+    /// A bad update used the last failure of a lease with data, and no approval of that lease had the risk `data-loss`.
+    LastFailureSpent,
     /// An app runs, although it was taken down by its name and not deployed since.
     AliveAfterDown,
 }
@@ -64,6 +66,7 @@ pub(super) fn violations(evidence: &Evidence, ledger: &Ledger, histories: &Histo
     audit.handovers();
     audit.top_ups();
     audit.losses();
+    audit.last_failures();
     for report in &evidence.reports {
         audit.duplicates(report);
         audit.aftermath(report);

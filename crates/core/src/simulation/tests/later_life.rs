@@ -101,6 +101,17 @@ fn a_replacement_that_is_resumed_after_the_app_got_data_is_called_off() {
     assert!(found.iter().any(|violation| violation.broken == Broken::DataDestroyed));
 }
 
+#[test]
+fn a_third_bad_update_that_nobody_is_asked_about_is_noticed() {
+    let app = App { size: Size::Small, has_volume: true, ..App::PLAIN };
+    let bad = Run::from(Flow::Up(App { version: Version::Crashing, ..app })).refusing_loss().after_seconds(20);
+    let setting = Setting { checks_images: true, ..Setting::default() };
+    let script = Script::one_by_one(setting, [Flow::Up(app).into(), bad.clone(), bad.clone(), bad]);
+    play(&script).assert_sound("");
+    let found = Sabotage::SpendTheLastFailure.during(|| play(&script)).violations;
+    assert!(found.iter().any(|violation| violation.broken == Broken::LastFailureSpent));
+}
+
 fn runs_with_data(played: &Played) -> bool {
     matches!(&played.ledger.leases[..], [old, new] if old.is_alive() && old.holds_data() && !new.is_open())
 }

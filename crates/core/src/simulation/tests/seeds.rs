@@ -20,7 +20,7 @@ const USUAL_SEEDS: Range<u64> = 0..300;
 const LATER_SEEDS: Range<u64> = 0..100;
 const SHARED_SEEDS: Range<u64> = 0..100;
 /// What the third set is there to bring about.
-const SHARED_EVENTS: [&str; 4] = ["late-delivery", "late-forbidden", "declined-risk", "called-off"];
+const SHARED_EVENTS: [&str; 5] = ["app-crash", "late-delivery", "late-forbidden", "declined-risk", "called-off"];
 /// The first words of operations' descriptions.
 const LATER_WORK: [&str; 4] = ["update", "replace", "restore", "buy"];
 const MISHAPS: [&str; 19] = [

@@ -120,3 +120,22 @@ async fn a_domain_that_cannot_be_routed_at_once_is_said_to_go_dark_before_approv
     shop(&world, with_domain("docker-small")).await;
     assert_says(plan(&world, with_domain("docker-large")).await.unwrap().text, &[dark]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_deploy_that_was_given_up_is_started_only_with_a_new_approval() {
+    let (world, host) = (world(), Host::new().declining());
+    world.kill_after("tx", world.up("shop", app("nginx:1"), &Host::new())).await;
+    world.up("shop", app("nginx:2"), &host).await.unwrap_err();
+    assert_says(&host.seen().plans[0].text, &["paid for with an earlier version", "image nginx:1 -> nginx:2"]);
+    assert_eq!(world.only_lease().uploaded, None);
+    assert_eq!(world.up("shop", app("nginx:2"), &Policy::approve()).await.unwrap().action, Action::Updated);
+    assert_says(text(world.only_lease().running), &["nginx:2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_deploy_that_was_given_up_for_a_mistyped_image_is_cured_by_the_next() {
+    let world = world();
+    world.kill_after("tx", world.up("shop", app("nginx:absent"), &Host::new())).await;
+    let up = world.up("shop", app("nginx:2"), &Policy::approve()).await.unwrap();
+    assert_eq!((up.action, open(&world)), (Action::Created, vec![up.result.lease_uuid]));
+}

@@ -71,3 +71,26 @@ async fn a_later_lease_that_cannot_be_identified_is_not_passed_over() {
     assert_says(&error, &["may still have a lease", &format!("lease {old} of shop is closed")]);
     assert_eq!(error.sent(), Some(true));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_older_lease_that_cannot_be_identified_is_not_passed_over_either() {
+    let world = world();
+    shop(&world, app("nginx:1")).await;
+    world.kill_after(UPLOAD, world.up("shop", sized("nginx:1", "vault-small"), &Host::new())).await;
+    pass(30).await;
+    world.sandbox.inject(Fault::ProviderDown.at(Fred::First));
+    assert_says(down(&world.on_another_machine(), &Host::new()).await.unwrap_err(), &["may still have a lease"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn once_a_pair_is_down_its_name_leads_to_the_lease_that_had_the_data() {
+    for (killed_after, is_elsewhere) in [("tx", false), (UPLOAD, false), (UPLOAD, true)] {
+        let world = world();
+        let old = shop(&world, app("postgres:17")).await;
+        world.kill_after(killed_after, world.up("shop", sized("postgres:17", "docker-large"), &Host::new())).await;
+        pass(30).await;
+        let machine = if is_elsewhere { world.on_another_machine() } else { world.clone() };
+        down(&machine, &Host::new()).await.unwrap();
+        assert_eq!(machine.purser().find_app("shop").await.unwrap(), old, "{killed_after} {is_elsewhere}");
+    }
+}

@@ -41,13 +41,15 @@ async fn each_failed_update_says_how_many_are_left_and_the_last_is_a_risk() {
 
 #[tokio::test(start_paused = true)]
 async fn a_restart_saves_a_lease_that_has_crashed_for_the_last_time_and_needs_no_risk() {
-    let world = world();
-    let lease = shop(&world, version(1, "docker-small")).await;
-    fail_twice(&world, "docker-small").await;
-    world.sandbox.crash(lease).unwrap();
-    world.purser().restart(lease, &Policy::approve(), &world.options).await.unwrap();
-    pass(SWEEPS).await;
-    assert!(world.only_lease().is_alive() && world.only_lease().holds_data());
+    for is_noticed in [true, false] {
+        let world = world();
+        let lease = shop(&world, version(1, "docker-small")).await;
+        fail_twice(&world, "docker-small").await;
+        if is_noticed { world.sandbox.crash(lease) } else { world.sandbox.crash_unnoticed(lease) }.unwrap();
+        world.purser().restart(lease, &Policy::approve(), &world.options).await.unwrap();
+        pass(SWEEPS).await;
+        assert!(world.only_lease().is_alive() && world.only_lease().holds_data());
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -85,6 +85,17 @@ async fn a_restore_is_not_done_while_its_source_still_has_the_data() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_plan_on_a_machine_that_never_saw_the_app_names_the_lease_to_restore() {
+    let world = retaining();
+    let old = closed(&world, app("postgres:17")).await;
+    pass(60).await;
+    let elsewhere = world.on_another_machine();
+    let plan =
+        elsewhere.purser().plan("shop".parse().ok(), app("postgres:17"), &Policy::approve(), &world.options).await;
+    assert_says(plan.unwrap().warnings.join("\n"), &[&format!("`restore {old}`")]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_silent_provider_is_not_taken_to_have_no_data() {
     let world = retaining();
     let old = closed(&world, app("postgres:17")).await;
@@ -111,4 +122,13 @@ async fn cancelling_a_lease_that_is_being_restored_into_is_a_risk() {
     world.kill_after("provider/restore", restore(&world, old)).await;
     let error = world.on_another_machine().close(world.leases()[1].uuid, &Policy::approve()).await.unwrap_err();
     assert_needs(&error, "data-loss", &["A restore may have given its data"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupted_restore_is_finished_by_the_same_command_with_the_apps_name() {
+    let world = retaining();
+    let old = closed(&world, app("postgres:17")).await;
+    world.kill_after("provider/restore", restore(&world, old)).await;
+    let by_name = world.purser().find_app("shop").await.unwrap();
+    assert_eq!(restore(&world, by_name).await.unwrap().lease_uuid, world.leases()[1].uuid);
 }

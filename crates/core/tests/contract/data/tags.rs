@@ -122,3 +122,27 @@ async fn an_app_without_a_name_keeps_its_manifest_byte_for_byte() {
     world.running(app("postgres:17")).await;
     assert_eq!(text(world.only_lease().uploaded), app("postgres:17").manifest_json(None));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_update_of_latest_with_data_and_no_record_is_a_risk_once() {
+    let blind = World::new();
+    publish(&blind, "postgres:latest", NewImage::default().volume(PGDATA));
+    shop(&blind, app("postgres:latest")).await;
+    let zoned = |zone| flat(json!({"image": "postgres:latest", "size": "docker-small", "env": {"TZ": zone}}));
+    let world = blind.checking_images();
+    assert_eq!(risks(&world, zoned("UTC")).await, [RiskKind::DataLoss]);
+    shop(&world, zoned("UTC")).await;
+    assert_eq!(risks(&world, zoned("CET")).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pull_that_was_given_up_is_not_sent_by_a_plain_up() {
+    let world = world();
+    let first = publish(&world, LATEST, NewImage::default());
+    shop(&world, app(LATEST)).await;
+    publish(&world, LATEST, NewImage::default().build(2));
+    world.wire.before(UPDATE, |wire| wire.sandbox.inject(Fault::ServerError.on(Target::Provider).times(1)));
+    world.kill_after(UPDATE, pulling(&world).up("shop", app(LATEST), &Host::new())).await;
+    assert_eq!(world.up("shop", app(LATEST), &Host::new().declining()).await.unwrap().action, Action::Unchanged);
+    assert_eq!(running_build(&world), first);
+}

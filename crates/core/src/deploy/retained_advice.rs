@@ -1,0 +1,80 @@
+//! Telling someone who is about to start an app empty that its old data can be had back.
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseState},
+    manifest::Service,
+};
+
+use crate::{identity::Identity, plan::Wanted, retention::Retention, session::Session, spec::AppName};
+
+/// A later lease that never started does not hide the one with the data, so a few are looked at.
+const MAX_CANDIDATES: usize = 3;
+
+impl Session<'_> {
+    pub(super) async fn advice_to_restore(&self, name: &AppName, wanted: &Wanted) -> Option<String> {
+        for uuid in self.recorded_leases(name).await? {
+            let lease = self.chain.lease(uuid).await.ok()??;
+            if lease.state != LeaseState::Closed {
+                continue;
+            }
+            let Some(keeps) = self.keeps_data_of(&lease).await else { break };
+            let stands_for_it = self.find_lease(name.as_str()).await.is_ok_and(|found| found == uuid);
+            let source = if stands_for_it { name.to_string() } else { uuid.to_string() };
+            return Some(format!(
+                "This lease starts empty, but the provider {keeps} the data of lease {uuid}. `restore {source}` starts \
+                 the app on that instead."
+            ));
+        }
+        if wanted.volumes().is_empty() {
+            return None;
+        }
+        for lease in self.closed_leases_like(name, wanted).await? {
+            if let Some(keeps) = self.keeps_data_of(&lease).await {
+                return Some(format!(
+                    "This lease starts empty, but the provider {keeps} the data of lease {0}, which had the same \
+                     services. If that was this app, `restore {0}` starts it on that data instead.",
+                    lease.uuid
+                ));
+            }
+        }
+        None
+    }
+
+    async fn keeps_data_of(&self, lease: &Lease) -> Option<&'static str> {
+        match self.retention(lease, &self.provider_url(lease).await.ok()?).await {
+            Retention::Kept { .. } => Some("has kept"),
+            Retention::Undecided => Some("may yet keep"),
+            Retention::Unknown | Retention::Nothing => None,
+        }
+    }
+
+    /// The last leases that this machine deployed under the name, newest first.
+    async fn recorded_leases(&self, name: &AppName) -> Option<Vec<LeaseUuid>> {
+        let mut history = self.operation_history().await.ok()?;
+        history.retain(|entry| entry.name.as_ref() == Some(name));
+        let mut uuids: Vec<_> = history.iter().rev().filter_map(|entry| entry.lease_uuid).collect();
+        uuids.dedup();
+        uuids.truncate(MAX_CANDIDATES);
+        Some(uuids)
+    }
+
+    /// The last closed leases that may have been this app on another machine, newest first.
+    ///
+    /// A provider shows no name for a closed lease, so the names of its services are all that there is to go by.
+    async fn closed_leases_like(&self, name: &AppName, wanted: &Wanted) -> Option<Vec<Lease>> {
+        let services: Vec<_> = wanted.images().into_iter().map(|image| image.service).collect();
+        let has_same_services = |lease: &Lease| {
+            let mut names = lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME));
+            names.all(|name| services.iter().any(|service| service == name))
+        };
+        let mut leases = self.chain.leases(self.tenant(), Some(LeaseState::Closed)).await.ok()?.value;
+        leases.retain(has_same_services);
+        let identities = self.identify(&leases, &[]).await.ok()?;
+        leases.retain(|lease| match &identities[&lease.uuid] {
+            Identity::Known(known) => known.as_ref() == Some(name),
+            Identity::Unknown => true,
+        });
+        Some(leases.into_iter().rev().take(MAX_CANDIDATES).collect())
+    }
+}
