@@ -29,13 +29,11 @@ mod value;
 mod variables;
 
 pub use loaded::{Format, Loaded};
+pub use purser_core::spec::DEFAULT_SIZE;
 pub use request::Request;
 
 use import::Import;
 use recognise::Start;
-
-/// The size of a new service for which none is stated, unless it needs disk or this one is not on offer.
-pub const DEFAULT_SIZE: &str = "docker-nano";
 
 /// Reads the app that a request names, or else the one in its folder. What goes wrong is among the findings.
 pub fn load(request: &Request) -> Loaded {

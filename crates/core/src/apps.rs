@@ -22,6 +22,7 @@ use crate::{
 
 /// A lease and the app that it runs. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct App {
@@ -40,6 +41,7 @@ pub struct App {
     /// The domains of its items.
     pub custom_domains: Vec<String>,
     /// When the lease was created.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub created_at: Timestamp,
 }
 

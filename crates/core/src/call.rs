@@ -36,6 +36,12 @@ impl Abort {
     pub fn is_aborted(&self) -> bool {
         self.0.is_cancelled()
     }
+
+    /// Ends when the signal is given.
+    #[doc(hidden)]
+    pub async fn aborted(&self) {
+        self.0.cancelled().await;
+    }
 }
 
 /// Why a call stopped early.

@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Purser};
 
 /// The SKUs that can be leased, and their providers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Catalog {
     /// The providers that take new leases.

@@ -23,6 +23,7 @@ const LOCK: &str = "credit";
 
 /// A wallet's tokens and its credit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CreditReport {
@@ -36,6 +37,7 @@ pub struct CreditReport {
     pub open_leases: usize,
     /// When the first credit runs out. The leases that it pays for then close, and their data is destroyed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub runs_out_at: Option<Timestamp>,
 }
 
@@ -48,6 +50,7 @@ impl CreditReport {
 
 /// Credit that was bought.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FundResult {
     /// How much.

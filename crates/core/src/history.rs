@@ -15,12 +15,14 @@ use crate::{
 
 /// One operation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HistoryEntry {
     /// Its id.
     pub operation_id: OperationId,
     /// When it was approved, by this machine's clock.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub started_at: Timestamp,
     /// What it set out to do.
     pub description: String,
@@ -39,6 +41,7 @@ pub struct HistoryEntry {
 
 /// One signed transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HistoryTransaction {
@@ -57,6 +60,7 @@ pub struct HistoryTransaction {
 
 /// What became of a signed transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TransactionOutcome {

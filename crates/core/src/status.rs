@@ -15,6 +15,7 @@ use crate::{
 
 /// An app at a glance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AppStatus {
@@ -36,6 +37,7 @@ pub struct AppStatus {
     pub credit: Vec<CreditLine>,
     /// When that credit runs out. The lease then closes, and its data is destroyed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub credit_runs_out_at: Option<Timestamp>,
     /// Why it is not known whether it runs. `running` is then false, and proves nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,9 +49,11 @@ pub struct AppStatus {
     pub closes_at_next_failure: bool,
     /// When the provider will have closed the lease for a failure, unless the app is restarted first.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub closes_by: Option<Timestamp>,
     /// Until when the provider keeps the data of a lease that has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub retained_until: Option<Timestamp>,
     /// What is about to become of its lease or its data, and what to do about that.
     pub warnings: Vec<String>,
@@ -72,6 +76,7 @@ pub enum Rescue {
 
 /// A container's port, and where it can be reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PublishedPort {
     /// The service.

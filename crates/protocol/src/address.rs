@@ -8,6 +8,7 @@ use crate::ids::{ParseError, as_text};
 
 /// A bech32 account address, such as `manifest1…`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", inline))]
 pub struct Address(String);
 
 impl Address {

@@ -12,6 +12,7 @@ use crate::TransactionPurpose;
 
 /// A transaction that succeeded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Receipt {

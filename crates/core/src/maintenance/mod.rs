@@ -27,6 +27,7 @@ use crate::{
 
 /// A running app, after a restart or a rollback.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReleaseResult {
     /// The app.

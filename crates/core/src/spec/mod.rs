@@ -39,6 +39,9 @@ pub use provenance::{Gap, GapPlace, Provenance, ServiceProvenance};
 pub(crate) use services::{ServiceView, shown_image};
 pub use text::SpecText;
 
+/// The size of a new service for which none is stated, unless it needs disk or this one is not on offer.
+#[doc(hidden)]
+pub const DEFAULT_SIZE: &str = "docker-nano";
 /// The container label that holds an app's name.
 pub const APP_LABEL: &str = "purser.app";
 /// The label that holds a named app's `volumes`, joined by colons, so that any machine can tell what closing destroys.

@@ -45,6 +45,12 @@ impl SpecText {
         Ok(Self { value, positions, has_default_size: false })
     }
 
+    /// Reads a spec that was given as data by the rules of a file. Its problems have no positions.
+    #[doc(hidden)]
+    pub fn from_json(spec: &Value) -> Result<Self, SpecError> {
+        Ok(Self { positions: HashMap::new(), ..Self::parse(&spec.to_string())? })
+    }
+
     /// Replaces the app's size, and drops any `skuUuid`, which would win over it. A service keeps its own.
     ///
     /// A SKU's id becomes the `skuUuid`.

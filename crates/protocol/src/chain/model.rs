@@ -265,6 +265,7 @@ impl TryFrom<sku::Sku> for Sku {
 
 /// A seller of compute.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Provider {
