@@ -1,24 +1,21 @@
 //! Durations in a manifest, in a Compose file, and on the command line.
 
-// The binary has no library to link.
-#[path = "../../crates/cli/src/duration.rs"]
-mod typed;
-
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use purser_operations::arguments::parse_duration;
 use purser_protocol::manifest::{FredPolicy, read_as_fred};
 use serde_json::json;
 
 use crate::{assert_printable, compose};
 
 pub(crate) fn check(text: &str) {
-    let (as_go, as_typed) = (in_manifest(text), typed::parse(text));
+    let (as_go, as_typed) = (in_manifest(text), parse_duration(text));
     if let Some(duration) = as_go {
         assert_eq!(in_manifest(&format!("{}ns", duration.as_nanos())), Some(duration));
     }
     if let Some(duration) = as_typed.and_then(|duration| SignedDuration::try_from(duration).ok()) {
-        assert_eq!(typed::parse(&format!("{}s {}ns", duration.as_secs(), duration.subsec_nanos())), as_typed);
+        assert_eq!(parse_duration(&format!("{}s {}ns", duration.as_secs(), duration.subsec_nanos())), as_typed);
     }
     if let Some((as_go, as_typed)) = as_go.zip(as_typed) {
         assert!(as_go.abs_diff(as_typed) < Duration::from_micros(1), "{as_go:?} and {as_typed:?}");

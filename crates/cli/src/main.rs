@@ -1,36 +1,27 @@
 //! The `purser` binary: configuration, wiring and the terminal host.
 
 mod commands;
-mod duration;
 mod failure;
 mod help;
 mod home;
+mod input;
+mod invocation;
 mod mcp;
+mod operation;
 mod output;
 mod sandbox;
 mod service;
-mod source;
 mod terminal;
 mod variables;
 mod wiring;
 
 use std::{env, process::ExitCode};
 
-use clap::{FromArgMatches, Parser, error::ErrorKind};
+use clap::{Args, FromArgMatches, Subcommand, error::ErrorKind};
 use purser_core::RiskKind;
-use purser_protocol::text::clean_lines;
+use purser_operations::grammar;
 
-use crate::{failure::Failure, home::Home, wiring::NetworkName};
-
-/// Deploy container apps on the Manifest Network.
-#[derive(Parser)]
-#[command(name = "purser", version, after_help = AFTER_HELP)]
-struct Cli {
-    #[command(flatten)]
-    globals: Globals,
-    #[command(subcommand)]
-    command: Command,
-}
+use crate::{failure::Failure, home::Home, invocation::Invocation, wiring::NetworkName};
 
 const AFTER_HELP: &str = "\
 Try it with play money:  purser up --image nginxinc/nginx-unprivileged:1.27 --port 8080
@@ -46,6 +37,9 @@ struct Globals {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     json: bool,
+    /// Also show ids, hashes and notes
+    #[arg(long, short, global = true)]
+    verbose: bool,
     /// Approve without asking. This accepts warnings, but no risk and no purchase of credit
     #[arg(long, short, global = true)]
     yes: bool,
@@ -60,7 +54,7 @@ struct Globals {
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
-    Apps(commands::Command),
+    Local(commands::Command),
     /// Serve the tools to an MCP client, on standard input and output
     Mcp,
     /// Serve or reset the local sandbox
@@ -77,18 +71,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { globals, command } =
-        match help::command().try_get_matches().and_then(|found| Cli::from_arg_matches(&found)) {
-            Ok(cli) => cli,
-            Err(error) => return misused(&error),
-        };
+    let (globals, request) = match parse() {
+        Ok(parsed) => parsed,
+        Err(error) => return misused(&error),
+    };
     let json = globals.json;
-    let outcome = match command {
-        Command::Apps(command) => Home::locate().and_then(|home| commands::run(command, home, globals)),
-        Command::Mcp => Home::locate().and_then(|home| mcp::run(home, globals)),
-        Command::Sandbox(command) => Home::locate().and_then(|home| sandbox::run(command, &home, json)),
-        Command::Service(command) => Home::locate().and_then(|home| service::run(command, &home, &globals)),
-        Command::Completions { shell } => help::completions(shell),
+    let outcome = match request {
+        Request::Own(Command::Completions { shell }) => help::completions(shell),
+        request => Home::locate().and_then(|home| run(request, home, globals)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -96,11 +86,56 @@ fn main() -> ExitCode {
     }
 }
 
+enum Request {
+    Operation(operation::Request),
+    Own(Command),
+}
+
+/// The whole command line: the operations, and then the commands that only the terminal has.
+fn command_line() -> clap::Command {
+    let root = operation::with_terminal_flags(grammar::with_operations(clap::Command::new("purser")));
+    Globals::augment_args(Command::augment_subcommands(root))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Deploy container apps on the Manifest Network")
+        .after_help(AFTER_HELP)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+fn parse() -> Result<(Globals, Request), clap::Error> {
+    let matches = help::with_examples(command_line()).try_get_matches()?;
+    let request = match operation::Request::find(&matches)? {
+        Some(request) => Request::Operation(request),
+        None => Request::Own(Command::from_arg_matches(&matches)?),
+    };
+    Ok((Globals::from_arg_matches(&matches)?, request))
+}
+
+fn run(request: Request, home: Home, globals: Globals) -> Result<(), Failure> {
+    match request {
+        Request::Operation(request) => block_on(request.run(&Invocation { home, globals })),
+        Request::Own(Command::Local(command)) => block_on(commands::run(command, &Invocation { home, globals })),
+        Request::Own(Command::Mcp) => mcp::run(home, globals),
+        Request::Own(Command::Sandbox(command)) => sandbox::run(command, &home, globals.json),
+        Request::Own(Command::Service(command)) => service::run(command, &home, &globals),
+        Request::Own(Command::Completions { shell }) => help::completions(shell),
+    }
+}
+
+fn block_on(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::failed("START_FAILED", format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(work);
+    // A name look-up that was given up on must not hold the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
 fn misused(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
-    let text = clean_lines(&error.render().to_string());
-    let json = env::args_os().any(|argument| argument == "--json");
-    Failure::bad_input(text.trim_start_matches("error: ").trim_end()).report(json)
+    let words: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let failure = grammar::explain_misuse(error, &command_line(), &words, |command| format!("`purser {command}`"));
+    Failure::from(failure).report(words.iter().any(|word| word == "--json"))
 }

@@ -9,11 +9,12 @@ use purser_sandbox::CHAIN_ID_PREFIX;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::{Context, denoms};
 use crate::{
     failure::Failure,
-    output, source,
-    terminal::ask,
+    input,
+    invocation::Invocation,
+    output,
+    terminal::{Terminal, ask},
     variables,
     wiring::{self, Config, PASSWORD_VARIABLE, Records},
 };
@@ -30,35 +31,36 @@ pub(crate) enum Command {
     Faucet,
 }
 
-pub(super) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<(), Failure> {
     match command {
         Command::New => {
-            let mnemonic = create(context, || generate_mnemonic().map_err(refused))?;
+            let mnemonic = create(invocation, || generate_mnemonic().map_err(refused))?;
             show_phrase(&mnemonic);
             Ok(())
         }
-        Command::Import => create(context, read_phrase).map(drop),
+        Command::Import => create(invocation, read_phrase).map(drop),
         Command::Address => {
-            let address = address(context).await?;
-            context.print(&json!({"address": address}), || address.to_string())
+            let address = address(invocation).await?;
+            invocation.print(&json!({"address": address}), || address.to_string())
         }
-        Command::Faucet => faucet(context).await,
+        Command::Faucet => faucet(invocation).await,
     }
 }
 
 /// An address is asked for in order to send it tokens. The sandbox's is valid on mainnet too, and its key is stored in
 /// clear. So although the sandbox is the default network, a user who has a wallet gets that one's address by default.
-async fn address(context: &Context) -> Result<Address, Failure> {
-    let config = Config::read(&context.home)?;
-    if !wiring::is_network_chosen(context.globals.network, &config)?
+async fn address(invocation: &Invocation) -> Result<Address, Failure> {
+    let config = Config::read(&invocation.home)?;
+    if !wiring::is_network_chosen(invocation.globals.network, &config)?
         && let Some(wallet) = wiring::own_wallet(&config)?
     {
         let address = wallet.account().await.map_err(refused)?.address;
         output::say("This is your wallet for testnet and mainnet. `--network sandbox` shows the sandbox's.");
         return Ok(address);
     }
-    let (purser, terminal) = context.connect(Records::Unused)?;
-    let address = purser.address().await.map_err(|error| terminal.explain(error))?;
+    let purser = invocation.connect(Records::Unused)?;
+    let terminal = Terminal::new(&purser, &invocation.globals);
+    let address = terminal.explained(purser.address().await).await?;
     warn_of_play_address(&purser);
     Ok(address)
 }
@@ -72,8 +74,8 @@ fn warn_of_play_address(purser: &Purser) {
     }
 }
 
-fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure>) -> Result<Mnemonic, Failure> {
-    let path = wiring::key_file(&Config::read(&context.home)?)?;
+fn create(invocation: &Invocation, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure>) -> Result<Mnemonic, Failure> {
+    let path = wiring::key_file(&Config::read(&invocation.home)?)?;
     if path.exists() {
         return Err(Failure::bad_input(format!("{} exists, and was left as it is", output::path(&path)))
             .hint("set MANIFEST_KEY_FILE to keep another wallet elsewhere"));
@@ -96,7 +98,7 @@ fn create(context: &Context, mnemonic: impl FnOnce() -> Result<Mnemonic, Failure
     output::say(format!("Saved in {}{purpose}", output::path(&path)));
     // The wallet exists now, so nothing may keep its phrase from being shown.
     let document = json!({"address": address, "keyFile": path.to_string_lossy()});
-    context.print(&document, || address.to_string()).unwrap_or_else(|failure| failure.print());
+    invocation.print(&document, || address.to_string()).unwrap_or_else(|failure| failure.print());
     Ok(mnemonic)
 }
 
@@ -104,7 +106,7 @@ fn read_phrase() -> Result<Mnemonic, Failure> {
     const MAX_BYTES: usize = 4096;
     let phrase = match ask::has_terminal() {
         true => typed("Recovery phrase (not shown): ")?,
-        false => String::from_utf8(source::read(Path::new("-"), MAX_BYTES)?)
+        false => String::from_utf8(input::read(Path::new("-"), MAX_BYTES)?)
             .map_err(|_| Failure::bad_input("the recovery phrase is not UTF-8 text").hint("save it again as UTF-8"))?
             .into(),
     };
@@ -150,14 +152,15 @@ fn refused(error: SignerError) -> Failure {
     purser_core::Error::from(error).into()
 }
 
-async fn faucet(context: &Context) -> Result<(), Failure> {
-    let (purser, terminal) = context.connect(Records::Unused)?;
+async fn faucet(invocation: &Invocation) -> Result<(), Failure> {
+    let purser = invocation.connect(Records::Unused)?;
+    let terminal = Terminal::new(&purser, &invocation.globals);
     warn_of_play_address(&purser);
-    let gift = purser.request_faucet().await.map_err(|error| terminal.explain(error))?;
+    let gift = terminal.explained(purser.request_faucet().await).await?;
     if gift.received.is_empty() {
         let message = gift.problems.iter().fold("the faucet gave nothing".to_owned(), |text, line| text + "\n" + line);
         return Err(Failure::failed("QUERY_FAILED", message).hint("try again later"));
     }
     gift.problems.iter().for_each(output::warn);
-    context.print(&gift, || format!("received {}", denoms(&purser).format_all(&gift.received)))
+    invocation.print(&gift, || format!("received {}", purser.network().denoms.format_all(&gift.received)))
 }

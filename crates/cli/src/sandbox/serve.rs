@@ -143,7 +143,7 @@ fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = crate::duration::parse(text).filter(|span| *span <= Duration::from_hours(1));
+    let span = purser_operations::arguments::parse_duration(text).filter(|span| *span <= Duration::from_hours(1));
     span.ok_or("give a number and a unit, such as 6s or 500ms, of at most an hour")
 }
 
@@ -153,7 +153,8 @@ fn sweep(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {
-    let span = crate::duration::parse(text).filter(|span| *span <= Duration::from_hours(365 * 24));
+    let span =
+        purser_operations::arguments::parse_duration(text).filter(|span| *span <= Duration::from_hours(365 * 24));
     span.ok_or("give a number and a unit, such as 20m or 3d, of at most 365 days")
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use indexmap::IndexMap;
-use purser_core::{Purser, Verdict, spec::AppSpec};
+use purser_core::{Verdict, spec::AppSpec};
+use purser_operations::{Source, text::size_choice};
 use purser_protocol::{
     manifest::{self, FredPolicy},
     text::clean,
@@ -12,37 +13,45 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::{Terminal, ask};
-use crate::{commands::catalog, failure::Failure, output, source::Source, variables};
+use crate::{failure::Failure, output, variables};
 
-/// The spec as it stands after the edits so far.
-pub(super) struct Draft {
-    pub(super) spec: AppSpec,
-    pub(super) source: Source,
-}
-
-impl Draft {
-    /// Makes one change. With none, or one that is refused, the plan stands.
-    pub(super) async fn edit(&mut self, terminal: &Terminal, purser: &Purser) -> Option<Verdict> {
-        let (question, words): (_, &[_]) = match self.source.editable() {
+impl Terminal<'_> {
+    /// Lets the person make one change. With none, or one that is refused, the plan stands.
+    pub(super) async fn edit(&self) -> Option<Verdict> {
+        let (spec, source) = self.source.get()?;
+        let mut draft = Draft { spec, source };
+        let file = draft.source.as_ref().filter(|source| source.editable().is_some()).map(Source::label);
+        let (question, words): (_, &[_]) = match file {
             Some(_) => ("Change the [s]ize, a [v]ariable or the [f]ile? ", &["size", "variable", "file"]),
             None => ("Change the [s]ize or a [v]ariable? ", &["size", "variable"]),
         };
-        let what = terminal.choose(question, words).await?;
+        let what = self.choose(question, words).await?;
         let edited = match what {
-            "size" => self.resize(terminal, purser).await,
-            "variable" => self.set_variable(terminal).await,
-            _ => self.edit_file().await,
+            "size" => draft.resize(self).await,
+            "variable" => draft.set_variable(self).await,
+            _ => draft.edit_file().await,
         };
         let verdict = edited.inspect_err(Failure::print).ok()??;
-        if what != "file" && self.source.editable().is_some() {
-            output::say(format!("This change is for this deploy only: {} stays as it is.", self.source.label()));
+        if let Some(file) = file
+            && what != "file"
+        {
+            output::say(format!("This change is for this deploy only: {file} stays as it is."));
         }
+        self.source.set(draft.spec, draft.source);
         Some(verdict)
     }
+}
 
-    async fn resize(&mut self, terminal: &Terminal, purser: &Purser) -> Result<Option<Verdict>, Failure> {
-        let skus = purser.catalog().await?.skus;
-        let choices = catalog::choices(&skus, &purser.network().denoms);
+/// The spec as it stands after the edits so far.
+struct Draft {
+    spec: AppSpec,
+    source: Option<Source>,
+}
+
+impl Draft {
+    async fn resize(&mut self, terminal: &Terminal<'_>) -> Result<Option<Verdict>, Failure> {
+        let skus = terminal.purser.catalog().await?.skus;
+        let choices: Vec<_> = skus.iter().map(|sku| size_choice(sku, &terminal.purser.network().denoms)).collect();
         let Some(index) = terminal.pick("Which size? ", &choices).await else { return Ok(None) };
         let mut document = json!(self.spec);
         if let Some(keys) = document.as_object_mut() {
@@ -56,7 +65,7 @@ impl Draft {
         Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))
     }
 
-    async fn set_variable(&mut self, terminal: &Terminal) -> Result<Option<Verdict>, Failure> {
+    async fn set_variable(&mut self, terminal: &Terminal<'_>) -> Result<Option<Verdict>, Failure> {
         let mut service = None;
         if let Some(services) = json!(self.spec)["services"].as_object() {
             let names: Vec<_> = services.keys().collect();
@@ -89,14 +98,15 @@ impl Draft {
     }
 
     async fn edit_file(&mut self) -> Result<Option<Verdict>, Failure> {
-        let Some(file) = self.source.editable() else { return Ok(None) };
+        let Some(source) = &self.source else { return Ok(None) };
+        let Some(file) = source.editable() else { return Ok(None) };
         open_editor(file).await?;
-        let source = self.source.reread();
+        let source = source.reread();
         let spec = source.spec()?;
         if spec.name() != self.spec.name() {
             output::warn("the app keeps the name that this command started with; run it again to use the new one");
         }
-        *self = Self { spec, source };
+        *self = Self { spec, source: Some(source) };
         Ok(Some(Verdict::ReplaceSpec(Box::new(self.spec.clone()))))
     }
 }

@@ -1,24 +1,20 @@
 //! The host that is a person at a terminal, or the flags that they passed.
 
-mod advice;
 pub(crate) mod ask;
-mod deploy;
+mod dialect;
 mod edit;
-mod names;
+mod host;
 mod progress;
 mod signals;
 
-use async_trait::async_trait;
-pub(crate) use deploy::DeployHost;
 use progress::Reporter;
 pub(crate) use progress::Verbosity;
-use purser_core::{
-    DenomMap, Error, ErrorKind, FlowHooks, Network, Options, Policy, Progress, Prompt, Recovery, Risk, RiskKind,
-};
+use purser_core::{Error, Policy, Purser, Recovery, RiskKind};
+use purser_operations::{Context, Folder, SourceSlot, text::Detail};
 use purser_protocol::Coin;
 use signals::Stop;
 
-use crate::{Globals, failure::Failure, output};
+use crate::{Globals, failure::Failure, input, output};
 
 /// Who answers a flow's questions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,24 +24,25 @@ enum Approver {
     Nobody,
 }
 
-pub(crate) struct Terminal {
+pub(crate) struct Terminal<'a> {
+    purser: &'a Purser,
     approver: Approver,
     policy: Policy,
     accepted: Vec<RiskKind>,
     recoveries: Vec<Recovery>,
-    is_mainnet: bool,
-    has_faucet: bool,
-    denoms: DenomMap,
+    detail: Detail,
+    folder: Folder,
+    source: SourceSlot,
     reporter: Reporter,
     stop: Stop,
-    names: names::Names,
     /// How this network is named in a command that a message suggests.
     network_flag: String,
 }
 
-impl Terminal {
-    pub(crate) fn new(globals: &Globals, network: &Network) -> Self {
+impl<'a> Terminal<'a> {
+    pub(crate) fn new(purser: &'a Purser, globals: &Globals) -> Self {
         Self {
+            purser,
             approver: match (globals.yes, ask::has_terminal()) {
                 (true, _) => Approver::Flags,
                 (false, true) => Approver::Person,
@@ -54,83 +51,55 @@ impl Terminal {
             policy: globals.accept_risk.iter().copied().fold(Policy::approve(), Policy::accept_risk),
             accepted: globals.accept_risk.clone(),
             recoveries: Vec::new(),
-            is_mainnet: network.is_mainnet,
-            has_faucet: network.faucet_url.is_some(),
-            denoms: network.denoms.clone(),
+            detail: if globals.verbose { Detail::Verbose } else { Detail::Brief },
+            folder: input::folder(),
+            source: SourceSlot::default(),
             reporter: Reporter::new(),
             stop: Stop::default(),
-            names: names::Names::default(),
             network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
         }
     }
 
-    /// Lets `--yes` buy an amount that the command line states.
-    pub(crate) fn funding(self, amount: Coin) -> Self {
-        Self { policy: self.policy.fund_up_to(amount), ..self }
+    /// Lets `--yes` buy the amounts that the command line states.
+    pub(crate) fn funding(self, amounts: Vec<Coin>) -> Self {
+        Self { policy: amounts.into_iter().fold(self.policy, Policy::fund_up_to), ..self }
     }
 
     pub(crate) fn recovering(self, choices: Vec<Recovery>) -> Self {
         Self { policy: self.policy.recover_by(choices.clone()), recoveries: choices, ..self }
     }
 
-    /// Options whose call Ctrl-C stops, once [`Terminal::run`] runs it.
-    pub(crate) fn options(&self) -> Options {
-        Options::default().abort(self.stop.abort())
+    /// A context whose call Ctrl-C stops, once [`Terminal::run`] runs it.
+    pub(crate) fn context(&self) -> Context<'_> {
+        Context::new(self.purser, self, self, self.stop.abort())
+            .with_detail(self.detail)
+            .with_folder(&self.folder)
+            .sharing_source(self.source.clone())
     }
 
-    /// Runs a flow to its end. The outer error is a second Ctrl-C, which does not wait for that.
-    pub(crate) async fn run<T>(&self, flow: impl Future<Output = T>) -> Result<T, Failure> {
-        let outcome = self.stop.watch(flow, &self.reporter).await;
+    /// Runs work to its end. The outer error is a second Ctrl-C, which does not wait for that.
+    pub(crate) async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let outcome = self.stop.watch(work, &self.reporter).await;
         self.reporter.pause();
-        outcome.ok_or_else(|| signals::left_early(self.reporter.has_sent(), &self.command("resume")))
+        outcome.ok_or_else(|| signals::left_early(self.reporter.has_sent(), &self.command_line("resume")))
     }
 
-    /// Runs a flow whose error needs only the usual advice.
+    /// Runs a flow that is no operation.
     pub(crate) async fn finish<T>(&self, flow: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
-        self.run(flow).await?.map_err(|error| self.explain(error))
+        self.explained(self.run(flow).await?).await
     }
 
-    /// Runs a read that may show what it waits for. It has nothing to finish, so Ctrl-C just ends the process.
-    pub(crate) async fn read<T>(&self, read: impl Future<Output = T>) -> T {
-        let outcome = read.await;
-        self.reporter.pause();
-        outcome
+    /// Adds the command that comes next to an error.
+    pub(crate) async fn explained<T>(&self, outcome: Result<T, Error>) -> Result<T, Failure> {
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(error) => Err(self.context().explain(error).await.into()),
+        }
     }
 
     /// Waits, within [`Terminal::run`]. It answers false, at once, after Ctrl-C.
     pub(crate) async fn rest(&self, time: std::time::Duration) -> bool {
         self.stop.unless_stopped(tokio::time::sleep(time)).await.is_some()
-    }
-
-    /// The answer when no person is asked. A refusal names every flag that is missing.
-    fn judge_by_flags(&self, verdict: Result<(), Error>, risks: &[Risk], funding: &[Coin]) -> Result<(), Error> {
-        let refusal = match (verdict, self.approver) {
-            (Ok(()), Approver::Flags) => return Ok(()),
-            (Err(error), _) if *error.kind() != ErrorKind::ApprovalNeeded => return Err(error),
-            (Err(error), Approver::Flags) => error,
-            _ => Error::new(ErrorKind::ApprovalNeeded, "this needs approval, and there is no terminal to ask on"),
-        };
-        let yes = (self.approver != Approver::Flags).then(|| "--yes".to_owned());
-        let risks = self.unaccepted(risks).map(|risk| format!("--accept-risk {}", risk.name));
-        let fund = funding.iter().map(|coin| format!("--fund {}", self.denoms.format(coin).replace(' ', "")));
-        let flags = distinct(yes.into_iter().chain(risks).chain(fund));
-        Err(refusal.hint(format!("to approve it, run it again with {}", flags.join(" "))))
-    }
-
-    fn unaccepted<'a>(&'a self, risks: &'a [Risk]) -> impl Iterator<Item = &'a Risk> {
-        risks.iter().filter(|risk| !self.accepted.contains(&risk.name))
-    }
-
-    /// After a first yes, real money or a risk takes a second one, typed in full.
-    async fn insist(&self, prompt: &Prompt) -> bool {
-        let risks = self.unaccepted(&prompt.risks).map(|risk| format!("accepts the risk `{}`", risk.name));
-        let spends = self.is_mainnet && !prompt.fee_ceiling.is_empty();
-        let stakes = distinct(spends.then(|| "spends real money".to_owned()).into_iter().chain(risks));
-        if stakes.is_empty() {
-            return true;
-        }
-        let answer = self.ask(&format!("This {}. Type yes to go on: ", stakes.join(" and "))).await;
-        answer.is_some_and(|answer| answer.eq_ignore_ascii_case("yes"))
     }
 
     /// One line from the person; none after Ctrl-C or Ctrl-D.
@@ -161,32 +130,5 @@ impl Terminal {
                 _ => output::say(format!("Answer with a number from 1 to {}.", choices.len())),
             }
         }
-    }
-}
-
-/// A plan can raise one kind of risk several times, with others between.
-fn distinct(texts: impl Iterator<Item = String>) -> Vec<String> {
-    texts.collect::<indexmap::IndexSet<_>>().into_iter().collect()
-}
-
-#[async_trait]
-impl<R> FlowHooks<R> for Terminal {
-    async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
-        self.reporter.pause();
-        output::say(format!("\n{}\n", progress::highlighted(&prompt.text)));
-        if self.approver != Approver::Person {
-            let verdict = FlowHooks::<R>::on_confirm(&self.policy, prompt).await.map(drop);
-            // `credit fund` states its amount as an argument.
-            let mut purchase = prompt.clone();
-            purchase.risks.clear();
-            let is_stated = FlowHooks::<R>::on_confirm(&self.policy, &purchase).await.is_ok();
-            let funding = if is_stated { &[][..] } else { &prompt.funding };
-            return self.judge_by_flags(verdict, &prompt.risks, funding).map(|()| true);
-        }
-        Ok(self.choose("Go ahead? [y]es, [N]o: ", &["yes", "no"]).await == Some("yes") && self.insist(prompt).await)
-    }
-
-    fn on_progress(&self, event: &Progress) {
-        self.reporter.show(event);
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use purser_core::Progress;
-use purser_protocol::{chain::LeaseState, text::clean};
+use purser_operations::text::{Detail, Screen, Step, Tone, describe_progress};
 
 use crate::output;
 
@@ -51,47 +51,21 @@ impl Reporter {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn show(&self, event: &Progress) {
+    pub(super) fn show(&self, event: &Progress, detail: Detail) {
         let mut state = self.state();
         match event {
             // The time that a person spent reading is not the network's.
             Progress::UserConfirmed => state.start = Instant::now(),
-            Progress::TransactionSent { transaction_hash, .. } => {
-                state.has_sent = true;
-                state.done(format!("sent transaction {transaction_hash}"));
-                state.spin("waiting for a block");
-            }
-            Progress::LeaseCreated { lease_uuid, .. } => {
-                state.done(format!("created lease {lease_uuid}"));
-                state.spin("sending the manifest to the provider");
-            }
-            Progress::ManifestUploaded { .. } => {
-                state.done("the provider has the manifest");
-                state.spin("waiting for the app");
-            }
-            Progress::ReleaseRequested { .. } => {
-                state.has_sent = true;
-                state.done("asked the provider for a new release");
-                state.spin("waiting for the release");
-            }
-            Progress::PollingForReadiness { state: lease, provision_status, .. } => {
-                state.wait(&match (lease, provision_status) {
-                    (Some(LeaseState::Pending), Some(status)) if status == "ready" => {
-                        "waiting for the provider to acknowledge the lease".to_owned()
-                    }
-                    (_, Some(status)) => format!("waiting for the app, which is {}", clean(status)),
-                    (Some(LeaseState::Pending), None) => "waiting for the provider to start the app".to_owned(),
-                    _ => "waiting for the app".to_owned(),
-                });
-            }
-            Progress::AppReadyConfirmed { .. } => state.done("the app is running"),
-            Progress::Resuming { operation_id, description, .. } => {
-                state.done(format!("resuming operation {operation_id}: {description}"));
-                state.spin("finding out what became of it");
-            }
-            Progress::Waiting { reason, .. } => state.wait(&format!("waiting for {reason}")),
-            Progress::Notice { message, .. } => state.done(message),
+            Progress::TransactionSent { .. } | Progress::ReleaseRequested { .. } => state.has_sent = true,
             _ => {}
+        }
+        match describe_progress(event, detail) {
+            Some(Step::Done { done, next }) => {
+                state.done(done);
+                next.into_iter().for_each(|awaited| state.spin(awaited));
+            }
+            Some(Step::Waiting(awaited)) => state.wait(&awaited),
+            None => {}
         }
     }
 
@@ -121,7 +95,9 @@ impl State {
             return;
         }
         self.pause();
-        output::say(format!("{} {}", stamp(self.start), step.as_ref()));
+        let mut screen = Screen::default();
+        screen.row(Tone::Faint, format!("{} ", stamp(self.start)), step.as_ref());
+        output::show_remarks(&screen);
     }
 
     /// A wait that is worth a line in a log, where there is no spinner.
@@ -141,7 +117,7 @@ impl State {
         let spinner = self.spinner.get_or_insert_with(|| {
             let look = ProgressStyle::with_template("{stamp} {wide_msg}").expect("the template is well formed");
             let look = look.with_key("stamp", move |_: &indicatif::ProgressState, line: &mut dyn std::fmt::Write| {
-                _ = line.write_str(&stamp(start));
+                _ = write!(line, "{}", style(stamp(start)).for_stderr().dim());
             });
             let spinner = ProgressBar::new_spinner().with_style(look);
             spinner.enable_steady_tick(Duration::from_millis(100));
@@ -159,15 +135,5 @@ impl State {
 
 fn stamp(start: Instant) -> String {
     let tenths = start.elapsed().as_millis() / 100;
-    style(format!("{:>4}.{}s", tenths / 10, tenths % 10)).for_stderr().dim().to_string()
-}
-
-/// A plan or a prompt, with its warnings and risks in colour.
-pub(super) fn highlighted(text: &str) -> String {
-    let lines = text.lines().map(|line| match line {
-        _ if line.starts_with("warning:") => style(line).for_stderr().yellow(),
-        _ if line.starts_with("risk (") => style(line).for_stderr().red(),
-        _ => style(line).for_stderr(),
-    });
-    lines.map(|line| line.to_string()).collect::<Vec<_>>().join("\n")
+    format!("{:>4}.{}s", tenths / 10, tenths % 10)
 }

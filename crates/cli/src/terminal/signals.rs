@@ -3,10 +3,11 @@
 use std::{future::pending, pin::pin};
 
 use purser_core::Abort;
+use purser_operations::Ending;
 use tokio::{select, sync::watch};
 
 use super::Reporter;
-use crate::failure::{Exit, Failure};
+use crate::failure::Failure;
 
 #[derive(Default)]
 pub(super) struct Stop {
@@ -50,7 +51,9 @@ pub(super) fn left_early(has_sent: bool, resume: &str) -> Failure {
         true => "stopped without waiting; a transaction was sent, and may have been paid for",
         false => "stopped without waiting; the journal has anything that was sent",
     };
-    Failure::failed("OPERATION_CANCELLED", message).exiting(Exit::Unfinished).hint(format!("run {resume} to finish it"))
+    Failure::failed("OPERATION_CANCELLED", message)
+        .ending(Ending::Unfinished)
+        .hint(format!("run {resume} to finish it"))
 }
 
 /// Where no handler can be installed, a signal ends the process as usual.

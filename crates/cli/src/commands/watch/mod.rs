@@ -12,11 +12,12 @@ use async_trait::async_trait;
 use indexmap::IndexSet;
 use jiff::SignedDuration;
 use purser_core::{ErrorKind, Purser, WatchEvent, WatchEventKind, WatchHooks, WatchReport};
+use purser_operations::{Context, operations::Doctor, text::credit_line};
 use settings::{Period, Settings};
 
-use super::{Context, credit, denoms};
 use crate::{
     failure::Failure,
+    invocation::Invocation,
     output,
     terminal::{Terminal, ask},
     wiring::Records,
@@ -35,28 +36,30 @@ pub(crate) struct Arguments {
     every: Option<Period>,
 }
 
-pub(super) async fn run(Arguments { once, every }: Arguments, context: &Context) -> Result<(), Failure> {
-    let settings = Settings::read(&context.home)?;
-    let (purser, terminal) = context.connect(Records::Kept)?;
+pub(super) async fn run(Arguments { once, every }: Arguments, invocation: &Invocation) -> Result<(), Failure> {
+    let settings = Settings::read(&invocation.home)?;
+    let purser = invocation.connect(Records::Kept)?;
+    let terminal = Terminal::new(&purser, &invocation.globals);
     let every = every.or(settings.every).map_or(EVERY, |period| period.0);
-    let herald = Herald { settings, json: context.globals.json, once, undelivered: Mutex::default() };
+    let notifier = Notifier { settings, json: invocation.globals.json, once, undelivered: Mutex::default() };
     if once {
-        single_pass(&purser, &terminal, &herald).await
+        single_pass(&purser, &terminal, &notifier).await
     } else {
-        terminal.run(keep_watch(&purser, &terminal, &herald, every)).await?
+        terminal.run(keep_watch(&purser, &terminal, &notifier, every)).await?
     }
 }
 
-async fn single_pass(purser: &Purser, terminal: &Terminal, herald: &Herald) -> Result<(), Failure> {
-    let report = terminal.finish(purser.watch_once(&herald.settings.policy(), herald, &terminal.options())).await?;
+async fn single_pass(purser: &Purser, terminal: &Terminal<'_>, notifier: &Notifier) -> Result<(), Failure> {
+    let report =
+        terminal.finish(purser.watch_once(&notifier.settings.policy(), notifier, &terminal.context().options)).await?;
     let failure = if report.needs_person {
         let standing = report.alerts.iter().filter(|alert| !report.news.contains(alert));
         let lines = standing.map(|alert| format!("\nStill so: {}", alert.message));
         let failure = Failure::failed("PERSON_NEEDED", format!("a person is needed{}", lines.collect::<String>()));
-        hints(&report, terminal).into_iter().fold(failure, Failure::hint)
-    } else if !herald.undelivered().is_empty() {
+        hints(&report, &terminal.context()).into_iter().fold(failure, Failure::hint)
+    } else if !notifier.undelivered().is_empty() {
         Failure::failed("OUTPUT_FAILED", "the news was not delivered").hint("correct `command` under `[watch]`")
-    } else if herald.json {
+    } else if notifier.json {
         return output::json(&report);
     } else {
         // Cron mails whatever is printed.
@@ -69,28 +72,35 @@ async fn single_pass(purser: &Purser, terminal: &Terminal, herald: &Herald) -> R
 }
 
 /// The command that saves each app that can be saved, and the one that examines the first app in trouble.
-fn hints(report: &WatchReport, terminal: &Terminal) -> IndexSet<String> {
+fn hints(report: &WatchReport, context: &Context<'_>) -> IndexSet<String> {
     let mut hints = IndexSet::new();
     let mut first = None;
     for event in report.alerts.iter().chain(&report.news).filter(|event| event.needs_person) {
         let Some(lease) = event.lease_uuid else { continue };
-        terminal.learn_name(lease, event.name.clone());
-        hints.extend(event.rescue.map(|rescue| terminal.rescue(rescue, lease)));
+        context.learn_name(lease, event.name.clone());
+        hints.extend(event.rescue.map(|rescue| context.rescue(rescue, lease)));
         first = first.or(Some(lease));
     }
     if let Some(lease) = first {
-        hints.insert(format!("{} says how {} stands", terminal.command_on("doctor", lease), terminal.app(lease)));
+        hints.insert(format!("{} says how {} stands", context.command_on::<Doctor>(lease), context.app(lease)));
     }
     hints
 }
 
-async fn keep_watch(purser: &Purser, terminal: &Terminal, herald: &Herald, every: Duration) -> Result<(), Failure> {
-    let (policy, options, mut has_begun) = (herald.settings.policy(), terminal.options(), false);
+async fn keep_watch(
+    purser: &Purser,
+    terminal: &Terminal<'_>,
+    notifier: &Notifier,
+    every: Duration,
+) -> Result<(), Failure> {
+    let policy = notifier.settings.policy();
+    let context = terminal.context();
+    let mut has_begun = false;
     loop {
-        match purser.watch_once(&policy, herald, &options).await {
+        match purser.watch_once(&policy, notifier, &context.options).await {
             Ok(report) if !has_begun => {
                 let buys =
-                    if herald.settings.tops_up() { "buying credit as config.toml says" } else { "buying no credit" };
+                    if notifier.settings.tops_up() { "buying credit as config.toml says" } else { "buying no credit" };
                 let every = SignedDuration::try_from(every).unwrap_or_default();
                 output::say(format!("Watching every {every:#}, and {buys}. {}", summary(&report, purser)));
                 let standing = report.alerts.iter().filter(|alert| !report.news.contains(alert));
@@ -101,8 +111,10 @@ async fn keep_watch(purser: &Purser, terminal: &Terminal, herald: &Herald, every
             Err(error) if matches!(error.kind(), ErrorKind::Interrupted(_)) && error.unfinished().is_none() => {
                 return Ok(());
             }
-            Err(error) if !has_begun || error.unfinished().is_some() => return Err(terminal.explain(error)),
-            Err(error) => terminal.explain(error).print(),
+            Err(error) if !has_begun || error.unfinished().is_some() => {
+                return Err(context.explain(error).await.into());
+            }
+            Err(error) => Failure::from(context.explain(error).await).print(),
         }
         if !terminal.rest(every).await {
             return Ok(());
@@ -116,7 +128,7 @@ fn summary(report: &WatchReport, purser: &Purser) -> String {
     }
     let running = report.apps.iter().filter(|app| app.running).count();
     let drawn_on = report.credit.iter().filter(|line| line.runway_seconds.is_some());
-    let credit = drawn_on.map(|line| format!(" Credit: {}.", credit::describe(line, denoms(purser))));
+    let credit = drawn_on.map(|line| format!(" Credit: {}.", credit_line(line, &purser.network().denoms)));
     let unknown = match report.apps.iter().filter(|app| app.unknown_because.is_some()).count() {
         0 => String::new(),
         unknown => format!(", and {unknown} unknown"),
@@ -125,7 +137,7 @@ fn summary(report: &WatchReport, purser: &Purser) -> String {
 }
 
 /// Prints the news, and hands it to the configured command.
-struct Herald {
+struct Notifier {
     settings: Settings,
     json: bool,
     once: bool,
@@ -133,7 +145,7 @@ struct Herald {
     undelivered: Mutex<Vec<WatchEvent>>,
 }
 
-impl Herald {
+impl Notifier {
     fn undelivered(&self) -> Vec<WatchEvent> {
         self.undelivered.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -151,7 +163,7 @@ impl Herald {
 }
 
 #[async_trait]
-impl WatchHooks for Herald {
+impl WatchHooks for Notifier {
     async fn on_news(&self, report: &WatchReport) -> bool {
         let printed = self.undelivered();
         let mut unprinted = report.news.iter().filter(|event| !printed.contains(event));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use purser_core::WatchPolicy;
 use serde::Deserialize;
 
-use crate::{duration, failure::Failure, home::Home};
+use crate::{failure::Failure, home::Home};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +57,8 @@ pub(super) struct Period(pub(super) Duration);
 
 impl Period {
     pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
-        let length = duration::parse(text).filter(|length| (1..=365 * 86_400).contains(&length.as_secs()));
+        let length = purser_operations::arguments::parse_duration(text)
+            .filter(|length| (1..=365 * 86_400).contains(&length.as_secs()));
         length.map(Self).ok_or("give a number and a unit, such as 5m, 12h or 3d, from 1s to 365d")
     }
 }

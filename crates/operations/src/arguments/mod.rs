@@ -1,0 +1,15 @@
+//! Arguments that several operations share.
+
+mod app;
+mod app_source;
+mod duration;
+mod one_or_many;
+mod spec_schema;
+
+pub(crate) use app::{AppArgument, headline};
+pub use app_source::AppFiles;
+pub(crate) use app_source::{AppSource, DescribedApp};
+pub(crate) use duration::Wait;
+pub use duration::parse_duration;
+pub(crate) use one_or_many::{OneOrMany, one_or_many};
+pub use spec_schema::spec_schema;

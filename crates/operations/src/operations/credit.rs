@@ -1,0 +1,56 @@
+//! `credit`.
+
+use purser_core::{CreditLine, CreditReport, describe_credit_ending};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::FundCredit;
+use crate::{
+    Context, Declaration, Effect, Failure, JournalUse, Operation, Suggestion,
+    text::{Screen, credit_line},
+};
+
+/// Shows the wallet's tokens, and how long its credit lasts.
+#[derive(clap::Args, Deserialize, JsonSchema)]
+pub struct Credit {}
+
+impl Operation for Credit {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "credit",
+        command: "credit",
+        other_commands: &["balance", "billing"],
+        title: "Show balances and credit",
+        summary: "Show how long the credit lasts, or buy more",
+        description: "Shows the wallet's tokens, which pay fees and buy credit, its prepaid hosting credit, and when \
+            that runs out. The apps are then closed, and their data is destroyed. Amounts are in millionths of a token.",
+        effect: Effect::Reads,
+        journal: JournalUse::Unused,
+        examples: &[("Show the credit, and when it runs out", "credit")],
+    };
+
+    type Output = CreditReport;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
+        Ok(context.purser.credit().await?)
+    }
+
+    fn text(&self, report: &Self::Output, context: &Context<'_>) -> Screen {
+        let denoms = context.denoms();
+        let mut rows =
+            vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
+        rows.extend(report.credit.iter().map(|line| ("Credit", credit_line(line, denoms))));
+        rows.extend(report.runs_out_at.map(|at| ("", describe_credit_ending(at))));
+        if report.credit.is_empty() {
+            rows.push(("Credit", "none".to_owned()));
+        }
+        rows.push(("Open leases", report.open_leases.to_string()));
+        let mut screen = Screen::default();
+        screen.data_rows(rows);
+        if report.credit.iter().any(CreditLine::is_low) {
+            let fund = context.dialect.command(&Suggestion::of::<FundCredit>().value("amount", "AMOUNT"));
+            screen.gap();
+            screen.warn(format!("the credit runs out within a day; {fund} buys more"));
+        }
+        screen
+    }
+}

@@ -1,0 +1,118 @@
+//! `ls`.
+
+use indexmap::IndexMap;
+use purser_core::{AppStatus, DenomMap, spec::AppName};
+use purser_protocol::LeaseUuid;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Down, Up};
+use crate::{
+    Context, Declaration, Effect, Failure, JournalUse, Operation, Suggestion,
+    text::{Screen, Table, credit_lasts, monthly, or_dash},
+};
+
+/// The width of a terminal that nobody has resized.
+const COLUMNS: usize = 80;
+
+/// Lists the wallet's apps.
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct List {
+    /// Include the apps that have ended
+    #[arg(long, short)]
+    all: bool,
+}
+
+impl Operation for List {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "list",
+        command: "ls",
+        other_commands: &["list", "ps", "apps"],
+        title: "List the apps",
+        summary: "List this wallet's apps",
+        description: "Lists the user's deployed apps, each with its name, the UUID of its lease (the rental that runs \
+            it), whether it runs, its URLs, its size and what an hour of it costs.",
+        effect: Effect::Reads,
+        journal: JournalUse::Kept,
+        examples: &[("List the apps that are being paid for", "ls"), ("Every app that the wallet has had", "ls --all")],
+    };
+
+    type Output = Vec<AppStatus>;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
+        let apps = context.purser.reader(&context.hooks()).statuses(self.all).await?;
+        apps.iter().for_each(|status| context.learn_name(status.app.lease_uuid, status.app.name.clone()));
+        Ok(apps)
+    }
+
+    fn text(&self, apps: &Self::Output, context: &Context<'_>) -> Screen {
+        let mut screen = Screen::default();
+        if apps.is_empty() {
+            screen.say(if self.all { "This wallet has no apps." } else { "This wallet has no open apps." });
+            return screen;
+        }
+        screen.table(table(apps, context));
+        screen.gap();
+        let soonest = apps.iter().filter_map(|status| Some((status.credit_runs_out_at?, &status.credit)));
+        if let Some((until, credit)) = soonest.min_by_key(|(until, _)| *until) {
+            screen.say(format!("Credit lasts {}.", credit_lasts(until, credit)));
+        }
+        for (name, leases) in open_leases_by_name(apps).into_iter().filter(|(_, leases)| leases.len() > 1) {
+            screen.warn(describe_duplicates(name, &leases, context));
+        }
+        for status in apps.iter().filter(|status| is_at_risk(status)) {
+            let app = context.app(status.app.lease_uuid);
+            status.warnings.iter().for_each(|warning| screen.warn(format!("{app}: {warning}")));
+        }
+        screen
+    }
+}
+
+fn table(apps: &[AppStatus], context: &Context<'_>) -> Table {
+    let rows = apps.iter().map(|status| row(status, context.denoms()));
+    if !context.is_verbose() {
+        return Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH"], rows).within(COLUMNS);
+    }
+    let with_ids = |(row, AppStatus { app, .. }): (Vec<String>, &AppStatus)| {
+        [row, vec![app.sizes.join(", "), app.lease_uuid.to_string()]].concat()
+    };
+    Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH", "SIZE", "LEASE"], rows.zip(apps).map(with_ids))
+}
+
+fn row(status: &AppStatus, denoms: &DenomMap) -> Vec<String> {
+    let app = &status.app;
+    // An app with no name can be addressed only by its lease's id.
+    let name = app.name.as_ref().map_or_else(|| app.lease_uuid.to_string(), AppName::to_string);
+    let state = if is_at_risk(status) { format!("{}, at risk", status.status) } else { status.status.clone() };
+    if app.lease_state.is_terminal() {
+        return vec![name, "-".to_owned(), state, "-".to_owned()];
+    }
+    let domain = app.custom_domains.first().map(|domain| format!("https://{domain}"));
+    vec![name, or_dash(domain.as_ref().or(status.urls.first())), state, monthly(&app.per_hour, denoms)]
+}
+
+fn is_at_risk(status: &AppStatus) -> bool {
+    status.closes_at_next_failure || status.closes_by.is_some()
+}
+
+fn open_leases_by_name(apps: &[AppStatus]) -> IndexMap<&AppName, Vec<LeaseUuid>> {
+    let mut leases = IndexMap::<_, Vec<_>>::new();
+    for AppStatus { app, .. } in apps.iter().filter(|status| !status.app.lease_state.is_terminal()) {
+        if let Some(name) = &app.name {
+            leases.entry(name).or_default().push(app.lease_uuid);
+        }
+    }
+    leases
+}
+
+fn describe_duplicates(name: &AppName, leases: &[LeaseUuid], context: &Context<'_>) -> String {
+    format!(
+        "{name} has {} open leases, and each is billed while it is active: {}. Unless a deploy is replacing one now, \
+         run {} with its file, which keeps the one that fits, or end the spare one with {}.",
+        leases.len(),
+        leases.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+        context.command::<Up>(),
+        context.dialect.command(&Suggestion::of::<Down>().value("app", "LEASE")),
+    )
+}

@@ -1,0 +1,61 @@
+//! A flow's progress, in words.
+
+use purser_core::Progress;
+use purser_protocol::{chain::LeaseState, text::clean};
+
+use super::Detail;
+
+/// What to show of an event. Each text is one line, and begins in lower case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Something is done, and perhaps the next thing has begun.
+    Done {
+        /// What is done.
+        done: String,
+        /// What is in hand now. It is soon over, so only a spinner shows it.
+        next: Option<&'static str>,
+    },
+    /// The flow is waiting. The same wait is reported again and again.
+    Waiting(String),
+}
+
+/// Nothing for an event that a plan or a result already shows.
+pub fn describe_progress(event: &Progress, detail: Detail) -> Option<Step> {
+    let done = |done: String, next| Some(Step::Done { done, next });
+    let either = |brief: &str, verbose: String| if detail == Detail::Verbose { verbose } else { brief.to_owned() };
+    match event {
+        Progress::TransactionSent { transaction_hash, .. } => done(
+            either("sent the transaction", format!("sent transaction {transaction_hash}")),
+            Some("waiting for a block"),
+        ),
+        Progress::LeaseCreated { lease_uuid, .. } => done(
+            either("created the lease", format!("created lease {lease_uuid}")),
+            Some("sending the manifest to the provider"),
+        ),
+        Progress::ManifestUploaded { .. } => done("the provider has the manifest".into(), Some("waiting for the app")),
+        Progress::ReleaseRequested { .. } => {
+            done("asked the provider for a new release".into(), Some("waiting for the release"))
+        }
+        Progress::PollingForReadiness { state, provision_status, .. } => {
+            Some(Step::Waiting(match (state, provision_status) {
+                (Some(LeaseState::Pending), Some(status)) if status == "ready" => {
+                    "waiting for the provider to acknowledge the lease".to_owned()
+                }
+                (_, Some(status)) => format!("waiting for the app, which is {}", clean(status)),
+                (Some(LeaseState::Pending), None) => "waiting for the provider to start the app".to_owned(),
+                _ => "waiting for the app".to_owned(),
+            }))
+        }
+        Progress::AppReadyConfirmed { .. } => done("the app is running".into(), None),
+        Progress::Resuming { operation_id, description, .. } => done(
+            either(
+                &format!("resuming the attempt to {description}"),
+                format!("resuming operation {operation_id}: {description}"),
+            ),
+            Some("finding out what became of it"),
+        ),
+        Progress::Waiting { reason, .. } => Some(Step::Waiting(format!("waiting for {reason}"))),
+        Progress::Notice { message, .. } => done(message.lines().collect::<Vec<_>>().join(" "), None),
+        _ => None,
+    }
+}
