@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use purser_core::spec::{Finding, Severity};
+use purser_core::spec::{Finding, FindingTopic, Severity};
 use purser_protocol::{
     manifest::{child_path, shown_key},
     text::{clean, clean_to, nearest},
@@ -180,8 +180,14 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn report(&self, severity: Severity, message: impl Into<String>) {
+        self.report_on(None, severity, message);
+    }
+
+    /// Reports something that a plan may leave out, because it knows more of the topic.
+    pub(crate) fn report_on(&self, topic: Option<FindingTopic>, severity: Severity, message: impl Into<String>) {
         let mut finding = Finding::new(severity, self.key.clone(), message);
         finding.service = self.service.map(clean);
+        finding.topic = topic;
         self.import.report_at(finding, &self.value.file.label, Some(self.value.position));
     }
 

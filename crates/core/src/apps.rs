@@ -7,12 +7,13 @@ use jiff::Timestamp;
 use purser_protocol::{
     Coin, LeaseUuid, ProviderUuid, SkuUuid,
     chain::{Lease, LeaseState, Provider, Sku},
+    manifest::Service,
     text::{clean, clean_to, nearest},
 };
 use serde::Serialize;
 
 use crate::{
-    Cost, Error, ErrorKind, Outcome, Purser, Selection,
+    Advice, Cost, Error, ErrorKind, ListedProblem, Outcome, ProblemKind, Purser, Selection,
     identity::{Identity, LearntNames},
     plan::count,
     records::Deployment,
@@ -36,6 +37,8 @@ pub struct App {
     pub provider_uuid: ProviderUuid,
     /// The SKU of each item, by name.
     pub sizes: Vec<String>,
+    /// Each item, with its service.
+    pub services: Vec<LeasedService>,
     /// What an hour of it costs.
     pub per_hour: Vec<Coin>,
     /// The domains of its items.
@@ -43,6 +46,21 @@ pub struct App {
     /// When the lease was created.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub created_at: Timestamp,
+}
+
+/// One item of a lease. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct LeasedService {
+    /// The service's name, which is `app` in a spec without `services`.
+    pub name: String,
+    /// The name of its size.
+    pub size: String,
+    /// How many containers it has.
+    pub replicas: u64,
+    /// Its custom domain.
+    pub domain: Option<String>,
 }
 
 impl App {
@@ -53,6 +71,12 @@ impl App {
         let hourly = lease.items.iter().map(|item| {
             Coin::new(&(&item.locked_price.amount * item.quantity) * 3600, item.locked_price.denom.clone())
         });
+        let services = lease.items.iter().map(|item| LeasedService {
+            name: clean(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME)),
+            size: size(item.sku_uuid),
+            replicas: item.quantity,
+            domain: item.custom_domain.as_deref().map(|domain| clean_to(domain, 253)),
+        });
         let domains = lease.items.iter().filter_map(|item| item.custom_domain.as_deref());
         Self {
             name,
@@ -60,6 +84,7 @@ impl App {
             lease_state: lease.state,
             provider_uuid: lease.provider_uuid,
             sizes: lease.items.iter().map(|item| size(item.sku_uuid)).collect(),
+            services: services.collect(),
             per_hour: Cost::sum(hourly),
             custom_domains: domains.map(|domain| clean_to(domain, 253)).collect(),
             created_at: lease.created_at,
@@ -177,15 +202,19 @@ impl Session<'_> {
             [lease] => return Ok(lease),
             _ => {
                 let error = Error::invalid(format!("{} open leases are named `{}`:", named.len(), clean(wanted)));
-                return Err(named.into_iter().fold(error, Error::note).hint("give the lease's id"));
+                let problem = |lease| ListedProblem::new(ProblemKind::SharedAppName, lease, "it shares its name");
+                let error = named.iter().fold(error, Error::note).with_problems(named.iter().map(problem));
+                return Err(error.hint("give the lease's id").advise(Advice::ListApps));
             }
         }
         let mut history = self.operation_history().await?;
+        let recorded_names: Vec<_> = history.iter().filter_map(|entry| entry.name.clone()).collect();
         history.retain(|entry| is_wanted(entry.name.as_ref()));
         if let Some(entry) = history.iter().find(|entry| entry.outcome.is_none() && entry.lease_uuid.is_none()) {
             let message = format!("a deploy of `{wanted}` is unfinished, and may yet create its lease");
             return Err(Error::new(ErrorKind::TransactionUnknown, message)
                 .hint("let it end or resume it, then try again")
+                .advise(Advice::RunAgain)
                 .left_open(&entry.operation_id));
         }
         let (LearntNames(mut learnt), spares) = (self.learnt_names().await, self.spare_leases().await?);
@@ -195,40 +224,58 @@ impl Session<'_> {
         // The chain's ids grow with time.
         let last = history.iter().rev().find_map(|entry| entry.lease_uuid).max(last_learnt);
         let unknown: Vec<_> = apps.iter().filter(|app| identities[&app.lease_uuid] == Identity::Unknown).collect();
+        let nearest = nearest_app(wanted, &apps, if last.is_none() { &recorded_names } else { &[] });
         if name.is_some() && !unknown.is_empty() {
-            return Err(may_be_one_of(wanted, &unknown, last, &apps));
+            return Err(may_be_one_of(wanted, &unknown, last, nearest));
         }
-        last.ok_or_else(|| no_such_app(wanted, &apps))
+        last.ok_or_else(|| no_such_app(wanted, &apps, nearest))
     }
 }
 
 /// Another machine may have replaced or deployed the app, so neither an old lease nor "no such app" is known to be true.
-fn may_be_one_of(wanted: &str, unknown: &[&App], last: Option<LeaseUuid>, apps: &[App]) -> Error {
-    let message = format!("whether `{wanted}` has an open lease is unknown{}", suggestion(wanted, apps));
+fn may_be_one_of(wanted: &str, unknown: &[&App], last: Option<LeaseUuid>, nearest: Option<AppName>) -> Error {
+    let message = format!("whether `{wanted}` has an open lease is unknown{}", suggestion(nearest.as_ref()));
     let mut error = Error::new(ErrorKind::QueryFailed, message);
     for App { lease_uuid, lease_state, .. } in unknown {
-        error = error.note(match lease_state {
+        let doubt = match lease_state {
             LeaseState::Pending => format!("Lease {lease_uuid} is pending, so nobody can yet say which app it is."),
             _ => format!("Lease {lease_uuid} is billed, and its provider did not say which app it runs."),
-        });
+        };
+        error =
+            error.note(&doubt).with_problems([ListedProblem::new(ProblemKind::UnidentifiedLease, lease_uuid, doubt)]);
     }
     if let Some(last) = last {
         error = error.note(format!("The last lease of `{wanted}` that this machine knows is {last}."));
     }
     let leases: Vec<_> = unknown.iter().map(|app| app.lease_uuid).collect();
-    error.detail("unidentified_leases", leases).hint("try again later, or give a lease's id in place of the name")
+    let error = error.detail("unidentified_leases", leases);
+    let error = error.hint("try again later, or give a lease's id in place of the name");
+    with_nearest_app(error, nearest).advise(Advice::RunAgainLater).advise(Advice::ListApps)
 }
 
-fn no_such_app(wanted: &str, apps: &[App]) -> Error {
-    let message = format!("this wallet has no app named `{}`{}", clean(wanted), suggestion(wanted, apps));
-    let error = Error::new(ErrorKind::Missing, message);
+fn no_such_app(wanted: &str, apps: &[App], nearest: Option<AppName>) -> Error {
+    let message = format!("this wallet has no app named `{}`{}", clean(wanted), suggestion(nearest.as_ref()));
+    let error = with_nearest_app(Error::new(ErrorKind::Missing, message), nearest).advise(Advice::ListApps);
     match apps.iter().filter(|app| app.name.is_none()).count() {
         0 => error,
         nameless => error.note(format!("It has {} with no known name; use a lease's id.", count(nameless, "lease"))),
     }
 }
 
-fn suggestion(wanted: &str, apps: &[App]) -> String {
-    let guess = nearest(wanted, apps.iter().filter_map(|app| Some(app.name.as_ref()?.as_str())));
-    guess.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+/// The name that was probably meant: an open app's if one is near, else that of an app that has ended.
+fn nearest_app(wanted: &str, open: &[App], ended: &[AppName]) -> Option<AppName> {
+    let open = open.iter().filter_map(|app| app.name.as_ref()).map(AppName::as_str);
+    let ended = ended.iter().map(AppName::as_str).filter(|name| *name != wanted);
+    nearest(wanted, open).or_else(|| nearest(wanted, ended))?.parse().ok()
+}
+
+fn suggestion(nearest: Option<&AppName>) -> String {
+    nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+fn with_nearest_app(error: Error, nearest: Option<AppName>) -> Error {
+    match nearest {
+        Some(name) => error.detail("nearest_app", &name).advise(Advice::UseApp { name }),
+        None => error,
+    }
 }

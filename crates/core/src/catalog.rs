@@ -25,6 +25,7 @@ pub struct Catalog {
 
 /// What a faucet gave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FaucetResult {
     /// What was seen to arrive.

@@ -13,7 +13,7 @@ use purser_protocol::{
 };
 
 use crate::{
-    Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call,
+    Advice, Error, ErrorKind, Journal, Limits, ManifestStore, Network, Options, Progress, call::Call,
     fred_version::FredVersions, images::ImageCheck,
 };
 
@@ -121,7 +121,9 @@ impl Purser {
         if status.chain_id != self.network.chain_id {
             let (found, wanted) = (clean(&status.chain_id), clean(&self.network.chain_id));
             let message = format!("the node follows the chain `{found}`, not `{wanted}`");
-            return Err(Error::new(ErrorKind::WrongChain, message).hint("correct the node's address or the chain id"));
+            return Err(Error::new(ErrorKind::WrongChain, message)
+                .hint("correct the node's address or the chain id")
+                .advise(Advice::UseAnotherNode));
         }
         crate::stale_node::require_current(&status, self.clock.now())?;
         Ok(status)

@@ -165,7 +165,7 @@ impl Session<'_> {
         let (bought, total) = (denoms.format(amount), denoms.format(&after.left()));
         let text = format!("Buy {bought} of credit. Credit is not refundable.\nYou will have {total}, {lasts}.");
         let (purpose, message) = (TransactionPurpose::FundCredit, Message::FundCredit(amount.clone()));
-        Ok(Proposal { wallet, purpose, message, text, risks: Vec::new() })
+        Ok(Proposal { wallet, purpose, message, summary: text.clone(), text, risks: Vec::new() })
     }
 }
 

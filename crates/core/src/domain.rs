@@ -9,7 +9,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ErrorKind, FlowHooks, Options, Outcome, Purser, TransactionPurpose,
+    Advice, Error, ErrorKind, FlowHooks, Options, Outcome, Purser, TransactionPurpose,
     flow::{reported, run_flow},
     money::{Look, Proposal},
     records::{Attempt, Operation, Purpose},
@@ -184,10 +184,25 @@ impl Session<'_> {
         }];
         lines.extend(old.map(|old| format!("{old} is released, and anyone can then claim it.")));
         lines.push("A provider applies the change within about five minutes, by recreating the containers.".to_owned());
+        let app =
+            self.known_name(lease.uuid).await.map_or_else(|| format!("lease {}", lease.uuid), |name| name.to_string());
+        let target = if change.service.is_some() { format!("{service} of {app}") } else { app };
+        let headline = match &change.domain {
+            Some(domain) => format!("Set the domain {domain} on {target}."),
+            None => format!("Clear the domain of {target}."),
+        };
+        let summary = [&[headline], &lines[1..]].concat().join("\n");
         let domain = change.domain.as_ref().map(Domain::to_string);
         let message = Message::SetDomain { lease: lease.uuid, service: change.service.clone(), domain };
         let purpose = TransactionPurpose::SetItemCustomDomain;
-        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text: lines.join("\n"), risks: Vec::new() })))
+        Ok(Look::Send(Box::new(Proposal {
+            wallet,
+            purpose,
+            message,
+            text: lines.join("\n"),
+            summary,
+            risks: Vec::new(),
+        })))
     }
 
     /// Reads back what a transaction should have done. An error keeps that transaction's evidence.
@@ -223,8 +238,11 @@ fn choose_service(lease: &Lease, change: &DomainChange) -> Result<Option<String>
     let names: Vec<_> = lease.items.iter().filter_map(|item| item.service_name.as_deref()).collect();
     let with_domain: Vec<_> = lease.items.iter().filter(|item| item.custom_domain.is_some()).collect();
     let choose = |fault: String| {
-        let names = names.iter().map(|name| clean(name)).collect::<Vec<_>>().join(", ");
-        Err(Error::invalid(format!("lease {} {fault}", lease.uuid)).hint(format!("name one of its services: {names}")))
+        let choices: Vec<_> = names.iter().map(|name| clean(name)).collect();
+        let error = Error::invalid(format!("lease {} {fault}", lease.uuid));
+        Err(error
+            .hint(format!("name one of its services: {}", choices.join(", ")))
+            .advise(Advice::NameService { choices }))
     };
     match (change.service.as_deref(), &names[..]) {
         (_, []) if lease.items.len() > 1 => Err(Error::invalid(format!(

@@ -11,6 +11,7 @@ use purser_protocol::{
 
 use crate::{
     plan::count,
+    remedy::{DEPLOY, RESTART, Remedy},
     view::{Condition, View},
 };
 
@@ -72,23 +73,29 @@ impl FailureBudget {
     }
 
     /// What will happen, in whole sentences, and what to do about it.
-    pub(crate) fn describe(&self) -> Option<(String, &'static str)> {
+    pub(crate) fn describe(&self) -> Option<(String, Remedy)> {
         let sweep = if self.is_unnoticed { "the first sweep after it notices" } else { "its next sweep" };
         let sweep = format!("{sweep}, which can come at any moment and is due by {:.0}", self.sweep_by);
         Some(match self.outlook {
             Outlook::Safe => return None,
             Outlook::Closure => (
                 format!("The provider closes the lease and destroys its data at {sweep}."),
-                "`restart` the app now, which saves the lease",
+                Remedy::new("`restart` the app now, which saves the lease", &[RESTART]),
             ),
             Outlook::Retry => {
                 let last = " If that start fails, it closes the lease and destroys its data.";
                 let last = if self.failures_left == Some(1) { last } else { "" };
-                (format!("The provider starts the app again at {sweep}.{last}"), "`restart` starts the app now")
+                (
+                    format!("The provider starts the app again at {sweep}.{last}"),
+                    Remedy::new("`restart` starts the app now", &[RESTART]),
+                )
             }
             Outlook::LastFailure if self.lacks_manifest => (
                 "The lease was restored and has had no update since, so its next failure closes it.".to_owned(),
-                "deploy any change to the app, which gives the provider a manifest to start it from",
+                Remedy::new(
+                    "deploy any change to the app, which gives the provider a manifest to start it from",
+                    &[DEPLOY],
+                ),
             ),
             Outlook::LastFailure => {
                 let left = match self.failures_left {
@@ -97,8 +104,11 @@ impl FailureBudget {
                 };
                 (
                     format!("The lease has {left} left: its next failure closes it and destroys its data."),
-                    "copy the data out and move the app to a new lease, since the count never resets; after a crash, \
+                    Remedy::new(
+                        "copy the data out and move the app to a new lease, since the count never resets; after a crash, \
                      only a `restart` before the provider's next sweep saves it",
+                        &[],
+                    ),
                 )
             }
         })

@@ -3,7 +3,7 @@
 use purser_protocol::{LeaseUuid, chain::Lease};
 
 use crate::{
-    Error, ErrorKind, Failure, FlowHooks, Options, Progress, Purser,
+    Advice, Error, ErrorKind, Failure, FlowHooks, Options, Progress, Purser,
     call::{Call, observe},
     session::Session,
 };
@@ -38,7 +38,10 @@ impl Purser {
     pub(crate) async fn existing_lease(&self, uuid: LeaseUuid) -> Result<Lease, Error> {
         self.chain.lease(uuid).await?.ok_or_else(|| {
             let message = format!("there is no lease {uuid} on {}", self.network.describe());
-            Error::new(ErrorKind::Missing, message).with_lease(uuid).hint("check the id and the network")
+            Error::new(ErrorKind::Missing, message)
+                .with_lease(uuid)
+                .hint("check the id and the network")
+                .advise(Advice::ListApps)
         })
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::{
     Error, OperationId, Outcome, Purser, Selection, TransactionPurpose,
+    identity::LearntNames,
     records::{Attempt, Fate},
     session::Session,
     spec::AppName,
@@ -28,6 +29,9 @@ pub struct HistoryEntry {
     pub description: String,
     /// The app, if it has a name.
     pub name: Option<AppName>,
+    /// What it changed in the app, in lines such as `web: image a -> b`. Records of earlier releases have none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
     /// The lease, once there is one.
     pub lease_uuid: Option<LeaseUuid>,
     /// How it ended; absent while it is open.
@@ -81,7 +85,12 @@ pub enum TransactionOutcome {
 impl Purser {
     /// This wallet's operations on this chain, oldest first. It makes no request.
     pub async fn history(&self) -> Result<Vec<HistoryEntry>, Error> {
-        let mut history = self.quiet_session().await?.operation_history().await?;
+        let session = self.quiet_session().await?;
+        let mut history = session.operation_history().await?;
+        let LearntNames(learnt) = session.learnt_names().await;
+        for entry in history.iter_mut().filter(|entry| entry.name.is_none()) {
+            entry.name = entry.lease_uuid.and_then(|lease| learnt.get(&lease)?.clone());
+        }
         // An earlier release recorded a provider's refusal as it came.
         for entry in history.iter_mut().filter(|entry| entry.outcome != Some(Outcome::Done)) {
             let Some(note) = &mut entry.note else { continue };
@@ -114,6 +123,7 @@ impl Session<'_> {
                 Some(deployment) => deployment.name.clone(),
                 None => operation.lease.and_then(|lease| names.get(&lease).cloned()),
             },
+            changes: operation.changes().to_vec(),
             lease_uuid: operation.lease,
             outcome: operation.outcome,
             note: operation.note.clone(),

@@ -110,6 +110,9 @@ impl Verdict {
 pub struct Prompt {
     /// What will happen, in lines that are safe to print.
     pub text: String,
+    /// The same in short: what changes, what it costs and any warnings. It leaves the risks out, and has a lease's id
+    /// only if the app has no name.
+    pub summary: String,
     /// The likely losses that a yes accepts.
     pub risks: Vec<Risk>,
     /// The credit that a yes buys.
@@ -121,8 +124,8 @@ pub struct Prompt {
 
 impl Prompt {
     /// A question whose yes buys nothing and approves no fee.
-    pub(crate) fn free(text: String, risks: Vec<Risk>) -> Self {
-        Self { text, risks, funding: Vec::new(), fee_ceiling: Vec::new() }
+    pub(crate) fn free(text: String, summary: String, risks: Vec<Risk>) -> Self {
+        Self { text, summary, risks, funding: Vec::new(), fee_ceiling: Vec::new() }
     }
 }
 

@@ -8,7 +8,14 @@ use purser_protocol::{
     provider::{FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
 };
 
-use crate::{CreditReport, Error, ErrorKind, Purser, doctor::describe_failure, patience::Patience, session::Session};
+use crate::{
+    Advice, CreditReport, Error, ErrorKind, Purser,
+    doctor::describe_failure,
+    doctor::failure_remedy,
+    patience::Patience,
+    remedy::{Remedy, SEE_LOGS},
+    session::Session,
+};
 
 /// Reads, and nothing else. The text in its answers is a stranger's: clean it before showing it.
 #[derive(Clone, Copy)]
@@ -98,7 +105,8 @@ impl HostedLease<'_> {
 
     /// What to do about the failure in a record, if it has one.
     pub fn remedy(record: &FailureRecord) -> Option<&'static str> {
-        describe_failure(record).map(|(_, remedy)| remedy)
+        let reason = record.reason.as_deref().filter(|reason| !reason.is_empty())?;
+        Some(failure_remedy(reason).0)
     }
 
     /// Looks every `interval` until the app is ready, has failed or has ended, or until `timeout` has passed.
@@ -145,9 +153,12 @@ impl HostedLease<'_> {
     fn judge(&self, status: &LeaseStatus) -> Result<bool, Error> {
         self.require_open(status.state)?;
         if status.provision_status == Some(ProvisionStatus::Failed) {
-            let (what, remedy) = describe_failure(&status.record).unwrap_or(("no reason".to_owned(), "read the logs"));
+            let (what, remedy) = describe_failure(&status.record)
+                .unwrap_or_else(|| ("no reason".to_owned(), Remedy::new("read the logs", &[SEE_LOGS])));
             let message = format!("the app of lease {} has failed: {what}", self.uuid);
-            return Err(Error::new(ErrorKind::QueryFailed, message).with_lease(self.uuid).hint(remedy));
+            return Err(Error::new(ErrorKind::QueryFailed, message)
+                .with_lease(self.uuid)
+                .with_remedy(&remedy, self.uuid));
         }
         Ok(status.state == LeaseState::Active && status.provision_status == Some(ProvisionStatus::Ready))
     }
@@ -157,6 +168,9 @@ impl HostedLease<'_> {
             return Ok(());
         }
         let error = Error::new(ErrorKind::LeaseEnded(state), format!("lease {} is {state}", self.uuid));
-        Err(error.with_lease(self.uuid).hint("troubleshoot the lease to learn why"))
+        Err(error
+            .with_lease(self.uuid)
+            .hint("troubleshoot the lease to learn why")
+            .advise(Advice::see_doctor(self.uuid)))
     }
 }

@@ -6,6 +6,7 @@
 #![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]
 
 mod addresses;
+mod advice;
 mod apps;
 mod call;
 mod catalog;
@@ -40,8 +41,11 @@ mod policy;
 mod progress;
 mod reachability;
 mod reader;
+mod readiness_reporter;
 mod records;
 mod redact;
+mod releases;
+mod remedy;
 mod resume;
 mod retention;
 mod runway;
@@ -56,7 +60,8 @@ mod storage;
 mod view;
 mod watch;
 
-pub use apps::App;
+pub use advice::Advice;
+pub use apps::{App, LeasedService};
 pub use call::{Abort, Interruption, Options};
 pub use catalog::{Catalog, FaucetResult};
 pub use client::Purser;
@@ -66,24 +71,28 @@ pub use denoms::DenomMap;
 pub use deploy::{Action, DeployResult, PartialFailure, Recovery, RecoveryOption, UpResult};
 pub use doctor::{Finding, Report, Severity, Topic, remedy_for_log};
 pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
-pub use error::{Error, ErrorKind, Inclusion, Receipt, Reconciliation, Shortfall, Step, Submission};
+pub use error::{
+    Error, ErrorKind, Inclusion, ListedProblem, ProblemKind, Receipt, Reconciliation, Shortfall, Step, Submission,
+};
 pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
 pub use inspect::{HostedLease, Inspector};
-pub use limits::Limits;
+pub use limits::{LimitKind, Limits};
 pub use logs::{LogEvent, LogQuery, Logs};
 pub use maintenance::ReleaseResult;
 pub use memory_journal::MemoryJournal;
 pub use network::Network;
 pub use plan::{
-    Cost, Credits, Fees, ItemKind, ManifestValidation, Plan, PlannedItem, Readiness, ReadinessStatus, Risk, RiskKind,
-    SkuQuote, SuggestedAction, Summary, UnestimatedFee,
+    Cost, Credits, DataFate, Difference, Fees, ItemKind, ManifestValidation, Plan, PlannedItem, PlannedPort,
+    PlannedService, Readiness, ReadinessStatus, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, SkuQuote,
+    Subject, SuggestedAction, Summary, UnestimatedFee,
 };
 pub use policy::Policy;
 pub use progress::{Block, FirstLook, Progress};
 pub use reader::{Glance, Reader};
 pub use records::{OperationId, Outcome, TransactionPurpose};
 pub use redact::redact;
+pub use releases::{AppRelease, ReleaseOutcome, Releases};
 pub use resume::Resumed;
 pub use runway::{CreditLine, describe_credit_ending, describe_runway};
 pub use status::{AppStatus, PublishedPort, Rescue};

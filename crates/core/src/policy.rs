@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use purser_protocol::Coin;
 
 use crate::{
-    DenomMap, DeployHooks, Error, ErrorKind, FlowHooks, PartialFailure, Plan, Prompt, Recovery, RecoveryOption, Risk,
-    RiskKind, Verdict,
+    Advice, DenomMap, DeployHooks, Error, ErrorKind, FlowHooks, PartialFailure, Plan, Prompt, Recovery, RecoveryOption,
+    Risk, RiskKind, Verdict, advice::add_new_advice,
 };
 
 /// Answers every flow's questions by rules that a person wrote beforehand.
@@ -46,12 +46,19 @@ impl Policy {
     fn judge(&self, risks: &[Risk], funding: &[Coin]) -> Result<(), Error> {
         if let Some(risk) = risks.iter().find(|risk| !self.risks.contains(&risk.name)) {
             let message = format!("the risk `{}` has not been accepted: {}", risk.name, risk.message);
-            return Err(Error::new(ErrorKind::ApprovalNeeded, message).detail("risk", risk.name));
+            let mut advice = Vec::new();
+            for unaccepted in risks.iter().filter(|risk| !self.risks.contains(&risk.name)) {
+                add_new_advice(&mut advice, [Advice::AcceptRisk { risk: unaccepted.name }]);
+                add_new_advice(&mut advice, unaccepted.advice.iter().cloned());
+            }
+            let error = Error::new(ErrorKind::ApprovalNeeded, message).detail("risk", risk.name);
+            return Err(advice.into_iter().fold(error, Error::advise));
         }
         if funding.iter().any(|coin| Coin::total(funding, &coin.denom) > Coin::total(&self.funding, &coin.denom)) {
             let message =
                 format!("buying {} of credit has not been approved", DenomMap::manifest().format_all(funding));
-            return Err(Error::new(ErrorKind::ApprovalNeeded, message).detail("funding", funding));
+            let error = Error::new(ErrorKind::ApprovalNeeded, message).detail("funding", funding);
+            return Err(error.advise(Advice::FundWith { amounts: funding.to_vec() }));
         }
         Ok(())
     }

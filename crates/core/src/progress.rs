@@ -6,7 +6,7 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
-use crate::{DeployResult, OperationId, Readiness, TransactionPurpose};
+use crate::{Advice, DeployResult, OperationId, Readiness, TransactionPurpose};
 
 /// Text for a person to read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -76,7 +76,7 @@ pub enum Progress {
         /// What it showed.
         outcome: FirstLook,
     },
-    /// The app is still starting. This comes on each change, and otherwise every three seconds.
+    /// The app is still starting, after a deploy or a new release. This comes on each change, and otherwise every three seconds.
     #[non_exhaustive]
     PollingForReadiness {
         /// The lease.
@@ -91,6 +91,9 @@ pub enum Progress {
         /// The provider's word for the containers.
         #[serde(skip_serializing_if = "Option::is_none")]
         provision_status: Option<String>,
+        /// The services that are waited for. A provider reports on a starting app only as a whole, so these are all of
+        /// them, until it shows which ones have stopped.
+        services: Vec<String>,
     },
     /// A copy of the manifest was saved.
     #[non_exhaustive]
@@ -139,6 +142,9 @@ pub enum Progress {
     Notice {
         /// What it is.
         message: String,
+        /// The steps that it names.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        advice: Vec<Advice>,
     },
     /// The call was interrupted before anything was sent.
     Cancelled,

@@ -13,7 +13,7 @@ use purser_protocol::{
 };
 use url::Url;
 
-use crate::{Purser, addresses::web_addresses};
+use crate::{Purser, addresses::web_addresses, remedy::Remedy};
 
 const MAX_SERVICES: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -122,7 +122,7 @@ fn is_configured_with(service: &Service, port: u16) -> bool {
 
 impl PortCheck {
     /// A clause on why the port seems to be wrong, and what to do; `None` if nothing speaks against it.
-    pub(crate) fn problem(&self) -> Option<(String, String)> {
+    pub(crate) fn problem(&self) -> Option<(String, Remedy)> {
         let Self { service, port, .. } = self;
         let exposed: Vec<_> = self.exposed_instead.iter().take(10).map(u16::to_string).collect();
         let exposed = exposed.join(", ");
@@ -145,7 +145,7 @@ impl PortCheck {
             [only] => format!("publish port {only}, or have the app listen on {port}"),
             _ => format!("publish the one that the app listens on, or have it listen on {port}"),
         };
-        Some((problem, remedy))
+        Some((problem, Remedy::new(remedy, &[])))
     }
 
     /// A line for the end of a deploy.

@@ -7,10 +7,10 @@
 use serde::Serialize;
 
 use crate::{
-    DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Lock, OperationId, Options, Outcome, Progress, Prompt,
-    Purser, RiskKind, Selection,
+    Advice, DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Lock, OperationId, Options, Outcome, Progress,
+    Prompt, Purser, RiskKind, Selection,
     call::{Call, observe},
-    deploy::Deploy,
+    deploy::{Deploy, Launched},
     flow::run_flow,
     records::{Operation, Purpose},
     session::Session,
@@ -60,7 +60,8 @@ impl Purser {
             };
             let finished = match operation.purpose {
                 Purpose::Deploy(_) => {
-                    Box::pin(Deploy::new(session.clone(), hooks, options).resume(&mut operation)).await
+                    let launched = Box::pin(Deploy::new(session.clone(), hooks, options).resume(&mut operation)).await;
+                    launched.and_then(|launched| launched.map(Launched::into_result).transpose())
                 }
                 Purpose::Rollout(_) => {
                     let rolled_out = Box::pin(session.roll_out(&mut operation, options.ready_timeout)).await;
@@ -97,7 +98,11 @@ impl Purser {
         if !running.is_empty() {
             text += &format!("Still running on {network}, and taken up only if it stops unfinished:\n{running}");
         }
-        Ok((!text.is_empty()).then(|| Prompt::free(text + "This spends no more than was approved then.", Vec::new())))
+        if text.is_empty() {
+            return Ok(None);
+        }
+        text += "This spends no more than was approved then.";
+        Ok(Some(Prompt::free(text.clone(), text, Vec::new())))
     }
 
     /// Closes the record of an open operation without learning what became of it. That is a risk.
@@ -120,9 +125,9 @@ impl Session<'_> {
     async fn abandon_operation(&self, id: &OperationId, hooks: &dyn FlowHooks<()>) -> Result<(), Error> {
         let open = self.records(Selection::Open).await?.operations;
         let Some(found) = open.iter().find(|operation| operation.id == *id) else {
-            return Err(
-                Error::new(ErrorKind::Missing, format!("no operation {id} is open")).hint("see the history for ids")
-            );
+            return Err(Error::new(ErrorKind::Missing, format!("no operation {id} is open"))
+                .hint("see the history for ids")
+                .advise(Advice::SeeHistory));
         };
         let Some((mut operation, _held)) = self.take_over(found).await? else {
             return Err(Error::invalid(format!("operation {id} is in another process's hands")));
@@ -130,9 +135,8 @@ impl Session<'_> {
         let risk = RiskKind::Abandon.because(
             "Its payment may have been made, and any lease stays open. Check your credit and leases before repeating it.",
         );
-        let text =
-            format!("Abandon operation {id}, which set out to {}.\n{risk}", operation.describe(&self.network.denoms));
-        let prompt = Prompt::free(text, vec![risk]);
+        let summary = format!("Abandon operation {id}, which set out to {}.", operation.describe(&self.network.denoms));
+        let prompt = Prompt::free(format!("{summary}\n{risk}"), summary, vec![risk]);
         if !self.call.race(hooks.on_confirm(&prompt)).await? {
             return Err(Error::declined());
         }

@@ -10,6 +10,7 @@ use crate::{
     Rescue,
     doctor::{NO_CREDIT, STORAGE_LOST},
     failure_budget::SWEEP_SECONDS,
+    remedy::{ASK_LATER, RESTORE, Remedy},
     runway::seconds_between,
     view::Viewed,
 };
@@ -57,24 +58,33 @@ impl Retention {
     }
 
     /// A sentence about the data, and what to do. With nothing retained there is no choice to advise on.
-    pub(crate) fn describe(self) -> Option<(String, &'static str)> {
+    pub(crate) fn describe(self) -> Option<(String, Remedy)> {
         Some(match self {
             Self::Kept { until } => {
                 let until = until.map(|until| format!(" until {until:.0}")).unwrap_or_default();
                 (
                     format!("The provider has retained its data{until}."),
-                    "`restore` starts the app on that data, while a new deploy would start empty",
+                    Remedy::new(
+                        "`restore` starts the app on that data, while a new deploy would start empty",
+                        &[RESTORE],
+                    ),
                 )
             }
             Self::Undecided => (
                 "The provider has yet to take it down, and may then retain its data.".to_owned(),
-                "look again in five minutes; if the data is retained, `restore` starts the app on it, while a new \
+                Remedy::new(
+                    "look again in five minutes; if the data is retained, `restore` starts the app on it, while a new \
                  deploy would start empty",
+                    &[ASK_LATER, RESTORE],
+                ),
             ),
             Self::Unknown => (
                 "Whether the provider has retained its data is unknown.".to_owned(),
-                "look again when the provider answers; if the data is retained, `restore` starts the app on it, while \
+                Remedy::new(
+                    "look again when the provider answers; if the data is retained, `restore` starts the app on it, while \
                  a new deploy would start empty",
+                    &[ASK_LATER, RESTORE],
+                ),
             ),
             Self::Nothing => return None,
         })

@@ -4,7 +4,7 @@ use std::{ops::Deref, time::Duration};
 
 use purser_protocol::{Address, SignerAccount};
 
-use crate::{Error, Lock, Progress, Purser, Scope, call::Call};
+use crate::{Error, Lock, Progress, Purser, Remark, RemarkKind, Scope, call::Call};
 
 #[derive(Clone)]
 pub(crate) struct Session<'a> {
@@ -47,13 +47,13 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn notice(&self, message: impl Into<String>) {
-        self.call.emit(Progress::Notice { message: message.into() });
+        self.call.emit(Progress::Notice { message: message.into(), advice: Vec::new() });
     }
 
     /// A warning for whoever approves work that the end of this process would leave unfinished for good.
-    pub(crate) fn journal_warning(&self) -> Option<String> {
+    pub(crate) fn journal_warning(&self) -> Option<Remark> {
         let warning = "The journal is in memory: if this process ends, nothing can be resumed.";
-        (!self.journal.is_durable()).then(|| warning.to_owned())
+        (!self.journal.is_durable()).then(|| RemarkKind::JournalInMemory.saying(warning))
     }
 
     /// Waits for a lock, saying after a second that `holder` is in the way.

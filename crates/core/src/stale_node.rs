@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use purser_protocol::chain::NodeStatus;
 
 use crate::{
-    Error, ErrorKind, describe_runway,
+    Advice, Error, ErrorKind, describe_runway,
     runway::{DAY, seconds_between},
 };
 
@@ -17,7 +17,7 @@ const WORST_CLOCK_ERROR_SECONDS: u64 = DAY;
 pub(crate) fn require_current(status: &NodeStatus, now: Timestamp) -> Result<(), Error> {
     if status.catching_up {
         let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
-        return Err(error.hint("wait for it, or use another node"));
+        return Err(error.hint("wait for it, or use another node").advise(Advice::UseAnotherNode));
     }
     let age = seconds_between(status.time, now);
     // This machine's clock may be fast, so a short delay counts only if the node's own clock shows it too.
@@ -34,5 +34,8 @@ pub(crate) fn require_current(status: &NodeStatus, now: Timestamp) -> Result<(),
         true => "use another node, or wait for this one to follow the chain again",
         false => "check this machine's clock; if that is right, use another node",
     };
-    Err(Error::new(ErrorKind::QueryFailed, message).detail("last_block_time", status.time).hint(hint))
+    Err(Error::new(ErrorKind::QueryFailed, message)
+        .detail("last_block_time", status.time)
+        .hint(hint)
+        .advise(Advice::UseAnotherNode))
 }

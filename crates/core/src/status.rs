@@ -1,15 +1,20 @@
 //! An app's condition in a few words, with its addresses.
 
 use jiff::Timestamp;
-use purser_protocol::chain::{Lease, LeaseState};
+use purser_protocol::{
+    Coin,
+    chain::{Lease, LeaseState},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, CreditLine,
-    addresses::web_urls,
+    Advice, App, Cost, CreditLine,
+    addresses::{database_urls, web_urls},
+    doctor::NO_CREDIT,
     failure_budget::{FailureBudget, Outlook},
+    remedy::Remedy,
     retention::Retention,
-    runway::first_to_run_out,
+    runway::{first_to_run_out, seconds_between},
     view::{Condition, Viewed},
 };
 
@@ -31,6 +36,12 @@ pub struct AppStatus {
     pub provision_status: Option<String>,
     /// Where a browser can reach it.
     pub urls: Vec<String>,
+    /// The HTTPS addresses of its databases that are reached over HTTP.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub database_urls: Vec<String>,
+    /// What this lease has cost since billing began, without fees; absent if the chain does not show that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_so_far: Option<Vec<Coin>>,
     /// Its published ports.
     pub ports: Vec<PublishedPort>,
     /// The credit that pays for it.
@@ -57,6 +68,9 @@ pub struct AppStatus {
     pub retained_until: Option<Timestamp>,
     /// What is about to become of its lease or its data, and what to do about that.
     pub warnings: Vec<String>,
+    /// The steps that those warnings name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
     /// The command that those warnings call for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescue: Option<Rescue>,
@@ -104,6 +118,9 @@ impl AppStatus {
             status: lease.state.to_string(),
             provision_status: view.and_then(|view| view.provision.as_ref()).map(ToString::to_string),
             urls: web_urls(&connection),
+            database_urls: database_urls(&connection),
+            cost_so_far: cost_so_far(lease, now),
+            advice: Vec::new(),
             ports: connection.published_ports().into_iter().map(port).collect(),
             credit_runs_out_at: first_to_run_out(&credit, now).filter(|_| !lease.state.is_terminal()),
             credit,
@@ -136,7 +153,7 @@ impl AppStatus {
         self.closes_at_next_failure = budget.outlook == Outlook::LastFailure || budget.failures_left == Some(1);
         self.closes_by = (budget.outlook == Outlook::Closure).then_some(budget.sweep_by);
         self.rescue = matches!(budget.outlook, Outlook::Retry | Outlook::Closure).then_some(Rescue::Restart);
-        self.warnings.extend(budget.describe().map(with_remedy));
+        self.add_warning(budget.describe());
     }
 
     fn add_retention(&mut self, retention: Retention) {
@@ -144,10 +161,31 @@ impl AppStatus {
             self.retained_until = until;
         }
         self.rescue = retention.rescue();
-        self.warnings.extend(retention.describe().map(with_remedy));
+        self.add_warning(retention.describe());
+    }
+
+    fn add_warning(&mut self, warning: Option<(String, Remedy)>) {
+        let Some(warning) = warning else { return };
+        self.advice.extend(warning.1.advice(self.app.lease_uuid));
+        self.warnings.push(with_remedy(warning));
     }
 }
 
-pub(crate) fn with_remedy((sentences, remedy): (String, &str)) -> String {
+pub(crate) fn with_remedy((sentences, remedy): (String, Remedy)) -> String {
     format!("{sentences} What to do: {remedy}.")
+}
+
+/// A lease is billed by the second, at its locked prices, from its acknowledgement to its end.
+fn cost_so_far(lease: &Lease, now: Timestamp) -> Option<Vec<Coin>> {
+    let billed_until = match lease.state {
+        LeaseState::Pending | LeaseState::Rejected | LeaseState::Expired => return Some(Vec::new()),
+        LeaseState::Active => now,
+        // The chain forgives what exhausted credit could not pay, and does not record how much that was.
+        LeaseState::Closed if lease.reason.as_deref() != Some(NO_CREDIT) => lease.ended_at?,
+        _ => return None,
+    };
+    let seconds = seconds_between(lease.acknowledged_at?, billed_until);
+    Some(Cost::sum(lease.items.iter().map(|item| {
+        Coin::new(&(&item.locked_price.amount * item.quantity) * seconds, item.locked_price.denom.clone())
+    })))
 }

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, ops::RangeInclusive};
 
 use indexmap::{IndexMap, IndexSet};
-use purser_core::spec::{KnownImage, is_database_port};
+use purser_core::spec::{FindingTopic, KnownImage, Severity, is_database_port};
 use purser_protocol::manifest::Port;
 use serde_json::{Map, json};
 
@@ -139,12 +139,13 @@ fn describe(field: &Field, keys: &[String], ingress: Option<u16>) {
     let others: Vec<_> = keys.iter().filter(|key| web.is_none_or(|web| **key != format!("{web}/tcp"))).collect();
     let https = web.map(|number| format!("the provider's HTTPS address leads to port {number}"));
     if others.is_empty() {
-        return field.note(format!("{}, and no host port is kept; use that address", https.unwrap_or_default()));
+        let message = format!("{}, and no host port is kept; use that address", https.unwrap_or_default());
+        return field.report_on(Some(FindingTopic::HttpsPort), Severity::Note, message);
     }
     let hint = if others.iter().any(|key| *key == "443/tcp") {
         "a proxy cannot get its own certificates there, so serve plain HTTP and set `x-purser.domain`"
     } else {
-        "`purser status` shows which, and `expose` keeps a port private"
+        "the app's status shows which, and `expose` keeps a port private"
     };
     let https = https.map(|https| format!("{https}, and ")).unwrap_or_default();
     field

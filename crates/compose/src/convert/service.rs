@@ -1,6 +1,6 @@
 //! One service, key by key.
 
-use purser_core::spec::{KnownImage, ServiceProvenance};
+use purser_core::spec::{FindingTopic, KnownImage, ServiceProvenance, Severity};
 use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
 
@@ -100,9 +100,11 @@ fn image<'a>(service: &Field<'a>, draft: &mut Draft<'a>) -> Option<ImageRef> {
             format!("that of `{written}`")
         };
         let usual = ImageRef::DEFAULT_REGISTRIES.join(" and ");
-        field.warn(format!(
-            "providers allow only {usual} by default, and may refuse {registry}; use a copy on one of those"
-        ));
+        let message =
+            format!("providers allow only {usual} by default, and may refuse {registry}; use a copy on one of those");
+        // A plan that must withhold the image's name cannot speak of its registry.
+        let is_withheld = field.value.is_withheld();
+        field.report_on((!is_withheld).then_some(FindingTopic::Registry), Severity::Warning, message);
     }
     Some(image)
 }

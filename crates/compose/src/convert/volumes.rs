@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use purser_core::spec::{FindingTopic, Severity};
+
 use super::{
     mounts::{Mount, Source, is_under},
     service::Service,
@@ -53,7 +55,7 @@ pub(super) fn judge<'a>(stack: &Stack<'a>, mount: Mount<'a>) -> Option<Volume<'a
         Source::Named(name) => Some(named(stack, &mount, name)?),
         _ => None,
     };
-    mount.field.note(PERSISTENCE);
+    mount.field.report_on(Some(FindingTopic::Persistence), Severity::Note, PERSISTENCE);
     Some(Volume { mount, store })
 }
 
@@ -114,7 +116,7 @@ fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
         Purpose::Data => {
             let upload = if has_contents { "what it holds now is not uploaded" } else { "nothing is uploaded" };
             field.warn(format!("`{label}` becomes an empty volume, as {upload}; load any data after deploying"));
-            field.note(PERSISTENCE);
+            field.report_on(Some(FindingTopic::Persistence), Severity::Note, PERSISTENCE);
             let store = path.map_or_else(|| source.into(), |path| disk::identity(request, &path));
             return Some(Volume { mount, store: Some(Store::Folder(store)) });
         }

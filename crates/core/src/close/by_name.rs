@@ -9,7 +9,7 @@ use purser_protocol::{
 
 use super::CloseResult;
 use crate::{
-    Error, ErrorKind, FlowHooks, Options, Progress, Purser, Selection,
+    Advice, Error, ErrorKind, FlowHooks, Options, Progress, Purser, Selection,
     flow::run_flow,
     identity::Identity,
     money::{MAX_CHANGES, keeps_changing},
@@ -92,7 +92,9 @@ impl Session<'_> {
                     stranger.uuid
                 );
                 let error = Error::new(ErrorKind::QueryFailed, message)
-                    .hint("try again when it answers, or close that lease by its id");
+                    .hint("try again when it answers, or close that lease by its id")
+                    .advise(Advice::RunAgainLater)
+                    .advise(Advice::close(stranger.uuid));
                 return Err(after(first.as_ref(), error));
             }
             if is_first_wait {

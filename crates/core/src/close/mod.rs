@@ -13,7 +13,7 @@ use result::ended_by;
 pub use result::{CloseResult, StopOutcome};
 
 use crate::{
-    Error, ErrorKind, FlowHooks, Options, Outcome, Purser, Reconciliation, Selection, TransactionPurpose,
+    Advice, Error, ErrorKind, FlowHooks, Options, Outcome, Purser, Reconciliation, Selection, TransactionPurpose,
     flow::{reported, run_flow},
     money::Transacted,
     records::{Operation, Purpose},
@@ -107,6 +107,7 @@ impl Session<'_> {
                 Err(Error::new(ErrorKind::TransactionFailed, message)
                     .note("It is now active and billed.")
                     .hint("close it, if you still want to end it")
+                    .advise(Advice::close(uuid))
                     .with_lease(uuid)
                     .with_reconciliation(Some(Reconciliation::of(error.clone())))
                     .caused_by(error))
@@ -121,7 +122,9 @@ impl Session<'_> {
             found => {
                 let found = found.map_or("missing".to_owned(), |state| state.to_string());
                 let message = format!("lease {uuid} should have ended, but the node shows it as {found}");
-                Err(Error::new(ErrorKind::VerificationFailed, message).hint("look at the lease again in a moment"))
+                Err(Error::new(ErrorKind::VerificationFailed, message)
+                    .hint("look at the lease again in a moment")
+                    .advise(Advice::see_doctor(uuid)))
             }
         }
     }

@@ -67,8 +67,9 @@ impl Session<'_> {
             state => return Err(Error::new(ErrorKind::TransactionFailed, format!("lease {uuid} is {state}"))),
         };
         let text = describe(&lease, &stop.subject(), stake.is_some());
+        let summary = summarise(&lease, stop.name.get());
         let risks = Vec::from_iter(stake.map(|stake| RiskKind::DataLoss.because(stake)));
-        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text, risks })))
+        Ok(Look::Send(Box::new(Proposal { wallet, purpose, message, text, summary, risks })))
     }
 
     /// The lease as of the wallet's sequence, and what ending it would destroy.
@@ -144,8 +145,21 @@ fn describe(lease: &Lease, subject: &str, has_stake: bool) -> String {
             "Providers keep no copy unless they have turned retention on.".to_owned(),
         ],
     };
-    let domains = lease.items.iter().filter_map(|item| item.custom_domain.as_deref());
-    lines.extend(domains.map(|domain| format!("The domain {} is released.", clean_to(domain, 253))));
+    lines.extend(released_domains(lease));
     lines.push("Unused credit stays in your credit account.".to_owned());
     lines.join("\n")
+}
+
+fn summarise(lease: &Lease, name: Option<&AppName>) -> String {
+    let app = name.map_or_else(|| format!("lease {}", lease.uuid), AppName::to_string);
+    let headline = match lease.state {
+        LeaseState::Pending => format!("Cancel {app}, which has not started. This is permanent."),
+        _ => format!("Close {app}. This is permanent, and its billing stops."),
+    };
+    [headline].into_iter().chain(released_domains(lease)).collect::<Vec<_>>().join("\n")
+}
+
+fn released_domains(lease: &Lease) -> impl Iterator<Item = String> {
+    let domains = lease.items.iter().filter_map(|item| item.custom_domain.as_deref());
+    domains.map(|domain| format!("The domain {} is released.", clean_to(domain, 253)))
 }

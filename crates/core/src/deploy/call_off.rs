@@ -11,7 +11,7 @@ use super::{
     premises::{Objection, were_taken_down},
 };
 use crate::{
-    Error, ErrorKind, Outcome, Step, TransactionPurpose,
+    Advice, Error, ErrorKind, Outcome, Step, TransactionPurpose,
     money::{Next, Transacted},
     records::{Deployment, OperationId, Succession},
     session::Session,
@@ -73,7 +73,7 @@ impl Launch<'_> {
                 "deploy again with the file that you want, which ends the lease that does not fit it",
             ),
             Err(error) => {
-                let message = format!("{headline}, but its lease {lease} is not yet ended: {error}");
+                let message = format!("{headline}, but its lease {lease} is not yet ended: {}", error.message());
                 let is_interrupted = matches!(error.kind(), ErrorKind::Interrupted(_));
                 let kind = if is_interrupted { error.kind().clone() } else { ErrorKind::Partial(Step::Handover) };
                 return error.wrap(kind, message).with_lease(lease).left_open(&self.operation.id);
@@ -83,7 +83,8 @@ impl Launch<'_> {
             .note(&fate)
             .with_lease(lease)
             .with_receipt(self.receipt.clone())
-            .hint(hint);
+            .hint(hint)
+            .advise(Advice::Deploy);
         match session.conclude(self.operation, outcome, Some(format!("{headline}. {fate}"))).await {
             true => error,
             false => error.left_open(&self.operation.id),
@@ -140,7 +141,10 @@ impl Session<'_> {
                 if holdings.is_provider_silent() && !self.is_known_to_run_nothing(deployment, uuid).await =>
             {
                 let error = Error::new(ErrorKind::Unconfirmed, "its provider does not say what it runs");
-                return Err(error.hint("resume when the provider answers, or deploy again"));
+                return Err(error
+                    .hint("resume when the provider answers, or deploy again")
+                    .advise(Advice::Resume)
+                    .advise(Advice::Deploy));
             }
             (_, Some(holdings)) if holdings.may_hold_data() => return kept("it may hold data by now"),
             _ => (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new())),

@@ -2,7 +2,7 @@
 
 use purser_protocol::{LeaseUuid, chain::LeaseState};
 
-use super::{Action, Deploy, DeployResult, pay::ClaimFee};
+use super::{Action, Deploy, Launched, pay::ClaimFee};
 use crate::{
     Error, ErrorKind, Outcome, Selection, Step,
     error::Circumstance,
@@ -16,7 +16,7 @@ pub(super) struct Earlier {
     /// Interrupted deploys whose leases the next plan takes over. They stay open until that plan answers for them.
     pub(super) inherited: Vec<Operation>,
     /// Work that has now been finished, and that is what is wanted.
-    pub(super) finished: Option<(DeployResult, Action)>,
+    pub(super) finished: Option<(Launched, Action)>,
     /// A lease that was started on the older manifest that it was paid for, before the wanted one is planned.
     pub(super) started_meanwhile: Option<LeaseUuid>,
 }
@@ -67,6 +67,9 @@ impl Deploy<'_> {
                 Some(_) => Box::pin(self.finish_rollout(operation, wanted, earlier)).await?,
                 None => Box::pin(self.finish_deploy(operation, wanted, earlier)).await?,
             }
+            if earlier.finished.as_ref().is_some_and(|(launched, _)| launched.running_app().is_none()) {
+                break;
+            }
         }
         Ok(())
     }
@@ -80,6 +83,9 @@ impl Deploy<'_> {
         let Some(mut operation) = open.into_iter().find(|operation| operation.id == found.id) else { return Ok(()) };
         match self.resume(&mut operation).await {
             Ok(None) => {}
+            Ok(Some(launched)) if launched.running_app().is_none() => {
+                earlier.finished = Some((launched, Action::Created))
+            }
             Ok(Some(result)) => {
                 session
                     .notice("the interrupted deploy of this spec was finished, with the edits that it was given then");
@@ -104,7 +110,10 @@ impl Deploy<'_> {
                 && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
         });
         match self.session.see_rollout_through(&mut operation, self.ready_timeout, is_wanted).await {
-            Ok(done) => earlier.finished = done.filter(|_| is_wanted).map(|done| (done.result, Action::Updated)),
+            Ok(done) => {
+                earlier.finished =
+                    done.filter(|_| is_wanted).map(|done| (Launched::Running(done.result), Action::Updated))
+            }
             Err(error) if operation.outcome.is_none() => return Err(error),
             // Sending it again would only bring the lease one failure nearer to its end.
             Err(error) if is_wanted && *error.kind() == ErrorKind::ReleaseFailed => return Err(error),
@@ -163,10 +172,13 @@ impl Deploy<'_> {
             _ => Action::Unchanged,
         };
         match self.launch(&mut operation, was, paid).await {
-            Ok(result) if is_wanted && result.custom_domain.as_ref() == wanted.spec.custom_domain() => {
-                earlier.finished = Some((result, action));
+            Ok(launched) => {
+                let is_as_wanted =
+                    |app: &super::DeployResult| is_wanted && app.custom_domain.as_ref() == wanted.spec.custom_domain();
+                if launched.running_app().is_none_or(is_as_wanted) {
+                    earlier.finished = Some((launched, action));
+                }
             }
-            Ok(_) => {}
             // A new lease for a manifest that the provider has just rejected would only cost another fee.
             Err(error) if is_wanted && is_providers_rejection(&error) => return Err(error),
             Err(error) => {

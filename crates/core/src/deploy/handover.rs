@@ -11,7 +11,7 @@ use super::{launch::Launch, premises::Objection};
 #[cfg(test)]
 use crate::simulation::sabotage::Sabotage;
 use crate::{
-    Error, ErrorKind, Selection, TransactionPurpose,
+    Advice, Error, ErrorKind, Selection, TransactionPurpose,
     money::{Next, Transacted, Wallet, covers},
     records::{Attempt, Deployment, Move, OperationId, Succession},
     session::Session,
@@ -125,7 +125,7 @@ impl Session<'_> {
             .map(|most| Coin::new(most.amount.saturating_sub(&Coin::total(&spent, &most.denom)), most.denom.clone()));
         if !covers(&left.collect::<Vec<_>>(), &quote.draft.fee) {
             let error = Error::new(ErrorKind::FeeTooHigh, "the fees would be more than was approved");
-            return Err(error.hint("deploy again to approve another"));
+            return Err(error.hint("deploy again to approve another").advise(Advice::Deploy));
         }
         Ok(Next::Send(purpose, quote))
     }

@@ -12,10 +12,11 @@ use purser_protocol::{
 use super::{
     Deploy, DeployResult, Landed,
     handover::Handover,
+    launched::Launched,
     pay::{ClaimFee, Paid},
 };
 use crate::{
-    Error, ErrorKind, Outcome, Progress, Receipt, Step,
+    Advice, Error, ErrorKind, Outcome, Progress, Receipt, Step,
     domain::DomainChange,
     error::Circumstance,
     records::{Deployment, Operation},
@@ -57,7 +58,7 @@ impl Deploy<'_> {
         operation: &mut Operation,
         deployment: Deployment,
         Paid { lease, receipt, is_fresh, claim_fee, is_called_off }: Paid,
-    ) -> Result<DeployResult, Error> {
+    ) -> Result<Launched, Error> {
         let (deploy, may_be_uploaded) = (self.clone(), !is_fresh);
         let mut launch = Launch {
             deploy,
@@ -72,7 +73,7 @@ impl Deploy<'_> {
             objection: None,
         };
         match Box::pin(launch.start()).await {
-            Ok(running) => Ok(launch.succeed(running).await),
+            Ok(running) => Ok(Launched::Running(launch.succeed(running).await)),
             Err((step, error)) => {
                 let recovered = match launch.objection {
                     Some(_) => Err(error),
@@ -202,7 +203,7 @@ impl Launch<'_> {
             ClaimFee::Lost => {
                 let message = format!("the claim of {} did not work, and only one fee was approved", claim.domain);
                 let error = Error::new(ErrorKind::TransactionFailed, message);
-                return Err((Step::SetDomain, error.hint("deploy again to approve another")));
+                return Err((Step::SetDomain, error.hint("deploy again to approve another").advise(Advice::Deploy)));
             }
         }
         let claimed = async {

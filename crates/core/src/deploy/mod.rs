@@ -5,6 +5,7 @@ mod choices;
 mod earlier;
 mod handover;
 mod launch;
+mod launched;
 mod outcome;
 mod pay;
 mod planning;
@@ -21,13 +22,14 @@ use std::time::Duration;
 
 pub use choices::{PartialFailure, Recovery, RecoveryOption};
 use earlier::Earlier;
+pub(crate) use launched::Launched;
 pub(crate) use outcome::{Landed, Logs};
 use planning::Audience;
 use purser_protocol::MetaHash;
 pub use result::{Action, DeployResult, UpResult};
 
 use crate::{
-    DeployHooks, Error, ErrorKind, Options, Plan, Progress, Purser,
+    Advice, DeployHooks, Error, ErrorKind, Options, Plan, Progress, Purser, Remark,
     call::{Call, observe},
     money::{MAX_CHANGES, keeps_changing},
     plan::{Outline, Update, Wanted},
@@ -112,6 +114,10 @@ impl<'a> Deploy<'a> {
     async fn run(&self, wanted: Wanted) -> Result<(DeployResult, Action), Error> {
         let mut earlier = Earlier::default();
         let outcome = Box::pin(self.make_true(wanted.clone(), &mut earlier)).await;
+        let outcome = outcome.and_then(|(launched, action)| match wanted.name {
+            Some(_) => Ok((launched.into_result()?, action)),
+            None => Ok((launched.into_upstream_result()?, action)),
+        });
         if let Ok((result, _)) = &outcome {
             self.session.remember_source(&wanted, result.lease_uuid).await;
         }
@@ -126,7 +132,7 @@ impl<'a> Deploy<'a> {
         })
     }
 
-    async fn make_true(&self, mut wanted: Wanted, earlier: &mut Earlier) -> Result<(DeployResult, Action), Error> {
+    async fn make_true(&self, mut wanted: Wanted, earlier: &mut Earlier) -> Result<(Launched, Action), Error> {
         let session = &self.session;
         let (mut held, mut changes, first_lock) = (None, 0, lock_name(&wanted));
         while changes < MAX_CHANGES {
@@ -137,19 +143,25 @@ impl<'a> Deploy<'a> {
                 held = Some((lock.clone(), session.lock(&lock, "another deploy of this app").await?));
                 self.finish_earlier(&lock, &mut wanted, earlier).await?;
                 // A named app may have been changed from elsewhere since, so it is looked at again.
-                if let Some(done) = earlier.finished.take_if(|_| wanted.name.is_none()) {
+                if let Some(done) =
+                    earlier.finished.take_if(|(launched, _)| wanted.name.is_none() || launched.running_app().is_none())
+                {
                     return Ok(done);
                 }
                 Box::pin(session.settle_changes()).await?;
             }
             let outline = self.plan(&mut wanted, Audience::User).await?;
             if outline.changes_nothing() {
-                outline.notices.iter().for_each(|notice| session.notice(notice));
-                let is_same_lease = |(result, _): &mut (DeployResult, _)| {
-                    Some(result.lease_uuid) == outline.plan.existing_lease && earlier.inherited.is_empty()
-                };
-                if let Some((result, action)) = earlier.finished.take_if(is_same_lease) {
-                    return Ok((DeployResult { custom_domain: outline.plan.custom_domain, ..result }, action));
+                for Remark { message, advice, .. } in outline.notices.clone() {
+                    session.call.emit(Progress::Notice { message, advice });
+                }
+                if let Some((launched, action)) = &earlier.finished
+                    && let Some(result) = launched.running_app()
+                    && Some(result.lease_uuid) == outline.plan.existing_lease
+                    && earlier.inherited.is_empty()
+                {
+                    let result = DeployResult { custom_domain: outline.plan.custom_domain, ..result.clone() };
+                    return Ok((Launched::Running(result), *action));
                 }
             } else if let Some(edited) = self.approve(&wanted, &outline).await? {
                 wanted = edited;
@@ -161,12 +173,15 @@ impl<'a> Deploy<'a> {
                 let (action, is_interim) = (approved.plan.action, approved.is_interim);
                 match Box::pin(self.carry_out(&lock, approved, earlier)).await {
                     Ok(None) => {}
-                    Ok(Some(result)) => {
+                    Ok(Some(launched)) => {
+                        let Some(lease) = launched.running_app().map(|app| app.lease_uuid) else {
+                            return Ok((launched, action));
+                        };
                         earlier.conclude_inherited(session, |_| true).await;
                         if !is_interim {
-                            return Ok((result, action));
+                            return Ok((launched, action));
                         }
-                        earlier.started_meanwhile = Some(result.lease_uuid);
+                        earlier.started_meanwhile = Some(lease);
                     }
                     // The new manifest may be the cure.
                     Err(error) if is_interim && matches!(error.kind(), ErrorKind::LeaseEnded(_)) => {
@@ -187,12 +202,7 @@ impl<'a> Deploy<'a> {
     }
 
     /// `None` if the approved plan no longer holds.
-    async fn carry_out(
-        &self,
-        lock: &str,
-        outline: Outline,
-        earlier: &mut Earlier,
-    ) -> Result<Option<DeployResult>, Error> {
+    async fn carry_out(&self, lock: &str, outline: Outline, earlier: &mut Earlier) -> Result<Option<Launched>, Error> {
         let (session, lease) = (&self.session, outline.plan.existing_lease);
         // An active lease takes no upload, and this record may outlive an update that failed.
         let manifest = if outline.update.is_some() { String::new() } else { outline.deployment.manifest.clone() };
@@ -212,17 +222,25 @@ impl<'a> Deploy<'a> {
                 return Ok(None);
             };
             if outline.leaves_the_leases() {
-                return Ok(Some(DeployResult { custom_domain: outline.plan.custom_domain, ..updated }));
+                return Ok(Some(Launched::Running(DeployResult {
+                    custom_domain: outline.plan.custom_domain,
+                    ..updated
+                })));
             }
         }
         let Some(paid) = self.pay(&mut operation, &outline).await? else { return Ok(None) };
-        let result = self.launch(&mut operation, outline.deployment, paid).await?;
-        if let Some(domain) = outline.plan.custom_domain.filter(|_| result.custom_domain.is_none()) {
+        let launched = self.launch(&mut operation, outline.deployment, paid).await?;
+        if let Some(domain) = outline.plan.custom_domain
+            && let Some(result) = launched.running_app()
+            && result.custom_domain.is_none()
+        {
             let message = format!("the app runs, but {domain} was taken off its lease meanwhile");
             let error = Error::new(ErrorKind::VerificationFailed, message).with_lease(result.lease_uuid).partial();
-            return Err(error.hint("set the domain again, if you still want it"));
+            return Err(error
+                .hint("set the domain again, if you still want it")
+                .advise(Advice::SetDomain { lease_uuid: result.lease_uuid, domain: domain.to_string() }));
         }
-        Ok(Some(result))
+        Ok(Some(launched))
     }
 
     /// `rest` is the part of the plan that follows the update.
@@ -233,14 +251,17 @@ impl<'a> Deploy<'a> {
         rest: &Operation,
     ) -> Result<Option<DeployResult>, Error> {
         let (session, deployment) = (&self.session, &outline.deployment);
-        let Deployment { name, provider_url, manifest, .. } = deployment.clone();
+        let Deployment { name, provider_url, manifest, changes, .. } = deployment.clone();
         let command = Command {
             needs_spare_failure: update.needs_spare_failure,
             ..Command::update(&*session.clock, update.deployed.latest())
         };
         let rollout = Rollout::new(RolloutKind::Update, name, &provider_url, manifest, command);
-        let mut operation =
-            Rollout { is_pull: update.is_pull, ..rollout }.into_operation(&*session.clock, &rest.lock, rest.lease);
+        let mut operation = Rollout { is_pull: update.is_pull, changes, ..rollout }.into_operation(
+            &*session.clock,
+            &rest.lock,
+            rest.lease,
+        );
         match session.roll_out(&mut operation, self.ready_timeout).await {
             Ok(updated) => Ok(updated.map(|updated| updated.result)),
             Err(error) if rest.is_recorded && error.unfinished().is_none() => {
@@ -251,7 +272,7 @@ impl<'a> Deploy<'a> {
     }
 
     /// Finishes an interrupted deploy; `None` if it has no lease to start.
-    pub(crate) async fn resume(&self, operation: &mut Operation) -> Result<Option<DeployResult>, Error> {
+    pub(crate) async fn resume(&self, operation: &mut Operation) -> Result<Option<Launched>, Error> {
         let (Some(deployment), Some(paid)) = (operation.deployment().cloned(), self.session.reopen(operation).await?)
         else {
             return Ok(None);

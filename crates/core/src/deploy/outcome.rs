@@ -13,7 +13,7 @@ use purser_protocol::{
 
 use crate::{
     DeployResult, Error, Progress, SavedManifest,
-    addresses::{database_addresses, web_urls},
+    addresses::{database_addresses, database_urls, web_urls},
     doctor::{describe_failure, logs, may_leave_logs, usual_death},
     logs::read_logs,
     patience::Patience,
@@ -66,6 +66,7 @@ impl Session<'_> {
             lease_state: landed.lease.state,
             urls: connection.map(web_urls).unwrap_or_default(),
             tcp_addresses: connection.map(database_addresses).unwrap_or_default(),
+            database_urls: connection.map(database_urls).unwrap_or_default(),
             warnings: self.address_warnings(landed.manifest, connection).await,
             custom_domain: landed.domain.as_ref().map(|(domain, _)| domain.clone()),
             manifest_path: self.save_manifest(landed).await.unwrap_or_default(),
@@ -147,7 +148,10 @@ impl Session<'_> {
             record.message = record.message.take().filter(|_| knows_secrets).map(|message| scrubber.scrub(&message));
         }
         let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
-        error = error.note(format!("The provider reports {failure}.")).detail("provider_failure", failure).hint(remedy);
+        error = error
+            .note(format!("The provider reports {failure}."))
+            .detail("provider_failure", failure)
+            .with_remedy(&remedy, lease);
         if !knows_secrets {
             return error;
         }

@@ -5,7 +5,7 @@ use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::Provide
 
 use super::{Deploy, survey::Survey};
 use crate::{
-    Block, Error, ErrorKind, Progress, Risk, RiskKind, SuggestedAction, Verdict,
+    Advice, Block, Error, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind, SuggestedAction, Verdict,
     error::Circumstance,
     money::Quote,
     plan::{Outline, Wanted},
@@ -19,7 +19,7 @@ pub(super) type Look = Result<(Outline, Option<Quote>), u64>;
 #[derive(Default)]
 struct Priced {
     quote: Option<Quote>,
-    warnings: Vec<String>,
+    warnings: Vec<Remark>,
     risk: Option<Risk>,
 }
 
@@ -75,10 +75,10 @@ impl Deploy<'_> {
             outline = Outline::new(&wanted, &seen, &standing, session)?;
         }
         Box::pin(session.review_source(&wanted, &standing, outline.has_new_manifest(), &mut outline.plan)).await?;
-        outline.plan.warnings.extend(warnings);
+        outline.plan.remarks.extend(warnings);
         outline.plan.risks.extend(risk);
         if !outline.changes_nothing() {
-            outline.plan.warnings.extend(session.journal_warning());
+            outline.plan.remarks.extend(session.journal_warning());
         }
         if outline.has_new_manifest() {
             session.review_images(&wanted, &outline.plan, outline.policy()).apply_to(&mut outline.plan)?;
@@ -99,8 +99,10 @@ impl Deploy<'_> {
         plan.readiness.require().map_err(|error| {
             let error = error.note(format!("The app would cost {}.", plan.cost.describe(&session.network.denoms)));
             match plan.readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
-                true => error.hint(format!("send tokens to {}", session.tenant())),
-                false => error.hint("choose another size"),
+                true => error
+                    .hint(format!("send tokens to {}", session.tenant()))
+                    .advise(Advice::FundWallet { address: session.tenant().clone() }),
+                false => error.hint("choose another size").advise(Advice::ChooseSize),
             }
         })?;
         if plan.existing_lease.is_some() {
@@ -135,7 +137,9 @@ impl Deploy<'_> {
                     session.wallet_short(wallet.shortfall(needed), "to buy the credit and still close its leases")
                 );
             }
-            priced.warnings.push("After this, the wallet may not have the fees for closing its leases.".to_owned());
+            let warning = RemarkKind::NoFeesForClosing
+                .saying("After this, the wallet may not have the fees for closing its leases.");
+            priced.warnings.push(warning.advise(Advice::FundWallet { address: wallet.address.clone() }));
         }
         Ok(Ok(Priced { quote: Some(quote), ..priced }))
     }
@@ -148,22 +152,22 @@ impl Deploy<'_> {
         }
         let unusable = |fault: String| {
             let message = format!("provider {} cannot be used: {fault}", outline.deployment.provider_uuid);
-            Error::invalid(message).hint("choose a size from another provider")
+            Error::invalid(message).hint("choose a size from another provider").advise(Advice::ChooseSize)
         };
         let likely_rejected = |why: String| {
-            RiskKind::LikelyRejected.because(format!(
+            let message = format!(
                 "The app will probably not start, because {why}. The fee and any credit are not refunded. Try again \
                  later, or choose a size from another provider."
-            ))
+            );
+            RiskKind::LikelyRejected.because(message).advise(Advice::RunAgainLater).advise(Advice::ChooseSize)
         };
         match self.session.provider_health(url).await {
             Ok(health) if health.has_no_working_backend() => {
                 found.risk = Some(likely_rejected("the provider says that none of its backends works".to_owned()));
             }
             Ok(health) => {
-                found
-                    .warnings
-                    .extend(health.complaint().map(|complaint| format!("The provider says that it is {complaint}.")));
+                let message = health.complaint().map(|complaint| format!("The provider says that it is {complaint}."));
+                found.warnings.extend(message.map(|message| RemarkKind::ProviderDegraded.saying(message)));
             }
             Err(error @ ProviderError::NoAddress) => return Err(unusable(error.to_string())),
             Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => {

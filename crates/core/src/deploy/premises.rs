@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use purser_protocol::chain::{Lease, LeaseState};
 
-use crate::{Error, ErrorKind, holdings::Known, records::Succession, session::Session};
+use crate::{Advice, Error, ErrorKind, holdings::Known, records::Succession, session::Session};
 
 /// Why an old lease may not be ended now.
 pub(super) enum Objection {
@@ -36,7 +36,10 @@ impl Session<'_> {
                 }
                 let message =
                     format!("the provider of lease {uuid} does not say what it runs, so it may hold data by now");
-                let error = Error::new(ErrorKind::Unconfirmed, message).hint("resume when it answers, or deploy again");
+                let error = Error::new(ErrorKind::Unconfirmed, message)
+                    .hint("resume when it answers, or deploy again")
+                    .advise(Advice::Resume)
+                    .advise(Advice::Deploy);
                 return Ok(Some(Objection::Unknown(error)));
             };
             match premise.and_then(|premise| premise.release) {

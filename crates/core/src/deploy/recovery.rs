@@ -2,11 +2,17 @@
 
 use purser_protocol::{chain::LeaseState, text::clean_to};
 
-use super::{DeployResult, PartialFailure, Recovery, choices::options, launch::Launch, pay::ClaimFee};
+use super::{
+    DeployResult, PartialFailure, Recovery,
+    choices::options,
+    launch::Launch,
+    launched::{FinishedRecovery, Launched, StateAfterRecovery},
+    pay::ClaimFee,
+};
 use crate::{Error, ErrorKind, Outcome, Progress, Step, error::Circumstance, records::Purpose};
 
 impl Launch<'_> {
-    pub(super) async fn recover(&mut self, step: Step, error: Error) -> Result<DeployResult, Error> {
+    pub(super) async fn recover(&mut self, step: Step, error: Error) -> Result<Launched, Error> {
         let is_final =
             matches!(error.kind(), ErrorKind::LeaseEnded(_) | ErrorKind::PriceChanged | ErrorKind::Interrupted(_));
         if step == Step::Handover && !is_final {
@@ -59,9 +65,9 @@ impl Launch<'_> {
                 let message = failed(step, &error);
                 Err(self.report(step, error.wrap(ErrorKind::Partial(step), message)).await)
             }
-            Some(Recovery::RetrySetDomain) => Box::pin(self.retry_domain(step)).await,
-            Some(Recovery::SalvageWithoutDomain) => Err(Box::pin(self.salvage(step)).await),
-            Some(choice) => Err(Box::pin(self.tear_down(choice, step)).await),
+            Some(Recovery::RetrySetDomain) => Box::pin(self.retry_domain(step)).await.map(Launched::Running),
+            Some(Recovery::SalvageWithoutDomain) => Box::pin(self.salvage(step)).await,
+            Some(choice) => Box::pin(self.tear_down(choice, step)).await,
         }
     }
 
@@ -87,53 +93,49 @@ impl Launch<'_> {
         }
     }
 
-    async fn salvage(&mut self, step: Step) -> Error {
-        let session = self.deploy.session.clone();
-        let mut message = format!("lease {} was kept as it is", self.lease);
-        let mut urls = None;
-        if step != Step::Poll {
-            if step == Step::SetDomain {
-                self.deployment.claim = None;
-                self.operation.purpose = Purpose::Deploy(Box::new(self.deployment.clone()));
-                if let Err(error) = session.write_operation(self.operation).await {
-                    return self.report(step, error.into()).await;
-                }
-            }
-            self.is_fresh = false;
-            let running = match self.start().await {
-                Ok(running) => running,
-                Err((step, error)) => return self.report(step, error).await,
-            };
-            let found = self.result(&running).await.urls;
-            let at = if found.is_empty() { String::new() } else { format!(" at {}", found.join(", ")) };
-            let without = if step == Step::SetDomain { ", without its domain" } else { "" };
-            (message, urls) = (format!("lease {} runs{at}{without}", self.lease), Some(found));
+    async fn salvage(&mut self, step: Step) -> Result<Launched, Error> {
+        let choice = Recovery::SalvageWithoutDomain;
+        if step == Step::Poll {
+            return Ok(self.conclude_recovery(choice, StateAfterRecovery::LeftAsItWas).await);
         }
-        let outcome = if step == Step::Upload { Outcome::Done } else { Outcome::Cancelled };
-        session.conclude(self.operation, outcome, Some(message.clone())).await;
-        self.recovered(Recovery::SalvageWithoutDomain, message)
-            .with_circumstance((outcome == Outcome::Done).then_some(Circumstance::NothingUndone))
-            .detail("urls", urls)
-            .detail("complete", outcome == Outcome::Done)
+        if step == Step::SetDomain {
+            self.deployment.claim = None;
+            self.operation.purpose = Purpose::Deploy(Box::new(self.deployment.clone()));
+            if let Err(error) = self.deploy.session.write_operation(self.operation).await {
+                return Err(self.report(step, error.into()).await);
+            }
+        }
+        self.is_fresh = false;
+        let running = match self.start().await {
+            Ok(running) => running,
+            Err((step, error)) => return Err(self.report(step, error).await),
+        };
+        if step == Step::Upload {
+            let result = self.succeed(running).await;
+            return Ok(Launched::Recovered(self.finished_recovery(choice, StateAfterRecovery::RunsAsAsked(result))));
+        }
+        let result = self.result(&running).await;
+        Ok(self.conclude_recovery(choice, StateAfterRecovery::RunsWithoutDomain(result)).await)
     }
 
-    async fn tear_down(&mut self, choice: Recovery, step: Step) -> Error {
+    async fn tear_down(&mut self, choice: Recovery, step: Step) -> Result<Launched, Error> {
         let session = self.deploy.session.clone();
         match session.stop_for_recovery(self.operation, self.lease).await {
-            Ok(stopped) => {
-                let message = stopped.to_string();
-                session.conclude(self.operation, Outcome::Cancelled, Some(message.clone())).await;
-                stopped.attach(self.recovered(choice, message))
-            }
-            Err(error) => self.report(step, error).await,
+            Ok(stopped) => Ok(self.conclude_recovery(choice, StateAfterRecovery::LeaseEnded(Box::new(stopped))).await),
+            Err(error) => Err(self.report(step, error).await),
         }
     }
 
-    fn recovered(&self, choice: Recovery, message: String) -> Error {
+    /// Closes the record of a deploy whose recovery has left something undone.
+    async fn conclude_recovery(&mut self, choice: Recovery, state: StateAfterRecovery) -> Launched {
+        let recovery = self.finished_recovery(choice, state);
+        self.deploy.session.conclude(self.operation, Outcome::Cancelled, Some(recovery.describe())).await;
+        Launched::Recovered(recovery)
+    }
+
+    fn finished_recovery(&self, choice: Recovery, state: StateAfterRecovery) -> Box<FinishedRecovery> {
         let creation = self.receipt.as_ref().map(|receipt| receipt.transaction_hash);
-        Error::new(ErrorKind::Recovered(choice), message)
-            .with_lease(self.lease)
-            .detail("create_transaction_hash", creation)
+        Box::new(FinishedRecovery { choice, lease: self.lease, creation, state })
     }
 
     /// Gives an error the lease and its receipt, and closes the record if there is nothing left to resume.
@@ -145,8 +147,8 @@ impl Launch<'_> {
             return error;
         }
         if self.only_looks() && *error.kind() == ErrorKind::Unconfirmed {
-            let note = format!("Lease {} already has this manifest; nothing was sent.", self.lease);
-            return error.note(note).hint("troubleshoot the lease, or try again later");
+            let note = format!("Lease {} already has this manifest.", self.lease);
+            return error.note(note).having_sent_nothing().hint("troubleshoot the lease, or try again later");
         }
         error = error
             .with_receipt(self.receipt.clone())
@@ -225,8 +227,10 @@ impl Launch<'_> {
 
 /// An error's message, led by the step that it stopped.
 fn failed(step: Step, error: &Error) -> String {
+    let names_its_step = *error.kind() == ErrorKind::Partial(Step::Upload);
+    let error = error.message();
     match step {
-        _ if *error.kind() == ErrorKind::Partial(Step::Upload) => error.to_string(),
+        _ if names_its_step => error.to_owned(),
         Step::SetDomain => format!("the domain could not be set: {error}"),
         Step::Upload => format!("the manifest was not uploaded: {error}"),
         Step::Poll => format!("the wait for the app failed: {error}"),

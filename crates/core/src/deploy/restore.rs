@@ -10,8 +10,8 @@ use purser_protocol::{
 
 use super::{Deploy, DeployResult};
 use crate::{
-    DeployHooks, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Purser, Selection, TransactionPurpose,
-    Verdict,
+    Advice, DeployHooks, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Purser, Selection,
+    TransactionPurpose, Verdict,
     flow::run_flow,
     identity::{Identity, labelled},
     maintenance::{last_good, lock_of},
@@ -79,7 +79,7 @@ impl Deploy<'_> {
                 if let Some(mut operation) = open.into_iter().find(|operation| operation.id == found.id)
                     && let Some(result) = Box::pin(self.resume(&mut operation)).await?
                 {
-                    return Ok(result);
+                    return result.into_result();
                 }
             }
         }
@@ -106,7 +106,7 @@ impl Deploy<'_> {
                 })
             };
             match self.purchase(&mut operation, deployment, prepare).await? {
-                Some(paid) => return self.launch(&mut operation, approved.deployment, paid).await,
+                Some(paid) => return self.launch(&mut operation, approved.deployment, paid).await?.into_result(),
                 None => session.notice("things changed before the transaction was signed, so here is the new proposal"),
             }
         }
@@ -119,7 +119,7 @@ impl Session<'_> {
         let (_, lease) = try_join!(self.node_status(), self.own_lease(uuid))?;
         if lease.state != LeaseState::Closed {
             let error = Error::invalid(format!("lease {uuid} is {}, and only a closed one is restored", lease.state));
-            return Err(error.with_lease(uuid).hint("give the id of a closed lease"));
+            return Err(error.with_lease(uuid).hint("give the id of a closed lease").advise(Advice::ListApps));
         }
         let provider_url = self.provider_url(&lease).await?;
         let releases = self.provider_at(&provider_url)?.releases(uuid).await.unwrap_or_default();
@@ -176,7 +176,10 @@ impl Session<'_> {
 
 fn unknown_retention(lease: &Lease, why: &str) -> Error {
     let message = format!("whether the data of lease {} is retained is not known: its provider {why}", lease.uuid);
-    Error::new(ErrorKind::QueryFailed, message).with_lease(lease.uuid).hint("try again in a few minutes")
+    Error::new(ErrorKind::QueryFailed, message)
+        .with_lease(lease.uuid)
+        .hint("try again in a few minutes")
+        .advise(Advice::RunAgainLater)
 }
 
 fn not_retained(lease: &Lease) -> Error {
@@ -184,4 +187,5 @@ fn not_retained(lease: &Lease) -> Error {
         .note("Retention is off unless a provider turns it on, lasts a limited time, and ends with a restore.")
         .with_lease(lease.uuid)
         .hint("deploy the app again; it starts empty")
+        .advise(Advice::Deploy)
 }

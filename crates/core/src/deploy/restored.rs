@@ -11,7 +11,7 @@ use purser_protocol::{
 
 use super::launch::{Launch, Running};
 use crate::{
-    Error, ErrorKind, Step,
+    Advice, Error, ErrorKind, Step,
     records::{Command, Rollout, RolloutKind},
 };
 
@@ -78,10 +78,11 @@ impl Launch<'_> {
             }
             Err(error) if operation.outcome.is_none() => Err(error),
             Err(error) => {
-                let message = format!("the data is restored, but the app may not survive a crash: {error}");
+                let message = format!("the data is restored, but the app may not survive a crash: {}", error.message());
                 Err(error
                     .wrap(ErrorKind::Partial(Step::Poll), message)
-                    .hint("restart the app, which sends its manifest"))
+                    .hint("restart the app, which sends its manifest")
+                    .advise(Advice::restart(self.lease)))
             }
         }
     }
@@ -107,6 +108,8 @@ fn started_empty(lease: LeaseUuid, from: LeaseUuid) -> Error {
     )
     .note(format!("The provider still has the data of lease {from}."))
     .hint(format!("close lease {lease}, then restore lease {from} again"))
+    .advise(Advice::close(lease))
+    .advise(Advice::restore(from))
 }
 
 /// A provider whose node lags does not know the new lease yet, and says so with a 404 too.

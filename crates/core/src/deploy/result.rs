@@ -22,6 +22,9 @@ pub struct DeployResult {
     /// `host:port` for each published port of a database. It can change when the container is recreated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tcp_addresses: Vec<String>,
+    /// The HTTPS addresses of its databases that are reached over HTTP, such as Elasticsearch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub database_urls: Vec<String>,
     /// What speaks against its addresses, such as a port on which nothing answers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

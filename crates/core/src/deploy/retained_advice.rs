@@ -6,36 +6,38 @@ use purser_protocol::{
     manifest::Service,
 };
 
-use crate::{identity::Identity, plan::Wanted, retention::Retention, session::Session, spec::AppName};
+use crate::{
+    Advice, Remark, RemarkKind, identity::Identity, plan::Wanted, retention::Retention, session::Session, spec::AppName,
+};
 
 /// A later lease that never started does not hide the one with the data, so a few are looked at.
 const MAX_CANDIDATES: usize = 3;
 
 impl Session<'_> {
-    pub(super) async fn advice_to_restore(&self, name: &AppName, wanted: &Wanted) -> Option<String> {
+    pub(super) async fn advice_to_restore(&self, name: &AppName, wanted: &Wanted) -> Option<Remark> {
         for uuid in self.recorded_leases(name).await? {
             let lease = self.chain.lease(uuid).await.ok()??;
             if lease.state != LeaseState::Closed {
                 continue;
             }
             let Some(keeps) = self.keeps_data_of(&lease).await else { break };
-            let stands_for_it = self.find_lease(name.as_str()).await.is_ok_and(|found| found == uuid);
-            let source = if stands_for_it { name.to_string() } else { uuid.to_string() };
-            return Some(format!(
-                "This lease starts empty, but the provider {keeps} the data of lease {uuid}. `restore {source}` starts \
-                 the app on that instead."
-            ));
+            let message = format!(
+                "This lease starts empty, but the provider {keeps} the data of lease {uuid}. Restoring that lease starts \
+                 the app on its data instead."
+            );
+            return Some(RemarkKind::DataRetained.saying(message).advise(Advice::restore(uuid)));
         }
         if wanted.volumes().is_empty() {
             return None;
         }
         for lease in self.closed_leases_like(name, wanted).await? {
             if let Some(keeps) = self.keeps_data_of(&lease).await {
-                return Some(format!(
-                    "This lease starts empty, but the provider {keeps} the data of lease {0}, which had the same \
-                     services. If that was this app, `restore {0}` starts it on that data instead.",
+                let message = format!(
+                    "This lease starts empty, but the provider {keeps} the data of lease {}, which had the same \
+                     services. If that was this app, restoring that lease starts it on its data instead.",
                     lease.uuid
-                ));
+                );
+                return Some(RemarkKind::DataRetained.saying(message).advise(Advice::restore(lease.uuid)));
             }
         }
         None

@@ -4,22 +4,28 @@ use std::time::Duration;
 
 use purser_protocol::{
     chain::{Lease, LeaseState},
+    manifest::Service,
     provider::{FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
     secrets::Scrubber,
-    text::clean_to,
+    text::{clean, clean_to},
 };
 
 use super::{
     Logs,
     launch::{Launch, Running},
 };
-use crate::{Error, ErrorKind, FirstLook, Progress, Step, doctor::rejection_remedy, error::Circumstance};
+use crate::{
+    Error, ErrorKind, FirstLook, ItemKind, Progress, Step,
+    doctor::rejection_remedy,
+    error::Circumstance,
+    readiness_reporter::{ReadinessReporter, StartingApp},
+};
 
 /// The chain is asked often, since the acknowledgement shows there first.
 const CHAIN_POLL: Duration = Duration::from_millis(200);
 /// A provider allows a tenant five requests a second over all its leases.
 const PROVIDER_POLL: Duration = Duration::from_secs(2);
-const REPORT_EVERY: Duration = Duration::from_secs(3);
+
 /// How long the provider may fail to answer.
 const SILENCE: Duration = Duration::from_secs(90);
 /// The same, where nothing was paid for and so nothing is lost by giving up.
@@ -73,7 +79,18 @@ impl Launch<'_> {
         let (chain, clock) = (session.chain.without_retries(), &session.clock);
         let provider = session.provider_at(&self.deployment.provider_url)?;
         let (start, silence) = (clock.elapsed(), if self.only_looks() { IDLE_SILENCE } else { SILENCE });
-        let (mut seen, mut report) = (Seen::default(), Report::default());
+        let mut seen = Seen::default();
+        let mut reporter = ReadinessReporter::new(&session.call, self.lease);
+        let mut is_classified = false;
+        let mut classify = |outcome| {
+            if !std::mem::replace(&mut is_classified, true) {
+                session.call.emit(Progress::DeployResponseClassified { outcome });
+            }
+        };
+        let compute = self.deployment.items.iter().filter(|item| item.kind == ItemKind::Compute);
+        let all_services: Vec<_> =
+            compute.map(|item| clean(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME))).collect();
+        let mut stopped_services = Vec::new();
         let (mut ask_at, mut heard_at, mut agreed_at) = (start, start, start);
         loop {
             let (before, now) = (seen.state(), clock.elapsed());
@@ -83,7 +100,7 @@ impl Launch<'_> {
                 Err(error) => pause = error.retry_after().unwrap_or_default().clamp(CHAIN_POLL, Duration::from_secs(5)),
             }
             if let Some(lease) = seen.lease.as_ref().filter(|lease| lease.state.is_terminal()) {
-                report.first(self, FirstLook::Failed);
+                classify(FirstLook::Failed);
                 return Err(self.ended(lease).await);
             }
             let is_active = seen.state() == Some(LeaseState::Active);
@@ -106,8 +123,10 @@ impl Launch<'_> {
                 }
                 if let Some(lease) = seen.lease.clone().filter(|_| is_active && seen.provider_says_running()) {
                     let connection = session.connection(&provider, self.lease).await;
-                    if connection.as_ref().is_none_or(|connection| connection.stopped_services().is_empty()) {
-                        report.first(self, FirstLook::Active);
+                    stopped_services =
+                        connection.as_ref().map(|connection| connection.stopped_services()).unwrap_or_default();
+                    if stopped_services.is_empty() {
+                        classify(FirstLook::Active);
                         return Ok(Running { lease, connection });
                     }
                 }
@@ -118,11 +137,15 @@ impl Launch<'_> {
             let is_stuck = now >= agreed_at + DISAGREEMENT;
             // While the lease is pending, a rejection is on its way.
             if seen.provider_says_failed() && (is_active || is_stuck) {
-                report.first(self, FirstLook::Failed);
+                classify(FirstLook::Failed);
                 let error = Error::new(ErrorKind::Partial(Step::Poll), "the provider says that the app failed");
                 return Err(self.explain(error, seen.status.map(|status| status.record)).await);
             }
-            report.waiting(self, &seen, now - start);
+            classify(FirstLook::NeedsWait);
+            let knows_which = seen.provider_says_running() && !stopped_services.is_empty();
+            let awaited_services = if knows_which { stopped_services.clone() } else { all_services.clone() };
+            let provision_status = seen.provision().cloned();
+            reporter.report(StartingApp { state: seen.state(), provision_status, awaited_services }, now - start);
             if is_stuck || now >= heard_at + silence || now - start >= self.deploy.ready_timeout {
                 return Err(unconfirmed(seen, is_stuck));
             }
@@ -143,7 +166,7 @@ impl Launch<'_> {
             .with_circumstance(lease.was_cancelled().then_some(Circumstance::CancelledByTenant))
             .detail("rejection_reason", &reason);
         if let Some(remedy) = reason.as_deref().and_then(rejection_remedy) {
-            error = error.hint(remedy);
+            error = error.with_remedy(&remedy, lease.uuid);
         }
         let error = Box::pin(self.explain(error, None)).await;
         match (lease.state, self.deployment.funding.is_empty()) {
@@ -182,37 +205,4 @@ fn unconfirmed(seen: Seen, is_stuck: bool) -> Error {
     };
     let error = error.detail("last_provision_status", seen.provision().map(ToString::to_string));
     seen.fault.into_iter().fold(error.hint("inspect the lease, or resume; do not deploy it again"), Error::caused_by)
-}
-
-/// Turns a fast poll into events at a pace that a person can follow.
-#[derive(Default)]
-struct Report {
-    is_classified: bool,
-    attempt: u64,
-    said_at: Duration,
-    said: Option<(Option<LeaseState>, Option<String>)>,
-}
-
-impl Report {
-    fn first(&mut self, launch: &Launch, outcome: FirstLook) {
-        if !std::mem::replace(&mut self.is_classified, true) {
-            launch.deploy.session.call.emit(Progress::DeployResponseClassified { outcome });
-        }
-    }
-
-    fn waiting(&mut self, launch: &Launch, seen: &Seen, elapsed: Duration) {
-        self.first(launch, FirstLook::NeedsWait);
-        let (state, provision_status) = (seen.state(), seen.provision().map(ToString::to_string));
-        let news = Some((state, provision_status.clone()));
-        if self.said != news || elapsed >= self.said_at + REPORT_EVERY {
-            (self.attempt, self.said_at, self.said) = (self.attempt + 1, elapsed, news);
-            launch.deploy.session.call.emit(Progress::PollingForReadiness {
-                lease_uuid: launch.lease,
-                attempt: self.attempt,
-                elapsed_ms: u64::try_from(elapsed.as_millis()).unwrap_or(u64::MAX),
-                state,
-                provision_status,
-            });
-        }
-    }
 }

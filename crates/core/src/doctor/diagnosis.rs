@@ -7,88 +7,113 @@ use super::{
     usual_death,
 };
 use crate::{
+    Advice,
     failure_budget::{FailureBudget, Outlook},
     reachability::Reply,
+    remedy::{ASK_LATER, CLOSE, DEPLOY, RESTART, RESUME, Remedy, SEE_LOGS},
     retention::Retention,
     view::{Condition, describe_stopped},
 };
 
 pub(super) fn diagnosis(seen: &Examination) -> Finding {
-    match seen.lease.state {
+    let Diagnosis { severity, message, remedy } = match seen.lease.state {
         LeaseState::Active => of_active_lease(seen),
         LeaseState::Pending => of_pending_lease(seen),
         state if state.is_terminal() => of_ended_lease(seen),
-        _ => say(Severity::Warning, "The lease is in a state that purser does not know.").remedy("ask again"),
+        _ => warning("The lease is in a state that purser does not know.", Remedy::new("ask again", &[ASK_LATER])),
+    };
+    let mut finding = Finding::new(Topic::Diagnosis, severity, message);
+    if let Some(remedy) = remedy {
+        finding = finding.with_remedy(&remedy, seen.lease.uuid);
     }
+    if let Condition::Stopped { services, .. } = Condition::of(&seen.viewed)
+        && let [stopped] = &services[..]
+    {
+        for step in &mut finding.advice {
+            if let Advice::SeeLogs { service, .. } = step {
+                *service = Some(stopped.clone());
+            }
+        }
+    }
+    finding
+}
+
+struct Diagnosis {
+    severity: Severity,
+    message: String,
+    remedy: Option<Remedy>,
+}
+
+fn warning(message: impl Into<String>, remedy: Remedy) -> Diagnosis {
+    Diagnosis { severity: Severity::Warning, message: message.into(), remedy: Some(remedy) }
+}
+
+fn error(message: impl Into<String>, remedy: Remedy) -> Diagnosis {
+    Diagnosis { severity: Severity::Error, message: message.into(), remedy: Some(remedy) }
 }
 
 /// The last failure in words, and what to do about it. Where the logs show the exact change, that is the remedy.
-pub(super) fn last_failure(seen: &Examination) -> Option<(String, String)> {
+pub(super) fn last_failure(seen: &Examination) -> Option<(String, Remedy)> {
     let (failure, general_remedy) = describe_failure(seen.record()?)?;
-    Some((failure, exact_remedy(seen).unwrap_or_else(|| general_remedy.to_owned())))
+    Some((failure, exact_remedy(seen).unwrap_or(general_remedy)))
 }
 
-fn exact_remedy(seen: &Examination) -> Option<String> {
+fn exact_remedy(seen: &Examination) -> Option<Remedy> {
     let has_died = seen.record().is_some_and(may_leave_logs) && seen.lease.reason.as_deref() != Some(NO_CREDIT);
-    if has_died { usual_death(&seen.logs(), seen.is_running()) } else { None }
+    if !has_died {
+        return None;
+    }
+    Some(Remedy::new(usual_death(&seen.logs(), seen.is_running())?, &[]))
 }
 
-fn say(severity: Severity, message: impl Into<String>) -> Finding {
-    Finding::new(Topic::Diagnosis, severity, message)
-}
-
-fn of_active_lease(seen: &Examination) -> Finding {
+fn of_active_lease(seen: &Examination) -> Diagnosis {
     let condition = Condition::of(&seen.viewed);
     let label = condition.label();
-    let (why, remedy) = last_failure(seen).unwrap_or(("no reason given".to_owned(), "read the logs".to_owned()));
-    let down = match condition {
+    let read_the_logs = || Remedy::new("read the logs", &[SEE_LOGS]);
+    let (why, remedy) = last_failure(seen).unwrap_or_else(|| ("no reason given".to_owned(), read_the_logs()));
+    let (message, remedy) = match condition {
         Condition::Running => return of_running_app(seen),
         Condition::Unknown(fault) => {
             let message = format!("The lease is active and billed, but whether the app runs is unknown: {fault}.");
-            return say(Severity::Warning, message)
-                .remedy("ask again later, since the app may well be serving; do not close the lease on this evidence");
+            let remedy = "ask again later, since the app may well be serving; do not close the lease on this evidence";
+            return warning(message, Remedy::new(remedy, &[ASK_LATER]));
         }
         Condition::Absent => {
-            return say(Severity::Error, "The app is billed, not running: the provider shows no containers for it.")
-                .remedy("ask again in five minutes; if nothing has changed, close the lease and deploy again");
+            let message = "The app is billed, not running: the provider shows no containers for it.";
+            let remedy = "ask again in five minutes; if nothing has changed, close the lease and deploy again";
+            return error(message, Remedy::new(remedy, &[ASK_LATER, CLOSE, DEPLOY]));
         }
         Condition::Changing(status) if last_failure(seen).is_none() => {
-            return say(Severity::Warning, format!("The app is {status}.")).remedy("wait, and ask again");
+            return warning(format!("The app is {status}."), Remedy::new("wait, and ask again", &[ASK_LATER]));
         }
-        Condition::Changing(status) => {
-            return say(Severity::Warning, format!("The app is {status}, after {why}.")).remedy(remedy);
+        Condition::Changing(status) => return warning(format!("The app is {status}, after {why}."), remedy),
+        Condition::Unpulled if holds_an_unpullable_update(seen) => {
+            let message = "The last update's image could not be pulled. The old version may still be serving, but the \
+                           provider keeps trying the new one, which takes it down and in the end closes the lease.";
+            let remedy = "`restart` the app now, which sends the last manifest that worked; do not close the lease";
+            (message.to_owned(), Remedy::new(remedy, &[RESTART]))
         }
-        Condition::Unpulled if holds_an_unpullable_update(seen) => say(
-            Severity::Error,
-            "The last update's image could not be pulled. The old version may still be serving, but the provider \
-             keeps trying the new one, which takes it down and in the end closes the lease.",
-        )
-        .remedy("`restart` the app now, which sends the last manifest that worked; do not close the lease"),
-        Condition::Unpulled => {
-            say(Severity::Error, format!("The app is billed, and its image could not be pulled: {why}.")).remedy(remedy)
-        }
+        Condition::Unpulled => (format!("The app is billed, and its image could not be pulled: {why}."), remedy),
         Condition::Stopped { services, .. } => {
-            say(Severity::Error, format!("The app is {label}: {}.", describe_stopped(&services)))
-                .remedy("read the logs")
+            (format!("The app is {label}: {}.", describe_stopped(&services)), read_the_logs())
         }
-        Condition::Failed(status) => {
-            say(Severity::Error, format!("The app is {label}: it is {status}, after {why}.")).remedy(remedy)
-        }
+        Condition::Failed(status) => (format!("The app is {label}: it is {status}, after {why}."), remedy),
     };
-    with_deadline(down, seen)
+    with_deadline(message, remedy, seen)
 }
 
 /// Adds what the provider's next sweep does to an app that is down.
-fn with_deadline(finding: Finding, seen: &Examination) -> Finding {
-    let Some(budget) = seen.view().and_then(|view| FailureBudget::of(view, seen.now)) else { return finding };
-    let Some((deadline, restart)) = budget.describe() else { return finding };
-    let fix = finding.remedy.unwrap_or_default();
+fn with_deadline(message: String, fix: Remedy, seen: &Examination) -> Diagnosis {
+    let Some(budget) = seen.view().and_then(|view| FailureBudget::of(view, seen.now)) else {
+        return error(message, fix);
+    };
+    let Some((deadline, restart)) = budget.describe() else { return error(message, fix) };
     let remedy = match budget.outlook {
         _ if holds_an_unpullable_update(seen) => fix,
-        Outlook::Closure => format!("{restart}; then {fix}"),
-        _ => format!("{fix}; {restart}"),
+        Outlook::Closure => restart.then(fix),
+        _ => fix.and(restart),
     };
-    say(finding.severity, format!("{} {deadline}", finding.message)).remedy(remedy)
+    error(format!("{message} {deadline}"), remedy)
 }
 
 /// Fred v0.13 stores an update before it knows that it works, and its sweeps then start that one.
@@ -98,36 +123,48 @@ fn holds_an_unpullable_update(seen: &Examination) -> bool {
     is_unpulled && seen.releases.len() > 1 && seen.last_release_failed()
 }
 
-fn of_running_app(seen: &Examination) -> Finding {
+fn of_running_app(seen: &Examination) -> Diagnosis {
     if seen.last_release_failed() {
-        let remedy = last_failure(seen).map(|(_, remedy)| remedy);
-        return say(Severity::Warning, "The app is running, but as it was before: its last release failed.")
-            .remedy(remedy.as_deref().unwrap_or("read the logs, fix the manifest and update again"));
+        let remedy = match last_failure(seen) {
+            Some((_, remedy)) => remedy,
+            None => Remedy::new("read the logs, fix the manifest and update again", &[SEE_LOGS, DEPLOY]),
+        };
+        return warning("The app is running, but as it was before: its last release failed.", remedy);
     }
     for check in &seen.ports {
         if let Some((problem, remedy)) = check.problem() {
-            let severity =
-                if matches!(check.reply, Reply::Unanswered(_)) { Severity::Error } else { Severity::Warning };
-            return say(severity, format!("The app's containers run, but {problem}.")).remedy(remedy);
+            let message = format!("The app's containers run, but {problem}.");
+            return match check.reply {
+                Reply::Unanswered(_) => error(message, remedy),
+                _ => warning(message, remedy),
+            };
         }
     }
-    say(Severity::Note, "The app is running.")
+    Diagnosis { severity: Severity::Note, message: "The app is running.".to_owned(), remedy: None }
 }
 
-fn of_pending_lease(seen: &Examination) -> Finding {
+fn of_pending_lease(seen: &Examination) -> Diagnosis {
     match &seen.viewed {
         Ok(view) if !view.has_manifest() && view.provision.is_none() => {
-            say(Severity::Error, "The lease is pending, and the provider has not been given its manifest.")
-                .remedy("resume the deploy, or deploy the same spec again: either finishes this lease")
+            let remedy = "resume the deploy, or deploy the same spec again: either finishes this lease";
+            let message = "The lease is pending, and the provider has not been given its manifest.";
+            error(message, Remedy::new(remedy, &[RESUME, DEPLOY]))
         }
-        Ok(_) => say(Severity::Warning, "The lease is pending: the provider has yet to acknowledge it.")
-            .remedy("wait; if it stays pending, close it and deploy again, perhaps on another provider"),
-        Err(_) => say(Severity::Warning, "The lease is pending, and the provider may not have its manifest.")
-            .remedy("when the provider answers again, resume the deploy; or close the lease and use another provider"),
+        Ok(_) => {
+            let remedy = "wait; if it stays pending, close it and deploy again, perhaps on another provider";
+            let message = "The lease is pending: the provider has yet to acknowledge it.";
+            warning(message, Remedy::new(remedy, &[ASK_LATER, CLOSE]))
+        }
+        Err(_) => {
+            let remedy =
+                "when the provider answers again, resume the deploy; or close the lease and use another provider";
+            let message = "The lease is pending, and the provider may not have its manifest.";
+            warning(message, Remedy::new(remedy, &[RESUME, CLOSE]))
+        }
     }
 }
 
-fn of_ended_lease(seen: &Examination) -> Finding {
+fn of_ended_lease(seen: &Examination) -> Diagnosis {
     let state = seen.lease.state;
     let reason = seen.lease.reason.as_deref().map(|reason| clean_to(reason, 256));
     let message = match &reason {
@@ -136,17 +173,19 @@ fn of_ended_lease(seen: &Examination) -> Finding {
         None => format!("The app is down, because its lease was {state}."),
     };
     if let Some((data, restore)) = Retention::of(&seen.lease, &seen.viewed, seen.now).describe() {
-        let first = exact_remedy(seen).or(reason.as_deref().and_then(cause_remedy).map(str::to_owned));
-        let remedy = first.map_or(restore.to_owned(), |first| format!("{first}; {restore}"));
-        return say(Severity::Error, format!("{message} {data}")).remedy(remedy);
+        let remedy = match exact_remedy(seen).or(reason.as_deref().and_then(cause_remedy)) {
+            Some(first) => first.and(restore),
+            None => restore,
+        };
+        return error(format!("{message} {data}"), remedy);
     }
-    let for_reason = reason.as_deref().and_then(rejection_remedy).unwrap_or("deploy again to run the app").to_owned();
+    let for_reason = reason.as_deref().and_then(rejection_remedy);
+    let for_reason = for_reason.unwrap_or_else(|| Remedy::new("deploy again to run the app", &[DEPLOY]));
     match state {
-        LeaseState::Closed => say(Severity::Error, format!("{message} The provider holds no data for it."))
-            .remedy(exact_remedy(seen).unwrap_or(for_reason)),
-        LeaseState::Rejected => {
-            say(Severity::Error, message).remedy(last_failure(seen).map_or(for_reason, |(_, remedy)| remedy))
+        LeaseState::Closed => {
+            error(format!("{message} The provider holds no data for it."), exact_remedy(seen).unwrap_or(for_reason))
         }
-        _ => say(Severity::Error, message).remedy(for_reason),
+        LeaseState::Rejected => error(message, last_failure(seen).map_or(for_reason, |(_, remedy)| remedy)),
+        _ => error(message, for_reason),
     }
 }

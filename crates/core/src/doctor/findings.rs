@@ -18,6 +18,7 @@ use crate::{
     failure_budget::{FailureBudget, Outlook, SWEEP_SECONDS, describe_count},
     plan::count,
     reachability::{PortCheck, Reply},
+    remedy::{ASK_LATER, BUY_CREDIT, Remedy},
     runway::{CREDIT_RUNS_OUT, seconds_between},
     view::{Condition, View, describe_stopped},
 };
@@ -25,7 +26,7 @@ use crate::{
 pub(super) fn all(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {
     let mut findings = vec![diagnosis(seen), lease(seen), provider(seen)];
     findings.extend(containers(seen));
-    findings.extend(seen.ports.iter().filter_map(address));
+    findings.extend(seen.ports.iter().filter_map(|check| address(check, seen)));
     findings.extend([failures(seen), logs(seen), release(seen)].into_iter().flatten());
     if !seen.lease.state.is_terminal() {
         findings.extend(credit(seen, denoms));
@@ -84,16 +85,21 @@ fn containers(seen: &Examination) -> Option<Finding> {
         return Some(say(Severity::Note, format!("Their status is {status}.")));
     };
     let severity = if seen.is_running() { Severity::Warning } else { Severity::Error };
-    Some(say(severity, format!("Their status is {status}. The last failure was {why}.")).remedy(remedy))
+    Some(
+        say(severity, format!("Their status is {status}. The last failure was {why}."))
+            .with_remedy(&remedy, seen.lease.uuid),
+    )
 }
 
-fn address(check: &PortCheck) -> Option<Finding> {
+fn address(check: &PortCheck, seen: &Examination) -> Option<Finding> {
     let say = |severity, message: String| Finding::new(Topic::Address, severity, message);
     match (check.problem(), &check.reply) {
         (Some((problem, remedy)), Reply::Unanswered(_)) => {
-            Some(say(Severity::Error, sentence(&problem)).remedy(remedy))
+            Some(say(Severity::Error, sentence(&problem)).with_remedy(&remedy, seen.lease.uuid))
         }
-        (Some((problem, remedy)), _) => Some(say(Severity::Warning, sentence(&problem)).remedy(remedy)),
+        (Some((problem, remedy)), _) => {
+            Some(say(Severity::Warning, sentence(&problem)).with_remedy(&remedy, seen.lease.uuid))
+        }
         (None, Reply::Answered(what)) => Some(say(Severity::Note, format!("{what}."))),
         (None, Reply::Unreached(what)) => Some(say(Severity::Warning, format!("{what}."))),
         (None, _) => None,
@@ -111,7 +117,7 @@ fn failures(seen: &Examination) -> Option<Finding> {
     // What follows a crash is in the diagnosis.
     if budget.outlook == Outlook::LastFailure {
         let (message, remedy) = budget.describe()?;
-        return Some(Finding::new(Topic::Failures, Severity::Warning, message).remedy(remedy));
+        return Some(Finding::new(Topic::Failures, Severity::Warning, message).with_remedy(&remedy, seen.lease.uuid));
     }
     let (message, needs_attention) = describe_count(view, &budget);
     Some(Finding::new(Topic::Failures, if needs_attention { Severity::Warning } else { Severity::Note }, message))
@@ -132,9 +138,8 @@ fn logs(seen: &Examination) -> Option<Finding> {
             }
             let then = seen.now.saturating_add(SignedDuration::from_secs(wait as i64)).ok()?;
             let message = "There are none yet: a provider collects them up to five minutes after a failed start.";
-            Some(
-                say(Severity::Warning, message.into())?.remedy(format!("ask again in {}, at {then:.0}", minutes(wait))),
-            )
+            let remedy = Remedy::new(format!("ask again in {}, at {then:.0}", minutes(wait)), &[ASK_LATER]);
+            Some(say(Severity::Warning, message.into())?.with_remedy(&remedy, seen.lease.uuid))
         }
     }
 }
@@ -168,7 +173,8 @@ fn credit(seen: &Examination, denoms: &DenomMap) -> Vec<Finding> {
         let message =
             format!("{left} is left, which lasts {runway} for all of the wallet's apps. Then {CREDIT_RUNS_OUT}.");
         match line.is_low() {
-            true => Finding::new(Topic::Credit, Severity::Warning, message).remedy("buy credit"),
+            true => Finding::new(Topic::Credit, Severity::Warning, message)
+                .with_remedy(&Remedy::new("buy credit", &[BUY_CREDIT]), seen.lease.uuid),
             false => Finding::new(Topic::Credit, Severity::Note, message),
         }
     });
@@ -179,13 +185,23 @@ fn domains(seen: &Examination) -> impl Iterator<Item = Finding> {
     seen.lease.items.iter().filter_map(|item| {
         let domain = clean_to(item.custom_domain.as_deref()?, 253);
         let service = item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME);
-        Some(match seen.view().and_then(View::connection).map(|connection| connection.dns_target(service)) {
-            Some(Some(target)) => Finding::new(Topic::Domain, Severity::Note, format!("{domain} needs a DNS record: CNAME {target}"))
-                .remedy("at the top of a zone, use an A record with that name's address; it is served minutes after it resolves"),
-            Some(None) => Finding::new(Topic::Domain, Severity::Warning, format!("{domain} cannot be served: its service has no public name."))
-                .remedy("the service needs a TCP port, and the provider needs ingress"),
-            None => Finding::new(Topic::Domain, Severity::Note, format!("{domain} needs a CNAME to the service's own name, known once it runs.")),
-        })
+        let Some(connection) = seen.view().and_then(View::connection) else {
+            let message = format!("{domain} needs a CNAME to the service's own name, known once it runs.");
+            return Some(Finding::new(Topic::Domain, Severity::Note, message));
+        };
+        let (severity, message, remedy) = match connection.dns_target(service) {
+            Some(target) => (
+                Severity::Note,
+                format!("{domain} needs a DNS record: CNAME {target}"),
+                "at the top of a zone, use an A record with that name's address; it is served minutes after it resolves",
+            ),
+            None => (
+                Severity::Warning,
+                format!("{domain} cannot be served: its service has no public name."),
+                "the service needs a TCP port, and the provider needs ingress",
+            ),
+        };
+        Some(Finding::new(Topic::Domain, severity, message).with_remedy(&Remedy::new(remedy, &[]), seen.lease.uuid))
     })
 }
 

@@ -14,14 +14,16 @@ use examine::{Depth, Examination};
 use indexmap::IndexMap;
 use purser_protocol::LeaseUuid;
 pub(crate) use remedies::{
-    NO_CREDIT, PULL_FAILED, STORAGE_LOST, cause_remedy, describe_failure, may_leave_logs, rejection_remedy,
+    NO_CREDIT, PULL_FAILED, STORAGE_LOST, cause_remedy, describe_failure, failure_remedy, may_leave_logs,
+    rejection_remedy,
 };
 use serde::Serialize;
 
 use crate::{
-    AppStatus, Error, FlowHooks, Glance, Options, Progress, Purser, Rescue,
+    Advice, AppStatus, Error, FlowHooks, Glance, Options, Progress, Purser, Rescue,
     call::Call,
     flow::{reported, run_flow},
+    remedy::Remedy,
 };
 
 /// All that could be learnt about a lease.
@@ -54,6 +56,11 @@ pub struct Finding {
     /// What to do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
+    /// The steps that the remedy names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
+    #[serde(skip)]
+    remedy_clauses: Vec<String>,
 }
 
 /// What a [`Finding`] is about.
@@ -102,15 +109,16 @@ impl Finding {
     /// Whether this finding's remedy says all that another's does, which then need not be shown.
     #[doc(hidden)]
     pub fn covers_remedy_of(&self, other: &Self) -> bool {
-        self.remedy.as_ref().zip(other.remedy.as_ref()).is_some_and(|(own, other)| own.contains(other))
+        other.remedy.is_some() && other.remedy_clauses.iter().all(|clause| self.remedy_clauses.contains(clause))
     }
 
     fn new(topic: Topic, severity: Severity, message: impl Into<String>) -> Self {
-        Self { topic, severity, message: message.into(), remedy: None }
+        Self { topic, severity, message: message.into(), remedy: None, advice: Vec::new(), remedy_clauses: Vec::new() }
     }
 
-    fn remedy(self, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..self }
+    fn with_remedy(self, remedy: &Remedy, lease: LeaseUuid) -> Self {
+        let remedy_clauses = remedy.clauses().to_vec();
+        Self { remedy: Some(remedy.to_string()), advice: remedy.advice(lease), remedy_clauses, ..self }
     }
 }
 

@@ -7,8 +7,8 @@ use purser_protocol::{
     provider::ProviderError,
 };
 
-use super::{Error, ErrorKind};
-use crate::{Interruption, StorageError, StorageFault, spec::SpecError};
+use super::{Error, ErrorKind, ListedProblem, ProblemKind};
+use crate::{Advice, Interruption, StorageError, StorageFault, spec::SpecError};
 
 impl Error {
     pub(crate) fn from_chain(kind: ErrorKind, message: String, error: ChainError) -> Self {
@@ -16,7 +16,9 @@ impl Error {
         match &error {
             ChainError::Transport(transport) => ours
                 .detail("transportCode", transport.fault.code())
-                .hint("check your connection and the node's address, then try again"),
+                .hint("check your connection and the node's address, then try again")
+                .advise(Advice::RunAgain)
+                .advise(Advice::UseAnotherNode),
             ChainError::Http { status, .. } => ours.detail("httpStatus", status),
             ChainError::Rejected(rejection) => ours.detail("grpcCode", rejection.grpc_code()),
             _ => ours,
@@ -47,7 +49,10 @@ impl From<ProviderError> for Error {
 
 impl From<FaucetError> for Error {
     fn from(error: FaucetError) -> Self {
-        Self::new(ErrorKind::QueryFailed, error.to_string()).hint("try the faucet again later").caused_by(error)
+        Self::new(ErrorKind::QueryFailed, error.to_string())
+            .hint("try the faucet again later")
+            .advise(Advice::RunAgainLater)
+            .caused_by(error)
     }
 }
 
@@ -66,19 +71,14 @@ impl From<StorageError> for Error {
     fn from(error: StorageError) -> Self {
         let hint = match error.fault() {
             StorageFault::Unavailable => "check that its disk has room and can be written, then try again",
-            StorageFault::Damaged => {
-                "restore it from a backup, or set it aside, which deletes nothing: on the command line, run `purser \
-                 journal set-aside`"
-            }
+            StorageFault::Damaged => "restore it from a backup, or set it aside, which deletes nothing",
             StorageFault::Newer => "upgrade purser",
             StorageFault::Foreign => "move that away, or choose another place for the journal",
         };
         let is_damaged = error.fault() == StorageFault::Damaged;
         let message = if is_damaged { error.to_string() } else { format!("the journal failed: {error}") };
-        Self::new(ErrorKind::JournalFailed, message)
-            .hint(hint)
-            .detail("journal_damaged", is_damaged.then_some(true))
-            .caused_by(error)
+        let ours = Self::new(ErrorKind::JournalFailed, message).hint(hint).caused_by(error);
+        if is_damaged { ours.detail("journal_damaged", true).advise(Advice::SetJournalAside) } else { ours }
     }
 }
 
@@ -108,6 +108,8 @@ impl From<InvalidValue> for Error {
 
 impl From<SpecError> for Error {
     fn from(error: SpecError) -> Self {
-        Self::invalid(error.to_string()).detail("problems", error.problems()).caused_by(error)
+        let problems = error.problems().iter().cloned();
+        let problems = problems.map(|problem| ListedProblem::in_spec(ProblemKind::InvalidSpec, problem));
+        Self::invalid(error.to_string()).detail("problems", error.problems()).with_problems(problems).caused_by(error)
     }
 }

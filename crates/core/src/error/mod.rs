@@ -3,17 +3,20 @@
 mod convert;
 mod evidence;
 mod kind;
+mod next_steps;
+mod problem;
 
 use std::{fmt, sync::Arc};
 
 pub use evidence::{Inclusion, Receipt, Reconciliation, Submission};
 pub(crate) use kind::Circumstance;
 pub use kind::{ErrorKind, Shortfall, Step};
+pub use problem::{ListedProblem, ProblemKind};
 use purser_protocol::{LeaseUuid, TransportError, chain::ChainError, provider::ProviderError};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::{OperationId, StorageError, StorageFault, redact};
+use crate::{Advice, OperationId, StorageError, StorageFault, redact, remedy::Remedy};
 
 /// A failure. Its JSON form is `{code, message, details}`.
 #[derive(Clone, Debug)]
@@ -25,7 +28,12 @@ struct Parts {
     kind: ErrorKind,
     circumstance: Option<Circumstance>,
     message: String,
+    /// Whether the step that failed sent nothing. That is said only while no earlier step is known to have sent anything.
+    own_step_sent_nothing: bool,
     hint: Option<String>,
+    /// The steps that `hint` names.
+    advice: Vec<Advice>,
+    problems: Vec<ListedProblem>,
     lease: Option<LeaseUuid>,
     operation: Option<OperationId>,
     partial: bool,
@@ -44,7 +52,10 @@ impl Error {
             kind,
             circumstance: None,
             message: message.into(),
+            own_step_sent_nothing: false,
             hint: None,
+            advice: Vec::new(),
+            problems: Vec::new(),
             lease: None,
             operation: None,
             partial: false,
@@ -57,9 +68,16 @@ impl Error {
         }))
     }
 
-    /// Says what to do next.
+    /// Says what to do next, in place of any earlier hint and its advice.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self.0.advice.clear();
+        self
+    }
+
+    /// Adds a step that the hint names.
+    pub fn advise(mut self, advice: Advice) -> Self {
+        self.0.advice.push(advice);
         self
     }
 
@@ -79,9 +97,14 @@ impl Error {
         self.0.kind.code()
     }
 
-    /// What to do next, if that is known.
+    /// What to do next, if that is known, in words that name no host's command or flag.
     pub fn next_step(&self) -> Option<&str> {
         self.0.hint.as_deref()
+    }
+
+    /// The faults that the message lists, if it lists any.
+    pub fn problems(&self) -> &[ListedProblem] {
+        &self.0.problems
     }
 
     /// The lease that the flow created or acted on.
@@ -187,7 +210,31 @@ impl Error {
     }
 
     pub(crate) fn declined() -> Self {
-        Self::new(ErrorKind::Declined, "declined; nothing was sent")
+        Self::new(ErrorKind::Declined, "declined").having_sent_nothing()
+    }
+
+    /// The message, for an error that quotes this one. It makes no claim about what was sent.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The message's first line. The other lines can quote an app's logs.
+    pub(crate) fn headline(&self) -> &str {
+        self.0.message.lines().next().unwrap_or_default()
+    }
+
+    pub(crate) fn having_sent_nothing(mut self) -> Self {
+        self.0.own_step_sent_nothing = true;
+        self
+    }
+
+    pub(crate) fn with_remedy(self, remedy: &Remedy, lease: LeaseUuid) -> Self {
+        remedy.advice(lease).into_iter().fold(self.hint(remedy.to_string()), Self::advise)
+    }
+
+    pub(crate) fn with_problems(mut self, problems: impl IntoIterator<Item = ListedProblem>) -> Self {
+        self.0.problems.extend(problems);
+        self
     }
 
     pub(crate) fn detail(mut self, key: &str, value: impl Serialize) -> Self {
@@ -215,7 +262,8 @@ impl Error {
 
     /// An error of another kind that keeps this one's evidence, and this one as its cause.
     pub(crate) fn wrap(self, kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Parts { kind, message: message.into(), ..(*self.0).clone() })).caused_by(self)
+        Self(Box::new(Parts { kind, message: message.into(), own_step_sent_nothing: false, ..(*self.0).clone() }))
+            .caused_by(self)
     }
 
     /// The call's own work sent nothing, but it would be false to say so of the call.
@@ -224,10 +272,7 @@ impl Error {
     }
 
     /// The step that failed sent nothing, but an earlier step of the call did, as `note` says.
-    pub(crate) fn after_payment(mut self, note: impl fmt::Display) -> Self {
-        for text in self.0.hint.iter_mut().chain([&mut self.0.message]) {
-            *text = text.replace("; nothing was sent", "");
-        }
+    pub(crate) fn after_payment(self, note: impl fmt::Display) -> Self {
         self.with_sent(true).note(note)
     }
 
@@ -275,7 +320,12 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(&self.0.message)?;
+        if !self.0.own_step_sent_nothing || self.sent() == Some(true) {
+            return Ok(());
+        }
+        let is_one_line = self.headline() == self.message();
+        f.write_str(if is_one_line { "; nothing was sent" } else { "\nNothing was sent." })
     }
 }
 
@@ -287,6 +337,6 @@ impl std::error::Error for Error {
 
 impl Serialize for Error {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        json!({"code": self.code(), "message": self.0.message, "details": self.details()}).serialize(serializer)
+        json!({"code": self.code(), "message": self.to_string(), "details": self.details()}).serialize(serializer)
     }
 }

@@ -11,7 +11,7 @@ use purser_protocol::{
 };
 
 use crate::{
-    Selection,
+    DataFate, Selection, ServiceData,
     images::{DeployedImage, RECENT},
     maintenance::last_good,
     patience::Patience,
@@ -141,6 +141,36 @@ impl Holdings {
         self.has_storage_item || self.is_provider_silent || self.services.values().any(ServiceHoldings::may_hold_data)
     }
 
+    /// What ending the lease does to each service that holds data, or may.
+    pub(crate) fn data_after_ending(&self) -> Vec<ServiceData> {
+        let mut data = Vec::new();
+        for (name, service) in &self.services {
+            if !service.paths().is_empty() {
+                data.push(service.data(name, DataFate::Lost));
+            } else if service.may_hold_data() || self.is_provider_silent {
+                data.push(service.data(name, DataFate::MayBeLost));
+            }
+        }
+        data
+    }
+
+    /// What recreating the containers does to it. `endangered` names the services whose new image is a risk.
+    pub(crate) fn data_after_update(&self, endangered: &[String]) -> Vec<ServiceData> {
+        let mut data = Vec::new();
+        for (name, service) in &self.services {
+            let has_volumes = service.image_volumes.as_ref().map(|volumes| !volumes.is_empty());
+            let fate = match (service.has_disk, has_volumes) {
+                _ if endangered.contains(name) => DataFate::MayBeLost,
+                _ if service.paths().is_empty() => continue,
+                (Some(false), _) | (_, Some(false)) => DataFate::Lost,
+                (Some(true), Some(true)) => DataFate::Kept,
+                (None, _) | (_, None) => DataFate::Unknown,
+            };
+            data.push(service.data(name, fate));
+        }
+        data
+    }
+
     pub(crate) fn is_provider_silent(&self) -> bool {
         self.is_provider_silent
     }
@@ -154,6 +184,16 @@ impl Holdings {
 }
 
 impl ServiceHoldings {
+    fn data(&self, name: &str, fate: DataFate) -> ServiceData {
+        // Only what lies under a `VOLUME` outlasts a restart, whatever else the spec expects.
+        let paths = match &self.image_volumes {
+            Some(volumes) if matches!(fate, DataFate::Kept | DataFate::Unknown) => volumes.iter().collect(),
+            _ => self.paths(),
+        };
+        let folders = paths.into_iter().take(MAX_LISTED).map(|path| clean(path)).collect();
+        ServiceData { service: clean(name), folders, fate }
+    }
+
     fn paths(&self) -> IndexSet<&String> {
         self.named.iter().chain(self.image_volumes.iter().flatten()).collect()
     }

@@ -9,7 +9,7 @@ use purser_protocol::{
 
 use super::{Image, Refusal, Sightings, Unseen, admission};
 use crate::{
-    Error, ItemKind, Plan, Purser, Risk, RiskKind,
+    Advice, Error, ItemKind, ListedProblem, Plan, ProblemKind, Purser, Remark, RemarkKind, Risk, RiskKind,
     plan::{Wanted, WantedImage},
 };
 
@@ -20,7 +20,7 @@ const NEEDS_DISK: &str =
 
 #[derive(Default)]
 pub(crate) struct Review {
-    pub(crate) warnings: Vec<String>,
+    pub(crate) remarks: Vec<Remark>,
     pub(crate) risks: Vec<Risk>,
     /// An image that no provider could run.
     pub(crate) error: Option<Error>,
@@ -60,7 +60,9 @@ impl Purser {
         for subject in &subjects {
             let Some(image) = subject.image else { continue };
             review.risks.extend(outside_every_volume(subject, image));
-            review.warnings.extend(unexposed_port(subject, image));
+            review
+                .remarks
+                .extend(unexposed_port(subject, image).map(|message| RemarkKind::PortNotExposed.saying(message)));
             let objection = admission::objection(image).filter(|_| policy != FredPolicy::V0_13);
             let refusal = objection.map(|objection| {
                 format!(
@@ -71,21 +73,23 @@ impl Purser {
             // An update costs no fee, and v0.14 does not count a refused image as a failure.
             match plan.existing_lease {
                 None => review.risks.extend(refusal.map(|refusal| RiskKind::LikelyRejected.because(refusal))),
-                Some(_) => review.warnings.extend(refusal),
+                Some(_) => review.remarks.extend(refusal.map(|refusal| RemarkKind::ImageRefused.saying(refusal))),
             }
         }
-        review.warnings.extend(persistence(&subjects, self.images.is_some()));
+        let persistence = persistence(&subjects, self.images.is_some());
+        review.remarks.extend(persistence.map(|message| RemarkKind::Persistence.saying(message)));
         review
     }
 
     /// Judges only whether a provider could pull these images.
     pub(crate) fn review_access(&self, images: &[WantedImage], seen: &Sightings) -> Review {
-        let (mut refused, mut unknown) = (IndexSet::new(), IndexMap::<_, IndexSet<_>>::new());
+        let mut refused = IndexMap::new();
+        let mut unknown = IndexMap::<_, IndexSet<_>>::new();
         let mut at_hand = IndexSet::new();
         for WantedImage { name, shown: written, is_withheld, .. } in images {
             match seen.0.get(name) {
                 Some(Ok(Image { local: Some(local), .. })) => _ = at_hand.insert(describe(written, local)),
-                Some(Err(Unseen::Refused(refusal))) => _ = refused.insert(format!("{written} {}", explain(refusal))),
+                Some(Err(Unseen::Refused(refusal))) => _ = refused.insert(written, refusal),
                 // The reason can quote the address that was asked.
                 Some(Err(Unseen::Unknown(why))) if !is_withheld => _ = unknown.entry(why).or_default().insert(written),
                 _ => {}
@@ -93,26 +97,29 @@ impl Purser {
         }
         let mut review = Review::default();
         if !at_hand.is_empty() {
-            review.warnings.push(format!(
+            review.remarks.push(RemarkKind::LocalImage.saying(format!(
                 "Read from your container engine, with no registry asked: {}. A real provider could not pull an image \
                  that is local only, so publish it first, for linux/amd64.",
                 list(&at_hand)
-            ));
+            )));
         }
         for (why, images) in unknown {
-            review.warnings.push(format!("The registry could not vouch for {}: {why}.", list(images)));
+            let message = format!("The registry could not vouch for {}: {why}.", list(images));
+            review.remarks.push(RemarkKind::ImageUnchecked.saying(message));
         }
-        if !self.images.as_ref().is_some_and(|check| check.is_strict) {
-            let warn =
-                |fault| format!("The image {fault}. A real provider would reject the app after the fee is paid.");
-            review.warnings.extend(refused.into_iter().map(warn));
-        } else if !refused.is_empty() {
-            let error = Error::invalid("no provider could run this app:");
-            review.error =
-                Some(refused.iter().fold(error, |error, fault| error.note(format!("The image {fault}."))).hint(
-                    "correct the name, or publish the image for linux/amd64; if the registry is wrong, turn the image \
-                 check off",
-                ));
+        let problems: Vec<_> = refused.into_iter().map(|(image, refusal)| problem_of(image, refusal)).collect();
+        if problems.is_empty() {
+            return review;
+        }
+        let faults: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
+        if self.images.as_ref().is_some_and(|check| check.is_strict) {
+            let error = faults.iter().fold(Error::invalid("no provider could run this app:"), Error::note);
+            let hint = "correct the name, or publish the image for linux/amd64; if the registry is wrong, turn the image \
+                        check off";
+            review.error = Some(error.hint(hint).advise(Advice::SkipImageCheck).with_problems(problems));
+        } else {
+            let message = format!("{} A real provider would reject the app after the fee is paid.", faults.join(" "));
+            review.remarks.push(RemarkKind::ImageRefused.saying(message));
         }
         review
     }
@@ -121,7 +128,7 @@ impl Purser {
 impl Review {
     /// Adds it to a plan, or fails if the plan cannot work.
     pub(crate) fn apply_to(self, plan: &mut Plan) -> Result<(), Error> {
-        plan.warnings.extend(self.warnings);
+        plan.remarks.extend(self.remarks);
         plan.risks.extend(self.risks);
         self.error.map_or(Ok(()), Err)
     }
@@ -175,6 +182,16 @@ fn describe(written: &str, LocalImage { platform, volumes, user, ports, .. }: &L
     let declared = declared.into_iter().filter(|(_, value)| !value.is_empty());
     let declared: String = declared.map(|(instruction, value)| format!("; {instruction} {value}")).collect();
     format!("{written} ({platform}{declared})")
+}
+
+fn problem_of(image: &str, refusal: &Refusal) -> ListedProblem {
+    let kind = match refusal {
+        Refusal::Missing => ProblemKind::ImageMissing,
+        Refusal::Private => ProblemKind::ImagePrivate,
+        Refusal::Platforms(_) => ProblemKind::ImageForOtherPlatform,
+        Refusal::NotAnImage => ProblemKind::NotAnImage,
+    };
+    ListedProblem::new(kind, image, format!("The image {image} {}.", explain(refusal)))
 }
 
 fn explain(refusal: &Refusal) -> String {

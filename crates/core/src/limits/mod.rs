@@ -2,7 +2,7 @@
 
 mod tally;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -10,9 +10,10 @@ use purser_protocol::{
     Amount, Coin, Denom,
     chain::{Lease, LeaseState, Message, NewItem},
 };
+use serde::{Deserialize, Serialize};
 pub(crate) use tally::Tally;
 
-use crate::{Cost, Error, ErrorKind, Plan, Purser, session::Session, snapshot::Snapshot};
+use crate::{Advice, Cost, Error, ErrorKind, Plan, Purser, session::Session, snapshot::Snapshot};
 
 /// The most that a wallet may spend through one journal. The default is no limit.
 ///
@@ -112,6 +113,7 @@ impl Session<'_> {
             Error::new(ErrorKind::OverLimit, "a size has no price that purser can read, so it may be over the limit")
                 .detail("limit", "app_cost_per_day")
                 .hint("choose another size")
+                .advise(Advice::ChooseSize)
         })
     }
 
@@ -123,20 +125,20 @@ impl Session<'_> {
         sequence: u64,
     ) -> Result<Option<Tally>, Error> {
         for cost in &outlay.apps {
-            self.check_limit(Limit::AppCost, cost, &[])?;
+            self.check_limit(LimitKind::AppCostPerDay, cost, &[])?;
         }
         if outlay.only_ends || !self.limits.are_daily() {
             return Ok(None);
         }
         let tally = self.tally(sequence).await?;
-        self.check_limit(Limit::Credit, &outlay.credit, &tally.credit())?;
-        self.check_limit(Limit::Fees, fee, &tally.fees())?;
+        self.check_limit(LimitKind::CreditPerDay, &outlay.credit, &tally.credit())?;
+        self.check_limit(LimitKind::FeesPerDay, fee, &tally.fees())?;
         if let Some(lost_at) = tally.lost_at {
             if self.limits.credit.is_some() && !outlay.credit.is_empty() {
-                return Err(spending_unknown("credit_per_day", lost_at));
+                return Err(spending_unknown(LimitKind::CreditPerDay, lost_at));
             }
             if self.limits.fees.is_some() && !fee.is_empty() {
-                return Err(spending_unknown("fees_per_day", lost_at));
+                return Err(spending_unknown(LimitKind::FeesPerDay, lost_at));
             }
         }
         Ok(Some(tally))
@@ -156,11 +158,11 @@ impl Session<'_> {
         self.check_limits(&outlay, &fees, seen.wallet.next_sequence()).await.map(drop)
     }
 
-    fn check_limit(&self, limit: Limit, wanted: &[Coin], spent: &[Coin]) -> Result<(), Error> {
-        let (name, most, subject) = match limit {
-            Limit::AppCost => ("app_cost_per_day", &self.limits.app_cost, "a day of this app would cost"),
-            Limit::Credit => ("credit_per_day", &self.limits.credit, "the credit to buy is"),
-            Limit::Fees => ("fees_per_day", &self.limits.fees, "the fees would be up to"),
+    fn check_limit(&self, limit: LimitKind, wanted: &[Coin], spent: &[Coin]) -> Result<(), Error> {
+        let (most, subject) = match limit {
+            LimitKind::AppCostPerDay => (&self.limits.app_cost, "a day of this app would cost"),
+            LimitKind::CreditPerDay => (&self.limits.credit, "the credit to buy is"),
+            LimitKind::FeesPerDay => (&self.limits.fees, "the fees would be up to"),
         };
         let Some(most) = most else { return Ok(()) };
         let denoms = &self.network.denoms;
@@ -173,7 +175,7 @@ impl Session<'_> {
             }
             let (amount, most) = (denoms.format(&wanted), denoms.format_all(most));
             let mut error =
-                Error::new(ErrorKind::OverLimit, format!("{subject} {amount}, and the limit `{name}` is {most}"));
+                Error::new(ErrorKind::OverLimit, format!("{subject} {amount}, and the limit `{limit}` is {most}"));
             if allowed.amount.is_zero() {
                 error = error.note(format!("It allows no {} at all.", denoms.symbol(&wanted.denom)));
             } else if !spent.amount.is_zero() {
@@ -181,33 +183,52 @@ impl Session<'_> {
                 error = error.note(format!("The last 24 hours took {spent} of it, which leaves {left}."));
             }
             let way_out = match limit {
-                Limit::AppCost => "choose a cheaper size or fewer replicas, or ",
-                Limit::Credit if !left.amount.is_zero() => "buy less, or ",
+                LimitKind::AppCostPerDay => "choose a cheaper size or fewer replicas, or ",
+                LimitKind::CreditPerDay if !left.amount.is_zero() => "buy less, or ",
                 _ if wanted.amount <= allowed.amount => "wait, or ",
                 _ => "",
             };
-            let error = error.detail("limit", name).detail("allowed", allowed).detail("spent", spent);
+            let error = error.detail("limit", limit).detail("allowed", allowed).detail("spent", spent);
             return Err(error
                 .detail("needed", wanted)
-                .hint(format!("{way_out}have the wallet's owner raise `{name}`")));
+                .hint(format!("{way_out}have the wallet's owner raise `{limit}`"))
+                .advise(Advice::RaiseLimit { limit }));
         }
         Ok(())
     }
 }
 
 /// The lost journal may have held a whole day's spending, and losing it must not raise a limit.
-fn spending_unknown(limit: &str, lost_at: Timestamp) -> Error {
+fn spending_unknown(limit: LimitKind, lost_at: Timestamp) -> Error {
     let known_again_at = lost_at.saturating_add(SignedDuration::from_hours(24)).unwrap_or(lost_at);
     let message = format!("the limit `{limit}` counts as used up until {known_again_at:.0}");
     Error::new(ErrorKind::OverLimit, message)
         .note(format!("The journal was set aside at {lost_at:.0}, so what was spent before then is unknown."))
         .detail("limit", limit)
         .hint(format!("wait, or have the wallet's owner check the wallet and lift `{limit}` until then"))
+        .advise(Advice::RaiseLimit { limit })
 }
 
-#[derive(Clone, Copy)]
-enum Limit {
-    AppCost,
-    Credit,
-    Fees,
+/// One of the [`Limits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LimitKind {
+    /// [`Limits::app_cost_per_day`].
+    AppCostPerDay,
+    /// [`Limits::credit_per_day`].
+    CreditPerDay,
+    /// [`Limits::fees_per_day`].
+    FeesPerDay,
+}
+
+impl fmt::Display for LimitKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::AppCostPerDay => "app_cost_per_day",
+            Self::CreditPerDay => "credit_per_day",
+            Self::FeesPerDay => "fees_per_day",
+        })
+    }
 }

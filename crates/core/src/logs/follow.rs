@@ -25,6 +25,7 @@ const WINDOWS: [u32; 3] = [200, 2000, MAX_TAIL];
 
 /// What happens while logs are followed. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LogEvent {

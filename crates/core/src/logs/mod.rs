@@ -19,7 +19,7 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
-use crate::{Error, ErrorKind, Purser, session::Session};
+use crate::{Advice, Error, ErrorKind, Purser, session::Session};
 
 /// The most lines of one container that a provider gives.
 const MAX_TAIL: u32 = 10_000;
@@ -59,9 +59,9 @@ impl LogQuery {
         let names = lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME));
         let names: IndexSet<_> = names.collect();
         let Some(unknown) = self.services.iter().find(|wanted| !names.contains(wanted.as_str())) else { return Ok(()) };
-        let names = names.into_iter().map(clean).collect::<Vec<_>>().join(", ");
-        Err(Error::invalid(format!("this app has no service `{}`", clean(unknown)))
-            .hint(format!("choose from {names}")))
+        let choices: Vec<_> = names.into_iter().map(clean).collect();
+        let error = Error::invalid(format!("this app has no service `{}`", clean(unknown)));
+        Err(error.hint(format!("choose from {}", choices.join(", "))).advise(Advice::NameService { choices }))
     }
 }
 
@@ -143,7 +143,10 @@ impl Session<'_> {
         query.check_services(&lease)?;
         let Some(provider) = self.chain.provider(lease.provider_uuid).await? else {
             let message = format!("the chain does not know provider {}", lease.provider_uuid);
-            return Err(Error::new(ErrorKind::QueryFailed, message).with_lease(uuid).hint("try another node"));
+            return Err(Error::new(ErrorKind::QueryFailed, message)
+                .with_lease(uuid)
+                .hint("try another node")
+                .advise(Advice::UseAnotherNode));
         };
         let provider_url = provider.api_url;
         Ok(Source {
@@ -188,9 +191,9 @@ impl Source<'_> {
 /// A provider that is busy with other logs, or that cannot reach the app's host, says so with a 500 or a 503.
 fn unavailable(error: ProviderError) -> Error {
     match error.status() {
-        Some(500..) => {
-            Error::from(error).hint("try again later; this says nothing of the app, and leaves its lease as it is")
-        }
+        Some(500..) => Error::from(error)
+            .hint("try again later; this says nothing of the app, and leaves its lease as it is")
+            .advise(Advice::RunAgainLater),
         _ => error.into(),
     }
 }

@@ -7,10 +7,16 @@ use std::time::Duration;
 use purser_protocol::{
     manifest::FredPolicy,
     provider::{ProviderClient, ProviderError, Release},
+    text::clean,
 };
 
 use super::{Deployed, rollout::Rolling};
-use crate::{Error, ErrorKind, Progress, plan::is_same_manifest, records::Command};
+use crate::{
+    Error, ErrorKind, Progress,
+    plan::{is_same_manifest, services_of},
+    readiness_reporter::{ReadinessReporter, StartingApp},
+    records::Command,
+};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 /// A look takes two requests, and a provider allows a tenant five a second.
@@ -76,6 +82,8 @@ impl Rolling<'_> {
         };
         let (mut heard_at, mut has_tried, mut has_said_why) = (start, false, false);
         let patience = self.patience;
+        let mut reporter = ReadinessReporter::new(&session.call, self.lease);
+        let services = services_of(order.manifest.as_bytes()).unwrap_or_default();
         let deadline = |heard_at: Duration| (heard_at + SILENCE).min(start + patience);
         loop {
             let asked_at = clock.elapsed();
@@ -83,9 +91,15 @@ impl Rolling<'_> {
             match Deployed::read(&provider, self.lease, policy).await {
                 Ok(now) if now.status.state.is_terminal() => return Ok(Ending::LeaseEnded),
                 Ok(now) if order.own_release(&now).is_some() || delivery.is_accepted || now.is_busy() => {
+                    let starting = StartingApp {
+                        state: Some(now.status.state),
+                        provision_status: now.status.provision_status.clone(),
+                        awaited_services: services.iter().map(|service| clean(&service.name)).collect(),
+                    };
                     if let Some(ending) = order.judge(now) {
                         return Ok(ending);
                     }
+                    reporter.report(starting, asked_at - start);
                     (heard_at, delivery.fault) = (clock.elapsed(), None);
                 }
                 Ok(now) => match order.reason_not_to_send(&now, &delivery) {

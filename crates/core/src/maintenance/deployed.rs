@@ -7,7 +7,7 @@ use purser_protocol::{
     provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
 };
 
-use crate::{Error, ErrorKind, patience::Patience, plan::is_same_manifest, session::Session};
+use crate::{Advice, Error, ErrorKind, patience::Patience, plan::is_same_manifest, session::Session};
 
 #[derive(Clone)]
 pub(crate) struct Deployed {
@@ -29,9 +29,11 @@ impl Session<'_> {
         };
         let of_app = Box::pin(self.known_name(lease)).await.map(|name| format!(" of `{name}`")).unwrap_or_default();
         Err(Error::new(ErrorKind::Unconfirmed, format!("what lease {lease}{of_app} runs is unknown: {fault}"))
-            .note("It was left as it is; nothing was sent.")
+            .note("It was left as it is.")
+            .having_sent_nothing()
             .with_lease(lease)
             .hint("troubleshoot the lease, or try again later")
+            .advise(Advice::RunAgainLater)
             .caused_by(fault))
     }
 }

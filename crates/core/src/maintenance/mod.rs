@@ -16,7 +16,7 @@ use purser_protocol::{
 use serde::Serialize;
 
 use crate::{
-    DeployResult, Error, ErrorKind, FlowHooks, Options, Progress, Purser, Selection,
+    Advice, DeployResult, Error, ErrorKind, FlowHooks, Options, Progress, Purser, Selection,
     flow::run_flow,
     identity::labelled,
     money::{MAX_CHANGES, keeps_changing},
@@ -78,7 +78,11 @@ impl Session<'_> {
         let lease = call.race(self.own_lease(uuid)).await?;
         if lease.state != LeaseState::Active {
             let message = format!("lease {uuid} is {}, so there is nothing to {}", lease.state, kind.verb());
-            return Err(Error::invalid(message).with_lease(uuid).hint("deploy the app, or restore it"));
+            return Err(Error::invalid(message)
+                .with_lease(uuid)
+                .hint("deploy the app, or restore it")
+                .advise(Advice::Deploy)
+                .advise(Advice::restore(uuid)));
         }
         let provider_url = call.race(self.provider_url(&lease)).await?;
         let name = labelled(&call.race(self.deployed(&provider_url, uuid)).await?.releases).flatten();
@@ -142,4 +146,6 @@ pub(crate) fn no_release(lease: LeaseUuid, kind: ErrorKind) -> Error {
     Error::new(kind, format!("lease {lease} is billed, but its provider shows no manifest that has run on it"))
         .with_lease(lease)
         .hint("try again in a few minutes; if it stays so, close the lease and deploy again")
+        .advise(Advice::RunAgainLater)
+        .advise(Advice::close(lease))
 }

@@ -9,11 +9,11 @@ use purser_protocol::{
 
 use super::{Deployed, no_release};
 use crate::{
-    Error, ErrorKind, Prompt,
+    Advice, Error, ErrorKind, Prompt,
     holdings::{Holdings, Known},
     identity::labelled,
     images::{DeployedImage, FRESH, Review},
-    plan::{RECREATED, WantedImage, changes, services_of},
+    plan::{RECREATED, WantedImage, describe_differences, differences, services_of},
     records::{Command, Rollout, RolloutKind},
     session::Session,
 };
@@ -33,7 +33,7 @@ impl Session<'_> {
         let (version, target) = match kind {
             RolloutKind::Rollback if !is_mending => now.previous().ok_or_else(|| {
                 let error = Error::invalid(format!("lease {uuid} has never run another manifest")).with_lease(uuid);
-                error.hint("to change the app, change its file and deploy it")
+                error.hint("to change the app, change its file and deploy it").advise(Advice::Deploy)
             })?,
             _ => (current, running.clone()),
         };
@@ -42,14 +42,27 @@ impl Session<'_> {
             Error::new(ErrorKind::QueryFailed, format!("the provider's copy of release {version} is not a manifest"))
         })?;
         let name = labelled(&now.releases).flatten();
-        let app = name.as_ref().map_or(format!("lease {uuid}"), |name| format!("{name} (lease {uuid})"));
-        let mut lines = vec![match kind {
+        let headline = |app: String| match kind {
             RolloutKind::Restart => format!("Restart {app}, on {}.", self.network.describe()),
             _ => format!("Roll {app} back to release {version}, on {}.", self.network.describe()),
-        }];
-        lines.extend(changes(&running, target.as_bytes()).into_iter().map(|change| format!("  {change}")));
-        lines.extend(is_mending.then(|| "The last update failed, so the last good manifest is sent again.".to_owned()));
+        };
+        let (app, app_with_id) = match &name {
+            Some(name) => (name.to_string(), format!("{name} (lease {uuid})")),
+            None => (format!("lease {uuid}"), format!("lease {uuid}")),
+        };
+        let differences = differences(&running, target.as_bytes());
+        let changes = describe_differences(&differences);
+        let mut lines = vec![headline(app_with_id)];
+        let mut summary = vec![headline(app)];
+        lines.extend(changes.iter().map(|change| format!("  {change}")));
+        summary.extend(differences.iter().map(|difference| format!("  {difference}")));
+        if is_mending {
+            let why = "The last update failed, so the last good manifest is sent again.";
+            lines.push(why.to_owned());
+            summary.push(why.to_owned());
+        }
         lines.push(format!("{RECREATED} There is no fee."));
+        summary.push("All services restart. The cost stays the same, and there is no fee.".to_owned());
 
         let is_change = version != current;
         let (mut review, mut holdings) = (Review::default(), None);
@@ -59,7 +72,11 @@ impl Session<'_> {
             holdings = Some(self.holdings(lease, Known { manifest: Some(&running), file: None, skus: &skus }).await);
         }
         if let Some(holdings) = holdings.as_ref().filter(|_| is_change) {
-            lines.push("Data in volumes stays as it is: it does not go back.".to_owned());
+            let data = "Data in volumes stays as it is: it does not go back.";
+            lines.push(data.to_owned());
+            if holdings.may_hold_data() {
+                summary.push(data.to_owned());
+            }
             if now.policy != FredPolicy::V0_13 {
                 target = self.as_recorded(target).await;
             }
@@ -69,8 +86,9 @@ impl Session<'_> {
         let may_hold_data = holdings.as_ref().is_none_or(Holdings::may_hold_data);
         let stakes = now.stakes_of_release(target.as_bytes(), is_change, may_hold_data)?;
         review.risks.extend(stakes.risk);
-        let warnings = review.warnings.into_iter().chain(stakes.warning).chain(self.journal_warning());
-        lines.extend(warnings.map(|warning| format!("warning: {warning}")));
+        let remarks: Vec<_> = review.remarks.into_iter().chain(stakes.warning).chain(self.journal_warning()).collect();
+        lines.extend(remarks.iter().map(ToString::to_string));
+        summary.extend(remarks.iter().filter(|remark| remark.is_warning).map(ToString::to_string));
         lines.extend(review.risks.iter().map(ToString::to_string));
         let command = Command {
             sends_manifest: kind != RolloutKind::Restart || is_mending || now.lacks_stored_manifest(),
@@ -78,7 +96,8 @@ impl Session<'_> {
             needs_spare_failure: stakes.needs_spare_failure && is_change,
             ..Command::update(&*self.clock, now.latest())
         };
-        Ok((Rollout::new(kind, name, provider_url, target, command), Prompt::free(lines.join("\n"), review.risks)))
+        let rollout = Rollout { changes, ..Rollout::new(kind, name, provider_url, target, command) };
+        Ok((rollout, Prompt::free(lines.join("\n"), summary.join("\n"), review.risks)))
     }
 
     /// A provider may call an app ready until its next sweep, although a container has exited. That crash is about

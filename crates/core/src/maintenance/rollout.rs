@@ -17,7 +17,7 @@ use super::{
     command::{Ending, IN_FLIGHT, Order, SLOWEST_POLL},
 };
 use crate::{
-    DeployResult, Error, ErrorKind, Outcome, Progress,
+    Advice, DeployResult, Error, ErrorKind, Outcome, Progress,
     deploy::{Landed, Logs},
     plan::is_same_manifest,
     records::{Command, Operation, Purpose, Rollout},
@@ -160,7 +160,8 @@ impl Rolling<'_> {
             Undone::Refused(fault) => {
                 return Ok(error
                     .note(format!("The last good manifest could not be put back: {fault}"))
-                    .hint("deploy a manifest that works now: the failed one can make the provider close the lease"));
+                    .hint("deploy a manifest that works now: the failed one can make the provider close the lease")
+                    .advise(Advice::Deploy));
             }
         };
         let ours = self.rollout.manifest.as_bytes();
@@ -244,8 +245,7 @@ impl Rolling<'_> {
     }
 
     fn unfinished(&self, what: &str, error: Error) -> Error {
-        let why = error.to_string();
-        let message = format!("{what}: {}", why.lines().next().unwrap_or_default());
+        let message = format!("{what}: {}", error.headline());
         let error = error.clone().wrap(error.kind().clone(), message).left_open(&self.operation.id);
         error.hint("resume soon: a failed manifest that stays with the provider can make it close the lease")
     }

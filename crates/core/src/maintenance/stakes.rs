@@ -3,7 +3,7 @@
 use purser_protocol::manifest::FredPolicy;
 
 use super::Deployed;
-use crate::{Error, Risk, RiskKind, failure_budget::failures_left, plan::count};
+use crate::{Error, Remark, RemarkKind, Risk, RiskKind, failure_budget::failures_left, plan::count};
 
 /// What Fred v0.13 reads of a lease's releases. Past it, nobody can learn what the lease runs.
 const MAX_HISTORY_BYTES: usize = 8 << 20;
@@ -11,7 +11,7 @@ const MAX_HISTORY_BYTES: usize = 8 << 20;
 const RELEASE_BYTES: usize = 1024;
 
 pub(crate) struct Stakes {
-    pub(crate) warning: Option<String>,
+    pub(crate) warning: Option<Remark>,
     pub(crate) risk: Option<Risk>,
     /// Whether the release must be planned again if the lease fails before it is sent.
     pub(crate) needs_spare_failure: bool,
@@ -45,7 +45,7 @@ impl Deployed {
                     "Its data would be destroyed, so export that first. Only a new lease starts from no failures.";
                 stakes.risk = Some(RiskKind::DataLoss.because(format!("{danger} {way_out}")));
             }
-            false => stakes.warning = Some(danger),
+            false => stakes.warning = Some(RemarkKind::LastFailure.saying(danger)),
         }
         Ok(stakes)
     }
@@ -92,7 +92,8 @@ impl Deployed {
             if is_change { "this one and the one that would undo it" } else { "another" }
         );
         Err(Error::invalid(message)
-            .note("Past 8 MiB it could no longer say what the lease runs; nothing was sent.")
+            .note("Past 8 MiB it could no longer say what the lease runs.")
+            .having_sent_nothing()
             .hint("move large values into the image, or export the data and deploy on a new lease"))
     }
 }

@@ -7,7 +7,7 @@ use purser_protocol::{
 
 use super::{Next, Quote, Transacted, Wallet, covers, with_margin};
 use crate::{
-    Error, ErrorKind, FlowHooks, Network, Progress, Prompt, Risk, TransactionPurpose, records::Operation,
+    Advice, Error, ErrorKind, FlowHooks, Network, Progress, Prompt, Risk, TransactionPurpose, records::Operation,
     session::Session,
 };
 
@@ -20,6 +20,8 @@ pub(crate) struct Proposal {
     pub(crate) purpose: TransactionPurpose,
     pub(crate) message: Message,
     pub(crate) text: String,
+    /// The short form of `text`.
+    pub(crate) summary: String,
     pub(crate) risks: Vec<Risk>,
 }
 
@@ -128,7 +130,8 @@ impl Session<'_> {
         lines.extend(proposal.risks.iter().map(ToString::to_string));
         let funding =
             if let Message::FundCredit(amount) = &proposal.message { vec![amount.clone()] } else { Vec::new() };
-        Prompt { text: lines.join("\n"), risks: proposal.risks.clone(), funding, fee_ceiling }
+        let summary = format!("{}\n{}", proposal.summary, describe_fee_ceiling(&fee_ceiling, &self.network));
+        Prompt { text: lines.join("\n"), summary, risks: proposal.risks.clone(), funding, fee_ceiling }
     }
 }
 
@@ -138,5 +141,12 @@ pub(crate) fn describe_fee(fee: &Fee, network: &Network) -> String {
 }
 
 pub(crate) fn keeps_changing() -> Error {
-    Error::new(ErrorKind::QueryFailed, "the plan keeps changing before it can be signed").hint("try again later")
+    Error::new(ErrorKind::QueryFailed, "the plan keeps changing before it can be signed")
+        .hint("try again later")
+        .advise(Advice::RunAgainLater)
+}
+
+/// The last line of a prompt's summary.
+pub(crate) fn describe_fee_ceiling(ceiling: &[Coin], network: &Network) -> String {
+    format!("The fee is at most {}, on {}.", network.denoms.format_all(ceiling), network.describe())
 }

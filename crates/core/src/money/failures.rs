@@ -1,9 +1,12 @@
 //! What is said of a transaction that did not take effect, and of what it cost.
 
-use purser_protocol::chain::{Rejection, RejectionKind};
+use purser_protocol::{
+    Address,
+    chain::{Rejection, RejectionKind},
+};
 
 use crate::{
-    Error, ErrorKind,
+    Advice, Error, ErrorKind,
     records::{Attempt, Fate},
     session::Session,
 };
@@ -25,12 +28,14 @@ impl Session<'_> {
     }
 }
 
-pub(super) fn refused(rejection: Rejection) -> Error {
+pub(super) fn refused(rejection: Rejection, wallet: &Address) -> Error {
     let error = Error::new(ErrorKind::TransactionFailed, format!("the node refused the transaction: {rejection}"))
         .note("It cost nothing.");
     match rejection.kind() {
-        RejectionKind::FeeTooLow => error.hint("raise the gas price: this node wants more"),
-        RejectionKind::WalletShort => error.hint("add tokens to the wallet"),
+        RejectionKind::FeeTooLow => error.hint("raise the gas price: this node wants more").advise(Advice::SetGasPrice),
+        RejectionKind::WalletShort => {
+            error.hint("add tokens to the wallet").advise(Advice::FundWallet { address: wallet.clone() })
+        }
         _ => error,
     }
     .caused_by(rejection)
@@ -42,6 +47,8 @@ pub(super) fn never_landed(attempt: &Attempt) -> Error {
         .note("It cost nothing.")
         .with_submission(attempt.submission())
         .hint("try again, or use another node")
+        .advise(Advice::RunAgain)
+        .advise(Advice::UseAnotherNode)
 }
 
 fn without_effect(attempt: &Attempt) -> Error {
@@ -50,9 +57,11 @@ fn without_effect(attempt: &Attempt) -> Error {
         .note("The node cannot show whether it cost its fee.")
         .with_submission(attempt.submission())
         .hint("try again")
+        .advise(Advice::RunAgain)
 }
 
 pub(super) fn crowded_out() -> Error {
     Error::new(ErrorKind::TransactionFailed, "another client keeps using this wallet's next sequence number")
         .hint("try again when its transactions are done")
+        .advise(Advice::RunAgainLater)
 }

@@ -3,7 +3,7 @@
 use purser_protocol::LeaseUuid;
 
 use crate::{
-    Error, ErrorKind, Lock, Outcome, Receipt, Selection,
+    Advice, Error, ErrorKind, Lock, Outcome, Receipt, Selection,
     domain::DomainChange,
     records::{Attempt, Operation, Purpose},
     session::Session,
@@ -59,7 +59,9 @@ impl Session<'_> {
         let Some(uuid) = operation.lease else {
             let message = "the node no longer has the blocks that would show whether the credit was bought";
             return Err(Error::new(ErrorKind::TransactionUnknown, message)
-                .hint("resume with a node that has them, or check the credit and abandon the operation"));
+                .hint("resume with a node that has them, or check the credit and abandon the operation")
+                .advise(Advice::UseAnotherNode)
+                .advise(Advice::Abandon { operation_id: operation.id.clone() }));
         };
         let lease = self.existing_lease(uuid).await?;
         Ok(match &operation.purpose {

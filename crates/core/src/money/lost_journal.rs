@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{TIMEOUT_BLOCKS, settle::PATIENCE};
 use crate::{
-    Error, ErrorKind, FlowHooks, Options, Progress, Purser, call::Call, memo::Memo, runway::seconds_between,
+    Advice, Error, ErrorKind, FlowHooks, Options, Progress, Purser, call::Call, memo::Memo, runway::seconds_between,
     session::Session,
 };
 
@@ -87,7 +87,9 @@ impl Session<'_> {
                 }
                 None if seconds_between(status.time, lost_at) > MAX_LAG_SECONDS => {
                     let why = format!("the node's last block, of {:.0}, is older than the journal's loss", status.time);
-                    return Err(could_still_land(&why).hint("use another node, or correct this machine's clock"));
+                    return Err(could_still_land(&why)
+                        .hint("use another node, or correct this machine's clock")
+                        .advise(Advice::UseAnotherNode));
                 }
                 _ => {}
             }
@@ -95,7 +97,10 @@ impl Session<'_> {
                 (height, advanced_at) = (status.height, self.clock.elapsed());
             } else if self.clock.elapsed() >= advanced_at + PATIENCE {
                 let error = could_still_land("the node shows no new block");
-                return Err(error.hint("try again when it does, or use another node"));
+                return Err(error
+                    .hint("try again when it does, or use another node")
+                    .advise(Advice::RunAgainLater)
+                    .advise(Advice::UseAnotherNode));
             }
             self.call.pause(POLL).await?;
         }

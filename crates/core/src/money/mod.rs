@@ -13,7 +13,7 @@ mod settle;
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-pub(crate) use consent::{Look, MAX_CHANGES, Proposal, describe_fee, keeps_changing};
+pub(crate) use consent::{Look, MAX_CHANGES, Proposal, describe_fee, describe_fee_ceiling, keeps_changing};
 use failures::{crowded_out, never_landed, refused};
 use purser_protocol::chain::{Admission, ChainError, Rejection, RejectionKind, RpcFault};
 pub(crate) use quote::{Quote, Wallet, covers, with_margin};
@@ -22,7 +22,7 @@ use settle::Resend;
 #[cfg(test)]
 use crate::simulation::sabotage::Sabotage;
 use crate::{
-    Error, ErrorKind, Lock, Progress, Selection, TransactionPurpose,
+    Advice, Error, ErrorKind, Lock, Progress, Selection, TransactionPurpose,
     records::{Attempt, Fate, Operation},
     session::Session,
 };
@@ -97,7 +97,7 @@ impl Session<'_> {
             let (mut attempt, bytes) = self.sign_and_record(operation, purpose, quote).await?;
             if let Some(refusal) = self.send(&mut attempt, &bytes).await? {
                 if !is_stale(&refusal) {
-                    return Err(refused(refusal));
+                    return Err(refused(refusal, self.tenant()));
                 }
                 // The sequence that a refusal names is never adopted: the other transaction may be this very work.
                 self.await_block_after(height).await?;
@@ -129,10 +129,12 @@ impl Session<'_> {
                 ErrorKind::Interrupted(interruption) => Error::from(*interruption),
                 _ => {
                     let message = format!("an earlier transaction of this wallet ({}) could still land", attempt.hash);
-                    let why = error.to_string();
-                    Error::new(ErrorKind::QueryFailed, format!("{message}: {}", why.lines().next().unwrap_or_default()))
+
+                    Error::new(ErrorKind::QueryFailed, format!("{message}: {}", error.headline()))
                         .note("No other is signed until the node shows what became of it.")
                         .hint("try again when the node answers, or use another node")
+                        .advise(Advice::RunAgainLater)
+                        .advise(Advice::UseAnotherNode)
                 }
             })?;
         }

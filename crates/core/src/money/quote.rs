@@ -3,14 +3,14 @@
 use futures_util::join;
 use jiff::Timestamp;
 use purser_protocol::{
-    Amount, Coin, Decimal, Denom, GasPrice,
+    Address, Amount, Coin, Decimal, Denom, GasPrice,
     chain::{Account, ChainError, Draft, Fee, Message, RejectionKind},
 };
 
 use super::{MAX_ROUNDS, TIMEOUT_BLOCKS, crowded_out, is_stale};
 #[cfg(test)]
 use crate::simulation::sabotage::{Sabotage, named_sequence};
-use crate::{Error, ErrorKind, OperationId, Shortfall, SuggestedAction, limits::Outlay, session::Session};
+use crate::{Advice, Error, ErrorKind, OperationId, Shortfall, SuggestedAction, limits::Outlay, session::Session};
 
 /// Ample for one message, before the multiplier: the public networks charge about half of it.
 const AMPLE_GAS: u64 = 250_000;
@@ -23,6 +23,7 @@ const SPARE_GAS: u64 = 40_000;
 
 /// The signer's account as one look at the chain found it.
 pub(crate) struct Wallet {
+    pub(crate) address: Address,
     /// Absent until it has received coins.
     pub(crate) account: Option<Account>,
     /// The block at which `account` was read.
@@ -111,13 +112,16 @@ impl Session<'_> {
         prices.sort_by_key(|price| !self.limits.allow_fees_in(price.denom()));
         if status.catching_up {
             let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
-            return Err(error.hint("wait for it, or use another node"));
+            return Err(error.hint("wait for it, or use another node").advise(Advice::UseAnotherNode));
         }
         if prices.is_empty() {
-            return Err(Error::invalid("the node names no gas price").hint("set one, such as 1.05umfx"));
+            return Err(Error::invalid("the node names no gas price")
+                .hint("set one, such as 1.05umfx")
+                .advise(Advice::SetGasPrice));
         }
         self.chain.require_height(account.height);
         Ok(Wallet {
+            address: self.tenant().clone(),
             account: account.value,
             height: account.height,
             time: status.time,
@@ -155,12 +159,15 @@ impl Session<'_> {
         let gas = match simulated {
             Ok(used) => self.gas_limit(used),
             Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),
-            Err(error) => return Err(simulation_failed(error)),
+            Err(error) => return Err(simulation_failed(error, self.tenant())),
         };
         if let Some(max) = self.network.max_gas.filter(|&max| gas > max) {
             let message = format!("the transaction would need {gas} gas, and the limit is {max}");
             let error = Error::new(ErrorKind::FeeTooHigh, message).detail("gas", gas).detail("maxGas", max);
-            return Err(error.hint("try another node; raise the limit only if you trust this one's estimate"));
+            return Err(error
+                .hint("try another node; raise the limit only if you trust this one's estimate")
+                .advise(Advice::UseAnotherNode)
+                .advise(Advice::RaiseGasLimit));
         }
         let Some(price) = wallet.affording(gas, &spending) else {
             return Err(self.cannot_pay(wallet, wallet.likely_price(&spending).fee(gas), &spending));
@@ -203,11 +210,13 @@ impl Session<'_> {
             show(&shortfall.held)
         );
         let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
-        Error::new(kind, message).hint(format!("send tokens to {} on {}", self.tenant(), self.network.describe()))
+        Error::new(kind, message)
+            .hint(format!("send tokens to {} on {}", self.tenant(), self.network.describe()))
+            .advise(Advice::FundWallet { address: self.tenant().clone() })
     }
 }
 
-fn simulation_failed(error: ChainError) -> Error {
+fn simulation_failed(error: ChainError, wallet: &Address) -> Error {
     let ChainError::Rejected(rejection) = &error else {
         return Error::from_chain(
             ErrorKind::SimulationFailed,
@@ -215,14 +224,17 @@ fn simulation_failed(error: ChainError) -> Error {
             error,
         );
     };
-    let hint = match rejection.kind() {
-        RejectionKind::CreditShort => Some("buy more credit"),
-        RejectionKind::WalletShort => Some("add tokens to the wallet"),
-        RejectionKind::DomainTaken => Some("clear the domain from the lease that holds it, or choose another"),
-        _ => None,
-    };
     let message = format!("the chain would refuse the transaction: {rejection}");
-    hint.into_iter().fold(Error::from_chain(ErrorKind::SimulationFailed, message, error), Error::hint)
+    let rejection_kind = rejection.kind();
+    let error = Error::from_chain(ErrorKind::SimulationFailed, message, error);
+    match rejection_kind {
+        RejectionKind::CreditShort => error.hint("buy more credit").advise(Advice::BuyCredit),
+        RejectionKind::WalletShort => {
+            error.hint("add tokens to the wallet").advise(Advice::FundWallet { address: wallet.clone() })
+        }
+        RejectionKind::DomainTaken => error.hint("clear the domain from the lease that holds it, or choose another"),
+        _ => error,
+    }
 }
 
 /// The most that an approval of this fee allows, since gas varies a little from block to block.

@@ -8,7 +8,7 @@ use purser_protocol::chain::{At, ChainError, RpcFault, TxResult};
 #[cfg(test)]
 use crate::simulation::sabotage::Sabotage;
 use crate::{
-    Error, ErrorKind,
+    Advice, Error, ErrorKind,
     records::{Attempt, Fate},
     session::Session,
 };
@@ -159,7 +159,9 @@ fn unknown(fault: Option<ChainError>) -> Error {
         }
         _ => "the node stopped showing new blocks before the transaction's outcome was known".to_owned(),
     };
-    let error = Error::new(ErrorKind::TransactionUnknown, message).hint("resume when it is back, or with another node");
+    let error = Error::new(ErrorKind::TransactionUnknown, message)
+        .hint("resume when it is back, or with another node")
+        .advise(Advice::UseAnotherNode);
     fault.into_iter().fold(error, Error::caused_by)
 }
 

@@ -2,12 +2,12 @@
 
 use purser_protocol::{
     chain::Lease,
-    manifest::Domain,
+    manifest::{Domain, Service},
     text::{clean, clean_to},
 };
 
-use super::{Standing, Wanted};
-use crate::{Error, records::Claim, snapshot::Snapshot, spec::AppSpec};
+use super::{Difference, Remark, RemarkKind, Sign, Standing, Subject, Wanted};
+use crate::{Advice, Error, records::Claim, snapshot::Snapshot, spec::AppSpec};
 
 /// A provider routes a domain that comes after a lease's start only at its next sweep.
 pub(super) const DARK: &str =
@@ -18,7 +18,8 @@ pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &S
     let (spec, service) = (&wanted.spec, wanted.spec.service_name());
     if !spec.is_stack() && spec.storage().is_some() {
         return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
-            .hint("remove `storage` and choose a `size` that has disk"));
+            .hint("remove `storage` and choose a `size` that has disk")
+            .advise(Advice::ChooseSize));
     }
     let is_under = |suffix: &&String| format!(".{domain}").ends_with(suffix.as_str());
     if let Some(suffix) = seen.params.reserved_domain_suffixes.iter().find(is_under) {
@@ -33,28 +34,48 @@ pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &S
     };
     if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
         return Err(Error::invalid(format!("{domain} is already claimed by lease {}", holder.uuid))
-            .hint("clear it from that lease, or choose another domain"));
+            .hint("clear it from that lease, or choose another domain")
+            .advise(Advice::ClearDomain { lease_uuid: holder.uuid }));
     }
     let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
     Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
 }
 
 /// What becomes of the domains that a lease holds and the spec does not name.
-pub(super) fn other_domains(lease: &Lease, claim: Option<&Claim>) -> impl Iterator<Item = String> {
-    lease.items.iter().filter_map(move |item| {
-        let held = clean_to(item.custom_domain.as_deref()?, 253);
+pub(super) fn other_domains(lease: &Lease, claim: Option<&Claim>) -> (Vec<Difference>, Vec<Remark>) {
+    let mut differences = Vec::new();
+    let mut remarks = Vec::new();
+    for item in &lease.items {
+        let Some(held) = item.custom_domain.as_deref().map(|held| clean_to(held, 253)) else { continue };
         match claim.filter(|claim| claim.service == item.service_name) {
-            Some(claim) if claim.domain.as_str() == held => None,
-            Some(_) => Some(format!("{held} is released, and anyone can then claim it.")),
-            None => Some(format!("The lease keeps {held}, which the spec does not name, until that is cleared.")),
+            Some(claim) if claim.domain.as_str() == held => {}
+            Some(_) => {
+                differences.push(domain_difference(Sign::Removed, item.service_name.as_deref(), &held));
+                remarks.push(domain_released(&held));
+            }
+            None => {
+                let message = format!("The lease keeps {held}, which the spec does not name, until that is cleared.");
+                remarks.push(
+                    RemarkKind::DomainKept.saying(message).advise(Advice::ClearDomain { lease_uuid: lease.uuid }),
+                );
+            }
         }
-    })
+    }
+    (differences, remarks)
+}
+
+pub(super) fn domain_difference(sign: Sign, service: Option<&str>, domain: &str) -> Difference {
+    Difference::of_service(sign, service.unwrap_or(Service::SINGLE_NAME), Subject::Domain).with_key(domain)
+}
+
+pub(super) fn domain_released(domain: &str) -> Remark {
+    RemarkKind::DomainReleased.saying(format!("{domain} is released, and anyone can then claim it."))
 }
 
 /// The chain takes such a claim, and its fee, but a provider has nowhere to route it.
-pub(super) fn unserved_domain(spec: &AppSpec) -> Option<String> {
+pub(super) fn unserved_domain(spec: &AppSpec) -> Option<Remark> {
     let domain = spec.custom_domain()?;
     let service = spec.services().into_iter().find(|service| service.name.as_deref() == spec.service_name())?;
-    let warning = || format!("{domain} can be claimed but not served: its service has no TCP port in `ports`.");
-    service.ingress_port.is_none().then(warning)
+    let warning = format!("{domain} can be claimed but not served: its service has no TCP port in `ports`.");
+    service.ingress_port.is_none().then(|| RemarkKind::DomainUnserved.saying(warning))
 }

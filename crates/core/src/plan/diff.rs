@@ -6,13 +6,11 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
+use super::{Difference, Sign, Subject};
 use crate::{
     images::{DeployedImage, IMAGE_LABEL},
     spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image},
 };
-
-/// How many names one line lists.
-const MAX_LISTED: usize = 12;
 
 /// The services of a manifest that a provider of any version would run.
 pub(crate) fn services_of(manifest: &[u8]) -> Option<Vec<Service>> {
@@ -21,7 +19,7 @@ pub(crate) fn services_of(manifest: &[u8]) -> Option<Vec<Service>> {
 
 /// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.
 pub(crate) fn is_same_manifest(old: &[u8], new: &[u8]) -> bool {
-    old == new || changes(old, new).is_empty()
+    old == new || differences(old, new).is_empty()
 }
 
 /// The paths that a service's spec expected to persist.
@@ -29,86 +27,100 @@ pub(crate) fn named_volumes(service: &Service) -> Vec<String> {
     service.labels.get(VOLUMES_LABEL).into_iter().flat_map(|paths| paths.split(':')).map(str::to_owned).collect()
 }
 
-/// One line for each difference.
-pub(crate) fn changes(old: &[u8], new: &[u8]) -> Vec<String> {
+pub(crate) fn differences(old: &[u8], new: &[u8]) -> Vec<Difference> {
     let (Some(before), Some(after)) = (services_of(old), services_of(new)) else {
-        return Vec::from_iter((old != new).then(|| "the manifest changes".to_owned()));
+        return if old == new { Vec::new() } else { vec![Difference::of_app(Sign::Changed, Subject::Manifest)] };
     };
-    let named = |all: &'_ [Service], name: &str| all.iter().position(|service| service.name == name);
-    let removed = before.iter().filter(|service| named(&after, &service.name).is_none());
-    let mut lines: Vec<_> = removed.map(|service| format!("{}: removed", clean(&service.name))).collect();
+    let mut found = Vec::new();
+    for service in before.iter().filter(|old| after.iter().all(|new| new.name != old.name)) {
+        let removed = Difference::of_service(Sign::Removed, &service.name, Subject::Service);
+        found.push(Difference { before: Some(image_of(service)), ..removed });
+    }
     for service in &after {
-        let found = match named(&before, &service.name) {
-            Some(index) => of_service(&before[index], service),
-            None => vec![format!("added, with {}", image(service))],
-        };
-        lines.extend(found.into_iter().map(|change| format!("{}: {change}", clean(&service.name))));
+        match before.iter().find(|old| old.name == service.name) {
+            Some(old) => found.extend(of_service(old, service)),
+            None => found.push(Difference::added_service(&service.name, image_of(service))),
+        }
     }
-    lines
+    found
 }
 
-fn image(service: &Service) -> String {
-    clean_to(&shown_image(&DeployedImage::of(service).name), 160)
+/// An image's name as a [`Difference`] holds it.
+pub(crate) fn image_for_display(name: &str) -> String {
+    clean_to(&shown_image(name), 160)
 }
 
-fn of_image(old: &Service, new: &Service) -> Option<String> {
-    let (was, now) = (DeployedImage::of(old), DeployedImage::of(new));
+pub(crate) fn image_of(service: &Service) -> String {
+    image_for_display(&DeployedImage::of(service).name)
+}
+
+fn of_image(old: &Service, new: &Service) -> Option<Difference> {
+    let was = DeployedImage::of(old);
+    let now = DeployedImage::of(new);
+    let changed = |subject| Difference::of_service(Sign::Changed, &new.name, subject);
     if was.name != now.name {
-        return Some(format!("image {} -> {}", image(old), image(new)));
+        return Some(changed(Subject::Image).with_values(image_of(old), image_of(new)));
     }
-    let short = |image: &DeployedImage| {
+    if !was.has_moved_to(now.record.as_ref()) {
+        return None;
+    }
+    let short_digest = |image: &DeployedImage| {
         let digest = image.record.as_ref().map_or("", |record| record.digest.trim_start_matches("sha256:"));
         clean(&digest.chars().take(12).collect::<String>())
     };
-    was.has_moved_to(now.record.as_ref())
-        .then(|| format!("image {}, build {} -> {}", image(new), short(&was), short(&now)))
+    Some(changed(Subject::Build).with_key(image_of(new)).with_values(short_digest(&was), short_digest(&now)))
 }
 
 /// The labels that are not purser's own records.
 fn labels(service: &Service) -> IndexMap<String, String> {
     let mut labels = service.labels.clone();
-    labels.retain(|key, _| key != PROJECT_LABEL && key != IMAGE_LABEL);
+    labels.retain(|key, _| ![PROJECT_LABEL, IMAGE_LABEL, VOLUMES_LABEL].contains(&key.as_str()));
     labels
 }
 
-fn of_service(old: &Service, new: &Service) -> Vec<String> {
-    let mut lines = Vec::from_iter(of_image(old, new));
+fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
+    let name = &new.name;
     let ports = |service: &Service| {
         let each =
             service.ports.iter().map(|port| (format!("{}/{}", port.number, port.protocol.as_str()), port.ingress));
         each.collect::<IndexMap<_, _>>()
     };
     let set = |entries: &[String]| entries.iter().map(|entry| (entry.clone(), ())).collect::<IndexMap<_, _>>();
-    lines.extend(of_map("variables", &old.env, &new.env));
-    lines.extend(of_map("public ports", &ports(old), &ports(new)));
-    lines.extend(of_map("private ports", &set(&old.expose), &set(&new.expose)));
-    lines.extend(of_map("tmpfs", &set(&old.tmpfs), &set(&new.tmpfs)));
-    lines.extend(of_map("labels", &labels(old), &labels(new)));
-    lines.extend(of_map("dependencies", &old.depends_on, &new.depends_on));
-    // A command line or a health check can hold a password.
+    let mut found = Vec::from_iter(of_image(old, new));
+    found.extend(of_map(name, Subject::Variable, &old.env, &new.env));
+    found.extend(of_map(name, Subject::Port, &ports(old), &ports(new)));
+    found.extend(of_map(name, Subject::PrivatePort, &set(&old.expose), &set(&new.expose)));
+    found.extend(of_map(name, Subject::Volume, &set(&named_volumes(old)), &set(&named_volumes(new))));
+    found.extend(of_map(name, Subject::Tmpfs, &set(&old.tmpfs), &set(&new.tmpfs)));
+    found.extend(of_map(name, Subject::Label, &labels(old), &labels(new)));
+    found.extend(of_map(name, Subject::Dependency, &old.depends_on, &new.depends_on));
+    // A command line or a health check can hold a password, so these are given without their values.
     let others = [
-        ("entrypoint", old.command != new.command),
-        ("arguments", old.args != new.args),
-        ("user", old.user != new.user),
-        ("health check", old.health_check != new.health_check),
-        ("stop grace period", old.stop_grace_period != new.stop_grace_period),
-        ("init", old.init != new.init),
+        (Subject::Entrypoint, old.command != new.command),
+        (Subject::Arguments, old.args != new.args),
+        (Subject::User, old.user != new.user),
+        (Subject::HealthCheck, old.health_check != new.health_check),
+        (Subject::StopGracePeriod, old.stop_grace_period != new.stop_grace_period),
+        (Subject::Init, old.init != new.init),
     ];
-    lines.extend(others.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| format!("{what} changed")));
-    lines
+    for (subject, differs) in others {
+        if differs {
+            found.push(Difference::of_service(Sign::Changed, name, subject));
+        }
+    }
+    found
 }
 
-fn of_map<V: PartialEq>(what: &str, old: &IndexMap<String, V>, new: &IndexMap<String, V>) -> Vec<String> {
-    let added = new.keys().filter(|key| !old.contains_key(*key)).collect();
+fn of_map<V: PartialEq>(
+    service: &str,
+    subject: Subject,
+    old: &IndexMap<String, V>,
+    new: &IndexMap<String, V>,
+) -> Vec<Difference> {
+    let added = new.keys().filter(|key| !old.contains_key(*key)).map(|key| (Sign::Added, key));
     let changed = new.iter().filter(|(key, value)| old.get(*key).is_some_and(|was| was != *value));
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).collect();
-    let groups: [(_, Vec<_>); 3] =
-        [("added", added), ("changed", changed.map(|(key, _)| key).collect()), ("removed", removed)];
-    let line = |(how, keys): (&str, Vec<&String>)| {
-        let listed: Vec<_> = keys.iter().take(MAX_LISTED).map(|key| shown_key(key)).collect();
-        let more =
-            if keys.len() > MAX_LISTED { format!(" and {} more", keys.len() - MAX_LISTED) } else { String::new() };
-        format!("{what} {how}: {}{more}", listed.join(", "))
-    };
-    groups.into_iter().filter(|(_, keys)| !keys.is_empty()).map(line).collect()
+    let changed = changed.map(|(key, _)| (Sign::Changed, key));
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (Sign::Removed, key));
+    let keys = added.chain(changed).chain(removed);
+    keys.map(|(sign, key)| Difference::of_service(sign, service, subject).with_key(shown_key(key))).collect()
 }

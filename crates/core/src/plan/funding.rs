@@ -3,7 +3,7 @@
 use purser_protocol::{Amount, Coin};
 
 use super::Cost;
-use crate::{CreditLine, DenomMap, Error, Shortfall, runway::DAY, snapshot::Snapshot};
+use crate::{Advice, CreditLine, DenomMap, Error, Shortfall, runway::DAY, snapshot::Snapshot};
 
 /// Credit cannot be refunded, so an offer covers a week and no more, and takes at most half of the wallet.
 const OFFER_DAYS: u64 = 7;
@@ -56,9 +56,12 @@ impl Funding {
                 asked if asked.is_zero() => advised.clone().max(least),
                 asked if asked >= least => asked,
                 asked => {
-                    let (asked, least) = (denoms.format(&coin(&asked)), denoms.format(&coin(&least)));
-                    let error = Error::invalid(format!("{asked} of credit is too little to start this app"));
-                    return Err(error.hint(format!("buy at least {least}")));
+                    let error = Error::invalid(format!(
+                        "{} of credit is too little to start this app",
+                        denoms.format(&coin(&asked))
+                    ));
+                    let hint = format!("buy at least {}", denoms.format(&coin(&least)));
+                    return Err(error.hint(hint).advise(Advice::FundWith { amounts: vec![coin(&least)] }));
                 }
             };
             let mut after = line.after(&bought, &per_day);

@@ -3,15 +3,19 @@
 mod claim;
 mod cost;
 mod diff;
+mod difference;
 mod doomed;
 mod funding;
 mod items;
 mod outline;
 mod readiness;
 mod recap;
+mod remark;
 mod replacement;
 mod restoration;
 mod risks;
+mod service;
+mod services;
 mod source;
 mod standing;
 mod text;
@@ -19,9 +23,12 @@ mod update;
 mod wanted;
 
 pub use cost::Cost;
-pub(crate) use diff::{changes, is_same_manifest, named_volumes, services_of};
+pub(crate) use diff::{differences, image_of, is_same_manifest, named_volumes, services_of};
+pub(crate) use difference::describe_differences;
+pub use difference::{Difference, Sign, Subject};
 pub(crate) use items::STORAGE;
 pub use items::{ItemKind, PlannedItem};
+use jiff::Timestamp;
 pub(crate) use outline::Outline;
 use purser_protocol::{
     Coin, LeaseUuid, MetaHash, ProviderUuid,
@@ -29,17 +36,19 @@ use purser_protocol::{
     manifest::{Domain, FredPolicy, Problem},
 };
 pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
+pub use remark::{Remark, RemarkKind};
 #[cfg(test)]
 pub(crate) use restoration::restore_hash;
 pub(crate) use restoration::{Restoration, Retained};
 pub use risks::{Risk, RiskKind};
 use serde::{Deserialize, Serialize};
+pub use service::{DataFate, PlannedPort, PlannedService, ServiceData};
 pub(crate) use standing::Standing;
 pub(crate) use text::count;
 pub(crate) use update::{RECREATED, Update};
 pub(crate) use wanted::{Wanted, WantedImage};
 
-use crate::{Action, CreditLine, Error, ErrorKind, spec::AppName};
+use crate::{Action, CreditLine, Error, ErrorKind, ListedProblem, ProblemKind, spec::AppName};
 
 /// A priced proposal. It holds no value of a variable or label.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,7 +88,19 @@ pub struct Plan {
     /// The leases of this name that are closed once the app runs on its own.
     #[serde(default)]
     pub replaces: Vec<LeaseUuid>,
-    /// How the app would differ from what runs now, a line for each difference.
+    /// Each service as it would run.
+    #[serde(default)]
+    pub services: Vec<PlannedService>,
+    /// How the app would differ from what runs now. It is empty for a first deploy.
+    #[serde(default)]
+    pub differences: Vec<Difference>,
+    /// Whether containers that run now are recreated, so that the app is down for a moment.
+    #[serde(default)]
+    pub restarts: bool,
+    /// What becomes of the data of each service that has any now, or may have.
+    #[serde(default)]
+    pub data: Vec<ServiceData>,
+    /// `differences`, in lines.
     #[serde(default)]
     pub changes: Vec<String>,
     /// What the replaced leases cost in a day.
@@ -91,12 +112,22 @@ pub struct Plan {
     /// The names of the variables that were read for it.
     #[serde(default)]
     pub variables: Vec<String>,
-    /// How the spec differs from those files, in ways that are unlikely to be noticed.
+    /// The messages of the `remarks` that are not warnings.
     #[serde(default)]
     pub notes: Vec<String>,
     /// What the items cost while they run.
     #[serde(default)]
     pub cost: Cost,
+    /// What they cost in 30 days.
+    #[serde(default)]
+    pub cost_per_month: Vec<Coin>,
+    /// What the app costs in 30 days now; absent for a first deploy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_cost_per_month: Option<Vec<Coin>>,
+    /// When the first of `credit` would run out; absent if nothing draws on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub credit_lasts_until: Option<Timestamp>,
     /// The credit in each charged denom, as it would be with this app and any purchase.
     #[serde(default)]
     pub credit: Vec<CreditLine>,
@@ -106,7 +137,10 @@ pub struct Plan {
     /// A purchase that is advised but not needed. [`crate::Verdict::Fund`] takes it up.
     #[serde(default)]
     pub funding_offer: Vec<Coin>,
-    /// What the user should know.
+    /// The warnings and the notes.
+    #[serde(default)]
+    pub remarks: Vec<Remark>,
+    /// The messages of the `remarks` that the user can act on now.
     #[serde(default)]
     pub warnings: Vec<String>,
     /// Likely losses, which no blanket approval accepts.
@@ -128,7 +162,10 @@ impl Plan {
         };
         let message = format!("a {} provider would reject this manifest:", validation.fred_compatibility.version());
         let error = Error::new(ErrorKind::InvalidManifest(validation.problems.clone()), message);
-        Err(validation.errors.iter().fold(error, Error::note).hint("correct the spec; nothing was sent"))
+        let problems = validation.problems.iter().cloned();
+        let problems = problems.map(|problem| ListedProblem::in_spec(ProblemKind::InvalidManifest, problem.into()));
+        let error = validation.errors.iter().fold(error, Error::note).with_problems(problems);
+        Err(error.having_sent_nothing().hint("correct the spec"))
     }
 }
 
@@ -166,6 +203,10 @@ pub struct Fees {
     /// The most that confirming spends on fees, in each token that may pay them.
     #[serde(default)]
     pub ceiling: Vec<Coin>,
+    /// The ceiling in the one token that is expected to pay: the lease's, the domain's and the handover's fees
+    /// together. It is absent if there is no fee.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_most: Option<Coin>,
 }
 
 /// A fee that could not be simulated.

@@ -3,25 +3,31 @@
 use std::collections::BTreeSet;
 
 use purser_protocol::{
-    Coin, MetaHash, SkuUuid,
+    Coin, Denom, MetaHash, SkuUuid,
     chain::{Fee, LeaseState},
     manifest::{self, FredPolicy},
     text::clean_to,
 };
 
 use super::{
-    Cost, Fees, ManifestValidation, Plan, Readiness, Standing, Summary, UnestimatedFee, Wanted, changes,
-    claim::{self, DARK, other_domains, unserved_domain},
-    doomed,
+    Cost, Difference, Fees, ManifestValidation, Plan, Readiness, Remark, RemarkKind, Sign, Standing, Summary,
+    UnestimatedFee, Wanted,
+    claim::{self, DARK, domain_difference, other_domains, unserved_domain},
+    describe_differences, differences, doomed,
     funding::Funding,
     items,
     readiness::Demand,
     recap,
     replacement::{Replacement, daily_cost},
-    risks, services_of, text,
+    risks,
+    services::planned_services,
+    services_of, text,
     update::{Update, unfollowed_tags},
 };
-use crate::{Action, Error, Purser, money::with_margin, records::Deployment, snapshot::Snapshot, spec::AppSpec};
+use crate::{
+    Action, Advice, Error, Purser, money::with_margin, records::Deployment, runway::first_to_run_out,
+    snapshot::Snapshot, spec::AppSpec,
+};
 
 const INTERIM: &str = "This lease was paid for with an earlier version of the app, and can start only with that. The earlier \
     version runs, with its own public ports, until the update that is planned next. To avoid that, close the lease first.";
@@ -40,7 +46,9 @@ pub(crate) struct Outline {
     /// Whether it only starts a lease on the manifest of an earlier spec, so that an update must follow.
     pub(crate) is_interim: bool,
     /// What is worth saying even if there is nothing to approve.
-    pub(crate) notices: Vec<String>,
+    pub(crate) notices: Vec<Remark>,
+    /// The token that is expected to pay the fees, unless a simulation shows another.
+    likely_fee_denom: Denom,
     /// How many leases would then draw on the credit.
     pub(super) apps: usize,
     /// The least credit that would let the lease be created.
@@ -87,12 +95,14 @@ impl Outline {
         let meta_hash = MetaHash::of(manifest.as_bytes());
         let twins = seen.leases.iter().filter(|lease| lease.meta_hash == Some(meta_hash));
         let earlier_twins: Vec<_> = twins.map(|lease| lease.uuid).collect();
-        let (mut warnings, mut risks) = (readiness.reasons.clone(), Vec::new());
+        let mut remarks = readiness.remarks.clone();
+        let mut risks = Vec::new();
         if creates_lease {
             let twins = earlier_twins.iter().filter(|twin| !replaces.contains(twin));
-            warnings.extend(
-                twins.map(|lease| format!("Lease {lease} already runs this manifest; this plan adds another.")),
-            );
+            for &twin in twins {
+                let message = format!("Lease {twin} already runs this manifest; this plan adds another.");
+                remarks.push(RemarkKind::AlreadyRunning.saying(message));
+            }
             let neighbours = seen.leases.iter().filter(|lease| !standing.replaces(lease.uuid));
             let there = standing.replaced.iter().filter(|old| old.lease.provider_uuid == sku.provider_uuid);
             let running_there: Vec<_> =
@@ -102,27 +112,44 @@ impl Outline {
             risks.extend(risks::of_registries(spec, &running_there));
             risks.extend(standing.unknown.iter().map(risks::unidentified));
         } else if !wanted.fund.is_empty() {
-            warnings.push("Credit is bought only with a new lease, so none is bought now.".to_owned());
+            let message = "Credit is bought only with a new lease, so none is bought now.";
+            remarks.push(RemarkKind::CreditNotBought.saying(message).advise(Advice::BuyCredit));
         }
-        warnings.extend(existing.into_iter().flat_map(|lease| other_domains(lease, claim.as_ref())));
-        warnings.extend(unserved_domain(spec).filter(|_| must_claim));
-        warnings.extend(update.iter().flat_map(|update| update.warnings.clone()).chain(replacement.warnings));
+        let (mut domain_differences, domain_remarks) =
+            existing.map(|lease| other_domains(lease, claim.as_ref())).unwrap_or_default();
+        remarks.extend(domain_remarks);
+        if must_claim {
+            remarks.extend(unserved_domain(spec));
+        }
+        let is_first_deploy = creates_lease && replaces.is_empty();
+        if let Some(claim) = &claim
+            && must_claim
+            && !is_first_deploy
+        {
+            domain_differences.push(domain_difference(Sign::Added, claim.service.as_deref(), claim.domain.as_str()));
+        }
+        remarks.extend(update.iter().flat_map(|update| update.remarks.clone()).chain(replacement.remarks));
         if let Some(claim) =
             claim.as_ref().filter(|_| must_claim && existing.is_some_and(|lease| lease.state == LeaseState::Active))
         {
-            warnings.push(format!("{} is set on an app that runs already. {DARK}", claim.domain));
+            let message = format!("{} is set on an app that runs already. {DARK}", claim.domain);
+            remarks.push(RemarkKind::DomainDelayed.saying(message));
         }
         let later_changes = match existing {
             Some(lease) if lease.state == LeaseState::Pending => {
-                changes(manifest.as_bytes(), wanted.plain_manifest().as_bytes())
+                differences(manifest.as_bytes(), wanted.plain_manifest().as_bytes())
             }
             _ => Vec::new(),
         };
         let is_interim = !later_changes.is_empty();
-        warnings.extend(is_interim.then(|| INTERIM.to_owned()));
+        if let Some(lease) = existing
+            && is_interim
+        {
+            remarks.push(RemarkKind::EarlierVersionStarts.saying(INTERIM).advise(Advice::close(lease.uuid)));
+        }
         let unchanged = standing.kept.as_ref().filter(|_| update.is_none());
         let notices = unchanged.map(|kept| unfollowed_tags(kept, wanted)).unwrap_or_default();
-        warnings.extend(notices.clone());
+        remarks.extend(notices.clone());
         risks.extend(update.iter().flat_map(|update| update.risks.clone()).chain(replacement.risks));
         let mut problems = manifest::validate(manifest.as_bytes(), policy);
         if creates_lease || update.is_some() {
@@ -146,13 +173,30 @@ impl Outline {
         let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
         let later_fees = later_fees.chain(deployment.succession.clone().map(|succession| succession.fee_ceiling));
         let reason = "it is a second transaction, which is simulated just before it is sent".to_owned();
+        let (mut differences, data) = match &update {
+            Some(update) => (update.differences.clone(), update.data.clone()),
+            None => ([replacement.differences, later_changes].concat(), replacement.data),
+        };
+        differences.extend(domain_differences);
+        let running_cost = daily_cost(existing.into_iter().chain(standing.replaced.iter().map(|old| &old.lease)));
+        let monthly = |daily: Coin| Coin::new(&daily.amount * 30, daily.denom);
+        let is_active = existing.is_some_and(|lease| lease.state == LeaseState::Active);
         let plan = Plan {
+            services: planned_services(wanted, &items),
+            differences,
+            restarts: update.is_some() || (is_active && must_claim),
+            data,
+            cost_per_month: cost.for_hours(720),
+            previous_cost_per_month: (!is_first_deploy).then(|| running_cost.into_iter().map(monthly).collect()),
+            credit_lasts_until: first_to_run_out(&funding.after, seen.wallet.time),
+            remarks,
             summary,
             readiness,
             fees: Fees {
                 create_lease: Fee { coins: Vec::new(), gas: 0 },
                 set_domain: must_claim.then_some(UnestimatedFee { not_estimated: true, reason }),
                 ceiling: Cost::sum(later_fees.flatten()),
+                at_most: None,
             },
             lease_items: items,
             manifest_validation: Some(ManifestValidation {
@@ -173,9 +217,7 @@ impl Outline {
                 Some(_) => Action::Unchanged,
             },
             replaces,
-            changes: update
-                .as_ref()
-                .map_or([replacement.changes, later_changes].concat(), |update| update.changes.clone()),
+            changes: Vec::new(),
             replaced_cost_per_day: ending,
             files: Vec::new(),
             variables: Vec::new(),
@@ -184,7 +226,7 @@ impl Outline {
             credit: funding.after,
             funding: funding.purchase,
             funding_offer: funding.offer,
-            warnings,
+            warnings: Vec::new(),
             risks,
             text: String::new(),
             recap: String::new(),
@@ -192,7 +234,20 @@ impl Outline {
         let existing_state = existing.map(|lease| lease.state);
         let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
         let (wanted, anchor, least_funding) = (wanted.clone(), sku.sku_uuid, funding.least);
-        Ok(Self { plan, wanted, deployment, anchor, existing_state, update, is_interim, notices, apps, least_funding })
+        let likely_fee_denom = seen.wallet.likely_price(&plan.funding).denom().clone();
+        Ok(Self {
+            likely_fee_denom,
+            plan,
+            wanted,
+            deployment,
+            anchor,
+            existing_state,
+            update,
+            is_interim,
+            notices,
+            apps,
+            least_funding,
+        })
     }
 
     /// The version of Fred that it was made for.
@@ -200,13 +255,24 @@ impl Outline {
         self.plan.manifest_validation.as_ref().map(|validation| validation.fred_compatibility).unwrap_or_default()
     }
 
-    /// Gives the plan its fee, its text and its recap.
+    /// Gives the plan its fee, and puts its data in words. No list of sentences is written anywhere else.
     pub(crate) fn finish(&mut self, spec: &AppSpec, fee: Option<&Fee>, purser: &Purser) {
         if let Some(fee) = fee {
             let fees = &mut self.plan.fees;
             fees.ceiling = Cost::sum(with_margin(fee).into_iter().chain(fees.ceiling.clone()));
             fees.create_lease = fee.clone();
         }
+        let plan = &mut self.plan;
+        let payer = plan.fees.create_lease.coins.first().map_or(&self.likely_fee_denom, |fee| &fee.denom);
+        plan.fees.at_most = plan.fees.ceiling.iter().find(|fee| fee.denom == *payer && !fee.amount.is_zero()).cloned();
+        let messages = |is_warning| {
+            let remarks = plan.remarks.iter().filter(|remark| remark.is_warning == is_warning);
+            remarks.map(|remark| remark.message.clone()).collect()
+        };
+        plan.warnings = messages(true);
+        plan.notes = messages(false);
+        plan.changes = describe_differences(&plan.differences);
+        self.deployment.changes = changes_for_history(plan);
         self.plan.text = text::render(self, &purser.network);
         self.plan.recap = recap::render(spec, self, &purser.network);
     }
@@ -258,4 +324,13 @@ fn summary(spec: &AppSpec) -> Summary {
         env_keys: env_keys.into_iter().collect(),
         images: services.into_iter().map(|service| clean_to(&service.image, 1024)).collect(),
     }
+}
+
+/// What the journal keeps of a plan's differences. A first deploy has none, so it lists its services.
+fn changes_for_history(plan: &Plan) -> Vec<String> {
+    if plan.previous_cost_per_month.is_some() {
+        return plan.changes.clone();
+    }
+    let added = plan.services.iter().map(|service| Difference::added_service(&service.name, service.image.clone()));
+    describe_differences(&added.collect::<Vec<_>>())
 }

@@ -3,9 +3,10 @@
 use purser_protocol::{Coin, chain::Sku, text::clean};
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, count, funding::Funding};
+use super::{Cost, Remark, RemarkKind, count, funding::Funding};
 use crate::{
-    CreditLine, DenomMap, Error, ErrorKind, Shortfall, describe_runway, runway::CREDIT_RUNS_OUT, snapshot::Snapshot,
+    Advice, CreditLine, DenomMap, Error, ErrorKind, ListedProblem, ProblemKind, Shortfall, describe_runway,
+    runway::CREDIT_RUNS_OUT, snapshot::Snapshot,
 };
 
 /// Under this many of a denom's smallest unit, a wallet is nearly out of gas.
@@ -31,6 +32,12 @@ pub struct Readiness {
     pub sku: Option<SkuQuote>,
     #[serde(skip)]
     shortfalls: Vec<Shortfall>,
+    /// The `reasons`, each with its kind.
+    #[serde(skip)]
+    pub(super) remarks: Vec<Remark>,
+    /// The findings that block the plan.
+    #[serde(skip)]
+    problems: Vec<ListedProblem>,
 }
 
 /// How serious a readiness finding is.
@@ -95,12 +102,14 @@ pub(super) struct Demand<'a> {
 
 impl Readiness {
     pub(super) fn evaluate(demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Self {
-        use {ReadinessStatus::*, SuggestedAction::*};
+        use SuggestedAction::*;
         let Demand { sku, cost, funding, .. } = demand;
         let available = seen.credit_lines().into_iter().map(|line| line.available());
         let available: Vec<_> = available.filter(|coin| !coin.amount.is_zero()).collect();
         let mut readiness = Self {
-            status: Ok,
+            status: ReadinessStatus::Ok,
+            remarks: Vec::new(),
+            problems: Vec::new(),
             reasons: Vec::new(),
             suggested_actions: Vec::new(),
             wallet_balances: seen.wallet.balances.clone(),
@@ -110,44 +119,65 @@ impl Readiness {
         };
         if demand.creates_lease && !seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active) {
             let reason = format!("`{}` is not on offer: its provider takes no new leases.", clean(&sku.name));
-            readiness.add(Block, reason, &[PickDifferentSku]);
+            readiness
+                .block(ListedProblem::new(ProblemKind::SizeNotOffered, clean(&sku.name), reason), &[PickDifferentSku]);
         }
         let fee = seen.wallet.ample_fee(1, &[]);
         let gas = Coin::new(seen.wallet.spare(&fee.denom, &[]), fee.denom.clone());
         if demand.sends_anything && gas.amount.is_zero() {
             let tokens: Vec<_> = seen.wallet.ample_fees(1).iter().map(|fee| denoms.symbol(&fee.denom)).collect();
             let reason = format!("The wallet has no {} to pay fees with.", tokens.join(" or "));
-            readiness.add(Block, reason, &[RequestFaucet, TopupWallet]);
+            let problem = ListedProblem::new(ProblemKind::NoTokensForFees, denoms.symbol(&fee.denom), reason);
+            readiness.block(problem, &[RequestFaucet, TopupWallet]);
             readiness.shortfalls.push(seen.wallet.shortfall(fee));
         } else if gas.amount < LOW_GAS.into() {
-            readiness.add(Warn, format!("The wallet has only {} for fees.", denoms.format(&gas)), &[TopupWallet]);
+            let reason = format!("The wallet has only {} for fees.", denoms.format(&gas));
+            let advice = Advice::FundWallet { address: seen.wallet.address.clone() };
+            readiness.warn(RemarkKind::FewTokensForFees.saying(reason).advise(advice), &[TopupWallet]);
         }
         if seen.credit.is_none() {
-            readiness.add(Warn, "The wallet has no credit account yet.".to_owned(), &[FundCredit]);
+            readiness.warn(RemarkKind::CreditNeeded.saying("The wallet has no credit account yet."), &[FundCredit]);
         }
         for after in &funding.after {
-            if let Some(reason) = credit_finding(after, demand, seen, denoms) {
-                readiness.add(Warn, reason, &[FundCredit]);
-            }
+            let Some(remark) = credit_finding(after, demand, seen, denoms) else { continue };
+            // A reason is read by itself, while a remark stands beside the plan's cost.
+            let reason = match remark.kind {
+                RemarkKind::CreditLow => format!("{} This one costs {}.", remark.message, cost.describe(denoms)),
+                _ => remark.message.clone(),
+            };
+            readiness.add(reason, remark, &[FundCredit]);
         }
         for Shortfall { needed, held } in &funding.unaffordable {
-            let (needed, held) = (denoms.format(needed), denoms.format(held));
+            let token = denoms.symbol(&needed.denom);
+            let needed = denoms.format(needed);
+            let held = denoms.format(held);
             let reason = format!(
                 "Buying the credit, with enough kept for fees and for closing leases, takes {needed}; \
                  the wallet holds {held}."
             );
-            readiness.add(Block, reason, &[TopupWallet]);
+            readiness.block(ListedProblem::new(ProblemKind::CreditUnaffordable, token, reason), &[TopupWallet]);
         }
         if cost.unpriced > 0 {
             let reason = format!("{} unpriced: the cost and the runway are incomplete.", count(cost.unpriced, "item"));
-            readiness.add(Warn, reason, &[]);
+            readiness.warn(RemarkKind::Unpriced.saying(reason).advise(Advice::ChooseSize), &[]);
         }
         readiness
     }
 
-    fn add(&mut self, status: ReadinessStatus, reason: String, actions: &[SuggestedAction]) {
-        self.status = self.status.max(status);
+    fn block(&mut self, problem: ListedProblem, actions: &[SuggestedAction]) {
+        self.warn(RemarkKind::Blocked.saying(&problem.message), actions);
+        self.status = ReadinessStatus::Block;
+        self.problems.push(problem);
+    }
+
+    fn warn(&mut self, remark: Remark, actions: &[SuggestedAction]) {
+        self.add(remark.message.clone(), remark, actions);
+    }
+
+    fn add(&mut self, reason: String, remark: Remark, actions: &[SuggestedAction]) {
+        self.status = self.status.max(ReadinessStatus::Warn);
         self.reasons.push(reason);
+        self.remarks.push(remark);
         for action in actions {
             if !self.suggested_actions.contains(action) {
                 self.suggested_actions.push(*action);
@@ -160,25 +190,35 @@ impl Readiness {
             return Ok(());
         }
         let kind = ErrorKind::NotReady { shortfalls: self.shortfalls.clone(), actions: self.suggested_actions.clone() };
-        let error = Error::new(kind, "this plan cannot go ahead").detail("readiness", self);
+        let error = Error::new(kind, "this plan cannot go ahead")
+            .detail("readiness", self)
+            .with_problems(self.problems.clone());
         Err(self.reasons.iter().fold(error, Error::note))
     }
 }
 
-fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Option<String> {
+fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Option<Remark> {
     let symbol = denoms.symbol(&after.denom);
     let is_bought = demand.funding.purchase.iter().any(|coin| coin.denom == after.denom);
     let is_missing = seen.credit_line(&after.denom).balance.is_zero();
     if after.is_low() && (is_bought || !is_missing) {
-        let (runway, cost) = (describe_runway(after.runway_seconds?), demand.cost.describe(denoms));
-        return Some(format!("The {symbol} credit lasts {runway}; then {CREDIT_RUNS_OUT}. This one costs {cost}."));
+        let runway = describe_runway(after.runway_seconds?);
+        let advice = match &demand.funding.offer[..] {
+            [] => Advice::BuyCredit,
+            offer => Advice::FundWith { amounts: offer.to_vec() },
+        };
+        let message = format!("The {symbol} credit lasts {runway}; then {CREDIT_RUNS_OUT}.");
+        return Some(RemarkKind::CreditLow.saying(message).advise(advice));
     }
     let held: Vec<_> = seen.credit.as_ref()?.balances.iter().take(5).map(|coin| denoms.symbol(&coin.denom)).collect();
     let held = if held.is_empty() { String::new() } else { format!(", only in {}", held.join(", ")) };
-    if is_missing {
-        Some(format!("There is no credit in {symbol}{held}."))
-    } else {
-        (is_bought && !demand.funding.least.is_empty())
-            .then(|| format!("The {symbol} credit is too little for a new lease."))
+    let none = format!("There is no credit in {symbol}{held}.");
+    match (is_missing, is_bought) {
+        (true, true) => Some(RemarkKind::CreditNeeded.saying(none)),
+        (true, false) => Some(RemarkKind::CreditLow.saying(none).advise(Advice::BuyCredit)),
+        (false, true) if !demand.funding.least.is_empty() => {
+            Some(RemarkKind::CreditNeeded.saying(format!("The {symbol} credit is too little for a new lease.")))
+        }
+        (false, _) => None,
     }
 }

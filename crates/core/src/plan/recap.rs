@@ -1,29 +1,24 @@
 //! The last look before paying: what will run, and who can reach it.
 
 use purser_protocol::{
-    manifest::{Port, Service, shown_key},
-    text::{clean, clean_to},
+    manifest::{Service, shown_key},
+    text::clean_to,
 };
 
-use super::{Outline, Plan, funding::describe_purchase, text::either};
-use crate::{Network, Prompt, addresses::may_speak_http, money::with_margin, spec::AppSpec};
+use super::{Outline, Plan, PlannedPort, funding::describe_purchase, text::either};
+use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
 
 pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> String {
     let (plan, denoms) = (&outline.plan, &network.denoms);
     let mut lines = vec![format!("This will run on {}:", network.describe())];
-    for service in spec.services() {
-        let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
-        lines.push(format!("  {name}: {}", clean_to(&service.image, 128)));
-        for port in &service.ports {
-            // Fred routes one TCP port of every service, whether or not any is marked `ingress`.
-            let is_routed = service.ingress_port.as_ref() == Some(port);
-            let exposure = match is_routed && Port::parse(port, false).is_none_or(|port| may_speak_http(port.number)) {
-                true => "PUBLIC, over HTTPS and, without TLS, on a port of the provider's host",
-                false => "PUBLIC, on a port of the provider's host",
-            };
-            lines.push(format!("    port {}: {exposure}", clean(port)));
+    for (service, planned) in spec.services().into_iter().zip(&plan.services) {
+        lines.push(format!("  {}: {}", planned.name, clean_to(&planned.image, 128)));
+        for PlannedPort { port, protocol, is_https } in &planned.ports {
+            let plain = format!("a plain {} port", protocol.to_uppercase());
+            let exposure = if *is_https { format!("HTTPS, and also {plain}") } else { plain };
+            lines.push(format!("    port {port}/{protocol} is public: {exposure}"));
         }
-        lines.extend(service.expose.iter().map(|port| format!("    port {}: private to your apps", clean(port))));
+        lines.extend(planned.private_ports.iter().map(|port| format!("    port {port} is private to your apps")));
         for (label, mut keys) in [("variables", service.env_keys), ("labels", service.label_keys)] {
             keys.sort();
             if !keys.is_empty() {
@@ -69,6 +64,6 @@ impl Plan {
     /// The recap as the question that `on_confirm` gets.
     pub(crate) fn prompt(&self) -> Prompt {
         let (risks, funding, fee_ceiling) = (self.risks.clone(), self.funding.clone(), self.fees.ceiling.clone());
-        Prompt { text: self.recap.clone(), risks, funding, fee_ceiling }
+        Prompt { text: self.recap.clone(), summary: self.recap.clone(), risks, funding, fee_ceiling }
     }
 }

@@ -8,7 +8,11 @@ use purser_protocol::{
 };
 
 use super::{
-    ItemKind, PlannedItem, Risk, RiskKind, Wanted, changes, claim::DARK, risks::shared_names, standing::Predecessor,
+    Difference, ItemKind, PlannedItem, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject, Wanted,
+    claim::{DARK, domain_difference, domain_released},
+    differences,
+    risks::shared_names,
+    standing::Predecessor,
 };
 use crate::{
     records::{Move, Premise, Succession},
@@ -22,8 +26,9 @@ const MESSAGES_EACH: u64 = 4;
 #[derive(Default)]
 pub(super) struct Replacement {
     pub(super) succession: Option<Succession>,
-    pub(super) changes: Vec<String>,
-    pub(super) warnings: Vec<String>,
+    pub(super) differences: Vec<Difference>,
+    pub(super) remarks: Vec<Remark>,
+    pub(super) data: Vec<ServiceData>,
     pub(super) risks: Vec<Risk>,
 }
 
@@ -39,9 +44,9 @@ impl Replacement {
     ) -> Self {
         let mut replacement = Self::default();
         let Some(first) = old.first() else { return replacement };
-        replacement.changes = of_items(&first.lease, items, seen);
+        replacement.differences = of_items(&first.lease, items, seen);
         let manifest = wanted.manifest();
-        replacement.changes.extend(first.manifest.iter().flat_map(|was| changes(was, manifest.as_bytes())));
+        replacement.differences.extend(first.manifest.iter().flat_map(|was| differences(was, manifest.as_bytes())));
         let (mut moves, mut premises) = (Vec::new(), Vec::new());
         for predecessor in old {
             let risk = replacement.describe(predecessor, kept, items, policy);
@@ -66,14 +71,17 @@ impl Replacement {
     ) -> Option<Risk> {
         let uuid = old.lease.uuid;
         let Some(holdings) = old.holdings.as_ref().filter(|_| old.lease.state != LeaseState::Pending) else {
-            self.warnings.push(format!("Lease {uuid}, which has this name and has not started, is ended."));
+            let message = format!("Lease {uuid}, which has this name and has not started, is ended.");
+            self.remarks.push(RemarkKind::LeaseReplaced.saying(message));
             return None;
         };
         let successor = match kept {
             Some(kept) => format!("Lease {} is kept, and gets no data from the other", kept.uuid),
             None => "The new lease starts empty, at a new address".to_owned(),
         };
-        self.warnings.push(format!("{successor}. Once it runs, lease {uuid} is closed; until then both are billed."));
+        let message = format!("{successor}. Once it runs, lease {uuid} is closed; until then both are billed.");
+        self.remarks.push(RemarkKind::LeaseReplaced.saying(message));
+        self.data.extend(holdings.data_after_ending());
         let shared = shared_names(items, &old.lease, policy);
         let stake = match holdings.at_stake(format_args!("lease {uuid}")) {
             Some(stake) => stake,
@@ -84,7 +92,8 @@ impl Replacement {
                 )
             }
             None => {
-                self.warnings.extend(shared.map(|names| format!("Meanwhile the two share the service names {names}.")));
+                let message = shared.map(|names| format!("The old and the new lease share the service names {names}."));
+                self.remarks.extend(message.map(|message| RemarkKind::ServiceNamesShared.saying(message)));
                 return None;
             }
         };
@@ -122,11 +131,16 @@ impl Replacement {
         };
         match to_service.zip(held.parse().ok()) {
             Some((to_service, domain)) => {
-                self.warnings
-                    .push(format!("{domain} moves to the new lease, and its DNS record must then be changed. {DARK}"));
+                let message =
+                    format!("{domain} moves to the new lease, and its DNS record must then be changed. {DARK}");
+                self.remarks.push(RemarkKind::DomainMoves.saying(message));
                 moves.push(Move { domain, from, from_service: item.service_name.clone(), to_service });
             }
-            None => self.warnings.push(format!("{} is released, and anyone can then claim it.", clean_to(held, 253))),
+            None => {
+                let held = clean_to(held, 253);
+                self.differences.push(domain_difference(Sign::Removed, item.service_name.as_deref(), &held));
+                self.remarks.push(domain_released(&held));
+            }
         }
     }
 }
@@ -150,16 +164,25 @@ fn name_of(service: &Option<String>) -> &str {
     service.as_deref().unwrap_or(Service::SINGLE_NAME)
 }
 
-fn of_items(old: &Lease, items: &[PlannedItem], seen: &Snapshot) -> Vec<String> {
-    let compute = items.iter().filter(|item| item.kind == ItemKind::Compute);
-    let resized = compute.filter_map(|new| {
-        let was = old.items.iter().find(|item| name_of(&item.service_name) == name_of(&new.service_name))?;
-        let size = seen.sku(was.sku_uuid).map_or_else(|| was.sku_uuid.to_string(), |sku| clean(&sku.name));
-        ((was.sku_uuid, was.quantity) != (new.sku.sku_uuid, new.quantity)).then(|| {
-            let (service, next) = (clean(name_of(&new.service_name)), clean(&new.sku.name));
-            format!("{service}: {} x {size} -> {} x {next}", was.quantity, new.quantity)
-        })
-    });
-    let provider = items.first().map(|item| item.sku.provider_uuid).filter(|uuid| *uuid != old.provider_uuid);
-    provider.map(|uuid| format!("provider {} -> {uuid}", old.provider_uuid)).into_iter().chain(resized).collect()
+fn of_items(old: &Lease, items: &[PlannedItem], seen: &Snapshot) -> Vec<Difference> {
+    let mut found = Vec::new();
+    if let Some(new) = items.first().map(|item| item.sku.provider_uuid).filter(|uuid| *uuid != old.provider_uuid) {
+        found.push(Difference::of_app(Sign::Changed, Subject::Provider).with_values(old.provider_uuid, new));
+    }
+    for new in items.iter().filter(|item| item.kind == ItemKind::Compute) {
+        let service = name_of(&new.service_name);
+        let Some(was) = old.items.iter().find(|item| name_of(&item.service_name) == service) else { continue };
+        let changed = |subject| Difference::of_service(Sign::Changed, service, subject);
+        let old_size = seen.sku(was.sku_uuid).map_or_else(|| was.sku_uuid.to_string(), |sku| clean(&sku.name));
+        let new_size = clean(&new.sku.name);
+        if old_size != new_size {
+            found.push(changed(Subject::Size).with_values(old_size, new_size));
+        } else if was.sku_uuid != new.sku.sku_uuid && new.sku.provider_uuid == old.provider_uuid {
+            found.push(changed(Subject::Size).with_values(was.sku_uuid, new.sku.sku_uuid));
+        }
+        if was.quantity != new.quantity {
+            found.push(changed(Subject::Replicas).with_values(was.quantity, new.quantity));
+        }
+    }
+    found
 }

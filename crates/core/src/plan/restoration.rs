@@ -11,17 +11,18 @@ use purser_protocol::{
 };
 
 use super::{
-    Cost, ItemKind, PlannedItem, Readiness, Risk,
+    Cost, ItemKind, PlannedItem, Readiness, Remark, RemarkKind, Risk,
     funding::{Funding, describe_purchase},
     readiness::Demand,
     risks,
     text::either,
 };
 use crate::{
-    DenomMap, Error, ErrorKind, Network, Prompt, describe_runway,
+    Advice, DenomMap, Error, ErrorKind, Network, Prompt, describe_runway,
     identity::Identity,
-    money::{describe_fee, with_margin},
+    money::{describe_fee, describe_fee_ceiling, with_margin},
     records::{Deployment, Move, Succession},
+    runway::first_to_run_out,
     snapshot::Snapshot,
     spec::AppName,
 };
@@ -44,6 +45,9 @@ pub(crate) fn restore_hash(source: LeaseUuid) -> MetaHash {
 pub(crate) struct Restoration {
     pub(crate) deployment: Deployment,
     lines: Vec<String>,
+    /// The short form of `lines`.
+    summary: Vec<String>,
+    remarks: Vec<Remark>,
     risks: Vec<Risk>,
 }
 
@@ -65,7 +69,10 @@ impl Restoration {
         if let Some(open) = seen.leases.iter().find(is_namesake) {
             let error =
                 Error::new(ErrorKind::AppExists, format!("this app has the {} lease {}", open.state, open.uuid));
-            return Err(error.with_lease(open.uuid).hint("close that one first: an app has one lease"));
+            return Err(error
+                .with_lease(open.uuid)
+                .hint("close that one first: an app has one lease")
+                .advise(Advice::close(open.uuid)));
         }
         let items = items_of(lease, seen)?;
         let sku = &items.first().ok_or_else(|| Error::invalid(format!("lease {} has no items", lease.uuid)))?.sku;
@@ -92,12 +99,23 @@ impl Restoration {
                 describe_runway(line.runway_seconds?)
             ))
         }));
-        lines.extend(moves.iter().map(|step| format!("{} is set again, if it is still free.", step.domain)));
-        lines.extend(readiness.reasons.iter().map(|reason| format!("warning: {reason}")));
+        let domains: Vec<_> =
+            moves.iter().map(|step| format!("{} is set again, if it is still free.", step.domain)).collect();
+        lines.extend(domains.clone());
+
+        let subject = name.as_ref().map_or_else(|| format!("lease {}", lease.uuid), ToString::to_string);
+        let monthly = denoms.format_all(&cost.for_hours(720));
+        let mut summary =
+            vec![format!("Restore {subject} on its retained data, at a new address. It costs {monthly} a month.")];
+        summary.extend(describe_purchase(&funding.purchase, denoms));
+        let runs_out_at = first_to_run_out(&funding.after, seen.wallet.time);
+        summary.extend(runs_out_at.map(|at| format!("Credit lasts until {}.", at.strftime("%-d %B %Y"))));
+        summary.extend(domains);
+
+        let mut remarks = readiness.remarks.clone();
         if name.is_none() && !seen.leases.is_empty() {
-            lines.push(
-                "warning: Its name is not known here, so check that no open lease is this app already.".to_owned(),
-            );
+            let message = "Its name is not known here, so check that no open lease is this app already.";
+            remarks.push(RemarkKind::NameUnknown.saying(message).advise(Advice::ListApps));
         }
         let mut risks = risks::of_neighbours(&items, seen.leases.iter(), old.policy);
         let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&Identity::Unknown));
@@ -113,15 +131,16 @@ impl Restoration {
             restores: Some(lease.uuid),
             ..fresh
         };
-        Ok(Self { deployment, lines, risks })
+        Ok(Self { deployment, lines, summary, remarks, risks })
     }
 
-    pub(crate) fn warn(&mut self, warning: Option<String>) {
-        self.lines.extend(warning.map(|warning| format!("warning: {warning}")));
+    pub(crate) fn warn(&mut self, warning: Option<Remark>) {
+        self.remarks.extend(warning);
     }
 
     pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
         let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), with_margin(fee));
+        lines.extend(self.remarks.iter().map(ToString::to_string));
         lines.push(describe_fee(fee, network));
         if let Some(succession) = &self.deployment.succession {
             lines.push(format!("Setting the domain costs at most {}.", either(&succession.fee_ceiling, denoms)));
@@ -129,7 +148,12 @@ impl Restoration {
         }
         lines.extend(self.risks.iter().map(ToString::to_string));
         let (risks, funding) = (self.risks.clone(), self.deployment.funding.clone());
-        Prompt { text: lines.join("\n"), risks, funding, fee_ceiling }
+        let mut likely_ceiling = fee_ceiling.clone();
+        likely_ceiling.retain(|most| fee.coins.iter().any(|coin| coin.denom == most.denom));
+        let mut summary = self.summary.clone();
+        summary.push(describe_fee_ceiling(&likely_ceiling, network));
+        summary.extend(self.remarks.iter().filter(|remark| remark.is_warning).map(ToString::to_string));
+        Prompt { text: lines.join("\n"), summary: summary.join("\n"), risks, funding, fee_ceiling }
     }
 
     /// Whether an approval of this covers a later one, fee apart.

@@ -10,7 +10,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{ItemKind, PlannedItem};
-use crate::{Error, spec::AppSpec};
+use crate::{Advice, Error, spec::AppSpec};
 
 /// A likely loss.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,16 @@ pub struct Risk {
     pub name: RiskKind,
     /// What may be lost, and how to avoid that.
     pub message: String,
+    /// The steps that the message names as a way around it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
+}
+
+impl Risk {
+    pub(crate) fn advise(mut self, advice: Advice) -> Self {
+        self.advice.push(advice);
+        self
+    }
 }
 
 /// The kinds of [`Risk`].
@@ -66,7 +76,7 @@ impl RiskKind {
     ];
 
     pub(crate) fn because(self, message: impl Into<String>) -> Risk {
-        Risk { name: self, message: message.into() }
+        Risk { name: self, message: message.into(), advice: Vec::new() }
     }
 }
 
@@ -98,8 +108,7 @@ pub(super) fn of_storage(items: &[PlannedItem]) -> Option<Risk> {
     items.iter().any(|item| item.kind == ItemKind::Storage).then(|| {
         RiskKind::Storage.because(
             "Fred's Docker backend rejects a lease with a storage item, after the fee is paid. Nor does a SKU's name \
-             show that data persists. Give the service a `size` that has disk instead.",
-        )
+             show that data persists. Give the service a `size` that has disk instead.").advise(Advice::ChooseSize)
     })
 }
 
@@ -139,22 +148,23 @@ pub(super) fn shared_names(items: &[PlannedItem], other: &Lease, policy: FredPol
     (policy == FredPolicy::V0_13 && !shared.is_empty()).then(|| shared.join(", "))
 }
 
-/// The risk of each registry that providers refuse by default, unless this one is seen to run an image from there.
-pub(super) fn of_registries(spec: &AppSpec, running_there: &[Service]) -> Vec<Risk> {
+/// The risk of the registries that providers refuse by default, unless this one is seen to run an image from there.
+pub(super) fn of_registries(spec: &AppSpec, running_there: &[Service]) -> Option<Risk> {
     let registry = |name: &str| {
         let image = name.parse::<ImageRef>().ok()?;
         (!image.is_on_default_registry()).then(|| clean(image.registry()))
     };
     let mut registries: BTreeSet<_> = spec.services().iter().filter_map(|service| registry(&service.image)).collect();
     registries.retain(|wanted| running_there.iter().all(|service| registry(&service.image).as_ref() != Some(wanted)));
+    if registries.is_empty() {
+        return None;
+    }
     let allowed = ImageRef::DEFAULT_REGISTRIES.join(" and ");
-    let risk = |registry| {
-        RiskKind::LikelyRejected.because(format!(
-            "Providers pull only from {allowed} by default, so this one will probably reject {registry} after the fee is \
-             paid. Push the image to one of those, unless the provider has said that it allows yours."
-        ))
-    };
-    registries.into_iter().map(risk).collect()
+    let registries = Vec::from_iter(registries).join(", ");
+    Some(RiskKind::LikelyRejected.because(format!(
+        "Providers pull only from {allowed} by default, so this one will probably reject {registries} after the fee is \
+         paid. Push the image to one of those, unless the provider has said that it allows yours."
+    )))
 }
 
 pub(super) fn unidentified(lease: &Lease) -> Risk {
@@ -162,5 +172,7 @@ pub(super) fn unidentified(lease: &Lease) -> Risk {
         LeaseState::Pending => format!("Lease {} is pending, so nobody can yet say which app it is", lease.uuid),
         _ => format!("The provider of lease {} did not say which app it runs", lease.uuid),
     };
-    RiskKind::UnidentifiedLease.because(format!("{doubt}. If it is this one, you would pay for both."))
+    RiskKind::UnidentifiedLease
+        .because(format!("{doubt}. If it is this one, you would pay for both."))
+        .advise(Advice::RunAgainLater)
 }

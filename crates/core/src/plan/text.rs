@@ -64,7 +64,7 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
     }
     page.row("Wallet", some_coins(&plan.readiness.wallet_balances, denoms));
     page.credit(outline, denoms);
-    if !plan.warnings.is_empty() || !plan.risks.is_empty() || !plan.notes.is_empty() {
+    if !plan.remarks.is_empty() || !plan.risks.is_empty() {
         page.0.push(String::new());
     }
     page.0.extend(plan.notes.iter().map(|note| format!("note: {note}")));

@@ -1,13 +1,13 @@
 //! Whether a lease that is kept needs another manifest.
 
-use purser_protocol::{
-    manifest::{FredPolicy, ImageRef, MAX_UPDATE_BYTES},
-    text::clean,
-};
+use purser_protocol::manifest::{FredPolicy, ImageRef, MAX_UPDATE_BYTES};
 
-use super::{Risk, RiskKind, Wanted, WantedImage, changes, services_of, standing::Kept};
+use super::{
+    Difference, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject, Wanted, WantedImage, differences,
+    services_of, standing::Kept,
+};
 use crate::{
-    Error, ErrorKind,
+    Advice, Error, ErrorKind,
     holdings::Holdings,
     images::{DeployedImage, ImageRecord, Stamps},
     maintenance::{Deployed, no_release},
@@ -25,8 +25,11 @@ pub(crate) struct Update {
     /// Whether it does nothing but follow tags.
     pub(crate) is_pull: bool,
     pub(super) manifest: String,
-    pub(super) changes: Vec<String>,
-    pub(super) warnings: Vec<String>,
+    pub(super) differences: Vec<Difference>,
+    pub(super) remarks: Vec<Remark>,
+    pub(super) data: Vec<ServiceData>,
+    /// The services whose data may not follow them to their new image.
+    endangered_services: Vec<String>,
     pub(super) risks: Vec<Risk>,
 }
 
@@ -82,25 +85,26 @@ impl Update {
         };
         let steps = ImageStep::all(&running, wanted);
         let is_pulled = wanted.pulls && steps.iter().any(|step| step.has_moved() || step.may_have_moved());
-        let is_edited = !changes(&running, wanted.plain_manifest().as_bytes()).is_empty();
+        let is_edited = !differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
         let is_changed = is_pulled || is_edited;
         let mut update = Self {
             deployed: deployed.clone(),
             needs_spare_failure: false,
             is_pull: is_pulled && !is_edited,
             manifest: String::from_utf8_lossy(&running).into_owned(),
-            changes: Vec::new(),
-            warnings: vec![RECREATED.to_owned()],
+            differences: Vec::new(),
+            remarks: vec![RemarkKind::ContainersRecreated.saying(RECREATED)],
+            data: Vec::new(),
+            endangered_services: Vec::new(),
             risks: Vec::new(),
         };
         if is_changed {
             update.take_images(&steps, holdings, wanted)?;
-            update.changes.splice(..0, changes(&running, update.manifest.as_bytes()));
+            update.differences.splice(..0, differences(&running, update.manifest.as_bytes()));
         } else if deployed.needs_good_manifest() {
-            update.changes.push("none, but an update has failed since, so this manifest is sent again".to_owned());
+            update.send_again("An update has failed since, so this manifest is sent again.");
         } else if deployed.lacks_stored_manifest() {
-            let why = "none, but the provider could not start this restored app again, so its manifest is sent once";
-            update.changes.push(why.to_owned());
+            update.send_again("The provider could not start this restored app again, so its manifest is sent once.");
         } else {
             return Ok(None);
         }
@@ -110,14 +114,27 @@ impl Update {
                 true => update
                     .risks
                     .push(RiskKind::DataLoss.because(format!("{doubt} The provider would then close the lease."))),
-                false => update.warnings.push(doubt.to_owned()),
+                false => update.remarks.push(RemarkKind::NoWayBack.saying(doubt)),
             }
         }
         let stakes = deployed.stakes_of_release(update.manifest.as_bytes(), is_changed, holdings.may_hold_data())?;
         update.needs_spare_failure = stakes.needs_spare_failure;
-        update.warnings.extend(stakes.warning);
+        update.data = holdings.data_after_update(&update.endangered_services);
+        update.remarks.extend(stakes.warning);
         update.risks.extend(stakes.risk);
         Ok(Some(update))
+    }
+
+    fn send_again(&mut self, why: &str) {
+        self.differences.push(Difference::of_app(Sign::Changed, Subject::StoredManifest));
+        self.remarks.push(RemarkKind::ManifestSentAgain.saying(why));
+    }
+
+    fn judge_image(&mut self, step: &ImageStep, holdings: &Holdings, volumes: Option<&[String]>) {
+        if let Some(risk) = holdings.risk_of_image(&step.service, &step.shown, volumes) {
+            self.risks.push(risk);
+            self.endangered_services.push(step.service.clone());
+        }
     }
 
     /// Writes the spec's manifest with the records of its images, and judges each image that changes.
@@ -134,16 +151,19 @@ impl Update {
                         "{} could not be read, and this provider follows a moved tag only by its digest",
                         step.shown
                     );
-                    return Err(Error::invalid(message).hint("try again when the registry answers, or name the digest"));
+                    return Err(Error::invalid(message)
+                        .hint("try again when the registry answers, or name the digest")
+                        .advise(Advice::RunAgainLater));
                 }
-                self.changes.push(format!("{}: image {} is pulled again", clean(&step.service), step.shown));
+                let pulled = Difference::of_service(Sign::Changed, &step.service, Subject::Build);
+                self.differences.push(pulled.with_key(&step.shown));
                 let holdings = match step.running.record {
                     Some(_) => holdings.clone(),
                     None => holdings.clone().without_image_of(&step.service),
                 };
-                self.risks.extend(holdings.risk_of_image(&step.service, &step.shown, volumes));
+                self.judge_image(step, &holdings, volumes);
             } else if !step.keeps_its_name() || step.has_moved() {
-                self.risks.extend(holdings.risk_of_image(&step.service, &step.shown, volumes));
+                self.judge_image(step, holdings, volumes);
             }
             // Fred v0.13 pulls at every update, and with no record nothing says what the build that runs declares.
             if !wanted.pulls
@@ -154,7 +174,7 @@ impl Update {
                 && holdings.has_volume(&step.service)
             {
                 let unknown = holdings.clone().without_image_of(&step.service);
-                self.risks.extend(unknown.risk_of_image(&step.service, &step.shown, volumes));
+                self.judge_image(step, &unknown, volumes);
             }
             let carried = step.running.record.clone().filter(|_| step.keeps_its_name() && !is_pulled_blindly);
             let is_unsure_of_data =
@@ -169,19 +189,24 @@ impl Update {
 }
 
 /// What to tell of the tags of an app that is otherwise as its spec says.
-pub(super) fn unfollowed_tags(kept: &Kept, wanted: &Wanted) -> Vec<String> {
+pub(super) fn unfollowed_tags(kept: &Kept, wanted: &Wanted) -> Vec<Remark> {
     let Some((_, running)) = kept.deployed.as_ref().and_then(Deployed::good) else { return Vec::new() };
-    let mut notices = Vec::new();
+    let mut remarks = Vec::new();
     for step in ImageStep::all(&running, wanted) {
-        if step.has_moved() {
-            notices.push(format!(
-                "The tag {} has moved since it was deployed. `up --pull` deploys the new build.",
-                step.shown
-            ));
+        let tag = &step.shown;
+        let remark = if step.has_moved() {
+            RemarkKind::TagMoved
+                .saying(format!("The tag {tag} has moved since it was deployed. A pull deploys the new build."))
         } else if step.may_have_moved() && step.is_latest() {
-            notices.push(format!("Whether the tag {} has moved is not known. `up --pull` pulls it again.", step.shown));
+            RemarkKind::TagUnchecked
+                .saying(format!("Whether the tag {tag} has moved is not known. A pull fetches it again."))
+        } else {
+            continue;
+        };
+        let remark = remark.advise(Advice::Pull);
+        if !remarks.contains(&remark) {
+            remarks.push(remark);
         }
     }
-    notices.dedup();
-    notices
+    remarks
 }

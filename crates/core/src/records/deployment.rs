@@ -43,6 +43,9 @@ pub(crate) struct Deployment {
     /// Whether a later plan was approved that ends this replacement's new lease.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_called_off: bool,
+    /// What it changes, in lines for the history.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) changes: Vec<String>,
 }
 
 /// What a lease takes over from others, once it runs.
@@ -117,6 +120,7 @@ impl Deployment {
             volumes: Vec::new(),
             asked_as: None,
             is_called_off: false,
+            changes: Vec::new(),
         }
     }
 

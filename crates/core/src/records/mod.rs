@@ -120,8 +120,7 @@ impl Session<'_> {
         }
         let is_cancelled = error.kind().is_cancellation();
         let outcome = if is_cancelled { Outcome::Cancelled } else { Outcome::Failed };
-        // Only the first line: the rest can quote an app's logs.
-        let note = error.to_string().lines().next().map(str::to_owned);
+        let note = Some(error.headline().to_owned());
         if self.conclude(operation, outcome, note).await {
             error
         } else {

@@ -100,6 +100,14 @@ impl Operation {
         if let Purpose::Rollout(rollout) = &self.purpose { Some(rollout) } else { None }
     }
 
+    pub(crate) fn changes(&self) -> &[String] {
+        match &self.purpose {
+            Purpose::Deploy(deployment) => &deployment.changes,
+            Purpose::Rollout(rollout) => &rollout.changes,
+            Purpose::SetDomain { .. } | Purpose::Close | Purpose::Fund(_) => &[],
+        }
+    }
+
     /// The app that it names.
     pub(crate) fn name(&self) -> Option<&AppName> {
         self.deployment().map_or_else(|| self.rollout()?.name.as_ref(), |deployment| deployment.name.as_ref())

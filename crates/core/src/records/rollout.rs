@@ -23,6 +23,9 @@ pub(crate) struct Rollout {
     /// When either command last left in a request that nobody has answered for, and that may still land.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unanswered_at: Option<Timestamp>,
+    /// What it changes, in lines for the history.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) changes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +60,7 @@ impl Rollout {
             undo: None,
             is_pull: false,
             unanswered_at: None,
+            changes: Vec::new(),
         }
     }
 

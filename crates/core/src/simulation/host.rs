@@ -137,7 +137,7 @@ impl Host {
 
     fn hear(&self, event: &Progress) {
         match event {
-            Progress::Notice { message } => self.process.log(message),
+            Progress::Notice { message, .. } => self.process.log(message),
             Progress::Resuming { description, .. } => {
                 let work =
                     ["update", "replace", "restore", "buy"].into_iter().find(|work| description.starts_with(work));

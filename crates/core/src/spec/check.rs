@@ -68,9 +68,13 @@ fn normalise(document: &mut Object) {
         }
     }
     // `80/tcp:` with nothing after it must hash as `80/tcp: {}` does.
+    let fill_ports = |service: &mut Object| {
+        let ports = service.get_mut("ports").and_then(Value::as_object_mut).into_iter().flatten();
+        ports.filter(|(_, port)| port.is_null()).for_each(|(_, port)| *port = Object::new().into());
+    };
+    fill_ports(document);
     let stack = document.get_mut("services").and_then(Value::as_object_mut).into_iter().flatten();
-    let ports = stack.filter_map(|(_, service)| service.get_mut("ports")?.as_object_mut()).flatten();
-    ports.filter(|(_, port)| port.is_null()).for_each(|(_, port)| *port = Object::new().into());
+    stack.filter_map(|(_, service)| service.as_object_mut()).for_each(fill_ports);
 }
 
 fn given<'a>(object: &'a Object, key: &str) -> Option<&'a Value> {
@@ -96,7 +100,7 @@ struct Check {
 impl Check {
     /// Checks the keys and the flat or stacked form. Answers whether there is a manifest to look at.
     fn layout(&mut self, document: &Object) -> bool {
-        let flat_keys = SERVICE_FIELDS.into_iter().filter(|key| *key != "ports").chain(["port", "replicas", "volumes"]);
+        let flat_keys = SERVICE_FIELDS.into_iter().chain(["port", "replicas", "volumes"]);
         let known: Vec<_> = APP_KEYS.into_iter().chain(flat_keys.clone()).collect();
         self.keys("", document, &known);
         match given(document, "services") {
@@ -144,7 +148,6 @@ impl Check {
         for key in object.keys().filter(|key| !known.contains(&key.as_str())).take(MAX_PROBLEMS + 1) {
             let meant = nearest(key, known.iter().copied());
             let hint = match (key.as_str(), meant) {
-                ("ports", _) => "give one `port`, or list `ports` in a service under `services`".to_owned(),
                 ("port", _) => r#"a service lists its ports, as in "ports": {"80/tcp": {}}"#.to_owned(),
                 ("build", _) => "push the image to a public registry and give its name as `image`".to_owned(),
                 ("entrypoint", _) => "`command` replaces the image's ENTRYPOINT, and `args` its CMD".to_owned(),
@@ -166,7 +169,7 @@ impl Check {
         }
         for field in ["env", "labels", "command", "args", "health_check", "user"] {
             if given(service, field).is_some_and(has_hidden_value) {
-                let hint = "write the values, or copy the spec from `purser check --json --show-values`";
+                let hint = "write the values, or copy a spec that was printed with its values shown";
                 self.add(&child_path(path, field), format!("holds {REDACTED} in place of a value"), hint);
             }
         }
@@ -175,7 +178,7 @@ impl Check {
                 self.add(&child_path(&child_path(path, "labels"), label), format!("this label holds {content}"), hint);
             }
         }
-        if !path.is_empty() && given(service, "ports").is_some_and(|ports| !ports.is_object()) {
+        if given(service, "ports").is_some_and(|ports| !ports.is_object()) {
             self.add(&child_path(path, "ports"), "must be an object", r#"write {"80/tcp": {}}"#);
         }
         for timing in ["interval", "timeout", "start_period"] {
@@ -230,6 +233,10 @@ impl Check {
     fn port(&mut self, document: &Object) {
         let hint = "give the port that the container listens on, such as 80";
         match given(document, "port").map(Value::as_u64) {
+            Some(_) if given(document, "ports").is_some() => {
+                self.add("ports", "cannot stand beside `port`", "keep one of them")
+            }
+            None if given(document, "ports").is_some() => {}
             Some(Some(1..=65535)) => {}
             Some(_) => self.add("port", "must be a whole number from 1 to 65535", hint),
             None => self.add("port", "a port is required", hint),

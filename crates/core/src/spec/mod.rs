@@ -31,9 +31,9 @@ use serde_json::{Map, Value, json};
 pub use error::{Position, SpecError, SpecProblem};
 pub use known_images::KnownImage;
 pub use name::AppName;
-pub use origin::{Finding, Origin, Severity};
+pub use origin::{Finding, FindingTopic, Origin, Severity};
 pub use ports::is_database_port;
-pub(crate) use ports::is_debugger_port;
+pub(crate) use ports::{is_debugger_port, is_port_of_database};
 pub use project_id::ProjectId;
 pub use provenance::{Gap, GapPlace, Provenance, ServiceProvenance};
 pub(crate) use services::{ServiceView, shown_image};
@@ -75,6 +75,19 @@ impl AppSpec {
     /// Checks a spec in its JSON form. The error lists every problem.
     pub fn from_value(value: Value) -> Result<Self, SpecError> {
         check::spec(value)
+    }
+
+    /// Checks a spec, or a provider's raw manifest, which has no size. The error lists every problem.
+    ///
+    /// `size`, a name or a SKU's id, takes the place of the app's own. With neither, a running service keeps its size,
+    /// and a new one gets one that suits it.
+    pub fn from_spec_or_manifest(value: &Value, size: Option<&str>) -> Result<Self, SpecError> {
+        let mut text = SpecText::from_json(value)?;
+        match size {
+            Some(size) => text.set_size(size),
+            None => text.default_size(DEFAULT_SIZE),
+        }
+        text.spec()
     }
 
     /// One container that serves on one TCP port.

@@ -43,6 +43,21 @@ pub struct Finding {
     /// The place in that file.
     #[serde(flatten)]
     pub position: Option<Position>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub topic: Option<FindingTopic>,
+}
+
+/// A matter on which a plan may know more than the files do. The plan then leaves the finding out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum FindingTopic {
+    /// Providers may refuse the registry of an image whose name is shown.
+    Registry,
+    /// Which port the provider's HTTPS address leads to.
+    HttpsPort,
+    /// That a volume lasts only under a `VOLUME` of the image.
+    Persistence,
 }
 
 /// How much a [`Finding`] matters, from least to most.
@@ -64,7 +79,15 @@ impl Finding {
     /// A finding with no service and no place. Its text must be safe to print.
     #[doc(hidden)]
     pub fn new(severity: Severity, key: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { severity, service: None, key: key.into(), message: message.into(), file: None, position: None }
+        Self {
+            severity,
+            service: None,
+            key: key.into(),
+            message: message.into(),
+            file: None,
+            position: None,
+            topic: None,
+        }
     }
 
     /// A line to print for each thing that is said, from the least grave to the most. What is said alike of

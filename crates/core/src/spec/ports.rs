@@ -1,6 +1,8 @@
 //! What a port's number says of the program behind it.
 
-use purser_protocol::manifest::ImageRef;
+use purser_protocol::manifest::{ImageRef, Protocol};
+
+use super::KnownImage;
 
 /// Those of SQL Server, Oracle, etcd, MySQL, Postgres, CouchDB, Redis, Neo4j, Cassandra, Elasticsearch, memcached,
 /// CockroachDB and MongoDB.
@@ -16,6 +18,14 @@ const WEB_PORTS_OF_IMAGES: [(&str, u16); 3] = [("n8n", 5678), ("http-echo", 5678
 #[doc(hidden)]
 pub fn is_database_port(port: u16) -> bool {
     DATABASE_PORTS.contains(&port)
+}
+
+/// Whether a database or a cache listens on this port of this image.
+///
+/// A database can be told to listen anywhere, so its image counts too. But port 80 is how one asks for a web page.
+pub(crate) fn is_port_of_database(image: Option<&ImageRef>, port: u16, protocol: Protocol) -> bool {
+    let is_database_image = image.and_then(KnownImage::of).is_some_and(KnownImage::is_private);
+    (is_database_image && port != 80) || (protocol == Protocol::Tcp && is_database_port(port))
 }
 
 /// Whether a debugger usually listens on this port of this image. A debugger runs the code of whoever connects.

@@ -118,7 +118,10 @@ fn each(document: &Object) -> Vec<(Option<&str>, Value)> {
         return stack.iter().map(|(name, service)| (Some(name.as_str()), service.clone())).collect();
     }
     let mut service = Value::Object(document.clone());
-    let port = service["port"].as_u64().filter(|port| (1..=65535).contains(port));
-    service["ports"] = port.map(|port| (format!("{port}/tcp"), json!({}))).into_iter().collect();
+    // A provider's own form of a single service lists its ports, where a spec usually gives one.
+    if !service["ports"].is_object() {
+        let port = service["port"].as_u64().filter(|port| (1..=65535).contains(port));
+        service["ports"] = port.map(|port| (format!("{port}/tcp"), json!({}))).into_iter().collect();
+    }
     vec![(None, service)]
 }

@@ -177,7 +177,7 @@ impl Pass<'_> {
             return self.memory.tell(WatchEvent::note(self.at, Ended, message).about(uuid, name));
         }
         let data = match (retention.describe(), reason.and_then(cause_remedy)) {
-            (Some((data, restore)), Some(first)) => format!(" {}", with_remedy((data, &format!("{first}; {restore}")))),
+            (Some((data, restore)), Some(first)) => format!(" {}", with_remedy((data, first.and(restore)))),
             (Some(advice), None) => format!(" {}", with_remedy(advice)),
             (None, _) if state == LeaseState::Closed => " The provider holds no data for it.".to_owned(),
             (None, _) => String::new(),

@@ -8,10 +8,12 @@ use crate::{Rescue, spec::AppName};
 
 /// Something that happened, or is wrong. Its text is safe to print, and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct WatchEvent {
     /// When the pass that found it began.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub at: Timestamp,
     /// What it is.
     pub kind: WatchEventKind,
@@ -32,6 +34,7 @@ pub struct WatchEvent {
 
 /// The kinds of [`WatchEvent`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WatchEventKind {

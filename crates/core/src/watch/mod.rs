@@ -16,7 +16,7 @@ use purser_protocol::Shared;
 use serde::Serialize;
 
 use crate::{
-    AppStatus, CreditLine, Error, ErrorKind, Options, Policy, Progress, Purser,
+    Advice, AppStatus, CreditLine, Error, ErrorKind, LimitKind, Options, Policy, Progress, Purser,
     call::Call,
     runway::{DAY, first_to_run_out},
     session::Session,
@@ -57,10 +57,12 @@ impl WatchPolicy {
 
 /// What one pass found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct WatchReport {
     /// When the pass began.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub at: Timestamp,
     /// Whether there is an alert, or news that needs a person.
     pub needs_person: bool,
@@ -133,7 +135,9 @@ impl Purser {
             }
             Some(_) if !self.limits.limit_credit() => {
                 let error = Error::invalid("a top-up needs a limit on the credit that is bought in a day");
-                Err(error.hint("set the limit `credit_per_day`"))
+                Err(error
+                    .hint("set the limit `credit_per_day`")
+                    .advise(Advice::RaiseLimit { limit: LimitKind::CreditPerDay }))
             }
             _ => Ok(()),
         }

@@ -57,7 +57,6 @@ impl Pass<'_> {
 
 /// An error's first line and its advice. The rest can quote an app's logs.
 pub(super) fn explain(error: &Error) -> String {
-    let text = error.to_string();
     let advice = error.next_step().map(|hint| format!("; {hint}")).unwrap_or_default();
-    format!("The cause: {}{advice}.", text.lines().next().unwrap_or_default().trim_end_matches(':'))
+    format!("The cause: {}{advice}.", error.headline().trim_end_matches(':'))
 }

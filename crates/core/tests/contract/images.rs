@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use purser_core::{Error, ErrorKind, Plan, Policy, Purser, RiskKind, spec::AppSpec};
+use purser_core::{Advice, Error, ErrorKind, Plan, Policy, ProblemKind, Purser, RiskKind, spec::AppSpec};
 use purser_protocol::{
     Clock, Http, LocalImage, LocalImages, MetaHash, Request, Response, TransportError, TransportFault, Trust,
 };
@@ -139,7 +139,7 @@ async fn images_are_read_side_by_side_and_once_and_the_token_stays_with_its_regi
     let (purser, start) = (registry.purser(), registry.world.clock.elapsed());
     let plan = plan(&purser, stack(json!({}))).await.unwrap();
     assert_eq!(registry.world.clock.elapsed() - start, seconds(3), "the longer image's six requests");
-    assert_eq!((plan.warnings.len(), plan.risks.len()), (1, 0));
+    assert_eq!((plan.notes.len(), plan.warnings.len(), plan.risks.len()), (1, 0, 0));
     assert_says(&plan.text, &["keeps /var/lib/postgresql/data/ in `db`", "a size that has disk", "does not say which"]);
     Box::pin(purser.deploy_app(stack(json!({})), &Host::new(), &Default::default())).await.unwrap();
 
@@ -161,16 +161,18 @@ async fn an_image_that_no_provider_could_run_is_refused_before_anything_is_paid(
     registry.tag("arm:1", &registry.image("arm", DOCKER, "arm64", &[]));
     registry.tag("arm:2", &registry.index("arm", &["arm64", "s390x"], &[]));
     registry.tag("chart:1", &registry.image("chart", "application/vnd.cncf.helm.config.v1+json", "", &[]));
-    for (image, why) in [
-        ("nginx:1.72", "nginx:1.72 is not in its registry"),
-        ("private:1", "is private or does not exist"),
-        ("arm:1", "only for linux/arm64."),
-        ("arm:2", "only for linux/arm64, linux/s390x."),
-        ("chart:1", "some other artifact"),
+    for (kind, image, why) in [
+        (ProblemKind::ImageMissing, "nginx:1.72", "nginx:1.72 is not in its registry"),
+        (ProblemKind::ImagePrivate, "private:1", "is private or does not exist"),
+        (ProblemKind::ImageForOtherPlatform, "arm:1", "only for linux/arm64."),
+        (ProblemKind::ImageForOtherPlatform, "arm:2", "only for linux/arm64, linux/s390x."),
+        (ProblemKind::NotAnImage, "chart:1", "some other artifact"),
     ] {
         let error = Box::pin(registry.purser().deploy_app(of(image), &Host::new(), &Default::default())).await;
-        assert_eq!(*error.as_ref().unwrap_err().kind(), ErrorKind::InvalidInput);
-        assert_says(error.unwrap_err(), &[why]);
+        let error = error.unwrap_err();
+        assert_eq!((error.kind(), error.problems()[0].kind), (&ErrorKind::InvalidInput, kind));
+        assert_eq!(error.advice(), [Advice::SkipImageCheck]);
+        assert_says(error, &[why]);
         let lenient = registry.world.purser().with_sandbox_image_check(registry.clone());
         assert_says(plan(&lenient, of(image)).await.unwrap().text, &[why, "A real provider would reject"]);
     }
@@ -184,7 +186,7 @@ async fn an_image_that_is_pushed_after_a_refusal_is_soon_found() {
     plan(&purser, of("late")).await.unwrap_err();
     registry.tag("late:latest", &registry.image("late", OCI, "amd64", &[]));
     registry.world.clock.sleep(seconds(10)).await;
-    assert_eq!(plan(&purser, of("late")).await.unwrap().warnings, [""; 0]);
+    assert_eq!(plan(&purser, of("late")).await.unwrap().remarks, []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -257,8 +259,8 @@ async fn an_update_whose_image_moves_a_volume_risks_the_data() {
 #[tokio::test(start_paused = true)]
 async fn without_the_check_a_plan_says_that_persistence_is_unknown() {
     let plan = World::new().plan(database("postgres:17", "/data")).await.unwrap();
-    let [warning] = plan.warnings.try_into().unwrap();
-    assert_says(warning, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);
+    let [note] = plan.notes.try_into().unwrap();
+    assert_says(note, &["Persistence was not checked for `db`, because the image check is off", "has disk"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -279,7 +281,7 @@ async fn an_image_in_a_local_engine_is_judged_without_its_registry() {
     assert_says(&text, &["mine:1 (linux/arm64; VOLUME /data; USER ", "pg; EXPOSE 5432/tcp)", "local only"]);
     assert_says(&text, &["keeps /data in `db`", "`db` expects /srv to persist"]);
     assert!(registry.asked().is_empty() && !text.contains('\x1b'));
-    assert_eq!(plan(&purser, of("nginx:1.27")).await.unwrap().warnings, [""; 0]);
+    assert_eq!(plan(&purser, of("nginx:1.27")).await.unwrap().remarks, []);
     assert!(!registry.asked().is_empty());
 }
 

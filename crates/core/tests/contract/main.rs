@@ -1,5 +1,6 @@
 //! The flows, run against the sandbox and judged by its ledger.
 
+mod advice;
 mod close;
 mod credit;
 mod data;
@@ -12,6 +13,8 @@ mod limits;
 mod logs;
 mod lost_journal;
 mod overview;
+mod plan_data;
+mod reads;
 mod reports;
 mod restore;
 mod resume;

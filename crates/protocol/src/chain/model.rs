@@ -138,6 +138,8 @@ pub struct Lease {
     pub state: LeaseState,
     /// When it was made.
     pub created_at: Timestamp,
+    /// When its provider took it on, which is when billing began.
+    pub acknowledged_at: Option<Timestamp>,
     /// What it has used since then is owed, but not yet taken from the credit.
     pub last_settled_at: Timestamp,
     /// When it was closed, rejected or expired.
@@ -192,6 +194,7 @@ impl TryFrom<billing::Lease> for Lease {
             items: lease.items.into_iter().map(item).collect::<Result<_, ChainError>>()?,
             state: LeaseState::from_wire(lease.state),
             created_at,
+            acknowledged_at: lease.acknowledged_at.map(time).transpose()?,
             last_settled_at: lease.last_settled_at.map_or(Ok(created_at), time)?,
             ended_at: lease.closed_at.or(lease.rejected_at).or(lease.expired_at).map(time).transpose()?,
             reason: non_empty(lease.rejection_reason).or(non_empty(lease.closure_reason)),

@@ -139,6 +139,8 @@ pub struct ServiceConnection {
 pub struct Instance {
     /// Which replica it is.
     pub instance_index: u64,
+    /// The image that it runs.
+    pub image: Option<String>,
     /// `running`, or the engine's word for something else.
     pub status: Option<String>,
     /// Its public name.
@@ -217,10 +219,10 @@ impl Connection {
     /// `https://NAME/` for each running container; without any name, the host with each TCP port. No repeats.
     ///
     /// A provider names every container that has a TCP port, whatever it speaks there. One is left out if
-    /// `may_speak_http` holds for none of its ports.
+    /// `is_wanted` holds for none of its ports. That gets the container's image, if the provider names it.
     ///
     /// A port on this machine's loopback has no proxy to add TLS, so it alone gets `http`.
-    pub fn web_addresses(&self, may_speak_http: impl Fn(u16) -> bool) -> Vec<WebAddress> {
+    pub fn web_addresses(&self, is_wanted: impl Fn(Option<&str>, u16) -> bool) -> Vec<WebAddress> {
         let mut running = self.containers();
         running.retain(|(_, instance)| instance.is_running());
         let public_name = |instance: &Instance| host_name(instance.fqdn.as_deref()?);
@@ -230,7 +232,7 @@ impl Connection {
             let mut add = |port, url: String| {
                 addresses.entry(url.clone()).or_insert(WebAddress { service: service.to_owned(), port, url });
             };
-            let mut web_ports = instance.tcp_ports().filter(|&(port, _)| may_speak_http(port));
+            let mut web_ports = instance.tcp_ports().filter(|&(port, _)| is_wanted(instance.image.as_deref(), port));
             if let Some(name) = public_name(instance) {
                 if web_ports.next().is_some() || instance.tcp_ports().next().is_none() {
                     add(None, format!("https://{name}/"));
@@ -247,7 +249,12 @@ impl Connection {
 
     /// Every [web address](Connection::web_addresses), whatever its port.
     pub fn urls(&self) -> Vec<String> {
-        self.web_addresses(|_| true).into_iter().map(|address| address.url).collect()
+        self.web_addresses(|_, _| true).into_iter().map(|address| address.url).collect()
+    }
+
+    /// The image that a service's containers run, if the provider names it.
+    pub fn image_of(&self, service: &str) -> Option<&str> {
+        self.containers().into_iter().find(|(name, _)| *name == service)?.1.image.as_deref()
     }
 
     /// The name that a custom domain of this service must be a CNAME to.

@@ -7,7 +7,7 @@ use purser_protocol::{
     text::clean,
 };
 
-use super::{Slot, by_name};
+use super::{Slot, by_name, is_size};
 use crate::{
     Error, ErrorKind, Network,
     denoms::PWR,
@@ -48,6 +48,8 @@ fn running_lease(standing: &Standing) -> Option<&Lease> {
 pub(super) struct Defaults<'a> {
     /// Its size is the one that a service gets when nothing speaks against it.
     pub(super) spec: &'a AppSpec,
+    /// The provider that the spec names, or whose SKU it names by its id.
+    pub(super) stated_provider: Option<ProviderUuid>,
     pub(super) slots: &'a [Slot],
     pub(super) offered: &'a [&'a Sku],
     pub(super) seen: &'a Snapshot,
@@ -60,10 +62,12 @@ impl<'a> Defaults<'a> {
     pub(super) fn anchor(&self) -> Result<&'a Sku, Error> {
         let stated: Vec<_> = self.slots.iter().filter_map(|slot| slot.size.as_deref()).collect();
         let offers_stated_sizes = |provider: &ProviderUuid| {
-            stated.iter().all(|size| self.offered.iter().any(|sku| sku.name == *size && sku.provider_uuid == *provider))
+            stated
+                .iter()
+                .all(|size| self.offered.iter().any(|sku| is_size(sku, size) && sku.provider_uuid == *provider))
         };
         let running = running_lease(self.standing).map(|lease| lease.provider_uuid).filter(offers_stated_sizes);
-        let provider = self.spec.provider_uuid().or(running);
+        let provider = self.stated_provider.or(running);
         if let Some(size) = stated.first() {
             return by_name(self.offered, size, provider, &self.network.denoms);
         }

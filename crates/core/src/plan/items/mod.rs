@@ -122,15 +122,20 @@ fn find_skus(
     // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
     let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);
     let is_pinned = spec.sku_uuid().is_some() || spec.provider_uuid().is_some();
-    let would_do = |sku: &Sku| !spec.has_stated_size() || sku.name == spec.size();
+    let would_do = |sku: &Sku| !spec.has_stated_size() || is_size(sku, spec.size());
     if !is_pinned && offered.iter().any(|sku| would_do(sku) && takes_leases(sku)) {
         offered.retain(|sku| takes_leases(sku));
     }
     let slots = slots(wanted);
-    let defaults = Defaults { spec, slots: &slots, offered: &offered, seen, standing, network: &purser.network };
+    // A size that is given by its id is on offer from one provider only, and all sizes must come from one.
+    let sizes = slots.iter().map(|slot| slot.size.as_deref().unwrap_or(spec.size()));
+    let mut ids = sizes.filter_map(|size| size.parse::<SkuUuid>().ok());
+    let stated_provider = spec.provider_uuid().or_else(|| Some(seen.sku(ids.next()?)?.provider_uuid));
+    let defaults =
+        Defaults { stated_provider, spec, slots: &slots, offered: &offered, seen, standing, network: &purser.network };
     let anchor = match spec.sku_uuid().or(wanted.pick) {
         Some(uuid) => by_uuid(&offered, uuid, spec.provider_uuid())?,
-        None if spec.has_stated_size() => by_name(&offered, spec.size(), spec.provider_uuid(), denoms)?,
+        None if spec.has_stated_size() => by_name(&offered, spec.size(), stated_provider, denoms)?,
         None => defaults.anchor()?,
     };
     let provider = anchor.provider_uuid;
@@ -139,7 +144,7 @@ fn find_skus(
         let sku = match size {
             None if spec.has_stated_size() => anchor,
             None => defaults.beside(anchor, slot)?,
-            Some(size) if !spec.has_stated_size() && *size == anchor.name => anchor,
+            Some(size) if !spec.has_stated_size() && is_size(anchor, size) => anchor,
             Some(size) => by_name(&offered, size, Some(provider), denoms).map_err(|error| {
                 match kind {
                     ItemKind::Compute => error.detail("selection", "service").detail("service", service_name),
@@ -190,9 +195,9 @@ impl Wanted {
         let (spec, slots) = (&self.spec, slots(self));
         let fits = |(slot, item): (&Slot, &PlannedItem)| {
             let is_sized = match (&slot.size, spec.sku_uuid()) {
-                (Some(size), _) => item.sku.name == *size,
+                (Some(size), _) => is_size(&item.sku, size),
                 (None, Some(uuid)) => item.sku.sku_uuid == uuid,
-                (None, None) => !spec.has_stated_size() || item.sku.name == spec.size(),
+                (None, None) => !spec.has_stated_size() || is_size(&item.sku, spec.size()),
             };
             is_sized
                 && (slot.quantity, &slot.service_name) == (item.quantity, &item.service_name)
@@ -200,6 +205,16 @@ impl Wanted {
         };
         slots.len() == items.len()
             && slots.iter().all(|slot| items.iter().any(|item| slot.kind == item.kind && fits((slot, item))))
+    }
+}
+
+/// Whether a spec's size stands for this SKU, by its id or else by its name.
+///
+/// Anyone can name a SKU like another's id, so a size that is an id is never compared with names.
+fn is_size(sku: &Sku, size: &str) -> bool {
+    match size.parse::<SkuUuid>() {
+        Ok(uuid) => sku.sku_uuid == uuid,
+        Err(_) => sku.name == size,
     }
 }
 
@@ -223,11 +238,11 @@ fn by_name<'a>(
 ) -> Result<&'a Sku, Error> {
     let in_scope = || offered.iter().copied().filter(|sku| provider.is_none_or(|uuid| uuid == sku.provider_uuid));
     let shown = clean(size);
-    match in_scope().filter(|sku| sku.name == size).collect::<Vec<_>>()[..] {
+    match in_scope().filter(|sku| is_size(sku, size)).collect::<Vec<_>>()[..] {
         [sku] => Ok(sku),
         [] => {
             let unknown = |message| Error::new(ErrorKind::UnknownSize(shown.clone()), message);
-            let elsewhere = offered.iter().filter(|sku| sku.name == size).map(|sku| sku.provider_uuid.to_string());
+            let elsewhere = offered.iter().filter(|sku| is_size(sku, size)).map(|sku| sku.provider_uuid.to_string());
             if let (Some(provider), Some(others)) = (provider, list(elsewhere)) {
                 return Err(unknown(format!("provider {provider} does not offer `{shown}`"))
                     .note(format!("It is offered by {others}."))

@@ -9,13 +9,14 @@ use purser_protocol::{
     LeaseUuid,
     chain::LeaseState,
     manifest::{self, FredPolicy, Service},
+    text::clean,
 };
 
-use super::{Plan, RiskKind, Standing, Wanted};
+use super::{Difference, Plan, RemarkKind, RiskKind, Standing, Subject, Wanted, diff::image_for_display};
 use crate::{
     Error,
     session::Session,
-    spec::{AppSpec, Finding, Origin, Severity, shown_image},
+    spec::{AppSpec, Finding, FindingTopic, Origin, Severity},
 };
 
 impl Session<'_> {
@@ -38,7 +39,7 @@ impl Session<'_> {
             plan.risks.extend(blanks::risks(&wanted.spec, running));
             plan.risks.extend(ports::risks(&wanted.spec, running));
         }
-        withhold_images(&wanted.spec, &mut plan.changes);
+        withhold_images(&wanted.spec, &mut plan.differences);
         Ok(())
     }
 
@@ -77,30 +78,48 @@ fn services_of(spec: &AppSpec) -> Vec<Service> {
     services_in(spec.manifest_json(None).as_bytes())
 }
 
-/// The list of changes is made from manifests, which have the images' real names.
-fn withhold_images(spec: &AppSpec, changes: &mut [String]) {
+/// The differences are found from manifests, which have the images' real names.
+fn withhold_images(spec: &AppSpec, differences: &mut [Difference]) {
     for (service, real) in spec.withheld_image_names() {
         let provenance = spec.origin().provenance.services.get(&service);
         let written = provenance.and_then(|provenance| provenance.written_image.as_deref()).unwrap_or_default();
-        let written = shown_image(written);
-        // A long name is cut short, with an ellipsis.
-        let is_real = |word: &str| word == real || word.strip_suffix('…').is_some_and(|start| real.starts_with(start));
-        for line in changes.iter_mut().filter(|line| line.starts_with(&format!("{service}: "))) {
-            let mut words: Vec<_> = line.split(' ').collect();
-            words.iter_mut().filter(|word| is_real(word)).for_each(|word| *word = &written);
-            *line = words.join(" ");
+        let real = image_for_display(&real);
+        for difference in differences.iter_mut().filter(|difference| difference.service == Some(clean(&service))) {
+            if !matches!(difference.subject, Subject::Service | Subject::Image | Subject::Build) {
+                continue;
+            }
+            for name in [&mut difference.key, &mut difference.before, &mut difference.after] {
+                if name.as_ref() == Some(&real) {
+                    *name = Some(image_for_display(written));
+                }
+            }
         }
     }
 }
 
 /// What an import found is a risk only where this plan starts containers.
 fn add_origin(plan: &mut Plan, origin: &Origin, is_new_manifest: bool) {
-    (plan.files, plan.variables) = (origin.files.clone(), origin.variables.clone());
-    for (severity, line) in Finding::summary(&origin.findings) {
+    plan.files.clone_from(&origin.files);
+    plan.variables.clone_from(&origin.variables);
+    let is_said_by_plan = |finding: &Finding| match finding.topic {
+        // A new lease has this as a risk, unless the provider is seen to take the registry. An update has no such
+        // risk, so there the finding stands for a service whose image changes.
+        Some(FindingTopic::Registry) => plan.existing_lease.is_none() || !changes_an_image(plan, finding),
+        Some(FindingTopic::HttpsPort | FindingTopic::Persistence) => true,
+        None => false,
+    };
+    for (severity, line) in Finding::summary(origin.findings.iter().filter(|finding| !is_said_by_plan(finding))) {
         match severity {
-            Severity::Note => plan.notes.push(line),
+            Severity::Note => plan.remarks.push(RemarkKind::FileNote.saying(line)),
             Severity::Risk if is_new_manifest => plan.risks.push(RiskKind::EphemeralData.because(line)),
-            _ => plan.warnings.push(line),
+            _ => plan.remarks.push(RemarkKind::FileWarning.saying(line)),
         }
     }
+}
+
+/// A finding names its service as the file does, so one that was renamed is not among the plan's.
+fn changes_an_image(plan: &Plan, finding: &Finding) -> bool {
+    let is_renamed = plan.services.iter().all(|service| Some(&service.name) != finding.service.as_ref());
+    let mut images = plan.differences.iter().filter(|difference| difference.subject == Subject::Image);
+    images.any(|difference| is_renamed || difference.service == finding.service)
 }

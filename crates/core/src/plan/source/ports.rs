@@ -6,8 +6,8 @@ use purser_protocol::{
 };
 
 use crate::{
-    Risk, RiskKind,
-    spec::{AppSpec, KnownImage, is_database_port, is_debugger_port},
+    Advice, Risk, RiskKind,
+    spec::{AppSpec, is_debugger_port, is_port_of_database},
 };
 
 /// A port that the running app has open already is no new risk.
@@ -20,7 +20,7 @@ pub(super) fn risks(spec: &AppSpec, running: &[Service]) -> Vec<Risk> {
             continue;
         }
         let image = service.image.parse::<ImageRef>().ok();
-        let is_database = image.as_ref().and_then(KnownImage::of).is_some_and(KnownImage::is_private);
+
         let open: Vec<_> = running.iter().filter(|old| old.name == name).flat_map(|old| &old.ports).collect();
         // Only a Compose file gives a service its provenance, and only it has `x-purser`.
         let remedy = match provenance {
@@ -33,8 +33,7 @@ pub(super) fn risks(spec: &AppSpec, running: &[Service]) -> Vec<Risk> {
             }
             let is_tcp = port.protocol == Protocol::Tcp;
             let is_from_override = provenance.is_some_and(|provenance| provenance.override_ports.contains(&port.key));
-            // A database can be told to listen anywhere, but port 80 is how one asks for a web page.
-            let is_of_database = (is_database && port.number != 80) || (is_tcp && is_database_port(port.number));
+            let is_of_database = is_port_of_database(image.as_ref(), port.number, port.protocol);
             let reason = if is_of_database {
                 "is a database's"
             } else if is_tcp && is_debugger_port(port.number, image.as_ref()) {
@@ -44,15 +43,18 @@ pub(super) fn risks(spec: &AppSpec, running: &[Service]) -> Vec<Risk> {
             } else {
                 continue;
             };
-            let mut message = format!(
-                "Port {} of `{}` {reason}, and it would be open to the internet without TLS. {remedy}",
-                port.number,
-                clean(name)
+            let name = clean(name);
+            let message = format!(
+                "Port {} of `{name}` {reason}, and it would be open to the internet without TLS. {remedy}",
+                port.number
             );
-            if is_from_override {
-                message.push_str(" To leave the override file out, name the Compose file.");
-            }
-            risks.push(RiskKind::PublicPort.because(message));
+            let risk = if is_from_override {
+                let message = format!("{message} To leave the override file out, name the Compose file.");
+                RiskKind::PublicPort.because(message).advise(Advice::NameFile)
+            } else {
+                RiskKind::PublicPort.because(message)
+            };
+            risks.push(risk);
         }
     }
     risks

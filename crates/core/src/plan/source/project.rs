@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Running, services_of};
 use crate::{
-    Action, Error, Plan, RiskKind,
+    Action, Advice, Error, Plan, RemarkKind, RiskKind,
     memo::Memo,
     plan::{Standing, Wanted},
     session::Session,
@@ -51,9 +51,10 @@ impl Session<'_> {
         let finding = format!("Nothing states this app's name, and an app called `{name}` {evidence}.");
         let remedy = "Give this app a `name` of its own, or state this one if it is the same app.";
         if plan.action == Action::Unchanged {
-            plan.warnings.push(format!("{finding} {remedy}"));
+            plan.remarks.push(RemarkKind::OtherProject.saying(format!("{finding} {remedy}")).advise(Advice::NameApp));
         } else {
-            plan.risks.push(RiskKind::OtherProject.because(format!("{finding} It would be overwritten. {remedy}")));
+            let risk = RiskKind::OtherProject.because(format!("{finding} It would be overwritten. {remedy}"));
+            plan.risks.push(risk.advise(Advice::NameApp));
         }
         Ok(())
     }

@@ -1,56 +1,81 @@
 //! What a plan says of sizes that were chosen for the user, and of sizes that cannot keep data.
 
+use indexmap::IndexMap;
 use purser_protocol::{manifest::Service, text::clean};
 
 use crate::{
-    ItemKind, Network, Plan, RiskKind,
+    Advice, ItemKind, Network, Plan, RemarkKind, RiskKind,
     plan::{
         Standing, Wanted,
         items::{keeps_data, running_sku},
     },
 };
 
+/// Why a service's size is worth a sentence.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SizeFinding {
+    HasDataButNoDisk,
+    DefaultNotOffered,
+    ChosenForItsDisk,
+    ChosenAsItMayHaveDisk,
+}
+
 pub(super) fn review(wanted: &Wanted, standing: &Standing, network: &Network, is_new_manifest: bool, plan: &mut Plan) {
+    let default = clean(wanted.spec.size());
+    for ((finding, size), services) in services_by_finding(wanted, standing, network, plan) {
+        let names = services.join(", ");
+        let [keeps, has, it_gets] =
+            if services.len() == 1 { ["keeps", "has", "it gets"] } else { ["keep", "have", "they get"] };
+        let remark = match finding {
+            SizeFinding::HasDataButNoDisk => {
+                let message = format!(
+                    "{names} {keeps} data, but `{size}` has no disk, so the data is lost at each restart or update. \
+                     State a size that has disk."
+                );
+                if is_new_manifest {
+                    plan.risks.push(RiskKind::EphemeralData.because(message).advise(Advice::ChooseSize));
+                    continue;
+                }
+                RemarkKind::SizeWithoutDisk.saying(message)
+            }
+            SizeFinding::DefaultNotOffered => RemarkKind::SizeGuessed.saying(format!(
+                "{names} {has} no stated size and `{default}` is not on offer, so {it_gets} the cheapest, `{size}`."
+            )),
+            SizeFinding::ChosenForItsDisk => RemarkKind::SizeChosen
+                .saying(format!("{names} {keeps} data, so {it_gets} `{size}`, the cheapest size known to have disk.")),
+            SizeFinding::ChosenAsItMayHaveDisk => RemarkKind::SizeGuessed.saying(format!(
+                "{names} {keeps} data and {has} no stated size, and no size on offer is known to have disk, so \
+                 {it_gets} the cheapest that may have, `{size}`, in place of `{default}`."
+            )),
+        };
+        plan.remarks.push(if remark.is_warning { remark.advise(Advice::ChooseSize) } else { remark });
+    }
+}
+
+/// The services' quoted names, by what there is to say of them and by their size.
+fn services_by_finding(
+    wanted: &Wanted,
+    standing: &Standing,
+    network: &Network,
+    plan: &Plan,
+) -> IndexMap<(SizeFinding, String), Vec<String>> {
     let spec = &wanted.spec;
-    let default = clean(spec.size());
+    let mut groups = IndexMap::<_, Vec<_>>::new();
     for service in spec.services() {
         let mut compute = plan.lease_items.iter().filter(|item| item.kind == ItemKind::Compute);
         let Some(item) = compute.find(|item| item.service_name == service.name) else { continue };
-        let name = clean(service.name.as_deref().unwrap_or(Service::SINGLE_NAME));
-        let size = clean(&item.sku.name);
-        let has_disk = network.has_disk(&item.sku);
-        let keeps_data = keeps_data(wanted, &service);
-
-        if keeps_data && has_disk == Some(false) {
-            let message = format!(
-                "`{name}` keeps data, but `{size}` has no disk, so the data is lost at each restart or update. \
-                 State a size that has disk."
-            );
-            if is_new_manifest {
-                plan.risks.push(RiskKind::EphemeralData.because(message));
-            } else {
-                plan.warnings.push(message);
-            }
-            continue;
-        }
-
         let is_stated = spec.has_stated_size() || service.size.is_some();
         let is_kept = plan.existing_lease.is_some()
             || running_sku(standing, service.name.as_deref(), plan.lease_items.len()).is_some();
-        if is_stated || is_kept || item.sku.name == spec.size() {
-            continue;
-        }
-        if !keeps_data {
-            plan.warnings.push(format!(
-                "`{name}` has no stated size and `{default}` is not on offer for it, so it gets the cheapest, `{size}`."
-            ));
-        } else if has_disk.is_some() {
-            plan.notes.push(format!("`{name}` keeps data, so it gets `{size}`, the cheapest size known to have disk."));
-        } else {
-            plan.warnings.push(format!(
-                "`{name}` keeps data and has no stated size, and no size on offer is known to have disk. It gets the \
-                 cheapest that may have, `{size}`, in place of `{default}`."
-            ));
-        }
+        let finding = match (keeps_data(wanted, &service), network.has_disk(&item.sku)) {
+            (true, Some(false)) => SizeFinding::HasDataButNoDisk,
+            _ if is_stated || is_kept || item.sku.name == spec.size() => continue,
+            (false, _) => SizeFinding::DefaultNotOffered,
+            (true, Some(true)) => SizeFinding::ChosenForItsDisk,
+            (true, None) => SizeFinding::ChosenAsItMayHaveDisk,
+        };
+        let name = clean(service.name.as_deref().unwrap_or(Service::SINGLE_NAME));
+        groups.entry((finding, clean(&item.sku.name))).or_default().push(format!("`{name}`"));
     }
+    groups
 }

@@ -92,7 +92,7 @@ async fn a_plan_on_a_machine_that_never_saw_the_app_names_the_lease_to_restore()
     let elsewhere = world.on_another_machine();
     let plan =
         elsewhere.purser().plan("shop".parse().ok(), app("postgres:17"), &Policy::approve(), &world.options).await;
-    assert_says(plan.unwrap().warnings.join("\n"), &[&format!("`restore {old}`")]);
+    assert_eq!(advice_to_restore(&plan.unwrap()), Some(json!([{"kind": "restore", "leaseUuid": old}])));
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,10 +109,16 @@ async fn a_silent_provider_is_not_taken_to_have_no_data() {
 #[tokio::test(start_paused = true)]
 async fn a_plan_for_an_empty_lease_names_restore_while_there_is_data_to_restore() {
     for (world, is_named) in [(retaining(), true), (world(), false)] {
-        closed(&world, app("postgres:17")).await;
+        let old = closed(&world, app("postgres:17")).await;
         pass(60).await;
-        assert_eq!(plan(&world, app("postgres:17")).await.unwrap().text.contains("`restore shop`"), is_named);
+        let expected = is_named.then(|| json!([{"kind": "restore", "leaseUuid": old}]));
+        assert_eq!(advice_to_restore(&plan(&world, app("postgres:17")).await.unwrap()), expected);
     }
+}
+
+fn advice_to_restore(plan: &Plan) -> Option<serde_json::Value> {
+    let remark = plan.remarks.iter().find(|remark| remark.kind == purser_core::RemarkKind::DataRetained)?;
+    Some(json!(remark.advice))
 }
 
 #[tokio::test(start_paused = true)]

@@ -31,7 +31,8 @@ async fn a_moved_tag_is_said_and_followed_only_when_asked() {
         let (second, host, world) =
             (publish(&world, LATEST, NewImage::default().build(2)), Host::new(), world.on_another_machine());
         assert_eq!(world.up("shop", spec.clone(), &host).await.unwrap().action, Action::Unchanged);
-        assert_says(json!(host.events("notice")), &["has moved", "up --pull"]);
+        assert_says(json!(host.events("notice")), &["has moved"]);
+        assert_eq!(host.events("notice")[0]["advice"], json!([{"kind": "pull"}]));
         assert_eq!(running_build(&world), first);
 
         assert_eq!(pulling(&world).up("shop", spec.clone(), &host).await.unwrap().action, Action::Updated);
@@ -51,7 +52,8 @@ async fn where_nobody_can_tell_whether_latest_has_moved_that_is_said_and_a_pull_
     shop(&world, app(LATEST)).await;
     let second = publish(&world, LATEST, NewImage::default().build(2));
     world.up("shop", app(LATEST), &host).await.unwrap();
-    assert_says(json!(host.events("notice")), &["is not known", "up --pull"]);
+    assert_says(json!(host.events("notice")), &["is not known"]);
+    assert_eq!(host.events("notice")[0]["advice"], json!([{"kind": "pull"}]));
     pulling(&world).up("shop", app(LATEST), &host).await.unwrap();
     assert_eq!(running_build(&world), second);
 }

@@ -257,3 +257,30 @@ async fn the_wait_between_uploads_is_explained_once() {
     let [notice] = host.events("notice").try_into().expect("one notice");
     assert_says(&notice["message"], &["trying the upload again", "HTTP 503"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn up_succeeds_after_a_recovery_only_if_the_app_then_runs_as_asked() {
+    let world = upload_fails();
+    let wire = world.wire.clone();
+    let host = Host::new().recovering(SalvageWithoutDomain).during(Hook::Failure, move || wire.reset());
+    let up = world.up("blog", web(), &host).await.unwrap();
+    assert_eq!((up.action, up.result.urls.len()), (purser_core::Action::Created, 1));
+    assert_eq!((host.seen().plans.len(), host.seen().completions.len()), (1, 1));
+
+    for choice in [SalvageWithoutDomain, CancelLease] {
+        let (world, host) = domain_fails(choice);
+        let error = world.up("blog", with_domain(), &host).await.unwrap_err();
+        assert_eq!((error.kind(), error.is_complete()), (&ErrorKind::Recovered(choice), false));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn resuming_gives_the_app_that_a_recovery_has_started() {
+    let world = upload_fails();
+    world.deploy(web(), &Host::new()).await.unwrap_err();
+    world.wire.refuse(UPLOAD, 403);
+    let wire = world.wire.clone();
+    let host = Host::new().recovering(SalvageWithoutDomain).during(Hook::Failure, move || wire.reset());
+    let [resumed] = world.purser().resume(&host, &world.options).await.unwrap().try_into().unwrap();
+    assert_eq!((host.seen().failures.len(), resumed.result.is_some(), resumed.error.is_none()), (1, true, true));
+}

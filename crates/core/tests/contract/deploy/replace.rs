@@ -34,7 +34,7 @@ async fn the_successor_starts_then_gets_the_domain_and_only_then_is_the_old_leas
     assert_eq!((plan.action, &plan.replaces[..]), (Action::Replaced, &[old][..]));
     assert_says(&plan.risks[0], &["data-loss", "could not be checked"]);
     let cost = "0.864 PWR a day, in place of 0.0864 PWR";
-    assert_says(&plan.text, &["1 x docker-nano -> 1 x docker-small", cost, "starts empty", "share the service names"]);
+    assert_says(&plan.text, &["size docker-nano -> docker-small", cost, "starts empty", "share the service names"]);
     assert_says(&plan.text, &["moves to the new lease", "for this app"]);
     assert_omits(&plan.text, &["adds another"]);
     assert_eq!(plan.credit[0].per_day, 864_000.into());
@@ -46,7 +46,7 @@ async fn other_services_replicas_or_a_provider_replace_too() {
     let twice = json!({"services": {"web": {"image": "nginx:1.27", "replicas": 2}, "db": {"image": "postgres:17"}}});
     for (change, said) in [
         (json!({"services": {"web": web}}), "db: removed"),
-        (twice, "web: 1 x docker-nano -> 2 x docker-nano"),
+        (twice, "web: replicas 1 -> 2"),
         (json!({"size": "vault-small"}), "provider "),
     ] {
         let (world, host) = (World::new(), Host::new());

@@ -66,7 +66,7 @@ async fn every_warning_is_in_the_plans_text() {
     world.journal = std::sync::Arc::new(MemoryJournal::default());
     let plan = world.plan(web()).await.unwrap();
     assert_says(plan.warnings.join("\n"), &["lasts 2.0 hours", "journal is in memory"]);
-    for warning in plan.readiness.reasons.iter().chain(&plan.warnings) {
+    for warning in &plan.warnings {
         assert_says(&plan.text, &[&format!("\nwarning: {warning}")]);
     }
 }
@@ -137,9 +137,9 @@ async fn the_recap_calls_every_published_port_public_and_says_which_gets_https()
     assert_says(
         recap,
         &[
-            "web: nginx\n    port 9000/tcp: PUBLIC, on a port of the provider's host\n    port 8080/tcp: PUBLIC, over HTTPS",
-            "api: caddy\n    port 80/tcp: PUBLIC, on a port of the provider's host\n    port 3000/tcp: PUBLIC, over HTTPS",
-            "db: redis\n    port 6379: private",
+            "web: nginx\n    port 9000/tcp is public: a plain TCP port\n    port 8080/tcp is public: HTTPS, and also",
+            "api: caddy\n    port 80/tcp is public: a plain TCP port\n    port 3000/tcp is public: HTTPS, and also",
+            "db: redis\n    port 6379 is private",
         ],
     );
 }

@@ -126,7 +126,7 @@ async fn an_unchanged_app_whose_provider_is_down_fails_soon_with_nothing_to_resu
     let error = world.up("blog", web(), &Host::new()).await.unwrap_err();
     assert!(start.elapsed() < seconds(10));
     assert_eq!((error.lease(), error.is_partial(), error.unfinished()), (Some(lease), false, None));
-    assert_says(error, &["nothing was sent"]);
+    assert_says(error, &["Nothing was sent"]);
 }
 
 #[tokio::test(start_paused = true)]

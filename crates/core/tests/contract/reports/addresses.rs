@@ -80,5 +80,21 @@ async fn a_database_gets_a_host_and_port_and_no_https_address() {
     assert_eq!((result.urls.len(), seen.urls.len()), (0, 0));
     assert_eq!(result.tcp_addresses, [seen.ports[0].address.clone()]);
     let search = world.up("search", flat(json!({"port": 9200})), &Host::new()).await.unwrap().result;
-    assert_eq!((search.urls.len(), search.tcp_addresses.len()), (1, 0));
+    assert_eq!((search.urls.len(), search.database_urls.len(), search.tcp_addresses.len()), (0, 1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_database_on_an_unusual_port_is_told_by_its_image() {
+    let world = World::new();
+    let services = json!({
+        "db": {"image": "postgres:17", "ports": {"6543/tcp": {}}},
+        "web": {"image": "nginx:1.27", "ports": {"6543/tcp": {}}},
+    });
+    let host = Host::new();
+    let result = world.up("shop", stack(json!({"services": services})), &host).await.unwrap().result;
+    let over_https: Vec<_> = host.seen().plans[0].services.iter().map(|service| service.ports[0].is_https).collect();
+    assert_eq!(over_https, [false, true]);
+    assert!(matches!(&result.urls[..], [url] if url.starts_with("https://web-")), "{:?}", result.urls);
+    assert_eq!((result.tcp_addresses.len(), result.database_urls.len()), (1, 0));
+    assert_eq!(status(&world, result.lease_uuid).await.urls, result.urls);
 }
