@@ -100,7 +100,7 @@ impl Failure {
         screen.gap();
         screen.labelled(Tone::Danger, "error: ", &self.0.message);
         screen.gap();
-        self.0.hints.iter().for_each(|hint| screen.labelled(Tone::Note, "hint: ", hint));
+        self.0.hints.iter().for_each(|hint| screen.hint(hint));
         output::show_remarks(&screen);
     }
 }

@@ -73,6 +73,7 @@ fn painted(Line { stream, tone, label, text }: &Line) -> String {
     let style = match tone {
         Tone::Plain => return format!("{label}{text}"),
         Tone::Heading => return plain.bold().apply_to(format!("{label}{text}")).to_string(),
+        Tone::Faint if label.is_empty() => return plain.dim().apply_to(text).to_string(),
         Tone::Faint => plain.dim(),
         Tone::Added => plain.green(),
         Tone::Changed => plain.yellow(),

@@ -1,26 +1,20 @@
-//! The command that comes next, after each kind of failure.
+//! What to do next, in the words of the host in hand.
 
-use purser_core::{ErrorKind, Rescue};
+use indexmap::IndexSet;
+use purser_core::{Advice, ErrorKind, Rescue};
 use purser_protocol::LeaseUuid;
 
 use crate::{
-    Argument, Chore, Context, Ending, Failure,
-    operations::{Catalog, Doctor, Down, Restart, Restore, Resume},
+    Argument, Chore, Context, Failure, Operation, Suggestion,
+    names::Names,
+    operations::{
+        Catalog, ClearDomain, Doctor, Down, FundCredit, History, List, Logs, Restart, Restore, Resume, SetDomain, Up,
+    },
+    text::View,
 };
 
 impl Context<'_> {
-    /// The exact command for a rescue, and what it does.
-    pub fn rescue(&self, rescue: Rescue, lease: LeaseUuid) -> String {
-        let app = self.app_or_it(lease);
-        match rescue {
-            Rescue::Restore => {
-                format!("{} brings {app} back, if its data is retained", self.command_on::<Restore>(lease))
-            }
-            _ => format!("{} starts {app} again", self.command_on::<Restart>(lease)),
-        }
-    }
-
-    /// Adds what to do next, in the host's own words.
+    /// Adds what to type next.
     pub async fn explain(&self, failure: impl Into<Failure>) -> Failure {
         let failure = failure.into();
         if let Some(lease) = failure.error().lease() {
@@ -31,37 +25,106 @@ impl Context<'_> {
 
     pub(crate) fn advise(&self, failure: Failure) -> Failure {
         let error = failure.error().clone();
-        let chore = |failure: Failure, chore| self.dialect.chore(&chore).into_iter().fold(failure, Failure::hint);
-        let examine = |lease| format!("{} says how {} stands", self.command_on::<Doctor>(lease), self.app_or_it(lease));
-        let end = |lease| format!("{} ends {}", self.command_on::<Down>(lease), self.app_or_it(lease));
-        match (error.kind(), error.lease()) {
-            (ErrorKind::PriceChanged, Some(lease)) => failure.hint(end(lease)),
-            (_, lease) if failure.ending() == Ending::Unfinished => {
-                let resume = error.unfinished().map(|_| format!("run {} to finish it", self.command::<Resume>()));
-                let look =
-                    lease.map(|lease| format!("{}, and {} ends it", examine(lease), self.command_on::<Down>(lease)));
-                let is_repeated = resume.is_some() && *error.kind() == ErrorKind::Unconfirmed && error.is_partial();
-                let failure = if is_repeated { failure.without_hints() } else { failure };
-                resume.into_iter().chain(look).fold(failure, Failure::hint)
-            }
-            (ErrorKind::Unconfirmed, Some(lease)) => failure.without_hints().hint(examine(lease)),
-            (ErrorKind::AppExists, Some(lease)) => failure.hint(end(lease)),
-            (ErrorKind::ReleaseFailed | ErrorKind::LeaseEnded(_), Some(lease)) => failure.hint(examine(lease)),
-            (ErrorKind::OverLimit, _) => chore(failure, Chore::ChangeLimits),
-            (ErrorKind::WalletMissing, _) => chore(failure, Chore::MakeWallet),
-            (ErrorKind::JournalFailed, _) if error.is_journal_damaged() => {
-                chore(failure.without_hints(), Chore::SetJournalAside)
-            }
-            (ErrorKind::NotReady { shortfalls, .. }, _)
-                if self.purser.network().faucet_url.is_some() && !shortfalls.is_empty() =>
-            {
-                chore(failure, Chore::AskFaucet)
-            }
-            (ErrorKind::UnknownSize(_), _) => failure.hint(format!("{} lists the sizes", self.command::<Catalog>())),
-            (ErrorKind::AmbiguousSize(..), _) => {
-                failure.hint(format!("or pass one of those ids as {}", self.dialect.argument(&Argument::named("size"))))
-            }
-            _ => failure,
-        }
+        // For these, the flow's own sentence names the same steps in general words.
+        let is_said_again =
+            error.is_journal_damaged() || (*error.kind() == ErrorKind::Unconfirmed && error.lease().is_some());
+        let failure = if is_said_again { failure.without_hints() } else { failure };
+        self.steps(&error.advice()).into_iter().fold(failure, Failure::hint)
     }
+
+    /// The exact command for a rescue, and what it does.
+    pub fn rescue(&self, rescue: Rescue, lease_uuid: LeaseUuid) -> Option<String> {
+        let advice = match rescue {
+            Rescue::Restore => Advice::Restore { lease_uuid },
+            _ => Advice::Restart { lease_uuid },
+        };
+        describe(&advice, self.view(), &self.names)
+    }
+
+    /// A clause for each step that has a command or an argument in this host.
+    pub fn steps(&self, advice: &[Advice]) -> Vec<String> {
+        let steps = advice.iter().filter_map(|step| describe(step, self.view(), &self.names));
+        steps.collect::<IndexSet<_>>().into_iter().collect()
+    }
+}
+
+/// A text, and after it a sentence for each step that has a command or an argument in this host.
+pub(crate) fn with_steps(text: &str, advice: &[Advice], view: View<'_>) -> String {
+    let steps = advice.iter().filter_map(|step| describe(step, view, &Names::default()));
+    steps.fold(text.to_owned(), |text, step| format!("{text}\n{step}"))
+}
+
+fn describe(advice: &Advice, view: View<'_>, names: &Names) -> Option<String> {
+    let dialect = view.dialect;
+    let command = |suggestion: Suggestion| dialect.command(&suggestion);
+    let argument = |name| dialect.argument(&Argument::named(name));
+    let app = |lease: &LeaseUuid| names.name_or_it(*lease);
+    Some(match advice {
+        Advice::Resume => format!("run {} to finish it", command(Suggestion::of::<Resume>())),
+        Advice::FundWith { amounts } => {
+            let amount = |coin| view.network.denoms.format(coin).replace(' ', "");
+            let flags = amounts.iter().map(|coin| dialect.argument(&Argument::set("fund", amount(coin))));
+            format!("{} buys that credit with the lease", flags.collect::<Vec<_>>().join(" with "))
+        }
+        Advice::BuyCredit => {
+            format!("{} buys credit", command(Suggestion::of::<FundCredit>().value("amount", "AMOUNT")))
+        }
+        Advice::ChooseSize => {
+            format!("{} lists the sizes, and {} picks one", command(Suggestion::of::<Catalog>()), argument("size"))
+        }
+        Advice::ChooseSku => format!("{} takes one of those ids too", argument("size")),
+        Advice::NameApp => format!("{} names the app", argument("name")),
+        Advice::NameService { .. } => format!("{} names the service", argument("service")),
+        Advice::NameFile => {
+            format!("{} leaves the override out", dialect.argument(&Argument::set("file", "compose.yaml")))
+        }
+        Advice::Pull => format!("{} follows the tag", command(Suggestion::of::<Up>().with(Argument::named("pull")))),
+        Advice::Deploy => format!("{} deploys it", command(Suggestion::of::<Up>())),
+        Advice::ListApps => format!("{} lists the apps", command(Suggestion::of::<List>())),
+        Advice::SeeHistory => format!("{} lists the operations", command(Suggestion::of::<History>())),
+        Advice::SeeLogs { lease_uuid, service } => {
+            let service = service.iter().map(|service| Argument::set("service", service));
+            format!("{} shows the logs", command(service.fold(names.suggest::<Logs>(*lease_uuid), Suggestion::with)))
+        }
+        Advice::SeeDoctor { lease_uuid } => {
+            format!("{} says how {} stands", on::<Doctor>(lease_uuid, view, names), app(lease_uuid))
+        }
+        Advice::Restart { lease_uuid } => {
+            format!("{} starts {} again", on::<Restart>(lease_uuid, view, names), app(lease_uuid))
+        }
+        Advice::Restore { lease_uuid } => {
+            format!(
+                "{} brings {} back, if its data is retained",
+                on::<Restore>(lease_uuid, view, names),
+                app(lease_uuid)
+            )
+        }
+        Advice::Close { lease_uuid } => format!("{} ends {}", on::<Down>(lease_uuid, view, names), app(lease_uuid)),
+        Advice::SetDomain { lease_uuid, domain } => {
+            format!("{} sets the domain", command(names.suggest::<SetDomain>(*lease_uuid).value("fqdn", domain)))
+        }
+        Advice::ClearDomain { lease_uuid } => format!("{} releases it", on::<ClearDomain>(lease_uuid, view, names)),
+        _ => return dialect.chore(&chore(advice, view)?),
+    })
+}
+
+fn on<O: Operation>(lease: &LeaseUuid, view: View<'_>, names: &Names) -> String {
+    view.dialect.command(&names.suggest::<O>(*lease))
+}
+
+/// Nothing for a step that needs no words of a host's, such as trying again.
+fn chore(advice: &Advice, view: View<'_>) -> Option<Chore> {
+    Some(match advice {
+        Advice::Abandon { operation_id } => Chore::Abandon(operation_id.clone()),
+        Advice::AcceptRisk { risk } => Chore::AcceptRisk(*risk),
+        Advice::FundWallet { .. } if view.network.faucet_url.is_some() => Chore::AskFaucet,
+        Advice::CreateWallet => Chore::MakeWallet,
+        Advice::SkipImageCheck => Chore::SkipImageCheck,
+        Advice::SetJournalAside => Chore::SetJournalAside,
+        Advice::RaiseLimit { .. } => Chore::ChangeLimits,
+        Advice::UseAnotherNode => Chore::ChangeNode,
+        Advice::SetGasPrice => Chore::ChangeGasPrice,
+        Advice::RaiseGasLimit => Chore::ChangeGasLimit,
+        _ => return None,
+    })
 }

@@ -1,6 +1,6 @@
 //! How a hint names what to type, which differs from host to host.
 
-use purser_core::OperationId;
+use purser_core::{OperationId, RiskKind};
 use purser_protocol::Shared;
 use serde_json::{Map, Value};
 
@@ -53,6 +53,16 @@ pub enum Chore {
     SetJournalAside,
     /// Giving up on an operation whose outcome cannot be learnt.
     Abandon(OperationId),
+    /// Accepting a risk where nobody is asked.
+    AcceptRisk(RiskKind),
+    /// Turning the image check off.
+    SkipImageCheck,
+    /// Using another node.
+    ChangeNode,
+    /// Setting the gas price.
+    ChangeGasPrice,
+    /// Allowing a transaction more gas.
+    ChangeGasLimit,
 }
 
 impl Suggestion {
@@ -118,6 +128,11 @@ impl Chore {
             Self::MakeWallet => format!("run {}, or {}", command("wallet new"), command("wallet import")),
             Self::AskFaucet => format!("{} asks for test tokens", command("wallet faucet")),
             Self::ChangeLimits => "limits are under `[limits]` in config.toml".to_owned(),
+            Self::AcceptRisk(risk) => format!("`--accept-risk {risk}` accepts it"),
+            Self::SkipImageCheck => "purser's flag `--no-image-check` skips this check".to_owned(),
+            Self::ChangeNode => "the variable COSMOS_RPC_URL names the node".to_owned(),
+            Self::ChangeGasPrice => "the variable COSMOS_GAS_PRICE sets the price".to_owned(),
+            Self::ChangeGasLimit => "the variable COSMOS_MAX_GAS sets the limit".to_owned(),
             Self::SetJournalAside => {
                 format!("restore it from a backup, or run {}, which deletes nothing", command("journal set-aside"))
             }

@@ -146,7 +146,7 @@ impl Source {
                 let lines = problems.iter().map(|problem| {
                     format!("\n{}{problem}", self.loaded.place(&problem.path).map(shown).unwrap_or_default())
                 });
-                let headline = error.to_string().lines().next().unwrap_or_default().to_owned();
+                let headline = format!("the provider would reject the manifest of {}:", self.label());
                 failure.with_message(lines.fold(headline, |text, line| text + &line))
             }
             _ => failure,

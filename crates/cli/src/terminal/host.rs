@@ -67,7 +67,7 @@ impl DeployHooks for Terminal<'_> {
     }
 
     fn on_progress(&self, event: &Progress) {
-        self.reporter.show(event, self.detail);
+        self.reporter.show(event, self.context().view());
     }
 }
 

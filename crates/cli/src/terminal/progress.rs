@@ -9,7 +9,7 @@ use std::{
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use purser_core::Progress;
-use purser_operations::text::{Detail, Screen, Step, Tone, describe_progress};
+use purser_operations::text::{Screen, Step, Tone, View, describe_progress};
 
 use crate::output;
 
@@ -51,7 +51,7 @@ impl Reporter {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn show(&self, event: &Progress, detail: Detail) {
+    pub(super) fn show(&self, event: &Progress, view: View<'_>) {
         let mut state = self.state();
         match event {
             // The time that a person spent reading is not the network's.
@@ -59,7 +59,7 @@ impl Reporter {
             Progress::TransactionSent { .. } | Progress::ReleaseRequested { .. } => state.has_sent = true,
             _ => {}
         }
-        match describe_progress(event, detail) {
+        match describe_progress(event, view) {
             Some(Step::Done { done, next }) => {
                 state.done(done);
                 next.into_iter().for_each(|awaited| state.spin(awaited));

@@ -11,11 +11,11 @@ mod wallet;
 use std::sync::Arc;
 
 pub(crate) use config::Config;
-use console::style;
 use network::Choice;
 pub(crate) use network::{NetworkName, address_prefix, is_network_chosen, points_at_sandbox};
 use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
+use purser_operations::text::{Screen, Tone};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
 use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
 pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, own_wallet};
@@ -47,7 +47,9 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
     let (sandbox, containers) = embedded.unzip();
     if is_sandbox {
         let containers = containers.map_or_else(|| crate::sandbox::served().map(str::to_owned), Ok)?;
-        output::say(style(format!("This is the sandbox: play money, and {containers}")).for_stderr().dim());
+        let mut banner = Screen::default();
+        banner.labelled(Tone::Faint, "", format!("This is the sandbox: play money, and {containers}"));
+        output::show_remarks(&banner);
     }
     let journal: Arc<dyn Journal> = match records {
         Records::Kept => Arc::new(SqliteJournal::open(home.journal_file()).map_err(purser_core::Error::from)?),

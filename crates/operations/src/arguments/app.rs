@@ -1,6 +1,6 @@
 //! Which deployed app an operation is about.
 
-use purser_core::{ErrorKind, spec::AppName};
+use purser_core::spec::AppName;
 use purser_protocol::LeaseUuid;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,26 +17,12 @@ pub(crate) struct AppArgument {
 impl AppArgument {
     /// The app's lease: its open one, else the last that this machine knew.
     pub(crate) async fn find(&self, context: &Context<'_>) -> Result<LeaseUuid, Failure> {
-        self.find_or_advise(context, |failure| failure.hint(format!("{} lists the apps", context.command::<List>())))
-            .await
-    }
-
-    /// `if_missing` says what to do when there is no such app.
-    pub(crate) async fn find_or_advise(
-        &self,
-        context: &Context<'_>,
-        if_missing: impl FnOnce(Failure) -> Failure,
-    ) -> Result<LeaseUuid, Failure> {
         let app = match &self.app {
             Some(app) => app.trim().to_owned(),
             None => app_of_folder(context).await?.to_string(),
         };
         let hooks = context.hooks();
-        let lease = match context.unless_aborted(context.purser.reader(&hooks).find_app(&app)).await? {
-            Ok(lease) => lease,
-            Err(error) if *error.kind() == ErrorKind::Missing => return Err(if_missing(error.into())),
-            Err(error) => return Err(error.into()),
-        };
+        let lease = context.unless_aborted(context.purser.reader(&hooks).find_app(&app)).await??;
         match app.parse::<AppName>() {
             Ok(name) if app.parse::<LeaseUuid>().is_err() => context.learn_found_name(lease, name),
             _ => context.recall_name(lease).await,

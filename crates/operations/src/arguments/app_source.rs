@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use purser_core::{
     Error,
-    spec::{AppName, AppSpec, DEFAULT_SIZE, Origin, SpecText},
+    spec::{AppName, AppSpec, Origin},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -117,12 +117,7 @@ fn from_spec(
     size: Option<&str>,
     context: &Context<'_>,
 ) -> Result<DescribedApp, Failure> {
-    let mut text = SpecText::from_json(document).map_err(Error::from)?;
-    match size {
-        Some(size) => text.set_size(size),
-        None => text.default_size(DEFAULT_SIZE),
-    }
-    let mut spec = text.spec().map_err(Error::from)?;
+    let mut spec = AppSpec::from_spec_or_manifest(document, size).map_err(Error::from)?;
     let name = match name.or_else(|| spec.name().cloned()) {
         Some(name) => name,
         None => {

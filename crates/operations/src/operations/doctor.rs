@@ -1,6 +1,6 @@
 //! `doctor`.
 
-use purser_core::{Finding, Report, Severity, Topic};
+use purser_core::{Advice, Finding, Report, Severity, Topic};
 use purser_protocol::{
     LeaseUuid,
     text::{clean, clean_lines},
@@ -56,7 +56,7 @@ impl Operation for Doctor {
         Ok(Examination { lease_uuid, report })
     }
 
-    fn text(&self, Examination { lease_uuid, report }: &Self::Output, context: &Context<'_>) -> Screen {
+    fn text(&self, Examination { report, .. }: &Self::Output, context: &Context<'_>) -> Screen {
         let mut screen = Screen::default();
         let Some((diagnosis, others)) = report.findings.split_first() else { return screen };
         screen.labelled(Tone::Heading, "", &diagnosis.message);
@@ -73,10 +73,11 @@ impl Operation for Doctor {
             }
         }
         let mut screen = screen.into_data();
-        if let Some(rescue) = report.rescue {
-            screen.gap();
-            screen.say(format!("{}.", context.rescue(rescue, *lease_uuid)));
-        }
+        // The logs that some advice leads to are on this screen already.
+        let advice = report.findings.iter().flat_map(|finding| &finding.advice).cloned();
+        let advice: Vec<_> = advice.filter(|step| !matches!(step, Advice::SeeLogs { .. })).collect();
+        screen.gap();
+        context.steps(&advice).into_iter().for_each(|step| screen.hint(step));
         screen
     }
 }

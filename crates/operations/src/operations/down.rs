@@ -1,11 +1,10 @@
 //! `down`.
 
-use purser_core::{CloseResult, ErrorKind, StopOutcome, spec::AppName};
+use purser_core::{CloseResult, StopOutcome, spec::AppName};
 use purser_protocol::LeaseUuid;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::List;
 use crate::{Context, Declaration, Effect, Failure, JournalUse, Operation, arguments::headline, text::Screen};
 
 /// Ends an app. It destroys data, so the app is always named and never taken from the folder.
@@ -38,12 +37,7 @@ impl Operation for Down {
             if let (Some(lease), Ok(name), Err(_)) = (error.lease(), app.parse::<AppName>(), app.parse::<LeaseUuid>()) {
                 context.learn_found_name(lease, name);
             }
-            match error.kind() {
-                ErrorKind::Missing => {
-                    Failure::from(error).hint(format!("{} lists the apps", context.command::<List>()))
-                }
-                _ => error.into(),
-            }
+            error.into()
         })
     }
 

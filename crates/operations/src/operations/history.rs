@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Resume;
 use crate::{
     Context, Declaration, Effect, Failure, JournalUse, Operation,
-    text::{Screen, minute, variant_name},
+    text::{Screen, minute, or_dash, variant_name},
 };
 
 /// Lists what this machine has done with the wallet.
@@ -37,16 +37,9 @@ impl Operation for History {
 
     fn text(&self, history: &Self::Output, context: &Context<'_>) -> Screen {
         let mut screen = Screen::default();
-        for entry in history {
-            screen.data(format!(
-                "{}  {}: {}",
-                minute(entry.started_at),
-                entry.description,
-                describe_outcome(entry.outcome)
-            ));
-            if context.is_verbose() {
-                details(entry, context.denoms()).into_iter().for_each(|line| screen.data(line));
-            }
+        let rows: Vec<_> = history.iter().map(|entry| row(entry, context)).collect();
+        if !rows.is_empty() {
+            screen.log(["TIME (UTC)", "APP", "OUTCOME", "CHANGE"], rows);
         }
         if history.is_empty() {
             screen.say("The journal has nothing for this wallet on this network.");
@@ -56,6 +49,16 @@ impl Operation for History {
         }
         screen
     }
+}
+
+fn row(entry: &HistoryEntry, context: &Context<'_>) -> [String; 4] {
+    let mut lines = vec![entry.description.clone()];
+    lines.extend(entry.changes.iter().cloned());
+    if context.is_verbose() {
+        lines.extend(details(entry, context.denoms()));
+    }
+    lines.extend(entry.note.iter().map(|note| clean_to(note, 512)));
+    [minute(entry.started_at), or_dash(entry.name.as_ref()), describe_outcome(entry.outcome), lines.join("\n")]
 }
 
 fn details(entry: &HistoryEntry, denoms: &DenomMap) -> Vec<String> {
@@ -68,7 +71,6 @@ fn details(entry: &HistoryEntry, denoms: &DenomMap) -> Vec<String> {
         lines.push(format!("{purpose}: {}{height}, fee {fee}", variant_name(transaction.outcome)));
         lines.push(transaction.transaction_hash.to_string());
     }
-    lines.extend(entry.note.iter().map(|note| clean_to(note, 512)));
     lines
 }
 

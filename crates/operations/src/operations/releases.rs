@@ -1,9 +1,14 @@
 //! `releases`.
 
+use purser_core::{AppRelease, ReleaseOutcome};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Context, Declaration, Effect, Failure, JournalUse, Operation, arguments::AppArgument, text::Screen};
+use crate::{
+    Context, Declaration, Effect, Failure, JournalUse, Operation,
+    arguments::AppArgument,
+    text::{Screen, minute, or_dash},
+};
 
 /// Lists what was deployed to an app, and when.
 #[derive(clap::Args, Deserialize, JsonSchema)]
@@ -20,24 +25,43 @@ impl Operation for Releases {
         other_commands: &["versions", "revisions"],
         title: "List an app's versions",
         summary: "List what was deployed to an app, and when",
-        description: "Lists the versions of a deployed app, oldest first, each with its images and whether it worked. \
-            Environment variables are never included.",
+        description: "Lists the versions of a deployed app, oldest first, each with its images, what changed and \
+            whether it worked. The values of environment variables are never included.",
         effect: Effect::Reads,
         journal: JournalUse::Kept,
         examples: &[("See what `rollback` would go back to", "releases hello")],
     };
 
-    type Output = Vec<u64>;
+    type Output = purser_core::Releases;
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
-        let lease = self.app.find(context).await?;
-        let all = context.purser.inspect().await?.hosted(lease).await?.releases().await?;
-        Ok(all.iter().map(|release| release.version).collect())
+        Ok(context.purser.releases(self.app.find(context).await?).await?)
     }
 
-    fn text(&self, releases: &Self::Output, _: &Context<'_>) -> Screen {
+    fn text(&self, listed: &Self::Output, context: &Context<'_>) -> Screen {
         let mut screen = Screen::default();
-        releases.iter().for_each(|release| screen.data(release.to_string()));
+        if listed.releases.is_empty() {
+            screen.say(format!("The provider lists no release of {}.", context.app(listed.lease_uuid)));
+        } else {
+            screen.log(["RELEASE", "TIME (UTC)", "STATE", "CHANGE"], listed.releases.iter().map(row).collect());
+        }
         screen
     }
+}
+
+fn row(release: &AppRelease) -> [String; 4] {
+    let state = match release.outcome {
+        ReleaseOutcome::Deploying => "starting",
+        ReleaseOutcome::Active => "current",
+        ReleaseOutcome::Superseded => "earlier",
+        ReleaseOutcome::Failed => "failed",
+        _ => "unknown",
+    };
+    let mut changes: Vec<_> = match &release.differences {
+        None => release.images.iter().map(|(service, image)| format!("{service}: {image}")).collect(),
+        Some(differences) if differences.is_empty() => vec!["no change".to_owned()],
+        Some(differences) => differences.iter().map(ToString::to_string).collect(),
+    };
+    changes.extend(release.failure.clone());
+    [release.number.to_string(), or_dash(release.created_at.map(minute)), state.to_owned(), changes.join("\n")]
 }

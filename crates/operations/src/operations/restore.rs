@@ -1,6 +1,6 @@
 //! `restore`.
 
-use purser_core::DeployResult;
+use purser_core::{DeployResult, ErrorKind};
 use purser_protocol::LeaseUuid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,11 +59,7 @@ impl Operation for Restore {
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
         let options = with_funding(self.wait.options(context)?, &self.fund, context)?;
-        let list = context.dialect.command(&Suggestion::of::<List>().with(Argument::named("all")));
-        let if_missing = |failure: Failure| {
-            failure.hint(format!("a provider shows no name for a closed lease, so give its id from {list}"))
-        };
-        let source_lease_uuid = self.app.find_or_advise(context, if_missing).await?;
+        let source_lease_uuid = self.app.find(context).await.map_err(|failure| advise_on_missing(failure, context))?;
         let result = context.purser.restore(source_lease_uuid, &context.hooks(), &options).await?;
         let lease = result.lease_uuid;
         context.recall_name(lease).await;
@@ -86,4 +82,12 @@ impl Operation for Restore {
     fn links(output: &Self::Output) -> Vec<String> {
         output.app.result.urls.clone()
     }
+}
+
+fn advise_on_missing(failure: Failure, context: &Context<'_>) -> Failure {
+    if *failure.error().kind() != ErrorKind::Missing {
+        return failure;
+    }
+    let list = context.dialect.command(&Suggestion::of::<List>().with(Argument::named("all")));
+    failure.hint(format!("a provider shows no name for a closed lease, so give its id from {list}"))
 }

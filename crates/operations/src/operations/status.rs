@@ -1,10 +1,9 @@
 //! `status`.
 
-use purser_core::{AppStatus, Glance};
+use purser_core::{Advice, AppStatus, DenomMap, Glance};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Doctor;
 use crate::{
     Context, Declaration, Effect, Failure, JournalUse, Operation,
     arguments::AppArgument,
@@ -60,15 +59,14 @@ impl Operation for Status {
         screen.data_rows(rows(status, context));
         screen.gap();
         status.warnings.iter().for_each(|warning| screen.warn(warning));
-        let doctor = context.command_on::<Doctor>(lease);
-        match &status.unknown_because {
-            Some(cause) => screen.say(format!("Whether it runs is unknown: {cause}. {doctor} says what is known.")),
-            None if !status.running => screen.say(format!("{doctor} says why it is not running.")),
-            None => {}
+        let mut advice = status.advice.clone();
+        if let Some(cause) = &status.unknown_because {
+            screen.say(format!("Whether it runs is unknown: {cause}."));
         }
-        if let Some(rescue) = status.rescue {
-            screen.say(format!("{}.", context.rescue(rescue, lease)));
+        if !status.running {
+            advice.push(Advice::SeeDoctor { lease_uuid: lease });
         }
+        context.steps(&advice).into_iter().for_each(|step| screen.hint(step));
         screen
     }
 
@@ -81,13 +79,13 @@ fn rows(status: &AppStatus, context: &Context<'_>) -> Vec<(&'static str, String)
     let app = &status.app;
     let mut rows = vec![("App", context.app(app.lease_uuid)), ("Status", status.status.clone())];
     rows.extend(status.urls.iter().map(|url| ("Address", url.clone())));
+    rows.extend(status.database_urls.iter().map(|url| ("Database", url.clone())));
     rows.extend(app.custom_domains.iter().map(|domain| ("Domain", domain.clone())));
     let ports = status.ports.iter().map(|port| format!("{} {} at {}", port.service, port.port, port.address));
     rows.extend(ports.map(|port| ("Port", port)));
-    rows.push(("Size", app.sizes.join(", ")));
-    if !app.lease_state.is_terminal() {
-        rows.push(("Cost", format!("{} a month", monthly(&app.per_hour, context.denoms()))));
-    }
+    let services = app.services.iter().map(|it| format!("{}: {} x {}", it.name, it.replicas, it.size));
+    rows.extend(services.map(|service| ("Service", service)));
+    rows.push(("Cost", cost(status, context.denoms())));
     rows.extend(status.credit_runs_out_at.map(|at| ("Credit", format!("lasts {}", credit_lasts(at, &status.credit)))));
     if context.is_verbose() {
         rows.push(("Lease", format!("{}, {}", app.lease_uuid, app.lease_state)));
@@ -95,4 +93,16 @@ fn rows(status: &AppStatus, context: &Context<'_>) -> Vec<(&'static str, String)
         rows.push(("Provider", app.provider_uuid.to_string()));
     }
     rows
+}
+
+fn cost(status: &AppStatus, denoms: &DenomMap) -> String {
+    let so_far = match &status.cost_so_far {
+        Some(coins) if coins.is_empty() => "nothing".to_owned(),
+        Some(coins) => denoms.format_all(coins),
+        None => "an unknown amount".to_owned(),
+    };
+    match status.app.lease_state.is_terminal() {
+        true => format!("{so_far} in all"),
+        false => format!("{} a month; {so_far} so far", monthly(&status.app.per_hour, denoms)),
+    }
 }

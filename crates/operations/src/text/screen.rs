@@ -85,6 +85,11 @@ impl Screen {
         self.labelled(Tone::Warning, "warning: ", text);
     }
 
+    /// Adds what to do next.
+    pub fn hint(&mut self, text: impl Into<String>) {
+        self.labelled(Tone::Note, "hint: ", text);
+    }
+
     /// Adds a likely loss, with the name that accepts it.
     pub fn risk(&mut self, name: Option<RiskKind>, text: impl Into<String>) {
         self.labelled(Tone::Danger, name.map_or("risk: ".to_owned(), |name| format!("risk ({name}): ")), text);
@@ -109,6 +114,19 @@ impl Screen {
         let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
         let mut aligned = Self::default();
         rows.into_iter().for_each(|(label, text)| aligned.row(Tone::Plain, format!("{label:width$}  "), text));
+        self.append(aligned.into_data());
+    }
+
+    /// Adds a table of the result whose last column is prose, and is wrapped.
+    pub(crate) fn log<const COLUMNS: usize>(&mut self, header: [&str; COLUMNS], mut rows: Vec<[String; COLUMNS]>) {
+        rows.insert(0, header.map(str::to_owned));
+        let widths: [usize; COLUMNS] =
+            std::array::from_fn(|column| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default());
+        let mut aligned = Self::default();
+        for (prose, cells) in rows.iter().filter_map(|row| row.split_last()) {
+            let label: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            aligned.row(Tone::Plain, label, prose);
+        }
         self.append(aligned.into_data());
     }
 
@@ -192,8 +210,10 @@ fn wrap(line: &Line, indent: usize, width: Option<usize>) -> Vec<Line> {
         .word_separator(WordSeparator::Custom(words_outside_backticks));
     let mut rows = textwrap::wrap(&line.text, options).into_iter();
     let first = rows.next().unwrap_or_default();
-    let first = Line { text: first.get(line.label.len()..).unwrap_or_default().to_owned(), ..line.clone() };
-    let further = rows.map(|row| Line { label: String::new(), text: row.trim_end().to_owned(), ..line.clone() });
+    let text = first.get(line.label.len()..).unwrap_or_default().to_owned();
+    let label = if text.is_empty() { line.label.trim_end().to_owned() } else { line.label.clone() };
+    let first = Line { label, text, ..*line };
+    let further = rows.map(|row| Line { label: String::new(), text: row.trim_end().to_owned(), ..*line });
     [first].into_iter().chain(further).collect()
 }
 

@@ -78,7 +78,7 @@ fn hints(report: &WatchReport, context: &Context<'_>) -> IndexSet<String> {
     for event in report.alerts.iter().chain(&report.news).filter(|event| event.needs_person) {
         let Some(lease) = event.lease_uuid else { continue };
         context.learn_name(lease, event.name.clone());
-        hints.extend(event.rescue.map(|rescue| context.rescue(rescue, lease)));
+        hints.extend(event.rescue.and_then(|rescue| context.rescue(rescue, lease)));
         first = first.or(Some(lease));
     }
     if let Some(lease) = first {

@@ -1,0 +1,76 @@
+//! What a plan costs, and what it does to the running app.
+
+use purser_core::{DataFate, DenomMap, Plan, RemarkKind};
+
+use crate::text::{Screen, Tone, credit_lasts};
+
+/// Notes that say what will happen, and so belong here although nobody can act on them.
+pub(super) const SAID_AS_THEY_ARE: [RemarkKind; 2] = [RemarkKind::ManifestSentAgain, RemarkKind::DomainDelayed];
+
+pub(super) fn add(screen: &mut Screen, plan: &Plan, denoms: &DenomMap) {
+    let mut lines = vec![format!("{} {}", cost(plan, denoms), fee(plan, denoms)), credit(plan, denoms), effects(plan)];
+    let notes = plan.remarks.iter().filter(|remark| SAID_AS_THEY_ARE.contains(&remark.kind));
+    lines.extend(notes.map(|note| note.message.clone()));
+    lines.push(sources(plan));
+    lines.into_iter().filter(|line| !line.is_empty()).for_each(|line| screen.row(Tone::Plain, "  ", line));
+}
+
+fn cost(plan: &Plan, denoms: &DenomMap) -> String {
+    let monthly = denoms.format_all(&plan.cost_per_month);
+    match &plan.previous_cost_per_month {
+        _ if plan.cost.unpriced > 0 => format!("The cost is unknown, and at least {monthly} a month."),
+        None => format!("It costs {monthly} a month."),
+        Some(before) if *before == plan.cost_per_month => format!("Cost stays {monthly} a month."),
+        Some(before) => format!("Cost goes from {} to {monthly} a month.", denoms.format_all(before)),
+    }
+}
+
+fn fee(plan: &Plan, denoms: &DenomMap) -> String {
+    match &plan.fees.at_most {
+        Some(fee) => format!("The fee is at most {}.", denoms.format(fee)),
+        None => "No fee.".to_owned(),
+    }
+}
+
+fn credit(plan: &Plan, denoms: &DenomMap) -> String {
+    let lasts = plan.credit_lasts_until.map(|until| credit_lasts(until, &plan.credit));
+    if plan.funding.is_empty() {
+        return lasts.map(|lasts| format!("Credit lasts {lasts}.")).unwrap_or_default();
+    }
+    let purchase = format!("This buys {} of credit, which is not refundable.", denoms.format_all(&plan.funding));
+    lasts.map_or(purchase.clone(), |lasts| format!("{purchase}\nCredit then lasts {lasts}."))
+}
+
+/// Data that is lost, or may be, is a risk, and is said with the risks.
+fn effects(plan: &Plan) -> String {
+    let mut sentences = Vec::new();
+    match (plan.replaces.is_empty(), plan.existing_lease) {
+        (true, _) => {}
+        (false, None) => {
+            sentences.push("It starts empty at a new address, and then its old lease is ended.".to_owned())
+        }
+        (false, Some(_)) => sentences.push("Its spare lease is ended.".to_owned()),
+    }
+    if plan.restarts {
+        sentences.push(if plan.services.len() > 1 { "All services restart." } else { "It restarts." }.to_owned());
+    }
+    for (fate, verdict) in [(DataFate::Kept, "is kept"), (DataFate::Unknown, "is kept only if it is on a disk")] {
+        let services: Vec<_> = plan.data.iter().filter(|data| data.fate == fate).map(|data| &*data.service).collect();
+        if !services.is_empty() {
+            sentences.push(format!("Data in {} {verdict}.", services.join(", ")));
+        }
+    }
+    sentences.join(" ")
+}
+
+/// One file and no variable is what anyone would expect. A later plan lists each variable that changes.
+fn sources(plan: &Plan) -> String {
+    let mut sentences = Vec::new();
+    if plan.files.len() > 1 {
+        sentences.push(format!("It was read from {}.", plan.files.join(", ")));
+    }
+    if !plan.variables.is_empty() && plan.previous_cost_per_month.is_none() {
+        sentences.push(format!("The provider gets the values of {}.", plan.variables.join(", ")));
+    }
+    sentences.join(" ")
+}

@@ -1,0 +1,82 @@
+//! A plan or a question, as a person reads it before answering.
+
+mod changes;
+mod consequences;
+mod details;
+
+use purser_core::{Action, Network, Plan, Prompt, Remark, RemarkKind, Risk, spec::AppName};
+use purser_protocol::text::clean;
+
+use super::{Detail, Screen, Tone, View};
+use crate::advice::with_steps;
+
+/// What changes, what that costs, and then what the reader can act on.
+pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
+    let app = plan.name.as_ref().map_or("an app", AppName::as_str);
+    let network = network_name(view.network);
+    let mut screen = Screen::default();
+    let heading = match plan.action {
+        Action::Unchanged if plan.differences.is_empty() => format!("Nothing changes in {app} on {network}"),
+        _ => format!("{} {app} on {network}", verb_of(plan)),
+    };
+    screen.labelled(Tone::Heading, "", heading);
+    screen.gap();
+    changes::add(&mut screen, plan);
+    screen.gap();
+    consequences::add(&mut screen, plan, &view.network.denoms);
+    screen.gap();
+    if view.detail == Detail::Verbose {
+        details::add(&mut screen, plan, view.network);
+        screen.gap();
+        let notes = plan.remarks.iter().filter(|remark| !remark.is_warning && !is_said_above(remark));
+        notes.for_each(|note| screen.note(with_steps(&note.message, &note.advice, view)));
+    }
+    for warning in plan.remarks.iter().filter(|remark| remark.is_warning && !is_said_above(remark)) {
+        screen.warn(with_steps(&warning.message, &warning.advice, view));
+    }
+    let in_remarks = plan.remarks.iter().filter(|remark| remark.is_warning).count();
+    plan.warnings.iter().skip(in_remarks).for_each(|warning| screen.warn(warning));
+    add_risks(&mut screen, &plan.risks, view);
+    screen
+}
+
+/// The question of any other change.
+pub fn question_screen(prompt: &Prompt, view: View<'_>) -> Screen {
+    let mut screen = Screen::default();
+    if view.detail == Detail::Verbose {
+        screen.say(&prompt.text);
+        return screen;
+    }
+    screen.say(&prompt.summary);
+    screen.gap();
+    add_risks(&mut screen, &prompt.risks, view);
+    screen
+}
+
+/// What confirming a plan does, in one word with a capital.
+pub fn verb_of(plan: &Plan) -> &'static str {
+    match plan.action {
+        Action::Updated => "Update",
+        Action::Replaced => "Replace",
+        _ => "Deploy",
+    }
+}
+
+fn network_name(network: &Network) -> String {
+    match &network.chain_id {
+        _ if network.is_mainnet => "mainnet, with real money".to_owned(),
+        id if *id == Network::testnet().chain_id => "testnet".to_owned(),
+        id => clean(id),
+    }
+}
+
+/// Whether the list of changes, or the sentences after it, say the same.
+fn is_said_above(remark: &Remark) -> bool {
+    use RemarkKind::*;
+    matches!(remark.kind, ContainersRecreated | LeaseReplaced | DomainReleased | CreditNeeded)
+        || consequences::SAID_AS_THEY_ARE.contains(&remark.kind)
+}
+
+fn add_risks(screen: &mut Screen, risks: &[Risk], view: View<'_>) {
+    risks.iter().for_each(|risk| screen.risk(Some(risk.name), with_steps(&risk.message, &risk.advice, view)));
+}
