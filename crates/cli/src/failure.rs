@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use purser_core::{Error, ErrorKind};
 use purser_operations::{
-    Ending,
+    Chore, Ending,
     text::{Screen, Tone},
 };
 use serde::Serialize;
@@ -98,7 +98,12 @@ impl Failure {
     pub(crate) fn print(&self) {
         let mut screen = self.0.preamble.clone();
         screen.gap();
-        screen.labelled(Tone::Danger, "error: ", &self.0.message);
+        // The plan above has just said what the risk is. Only the JSON form, which stands alone, says it again.
+        let message = match self.0.details.get("risk").and_then(Value::as_str) {
+            Some(risk) => format!("the risk `{risk}` has not been accepted"),
+            None => self.0.message.clone(),
+        };
+        screen.labelled(Tone::Danger, "error: ", message);
         screen.gap();
         self.0.hints.iter().for_each(|hint| screen.hint(hint));
         output::show_remarks(&screen);
@@ -121,6 +126,11 @@ impl From<purser_operations::Failure> for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
+        // A journal is opened before there is a context to word this advice.
+        let error = match error.is_journal_damaged() {
+            true => error.hint(Chore::SetJournalAside.with_program(|words| format!("`purser {words}`"))),
+            false => error,
+        };
         purser_operations::Failure::from(error).into()
     }
 }

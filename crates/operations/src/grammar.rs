@@ -71,8 +71,11 @@ pub fn explain_misuse(error: &clap::Error, root: &Command, words: &[String], sho
         let text = clean_lines(&error.render().to_string());
         return Failure::bad_input(text.trim_start_matches("error: ").trim_end());
     };
-    let before = words.iter().take_while(|word| *word != typed);
-    let group = before.filter_map(|word| root.find_subcommand(word)).find(|command| command.has_subcommands());
+    // A flag's value may be spelt like a command, so only the parser can tell what came before the slip.
+    let lenient = root.clone().multicall(false).no_binary_name(true).ignore_errors(true);
+    let before = lenient.try_get_matches_from(words.iter().take_while(|word| *word != typed)).ok();
+    let group = before.and_then(|before| root.find_subcommand(before.subcommand_name()?));
+    let group = group.filter(|command| command.has_subcommands());
     let prefix = group.map(|group| format!("{} ", group.get_name())).unwrap_or_default();
     let meant = match group {
         Some(group) => nearest(typed, visible_subcommands(group)).map(|word| format!("{prefix}{word}")),

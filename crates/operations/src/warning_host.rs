@@ -13,12 +13,18 @@ pub struct WarningHost<'a> {
     host: &'a dyn DeployHooks,
     warnings: Vec<String>,
     is_spec_replaced: AtomicBool,
+    has_seen_sole_lease: AtomicBool,
 }
 
 impl<'a> WarningHost<'a> {
     /// Adds these warnings to each plan that `host` is asked about.
     pub fn new(host: &'a dyn DeployHooks, warnings: Vec<String>) -> Self {
-        Self { host, warnings, is_spec_replaced: AtomicBool::new(false) }
+        Self { host, warnings, is_spec_replaced: AtomicBool::new(false), has_seen_sole_lease: AtomicBool::new(false) }
+    }
+
+    /// Whether the last plan showed that the app has no lease but the one that it deploys to.
+    pub(crate) fn has_seen_sole_lease(&self) -> bool {
+        self.has_seen_sole_lease.load(Ordering::Relaxed)
     }
 }
 
@@ -26,6 +32,7 @@ impl<'a> WarningHost<'a> {
 #[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
 impl DeployHooks for WarningHost<'_> {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
+        self.has_seen_sole_lease.store(plan.replaces.is_empty(), Ordering::Relaxed);
         let mut plan = plan.clone();
         if !self.is_spec_replaced.load(Ordering::Relaxed) {
             plan.text.extend(self.warnings.iter().map(|warning| format!("\nwarning: {warning}")));

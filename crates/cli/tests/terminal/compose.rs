@@ -29,7 +29,7 @@ fn running(user: &User) -> Value {
 fn up_deploys_the_folders_file_and_says_what_it_read() {
     let user = shopkeeper();
     let up = user.run("up --yes").exits(0).prints("https://").hides("hunter2");
-    up.says("compose.yaml:6: web: restart").says(".env").says("TAG");
+    up.says("The provider gets the values of TAG, TOKEN.");
     let web = running(&user)["services"]["web"].take();
     assert_eq!((&web["image"], &web["env"]), (&json!("a/b:1"), &json!({"TOKEN": "hunter2"})));
     assert_eq!(user.pipe(SHOP, "up - --json").exits(0).json()["action"], "unchanged");
@@ -106,7 +106,7 @@ fn a_compose_file_can_be_edited_between_plans() {
     let mut user = shopkeeper();
     user.write("next.yaml", SHOP.replace("a/b", "a/edited"));
     user.set("EDITOR", "/bin/cp next.yaml");
-    let person = Person::runs(&user, "up").answers("Deploy?", "e").answers("Change", "f").sees("a/edited");
+    let person = Person::runs(&user, "up -v").answers("Deploy?", "e").answers("Change", "f").sees("a/edited");
     let person = person.answers("Deploy?", "e").answers("Change", "s").answers("Which size?", "2").sees("web: restart");
     let person = person.answers("Deploy?", "e").answers("Change", "v").answers("which service?", "1");
     person.answers("NAME=value", "A=b").answers("Deploy?", "y").waits().exits(0);

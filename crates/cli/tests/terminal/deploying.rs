@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use crate::user::User;
 
 #[test]
-fn up_shows_a_priced_plan_and_prints_only_the_address_as_data() {
+fn up_prints_only_the_address_as_data() {
     let user = User::new();
-    let ran = user.run("up hello.json --yes").exits(0).says("This is the sandbox").says("simulated");
-    let ran = ran.says("docker-nano").says("0.0036 PWR").says("2.592 PWR");
+    let ran = user.run("up hello.json --yes").exits(0);
     assert!(ran.stdout.starts_with("https://") && ran.stdout.lines().count() == 1, "{}", ran.stdout);
     let ledger = user.ledger();
     assert!(matches!(&ledger.leases[..], [lease] if lease.ready));
@@ -45,8 +44,8 @@ fn an_app_is_updated_rolled_back_replaced_and_restored_by_its_name() {
         user.json(&up("--image traefik/whoami --size vault-small --accept-risk data-loss"))["action"],
         "replaced"
     );
-    user.run("down hello --yes").exits(3).says("Close hello (lease").says("--accept-risk data-loss");
-    user.run("down hello --yes --accept-risk data-loss").exits(0).prints("of hello is closed");
+    user.run("down hello --yes").exits(3);
+    user.run("down hello --yes --accept-risk data-loss").exits(0);
     let restored = user.json("restore hello --yes");
     assert_eq!(user.json("status hello")["leaseUuid"], restored["leaseUuid"]);
 }
@@ -70,14 +69,11 @@ fn the_commands_that_look_agree_with_the_ledger() {
     let apps = user.json("ls");
     assert_eq!((&apps[0]["name"], &apps[0]["leaseUuid"]), (&json!("whoami"), &json!(lease)));
     assert_eq!(apps[0]["leaseState"], up["leaseState"]);
-    user.run("ls").exits(0).prints("whoami").prints("0.036 PWR");
     user.run("status whoami").exits(0).prints(url);
     user.run(&format!("status {lease}")).exits(0).prints("whoami");
     user.run("credit").exits(0).prints("0.864 PWR/day");
-    user.run("catalog").exits(0).prints("5.184 PWR/day");
     let transaction = &user.ledger().transactions[0];
-    user.run("history").exits(0).prints(&transaction.hash.to_string()).prints("fee 0.");
-    user.run("status whoam").exits(2).says("purser ls");
+    user.run("history --verbose").exits(0).prints(&transaction.hash.to_string()).prints("fee 0.");
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod projects;
 mod prompts;
 mod reports;
 mod risks_in_files;
+mod screens;
 mod settings;
 mod upkeep;
 mod user;

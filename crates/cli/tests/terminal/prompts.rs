@@ -16,7 +16,7 @@ use crate::{
 #[test]
 fn the_plan_comes_before_the_question_and_yes_deploys() {
     let user = User::new();
-    let person = Person::runs(&user, "up hello.json").sees("0.0036 PWR").answers("Deploy?", "maybe");
+    let person = Person::runs(&user, "up hello.json").sees("2.592 PWR").answers("Deploy?", "maybe");
     let person = person.sees("Answer one of").answers("Deploy?", "y");
     person.waits().exits(0).prints("https://");
     assert_eq!(user.ledger().leases.len(), 1);
@@ -40,7 +40,7 @@ fn an_edit_is_planned_and_asked_about_again() {
     let person = Person::runs(&user, "up hello.json").answers("Deploy?", "e").answers("Change", "v");
     let person = person.answers("NAME=value", "PATH=x").sees("error:").answers("Deploy?", "e").answers("Change", "v");
     let person = person.answers("NAME=value", "GREETING=hi there").answers("Deploy?", "e").answers("Change", "s");
-    person.answers("Which size?", "2").sees("0.036 PWR").answers("Deploy?", "y").waits().exits(0);
+    person.answers("Which size?", "2").sees("25.92 PWR").answers("Deploy?", "y").waits().exits(0);
     let lease = user.ledger().leases.remove(0);
     assert_eq!(lease.items[0].sku, user.sandbox().sku(Fred::First, "docker-small").unwrap());
     assert!(String::from_utf8(lease.running.unwrap()).unwrap().contains(r#""GREETING":"hi there""#));

@@ -7,12 +7,11 @@ use purser_sandbox::{Fred, NewImage};
 use crate::user::{Node, User};
 
 #[test]
-fn up_status_and_credit_give_the_date_on_which_the_data_goes() {
+fn up_and_credit_give_the_date_on_which_the_data_goes() {
     let user = User::new();
     let ending = "then the leases close and their data is destroyed.";
     let up = user.run("up hello.json --yes --json").exits(0).says("Credit runs out on 20").says(ending);
     assert!(up.stderr.trim_end().ends_with(ending) && up.json()["creditRunsOutAt"].is_string(), "{up:?}");
-    user.run("status hello").exits(0).prints(ending);
     user.run("credit").exits(0).prints(ending);
 }
 
@@ -25,8 +24,8 @@ fn a_lease_at_its_last_failure_is_shown_and_the_command_that_saves_it_is_named()
         user.sandbox().crash(lease).unwrap();
         user.run("restart hello --yes --accept-risk data-loss").exits(0).says("hello is running release");
     }
-    user.run("ls").exits(0).prints("running; next failure closes it").says("hello: The lease has 1 failure left");
-    user.run("status hello").exits(0).prints("its next failure closes it");
+    user.run("ls").exits(0).prints("running, at risk").says("hello: The lease has 1 failure left");
+    user.run("status hello").exits(0).says("its next failure closes it");
     user.run("watch --once").exits(1).prints("The app `hello` is one failure from losing its lease");
 }
 
@@ -40,14 +39,6 @@ fn doctor_and_status_name_restore_for_retained_data() {
     for command in ["doctor keeper", "status keeper"] {
         user.run(command).exits(0).says("`purser restore keeper`").hides("deploy again");
     }
-}
-
-#[test]
-fn a_database_is_given_by_host_and_port() {
-    let user = User::new();
-    let up = user.run("up --image redis:8 --port 6379 --yes --accept-risk public-port").exits(0);
-    assert!(up.stdout.starts_with("first.sandbox.invalid:") && up.stdout.lines().count() == 1, "{up:?}");
-    user.run("ls").exits(0).prints(up.stdout.trim()).hides("https://");
 }
 
 #[test]

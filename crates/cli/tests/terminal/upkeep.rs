@@ -33,7 +33,6 @@ fn first_line(user: &User, command: &str) -> Value {
 #[test]
 fn logs_are_printed_and_followed_until_a_signal() {
     let user = with_an_app();
-    user.run("logs hello -n 1").exits(0).prints("app/0 | ");
     user.run("logs hello --service db").exits(2).says("choose from app");
     let text = first_line(&user, "logs hello -f -n 1 --json")["text"].take();
     assert_eq!(user.json("logs hello -n 1")["logs"]["app/0"], text);
@@ -42,7 +41,6 @@ fn logs_are_printed_and_followed_until_a_signal() {
 #[test]
 fn ls_says_which_apps_are_billed_and_not_running() {
     let user = with_an_app();
-    user.run("ls").exits(0).prints("running").prints("https://").prints("RUNWAY");
     user.sandbox().drop_workload(user.ledger().leases[0].uuid).unwrap();
     user.run("ls").exits(0).prints("billed, not running").hides("https://");
     assert_eq!(user.json("ls")[0]["leaseState"], "LEASE_STATE_ACTIVE");

@@ -169,7 +169,7 @@ impl Check {
         }
         for field in ["env", "labels", "command", "args", "health_check", "user"] {
             if given(service, field).is_some_and(has_hidden_value) {
-                let hint = "write the values, or copy a spec that was printed with its values shown";
+                let hint = "write the values, or copy the spec from `purser check --json --show-values`";
                 self.add(&child_path(path, field), format!("holds {REDACTED} in place of a value"), hint);
             }
         }

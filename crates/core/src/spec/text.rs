@@ -48,7 +48,15 @@ impl SpecText {
     /// Reads a spec that was given as data by the rules of a file. Its problems have no positions.
     #[doc(hidden)]
     pub fn from_json(spec: &Value) -> Result<Self, SpecError> {
-        Ok(Self { positions: HashMap::new(), ..Self::parse(&spec.to_string())? })
+        // JSON leaves some characters bare that a file may hold only as escapes.
+        let escape = |letter: char| match letter {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                format!("\\u{:04x}", u32::from(letter))
+            }
+            _ => letter.to_string(),
+        };
+        let text: String = spec.to_string().chars().map(escape).collect();
+        Ok(Self { positions: HashMap::new(), ..Self::parse(&text)? })
     }
 
     /// Replaces the app's size, and drops any `skuUuid`, which would win over it. A service keeps its own.

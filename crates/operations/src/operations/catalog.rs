@@ -42,14 +42,15 @@ impl Operation for Catalog {
         let is_name_shared = |sku: &Sku| catalog.skus.iter().filter(|other| other.name == sku.name).count() > 1;
         for provider in &catalog.providers {
             let skus = catalog.skus.iter().filter(|sku| sku.provider_uuid == provider.provider_uuid);
-            // Where two offers have one name, only the id picks one of them.
-            let shows_ids = context.is_verbose() || skus.clone().any(is_name_shared);
-            let columns = if shows_ids { 5 } else { 4 };
+            let columns = if context.is_verbose() { 5 } else { 4 };
             let id = if context.is_verbose() { format!(" {},", provider.provider_uuid) } else { String::new() };
             screen.gap();
             screen.data(format!("Provider{id} {}", clean_to(&provider.api_url, 128)));
-            let rows = skus.map(|sku| row(sku, context)[..columns].to_vec());
+            let rows = skus.clone().map(|sku| row(sku, context)[..columns].to_vec());
             screen.table(Table::new(&["SIZE", "PRICE", "A MONTH", "DISK", "SKU"][..columns], rows));
+            for sku in skus.filter(|sku| !context.is_verbose() && is_name_shared(sku)) {
+                screen.data(format!("To pick this {}, use {}.", clean(&sku.name), sku.sku_uuid));
+            }
         }
         if catalog.skus.is_empty() {
             screen.say("Nothing is on offer on this network.");

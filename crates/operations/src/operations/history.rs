@@ -57,7 +57,9 @@ fn row(entry: &HistoryEntry, context: &Context<'_>) -> [String; 4] {
     if context.is_verbose() {
         lines.extend(details(entry, context.denoms()));
     }
-    lines.extend(entry.note.iter().map(|note| clean_to(note, 512)));
+    if context.is_verbose() || entry.outcome != Some(Outcome::Done) {
+        lines.extend(entry.note.iter().map(|note| clean_to(note, 512)));
+    }
     [minute(entry.started_at), or_dash(entry.name.as_ref()), describe_outcome(entry.outcome), lines.join("\n")]
 }
 

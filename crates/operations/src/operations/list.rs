@@ -75,9 +75,10 @@ fn table(apps: &[AppStatus], context: &Context<'_>) -> Table {
         return Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH"], rows).within(COLUMNS);
     }
     let with_ids = |(row, AppStatus { app, .. }): (Vec<String>, &AppStatus)| {
-        [row, vec![app.sizes.join(", "), app.lease_uuid.to_string()]].concat()
+        [row, vec![app.sizes.join(", "), app.lease_uuid.to_string(), or_dash(Some(app.custom_domains.join(", ")))]]
+            .concat()
     };
-    Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH", "SIZE", "LEASE"], rows.zip(apps).map(with_ids))
+    Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH", "SIZE", "LEASE", "DOMAIN"], rows.zip(apps).map(with_ids))
 }
 
 fn row(status: &AppStatus, denoms: &DenomMap) -> Vec<String> {
@@ -88,8 +89,8 @@ fn row(status: &AppStatus, denoms: &DenomMap) -> Vec<String> {
     if app.lease_state.is_terminal() {
         return vec![name, "-".to_owned(), state, "-".to_owned()];
     }
-    let domain = app.custom_domains.first().map(|domain| format!("https://{domain}"));
-    vec![name, or_dash(domain.as_ref().or(status.urls.first())), state, monthly(&app.per_hour, denoms)]
+    // Whether a custom domain's DNS record has been made is not known, so the provider's own address is shown.
+    vec![name, or_dash(status.urls.first()), state, monthly(&app.per_hour, denoms)]
 }
 
 fn is_at_risk(status: &AppStatus) -> bool {

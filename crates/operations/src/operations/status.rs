@@ -1,5 +1,6 @@
 //! `status`.
 
+use jiff::Timestamp;
 use purser_core::{Advice, AppStatus, DenomMap, Glance};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -86,13 +87,20 @@ fn rows(status: &AppStatus, context: &Context<'_>) -> Vec<(&'static str, String)
     let services = app.services.iter().map(|it| format!("{}: {} x {}", it.name, it.replicas, it.size));
     rows.extend(services.map(|service| ("Service", service)));
     rows.push(("Cost", cost(status, context.denoms())));
-    rows.extend(status.credit_runs_out_at.map(|at| ("Credit", format!("lasts {}", credit_lasts(at, &status.credit)))));
+    rows.extend(status.credit_runs_out_at.map(|at| ("Credit", describe_credit(at, status))));
     if context.is_verbose() {
         rows.push(("Lease", format!("{}, {}", app.lease_uuid, app.lease_state)));
         rows.push(("Created", format!("{} UTC", minute(app.created_at))));
         rows.push(("Provider", app.provider_uuid.to_string()));
     }
     rows
+}
+
+fn describe_credit(runs_out_at: Timestamp, status: &AppStatus) -> String {
+    format!(
+        "It lasts {}.\nThen the lease closes, and its data is destroyed.",
+        credit_lasts(runs_out_at, &status.credit)
+    )
 }
 
 fn cost(status: &AppStatus, denoms: &DenomMap) -> String {

@@ -50,7 +50,15 @@ impl Operation for Up {
         let options = self.plan.add_to(self.wait.options(context)?, context)?;
         let DescribedApp { name, spec, for_the_approver } = self.plan.source.read(context).await?;
         let host = WarningHost::new(context.host, for_the_approver);
-        let up = context.purser.up(name, spec, &host, &options).await.map_err(|error| context.locate(error))?;
+        let up = context.purser.up(name.clone(), spec, &host, &options).await.map_err(|error| {
+            if let Some(lease) = error.lease()
+                && host.has_seen_sole_lease()
+                && error.sent() == Some(true)
+            {
+                context.learn_found_name(lease, name);
+            }
+            context.locate(error)
+        })?;
         let lease = up.result.lease_uuid;
         context.learn_found_name(lease, up.name.clone());
         Ok(Deployed::new(up, lease, context).await)

@@ -2,16 +2,19 @@
 
 use purser_core::{DataFate, DenomMap, Plan, RemarkKind};
 
-use crate::text::{Screen, Tone, credit_lasts};
+use crate::text::{Detail, Screen, Tone, View, credit_lasts};
 
 /// Notes that say what will happen, and so belong here although nobody can act on them.
 pub(super) const SAID_AS_THEY_ARE: [RemarkKind; 2] = [RemarkKind::ManifestSentAgain, RemarkKind::DomainDelayed];
 
-pub(super) fn add(screen: &mut Screen, plan: &Plan, denoms: &DenomMap) {
-    let mut lines = vec![format!("{} {}", cost(plan, denoms), fee(plan, denoms)), credit(plan, denoms), effects(plan)];
+pub(super) fn add(screen: &mut Screen, plan: &Plan, view: View<'_>) {
+    let denoms = &view.network.denoms;
+    let mut lines = vec![cost(plan, denoms) + &fee(plan, denoms), credit(plan, denoms), effects(plan)];
     let notes = plan.remarks.iter().filter(|remark| SAID_AS_THEY_ARE.contains(&remark.kind));
     lines.extend(notes.map(|note| note.message.clone()));
-    lines.push(sources(plan));
+    if view.detail == Detail::Brief {
+        lines.push(sources(plan));
+    }
     lines.into_iter().filter(|line| !line.is_empty()).for_each(|line| screen.row(Tone::Plain, "  ", line));
 }
 
@@ -27,8 +30,8 @@ fn cost(plan: &Plan, denoms: &DenomMap) -> String {
 
 fn fee(plan: &Plan, denoms: &DenomMap) -> String {
     match &plan.fees.at_most {
-        Some(fee) => format!("The fee is at most {}.", denoms.format(fee)),
-        None => "No fee.".to_owned(),
+        Some(fee) => format!("\nThe fee is at most {}.", denoms.format(fee)),
+        None => " No fee.".to_owned(),
     }
 }
 
@@ -54,7 +57,9 @@ fn effects(plan: &Plan) -> String {
     if plan.restarts {
         sentences.push(if plan.services.len() > 1 { "All services restart." } else { "It restarts." }.to_owned());
     }
-    for (fate, verdict) in [(DataFate::Kept, "is kept"), (DataFate::Unknown, "is kept only if it is on a disk")] {
+    for (fate, verdict) in
+        [(DataFate::Kept, "is kept"), (DataFate::Unknown, "should be kept, but that could not be checked")]
+    {
         let services: Vec<_> = plan.data.iter().filter(|data| data.fate == fate).map(|data| &*data.service).collect();
         if !services.is_empty() {
             sentences.push(format!("Data in {} {verdict}.", services.join(", ")));
@@ -63,10 +68,10 @@ fn effects(plan: &Plan) -> String {
     sentences.join(" ")
 }
 
-/// One file and no variable is what anyone would expect. A later plan lists each variable that changes.
+/// One file and its `.env` is what anyone would expect. A later plan lists each variable that changes.
 fn sources(plan: &Plan) -> String {
     let mut sentences = Vec::new();
-    if plan.files.len() > 1 {
+    if plan.files.iter().filter(|file| *file != ".env").count() > 1 {
         sentences.push(format!("It was read from {}.", plan.files.join(", ")));
     }
     if !plan.variables.is_empty() && plan.previous_cost_per_month.is_none() {

@@ -23,7 +23,7 @@ pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
     screen.gap();
     changes::add(&mut screen, plan);
     screen.gap();
-    consequences::add(&mut screen, plan, &view.network.denoms);
+    consequences::add(&mut screen, plan, view);
     screen.gap();
     if view.detail == Detail::Verbose {
         details::add(&mut screen, plan, view.network);
