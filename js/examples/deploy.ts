@@ -1,5 +1,5 @@
 // Deploys an app, examines it and closes its lease. Run it with the variables that `purser sandbox serve` prints.
-import { closeLease, type DeployAppOptions, PurserError, troubleshootDeployment, up } from "purser";
+import { doctor, down, type OperationOptions, PurserError, up } from "purser";
 
 import { signerFromMnemonic } from "./wallet.js";
 
@@ -8,16 +8,17 @@ if (!chainId?.startsWith("purser-sandbox-") || !rpcUrl || !mnemonic) {
   throw new Error("this example spends without asking, so it needs the variables that `purser sandbox serve` prints");
 }
 
-const options: DeployAppOptions = {
+const options: OperationOptions = {
   network: { chainId, rpcUrl },
   signer: await signerFromMnemonic(mnemonic),
   dataDir: "purser-data",
   allowLoopback: true,
+  imageCheck: process.env.PURSER_IMAGE_CHECK !== "off",
 };
 
 try {
-  const { leaseUuid, urls } = await up(
-    { name: "hello", image: "nginxinc/nginx-unprivileged:1.27", port: 8080, size: "docker-nano" },
+  const { urls } = await up(
+    { name: "hello", image: "nginxinc/nginx-unprivileged:1.27", port: 8080 },
     {
       onProgress(event) {
         if (event.kind === "deployment_plan_rendered") console.log(event.block.text);
@@ -26,8 +27,8 @@ try {
     options,
   );
   console.log(`\nRunning at ${urls.join(", ")}\n`);
-  console.log((await troubleshootDeployment({ leaseUuid }, {}, options)).markdown);
-  console.log((await closeLease({ leaseUuid }, {}, { ...options, acceptRisks: ["data-loss"] })).finalState);
+  console.log((await doctor({ app: "hello" }, {}, options)).markdown);
+  console.log((await down({ app: "hello" }, {}, { ...options, acceptRisks: ["data-loss"] })).finalState);
 } catch (error) {
   if (!(error instanceof PurserError)) throw error;
   console.error(`${error.code}: ${error.message}`);

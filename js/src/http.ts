@@ -4,11 +4,15 @@ import { causes } from "./errors.js";
 /** Marks, in a `RequestInit`, a request to the node that the caller chose. The guarded fetch lets it through. */
 export const CONFIGURED = Symbol("purser: the caller chose this URL");
 
+/** Marks, in a `RequestInit`, a request whose redirect is a reply. The core then makes the next request itself. */
+export const REPORTS_REDIRECT = Symbol("purser: a redirect is a reply");
+
 export interface RequestHead {
   method: string;
   url: string;
   headers: [string, string][];
   isConfigured: boolean;
+  reportsRedirect: boolean;
   timeout: number;
   maxReplyBytes: number;
 }
@@ -41,10 +45,12 @@ export function faultOf(thrown: unknown): Fault {
   return "EOTHER";
 }
 
-export function refuseRedirect(status: number | undefined, type?: ResponseType): void {
-  if (type === "opaqueredirect" || [301, 302, 303, 307, 308].includes(status ?? 0)) {
-    throw fault("EBLOCKED", "it answered with a redirect, which is never followed; the URL must be the final one");
-  }
+export function isRedirect(status: number): boolean {
+  return [301, 302, 303, 307, 308].includes(status);
+}
+
+export function refusedRedirect(): Error {
+  return fault("EBLOCKED", "it answered with a redirect, which is never followed; the URL must be the final one");
 }
 
 export async function exchange(
@@ -71,8 +77,11 @@ export async function exchange(
     cache: "no-store",
     signal,
     ...(head.isConfigured ? { [CONFIGURED]: true } : {}),
+    ...(head.reportsRedirect ? { [REPORTS_REDIRECT]: true } : {}),
   });
-  refuseRedirect(response.redirected ? 302 : response.status, response.type);
+  // The address guard has not seen where a redirect leads if a `fetchFn` followed it, or a browser hides it.
+  if (response.redirected || response.type === "opaqueredirect") throw refusedRedirect();
+  if (isRedirect(response.status) && !head.reportsRedirect) throw refusedRedirect();
   const reply = await readCapped(response, head.maxReplyBytes);
   return { status: response.status, headers: JSON.stringify([...response.headers]), body: reply };
 }

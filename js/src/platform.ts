@@ -4,6 +4,8 @@ import type { Journal } from "./journal.js";
 export interface Platform {
   wasm(): Promise<BufferSource | Response>;
   fetch(allowLoopback: boolean): typeof globalThis.fetch;
+  /** Whether image registries answer requests from here. They refuse a page's, by CORS. */
+  reachesRegistries: boolean;
   /** The durable journal for a call that names none, if this place can keep one. */
   defaultJournal(): Journal | undefined;
   /** Absent where there is no file system. */

@@ -22,12 +22,14 @@ export interface ContainerFields {
     | undefined;
 }
 
+/** Public ports, by keys such as `80/tcp`. */
+type Ports = Readonly<Record<string, { ingress?: boolean }>>;
+
 /** One service of a stack. */
 export interface ServiceSpec extends ContainerFields {
-  /** Its own SKU name. */
+  /** Its own SKU's name or id. */
   size?: string | undefined;
-  /** Public ports, by keys such as `80/tcp`. */
-  ports?: Readonly<Record<string, { ingress?: boolean }>> | undefined;
+  ports?: Ports | undefined;
 }
 
 interface AppFields {
@@ -38,15 +40,16 @@ interface AppFields {
   customDomain?: string | undefined;
 }
 
-interface FlatSpec extends AppFields, ContainerFields {
-  /** A SKU name. */
-  size: string;
-  port: number;
+interface FlatFields extends AppFields, ContainerFields {
+  /** A SKU's name or id. */
+  size?: string | undefined;
   services?: undefined;
 }
 
+type FlatSpec = FlatFields & ({ port: number; ports?: undefined } | { ports: Ports; port?: undefined });
+
 interface StackSpec extends AppFields {
-  /** A SKU name, for each service that has none of its own. */
+  /** A SKU's name or id, for each service that has none of its own. */
   size?: string | undefined;
   services: Readonly<Record<string, ServiceSpec>>;
   /** The service that `customDomain` leads to. */
@@ -55,4 +58,7 @@ interface StackSpec extends AppFields {
 }
 
 /** One image and port, or a stack of named services. */
-export type AppDeploySpec = FlatSpec | StackSpec;
+export type AppSpec = FlatSpec | StackSpec;
+
+/** A spec for `deployApp`, which has no default size. */
+export type AppDeploySpec = (FlatSpec & { size: string }) | StackSpec;

@@ -2,6 +2,7 @@
 import type { DenomMap } from "./denoms.js";
 import type * as Rust from "./generated/types.js";
 import type { Journal } from "./journal.js";
+import type { Limits } from "./limits.js";
 import type { AppDeploySpec } from "./spec.js";
 import type { Signer, WalletProvider } from "./wallet.js";
 
@@ -31,7 +32,6 @@ export type {
   Sku as SkuCandidate,
   SuggestedAction as ReadinessAction,
   Summary as SpecSummary,
-  UpResult,
 } from "./generated/types.js";
 
 /** A version of Fred. `pr240` is another name for `v0.14`, and the one that plans give. */
@@ -52,7 +52,7 @@ export interface NetworkSettings {
   addressPrefix?: string | undefined;
 }
 
-/** What every flow takes. */
+/** What every function takes. */
 export interface FlowOptions {
   network: "mainnet" | "testnet" | NetworkSettings;
   /** Without one, only the chain can be read. */
@@ -73,16 +73,25 @@ export interface FlowOptions {
   journal?: Journal | "memory" | undefined;
   /** The risks to accept when the callback that would be asked is absent. */
   acceptRisks?: readonly Rust.RiskKind[] | undefined;
+  /** The most that may be spent, whoever approves it. */
+  limits?: Limits | undefined;
+  /** Whether a plan asks each image's registry about it. It does by default in Node.js, and cannot in a page. */
+  imageCheck?: boolean | undefined;
+  /** The names or ids of this network's sizes that are known to have disk. */
+  sizesWithDisk?: readonly string[] | undefined;
   denomMap?: DenomMap | undefined;
   /** Node.js only: a file for `loadChainDenomMap`. `denomMap` wins over it. */
   chainDataFile?: string | undefined;
 }
 
-export interface DeployAppOptions extends FlowOptions {
+export interface OperationOptions extends FlowOptions {
   /** The providers' version: one for all, or one for each provider URL. By default each provider's health tells. */
   fredCompatibility?: FredPolicy | Readonly<Record<string, FredPolicy>> | undefined;
   /** How long to wait for the app to start; ten minutes by default. */
   waitForReadyTimeoutMs?: number | undefined;
+}
+
+export interface DeployAppOptions extends OperationOptions {
   /** Credit to buy with the lease, such as `5PWR`. It cannot be refunded. */
   fund?: string | undefined;
 }
@@ -131,6 +140,12 @@ export interface DeployAppCallbacks extends Callbacks<Rust.DeployResult> {
   onFailure?:
     ((failure: Rust.PartialFailure, options: Rust.RecoveryOption[]) => Promise<RecoveryChoice | undefined>) | undefined;
 }
+
+/** For an operation that makes no plan. One that only reads asks nothing. */
+export type OperationCallbacks = Omit<Callbacks<never>, "onComplete">;
+
+/** What `resume` finishes was approved before, so it asks only about a recovery. */
+export type ResumeCallbacks = Pick<DeployAppCallbacks, "onProgress" | "onComplete" | "onFailure">;
 
 interface FlowCallbacks<Result> extends Callbacks<Result> {
   /** Only observes a failed read or verification. */

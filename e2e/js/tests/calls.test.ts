@@ -34,6 +34,8 @@ test("bad input is refused by name, before any request", async (t) => {
     [{ fredCompatibility: "v9" }, /Fred compatibility/],
     [{ acceptRisks: ["all"] }, /not a risk/],
     [{ fund: "lots" }, /not an amount/],
+    [{ imageCheck: "off" }, /`imageCheck`/],
+    [{ sizesWithDisk: "docker-small" }, /`sizesWithDisk`/],
     [{ signal: true }, /`signal`/],
     [{ journal: {} }, /`journal`/],
     [{ journal: "disk" }, /`journal`/],
@@ -52,10 +54,11 @@ test("bad input is refused by name, before any request", async (t) => {
   const quiet = { ...options, fetchFn };
   await failure(deployApp(SPEC, { onPlan: "confirm" } as never, quiet), "INVALID_CONFIG", /`onPlan`/);
   await failure(deployApp(SPEC, {}, undefined as never), "INVALID_CONFIG", /options/);
-  await failure(up(SPEC as never, {}, quiet), "INVALID_CONFIG", /`name`/);
+  await failure(up(SPEC, {}, undefined as never), "INVALID_CONFIG", /options/);
+  await failure(up({ services: { web: { image: "nginx:1.27" } } }, {}, quiet), "INVALID_CONFIG", /no name/);
   await failure(closeLease({ leaseUuid: "7" }, {}, quiet), "INVALID_CONFIG", /not a lease id/);
   await failure(manageDomain({ action: "set", ...NO_LEASE } as never, {}, quiet), "INVALID_CONFIG", /fqdn/);
-  await failure(deployApp(SPEC, {}, { network, fetchFn }), "WALLET_NOT_CONNECTED");
+  await failure(deployApp(SPEC, {}, { network, fetchFn, imageCheck: false }), "WALLET_NOT_CONNECTED");
   assert.equal(fetchFn.mock.callCount(), 0);
 });
 
@@ -72,7 +75,7 @@ test("the type of a spec has the keys that the core knows", async (t) => {
   };
   const service: Record<keyof ServiceSpec, number> = { ...container, ports: 0 };
   const app: Record<KeysOf<AppDeploySpec>, number> = {
-    ...container,
+    ...service,
     ...{ name: 0, skuUuid: 0, providerUuid: 0, storage: 0, customDomain: 0, serviceName: 0, services: 0, port: 0 },
   };
   const odd = { image: "nginx:1.27", size: "docker-nano", zzzzzzzz: 1 };

@@ -19,4 +19,5 @@ const fetchFn: typeof fetch = async (input, init) => {
 const network = { chainId: required("COSMOS_CHAIN_ID"), rpcUrl: required("COSMOS_RPC_URL") };
 const signer = await signerFromMnemonic(required("COSMOS_MNEMONIC"));
 const spec = { ...SPEC, name: "blog", env: { PASSWORD: "hunter2" } };
-console.log((await up(spec, {}, { network, signer, dataDir, fetchFn, allowLoopback: true })).action);
+const options = { network, signer, dataDir, fetchFn, allowLoopback: true, imageCheck: false };
+console.log((await up(spec, {}, options)).action);

@@ -7,14 +7,14 @@ import { test } from "node:test";
 import { closeLease, deployApp, loadChainDenomMap, manageDomain, resume, troubleshootDeployment, up } from "purser";
 import type { DeployAppCallbacks, Plan, ProgressEvent } from "purser";
 
-import { failure, run, serve, SPEC } from "./support.js";
+import { failure, run, serve, SPEC, Witness } from "./support.js";
 
 const CLOSING = { acceptRisks: ["data-loss"] } as const;
 
 test("the four flows run with a CosmJS wallet, and their JSON is what the types say", async (t) => {
   const { options, network, folder, leases } = await serve(t, "--start-time", "1s");
-  const seen: [type: string, value: unknown][] = [];
-  const note = <T>(type: string, value: T) => (seen.push([type, value]), value);
+  const witness = new Witness();
+  const { note, seen } = witness;
   const kinds: string[] = [];
   const callbacks = {
     onConfirm: async (prompt: unknown) => (note("Prompt", prompt), "yes" as const),
@@ -85,13 +85,7 @@ test("the four flows run with a CosmJS wallet, and their JSON is what the types 
   assert.equal(note("Resumed[]", await resume(callbacks, options))[0]?.outcome, "done");
 
   assert.doesNotMatch(JSON.stringify(seen), /hunter2/);
-  // As literals they are checked for keys that are missing, keys that are too many, and nulls.
-  const lines = seen.map(([type, value]) => `(${JSON.stringify(value)}) satisfies purser.${type};`);
-  await writeFile("seen.ts", `import type * as purser from "purser";\n${lines.join("\n")}`);
-  const flags = ["--ignoreConfig", "--noEmit", "--strict", "--exactOptionalPropertyTypes", "--module", "nodenext"];
-  await run(process.execPath, ["../node_modules/typescript/bin/tsc", ...flags, "seen.ts"]).catch(({ stdout }) =>
-    assert.fail(stdout),
-  );
+  await witness.checkTypes("seen-in-flows.ts");
 });
 
 test("a recovery is offered, and carried out", async (t) => {
@@ -117,6 +111,32 @@ test("a retried domain gives the ordinary result, on the same lease", async (t) 
   );
   assert.deepEqual([signed, result.customDomain], [3, "blog.example.com"]);
   assert.deepEqual(await leases(), { [result.leaseUuid]: "ACTIVE" });
+});
+
+test("after a recovery, up gives its result if the app runs as asked, and deployApp is cancelled", async (t) => {
+  const { options, signer, leases } = await serve(t);
+  const recovering = () => {
+    let isRefusing = true;
+    const signArbitrary: typeof signer.signArbitrary = async (...args) => {
+      const hasLease = kinds.includes("lease_created");
+      if (hasLease && isRefusing) throw new Error("Request rejected");
+      return (await signer.signArbitrary?.(...args)) ?? assert.fail();
+    };
+    const kinds: string[] = [];
+    const callbacks: DeployAppCallbacks = {
+      onProgress: ({ kind }) => kinds.push(kind),
+      onFailure: async () => ((isRefusing = false), { id: "salvage_without_domain" }),
+    };
+    return [callbacks, { ...options, signer: { ...signer, signArbitrary } }, () => !isRefusing] as const;
+  };
+  const [callbacks, refusing, hasRecovered] = recovering();
+  const app = await up({ ...SPEC, name: "blog" }, callbacks, refusing);
+  assert.deepEqual([app.action, hasRecovered()], ["created", true]);
+  assert.deepEqual(await leases(), { [app.leaseUuid]: "ACTIVE" });
+
+  const [upstreamCallbacks, upstreamOptions] = recovering();
+  const { details } = await failure(deployApp(SPEC, upstreamCallbacks, upstreamOptions), "OPERATION_CANCELLED");
+  assert.equal(details.recovery_outcome, "salvage_without_domain");
 });
 
 test("a teardown that loses a race keeps its evidence, frozen", async (t) => {

@@ -1,25 +1,12 @@
 // Every address here leads to this test's own server, so a guard that failed would reach nothing else.
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { test, type TestContext } from "node:test";
+import { test } from "node:test";
 
 import { deployApp, manageDomain } from "purser";
 import { createGuardedFetch } from "purser/guarded-fetch";
 
-import { failure, serve, SPEC } from "./support.js";
-
-async function listen(t: TestContext, listener: RequestListener) {
-  const server = createServer(listener);
-  const seen = { port: 0, connections: 0 };
-  server.on("connection", () => seen.connections++);
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  seen.port = (server.address() as AddressInfo).port;
-  return seen;
-}
+import { failure, listen, serve, SPEC } from "./support.js";
 
 const BLOCKED = { code: "EBLOCKED" };
 

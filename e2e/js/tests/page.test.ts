@@ -173,6 +173,7 @@ test("a bundle of everything holds no Node.js module, and what needs one says so
         purser.loadChainDenomMap("chain.json"),
         purser.deployApp(spec, {}, { ...options, dataDir: "data" }),
         purser.deployApp(spec, {}, options),
+        purser.plan(spec, {}, { ...options, imageCheck: true }),
       ];
       const said = (call: Promise<unknown>) => call.then(String, (error) => `${error.code}: ${error.message}`);
       const withLocks = await Promise.all(calls.map(said));
@@ -190,8 +191,9 @@ test("a bundle of everything holds no Node.js module, and what needs one says so
   assert.match(errors[0] ?? "", /^INVALID_CONFIG: .* needs the file system of Node.js/);
   assert.match(errors[1] ?? "", /^INVALID_CONFIG: `dataDir` needs the file system of Node.js/);
   assert.match(errors[2] ?? "", /^JOURNAL_FAILED: .*a newer purser/);
-  assert.match(errors[3] ?? "", /^INVALID_CONFIG: there is no place here for a journal/);
-  assert.match(errors[4] ?? "", /^OPERATION_CANCELLED/);
+  assert.match(errors[3] ?? "", /^INVALID_CONFIG: the image check needs Node.js/);
+  assert.match(errors[4] ?? "", /^INVALID_CONFIG: there is no place here for a journal/);
+  assert.match(errors[5] ?? "", /^OPERATION_CANCELLED/);
 
   await writeFile("whole/main.ts", `${await readFile(join("whole", "main.ts"))} import "purser/guarded-fetch";`);
   await assert.rejects(build({ ...config(sandbox, await scratch(t), "whole"), logLevel: "silent" }), /guarded-fetch/);

@@ -2,7 +2,9 @@
 import assert from "node:assert/strict";
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -13,6 +15,7 @@ import { promisify } from "node:util";
 import { type DeployAppOptions, type NetworkSettings, PurserError, type Signer } from "purser";
 
 import { signerFromMnemonic } from "../examples/wallet.js";
+import "./offline.js";
 
 export const run = promisify(execFile);
 
@@ -61,10 +64,10 @@ export async function serve(t: TestContext, ...flags: string[]): Promise<Sandbox
   const network = { chainId: env.COSMOS_CHAIN_ID, rpcUrl: env.COSMOS_RPC_URL };
   const signer = await signerFromMnemonic(env.COSMOS_MNEMONIC);
   return {
-    env,
+    env: { ...env, PURSER_IMAGE_CHECK: "off" },
     network,
     signer,
-    options: { network, signer, allowLoopback: true },
+    options: { network, signer, allowLoopback: true, imageCheck: false },
     folder: await scratch(t),
     async leases() {
       const { stdout } = await run(binary, ["ls", "--all", "--json"], { env: { ...base, ...env } });
@@ -72,6 +75,17 @@ export async function serve(t: TestContext, ...flags: string[]): Promise<Sandbox
       return Object.fromEntries(apps.map((app) => [app.leaseUuid, app.leaseState.replace("LEASE_STATE_", "")]));
     },
   };
+}
+
+/** A server on this machine, for one test. */
+export async function listen(t: TestContext, listener: RequestListener) {
+  const server = createServer(listener);
+  const seen = { port: 0, connections: 0 };
+  server.on("connection", () => seen.connections++);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  seen.port = (server.address() as AddressInfo).port;
+  return seen;
 }
 
 /** The error that a call fails with, which must have this code. */
@@ -84,6 +98,23 @@ export async function failure(call: Promise<unknown>, code: string, message = /.
   assert.equal(error.code, code, error.message);
   assert.match(error.message, message);
   return error;
+}
+
+/** Values that came from the module, each with the name of the exported type that it should have. */
+export class Witness {
+  readonly seen: [type: string, value: unknown][] = [];
+
+  readonly note = <T>(type: string, value: T): T => (this.seen.push([type, value]), value);
+
+  /** As literals they are checked for keys that are missing, keys that are too many, and nulls. */
+  async checkTypes(file: string): Promise<void> {
+    const lines = this.seen.map(([type, value]) => `(${JSON.stringify(value)}) satisfies purser.${type};`);
+    await writeFile(file, `import type * as purser from "purser";\n${lines.join("\n")}`);
+    const flags = ["--ignoreConfig", "--noEmit", "--strict", "--exactOptionalPropertyTypes", "--module", "nodenext"];
+    await run(process.execPath, ["../node_modules/typescript/bin/tsc", ...flags, file]).catch(({ stdout }) =>
+      assert.fail(stdout),
+    );
+  }
 }
 
 export function rootCause(error: unknown): unknown {

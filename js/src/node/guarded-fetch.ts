@@ -5,7 +5,7 @@ import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 
 import { addressRefusal, urlRefusal } from "../generated/purser.js";
-import { CONFIGURED, fault, refuseRedirect } from "../http.js";
+import { CONFIGURED, fault, isRedirect, refusedRedirect, REPORTS_REDIRECT } from "../http.js";
 import { loadWasm } from "../module.js";
 
 export interface GuardedFetchOptions {
@@ -19,7 +19,7 @@ export interface GuardedFetchOptions {
  * A `fetch` that speaks only HTTPS, and connects only if every address that the host resolves to at that moment
  * is public. It follows no redirect and uses no proxy. A refusal is an error whose `code` is `EBLOCKED`.
  *
- * As a flow's `fetchFn` it guards the providers, and lets through the node that `network` names.
+ * As a flow's `fetchFn` it guards the providers and the registries, and lets through the node that `network` names.
  */
 export function createGuardedFetch(options: GuardedFetchOptions = {}): typeof globalThis.fetch {
   const allowLoopback = options.allowLoopback === true;
@@ -31,6 +31,7 @@ export function createGuardedFetch(options: GuardedFetchOptions = {}): typeof gl
 
   return async (input, init) => {
     if (init && CONFIGURED in init) return fetch(input, init);
+    const reportsRedirect = init != null && REPORTS_REDIRECT in init;
     const request = new Request(input, init);
     await loadWasm();
     refuse(urlRefusal(request.url, allowLoopback));
@@ -43,6 +44,7 @@ export function createGuardedFetch(options: GuardedFetchOptions = {}): typeof gl
       const head = { agent, method: request.method, headers: Object.fromEntries(request.headers) };
       const outgoing = client.request(request.url, head, (incoming) => {
         try {
+          if (isRedirect(incoming.statusCode ?? 0) && !reportsRedirect) throw refusedRedirect();
           answer(toResponse(incoming, request));
         } catch (error) {
           outgoing.destroy();
@@ -87,7 +89,6 @@ function guardedLookup(resolve: (name: string) => Promise<readonly string[]>, al
 
 function toResponse(incoming: http.IncomingMessage, request: Request): Response {
   const { statusCode: status = 0, headersDistinct } = incoming;
-  refuseRedirect(status);
   const headers = new Headers();
   for (const [name, values = []] of Object.entries(headersDistinct)) {
     for (const value of values) headers.append(name, value);

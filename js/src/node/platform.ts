@@ -20,6 +20,7 @@ export const platform: Platform = {
     fetches.set(allowLoopback, guarded);
     return guarded;
   },
+  reachesRegistries: true,
   defaultJournal() {
     const folder = defaultDataFolder();
     return folder === undefined ? undefined : dataFolder(folder).journal;

@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use crate::{
     host::{Host, parsed},
-    outbound::{Outbound, plain},
+    outbound::{plain, result_to_js},
     settings::invalid,
 };
 
 pub(crate) struct Callbacks {
-    host: Host,
+    pub(crate) host: Host,
     policy: Policy,
     /// What `onPlan` last confirmed, which an absent `onConfirm` lets through.
     confirmed: RefCell<Option<Policy>>,
@@ -46,19 +46,8 @@ impl Callbacks {
             return Ok(answer == "yes");
         }
         let policy = self.confirmed.borrow().clone().unwrap_or_else(|| self.policy.clone());
-        DeployHooks::on_confirm(&policy, prompt).await.map_err(|error| advise(error, "onConfirm"))
+        DeployHooks::on_confirm(&policy, prompt).await
     }
-}
-
-fn advise(error: Error, callback: &str) -> Error {
-    if *error.kind() != ErrorKind::ApprovalNeeded {
-        return error;
-    }
-    let option = match error.details().get("risk") {
-        Some(risk) => format!("`acceptRisks: [{risk}]`"),
-        None => "`fund` with at least that amount".to_owned(),
-    };
-    error.hint(format!("ask a person in `{callback}`, or pass {option}"))
 }
 
 #[async_trait(?Send)]
@@ -66,7 +55,7 @@ impl DeployHooks for Callbacks {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
         self.confirmed.take();
         let Some(answer) = self.ask("onPlan", [plan]).await? else {
-            return self.policy.on_plan(plan).await.map_err(|error| advise(error, "onPlan"));
+            return self.policy.on_plan(plan).await;
         };
         let verdict = Verdict::from_value(answer)?;
         if matches!(verdict, Verdict::Confirm) {
@@ -110,8 +99,11 @@ impl DeployHooks for Callbacks {
     }
 }
 
+impl purser_operations::Host for Callbacks {}
+
+/// Upstream's functions also tell `onComplete` and `onFailure` how they ended.
 #[async_trait(?Send)]
-impl<R: Outbound> FlowHooks<R> for Callbacks {
+impl<R: Serialize + 'static> FlowHooks<R> for Callbacks {
     async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
         self.confirm(prompt).await
     }
@@ -121,7 +113,7 @@ impl<R: Outbound> FlowHooks<R> for Callbacks {
     }
 
     fn on_complete(&self, result: &R) {
-        self.host.tell("onComplete", result.to_js(&self.host));
+        self.host.tell("onComplete", result_to_js(result, &self.host));
     }
 
     fn on_failure(&self, failure: &Failure) {

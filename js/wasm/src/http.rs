@@ -27,6 +27,7 @@ impl Http for Fetch {
             "url": request.url,
             "headers": request.headers,
             "isConfigured": is_configured,
+            "reportsRedirect": request.reports_redirect,
             "timeout": request.timeout.as_millis() as u64,
             "maxReplyBytes": request.max_reply_bytes,
         });

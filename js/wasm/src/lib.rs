@@ -1,18 +1,26 @@
-//! `purser-core` as the WebAssembly module inside the npm package.
+//! purser's operations as the WebAssembly module inside the npm package.
 //!
 //! It only translates: arguments arrive as JSON, and the world is reached through the package's `Host` object.
 
 #![cfg(target_arch = "wasm32")]
 #![expect(clippy::arc_with_non_send_sync, reason = "the core shares its parts through `Arc` on every target")]
 
-mod flows;
+mod arguments;
+mod call;
+mod dialect;
 mod hooks;
 mod host;
 mod http;
+mod limits;
+mod names;
+mod operations;
 mod outbound;
+mod sandbox;
 mod settings;
 mod signer;
 mod storage;
+mod timeout;
+mod upstream;
 
 use purser_core::DenomMap;
 use purser_protocol::{Denom, TransportError, guard::Guard};

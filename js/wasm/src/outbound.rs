@@ -1,72 +1,72 @@
 //! Results and errors as JavaScript values.
 
-use js_sys::{Array, JSON, Reflect};
-use purser_core::{CloseResult, DeployResult, DomainResult, Error, Report, Resumed, UpResult};
+use std::any::Any;
+
+use js_sys::{JSON, Reflect};
+use purser_core::{CloseResult, Error};
+use purser_operations::{Context, Failure, operations::ResumedOperations};
 use serde::Serialize;
 use serde_json::json;
 use wasm_bindgen::JsValue;
 
 use crate::host::Host;
 
-/// The core's advice is a command, which knows only the command line's journal.
-const DAMAGED_JOURNAL: &str = "restore it from a backup; or stop what uses it, wait two minutes for any transaction to \
-    land or expire, move it aside whole, and check the wallet's leases";
-
 /// A value's JSON form.
 pub(crate) fn plain(value: &impl Serialize) -> JsValue {
     serde_json::to_string(value).ok().and_then(|text| JSON::parse(&text).ok()).unwrap_or_default()
 }
 
-/// What a flow returns: its JSON form, with real `Error`s where it holds any.
-pub(crate) trait Outbound: Serialize + Sized {
-    fn to_js(&self, _host: &Host) -> JsValue {
-        plain(self)
+/// A flow's result in its JSON form. The evidence of a teardown is a real `Error`.
+pub(crate) fn result_to_js(result: &(impl Serialize + 'static), host: &Host) -> JsValue {
+    let value = plain(result);
+    if let Some(CloseResult { reconciliation: Some(reconciliation), .. }) = (result as &dyn Any).downcast_ref() {
+        host.reconcile(&value, error_to_js(reconciliation.error(), host));
     }
+    value
 }
 
-impl Outbound for DeployResult {}
-impl Outbound for UpResult {}
-impl Outbound for DomainResult {}
-impl Outbound for Report {}
+/// An operation's result. Each error that `resume` lists is a real `Error` too, with its hint.
+pub(crate) async fn output_to_js(output: &(impl Serialize + 'static), context: &Context<'_>, host: &Host) -> JsValue {
+    let value = result_to_js(output, host);
+    if let Some(resumed) = (output as &dyn Any).downcast_ref::<ResumedOperations>() {
+        put_errors_in(&value, resumed, context, host).await;
+    }
+    value
+}
 
-impl Outbound for CloseResult {
-    fn to_js(&self, host: &Host) -> JsValue {
-        let result = plain(self);
-        if let Some(reconciliation) = &self.reconciliation {
-            host.reconcile(&result, reconciliation.error().to_js(host));
+async fn put_errors_in(list: &JsValue, resumed: &ResumedOperations, context: &Context<'_>, host: &Host) {
+    for (index, operation) in (0..).zip(&resumed.operations) {
+        if let (Some(error), Ok(entry)) = (&operation.error, Reflect::get_u32(list, index)) {
+            let failure = context.explain(error.clone()).await;
+            drop(Reflect::set(&entry, &"error".into(), &failure_to_js(&failure, host)));
         }
-        result
     }
 }
 
-impl Outbound for Vec<Resumed> {
-    fn to_js(&self, host: &Host) -> JsValue {
-        let each = self.iter().map(|resumed| {
-            let value = plain(resumed);
-            if let Some(error) = &resumed.error {
-                drop(Reflect::set(&value, &"error".into(), &error.to_js(host)));
-            }
-            value
-        });
-        each.collect::<Array>().into()
-    }
+/// A `PurserError`.
+pub(crate) fn failure_to_js(failure: &Failure, host: &Host) -> JsValue {
+    let error = failure.error();
+    let hint = if failure.hints().is_empty() { None } else { Some(failure.hints().join("; ")) };
+    let parts = json!({
+        "code": error.code(),
+        "message": failure.message(),
+        "details": failure.details(),
+        "hint": hint,
+        "retryable": error.is_retryable(),
+    });
+    let reconciled = error.reconciliation().map(|found| error_to_js(found.error(), host));
+    host.error(plain(&parts), cause_of(error, host), reconciled.unwrap_or_default())
 }
 
-impl Outbound for Error {
-    fn to_js(&self, host: &Host) -> JsValue {
-        let mut parts = json!(self);
-        parts["hint"] = if self.is_journal_damaged() { Some(DAMAGED_JOURNAL) } else { self.next_step() }.into();
-        parts["retryable"] = self.is_retryable().into();
-        let reconciled = self.reconciliation().map(|found| found.error().to_js(host));
-        host.error(plain(&parts), cause_of(self, host), reconciled.unwrap_or_default())
-    }
+fn error_to_js(error: &Error, host: &Host) -> JsValue {
+    failure_to_js(&error.clone().into(), host)
 }
 
 /// The chain of causes, which ends with whatever the host's own code threw.
 fn cause_of(error: &dyn std::error::Error, host: &Host) -> JsValue {
     let Some(source) = error.source() else { return host.thrown_behind(&error.to_string()) };
     if let Some(ours) = source.downcast_ref::<Error>() {
-        return ours.to_js(host);
+        return error_to_js(ours, host);
     }
     let (message, cause) = (source.to_string(), cause_of(source, host));
     if !cause.is_undefined() && error.to_string().contains(&message) {

@@ -3,12 +3,15 @@
 use std::{num::NonZeroU64, sync::Arc, time::Duration};
 
 use purser_core::{Abort, DenomMap, Error, ErrorKind, Journal, MemoryJournal, Network, Options, Policy, Purser};
+use purser_operations::Context;
 use purser_protocol::{Address, Decimal, Denom, GasPrice, guard::Guard, manifest::FredCompatibility};
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 use url::Url;
 
-use crate::{host::Host, http::Fetch, signer::Wallet, storage::Storage};
+use crate::{
+    dialect::JavaScript, hooks::Callbacks, host::Host, http::Fetch, limits, sandbox, signer::Wallet, storage::Storage,
+};
 
 thread_local! {
     /// Shared by the calls that keep their journal in memory, so that they still take turns.
@@ -17,44 +20,56 @@ thread_local! {
 
 pub(crate) struct Settings {
     pub(crate) purser: Purser,
-    pub(crate) options: Options,
+    /// It answers for an absent callback, and buys no credit.
     pub(crate) policy: Policy,
+    pub(crate) host: Host,
+    pub(crate) abort: Abort,
+    pub(crate) timeout: Option<Duration>,
+    options: Options,
 }
 
 impl Settings {
     /// `given` holds the caller's options that are data, and under `host` what the others came to.
     pub(crate) fn read(given: &Value, host: &Host, abort: Abort) -> Result<Self, Error> {
         let purser = purser(given, host)?;
-        let (mut options, mut policy) = (Options::default().abort(abort), Policy::approve());
-        if !given["timeout"].is_null() {
-            // The core says what a timeout must be, and zero is none.
-            options = options.timeout(Duration::from_millis(given["timeout"].as_u64().unwrap_or_default()));
+        let timeout = milliseconds(given, "timeout")?;
+        let mut options = timeout.into_iter().fold(Options::default(), Options::timeout);
+        if let Some(wait) = milliseconds(given, "waitForReadyTimeoutMs")? {
+            options = options.ready_timeout(wait);
         }
-        if let Some(wait) = optional::<u32>(given, "waitForReadyTimeoutMs", "a whole number of milliseconds")? {
-            options = options.ready_timeout(Duration::from_millis(wait.into()));
-        }
-        if let Some(amount) = optional::<String>(given, "fund", "an amount such as \"5PWR\"")? {
-            let coin = purser.network().denoms.parse(&amount)?;
-            (options, policy) = (options.fund(coin.clone()), policy.fund_up_to(coin));
-        }
+        let mut policy = Policy::approve();
         for risk in optional::<Vec<String>>(given, "acceptRisks", "a list of risks' names")?.unwrap_or_default() {
             policy = policy.accept_risk(risk.parse()?);
         }
-        Ok(Self { purser, options, policy })
+        Ok(Self { purser, policy, host: host.clone(), abort, timeout, options })
     }
+
+    pub(crate) fn context<'a>(&'a self, callbacks: &'a Callbacks) -> Context<'a> {
+        Context::new(&self.purser, callbacks, &JavaScript, self.abort.clone()).with_options(self.options.clone())
+    }
+}
+
+fn milliseconds(given: &Value, key: &str) -> Result<Option<Duration>, Error> {
+    let count = optional::<u32>(given, key, "a whole number of milliseconds")?;
+    Ok(count.map(|count| Duration::from_millis(count.into())))
 }
 
 fn purser(given: &Value, host: &Host) -> Result<Purser, Error> {
     let parts = &given["host"];
-    let mut network = network(&given["network"])?;
+    let mut network = with_known_disks(network(&given["network"])?, given)?;
     network.denoms = denoms(&network, &parts["denoms"], host);
     let allow_loopback = optional(given, "allowLoopback", "true or false")?.unwrap_or_default();
-    let http = Fetch { host: host.clone(), guard: Guard::default().allow_loopback(allow_loopback) };
+    let http = Arc::new(Fetch { host: host.clone(), guard: Guard::default().allow_loopback(allow_loopback) });
     let storage = Arc::new(Storage { host: host.clone(), is_durable: parts["isDurable"] == true });
     let journal: Arc<dyn Journal> =
         if parts["hasJournal"] == true { storage.clone() } else { Arc::new(MEMORY.with(Clone::clone)) };
 
-    let mut purser = Purser::new(network, Arc::new(http), Arc::new(host.clone()), journal);
+    let limits = limits::read(given.get("limits"), &network.denoms)?;
+    let is_sandbox = sandbox::is_sandbox(&network);
+    let mut purser = Purser::new(network, http.clone(), Arc::new(host.clone()), journal).with_limits(limits);
+    if parts["checksImages"] == true {
+        purser = if is_sandbox { purser.with_sandbox_image_check(http) } else { purser.with_image_check() };
+    }
     if parts["hasSigner"] == true {
         purser = purser.with_signer(Arc::new(Wallet::new(host.clone())));
     }
@@ -109,6 +124,12 @@ fn network(given: &Value) -> Result<Network, Error> {
     Ok(network)
 }
 
+/// Neither the chain nor a provider says which sizes have disk.
+fn with_known_disks(network: Network, given: &Value) -> Result<Network, Error> {
+    let sizes = optional::<Vec<String>>(given, "sizesWithDisk", "a list of sizes' names or ids")?.unwrap_or_default();
+    Ok(sizes.iter().fold(sandbox::with_built_in_sizes(network), |network, size| network.with_disk(size, true)))
+}
+
 /// A node decides what a plan says, so its answers must not cross a network in clear.
 fn is_private_in_transit(url: &Url) -> bool {
     matches!((url.scheme(), url.host_str()), ("https", _) | ("http", Some("localhost" | "127.0.0.1" | "[::1]")))
@@ -125,7 +146,7 @@ fn denoms(network: &Network, listed: &Value, host: &Host) -> DenomMap {
     })
 }
 
-fn optional<T: DeserializeOwned>(object: &Value, key: &str, shape: &str) -> Result<Option<T>, Error> {
+pub(crate) fn optional<T: DeserializeOwned>(object: &Value, key: &str, shape: &str) -> Result<Option<T>, Error> {
     serde_json::from_value(object[key].clone()).map_err(|_| wrong(key, shape))
 }
 

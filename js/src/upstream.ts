@@ -1,0 +1,57 @@
+// The four functions of `@manifest-network/manifest-agent-core`, which keep its arguments and results.
+import { call } from "./call.js";
+import type {
+  CloseLeaseArgs,
+  CloseLeaseCallbacks,
+  CloseLeaseOptions,
+  CloseLeaseResult,
+  DeployAppCallbacks,
+  DeployAppOptions,
+  DeployResult,
+  ManageDomainArgs,
+  ManageDomainCallbacks,
+  ManageDomainOptions,
+  ManageDomainResult,
+  TroubleshootArgs,
+  TroubleshootCallbacks,
+  TroubleshootOptions,
+  TroubleshootReport,
+} from "./types.js";
+import type { AppDeploySpec } from "./spec.js";
+
+/** Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease. */
+export function deployApp(
+  spec: AppDeploySpec,
+  callbacks: DeployAppCallbacks,
+  options: DeployAppOptions,
+): Promise<DeployResult> {
+  return call({ name: "deployApp", changes: true, startsApp: true }, spec, callbacks, options);
+}
+
+/** Sets, clears or looks up a custom domain, and checks a change on the chain. */
+export function manageDomain(
+  args: ManageDomainArgs,
+  callbacks: ManageDomainCallbacks,
+  options: ManageDomainOptions,
+): Promise<ManageDomainResult> {
+  const changes = Object(args).action !== "lookup";
+  return call({ name: "manageDomain", changes, startsApp: false }, args, callbacks, options);
+}
+
+/** Says whether an app runs, and if not, why. It sends no transaction. */
+export function troubleshootDeployment(
+  args: TroubleshootArgs,
+  callbacks: TroubleshootCallbacks,
+  options: TroubleshootOptions,
+): Promise<TroubleshootReport> {
+  return call({ name: "troubleshootDeployment", changes: false, startsApp: false }, args, callbacks, options);
+}
+
+/** Closes an active lease or cancels a pending one. This destroys its data. */
+export function closeLease(
+  args: CloseLeaseArgs,
+  callbacks: CloseLeaseCallbacks,
+  options: CloseLeaseOptions,
+): Promise<CloseLeaseResult> {
+  return call({ name: "closeLease", changes: true, startsApp: false }, args, callbacks, options);
+}
