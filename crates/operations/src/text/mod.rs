@@ -8,7 +8,7 @@ mod table;
 
 pub(crate) use money::{credit_lasts, monthly};
 pub use money::{credit_line, size_choice};
-pub use plan::{plan_screen, question_screen, verb_of};
+pub use plan::{plan_screen, plan_summary, plan_warnings, question_screen, verb_of};
 pub use progress::{Step, describe_progress};
 use purser_core::Network;
 pub use screen::{Line, Screen, Stream, Tone};
@@ -33,6 +33,8 @@ pub struct View<'a> {
 pub enum Detail {
     /// What changes, and what the reader can act on.
     Brief,
+    /// That, and every file and variable that was read, for a reader who did not choose them.
+    BriefWithSources,
     /// Ids, hashes and notes as well.
     Verbose,
 }

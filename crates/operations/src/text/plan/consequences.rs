@@ -2,19 +2,23 @@
 
 use purser_core::{DataFate, DenomMap, Plan, RemarkKind};
 
-use crate::text::{Detail, Screen, Tone, View, credit_lasts};
+use crate::text::{Detail, Screen, Tone, credit_lasts};
 
 /// Notes that say what will happen, and so belong here although nobody can act on them.
 pub(super) const SAID_AS_THEY_ARE: [RemarkKind; 2] = [RemarkKind::ManifestSentAgain, RemarkKind::DomainDelayed];
 
-pub(super) fn add(screen: &mut Screen, plan: &Plan, view: View<'_>) {
-    let denoms = &view.network.denoms;
-    let mut lines = vec![cost(plan, denoms) + &fee(plan, denoms), credit(plan, denoms), effects(plan)];
+pub(super) fn add_money(screen: &mut Screen, plan: &Plan, denoms: &DenomMap) {
+    add_lines(screen, [cost(plan, denoms) + &fee(plan, denoms), credit(plan, denoms)]);
+}
+
+pub(super) fn add_effects(screen: &mut Screen, plan: &Plan, detail: Detail) {
     let notes = plan.remarks.iter().filter(|remark| SAID_AS_THEY_ARE.contains(&remark.kind));
-    lines.extend(notes.map(|note| note.message.clone()));
-    if view.detail == Detail::Brief {
-        lines.push(sources(plan));
-    }
+    add_lines(screen, [effects(plan)]);
+    add_lines(screen, notes.map(|note| note.message.clone()));
+    add_lines(screen, [sources(plan, detail)]);
+}
+
+fn add_lines(screen: &mut Screen, lines: impl IntoIterator<Item = String>) {
     lines.into_iter().filter(|line| !line.is_empty()).for_each(|line| screen.row(Tone::Plain, "  ", line));
 }
 
@@ -68,13 +72,21 @@ fn effects(plan: &Plan) -> String {
     sentences.join(" ")
 }
 
-/// One file and its `.env` is what anyone would expect. A later plan lists each variable that changes.
-fn sources(plan: &Plan) -> String {
+fn sources(plan: &Plan, detail: Detail) -> String {
+    let (names_files, names_variables) = match detail {
+        // One file and its `.env` is what anyone would expect, and a later plan lists each variable that changes.
+        Detail::Brief => {
+            (plan.files.iter().filter(|file| *file != ".env").count() > 1, plan.previous_cost_per_month.is_none())
+        }
+        Detail::BriefWithSources => (!plan.files.is_empty(), true),
+        // The details have both lists.
+        Detail::Verbose => (false, false),
+    };
     let mut sentences = Vec::new();
-    if plan.files.iter().filter(|file| *file != ".env").count() > 1 {
+    if names_files {
         sentences.push(format!("It was read from {}.", plan.files.join(", ")));
     }
-    if !plan.variables.is_empty() && plan.previous_cost_per_month.is_none() {
+    if names_variables && !plan.variables.is_empty() {
         sentences.push(format!("The provider gets the values of {}.", plan.variables.join(", ")));
     }
     sentences.join(" ")

@@ -23,7 +23,8 @@ pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
     screen.gap();
     changes::add(&mut screen, plan);
     screen.gap();
-    consequences::add(&mut screen, plan, view);
+    consequences::add_money(&mut screen, plan, &view.network.denoms);
+    consequences::add_effects(&mut screen, plan, view.detail);
     screen.gap();
     if view.detail == Detail::Verbose {
         details::add(&mut screen, plan, view.network);
@@ -31,13 +32,26 @@ pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
         let notes = plan.remarks.iter().filter(|remark| !remark.is_warning && !is_said_above(remark));
         notes.for_each(|note| screen.note(with_steps(&note.message, &note.advice, view)));
     }
-    for warning in plan.remarks.iter().filter(|remark| remark.is_warning && !is_said_above(remark)) {
-        screen.warn(with_steps(&warning.message, &warning.advice, view));
-    }
-    let in_remarks = plan.remarks.iter().filter(|remark| remark.is_warning).count();
-    plan.warnings.iter().skip(in_remarks).for_each(|warning| screen.warn(warning));
+    plan_warnings(plan, view).into_iter().for_each(|warning| screen.warn(warning));
     add_risks(&mut screen, &plan.risks, view);
     screen
+}
+
+/// What changes and what was read, for a host that has places of its own for money, warnings and risks.
+pub fn plan_summary(plan: &Plan) -> Screen {
+    let mut screen = Screen::default();
+    changes::add(&mut screen, plan);
+    screen.gap();
+    consequences::add_effects(&mut screen, plan, Detail::BriefWithSources);
+    screen
+}
+
+/// The warnings that [`plan_summary`] does not say already, each with what to type.
+pub fn plan_warnings(plan: &Plan, view: View<'_>) -> Vec<String> {
+    let warnings = plan.remarks.iter().filter(|remark| remark.is_warning);
+    let added = plan.warnings.iter().skip(warnings.clone().count()).cloned();
+    let unsaid = warnings.filter(|remark| !is_said_above(remark));
+    unsaid.map(|warning| with_steps(&warning.message, &warning.advice, view)).chain(added).collect()
 }
 
 /// The question of any other change.
