@@ -1,6 +1,6 @@
 //! A failure as a model reads it: `{error, tool, code, message, details, input}`, of bounded size.
 
-use purser_core::Error;
+use purser_operations::Failure;
 use purser_protocol::{
     manifest::shown_key,
     text::{REDACTED, clean, clean_lines, clean_to, looks_like_mnemonic},
@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 const MAX_CHARACTERS: usize = 8000;
 const MAX_MESSAGE: usize = 2000;
+const MAX_HINT: usize = 1000;
 /// What a caller needs to find its money again. These are the last to go.
 const EVIDENCE: [&str; 12] = [
     "lease_uuid",
@@ -25,9 +26,10 @@ const EVIDENCE: [&str; 12] = [
     "hint",
 ];
 /// The only arguments that are echoed. A secret can be anywhere else, such as under a misspelt `env`.
-const HARMLESS: [&str; 23] = [
+const HARMLESS: [&str; 24] = [
     "action",
     "amount",
+    "app",
     "customDomain",
     "custom_domain",
     "env_file",
@@ -50,18 +52,17 @@ const HARMLESS: [&str; 23] = [
     "storage",
     "tenant",
 ];
-const UNFINISHED: &str = "call this tool again with the same arguments, or call `resume`; nothing is paid for twice";
 
-pub(crate) fn envelope(tool: &str, arguments: &Map<String, Value>, error: &Error) -> Value {
-    let mut details = error.details();
-    let hints: Vec<_> = error.next_step().into_iter().chain(error.unfinished().map(|_| UNFINISHED)).collect();
-    if !hints.is_empty() {
-        details.insert("hint".to_owned(), clean_to(&hints.join("; "), 600).into());
+/// Why a call of `tool` failed, with no secret, within 8,000 characters.
+pub fn envelope(tool: &str, arguments: &Map<String, Value>, failure: &Failure) -> Value {
+    let mut details = failure.details().clone();
+    if !failure.hints().is_empty() {
+        details.insert("hint".to_owned(), clean_to(&failure.hints().join("; "), MAX_HINT).into());
     }
     details.values_mut().for_each(clean_all);
-    let whole = clean_lines(&error.to_string());
+    let whole = clean_lines(failure.message());
     let message: String = whole.chars().take(MAX_MESSAGE).collect();
-    let mut envelope = json!({"error": true, "tool": clean(tool), "code": error.code(), "message": message});
+    let mut envelope = json!({"error": true, "tool": clean(tool), "code": failure.error().code(), "message": message});
     if !details.is_empty() {
         envelope["details"] = details.into();
     }
@@ -135,12 +136,12 @@ fn has_password(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use purser_core::ErrorKind;
+    use purser_core::{Error, ErrorKind};
 
     use super::*;
 
     fn of(arguments: Value, error: &Error) -> Value {
-        envelope("tool", arguments.as_object().unwrap(), error)
+        envelope("tool", arguments.as_object().unwrap(), &error.clone().into())
     }
 
     #[test]

@@ -1,20 +1,23 @@
-//! purser's flows as Model Context Protocol tools.
+//! purser's operations as Model Context Protocol tools.
 //!
-//! A [`Toolbox`] lists and calls the tools and knows no transport: its questions and progress go to the
-//! [`DeployHooks`](purser_core::DeployHooks) of each [`Call`]. A [`Server`] puts one on a byte stream, where
-//! the questions become elicitation forms. Nothing here reads the environment.
+//! The [`toolbox`] lists the tools, and a [`Tool`] reads a call's arguments; neither knows a transport. A [`Server`] puts
+//! them on a byte stream, where an operation's questions become elicitation forms. Nothing here reads the environment.
+//!
+//! Every operation is a tool with no code here. Only the tools that keep the names and shapes of the TypeScript servers
+//! are written out, in `upstream/`.
 
-mod arguments;
+mod connection;
+mod dialect;
 mod envelope;
-mod hooks;
+mod reading_host;
+mod result_schema;
 mod server;
-mod source;
-mod spec;
 mod tool;
-mod toolbox;
-mod tools;
+pub mod toolbox;
+mod upstream;
 
+pub use connection::{Caller, Connection};
+pub use dialect::ToolDialect;
+pub use envelope::envelope;
 pub use server::Server;
-pub use tokio_util::sync::CancellationToken;
-pub use tool::Tool;
-pub use toolbox::{Call, Failure, Output, Toolbox};
+pub use tool::{Tool, ToolCall};

@@ -1,69 +1,86 @@
 //! What a tool is, and how it describes itself.
 
-use futures_util::future::BoxFuture;
-use purser_core::Error;
+use purser_operations::{
+    Answer, Call, Declaration, Effect, Failure, Operation, argument_schema, operations::Resume, read_arguments,
+};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::{Output, arguments::Parameter, toolbox::Context};
+use crate::{result_schema::result_schema, upstream::Translation};
 
 /// One tool. Its JSON form is an entry of MCP's `tools/list`.
 pub struct Tool {
-    pub(crate) name: &'static str,
-    pub(crate) title: &'static str,
-    pub(crate) description: &'static str,
-    pub(crate) effect: Effect,
-    pub(crate) parameters: &'static [Parameter],
-    /// The result's keys and their JSON types. A key that may be absent ends in `?`; `|` joins types.
-    pub(crate) results: &'static [(&'static str, &'static str)],
-    pub(crate) run: for<'a> fn(&'a Context<'a>) -> BoxFuture<'a, Result<Output, Error>>,
+    pub(crate) declaration: &'static Declaration,
+    /// How its names differ from those of the operations, if it is one of upstream's.
+    pub(crate) translation: Option<Translation>,
+    pub(crate) input_schema: fn() -> Value,
+    pub(crate) output_schema: fn(list_key: &str) -> Value,
+    pub(crate) read: fn(&Map<String, Value>) -> Result<ToolCall, Failure>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effect {
-    Reads,
-    Changes { is_destructive: bool, is_idempotent: bool },
+/// A call of a tool, whose arguments are in order.
+pub enum ToolCall {
+    /// It needs the network: give it to [`Connection::answer`](crate::Connection::answer).
+    Pending(Box<dyn Call>),
+    /// Its arguments were enough, so nothing had to be opened.
+    Answered(Answer),
 }
 
 impl Tool {
+    pub(crate) fn of_operation<O: Operation>() -> Self {
+        Self {
+            declaration: O::DECLARATION,
+            translation: None,
+            input_schema: argument_schema::<O>,
+            output_schema: result_schema::<O::Output>,
+            read: |arguments| Ok(ToolCall::Pending(Box::new(read_arguments::<O>(arguments)?))),
+        }
+    }
+
     /// The name that it is called by.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.declaration.name
     }
 
     /// What it does, for a model that knows nothing of Manifest.
     pub fn description(&self) -> &'static str {
-        self.description
+        self.declaration.description
     }
 
     /// Whether it only reads. Any other tool asks before it spends or changes anything.
     pub fn is_read_only(&self) -> bool {
-        self.effect == Effect::Reads
+        self.declaration.effect == Effect::Reads
     }
 
-    /// The JSON Schema of its arguments.
-    pub fn input_schema(&self) -> Value {
-        object(self.parameters.iter().map(|parameter| (parameter.name, parameter.schema(), parameter.is_required)))
+    /// Whether this is the tool to call for an operation.
+    pub fn serves(&self, operation: &Declaration) -> bool {
+        match &self.translation {
+            Some(translation) => translation.serves.iter().any(|served| served.operation == operation),
+            None => self.declaration == operation,
+        }
     }
 
-    /// The JSON Schema of [`Output::content`].
-    fn output_schema(&self) -> Value {
-        object(self.results.iter().map(|(key, types)| {
-            let schema = match types.split_once('|') {
-                Some((first, second)) => json!({"anyOf": [{"type": first}, {"type": second}]}),
-                None => json!({"type": types}),
-            };
-            (key.trim_end_matches('?'), schema, !key.ends_with('?'))
-        }))
+    /// Checks a call's arguments.
+    pub fn read(&self, arguments: &Map<String, Value>) -> Result<ToolCall, Failure> {
+        (self.read)(arguments)
+    }
+
+    /// An answer's document as the tool's result, which MCP requires to be an object.
+    pub fn result(&self, document: Value) -> Value {
+        if document.is_object() { document } else { json!({self.list_key(): document}) }
+    }
+
+    fn list_key(&self) -> &'static str {
+        if self.declaration == Resume::DECLARATION { "operations" } else { self.name() }
     }
 
     /// MCP's hints about its behaviour.
     fn annotations(&self) -> Value {
-        match self.effect {
+        match self.declaration.effect {
             Effect::Reads => json!({"readOnlyHint": true, "idempotentHint": true, "openWorldHint": true}),
-            Effect::Changes { is_destructive, is_idempotent } => json!({
+            Effect::Changes { destroys, is_idempotent, .. } => json!({
                 "readOnlyHint": false,
-                "destructiveHint": is_destructive,
+                "destructiveHint": destroys,
                 "idempotentHint": is_idempotent,
                 "openWorldHint": true,
             }),
@@ -74,28 +91,14 @@ impl Tool {
 impl Serialize for Tool {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         json!({
-            "name": self.name,
-            "title": self.title,
-            "description": self.description,
-            "inputSchema": self.input_schema(),
-            "outputSchema": self.output_schema(),
+            "name": self.name(),
+            "title": self.declaration.title,
+            "description": self.description(),
+            "inputSchema": (self.input_schema)(),
+            "outputSchema": (self.output_schema)(self.list_key()),
             "annotations": self.annotations(),
             "_meta": {"manifest": {"v": 1, "broadcasts": !self.is_read_only(), "estimable": false}},
         })
         .serialize(serializer)
     }
-}
-
-/// The schema of an object, from each field's name, its schema and whether it is required.
-pub(crate) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value, bool)>) -> Value {
-    let (mut properties, mut required) = (Map::new(), Vec::new());
-    for (name, schema, is_required) in fields {
-        properties.insert(name.to_owned(), schema);
-        required.extend(is_required.then_some(name));
-    }
-    let mut schema = json!({"type": "object", "properties": properties});
-    if !required.is_empty() {
-        schema["required"] = json!(required);
-    }
-    schema
 }

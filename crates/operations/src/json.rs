@@ -10,6 +10,9 @@ use serde_json::{Map, Value};
 
 use crate::{Call, Failure, Operation, Visitor, operations};
 
+/// Keys that a client may add to any call, whatever its schema says. Gemini CLI orders its calls with this one.
+const CLIENTS_OWN_KEYS: [&str; 1] = ["wait_for_previous"];
+
 /// The call of the operation with this [name](crate::Declaration::name).
 pub fn from_json(name: &str, arguments: &Map<String, Value>) -> Result<Box<dyn Call>, Failure> {
     struct Finding<'a> {
@@ -66,7 +69,8 @@ pub fn read_arguments<A: JsonSchema + DeserializeOwned>(given: &Map<String, Valu
     let schema = argument_schema::<A>();
     let properties = schema["properties"].as_object().cloned().unwrap_or_default();
     let is_given = |name: &str| given.get(name).is_some_and(|value| !is_blank(value));
-    for key in given.keys().filter(|key| !properties.contains_key(*key)) {
+    let is_unknown = |key: &&String| !properties.contains_key(*key) && !CLIENTS_OWN_KEYS.contains(&key.as_str());
+    for key in given.keys().filter(is_unknown) {
         if let Some(meant) = nearest(key, properties.keys().map(String::as_str).filter(|name| !is_given(name))) {
             let failure = Failure::bad_input(format!("there is no argument `{}`", shown_key(key)));
             return Err(failure.hint(format!("did you mean `{meant}`?")));

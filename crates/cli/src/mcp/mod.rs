@@ -2,9 +2,10 @@
 
 mod dotenv;
 
-use std::{env, num::NonZeroU64, path::PathBuf, sync::Arc, time::Duration};
+use std::{env, num::NonZeroU64, path::PathBuf, time::Duration};
 
-use purser_mcp::{Server, Toolbox};
+use purser_mcp::{Connection, Server};
+use purser_operations::Folder;
 
 use crate::{
     Globals,
@@ -25,11 +26,10 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     let folder =
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     variables::fall_back_on(dotenv::read(&folder.join(".env"))?);
-    let private = private_paths(&home);
-    let toolbox = Toolbox::new(move || {
-        wiring::connect(&home, &globals, Records::Kept).map(Arc::new).map_err(Failure::into_error)
-    });
-    let mut server = Server::new(private.into_iter().fold(toolbox, Toolbox::withholding), folder);
+    let folder = Folder::confined(&folder, &private_paths(&home));
+    let connection =
+        Connection::new(move || wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error));
+    let mut server = Server::new(connection, folder);
     // As in the TypeScript server, a malformed value means the default.
     if let Ok(Some(limit)) = variables::parsed::<NonZeroU64>("MANIFEST_AGENT_ELICIT_TIMEOUT_MS", "") {
         server = server.form_timeout(Duration::from_millis(limit.get()));

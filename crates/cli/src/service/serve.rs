@@ -39,7 +39,7 @@ pub(super) async fn run(arguments: Arguments, home: &Home, globals: &Globals) ->
     #[cfg(target_os = "linux")]
     hide_secrets()?;
     let mut config = configure(&arguments, home)?;
-    attach_flows(&mut config, home, globals);
+    attach_operations(&mut config, home, globals);
     let approval_key = config.approval_key.clone();
     let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
@@ -81,9 +81,9 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
     Ok(config)
 }
 
-fn attach_flows(config: &mut Config, home: &Home, globals: &Globals) {
+fn attach_operations(config: &mut Config, home: &Home, globals: &Globals) {
     let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
-    purser_node::attach(config, crate::mcp::private_paths(&home), move || {
+    purser_bridge::attach(config, crate::mcp::private_paths(&home), move || {
         wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error)
     });
     let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());

@@ -133,6 +133,18 @@ fn a_turn_outlasts_its_reply_and_the_agent_hears_the_outcome_next_time() {
 }
 
 #[test]
+fn only_the_person_who_approves_sees_an_images_whole_name() {
+    let server = with_blog();
+    server.site.write_blog("nginx:${TAG}", "");
+    std::fs::write(server.site.path("work/app.env"), "TAG=hunter2").unwrap();
+    let mut stream = server.begin("s", "servers; hang");
+    let token = token_in(&stream.until("text_delta"));
+    let told = call(&server, &token, "up", json!({"env_file": "app.env"}));
+    assert!(told.contains("nginx:${TAG}") && !told.contains("hunter2"), "{told}");
+    assert!(stream.until("input_request")["message"].as_str().unwrap().contains("nginx:hunter2"));
+}
+
+#[test]
 fn an_agent_that_dies_takes_its_proposal_with_it() {
     let server = with_blog();
     let events = server.turn("s", &format!("propose {UP}; exit 1"));

@@ -35,7 +35,7 @@ fn all_four_flows_run_through_the_six_routes() {
         (&json!("plan"), &json!("Deploy blog"), &json!(false))
     );
     assert_eq!(card["costs"][0], json!({"label": "Per hour", "value": "0.0036 PWR"}));
-    assert!(card["summary"].as_str().unwrap().contains("PUBLIC") && card["fee_ceiling"].is_string(), "{card}");
+    assert!(card["summary"].as_str().unwrap().contains("80 is public") && card["fee_ceiling"].is_string(), "{card}");
     assert!(types(&events).contains("job_progress job_finished text_delta thread_end complete"), "{events:#?}");
     let finished = only(&events, "job_finished");
     assert_eq!((&finished["status"], &finished["links"]), (&json!("succeeded"), &finished["data"]["urls"]));
@@ -43,16 +43,29 @@ fn all_four_flows_run_through_the_six_routes() {
     assert_eq!(server.site.books().counts(), (1, 1));
 
     let lease = finished["data"]["leaseUuid"].as_str().unwrap();
-    server.approved("domain set blog www.example.com");
-    for read in ["up", "ls", "doctor blog", "domain lookup www.example.com"] {
+    assert!(text(&server.approved("domain set blog www.example.com").1).contains("CNAME"));
+    for read in ["up --verbose", "ls -v", "status --verbose", "domain lookup www.example.com"] {
         assert!(server.reply_to(read).contains(lease), "{read}");
     }
-    for read in ["plan", "status blog", "logs blog", "history", "catalog", "credit", "resume", "help", "help up"] {
+    for read in
+        ["plan", "open", "doctor", "logs blog", "releases", "history", "catalog", "credit", "resume", "help", "help up"]
+    {
         let reply = server.reply_to(read);
         assert!(!reply.is_empty() && !reply.starts_with("error"), "{read}: {reply}");
     }
     server.approved("down blog");
     assert_eq!(server.site.books().counts(), (3, 1));
+    let ended = server.reply_to("ls --all");
+    assert!(ended.contains("blog") && !ended.contains("PWR"), "{ended}");
+}
+
+#[test]
+fn a_prompt_takes_what_a_terminal_does_and_a_hint_names_a_prompt() {
+    let server = with_blog();
+    fs::write(server.site.path("work/prod.yaml"), "services: {web: {image: 'nginx:1.28'}}").unwrap();
+    assert!(server.reply_to("plan -f compose.yaml -f prod.yaml").contains("nginx:1.28"));
+    assert!(server.reply_to("plan --size huge").contains("hint: `catalog` lists the sizes, and `--size` picks one"));
+    assert!(server.reply_to("status shop").contains("hint: `ls` lists the apps"));
 }
 
 #[test]
@@ -175,7 +188,7 @@ fn a_recovery_needs_the_key_and_so_does_going_on_later() {
     keyless["approval_key"].take();
     server.respond(&recovery, keyless).refused(403, "FORBIDDEN");
     server.decide(&recovery, "deny").expect(200);
-    assert!(stream.until("error")["message"].as_str().unwrap().contains("`resume` finishes it"));
+    assert!(stream.until("error")["message"].as_str().unwrap().contains("run `resume` to finish it"));
 
     // Left to itself, `up` would finish the paid lease without a question.
     for prompt in ["up", "resume"] {

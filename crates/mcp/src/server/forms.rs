@@ -1,14 +1,14 @@
 //! The forms, and what their answers mean. Each is flat, all strings, and led by a required choice.
 
-use purser_core::{DenomMap, Error, ErrorKind, Plan, Recovery, RecoveryOption, Risk, Verdict};
-use purser_protocol::{Coin, SkuUuid, chain::Sku, text::clean};
-use serde_json::{Value, json};
-
-use crate::{arguments::invalid, tool::object};
+use purser_core::{DenomMap, Error, ErrorKind, Recovery, RecoveryOption, Risk, Verdict};
+use purser_operations::text::size_choice;
+use purser_protocol::{Coin, SkuUuid, chain::Sku};
+use serde_json::{Map, Value, json};
 
 pub(super) struct Form {
     message: String,
-    fields: Vec<(&'static str, Value, bool)>,
+    fields: Map<String, Value>,
+    required: Vec<&'static str>,
 }
 
 /// What a yes must be given to by name, beside the form's own question.
@@ -24,26 +24,26 @@ const BUY_CREDIT: &str = "buy_credit";
 impl Form {
     /// The parameters of `elicitation/create`.
     pub(super) fn parameters(&self) -> Value {
-        json!({"mode": "form", "message": self.message, "requestedSchema": object(self.fields.clone())})
+        let schema = json!({"type": "object", "properties": self.fields, "required": self.required});
+        json!({"mode": "form", "message": self.message, "requestedSchema": schema})
     }
 
     pub(super) fn sku(candidates: &[Sku], denoms: &DenomMap) -> Self {
-        let label = |sku: &Sku| format!("{} from {}, {}", clean(&sku.name), sku.provider_uuid, denoms.price_of(sku));
         Self::new(format!("{} sizes have that name. Which one should the app run on?", candidates.len())).choice(
             "sku_uuid",
             "Size",
-            candidates.iter().map(|sku| (sku.sku_uuid, label(sku))),
+            candidates.iter().map(|sku| (sku.sku_uuid, size_choice(sku, denoms))),
         )
     }
 
-    pub(super) fn plan(plan: &Plan, stakes: &Stakes, denoms: &DenomMap) -> Self {
+    pub(super) fn plan(text: &str, stakes: &Stakes, denoms: &DenomMap) -> Self {
         let verdicts = [
             ("confirm", "Go on with this plan"),
             ("edit_env", "Change variables and plan again"),
             ("replace_spec", "Replace the spec and plan again"),
             ("cancel", "Cancel"),
         ];
-        Self::new(&plan.text)
+        Self::new(text)
             .choice("verdict", "Your decision", verdicts)
             .stakes(stakes, denoms)
             .text("env_json", "Variables", r#"Only to change variables: a JSON object, such as {"MODE": "live"}"#)
@@ -66,7 +66,7 @@ impl Form {
     }
 
     fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fields: Vec::new() }
+        Self { message: message.into(), fields: Map::new(), required: Vec::new() }
     }
 
     fn choice(
@@ -77,12 +77,13 @@ impl Form {
     ) -> Self {
         let (ids, labels): (Vec<_>, Vec<_>) =
             choices.into_iter().map(|(id, label)| (json!(id), label.to_string())).unzip();
-        self.fields.push((name, json!({"type": "string", "title": title, "enum": ids, "enumNames": labels}), true));
+        self.fields.insert(name.into(), json!({"type": "string", "title": title, "enum": ids, "enumNames": labels}));
+        self.required.push(name);
         self
     }
 
     fn text(mut self, name: &'static str, title: &str, description: &str) -> Self {
-        self.fields.push((name, json!({"type": "string", "title": title, "description": description}), false));
+        self.fields.insert(name.into(), json!({"type": "string", "title": title, "description": description}));
         self
     }
 
@@ -145,4 +146,8 @@ fn embedded(answer: &Value, field: &str) -> Result<Value, Error> {
 
 pub(super) fn recovery(answer: &Value, options: &[RecoveryOption]) -> Option<Recovery> {
     options.iter().map(|option| option.id).find(|id| json!(id) == answer["choice"])
+}
+
+pub(super) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
 }

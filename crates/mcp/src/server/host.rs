@@ -9,24 +9,32 @@ use async_trait::async_trait;
 use purser_core::{
     DenomMap, DeployHooks, Error, ErrorKind, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Verdict,
 };
+use purser_operations::{
+    Failure, Host,
+    text::{Detail, Screen, View, plan_screen, question_screen},
+};
 use purser_protocol::{SkuUuid, chain::Sku};
 use rmcp::model::LoggingLevel;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::forms::{self, Form, Stakes};
-use crate::{Failure, Output, Toolbox, arguments::invalid};
+use super::{
+    forms::{self, Form, Stakes},
+    run::Wanted,
+};
+use crate::{Connection, Tool, ToolDialect, envelope};
 
 pub(super) enum Event {
     Progress(Box<Progress>),
     Log(LoggingLevel, Value),
-    Question(Form, oneshot::Sender<Answer>),
-    Done(Result<Output, Failure>),
+    Question(Form, oneshot::Sender<FormAnswer>),
+    /// The tool's result, or the envelope of its failure.
+    Done(Result<Value, Value>),
 }
 
 /// A form's fields, or why there are none.
-pub(super) type Answer = Result<Value, Dismissal>;
+pub(super) type FormAnswer = Result<Value, Dismissal>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,7 +48,7 @@ pub(super) enum Dismissal {
 }
 
 impl Dismissal {
-    pub(super) fn read(mut result: Value) -> Answer {
+    pub(super) fn read(mut result: Value) -> FormAnswer {
         match result["action"].as_str() {
             Some("accept") => Ok(result["content"].take()),
             Some("decline") => Err(Self::Decline),
@@ -60,39 +68,46 @@ impl Dismissal {
     }
 }
 
-pub(super) struct Host {
-    toolbox: Arc<Toolbox>,
+pub(super) struct FormHost {
+    connection: Arc<Connection>,
+    tool: &'static Tool,
     events: mpsc::UnboundedSender<Event>,
     /// What the plan's form has had a yes to, which the recap after it does not ask again.
     accepted: Mutex<Stakes>,
     has_unoffered_choice: AtomicBool,
 }
 
-impl Host {
-    pub(super) fn new(toolbox: Arc<Toolbox>, events: mpsc::UnboundedSender<Event>) -> Self {
-        Self { toolbox, events, accepted: Mutex::default(), has_unoffered_choice: AtomicBool::new(false) }
+impl FormHost {
+    pub(super) fn new(connection: Arc<Connection>, tool: &'static Tool, events: mpsc::UnboundedSender<Event>) -> Self {
+        Self { connection, tool, events, accepted: Mutex::default(), has_unoffered_choice: AtomicBool::new(false) }
     }
 
-    /// Reports the end of the call, after whatever a client that stopped listening must still hear.
-    pub(super) fn finish(&self, mut outcome: Result<Output, Failure>) {
-        if let Err(Failure { error, envelope }) = &mut outcome {
-            match error.kind() {
-                ErrorKind::Interrupted(_) if error.is_partial() || error.unfinished().is_some() => {
-                    let mut data = json!({"kind": "deploy_cancelled_after_broadcast", "code": error.code()});
-                    data.as_object_mut().into_iter().for_each(|data| data.extend(error.details()));
-                    self.send(Event::Log(LoggingLevel::Warning, data));
-                }
-                ErrorKind::Interrupted(_) | ErrorKind::Recovered(_) => {}
-                ErrorKind::Declined | ErrorKind::ApprovalNeeded | ErrorKind::InvalidInput => {}
-                _ => self
-                    .send(Event::Log(LoggingLevel::Error, json!({"kind": "failure", "reason": envelope["message"]}))),
-            }
-            // The flow's own failure has the evidence, and is kept; only the blame moves.
+    /// Reports the end of the call.
+    pub(super) fn finish(&self, wanted: &Wanted, outcome: Result<Value, Failure>) {
+        self.send(Event::Done(outcome.map_err(|failure| {
+            let mut envelope = envelope(&wanted.tool, &wanted.arguments, &failure);
+            self.log_failure(failure.error(), &envelope["message"]);
+            // Upstream answers a choice that was not on offer with this code. The flow's own failure is kept
+            // otherwise, since it names the lease that is paid for.
             if self.has_unoffered_choice.load(Ordering::Relaxed) {
                 envelope["code"] = "INVALID_CONFIG".into();
             }
+            envelope
+        })));
+    }
+
+    /// A client that has cancelled a call ignores its result, so only a log can tell it of a lease that exists.
+    fn log_failure(&self, error: &Error, reason: &Value) {
+        match error.kind() {
+            ErrorKind::Interrupted(_) if error.is_partial() || error.unfinished().is_some() => {
+                let mut data = json!({"kind": "deploy_cancelled_after_broadcast", "code": error.code()});
+                data.as_object_mut().into_iter().for_each(|data| data.extend(error.details()));
+                self.send(Event::Log(LoggingLevel::Warning, data));
+            }
+            ErrorKind::Interrupted(_) | ErrorKind::Recovered(_) => {}
+            ErrorKind::Declined | ErrorKind::ApprovalNeeded | ErrorKind::InvalidInput => {}
+            _ => self.send(Event::Log(LoggingLevel::Error, json!({"kind": "failure", "reason": reason}))),
         }
-        self.send(Event::Done(outcome));
     }
 
     fn send(&self, event: Event) {
@@ -101,10 +116,30 @@ impl Host {
     }
 
     fn denoms(&self) -> Result<DenomMap, Error> {
-        Ok(self.toolbox.purser()?.network().denoms.clone())
+        Ok(self.connection.purser()?.network().denoms.clone())
     }
 
-    async fn put(&self, form: Form) -> Answer {
+    /// A form's message. Upstream's tools promise the library's own text, and the others show what a terminal does.
+    fn message(&self, library_text: &str, screen: impl FnOnce(View<'_>) -> Screen) -> Result<String, Error> {
+        if self.tool.translation.is_some() {
+            return Ok(library_text.to_owned());
+        }
+        let purser = self.connection.purser()?;
+        let view =
+            View { network: purser.network(), dialect: &ToolDialect(self.tool), detail: Detail::BriefWithSources };
+        Ok(screen(view).to_string())
+    }
+
+    async fn confirm(&self, message: &str, stakes: &Stakes) -> Result<bool, Error> {
+        let denoms = self.denoms()?;
+        let answer = self.ask(Form::confirm(message, stakes, &denoms), "onConfirm", "no").await?;
+        if answer["verdict"] != "yes" {
+            return Ok(false);
+        }
+        stakes.require_consent(&answer, &denoms).map(|()| true)
+    }
+
+    async fn put(&self, form: Form) -> FormAnswer {
         let (sender, answer) = oneshot::channel();
         self.send(Event::Question(form, sender));
         answer.await.unwrap_or(Err(Dismissal::ConnectionClosed))
@@ -133,10 +168,12 @@ impl Host {
 }
 
 #[async_trait]
-impl DeployHooks for Host {
+impl DeployHooks for FormHost {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
-        let (denoms, stakes) = (self.denoms()?, Stakes { risks: plan.risks.clone(), funding: plan.funding.clone() });
-        let answer = self.ask(Form::plan(plan, &stakes, &denoms), "onPlan", "cancel").await?;
+        let denoms = self.denoms()?;
+        let stakes = Stakes { risks: plan.risks.clone(), funding: plan.funding.clone() };
+        let message = self.message(&plan.text, |view| plan_screen(plan, view))?;
+        let answer = self.ask(Form::plan(&message, &stakes, &denoms), "onPlan", "cancel").await?;
         let verdict = forms::verdict(&answer)?;
         if matches!(verdict, Verdict::Confirm) {
             stakes.require_consent(&answer, &denoms)?;
@@ -151,12 +188,7 @@ impl DeployHooks for Host {
             risks: prompt.risks.iter().filter(|risk| !accepted.risks.contains(risk)).cloned().collect(),
             funding: if prompt.funding == accepted.funding { Vec::new() } else { prompt.funding.clone() },
         };
-        let denoms = self.denoms()?;
-        let answer = self.ask(Form::confirm(&prompt.text, &stakes, &denoms), "onConfirm", "no").await?;
-        if answer["verdict"] != "yes" {
-            return Ok(false);
-        }
-        stakes.require_consent(&answer, &denoms).map(|()| true)
+        self.confirm(&prompt.text, &stakes).await
     }
 
     async fn on_resolve_sku(&self, candidates: &[Sku]) -> Result<Option<SkuUuid>, Error> {
@@ -172,7 +204,7 @@ impl DeployHooks for Host {
             Ok(answer) => {
                 let choice = forms::recovery(&answer, options);
                 self.has_unoffered_choice.store(choice.is_none(), Ordering::Relaxed);
-                return choice.map(Some).ok_or_else(|| invalid("the form's `choice` was not on offer"));
+                return choice.map(Some).ok_or_else(|| forms::invalid("the form's `choice` was not on offer"));
             }
             Err(dismissal) => dismissal,
         };
@@ -192,5 +224,13 @@ impl DeployHooks for Host {
 
     fn on_progress(&self, event: &Progress) {
         self.send(Event::Progress(Box::new(event.clone())));
+    }
+}
+
+#[async_trait]
+impl Host for FormHost {
+    async fn on_question(&self, prompt: &Prompt) -> Result<bool, Error> {
+        let message = self.message(&prompt.text, |view| question_screen(prompt, view))?;
+        self.confirm(&message, &Stakes { risks: prompt.risks.clone(), funding: prompt.funding.clone() }).await
     }
 }

@@ -1,4 +1,4 @@
-//! The MCP server: a [`Toolbox`] on a byte stream.
+//! The MCP server: the tools on a byte stream.
 
 // The newest revision deprecates log notifications, but they are how older clients learn a lease's id.
 #![expect(deprecated)]
@@ -12,12 +12,12 @@ mod run;
 
 use std::{
     io,
-    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use lines::Lines;
+use purser_operations::Folder;
 use request::Request;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -31,7 +31,7 @@ use run::Parked;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Toolbox;
+use crate::{Connection, toolbox};
 
 const NAME: &str = "purser";
 const INSTRUCTIONS: &str = "These tools deploy container apps on the Manifest Network, a hosting service that is paid \
@@ -40,17 +40,17 @@ const INSTRUCTIONS: &str = "These tools deploy container apps on the Manifest Ne
     spend or destroy ask the user themselves; if the user declines, do not try again. If a call is cut short, repeat it \
     unchanged. If an error's details have a lease_uuid, that lease exists: troubleshoot it, and do not deploy another.";
 
-/// Serves a [`Toolbox`] to one client, and puts its questions as elicitation forms.
+/// Serves the tools to one client, and puts their questions as elicitation forms.
 pub struct Server {
-    toolbox: Arc<Toolbox>,
-    folder: PathBuf,
+    connection: Arc<Connection>,
+    folder: Folder,
     patience: Duration,
 }
 
 impl Server {
-    /// Tools read files under `folder` only.
-    pub fn new(toolbox: Toolbox, folder: PathBuf) -> Self {
-        Self { toolbox: Arc::new(toolbox), folder, patience: Duration::from_secs(600) }
+    /// A model names the files that tools read, so `folder` should be [confined](Folder::confined).
+    pub fn new(connection: Connection, folder: Folder) -> Self {
+        Self { connection: Arc::new(connection), folder, patience: Duration::from_secs(600) }
     }
 
     /// How long a form waits for its answer. The default is ten minutes.
@@ -64,7 +64,8 @@ impl Server {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        let session = Session { server: self, parked: Parked::default(), level: Mutex::new(LoggingLevel::Info) };
+        let session =
+            Session { server: Arc::new(self), parked: Parked::default(), level: Mutex::new(LoggingLevel::Info) };
         match session.serve(Lines::new(input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -78,7 +79,7 @@ impl Server {
 }
 
 struct Session {
-    server: Server,
+    server: Arc<Server>,
     parked: Parked,
     /// The least log level that a client of an older revision wants.
     level: Mutex<LoggingLevel>,
@@ -101,7 +102,7 @@ impl ServerHandler for Session {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.server.toolbox.tools().map(convert).collect::<Result<_, _>>()?))
+        Ok(ListToolsResult::with_all_items(toolbox::tools().iter().map(convert).collect::<Result<_, _>>()?))
     }
 
     async fn call_tool(

@@ -3,6 +3,7 @@
 use std::sync::PoisonError;
 
 use purser_core::{Error, ErrorKind, Progress};
+use purser_operations::Failure;
 use rmcp::{
     ErrorData, RoleServer, ServiceError,
     model::{
@@ -16,10 +17,10 @@ use serde_json::{Value, json};
 use super::{
     NAME, Session, convert,
     forms::Form,
-    host::{Answer, Dismissal, Event},
+    host::{Dismissal, Event, FormAnswer},
     run::{Run, Wanted},
 };
-use crate::{Failure, Output, arguments::invalid};
+use crate::{envelope, toolbox};
 
 /// The key of the one question in an `input_required` result.
 const QUESTION: &str = "form";
@@ -40,12 +41,12 @@ impl<'a> Request<'a> {
     pub(super) async fn answer(&self, parameters: CallToolRequestParams) -> Result<CallToolResponse, ErrorData> {
         let Session { server, parked, .. } = self.session;
         let wanted = Wanted { tool: parameters.name.into_owned(), arguments: parameters.arguments.unwrap_or_default() };
-        let refuse = |error| Ok(result(Err(Failure::new(&wanted.tool, &wanted.arguments, error))));
-        match server.toolbox.tool(&wanted.tool) {
-            Ok(tool) if tool.is_read_only() || self.shows_forms() => {}
+        let refuse = |failure| Ok(result(Err(envelope(&wanted.tool, &wanted.arguments, &failure))));
+        let tool = match toolbox::find(&wanted.tool) {
+            Ok(tool) if tool.is_read_only() || self.shows_forms() => tool,
             Ok(_) => return refuse(no_forms()),
-            Err(error) => return refuse(error),
-        }
+            Err(failure) => return refuse(failure),
+        };
         let answer = parameters.input_responses.and_then(|mut answers| answers.remove(QUESTION)).map(Dismissal::read);
         let waiting = parameters.request_state.and_then(|handle| parked.take(&handle, &wanted));
         let run = match (waiting, answer) {
@@ -53,11 +54,11 @@ impl<'a> Request<'a> {
                 _ = question.send(answer);
                 run
             }
-            (None, Some(Err(_))) => return refuse(Error::new(ErrorKind::Declined, "the form was dismissed")),
+            (None, Some(Err(_))) => return refuse(Error::new(ErrorKind::Declined, "the form was dismissed").into()),
             // A yes to a question that has lapsed approves nothing, so the question is put again.
             _ => {
                 parked.give_up(|other| *other == wanted);
-                Run::start(server, wanted)
+                Run::start(server, tool, wanted)
             }
         };
         self.follow(run).await
@@ -73,8 +74,8 @@ impl<'a> Request<'a> {
         loop {
             let event = tokio::select! {
                 biased;
-                () = self.context.ct.cancelled(), if !run.cancellation.is_cancelled() => {
-                    run.cancellation.cancel();
+                () = self.context.ct.cancelled(), if !run.abort.is_aborted() => {
+                    run.abort.abort();
                     continue;
                 }
                 event = run.events.recv() => event,
@@ -92,7 +93,7 @@ impl<'a> Request<'a> {
                     self.progress(run.steps, &event).await;
                     run.steps += 1;
                 }
-                Event::Question(..) if run.cancellation.is_cancelled() => {}
+                Event::Question(..) if run.abort.is_aborted() => {}
                 Event::Question(form, question) => {
                     run.has_asked = true;
                     if !self.is_older {
@@ -106,7 +107,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    async fn elicit(&self, form: &Form) -> Result<Answer, ErrorData> {
+    async fn elicit(&self, form: &Form) -> Result<FormAnswer, ErrorData> {
         let peer = &self.context.peer;
         let options = PeerRequestOptions::with_timeout(self.session.server.patience);
         let Ok(sent) = peer.send_request_with_option(convert(elicitation(form))?, options).await else {
@@ -152,15 +153,15 @@ fn elicitation(form: &Form) -> Value {
     json!({"method": "elicitation/create", "params": form.parameters()})
 }
 
-fn result(outcome: Result<Output, Failure>) -> CallToolResponse {
+fn result(outcome: Result<Value, Value>) -> CallToolResponse {
     match outcome {
-        Ok(output) => CallToolResult::structured(output.content).into(),
-        Err(failure) => CallToolResult::error(vec![ContentBlock::text(failure.envelope.to_string())]).into(),
+        Ok(content) => CallToolResult::structured(content).into(),
+        Err(envelope) => CallToolResult::error(vec![ContentBlock::text(envelope.to_string())]).into(),
     }
 }
 
-fn no_forms() -> Error {
-    invalid(
+fn no_forms() -> Failure {
+    Failure::bad_input(
         "this tool must ask the user first, and this MCP client does not support elicitation forms; nothing was sent",
     )
     .hint("use a client that does, or have the user run the `purser` command in a terminal; read-only tools work here")

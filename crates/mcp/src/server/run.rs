@@ -9,25 +9,25 @@ use std::{
     time::Duration,
 };
 
+use purser_core::Abort;
+use purser_operations::{Failure, text::Detail};
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Server,
-    host::{Answer, Event, Host},
+    host::{Event, FormAnswer, FormHost},
 };
-use crate::Call;
+use crate::{Caller, Tool, ToolCall, ToolDialect};
 
 /// Dropping it stops the call, which leaves anything that is paid for in the journal.
 pub(super) struct Run {
     pub(super) wanted: Arc<Wanted>,
     pub(super) events: mpsc::UnboundedReceiver<Event>,
-    pub(super) cancellation: CancellationToken,
+    pub(super) abort: Abort,
     /// How many progress events it has had.
     pub(super) steps: u32,
     pub(super) has_asked: bool,
-    _guard: DropGuard,
 }
 
 #[derive(PartialEq)]
@@ -37,18 +37,47 @@ pub(super) struct Wanted {
 }
 
 impl Run {
-    pub(super) fn start(server: &Server, wanted: Wanted) -> Self {
+    pub(super) fn start(server: &Arc<Server>, tool: &'static Tool, wanted: Wanted) -> Self {
         let (sender, events) = mpsc::unbounded_channel();
-        let (wanted, cancellation) = (Arc::new(wanted), CancellationToken::new());
-        let (toolbox, folder) = (server.toolbox.clone(), server.folder.clone());
-        let (asked, token) = (wanted.clone(), cancellation.clone());
+        let run = Self { wanted: Arc::new(wanted), events, abort: Abort::new(), steps: 0, has_asked: false };
+        let server = server.clone();
+        let wanted = run.wanted.clone();
+        let abort = run.abort.clone();
         tokio::spawn(async move {
-            let host = Host::new(toolbox.clone(), sender);
-            host.finish(
-                toolbox.call(Call::new(&asked.tool, &asked.arguments, &folder, &host).cancelled_by(token)).await,
-            );
+            let host = FormHost::new(server.connection.clone(), tool, sender);
+            let dialect = ToolDialect(tool);
+            let caller = Caller {
+                host: &host,
+                dialect: &dialect,
+                detail: Detail::BriefWithSources,
+                folder: &server.folder,
+                abort,
+            };
+            host.finish(&wanted, call(&server, tool, &wanted.arguments, caller).await);
         });
-        Self { wanted, events, _guard: cancellation.clone().drop_guard(), cancellation, steps: 0, has_asked: false }
+        run
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.abort.abort();
+    }
+}
+
+async fn call(
+    server: &Server,
+    tool: &Tool,
+    arguments: &Map<String, Value>,
+    caller: Caller<'_>,
+) -> Result<Value, Failure> {
+    let answer = match tool.read(arguments)? {
+        ToolCall::Pending(call) => server.connection.answer(&*call, caller).await?,
+        ToolCall::Answered(answer) => answer,
+    };
+    match answer.trouble {
+        Some(trouble) => Err(trouble),
+        None => Ok(tool.result(answer.document)),
     }
 }
 
@@ -56,11 +85,11 @@ impl Run {
 #[derive(Clone, Default)]
 pub(super) struct Parked(Arc<Mutex<HashMap<String, Waiting>>>);
 
-type Waiting = (Run, oneshot::Sender<Answer>);
+type Waiting = (Run, oneshot::Sender<FormAnswer>);
 
 impl Parked {
     /// Gives a handle that works once, within `patience`.
-    pub(super) fn park(&self, run: Run, question: oneshot::Sender<Answer>, patience: Duration) -> String {
+    pub(super) fn park(&self, run: Run, question: oneshot::Sender<FormAnswer>, patience: Duration) -> String {
         let handle = uuid::Uuid::new_v4().to_string();
         self.calls().insert(handle.clone(), (run, question));
         let (parked, lapsing) = (self.clone(), handle.clone());

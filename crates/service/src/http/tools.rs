@@ -122,7 +122,7 @@ async fn report((id, mut standing): Begun, is_first: bool) -> (String, bool) {
                 "The user has been shown this, and only they can answer. Call {WAIT} for the outcome. If they take \
                  long, end your reply: it still goes ahead once they approve."
             );
-            let shown = if is_first { approval.message() } else { approval.title.clone() };
+            let shown = if is_first { approval.message_for_agent() } else { approval.title.clone() };
             (json!({"status": "waiting_for_approval", "job_id": id, "next": next, "shown": shown}), false)
         }
     };

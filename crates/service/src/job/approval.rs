@@ -21,7 +21,7 @@ pub struct Approval {
     pub network: String,
     /// Whether what is spent there is real.
     pub real_money: bool,
-    /// What will happen, or what went wrong.
+    /// What will happen, or what went wrong. A plan's leaves money to the fields below; any other names it too.
     pub summary: String,
     /// The whole plan, in columns. May be empty.
     pub text: String,
@@ -106,17 +106,27 @@ impl Approval {
         self.choices.first().filter(|_| matches!(self.kind, ApprovalKind::Plan | ApprovalKind::Confirm))
     }
 
-    /// All of it, for a client that knows only questions.
+    /// What a card shows, for a client that knows only questions.
     pub(crate) fn message(&self) -> String {
-        let parts = [&self.title, &self.text, &self.summary].into_iter().filter(|part| !part.is_empty());
-        let mut message = parts.map(String::as_str).collect::<Vec<_>>().join("\n\n");
-        let warnings = self.warnings.iter().map(|warning| ("warning".to_owned(), warning));
-        for (label, text) in warnings.chain(self.risks.iter().map(|it| (format!("risk ({})", it.name), &it.message))) {
-            if !message.contains(text) {
-                message += &format!("\n{label}: {text}");
-            }
+        self.describe(&self.warnings)
+    }
+
+    /// The same for the agent that proposed it. A warning may hold what only the person who approves may see.
+    pub(crate) fn message_for_agent(&self) -> String {
+        self.describe(&[])
+    }
+
+    fn describe(&self, warnings: &[String]) -> String {
+        let mut figures: Vec<_> = self.costs.iter().map(|row| format!("{}: {}", row.label, row.value)).collect();
+        if self.kind == ApprovalKind::Plan {
+            figures.extend(self.fee_ceiling.iter().map(|fee| format!("Fees, at most: {fee}")));
+            figures.extend(self.credit.iter().map(|credit| format!("Credit to buy, not refundable: {credit}")));
         }
-        message
+        let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
+        let risks = self.risks.iter().map(|risk| format!("risk ({}): {}", risk.name, risk.message));
+        let cautions: Vec<_> = warnings.chain(risks).collect();
+        let parts = [self.title.clone(), self.summary.clone(), figures.join("\n"), cautions.join("\n")];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
     pub(crate) fn question(&self) -> String {

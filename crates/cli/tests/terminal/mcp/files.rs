@@ -61,7 +61,7 @@ fn files_outside_the_folder_and_pursers_own_are_refused() {
     client
         .begin("plan", &json!({"file": neighbour.path("hello.json")}))
         .fails("INVALID_CONFIG", "outside the working folder");
-    client.begin("plan", &json!({"file": "hello.json", "spec": {}})).fails("INVALID_CONFIG", "in place of `file`");
+    client.begin("plan", &json!({"file": "hello.json", "spec": {}})).fails("INVALID_CONFIG", "described twice");
     assert_eq!(client.read("plan", json!({"file": "hello.json"}))["name"], "hello");
 }
 

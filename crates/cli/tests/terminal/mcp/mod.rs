@@ -5,6 +5,7 @@ mod consent;
 mod files;
 mod interruptions;
 mod lines;
+mod operations;
 mod settings;
 mod tools;
 

@@ -1,23 +1,26 @@
-//! Joins the Agent Service to purser's flows.
+//! Joins the Agent Service to purser's operations.
 //!
 //! [`attach`] adds the `manifest` kind and gives every coding agent the tools. A command of the one and a call of the
-//! other both become a call of [`purser_mcp::Toolbox`], whose questions go to the holder of the approval key.
+//! other both become a [`Call`](purser_operations::Call), whose questions go to the holder of the approval key.
 
 mod card;
-mod grammar;
+mod dialect;
+mod folders;
 mod host;
 mod kind;
-mod node;
+mod prompt;
 mod report;
-mod steps;
+mod runner;
 mod tools;
+mod unfinished_work;
 
 use std::{path::PathBuf, sync::Arc};
 
 use purser_core::{Error, Purser};
+use purser_mcp::Connection;
 use purser_service::Config;
 
-use crate::{kind::ManifestKind, node::Node, tools::AgentTools};
+use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools};
 
 /// Adds the `manifest` kind and the agents' tools to a service.
 ///
@@ -28,7 +31,8 @@ pub fn attach(
     private: Vec<PathBuf>,
     connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
 ) {
-    let node = Arc::new(Node::new(&config.working_folder, private, connect));
-    config.local_agents.insert("manifest", Arc::new(ManifestKind(node.clone())));
-    config.tools = Some(Arc::new(AgentTools(node)));
+    let folders = FolderRules::new(&config.working_folder, private);
+    let runner = Arc::new(Runner { connection: Connection::new(connect), folders });
+    config.local_agents.insert("manifest", Arc::new(ManifestKind(runner.clone())));
+    config.tools = Some(Arc::new(AgentTools(runner)));
 }

@@ -1,57 +1,32 @@
 //! Records in the shapes that the TypeScript servers give them. A stranger's text is cleaned here.
 
-use purser_core::{CreditReport, DenomMap, DeployResult, Purser, describe_credit_ending};
+use purser_core::CreditReport;
 use purser_protocol::{
     Coin,
     chain::{BillingUnit, CreditAccount, Lease, LeaseState, Provider, Sku},
     provider::{Connection, FailureRecord, Instance, LeaseStatus},
     text::{clean, clean_to},
 };
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::Output;
+/// An object inside a result, whose keys no output schema lists.
+pub(super) type Record = Map<String, Value>;
 
 /// The chain's states, in the order of their numbers from 1.
-pub(super) const STATES: [LeaseState; 5] =
+const STATES: [LeaseState; 5] =
     [LeaseState::Pending, LeaseState::Active, LeaseState::Closed, LeaseState::Rejected, LeaseState::Expired];
 
-/// An object without its nulls.
-pub(super) fn present(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    object
+/// The fields of an object that `json!` made.
+pub(super) fn record(object: Value) -> Record {
+    if let Value::Object(fields) = object { fields } else { Record::new() }
 }
 
-/// Two objects as one.
-pub(super) fn merged(mut object: Value, more: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
-        fields.extend(more);
-    }
-    object
-}
-
-pub(super) fn list(lines: impl Iterator<Item = String>, if_empty: &str) -> String {
-    Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty()).unwrap_or_else(|| if_empty.to_owned())
-}
-
-pub(super) fn running(subject: &str, result: &DeployResult) -> String {
-    let addresses = [&result.urls[..], &result.tcp_addresses].concat();
-    let at = if addresses.is_empty() { String::new() } else { format!(", at {}", addresses.join(" and ")) };
-    format!("{subject} is running as lease {}{at}{}", result.lease_uuid, warnings(&result.warnings))
-}
-
-/// A line for each.
-pub(super) fn warnings(warnings: &[String]) -> String {
-    warnings.iter().map(|warning| format!("\nwarning: {warning}")).collect()
-}
-
-/// The output of a deploy, which ends with the date on which the app's credit runs out.
-pub(super) async fn deployed(mut content: Value, subject: &str, result: &DeployResult, purser: &Purser) -> Output {
-    let mut text = running(subject, result);
-    if let Some(at) = purser.credit_runs_out_at(result.lease_uuid).await {
-        content["creditRunsOutAt"] = json!(at);
-        text += &format!("\n{}", describe_credit_ending(at));
-    }
-    Output::new(content, text)
+pub(super) fn without_nulls(object: Value) -> Record {
+    let mut fields = record(object);
+    fields.retain(|_, value| !value.is_null());
+    fields
 }
 
 pub(super) fn sentence(text: &Option<String>) -> Option<String> {
@@ -62,8 +37,8 @@ pub(super) fn url(provider: &Provider) -> String {
     clean_to(&provider.api_url, 256)
 }
 
-pub(super) fn provider(provider: &Provider) -> Value {
-    json!({"uuid": provider.provider_uuid, "apiUrl": url(provider), "active": provider.active})
+pub(super) fn provider(provider: &Provider) -> Record {
+    record(json!({"uuid": provider.provider_uuid, "apiUrl": url(provider), "active": provider.active}))
 }
 
 pub(super) fn unit(sku: &Sku) -> Option<&'static str> {
@@ -74,9 +49,9 @@ pub(super) fn unit(sku: &Sku) -> Option<&'static str> {
     }
 }
 
-pub(super) fn lease(lease: &Lease) -> Value {
+pub(super) fn lease(lease: &Lease) -> Record {
     let items = lease.items.iter().map(|item| {
-        present(json!({
+        without_nulls(json!({
             "skuUuid": item.sku_uuid,
             "quantity": item.quantity.to_string(),
             "lockedPrice": item.locked_price,
@@ -84,7 +59,7 @@ pub(super) fn lease(lease: &Lease) -> Value {
             "customDomain": sentence(&item.custom_domain),
         }))
     });
-    present(json!({
+    without_nulls(json!({
         "uuid": lease.uuid,
         "tenant": lease.tenant,
         "state": STATES.iter().position(|state| *state == lease.state).map_or(0, |index| index + 1),
@@ -97,16 +72,15 @@ pub(super) fn lease(lease: &Lease) -> Value {
     }))
 }
 
-pub(super) fn credits(account: Option<&CreditAccount>) -> Value {
-    let Some(account) = account else { return Value::Null };
+pub(super) fn credits(account: &CreditAccount) -> Record {
     let free = |coin: &Coin| {
         Coin::new(coin.amount.saturating_sub(&Coin::total(&account.reserved, &coin.denom)), coin.denom.clone())
     };
-    json!({
+    record(json!({
         "balances": account.balances,
         "reserved_amounts": account.reserved,
         "available_balances": account.balances.iter().map(free).collect::<Vec<_>>(),
-    })
+    }))
 }
 
 pub(super) fn credit_left(report: &CreditReport) -> Vec<Coin> {
@@ -119,24 +93,51 @@ pub(super) fn hours_remaining(report: &CreditReport) -> Option<String> {
     Some(format!("{}.{}", tenths / 10, tenths % 10))
 }
 
-pub(super) fn failure(record: &FailureRecord) -> Value {
-    present(json!({
-        "fail_count": record.fail_count,
-        "reason": sentence(&record.reason),
-        "message": sentence(&record.message),
-        "retained_until": record.retained_until,
-    }))
+#[derive(Serialize, JsonSchema)]
+pub(super) struct LastFailure {
+    /// Upstream's schema allows any number here, and ours may not allow less.
+    #[schemars(with = "f64")]
+    fail_count: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retained_until: Option<String>,
 }
 
-pub(super) fn status(status: &LeaseStatus) -> Value {
-    let provision = status.provision_status.as_ref().map(ToString::to_string);
-    merged(present(json!({"state": status.state, "provision_status": provision})), failure(&status.record))
+impl LastFailure {
+    pub(super) fn of(record: &FailureRecord) -> Self {
+        Self {
+            fail_count: record.fail_count.into(),
+            reason: sentence(&record.reason),
+            message: sentence(&record.message),
+            retained_until: record.retained_until.map(|time| time.to_string()),
+        }
+    }
 }
 
-pub(super) fn connection(connection: &Connection, urls: &[String]) -> Value {
+/// A lease as its provider sees it.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ProviderView {
+    state: LeaseState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provision_status: Option<String>,
+    #[serde(flatten)]
+    failure: LastFailure,
+}
+
+impl ProviderView {
+    pub(super) fn of(status: &LeaseStatus) -> Self {
+        let provision_status = status.provision_status.as_ref().map(ToString::to_string);
+        Self { state: status.state, provision_status, failure: LastFailure::of(&status.record) }
+    }
+}
+
+pub(super) fn connection(connection: &Connection, urls: &[String]) -> Record {
     let instance = |instance: &Instance| {
         let ports = instance.ports.iter().map(|(port, bound)| (clean(port), json!({"host_port": bound.host_port})));
-        present(json!({
+        without_nulls(json!({
             "instance_index": instance.instance_index,
             "status": instance.status.as_deref().map(clean),
             "fqdn": sentence(&instance.fqdn),
@@ -145,16 +146,13 @@ pub(super) fn connection(connection: &Connection, urls: &[String]) -> Value {
     };
     let instances = |instances: &[Instance]| instances.iter().map(instance).collect::<Vec<_>>();
     let services = connection.services.iter().map(|(name, service)| {
-        (clean(name), present(json!({"fqdn": sentence(&service.fqdn), "instances": instances(&service.instances)})))
+        let shown = json!({"fqdn": sentence(&service.fqdn), "instances": instances(&service.instances)});
+        (clean(name), without_nulls(shown).into())
     });
-    json!({
+    record(json!({
         "host": clean_to(&connection.host, 253),
         "urls": urls,
         "instances": instances(&connection.instances),
-        "services": services.collect::<Map<_, _>>(),
-    })
-}
-
-pub(super) fn prices(skus: &[Sku], denoms: &DenomMap) -> String {
-    list(skus.iter().map(|sku| format!("{}: {}", clean(&sku.name), denoms.price_of(sku))), "Nothing is on offer.")
+        "services": services.collect::<Record>(),
+    }))
 }

@@ -3,41 +3,41 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use purser_core::{DeployHooks, Error, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Verdict};
+use purser_core::{
+    DeployHooks, Error, ErrorKind, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Verdict,
+};
+use purser_operations::{
+    Host,
+    text::{Step, View, describe_progress},
+};
 use purser_protocol::{SkuUuid, chain::Sku};
 use purser_service::job::{Approval, Job};
 use serde_json::json;
 
-use crate::{card, node::Link, steps};
+use crate::card;
 
-pub(crate) struct Host<'a> {
+pub(crate) struct CardHost<'a> {
     job: &'a Job,
-    link: &'a Link,
+    view: View<'a>,
+    /// What the call sets out to do.
     title: String,
-    /// Added to every plan.
-    warning: Option<String>,
     memory: Mutex<Memory>,
 }
 
 #[derive(Default)]
 struct Memory {
-    /// The plan that was just approved, whose card showed the recap too.
+    /// The plan that was just approved, whose card stands for its recap too.
     approved: Option<Plan>,
     last_step: String,
 }
 
-impl<'a> Host<'a> {
-    pub(crate) fn new(job: &'a Job, link: &'a Link, title: String, warning: Option<String>) -> Self {
-        Self { job, link, title, warning, memory: Mutex::default() }
+impl<'a> CardHost<'a> {
+    pub(crate) fn new(job: &'a Job, view: View<'a>, title: String) -> Self {
+        Self { job, view, title, memory: Mutex::default() }
     }
 
-    pub(crate) async fn confirm_unfinished(&self, prompt: &Prompt) -> Result<bool, Error> {
-        let mut card = card::confirm("Go on while earlier work is unfinished", prompt, self.link.purser()?.network());
-        card.summary = format!(
-            "“{}” may finish some of this first, and asks again for anything new.\n{}",
-            self.title, card.summary
-        );
-        Ok(self.approves(card).await)
+    pub(crate) async fn approves_unfinished_work(&self, prompt: &Prompt) -> bool {
+        self.approves(card::unfinished_work(&self.title, prompt, self.view.network)).await
     }
 
     async fn approves(&self, card: Approval) -> bool {
@@ -50,12 +50,10 @@ impl<'a> Host<'a> {
 }
 
 #[async_trait]
-impl DeployHooks for Host<'_> {
+impl DeployHooks for CardHost<'_> {
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
         plan.require_valid_manifest()?;
-        let mut card = card::plan(plan, self.link.purser()?.network());
-        card.warnings.extend(self.warning.clone());
-        Ok(match self.job.ask(card).await.as_deref() {
+        Ok(match self.job.ask(card::plan(plan, self.view)).await.as_deref() {
             Some(card::APPROVE) => {
                 self.memory().approved = Some(plan.clone());
                 Verdict::Confirm
@@ -70,14 +68,14 @@ impl DeployHooks for Host<'_> {
             (&plan.recap, &plan.risks, &plan.funding, &plan.fees.ceiling)
                 == (&prompt.text, &prompt.risks, &prompt.funding, &prompt.fee_ceiling)
         });
-        Ok(was_shown || self.approves(card::confirm(&self.title, prompt, self.link.purser()?.network())).await)
+        Ok(was_shown || self.approves(card::confirm(&self.title, prompt, self.view.network)).await)
     }
 
     async fn on_resolve_sku(&self, candidates: &[Sku]) -> Result<Option<SkuUuid>, Error> {
-        let choice = self.job.ask(card::offers(candidates, self.link.purser()?.network())).await;
+        let choice = self.job.ask(card::offers(candidates, self.view.network)).await;
         choice
             .map(|label| label.parse().ok())
-            .ok_or_else(|| Error::new(purser_core::ErrorKind::Declined, "declined; nothing was sent"))
+            .ok_or_else(|| Error::new(ErrorKind::Declined, "declined; nothing was sent"))
     }
 
     async fn on_failure(
@@ -85,14 +83,20 @@ impl DeployHooks for Host<'_> {
         failure: &PartialFailure,
         options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
-        let choice = self.job.ask(card::recovery(failure, options, self.link.purser()?.network())).await;
+        let choice = self.job.ask(card::recovery(failure, options, self.view.network)).await;
         choice.map(|label| label.parse()).transpose()
     }
 
     fn on_progress(&self, event: &Progress) {
-        let Some(step) = steps::describe(event) else { return };
+        let step = match describe_progress(event, self.view) {
+            Some(Step::Done { done, .. }) => done,
+            Some(Step::Waiting(waiting)) => waiting,
+            None => return,
+        };
         if std::mem::replace(&mut self.memory().last_step, step.clone()) != step {
             self.job.progress(step, json!(event));
         }
     }
 }
+
+impl Host for CardHost<'_> {}

@@ -1,0 +1,33 @@
+//! The `manifest` agent kind, which needs no model.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use purser_service::job::{Job, JobStatus, LocalAgent, Report};
+
+use crate::{
+    dialect::PromptDialect,
+    prompt::{self, Request},
+    report,
+    runner::Runner,
+};
+
+pub(crate) struct ManifestKind(pub(crate) Arc<Runner>);
+
+#[async_trait]
+impl LocalAgent for ManifestKind {
+    fn version(&self) -> String {
+        env!("CARGO_PKG_VERSION").to_owned()
+    }
+
+    async fn run(&self, prompt: String, job: Job) -> Report {
+        match prompt::parse(&prompt) {
+            Ok(Request::Help(text)) => report::of_text(JobStatus::Succeeded, text),
+            Ok(Request::Call(call, detail)) => {
+                job.announce(call.describe());
+                report::of(&self.0.run(&*call, &PromptDialect, detail, &job).await)
+            }
+            Err(failure) => report::of(&Err(failure)),
+        }
+    }
+}

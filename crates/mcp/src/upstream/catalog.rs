@@ -1,0 +1,125 @@
+//! The tools that list sizes and providers.
+
+use futures_util::future::join_all;
+use purser_operations::{Context, Declaration, Failure, Operation, operations::Catalog};
+use purser_protocol::{chain::Sku, text::clean};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    READING, Reply, Served, UpstreamTool, perform_with,
+    records::{self, Record, record, without_nulls},
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct BrowseCatalog {}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Offers {
+    providers: Vec<Record>,
+    skus: Vec<Record>,
+}
+
+impl UpstreamTool for BrowseCatalog {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "browse_catalog",
+        description: "Lists the sizes of machine (SKUs) that apps can be deployed on, with their prices, and the \
+            providers that offer them, with their health. A size's `name` is the `size` of a deploy. A `price` is in \
+            millionths of a token for each `unit` of time; get_skus names the token.",
+        ..*Catalog::DECLARATION
+    };
+    const SERVES: &[Served] = &[Served::of::<Catalog>()];
+
+    type Output = Offers;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let (catalog, inspector) = tokio::join!(perform_with::<Catalog>(json!({}), context), context.purser.inspect());
+        let catalog = catalog?.result;
+        let inspector = inspector?;
+        let healths = join_all(catalog.providers.iter().map(|provider| inspector.health(provider))).await;
+        let providers = catalog.providers.iter().zip(healths).map(|(provider, health)| {
+            let fault = health.map_or_else(|error| Some(error.to_string()), |health| health.complaint());
+            let mut shown = records::provider(provider);
+            shown.extend(without_nulls(json!({"healthy": fault.is_none(), "healthError": fault})));
+            shown
+        });
+        let skus = catalog.skus.iter().map(|sku| {
+            let provider = catalog.providers.iter().find(|provider| provider.provider_uuid == sku.provider_uuid);
+            record(json!({
+                "name": clean(&sku.name),
+                "sku_uuid": sku.sku_uuid,
+                "provider_uuid": sku.provider_uuid,
+                "provider_url": provider.map(records::url),
+                "price": sku.price.as_ref().map(|price| price.amount.to_string()),
+                "unit": records::unit(sku),
+                "active": sku.active,
+            }))
+        });
+        Ok(Reply::bare(Offers { providers: providers.collect(), skus: skus.collect() }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct GetSkus {
+    /// False includes those withdrawn. The default is true.
+    active_only: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Skus {
+    skus: Vec<Record>,
+}
+
+impl UpstreamTool for GetSkus {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "get_skus",
+        title: "List machine sizes",
+        description: "Lists the SKUs: the sizes of machine that providers rent out, each with its price.",
+        ..READING
+    };
+
+    type Output = Skus;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let skus = context.purser.inspect().await?.skus(self.active_only.unwrap_or(true)).await?;
+        let show = |sku: &Sku| {
+            record(json!({
+                "uuid": sku.sku_uuid,
+                "providerUuid": sku.provider_uuid,
+                "name": clean(&sku.name),
+                "basePrice": sku.price,
+                "unit": records::unit(sku),
+                "active": sku.active,
+            }))
+        };
+        Ok(Reply::bare(Skus { skus: skus.iter().map(show).collect() }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct GetProviders {
+    /// False includes those withdrawn. The default is true.
+    active_only: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Providers {
+    providers: Vec<Record>,
+}
+
+impl UpstreamTool for GetProviders {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "get_providers",
+        title: "List providers",
+        description: "Lists the providers: the operators whose machines run apps.",
+        ..READING
+    };
+
+    type Output = Providers;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let providers = context.purser.inspect().await?.providers(self.active_only.unwrap_or(true)).await?;
+        Ok(Reply::bare(Providers { providers: providers.iter().map(records::provider).collect() }))
+    }
+}

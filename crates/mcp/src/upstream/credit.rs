@@ -1,0 +1,126 @@
+//! The tools that show and buy credit.
+
+use purser_operations::{Context, Declaration, Failure, Operation, operations};
+use purser_protocol::{Address, Coin, chain::LeaseState};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    Reply, Served, UpstreamTool, perform_with,
+    records::{self, Record},
+};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Tenant {
+    /// A wallet's address. The default is the user's own.
+    tenant: Option<String>,
+}
+
+impl Tenant {
+    pub(super) async fn address(&self, context: &Context<'_>) -> Result<Address, Failure> {
+        let Some(text) = &self.tenant else { return Ok(context.purser.address().await?) };
+        text.trim().parse().map_err(|_| Failure::bad_input("`tenant` must be a wallet's address, such as manifest1…"))
+    }
+}
+
+/// The `credit` operation knows only the user's own wallet, so this asks the chain itself.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct CreditBalance {
+    #[serde(flatten)]
+    tenant: Tenant,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Balances {
+    credits: Option<Record>,
+    balances: Vec<Coin>,
+    /// Absent for a wallet that has never had credit.
+    #[serde(flatten)]
+    estimate: Option<Estimate>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Estimate {
+    current_balance: Vec<Coin>,
+    spending_per_hour: Vec<Coin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hours_remaining: Option<String>,
+    running_apps: String,
+}
+
+impl UpstreamTool for CreditBalance {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "credit_balance",
+        description: "Shows a wallet's tokens (`balances`, which pay fees and buy credit), its prepaid hosting credit, \
+            what its apps spend in an hour and how many hours that leaves. The apps are then closed, and their data \
+            is destroyed. Amounts are in millionths of a token.",
+        ..*operations::Credit::DECLARATION
+    };
+    const SERVES: &[Served] = &[Served::of::<operations::Credit>()];
+
+    type Output = Balances;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let tenant = self.tenant.address(context).await?;
+        let inspector = context.purser.inspect().await?;
+        let ((report, account), active) =
+            tokio::try_join!(inspector.credit(&tenant), inspector.leases(&tenant, Some(LeaseState::Active)))?;
+        let charged = report.credit.iter().filter(|line| !line.per_day.is_zero());
+        let hourly =
+            charged.filter_map(|line| Some(Coin::new(line.per_day.checked_div(&24.into())?, line.denom.clone())));
+        let estimate = account.is_some().then(|| Estimate {
+            current_balance: records::credit_left(&report),
+            spending_per_hour: hourly.collect(),
+            hours_remaining: records::hours_remaining(&report),
+            running_apps: active.len().to_string(),
+        });
+        let credits = account.as_ref().map(records::credits);
+        Ok(Reply::bare(Balances { credits, balances: report.wallet_balances, estimate }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct FundCredit {
+    /// Whole tokens, such as 2.5PWR, or millionths with a denom: 2500000upwr.
+    amount: String,
+    #[serde(flatten)]
+    tenant: Tenant,
+    /// Not used: the server's COSMOS_GAS_MULTIPLIER applies.
+    #[serde(rename = "gas_multiplier")]
+    _gas_multiplier: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Purchase {
+    transaction_hash: String,
+    code: u32,
+    height: String,
+    sender: Address,
+    tenant: Address,
+    amount: String,
+}
+
+impl UpstreamTool for FundCredit {
+    const DECLARATION: &Declaration = operations::FundCredit::DECLARATION;
+    const SERVES: &[Served] = &[Served::of::<operations::FundCredit>()];
+
+    type Output = Purchase;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let wallet = context.purser.address().await?;
+        if self.tenant.address(context).await? != wallet {
+            return Err(Failure::bad_input("purser buys credit only for its own wallet").hint("leave `tenant` out"));
+        }
+        let reply = perform_with::<operations::FundCredit>(json!({"amount": self.amount.trim()}), context).await?;
+        Ok(reply.map(|bought| Purchase {
+            transaction_hash: bought.receipt.transaction_hash.to_string(),
+            code: 0,
+            height: bought.receipt.height.to_string(),
+            sender: wallet.clone(),
+            tenant: wallet,
+            amount: format!("{}{}", bought.amount.amount, bought.amount.denom.as_str()),
+        }))
+    }
+}

@@ -1,0 +1,116 @@
+//! The tools that restart, roll back and restore an app.
+
+use purser_core::{DeployResult, ReleaseResult};
+use purser_operations::{
+    Context, Declaration, Failure, Operation,
+    operations::{Deployed, Restart, Restore, Rollback},
+};
+use purser_protocol::LeaseUuid;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Reply, Served, UpstreamTool, app_reference::AppReference};
+
+/// These tools return only once the app runs.
+const READY: &str = "ready";
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RestartApp {
+    lease_uuid: AppReference,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct RunningRelease {
+    lease_uuid: LeaseUuid,
+    status: &'static str,
+    release: u64,
+    urls: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+impl From<ReleaseResult> for RunningRelease {
+    fn from(ReleaseResult { result, release, .. }: ReleaseResult) -> Self {
+        let warnings = result.warnings.iter().map(ToString::to_string).collect();
+        Self { lease_uuid: result.lease_uuid, status: READY, release, urls: result.urls, warnings }
+    }
+}
+
+impl UpstreamTool for RestartApp {
+    const DECLARATION: &Declaration = &Declaration { name: "restart_app", ..*Restart::DECLARATION };
+    const SERVES: &[Served] = &[Served::of::<Restart>()];
+
+    type Output = RunningRelease;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        Ok(self.lease_uuid.perform::<Restart>(json!({}), context).await?.map(Into::into))
+    }
+
+    fn headline(&self) -> String {
+        self.lease_uuid.headline::<Restart>(json!({}))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RollbackApp {
+    lease_uuid: AppReference,
+}
+
+impl UpstreamTool for RollbackApp {
+    const DECLARATION: &Declaration = &Declaration { name: "rollback_app", ..*Rollback::DECLARATION };
+    const SERVES: &[Served] = &[Served::of::<Rollback>()];
+
+    type Output = RunningRelease;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        Ok(self.lease_uuid.perform::<Rollback>(json!({}), context).await?.map(Into::into))
+    }
+
+    fn headline(&self) -> String {
+        self.lease_uuid.headline::<Rollback>(json!({}))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RestoreApp {
+    /// The UUID of the closed lease, or its app's name.
+    source_lease_uuid: AppReference,
+    /// String. Credit to buy with the new lease, such as 5PWR. It is not refundable.
+    // Upstream's schema lets an unknown argument have any type, and ours may not allow less.
+    fund: Option<Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Restored {
+    lease_uuid: LeaseUuid,
+    source_lease_uuid: LeaseUuid,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ready: Option<DeployResult>,
+    #[serde(rename = "creditRunsOutAt", skip_serializing_if = "Option::is_none")]
+    credit_runs_out_at: Option<String>,
+}
+
+impl UpstreamTool for RestoreApp {
+    const DECLARATION: &Declaration = &Declaration { name: "restore_app", ..*Restore::DECLARATION };
+    const SERVES: &[Served] = &[Served::of::<Restore>()];
+    const RENAMES: &[(&str, &str)] = &[("app", "source_lease_uuid")];
+
+    type Output = Restored;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        let reply = self.source_lease_uuid.perform::<Restore>(json!({"fund": self.fund}), context).await?;
+        Ok(reply.map(|Deployed { app, credit_runs_out_at, .. }| Restored {
+            lease_uuid: app.result.lease_uuid,
+            source_lease_uuid: app.source_lease_uuid,
+            status: READY,
+            ready: Some(app.result),
+            credit_runs_out_at: credit_runs_out_at.map(|at| at.to_string()),
+        }))
+    }
+
+    fn headline(&self) -> String {
+        self.source_lease_uuid.headline::<Restore>(json!({}))
+    }
+}
