@@ -3,6 +3,7 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod four_hosts;
 mod outside_clients;
 mod rehearsals;
 mod served;
