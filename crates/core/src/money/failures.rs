@@ -6,29 +6,26 @@ use purser_protocol::{
 };
 
 use crate::{
-    Advice, Error, ErrorKind,
-    records::{Attempt, Fate},
-    session::Session,
+    journal::{TransactionAttempt, TransactionFate},
+    model::{Advice, Error, ErrorKind, Session},
 };
 
-impl Session<'_> {
-    pub(crate) fn failed_in_block(&self, attempt: &Attempt) -> Error {
-        let Fate::Failed { height, rejection, fee_paid } = &attempt.fate else {
-            return if attempt.may_count() { without_effect(attempt) } else { never_landed(attempt) };
-        };
-        let cost = match fee_paid {
-            true => format!("Only its fee of {} was spent.", self.network.denoms.format_all(&attempt.fee.coins)),
-            false => "It cost nothing.".to_owned(),
-        };
-        let message = format!("transaction {} failed in block {height}: {rejection}", attempt.hash);
-        Error::new(ErrorKind::TransactionFailed, message)
-            .note(cost)
-            .with_submission(attempt.submission())
-            .caused_by(rejection.clone())
-    }
+pub(crate) fn failed_in_block_error(session: &Session<'_>, attempt: &TransactionAttempt) -> Error {
+    let TransactionFate::Failed { height, rejection, fee_paid } = &attempt.fate else {
+        return if attempt.may_count() { without_effect(attempt) } else { never_landed_error(attempt) };
+    };
+    let cost = match fee_paid {
+        true => format!("Only its fee of {} was spent.", session.network.denoms.format_all(&attempt.fee.coins)),
+        false => "It cost nothing.".to_owned(),
+    };
+    let message = format!("transaction {} failed in block {height}: {rejection}", attempt.hash);
+    Error::new(ErrorKind::TransactionFailed, message)
+        .note(cost)
+        .with_submission(attempt.submission())
+        .caused_by(rejection.clone())
 }
 
-pub(super) fn refused(rejection: Rejection, wallet: &Address) -> Error {
+pub(super) fn refused_error(rejection: Rejection, wallet: &Address) -> Error {
     let error = Error::new(ErrorKind::TransactionFailed, format!("the node refused the transaction: {rejection}"))
         .note("It cost nothing.");
     match rejection.kind() {
@@ -41,7 +38,7 @@ pub(super) fn refused(rejection: Rejection, wallet: &Address) -> Error {
     .caused_by(rejection)
 }
 
-pub(super) fn never_landed(attempt: &Attempt) -> Error {
+pub(super) fn never_landed_error(attempt: &TransactionAttempt) -> Error {
     let message = format!("transaction {} never reached a block, and no longer can", attempt.hash);
     Error::new(ErrorKind::TransactionFailed, message)
         .note("It cost nothing.")
@@ -51,7 +48,7 @@ pub(super) fn never_landed(attempt: &Attempt) -> Error {
         .advise(Advice::UseAnotherNode)
 }
 
-fn without_effect(attempt: &Attempt) -> Error {
+fn without_effect(attempt: &TransactionAttempt) -> Error {
     let message = format!("the chain shows no effect of transaction {}, which can no longer land", attempt.hash);
     Error::new(ErrorKind::TransactionFailed, message)
         .note("The node cannot show whether it cost its fee.")
@@ -60,7 +57,7 @@ fn without_effect(attempt: &Attempt) -> Error {
         .advise(Advice::RunAgain)
 }
 
-pub(super) fn crowded_out() -> Error {
+pub(super) fn crowded_out_error() -> Error {
     Error::new(ErrorKind::TransactionFailed, "another client keeps using this wallet's next sequence number")
         .hint("try again when its transactions are done")
         .advise(Advice::RunAgainLater)

@@ -7,10 +7,14 @@ use purser_protocol::{
     chain::{Account, ChainError, Draft, Fee, Message, RejectionKind},
 };
 
-use super::{MAX_ROUNDS, TIMEOUT_BLOCKS, crowded_out, is_stale};
+use super::{
+    failures::crowded_out_error,
+    limits::{LimitedSpending, check_limits, limited_spending},
+    send::{MAX_ROUNDS, TIMEOUT_BLOCKS, await_block_after, is_stale_rejection},
+};
+use crate::model::{Advice, Error, ErrorKind, OperationId, Session, Shortfall, SuggestedAction};
 #[cfg(test)]
-use crate::simulation::sabotage::{Sabotage, named_sequence};
-use crate::{Advice, Error, ErrorKind, OperationId, Shortfall, SuggestedAction, limits::Outlay, session::Session};
+use crate::model::{Sabotage, named_sequence};
 
 /// Ample for one message, before the multiplier: the public networks charge about half of it.
 const AMPLE_GAS: u64 = 250_000;
@@ -22,7 +26,7 @@ const AMPLE_GAS: u64 = 250_000;
 const SPARE_GAS: u64 = 40_000;
 
 /// The signer's account as one look at the chain found it.
-pub(crate) struct Wallet {
+pub(crate) struct WalletState {
     pub(crate) address: Address,
     /// Absent until it has received coins.
     pub(crate) account: Option<Account>,
@@ -41,10 +45,10 @@ pub(crate) struct Wallet {
 pub(crate) struct Quote {
     pub(crate) draft: Draft,
     pub(super) height: u64,
-    pub(super) outlay: Outlay,
+    pub(super) outlay: LimitedSpending,
 }
 
-impl Wallet {
+impl WalletState {
     pub(crate) fn next_sequence(&self) -> u64 {
         self.account.map_or(0, |account| account.sequence)
     }
@@ -97,123 +101,127 @@ impl Wallet {
     }
 }
 
-impl Session<'_> {
-    /// Reads the signer's account in one round trip, and checks the chain's id.
-    pub(crate) async fn observe_wallet(&self) -> Result<Wallet, Error> {
-        let prices = async {
-            match &self.network.gas_prices[..] {
-                [] => self.chain.minimum_gas_prices().await,
-                prices => Ok(prices.to_vec()),
-            }
-        };
-        let (status, account, balances, prices) =
-            join!(self.node_status(), self.chain.account(self.tenant()), self.chain.balances(self.tenant()), prices);
-        let (status, account, mut prices) = (status?, account?, prices?);
-        prices.sort_by_key(|price| !self.limits.allow_fees_in(price.denom()));
-        if status.catching_up {
-            let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
-            return Err(error.hint("wait for it, or use another node").advise(Advice::UseAnotherNode));
+/// Reads the signer's account in one round trip, and checks the chain's id.
+pub(crate) async fn read_wallet(session: &Session<'_>) -> Result<WalletState, Error> {
+    let prices = async {
+        match &session.network.gas_prices[..] {
+            [] => session.chain.minimum_gas_prices().await,
+            prices => Ok(prices.to_vec()),
         }
-        if prices.is_empty() {
-            return Err(Error::invalid("the node names no gas price")
-                .hint("set one, such as 1.05umfx")
-                .advise(Advice::SetGasPrice));
-        }
-        self.chain.require_height(account.height);
-        Ok(Wallet {
-            address: self.tenant().clone(),
-            account: account.value,
-            height: account.height,
-            time: status.time,
-            balances: balances?,
-            prices,
-            ample_gas: self.gas_limit(AMPLE_GAS),
-        })
+    };
+    let (status, account, balances, prices) = join!(
+        session.node_status(),
+        session.chain.account(session.tenant()),
+        session.chain.balances(session.tenant()),
+        prices
+    );
+    let (status, account, mut prices) = (status?, account?, prices?);
+    prices.sort_by_key(|price| !session.limits.allow_fees_in(price.denom()));
+    if status.catching_up {
+        let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
+        return Err(error.hint("wait for it, or use another node").advise(Advice::UseAnotherNode));
     }
-
-    /// Simulates messages, prices them and holds them to the limits.
-    ///
-    /// `None` means that the wallet's sequence is already in use.
-    pub(crate) async fn quote(&self, wallet: &Wallet, messages: &[Message]) -> Result<Option<Quote>, Error> {
-        let spending: Vec<_> = (messages.iter())
-            .filter_map(|message| if let Message::FundCredit(coin) = message { Some(coin.clone()) } else { None })
-            .collect();
-        // Simulating without a fee skips its transfer, and so comes out too low.
-        let mut trial = wallet.ample_fee(1, &spending);
-        let spare = wallet.spare(&trial.denom, &spending);
-        let Some(account) = wallet.account.filter(|_| !spare.is_zero() || trial.amount.is_zero()) else {
-            return Err(self.cannot_pay(wallet, trial, &spending));
-        };
-        trial.amount = trial.amount.min(spare);
-        let encoded = messages.iter().map(|message| message.encode(self.tenant())).collect();
-        let mut draft = Draft::new(encoded, Fee { coins: vec![trial], gas: wallet.ample_gas }, account);
-        draft.memo = OperationId::new(0).memo();
-        draft.timeout_height = wallet.height.saturating_add(TIMEOUT_BLOCKS);
-        #[cfg(test)]
-        if Sabotage::AdoptNamedSequence.is_on()
-            && let Err(error) = self.chain.simulate(&draft, &self.account).await
-        {
-            draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
-        }
-        let (simulated, outlay) = join!(self.chain.simulate(&draft, &self.account), Box::pin(self.outlay(messages)));
-        let gas = match simulated {
-            Ok(used) => self.gas_limit(used),
-            Err(ChainError::Rejected(rejection)) if is_stale(&rejection) => return Ok(None),
-            Err(error) => return Err(simulation_failed(error, self.tenant())),
-        };
-        if let Some(max) = self.network.max_gas.filter(|&max| gas > max) {
-            let message = format!("the transaction would need {gas} gas, and the limit is {max}");
-            let error = Error::new(ErrorKind::FeeTooHigh, message).detail("gas", gas).detail("maxGas", max);
-            return Err(error
-                .hint("try another node; raise the limit only if you trust this one's estimate")
-                .advise(Advice::UseAnotherNode)
-                .advise(Advice::RaiseGasLimit));
-        }
-        let Some(price) = wallet.affording(gas, &spending) else {
-            return Err(self.cannot_pay(wallet, wallet.likely_price(&spending).fee(gas), &spending));
-        };
-        draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
-        let outlay = outlay?;
-        Box::pin(self.check_limits(&outlay, &draft.fee.coins, account.sequence)).await?;
-        Ok(Some(Quote { draft, height: wallet.height, outlay }))
+    if prices.is_empty() {
+        return Err(Error::invalid("the node names no gas price")
+            .hint("set one, such as 1.05umfx")
+            .advise(Advice::SetGasPrice));
     }
+    session.chain.require_height(account.height);
+    Ok(WalletState {
+        address: session.tenant().clone(),
+        account: account.value,
+        height: account.height,
+        time: status.time,
+        balances: balances?,
+        prices,
+        ample_gas: gas_limit(session, AMPLE_GAS),
+    })
+}
 
-    fn gas_limit(&self, simulated: u64) -> u64 {
-        let multiplied = self.network.gas_multiplier.mul_ceil(simulated).saturating_u64();
-        multiplied.max(simulated.saturating_add(SPARE_GAS))
-    }
-
-    /// Looks until `look` finds the sequence free; `Err(height)` says that at this height it was not.
-    pub(crate) async fn until_fresh<T, F>(&self, look: impl Fn() -> F) -> Result<T, Error>
-    where
-        F: Future<Output = Result<Result<T, u64>, Error>>,
+/// Simulates messages, prices them and holds them to the limits.
+///
+/// `None` means that the wallet's sequence is already in use.
+pub(crate) async fn quote_transaction(
+    session: &Session<'_>,
+    wallet: &WalletState,
+    messages: &[Message],
+) -> Result<Option<Quote>, Error> {
+    let spending: Vec<_> = (messages.iter())
+        .filter_map(|message| if let Message::FundCredit(coin) = message { Some(coin.clone()) } else { None })
+        .collect();
+    // Simulating without a fee skips its transfer, and so comes out too low.
+    let mut trial = wallet.ample_fee(1, &spending);
+    let spare = wallet.spare(&trial.denom, &spending);
+    let Some(account) = wallet.account.filter(|_| !spare.is_zero() || trial.amount.is_zero()) else {
+        return Err(cannot_pay_error(session, wallet, trial, &spending));
+    };
+    trial.amount = trial.amount.min(spare);
+    let encoded = messages.iter().map(|message| message.encode(session.tenant())).collect();
+    let mut draft = Draft::new(encoded, Fee { coins: vec![trial], gas: wallet.ample_gas }, account);
+    draft.memo = OperationId::new(0).memo();
+    draft.timeout_height = wallet.height.saturating_add(TIMEOUT_BLOCKS);
+    #[cfg(test)]
+    if Sabotage::AdoptNamedSequence.is_on()
+        && let Err(error) = session.chain.simulate(&draft, &session.account).await
     {
-        for _ in 0..MAX_ROUNDS {
-            match self.call.race(Box::pin(look())).await? {
-                Ok(found) => return Ok(found),
-                Err(height) => self.await_block_after(height).await?,
-            }
+        draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
+    }
+    let (simulated, outlay) =
+        join!(session.chain.simulate(&draft, &session.account), Box::pin(limited_spending(session, messages)));
+    let gas = match simulated {
+        Ok(used) => gas_limit(session, used),
+        Err(ChainError::Rejected(rejection)) if is_stale_rejection(&rejection) => return Ok(None),
+        Err(error) => return Err(simulation_failed(error, session.tenant())),
+    };
+    if let Some(max) = session.network.max_gas.filter(|&max| gas > max) {
+        let message = format!("the transaction would need {gas} gas, and the limit is {max}");
+        let error = Error::new(ErrorKind::FeeTooHigh, message).detail("gas", gas).detail("maxGas", max);
+        return Err(error
+            .hint("try another node; raise the limit only if you trust this one's estimate")
+            .advise(Advice::UseAnotherNode)
+            .advise(Advice::RaiseGasLimit));
+    }
+    let Some(price) = wallet.affording(gas, &spending) else {
+        return Err(cannot_pay_error(session, wallet, wallet.likely_price(&spending).fee(gas), &spending));
+    };
+    draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
+    let outlay = outlay?;
+    Box::pin(check_limits(session, &outlay, &draft.fee.coins, account.sequence)).await?;
+    Ok(Some(Quote { draft, height: wallet.height, outlay }))
+}
+
+fn gas_limit(session: &Session<'_>, simulated: u64) -> u64 {
+    let multiplied = session.network.gas_multiplier.mul_ceil(simulated).saturating_u64();
+    multiplied.max(simulated.saturating_add(SPARE_GAS))
+}
+
+/// Looks until `look` finds the sequence free; `Err(height)` says that at this height it was not.
+pub(crate) async fn until_sequence_is_free<T, F>(session: &Session<'_>, look: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<Result<T, u64>, Error>>,
+{
+    for _ in 0..MAX_ROUNDS {
+        match session.call.race(Box::pin(look())).await? {
+            Ok(found) => return Ok(found),
+            Err(height) => await_block_after(session, height).await?,
         }
-        Err(crowded_out())
     }
+    Err(crowded_out_error())
+}
 
-    fn cannot_pay(&self, wallet: &Wallet, fee: Coin, spending: &[Coin]) -> Error {
-        let needed = Coin::new(&fee.amount + &Coin::total(spending, &fee.denom), fee.denom);
-        self.wallet_short(wallet.shortfall(needed), "to pay for this transaction")
-    }
+fn cannot_pay_error(session: &Session<'_>, wallet: &WalletState, fee: Coin, spending: &[Coin]) -> Error {
+    let needed = Coin::new(&fee.amount + &Coin::total(spending, &fee.denom), fee.denom);
+    wallet_short_error(session, wallet.shortfall(needed), "to pay for this transaction")
+}
 
-    pub(crate) fn wallet_short(&self, shortfall: Shortfall, purpose: &str) -> Error {
-        let show = |coin| self.network.denoms.format(coin);
-        let message = format!(
-            "the wallet needs about {} {purpose}, and holds {}",
-            show(&shortfall.needed),
-            show(&shortfall.held)
-        );
-        let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
-        Error::new(kind, message)
-            .hint(format!("send tokens to {} on {}", self.tenant(), self.network.describe()))
-            .advise(Advice::FundWallet { address: self.tenant().clone() })
-    }
+pub(crate) fn wallet_short_error(session: &Session<'_>, shortfall: Shortfall, purpose: &str) -> Error {
+    let show = |coin| session.network.denoms.format(coin);
+    let message =
+        format!("the wallet needs about {} {purpose}, and holds {}", show(&shortfall.needed), show(&shortfall.held));
+    let kind = ErrorKind::NotReady { shortfalls: vec![shortfall], actions: vec![SuggestedAction::TopupWallet] };
+    Error::new(kind, message)
+        .hint(format!("send tokens to {} on {}", session.tenant(), session.network.describe()))
+        .advise(Advice::FundWallet { address: session.tenant().clone() })
 }
 
 fn simulation_failed(error: ChainError, wallet: &Address) -> Error {
@@ -238,11 +246,11 @@ fn simulation_failed(error: ChainError, wallet: &Address) -> Error {
 }
 
 /// The most that an approval of this fee allows, since gas varies a little from block to block.
-pub(crate) fn with_margin(fee: &Fee) -> Vec<Coin> {
+pub(crate) fn fee_with_margin(fee: &Fee) -> Vec<Coin> {
     let margin = Decimal::hundredths(110);
     fee.coins.iter().map(|coin| Coin::new(margin.mul_ceil(coin.amount.saturating_u64()), coin.denom.clone())).collect()
 }
 
-pub(crate) fn covers(ceiling: &[Coin], fee: &Fee) -> bool {
+pub(crate) fn fee_is_within(ceiling: &[Coin], fee: &Fee) -> bool {
     fee.coins.iter().all(|coin| coin.amount <= Coin::total(ceiling, &coin.denom))
 }

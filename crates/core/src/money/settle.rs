@@ -5,12 +5,12 @@ use std::time::Duration;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use purser_protocol::chain::{At, ChainError, RpcFault, TxResult};
 
+use super::send::record_fate;
 #[cfg(test)]
-use crate::simulation::sabotage::Sabotage;
+use crate::model::Sabotage;
 use crate::{
-    Advice, Error, ErrorKind,
-    records::{Attempt, Fate},
-    session::Session,
+    journal::{TransactionAttempt, TransactionFate},
+    model::{Advice, Error, ErrorKind, Session},
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -44,112 +44,119 @@ impl Resend {
     }
 }
 
-impl Session<'_> {
-    /// Waits for proof of a transaction's fate and records it. The signer's lock must be held.
-    pub(super) async fn settle(&self, attempt: &mut Attempt, resend: Resend) -> Result<(), Error> {
-        match self.await_proof(attempt, resend).await {
-            Ok(fate) => {
-                self.record_fate(attempt, fate).await;
-                Ok(())
-            }
-            Err(error) => Err(error
-                .note(format!("Transaction {} was sent and may still take effect.", attempt.hash))
-                .with_submission(attempt.submission())
-                .left_open(&attempt.operation)),
+/// Waits for proof of a transaction's fate and records it. The signer's lock must be held.
+pub(super) async fn settle_transaction(
+    session: &Session<'_>,
+    attempt: &mut TransactionAttempt,
+    resend: Resend,
+) -> Result<(), Error> {
+    match await_proof(session, attempt, resend).await {
+        Ok(fate) => {
+            record_fate(session, attempt, fate).await;
+            Ok(())
         }
+        Err(error) => Err(error
+            .note(format!("Transaction {} was sent and may still take effect.", attempt.hash))
+            .with_submission(attempt.submission())
+            .left_open(&attempt.operation)),
     }
+}
 
-    async fn await_proof(&self, attempt: &Attempt, resend: Resend) -> Result<Fate, Error> {
-        let chain = self.chain.without_retries();
-        let start = self.clock.elapsed();
-        let mut resend_at = resend.delay().map(|delay| start + delay);
-        // Only a block that could hold the transaction is progress: a node can take days to replay the older ones.
-        let (mut account_at, mut advanced_at, mut height) = (start, start, attempt.signed_height);
-        let (mut indexed, mut unpaid_failure, mut interrupted_at, mut fault) = (true, None, None, None);
-        loop {
-            if indexed {
-                match chain.transaction(attempt.hash).await {
-                    Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
-                    Ok(Some(result)) => (unpaid_failure, resend_at) = (Some(result), None),
-                    #[cfg(test)]
-                    Ok(None) if Sabotage::TakeNotFoundAsProof.is_on() => return Ok(Fate::Expired),
-                    Ok(None) => {}
-                    Err(error) if error.rpc_fault() == Some(RpcFault::IndexOff) => indexed = false,
-                    Err(error) => fault = Some(error),
+async fn await_proof(
+    session: &Session<'_>,
+    attempt: &TransactionAttempt,
+    resend: Resend,
+) -> Result<TransactionFate, Error> {
+    let chain = session.chain.without_retries();
+    let start = session.clock.elapsed();
+    let mut resend_at = resend.delay().map(|delay| start + delay);
+    // Only a block that could hold the transaction is progress: a node can take days to replay the older ones.
+    let (mut account_at, mut advanced_at, mut height) = (start, start, attempt.signed_height);
+    let (mut indexed, mut unpaid_failure, mut interrupted_at, mut fault) = (true, None, None, None);
+    loop {
+        if indexed {
+            match chain.transaction(attempt.hash).await {
+                Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
+                Ok(Some(result)) => (unpaid_failure, resend_at) = (Some(result), None),
+                #[cfg(test)]
+                Ok(None) if Sabotage::TakeNotFoundAsProof.is_on() => return Ok(TransactionFate::Expired),
+                Ok(None) => {}
+                Err(error) if error.rpc_fault() == Some(RpcFault::IndexOff) => indexed = false,
+                Err(error) => fault = Some(error),
+            }
+        }
+        let now = session.clock.elapsed();
+        if now >= account_at || !indexed {
+            account_at = now + ACCOUNT_POLL;
+            match chain.account(session.tenant()).await {
+                Ok(At { value: Some(account), height }) if account.sequence > attempt.sequence => {
+                    return accept_fate(session, find_spender(session, attempt, height).await, height).await;
                 }
-            }
-            let now = self.clock.elapsed();
-            if now >= account_at || !indexed {
-                account_at = now + ACCOUNT_POLL;
-                match chain.account(self.tenant()).await {
-                    Ok(At { value: Some(account), height }) if account.sequence > attempt.sequence => {
-                        return self.accept(self.find_spender(attempt, height).await, height).await;
-                    }
-                    Ok(At { value: Some(_), height }) if height > attempt.timeout_height => {
-                        return self.accept(unpaid_failure.map_or(Fate::Expired, fate_of), height).await;
-                    }
-                    Ok(read) if read.height < attempt.signed_height => {
-                        fault = Some(ChainError::Behind { height: read.height, needed: attempt.signed_height });
-                    }
-                    Ok(At { value: Some(_), height: read }) if read > height => {
-                        (height, advanced_at, fault) = (read, now, None);
-                    }
-                    Ok(_) => {}
-                    Err(error) => fault = Some(error),
+                Ok(At { value: Some(_), height }) if height > attempt.timeout_height => {
+                    return accept_fate(session, unpaid_failure.map_or(TransactionFate::Expired, fate_of), height)
+                        .await;
                 }
-            }
-            if resend_at.is_some_and(|at| now >= at) {
-                let bytes = BASE64_STANDARD.decode(&attempt.bytes).unwrap_or_default();
-                let next = match chain.broadcast(&bytes).await {
-                    #[cfg(test)]
-                    Ok(purser_protocol::chain::Admission::Refused(why)) if Sabotage::TrustRefusedResend.is_on() => {
-                        return Ok(Fate::Refused(why.to_string()));
-                    }
-                    Ok(_) => Resend::IfSlow,
-                    Err(_) => Resend::Soon,
-                };
-                resend_at = next.delay().map(|delay| now + delay);
-            }
-            if let Err(interruption) = self.call.check()
-                && now >= *interrupted_at.get_or_insert(now) + GRACE
-            {
-                return Err(interruption.into());
-            }
-            if now >= advanced_at + PATIENCE {
-                return Err(unknown(fault));
-            }
-            let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
-            self.clock.sleep(asked.clamp(POLL, Duration::from_secs(5))).await;
-        }
-    }
-
-    /// Takes what follows from the account at `height`. Unless a block held the hash, that could be another chain's.
-    async fn accept(&self, fate: Fate, height: u64) -> Result<Fate, Error> {
-        if !matches!(fate, Fate::Committed { .. } | Fate::Failed { .. }) {
-            self.node_status().await?;
-        }
-        self.chain.require_height(height);
-        Ok(fate)
-    }
-
-    /// Whether it was this transaction that spent its sequence by `height`.
-    async fn find_spender(&self, attempt: &Attempt, height: u64) -> Fate {
-        if let Ok(Some(result)) = self.chain.without_retries().transaction(attempt.hash).await
-            && is_final(&result, attempt)
-        {
-            return fate_of(result);
-        }
-        let mut fate = Fate::Displaced;
-        // Newest first: it has usually just landed, and pruning takes the oldest.
-        for block in (attempt.signed_height.saturating_add(1)..=height.min(attempt.timeout_height)).rev() {
-            match self.chain.transaction_in_block(attempt.hash, block).await {
-                Ok(Some(result)) if is_final(&result, attempt) => return fate_of(result),
+                Ok(read) if read.height < attempt.signed_height => {
+                    fault = Some(ChainError::Behind { height: read.height, needed: attempt.signed_height });
+                }
+                Ok(At { value: Some(_), height: read }) if read > height => {
+                    (height, advanced_at, fault) = (read, now, None);
+                }
                 Ok(_) => {}
-                Err(_) => fate = Fate::Undetermined { height },
+                Err(error) => fault = Some(error),
             }
         }
-        fate
+        if resend_at.is_some_and(|at| now >= at) {
+            let bytes = BASE64_STANDARD.decode(&attempt.bytes).unwrap_or_default();
+            let next = match chain.broadcast(&bytes).await {
+                #[cfg(test)]
+                Ok(purser_protocol::chain::Admission::Refused(why)) if Sabotage::TrustRefusedResend.is_on() => {
+                    return Ok(TransactionFate::Refused(why.to_string()));
+                }
+                Ok(_) => Resend::IfSlow,
+                Err(_) => Resend::Soon,
+            };
+            resend_at = next.delay().map(|delay| now + delay);
+        }
+        if let Err(interruption) = session.call.check()
+            && now >= *interrupted_at.get_or_insert(now) + GRACE
+        {
+            return Err(interruption.into());
+        }
+        if now >= advanced_at + PATIENCE {
+            return Err(unknown(fault));
+        }
+        let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
+        session.clock.sleep(asked.clamp(POLL, Duration::from_secs(5))).await;
     }
+}
+
+/// Takes what follows from the account at `height`. Unless a block held the hash, that could be another chain's.
+async fn accept_fate(session: &Session<'_>, fate: TransactionFate, height: u64) -> Result<TransactionFate, Error> {
+    if !matches!(fate, TransactionFate::Committed { .. } | TransactionFate::Failed { .. }) {
+        session.node_status().await?;
+    }
+    session.chain.require_height(height);
+    Ok(fate)
+}
+
+/// Whether it was this transaction that spent its sequence by `height`.
+async fn find_spender(session: &Session<'_>, attempt: &TransactionAttempt, height: u64) -> TransactionFate {
+    if let Ok(Some(result)) = session.chain.without_retries().transaction(attempt.hash).await
+        && is_final(&result, attempt)
+    {
+        return fate_of(result);
+    }
+    let mut fate = TransactionFate::Displaced;
+    // Newest first: it has usually just landed, and pruning takes the oldest.
+    for block in (attempt.signed_height.saturating_add(1)..=height.min(attempt.timeout_height)).rev() {
+        match session.chain.transaction_in_block(attempt.hash, block).await {
+            Ok(Some(result)) if is_final(&result, attempt) => return fate_of(result),
+            Ok(_) => {}
+            Err(_) => fate = TransactionFate::Undetermined { height },
+        }
+    }
+    fate
 }
 
 fn unknown(fault: Option<ChainError>) -> Error {
@@ -166,13 +173,13 @@ fn unknown(fault: Option<ChainError>) -> Error {
 }
 
 /// A failure that took no fee left the sequence unspent, so until the timeout the same bytes could still land.
-fn is_final(result: &TxResult, attempt: &Attempt) -> bool {
+fn is_final(result: &TxResult, attempt: &TransactionAttempt) -> bool {
     result.fee_paid || result.height > attempt.timeout_height
 }
 
-fn fate_of(TxResult { height, failure, fee_paid, created_lease, .. }: TxResult) -> Fate {
+fn fate_of(TxResult { height, failure, fee_paid, created_lease, .. }: TxResult) -> TransactionFate {
     match failure {
-        None => Fate::Committed { height, lease: created_lease },
-        Some(rejection) => Fate::Failed { height, rejection, fee_paid },
+        None => TransactionFate::Committed { height, lease: created_lease },
+        Some(rejection) => TransactionFate::Failed { height, rejection, fee_paid },
     }
 }

@@ -6,15 +6,23 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{Difference, Remark, RemarkKind, Sign, Standing, Subject, Wanted};
-use crate::{Advice, Error, records::Claim, snapshot::Snapshot, spec::AppSpec};
+use super::{app_leases::AppLeases, observed::Snapshot, wanted::WantedApp};
+use crate::{
+    journal::DomainClaim,
+    model::{Advice, Difference, Error, Remark, RemarkKind, Sign, Subject, spec::AppSpec},
+};
 
 /// A provider routes a domain that comes after a lease's start only at its next sweep.
 pub(super) const DARK: &str =
     "It will not answer for up to five minutes, until the provider routes it and restarts the app.";
 
 /// The domain to set, if the chain could attach it.
-pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &Snapshot) -> Result<Claim, Error> {
+pub(super) fn of(
+    domain: &Domain,
+    wanted: &WantedApp,
+    app_leases: &AppLeases,
+    seen: &Snapshot,
+) -> Result<DomainClaim, Error> {
     let (spec, service) = (&wanted.spec, wanted.spec.service_name());
     if !spec.is_stack() && spec.storage().is_some() {
         return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
@@ -28,8 +36,8 @@ pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &S
     }
     let is_ours = |holder: &Lease| {
         let mut items = holder.items.iter().filter(|item| item.service_name.as_deref() == service);
-        let is_kept = standing.kept.as_ref().is_some_and(|kept| kept.lease.uuid == holder.uuid);
-        standing.replaces(holder.uuid)
+        let is_kept = app_leases.kept.as_ref().is_some_and(|kept| kept.lease.uuid == holder.uuid);
+        app_leases.replaces(holder.uuid)
             || (is_kept && items.any(|item| item.custom_domain.as_deref() == Some(domain.as_str())))
     };
     if let Some(holder) = seen.domain_holder.as_ref().filter(|holder| !is_ours(holder)) {
@@ -38,11 +46,11 @@ pub(super) fn of(domain: &Domain, wanted: &Wanted, standing: &Standing, seen: &S
             .advise(Advice::ClearDomain { lease_uuid: holder.uuid }));
     }
     let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
-    Ok(Claim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
+    Ok(DomainClaim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
 }
 
 /// What becomes of the domains that a lease holds and the spec does not name.
-pub(super) fn other_domains(lease: &Lease, claim: Option<&Claim>) -> (Vec<Difference>, Vec<Remark>) {
+pub(super) fn other_domains(lease: &Lease, claim: Option<&DomainClaim>) -> (Vec<Difference>, Vec<Remark>) {
     let mut differences = Vec::new();
     let mut remarks = Vec::new();
     for item in &lease.items {

@@ -2,14 +2,14 @@
 
 use purser_protocol::{Amount, Coin};
 
-use super::Cost;
-use crate::{Advice, CreditLine, DenomMap, Error, Shortfall, runway::DAY, snapshot::Snapshot};
+use super::observed::Snapshot;
+use crate::model::{Advice, Cost, CreditLine, DAY, DenomMap, Error, Shortfall};
 
 /// Credit cannot be refunded, so an offer covers a week and no more, and takes at most half of the wallet.
 const OFFER_DAYS: u64 = 7;
 
 #[derive(Default)]
-pub(super) struct Funding {
+pub(super) struct FundingPlan {
     /// Each charged denom's credit, with the app and the purchase.
     pub(super) after: Vec<CreditLine>,
     pub(super) purchase: Vec<Coin>,
@@ -20,7 +20,7 @@ pub(super) struct Funding {
     pub(super) unaffordable: Vec<Shortfall>,
 }
 
-impl Funding {
+impl FundingPlan {
     /// For a new lease, where deploying it and closing every lease take `transactions` transactions.
     ///
     /// `ending` is the daily cost of the leases that it replaces. Their reservations hold until it runs.

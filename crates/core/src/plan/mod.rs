@@ -1,237 +1,46 @@
-//! What a deploy would do and cost. Planning is a pure function of the spec and one snapshot.
+//! What a deploy or a restore would do and cost. A plan is a pure function of what is wanted and what was observed.
 
+mod app_leases;
 mod claim;
-mod cost;
-mod diff;
-mod difference;
-mod doomed;
+mod durability;
 mod funding;
+mod image_admission;
+mod image_review;
 mod items;
-mod outline;
+mod limits;
+mod manifest_diff;
+mod observed;
+mod prepared;
 mod readiness;
 mod recap;
-mod remark;
 mod replacement;
 mod restoration;
 mod risks;
-mod service;
 mod services;
 mod source;
-mod standing;
 mod text;
 mod update;
 mod wanted;
 
-pub use cost::Cost;
-pub(crate) use diff::{differences, image_of, is_same_manifest, named_volumes, services_of};
-pub(crate) use difference::describe_differences;
-pub use difference::{Difference, Sign, Subject};
-pub(crate) use items::STORAGE;
-pub use items::{ItemKind, PlannedItem};
-use jiff::Timestamp;
-pub(crate) use outline::Outline;
-use purser_protocol::{
-    Coin, LeaseUuid, MetaHash, ProviderUuid,
-    chain::Fee,
-    manifest::{Domain, FredPolicy, Problem},
+pub(crate) use app_leases::AppLeases;
+pub(crate) use durability::journal_warning;
+pub(crate) use image_review::{ImageReview, review_image_access, review_images};
+pub(crate) use limits::check_plan_limits;
+pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
+pub use observed::{App, CreditReport, LeasedService};
+pub(crate) use observed::{
+    AppCondition, FailureBudget, FailureOutlook, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,
+    LeaseIdentity, LogTail, ProviderReleases, ProviderView, ProviderViewOrFault, Retention, SHOWN_LOG_LINES,
+    SWEEP_SECONDS, Snapshot, describe_failure_count, describe_stopped, find_lease_of_app, gather_holdings,
+    identify_leases, known_app_name, last_good_release, list_apps, name_in_releases, no_release_error,
+    provider_status_of, read_credit_report, read_holdings, read_learnt_names, read_listing, read_logs,
+    read_provider_releases, read_provider_view, read_retention, read_settled_releases, scrub_record, scrubber_for,
+    store_learnt_names, take_snapshot, tidy_logs,
 };
-pub use readiness::{Credits, Readiness, ReadinessStatus, SkuQuote, SuggestedAction};
-pub use remark::{Remark, RemarkKind};
+pub(crate) use prepared::PreparedPlan;
 #[cfg(test)]
 pub(crate) use restoration::restore_hash;
-pub(crate) use restoration::{Restoration, Retained};
-pub use risks::{Risk, RiskKind};
-use serde::{Deserialize, Serialize};
-pub use service::{DataFate, PlannedPort, PlannedService, ServiceData};
-pub(crate) use standing::Standing;
-pub(crate) use text::count;
-pub(crate) use update::{RECREATED, Update};
-pub(crate) use wanted::{Wanted, WantedImage};
-
-use crate::{Action, CreditLine, Error, ErrorKind, ListedProblem, ProblemKind, spec::AppName};
-
-/// A priced proposal. It holds no value of a variable or label.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Plan {
-    /// The spec in figures.
-    pub summary: Summary,
-    /// Whether the wallet and credit are up to it.
-    pub readiness: Readiness,
-    /// The transactions' fees.
-    pub fees: Fees,
-    /// What is leased, in the order that the chain is given.
-    pub lease_items: Vec<PlannedItem>,
-    /// Whether the provider would take the manifest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub manifest_validation: Option<ManifestValidation>,
-    /// The app's name, if it is deployed by name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<AppName>,
-    /// Who would run it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub provider_uuid: Option<ProviderUuid>,
-    /// The hash of the manifest's bytes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub meta_hash: Option<MetaHash>,
-    /// The domain that would be claimed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub custom_domain: Option<Domain>,
-    /// The open lease that already is this app. With one, no other is created.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub existing_lease: Option<LeaseUuid>,
-    /// What confirming does.
-    #[serde(default)]
-    pub action: Action,
-    /// The leases of this name that are closed once the app runs on its own.
-    #[serde(default)]
-    pub replaces: Vec<LeaseUuid>,
-    /// Each service as it would run.
-    #[serde(default)]
-    pub services: Vec<PlannedService>,
-    /// How the app would differ from what runs now. It is empty for a first deploy.
-    #[serde(default)]
-    pub differences: Vec<Difference>,
-    /// Whether containers that run now are recreated, so that the app is down for a moment.
-    #[serde(default)]
-    pub restarts: bool,
-    /// What becomes of the data of each service that has any now, or may have.
-    #[serde(default)]
-    pub data: Vec<ServiceData>,
-    /// `differences`, in lines.
-    #[serde(default)]
-    pub changes: Vec<String>,
-    /// What the replaced leases cost in a day.
-    #[serde(default)]
-    pub replaced_cost_per_day: Vec<Coin>,
-    /// The files that the spec was read from.
-    #[serde(default)]
-    pub files: Vec<String>,
-    /// The names of the variables that were read for it.
-    #[serde(default)]
-    pub variables: Vec<String>,
-    /// The messages of the `remarks` that are not warnings.
-    #[serde(default)]
-    pub notes: Vec<String>,
-    /// What the items cost while they run.
-    #[serde(default)]
-    pub cost: Cost,
-    /// What they cost in 30 days.
-    #[serde(default)]
-    pub cost_per_month: Vec<Coin>,
-    /// What the app costs in 30 days now; absent for a first deploy.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub previous_cost_per_month: Option<Vec<Coin>>,
-    /// When the first of `credit` would run out; absent if nothing draws on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
-    pub credit_lasts_until: Option<Timestamp>,
-    /// The credit in each charged denom, as it would be with this app and any purchase.
-    #[serde(default)]
-    pub credit: Vec<CreditLine>,
-    /// The credit that confirming buys, in the same transaction as the lease. It cannot be refunded.
-    #[serde(default)]
-    pub funding: Vec<Coin>,
-    /// A purchase that is advised but not needed. [`crate::Verdict::Fund`] takes it up.
-    #[serde(default)]
-    pub funding_offer: Vec<Coin>,
-    /// The warnings and the notes.
-    #[serde(default)]
-    pub remarks: Vec<Remark>,
-    /// The messages of the `remarks` that the user can act on now.
-    #[serde(default)]
-    pub warnings: Vec<String>,
-    /// Likely losses, which no blanket approval accepts.
-    #[serde(default)]
-    pub risks: Vec<Risk>,
-    /// All of it, in lines that are safe to print.
-    #[serde(default)]
-    pub text: String,
-    /// What will run and what will be public: the text that `on_confirm` gets, for a host that asks only once.
-    #[serde(default)]
-    pub recap: String,
-}
-
-impl Plan {
-    /// Fails, listing every problem, if the provider would reject the manifest.
-    pub fn require_valid_manifest(&self) -> Result<(), Error> {
-        let Some(validation) = self.manifest_validation.as_ref().filter(|validation| !validation.valid) else {
-            return Ok(());
-        };
-        let message = format!("a {} provider would reject this manifest:", validation.fred_compatibility.version());
-        let error = Error::new(ErrorKind::InvalidManifest(validation.problems.clone()), message);
-        let problems = validation.problems.iter().cloned();
-        let problems = problems.map(|problem| ListedProblem::in_spec(ProblemKind::InvalidManifest, problem.into()));
-        let error = validation.errors.iter().fold(error, Error::note).with_problems(problems);
-        Err(error.having_sent_nothing().hint("correct the spec"))
-    }
-}
-
-/// A spec in figures.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Summary {
-    /// `single` or `stack`.
-    pub format: String,
-    /// How many services it has.
-    pub service_count: usize,
-    /// How many ports they publish.
-    pub port_count: usize,
-    /// The length of `env_keys`.
-    pub env_count: usize,
-    /// The names of all services' variables, sorted.
-    pub env_keys: Vec<String>,
-    /// Each service's image.
-    pub images: Vec<String>,
-}
-
-/// What a deploy's transactions cost.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Fees {
-    /// The simulated fee of the lease and any purchase; nothing if the lease exists.
-    pub create_lease: Fee,
-    /// Present if a domain is to be claimed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub set_domain: Option<UnestimatedFee>,
-    /// The most that confirming spends on fees, in each token that may pay them.
-    #[serde(default)]
-    pub ceiling: Vec<Coin>,
-    /// The ceiling in the one token that is expected to pay: the lease's, the domain's and the handover's fees
-    /// together. It is absent if there is no fee.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at_most: Option<Coin>,
-}
-
-/// A fee that could not be simulated.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct UnestimatedFee {
-    /// Always true.
-    pub not_estimated: bool,
-    /// Why not.
-    pub reason: String,
-}
-
-/// The manifest, judged by its provider's rules.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct ManifestValidation {
-    /// The rules that were applied.
-    pub fred_compatibility: FredPolicy,
-    /// Whether it passed.
-    pub valid: bool,
-    /// Each fault, with its path.
-    pub errors: Vec<String>,
-    #[serde(skip)]
-    problems: Vec<Problem>,
-}
+pub(crate) use restoration::{PlannedRestore, RetainedLease};
+pub(crate) use source::{inherit_project, remember_source, review_source};
+pub(crate) use update::{PlannedUpdate, RECREATED};
+pub(crate) use wanted::{WantedApp, WantedImage};

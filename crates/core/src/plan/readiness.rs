@@ -1,203 +1,88 @@
 //! Whether the wallet and its credit are up to a plan.
 
 use purser_protocol::{Coin, chain::Sku, text::clean};
-use serde::{Deserialize, Serialize};
 
-use super::{Cost, Remark, RemarkKind, count, funding::Funding};
-use crate::{
-    Advice, CreditLine, DenomMap, Error, ErrorKind, ListedProblem, ProblemKind, Shortfall, describe_runway,
-    runway::CREDIT_RUNS_OUT, snapshot::Snapshot,
+use super::{funding::FundingPlan, observed::Snapshot};
+use crate::model::{
+    Advice, CREDIT_RUNS_OUT, Cost, CreditLine, Credits, DenomMap, ListedProblem, ProblemKind, Readiness,
+    ReadinessStatus, Remark, RemarkKind, Shortfall, SkuQuote, SuggestedAction, count_of, describe_runway,
 };
 
 /// Under this many of a denom's smallest unit, a wallet is nearly out of gas.
 const LOW_GAS: u64 = 50_000;
 
-/// The wallet and credit, judged against a plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Readiness {
-    /// The worst of the findings.
-    pub status: ReadinessStatus,
-    /// Each finding, in words.
-    pub reasons: Vec<String>,
-    /// What would help, without repeats.
-    pub suggested_actions: Vec<SuggestedAction>,
-    /// What the wallet holds.
-    pub wallet_balances: Vec<Coin>,
-    /// The credit account, if there is one.
-    pub credits: Option<Credits>,
-    /// The size that was chosen.
-    pub sku: Option<SkuQuote>,
-    #[serde(skip)]
-    shortfalls: Vec<Shortfall>,
-    /// The `reasons`, each with its kind.
-    #[serde(skip)]
-    pub(super) remarks: Vec<Remark>,
-    /// The findings that block the plan.
-    #[serde(skip)]
-    problems: Vec<ListedProblem>,
-}
-
-/// How serious a readiness finding is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ReadinessStatus {
-    /// Nothing to say.
-    Ok,
-    /// The plan can go ahead.
-    Warn,
-    /// It cannot.
-    Block,
-}
-
-/// Something that would clear a readiness finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum SuggestedAction {
-    /// Choose another size.
-    PickDifferentSku,
-    /// Ask a test network's faucet for tokens.
-    RequestFaucet,
-    /// Send tokens to the wallet.
-    TopupWallet,
-    /// Buy credit.
-    FundCredit,
-}
-
-/// A tenant's credit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Credits {
-    /// What is not reserved by open leases.
-    pub available_balances: Vec<Coin>,
-}
-
-/// A size and its price.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct SkuQuote {
-    /// Its name.
-    pub name: String,
-    /// Its price, if it has one.
-    pub price: Option<Coin>,
-}
-
 /// What a plan asks of the wallet.
-pub(super) struct Demand<'a> {
+pub(crate) struct PlanDemand<'a> {
     pub(super) sku: &'a Sku,
     pub(super) cost: &'a Cost,
-    pub(super) funding: &'a Funding,
+    pub(super) funding: &'a FundingPlan,
     pub(super) creates_lease: bool,
     pub(super) sends_anything: bool,
 }
 
-impl Readiness {
-    pub(super) fn evaluate(demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Self {
-        use SuggestedAction::*;
-        let Demand { sku, cost, funding, .. } = demand;
-        let available = seen.credit_lines().into_iter().map(|line| line.available());
-        let available: Vec<_> = available.filter(|coin| !coin.amount.is_zero()).collect();
-        let mut readiness = Self {
-            status: ReadinessStatus::Ok,
-            remarks: Vec::new(),
-            problems: Vec::new(),
-            reasons: Vec::new(),
-            suggested_actions: Vec::new(),
-            wallet_balances: seen.wallet.balances.clone(),
-            credits: seen.credit.as_ref().map(|_| Credits { available_balances: available }),
-            sku: Some(SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
-            shortfalls: funding.unaffordable.clone(),
+pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &DenomMap) -> Readiness {
+    use SuggestedAction::*;
+    let PlanDemand { sku, cost, funding, .. } = demand;
+    let available = seen.credit_lines().into_iter().map(|line| line.available());
+    let available: Vec<_> = available.filter(|coin| !coin.amount.is_zero()).collect();
+    let mut readiness = Readiness {
+        status: ReadinessStatus::Ok,
+        remarks: Vec::new(),
+        problems: Vec::new(),
+        reasons: Vec::new(),
+        suggested_actions: Vec::new(),
+        wallet_balances: seen.wallet.balances.clone(),
+        credits: seen.credit.as_ref().map(|_| Credits { available_balances: available }),
+        sku: Some(SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
+        shortfalls: funding.unaffordable.clone(),
+    };
+    if demand.creates_lease && !seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active) {
+        let reason = format!("`{}` is not on offer: its provider takes no new leases.", clean(&sku.name));
+        readiness.block(ListedProblem::new(ProblemKind::SizeNotOffered, clean(&sku.name), reason), &[PickDifferentSku]);
+    }
+    let fee = seen.wallet.ample_fee(1, &[]);
+    let gas = Coin::new(seen.wallet.spare(&fee.denom, &[]), fee.denom.clone());
+    if demand.sends_anything && gas.amount.is_zero() {
+        let tokens: Vec<_> = seen.wallet.ample_fees(1).iter().map(|fee| denoms.symbol(&fee.denom)).collect();
+        let reason = format!("The wallet has no {} to pay fees with.", tokens.join(" or "));
+        let problem = ListedProblem::new(ProblemKind::NoTokensForFees, denoms.symbol(&fee.denom), reason);
+        readiness.block(problem, &[RequestFaucet, TopupWallet]);
+        readiness.shortfalls.push(seen.wallet.shortfall(fee));
+    } else if gas.amount < LOW_GAS.into() {
+        let reason = format!("The wallet has only {} for fees.", denoms.format(&gas));
+        let advice = Advice::FundWallet { address: seen.wallet.address.clone() };
+        readiness.warn(RemarkKind::FewTokensForFees.saying(reason).advise(advice), &[TopupWallet]);
+    }
+    if seen.credit.is_none() {
+        readiness.warn(RemarkKind::CreditNeeded.saying("The wallet has no credit account yet."), &[FundCredit]);
+    }
+    for after in &funding.after {
+        let Some(remark) = credit_finding(after, demand, seen, denoms) else { continue };
+        // A reason is read by itself, while a remark stands beside the plan's cost.
+        let reason = match remark.kind {
+            RemarkKind::CreditLow => format!("{} This one costs {}.", remark.message, cost.describe(denoms)),
+            _ => remark.message.clone(),
         };
-        if demand.creates_lease && !seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active) {
-            let reason = format!("`{}` is not on offer: its provider takes no new leases.", clean(&sku.name));
-            readiness
-                .block(ListedProblem::new(ProblemKind::SizeNotOffered, clean(&sku.name), reason), &[PickDifferentSku]);
-        }
-        let fee = seen.wallet.ample_fee(1, &[]);
-        let gas = Coin::new(seen.wallet.spare(&fee.denom, &[]), fee.denom.clone());
-        if demand.sends_anything && gas.amount.is_zero() {
-            let tokens: Vec<_> = seen.wallet.ample_fees(1).iter().map(|fee| denoms.symbol(&fee.denom)).collect();
-            let reason = format!("The wallet has no {} to pay fees with.", tokens.join(" or "));
-            let problem = ListedProblem::new(ProblemKind::NoTokensForFees, denoms.symbol(&fee.denom), reason);
-            readiness.block(problem, &[RequestFaucet, TopupWallet]);
-            readiness.shortfalls.push(seen.wallet.shortfall(fee));
-        } else if gas.amount < LOW_GAS.into() {
-            let reason = format!("The wallet has only {} for fees.", denoms.format(&gas));
-            let advice = Advice::FundWallet { address: seen.wallet.address.clone() };
-            readiness.warn(RemarkKind::FewTokensForFees.saying(reason).advise(advice), &[TopupWallet]);
-        }
-        if seen.credit.is_none() {
-            readiness.warn(RemarkKind::CreditNeeded.saying("The wallet has no credit account yet."), &[FundCredit]);
-        }
-        for after in &funding.after {
-            let Some(remark) = credit_finding(after, demand, seen, denoms) else { continue };
-            // A reason is read by itself, while a remark stands beside the plan's cost.
-            let reason = match remark.kind {
-                RemarkKind::CreditLow => format!("{} This one costs {}.", remark.message, cost.describe(denoms)),
-                _ => remark.message.clone(),
-            };
-            readiness.add(reason, remark, &[FundCredit]);
-        }
-        for Shortfall { needed, held } in &funding.unaffordable {
-            let token = denoms.symbol(&needed.denom);
-            let needed = denoms.format(needed);
-            let held = denoms.format(held);
-            let reason = format!(
-                "Buying the credit, with enough kept for fees and for closing leases, takes {needed}; \
-                 the wallet holds {held}."
-            );
-            readiness.block(ListedProblem::new(ProblemKind::CreditUnaffordable, token, reason), &[TopupWallet]);
-        }
-        if cost.unpriced > 0 {
-            let reason = format!("{} unpriced: the cost and the runway are incomplete.", count(cost.unpriced, "item"));
-            readiness.warn(RemarkKind::Unpriced.saying(reason).advise(Advice::ChooseSize), &[]);
-        }
-        readiness
+        readiness.add(reason, remark, &[FundCredit]);
     }
-
-    fn block(&mut self, problem: ListedProblem, actions: &[SuggestedAction]) {
-        self.warn(RemarkKind::Blocked.saying(&problem.message), actions);
-        self.status = ReadinessStatus::Block;
-        self.problems.push(problem);
+    for Shortfall { needed, held } in &funding.unaffordable {
+        let token = denoms.symbol(&needed.denom);
+        let needed = denoms.format(needed);
+        let held = denoms.format(held);
+        let reason = format!(
+            "Buying the credit, with enough kept for fees and for closing leases, takes {needed}; \
+             the wallet holds {held}."
+        );
+        readiness.block(ListedProblem::new(ProblemKind::CreditUnaffordable, token, reason), &[TopupWallet]);
     }
-
-    fn warn(&mut self, remark: Remark, actions: &[SuggestedAction]) {
-        self.add(remark.message.clone(), remark, actions);
+    if cost.unpriced > 0 {
+        let reason = format!("{} unpriced: the cost and the runway are incomplete.", count_of(cost.unpriced, "item"));
+        readiness.warn(RemarkKind::Unpriced.saying(reason).advise(Advice::ChooseSize), &[]);
     }
-
-    fn add(&mut self, reason: String, remark: Remark, actions: &[SuggestedAction]) {
-        self.status = self.status.max(ReadinessStatus::Warn);
-        self.reasons.push(reason);
-        self.remarks.push(remark);
-        for action in actions {
-            if !self.suggested_actions.contains(action) {
-                self.suggested_actions.push(*action);
-            }
-        }
-    }
-
-    pub(crate) fn require(&self) -> Result<(), Error> {
-        if self.status != ReadinessStatus::Block {
-            return Ok(());
-        }
-        let kind = ErrorKind::NotReady { shortfalls: self.shortfalls.clone(), actions: self.suggested_actions.clone() };
-        let error = Error::new(kind, "this plan cannot go ahead")
-            .detail("readiness", self)
-            .with_problems(self.problems.clone());
-        Err(self.reasons.iter().fold(error, Error::note))
-    }
+    readiness
 }
 
-fn credit_finding(after: &CreditLine, demand: &Demand, seen: &Snapshot, denoms: &DenomMap) -> Option<Remark> {
+fn credit_finding(after: &CreditLine, demand: &PlanDemand, seen: &Snapshot, denoms: &DenomMap) -> Option<Remark> {
     let symbol = denoms.symbol(&after.denom);
     let is_bought = demand.funding.purchase.iter().any(|coin| coin.denom == after.denom);
     let is_missing = seen.credit_line(&after.denom).balance.is_zero();

@@ -5,11 +5,14 @@ use purser_protocol::{
     text::clean_to,
 };
 
-use super::{Outline, Plan, PlannedPort, funding::describe_purchase, text::either};
-use crate::{Network, Prompt, money::with_margin, spec::AppSpec};
+use super::{funding::describe_purchase, prepared::PreparedPlan};
+use crate::{
+    model::{Network, PlannedPort, describe_alternatives, spec::AppSpec},
+    money::fee_with_margin,
+};
 
-pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> String {
-    let (plan, denoms) = (&outline.plan, &network.denoms);
+pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network) -> String {
+    let (plan, denoms) = (&prepared.plan, &network.denoms);
     let mut lines = vec![format!("This will run on {}:", network.describe())];
     for (service, planned) in spec.services().into_iter().zip(&plan.services) {
         lines.push(format!("  {}: {}", planned.name, clean_to(&planned.image, 128)));
@@ -29,7 +32,7 @@ pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> St
             }
         }
     }
-    if let Some(claim) = outline.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+    if let Some(claim) = prepared.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
         let service = claim.service.as_deref().unwrap_or(Service::SINGLE_NAME);
         lines.push(format!(
             "{} is claimed for {service} in a second transaction, which can fail after the lease is paid for.",
@@ -41,29 +44,30 @@ pub(super) fn render(spec: &AppSpec, outline: &Outline, network: &Network) -> St
     }
     lines.extend(describe_purchase(&plan.funding, denoms));
     if !plan.fees.create_lease.coins.is_empty() {
-        lines.push(format!("The fee comes to at most {}.", denoms.format_all(&with_margin(&plan.fees.create_lease))));
+        lines.push(format!(
+            "The fee comes to at most {}.",
+            denoms.format_all(&fee_with_margin(&plan.fees.create_lease))
+        ));
     }
-    if let Some(claim) = outline.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
-        lines.push(format!("The domain's own fee comes to at most {}.", either(&claim.fee_ceiling, denoms)));
+    if let Some(claim) = prepared.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+        lines.push(format!(
+            "The domain's own fee comes to at most {}.",
+            describe_alternatives(&claim.fee_ceiling, denoms)
+        ));
     }
-    if let Some(succession) = &outline.deployment.succession {
+    if let Some(succession) = &prepared.deployment.succession {
         lines.extend(succession.moves.iter().map(|step| format!("Once it runs, {} moves to it.", step.domain)));
         lines.extend(succession.leases.iter().map(|old| format!("Then lease {old} is ended for good, with its data.")));
         lines.push("If the old lease changes before then, it is kept and the replacement is called off.".to_owned());
-        lines.push(format!("The fees for that come to at most {}.", either(&succession.fee_ceiling, denoms)));
+        lines.push(format!(
+            "The fees for that come to at most {}.",
+            describe_alternatives(&succession.fee_ceiling, denoms)
+        ));
     }
-    if let Some(lease) = plan.existing_lease.filter(|_| outline.update.is_some()) {
+    if let Some(lease) = plan.existing_lease.filter(|_| prepared.update.is_some()) {
         lines.push(format!(
             "It takes the place of what lease {lease} runs. If it fails, the last good manifest is put back."
         ));
     }
     lines.join("\n")
-}
-
-impl Plan {
-    /// The recap as the question that `on_confirm` gets.
-    pub(crate) fn prompt(&self) -> Prompt {
-        let (risks, funding, fee_ceiling) = (self.risks.clone(), self.funding.clone(), self.fees.ceiling.clone());
-        Prompt { text: self.recap.clone(), summary: self.recap.clone(), risks, funding, fee_ceiling }
-    }
 }

@@ -8,15 +8,18 @@ use purser_protocol::{
 };
 
 use super::{
-    Difference, ItemKind, PlannedItem, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject, Wanted,
+    app_leases::ReplacedLease,
     claim::{DARK, domain_difference, domain_released},
-    differences,
+    manifest_diff::manifest_differences,
+    observed::Snapshot,
     risks::shared_names,
-    standing::Predecessor,
+    wanted::WantedApp,
 };
 use crate::{
-    records::{Move, Premise, Succession},
-    snapshot::Snapshot,
+    journal::{DomainMove, ReplacementPremise, Succession},
+    model::{
+        Cost, DAY, Difference, ItemKind, PlannedItem, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject,
+    },
 };
 
 /// The fees of a handover are approved as this many ordinary messages for each lease and each domain.
@@ -24,7 +27,7 @@ use crate::{
 const MESSAGES_EACH: u64 = 4;
 
 #[derive(Default)]
-pub(super) struct Replacement {
+pub(super) struct PlannedReplacement {
     pub(super) succession: Option<Succession>,
     pub(super) differences: Vec<Difference>,
     pub(super) remarks: Vec<Remark>,
@@ -32,13 +35,13 @@ pub(super) struct Replacement {
     pub(super) risks: Vec<Risk>,
 }
 
-impl Replacement {
+impl PlannedReplacement {
     /// `kept` is the successor, if it has been paid for already.
     pub(super) fn of(
-        old: &[Predecessor],
+        old: &[ReplacedLease],
         kept: Option<&Lease>,
         items: &[PlannedItem],
-        wanted: &Wanted,
+        wanted: &WantedApp,
         seen: &Snapshot,
         policy: FredPolicy,
     ) -> Self {
@@ -46,25 +49,27 @@ impl Replacement {
         let Some(first) = old.first() else { return replacement };
         replacement.differences = of_items(&first.lease, items, seen);
         let manifest = wanted.manifest();
-        replacement.differences.extend(first.manifest.iter().flat_map(|was| differences(was, manifest.as_bytes())));
+        replacement
+            .differences
+            .extend(first.manifest.iter().flat_map(|was| manifest_differences(was, manifest.as_bytes())));
         let (mut moves, mut premises) = (Vec::new(), Vec::new());
         for predecessor in old {
             let risk = replacement.describe(predecessor, kept, items, policy);
             let (lease, release) = (predecessor.lease.uuid, predecessor.release);
-            premises.push(Premise { lease, release, is_loss_accepted: risk.is_some() });
+            premises.push(ReplacementPremise { lease, release, is_loss_accepted: risk.is_some() });
             replacement.risks.extend(risk);
             for item in &predecessor.lease.items {
                 replacement.carry_domain(predecessor.lease.uuid, item, kept, items, wanted, &mut moves);
             }
         }
-        replacement.succession = Some(Succession::new(premises, moves, seen));
+        replacement.succession = Some(plan_succession(premises, moves, seen));
         replacement
     }
 
     /// Adds the warnings about one old lease, and gives the risk of ending it.
     fn describe(
         &mut self,
-        old: &Predecessor,
+        old: &ReplacedLease,
         kept: Option<&Lease>,
         items: &[PlannedItem],
         policy: FredPolicy,
@@ -111,8 +116,8 @@ impl Replacement {
         item: &LeaseItem,
         kept: Option<&Lease>,
         items: &[PlannedItem],
-        wanted: &Wanted,
-        moves: &mut Vec<Move>,
+        wanted: &WantedApp,
+        moves: &mut Vec<DomainMove>,
     ) {
         let Some(held) = item.custom_domain.as_deref() else { return };
         let named = wanted.spec.custom_domain().map(|domain| (domain, wanted.spec.service_name().map(str::to_owned)));
@@ -134,7 +139,7 @@ impl Replacement {
                 let message =
                     format!("{domain} moves to the new lease, and its DNS record must then be changed. {DARK}");
                 self.remarks.push(RemarkKind::DomainMoves.saying(message));
-                moves.push(Move { domain, from, from_service: item.service_name.clone(), to_service });
+                moves.push(DomainMove { domain, from, from_service: item.service_name.clone(), to_service });
             }
             None => {
                 let held = clean_to(held, 253);
@@ -145,19 +150,23 @@ impl Replacement {
     }
 }
 
-impl Succession {
-    pub(crate) fn new(premises: Vec<Premise>, moves: Vec<Move>, seen: &Snapshot) -> Self {
-        let leases: Vec<_> = premises.iter().map(|premise| premise.lease).collect();
-        let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()) as u64);
-        Self { leases, premises, moves, fee_ceiling }
-    }
+pub(super) fn plan_succession(
+    premises: Vec<ReplacementPremise>,
+    moves: Vec<DomainMove>,
+    seen: &Snapshot,
+) -> Succession {
+    let leases: Vec<_> = premises.iter().map(|premise| premise.lease).collect();
+    let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()) as u64);
+    Succession { leases, premises, moves, fee_ceiling }
 }
 
 /// What these leases cost in a day.
 pub(super) fn daily_cost<'a>(leases: impl Iterator<Item = &'a Lease>) -> Vec<Coin> {
-    super::Cost::sum(leases.flat_map(|lease| &lease.items).map(|item| {
-        Coin::new(&(&item.locked_price.amount * item.quantity) * crate::runway::DAY, item.locked_price.denom.clone())
-    }))
+    Cost::sum(
+        leases
+            .flat_map(|lease| &lease.items)
+            .map(|item| Coin::new(&(&item.locked_price.amount * item.quantity) * DAY, item.locked_price.denom.clone())),
+    )
 }
 
 fn name_of(service: &Option<String>) -> &str {

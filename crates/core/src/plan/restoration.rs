@@ -11,24 +11,23 @@ use purser_protocol::{
 };
 
 use super::{
-    Cost, ItemKind, PlannedItem, Readiness, Remark, RemarkKind, Risk,
-    funding::{Funding, describe_purchase},
-    readiness::Demand,
+    funding::{FundingPlan, describe_purchase},
+    observed::{LeaseIdentity, Snapshot},
+    readiness::{PlanDemand, evaluate_readiness},
+    replacement::plan_succession,
     risks,
-    text::either,
 };
 use crate::{
-    Advice, DenomMap, Error, ErrorKind, Network, Prompt, describe_runway,
-    identity::Identity,
-    money::{describe_fee, describe_fee_ceiling, with_margin},
-    records::{Deployment, Move, Succession},
-    runway::first_to_run_out,
-    snapshot::Snapshot,
-    spec::AppName,
+    journal::{Deployment, DomainMove},
+    model::{
+        Advice, Cost, DenomMap, Error, ErrorKind, ItemKind, Network, PlannedItem, Prompt, Remark, RemarkKind, Risk,
+        describe_alternatives, describe_runway, first_to_run_out, spec::AppName,
+    },
+    money::{describe_fee, describe_fee_ceiling, fee_with_margin},
 };
 
 /// A closed lease, and what is known of its app.
-pub(crate) struct Retained {
+pub(crate) struct RetainedLease {
     pub(crate) lease: Lease,
     pub(crate) name: Option<AppName>,
     /// Empty if the provider does not show it. It is never uploaded: the provider restores its own copy.
@@ -42,7 +41,7 @@ pub(crate) fn restore_hash(source: LeaseUuid) -> MetaHash {
     MetaHash::of(format!("purser restores lease {source}").as_bytes())
 }
 
-pub(crate) struct Restoration {
+pub(crate) struct PlannedRestore {
     pub(crate) deployment: Deployment,
     lines: Vec<String>,
     /// The short form of `lines`.
@@ -51,20 +50,20 @@ pub(crate) struct Restoration {
     risks: Vec<Risk>,
 }
 
-impl Restoration {
+impl PlannedRestore {
     pub(crate) fn new(
-        old: &Retained,
+        old: &RetainedLease,
         until: Option<Timestamp>,
         fund: &[Coin],
         seen: &Snapshot,
-        identities: &HashMap<LeaseUuid, Identity>,
+        identities: &HashMap<LeaseUuid, LeaseIdentity>,
         denoms: &DenomMap,
     ) -> Result<Self, Error> {
-        let Retained { lease, name, .. } = old;
+        let RetainedLease { lease, name, .. } = old;
         let is_namesake = |open: &&Lease| {
             open.meta_hash == Some(restore_hash(lease.uuid))
                 || open.meta_hash == lease.meta_hash && (name.is_some() || open.created_at > lease.created_at)
-                || name.is_some() && identities.get(&open.uuid).and_then(Identity::name) == name.as_ref()
+                || name.is_some() && identities.get(&open.uuid).and_then(LeaseIdentity::name) == name.as_ref()
         };
         if let Some(open) = seen.leases.iter().find(is_namesake) {
             let error =
@@ -78,13 +77,13 @@ impl Restoration {
         let sku = &items.first().ok_or_else(|| Error::invalid(format!("lease {} has no items", lease.uuid)))?.sku;
         let moves = lease.items.iter().filter_map(|item| {
             let (domain, service) = (item.custom_domain.as_ref()?.parse().ok()?, item.service_name.clone());
-            Some(Move { domain, from: lease.uuid, from_service: service.clone(), to_service: service })
+            Some(DomainMove { domain, from: lease.uuid, from_service: service.clone(), to_service: service })
         });
         let moves: Vec<_> = moves.collect();
         let cost = Cost::of(&items);
-        let funding = Funding::plan(&cost, &[], fund, 2 + (moves.len() + seen.leases.len()) as u64, seen, denoms)?;
-        let demand = Demand { sku, cost: &cost, funding: &funding, creates_lease: true, sends_anything: true };
-        let readiness = Readiness::evaluate(&demand, seen, denoms);
+        let funding = FundingPlan::plan(&cost, &[], fund, 2 + (moves.len() + seen.leases.len()) as u64, seen, denoms)?;
+        let demand = PlanDemand { sku, cost: &cost, funding: &funding, creates_lease: true, sends_anything: true };
+        let readiness = evaluate_readiness(&demand, seen, denoms);
         readiness.require()?;
 
         let app = name.as_ref().map_or("the app".to_owned(), ToString::to_string);
@@ -118,16 +117,16 @@ impl Restoration {
             remarks.push(RemarkKind::NameUnknown.saying(message).advise(Advice::ListApps));
         }
         let mut risks = risks::of_neighbours(&items, seen.leases.iter(), old.policy);
-        let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&Identity::Unknown));
+        let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&LeaseIdentity::Unknown));
         risks.extend(unknown.filter(|_| name.is_some()).map(risks::unidentified));
 
         let (manifest, url) = (old.manifest.clone(), old.provider_url.clone());
-        let fresh = Deployment::new(name.clone(), manifest, items, lease.provider_uuid, url, seen);
+        let fresh = Deployment::new(name.clone(), manifest, items, lease.provider_uuid, url, seen.wallet.time);
         let deployment = Deployment {
             meta_hash: restore_hash(lease.uuid),
             funding: funding.purchase,
             earlier_twins: seen.leases.iter().map(|open| open.uuid).chain([lease.uuid]).collect(),
-            succession: (!moves.is_empty()).then(|| Succession::new(Vec::new(), moves, seen)),
+            succession: (!moves.is_empty()).then(|| plan_succession(Vec::new(), moves, seen)),
             restores: Some(lease.uuid),
             ..fresh
         };
@@ -139,11 +138,14 @@ impl Restoration {
     }
 
     pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
-        let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), with_margin(fee));
+        let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), fee_with_margin(fee));
         lines.extend(self.remarks.iter().map(ToString::to_string));
         lines.push(describe_fee(fee, network));
         if let Some(succession) = &self.deployment.succession {
-            lines.push(format!("Setting the domain costs at most {}.", either(&succession.fee_ceiling, denoms)));
+            lines.push(format!(
+                "Setting the domain costs at most {}.",
+                describe_alternatives(&succession.fee_ceiling, denoms)
+            ));
             fee_ceiling = Cost::sum(fee_ceiling.into_iter().chain(succession.fee_ceiling.clone()));
         }
         lines.extend(self.risks.iter().map(ToString::to_string));

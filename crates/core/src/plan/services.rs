@@ -6,13 +6,13 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{ItemKind, PlannedItem, PlannedPort, PlannedService, Wanted};
-use crate::{addresses::may_speak_http, spec::ServiceView};
+use super::wanted::WantedApp;
+use crate::model::{ItemKind, PlannedItem, PlannedPort, PlannedService, may_speak_http, spec::ServiceView};
 
 /// A registry chooses an image's `VOLUME`s, so there can be any number.
 const MAX_DATA_FOLDERS: usize = 16;
 
-pub(super) fn planned_services(wanted: &Wanted, items: &[PlannedItem]) -> Vec<PlannedService> {
+pub(super) fn planned_services(wanted: &WantedApp, items: &[PlannedItem]) -> Vec<PlannedService> {
     let planned = |service: ServiceView| {
         let item = items.iter().find(|item| item.kind == ItemKind::Compute && item.service_name == service.name)?;
         let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);

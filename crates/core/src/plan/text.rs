@@ -6,21 +6,21 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::{ItemKind, Outline, Plan, PlannedItem};
-use crate::{DenomMap, Network, describe_runway};
+use super::prepared::PreparedPlan;
+use crate::model::{DenomMap, ItemKind, Network, Plan, PlannedItem, count_of, describe_alternatives, describe_runway};
 
-pub(super) fn render(outline: &Outline, network: &Network) -> String {
-    let (plan, deployment, denoms) = (&outline.plan, &outline.deployment, &network.denoms);
+pub(super) fn render(prepared: &PreparedPlan, network: &Network) -> String {
+    let (plan, deployment, denoms) = (&prepared.plan, &prepared.deployment, &network.denoms);
     let app = plan.name.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
     let mut page = Page(vec![format!("Plan{app} on {}", network.describe()), String::new()]);
     if let Some(lease) = plan.existing_lease {
         page.row(
             "Lease",
-            match outline.existing_state {
+            match prepared.existing_state {
                 Some(LeaseState::Pending) => {
                     format!("{lease} is paid for and pending; it is started, and no other is made")
                 }
-                _ if outline.update.is_some() => format!("{lease} is updated in place; no other is made"),
+                _ if prepared.update.is_some() => format!("{lease} is updated in place; no other is made"),
                 _ => format!("{lease} already runs this; no other is made"),
             },
         );
@@ -32,7 +32,7 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
     }
     let summary = &plan.summary;
     let counts = [(summary.service_count, "service"), (summary.port_count, "port"), (summary.env_count, "variable")];
-    let counts = counts.map(|(number, noun)| count(number, noun)).join(", ");
+    let counts = counts.map(|(number, noun)| count_of(number, noun)).join(", ");
     page.row("Image", format!("{} ({}: {counts})", clean_to(&deployment.image, 128), summary.format));
     for item in &plan.lease_items {
         page.item(item, denoms);
@@ -55,15 +55,15 @@ pub(super) fn render(outline: &Outline, network: &Network) -> String {
         let (before, after) =
             (denoms.format_all(&plan.replaced_cost_per_day), denoms.format_all(&plan.cost.for_hours(24)));
         page.row("", format!("{after} a day, in place of {before}"));
-    } else if outline.update.is_some() {
+    } else if prepared.update.is_some() {
         page.row("", "the same as now");
     }
     page.fees(plan, denoms);
     if let Some(succession) = &deployment.succession {
-        page.row("", format!("the handover adds at most {}", either(&succession.fee_ceiling, denoms)));
+        page.row("", format!("the handover adds at most {}", describe_alternatives(&succession.fee_ceiling, denoms)));
     }
     page.row("Wallet", some_coins(&plan.readiness.wallet_balances, denoms));
-    page.credit(outline, denoms);
+    page.credit(prepared, denoms);
     if !plan.remarks.is_empty() || !plan.risks.is_empty() {
         page.0.push(String::new());
     }
@@ -109,15 +109,15 @@ impl Page {
         }
     }
 
-    fn credit(&mut self, outline: &Outline, denoms: &DenomMap) {
-        let plan = &outline.plan;
+    fn credit(&mut self, prepared: &PreparedPlan, denoms: &DenomMap) {
+        let plan = &prepared.plan;
         if !plan.funding.is_empty() {
             self.row("Buys", format!("{} of credit, in the same transaction", denoms.format_all(&plan.funding)));
-            let least = Some(&outline.least_funding).filter(|least| !least.is_empty() && **least != plan.funding);
+            let least = Some(&prepared.least_funding).filter(|least| !least.is_empty() && **least != plan.funding);
             let least = least.map(|least| format!(" The least that starts the app is {}.", denoms.format_all(least)));
             self.row("", format!("Credit is not refundable.{}", least.unwrap_or_default()));
         }
-        let apps = if outline.apps == 1 { "this app".to_owned() } else { format!("your {} apps", outline.apps) };
+        let apps = if prepared.apps == 1 { "this app".to_owned() } else { format!("your {} apps", prepared.apps) };
         for line in &plan.credit {
             let then = if plan.funding.iter().any(|coin| coin.denom == line.denom) { " after that" } else { "" };
             let lasts =
@@ -135,11 +135,6 @@ impl Page {
     }
 }
 
-/// A ceiling that is given in each token that can pay it.
-pub(super) fn either(ceiling: &[Coin], denoms: &DenomMap) -> String {
-    ceiling.iter().map(|fee| denoms.format(fee)).collect::<Vec<_>>().join(" or ")
-}
-
 /// Anyone can send a wallet any number of denoms.
 fn some_coins(coins: &[Coin], denoms: &DenomMap) -> String {
     const SHOWN: usize = 4;
@@ -148,9 +143,4 @@ fn some_coins(coins: &[Coin], denoms: &DenomMap) -> String {
     let more = coins.len().checked_sub(SHOWN).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
     coins.truncate(SHOWN);
     denoms.format_all(&coins) + &more.unwrap_or_default()
-}
-
-/// As in `1 lease` and `2 leases`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

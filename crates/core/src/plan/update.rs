@@ -3,23 +3,23 @@
 use purser_protocol::manifest::{FredPolicy, ImageRef, MAX_UPDATE_BYTES};
 
 use super::{
-    Difference, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject, Wanted, WantedImage, differences,
-    services_of, standing::Kept,
+    app_leases::KeptLease,
+    manifest_diff::{manifest_differences, services_of},
+    observed::{LeaseHoldings, ProviderReleases, no_release_error},
+    wanted::{WantedApp, WantedImage},
 };
-use crate::{
-    Advice, Error, ErrorKind,
-    holdings::Holdings,
-    images::{DeployedImage, ImageRecord, Stamps},
-    maintenance::{Deployed, no_release},
+use crate::model::{
+    Advice, DeployedImage, Difference, Error, ErrorKind, ImageRecord, ImageRecordsToWrite, Remark, RemarkKind, Risk,
+    RiskKind, ServiceData, Sign, Subject,
 };
 
 /// What every new release means for an app.
 pub(crate) const RECREATED: &str =
     "The containers are recreated: the app is down meanwhile, and only images' VOLUMEs last, on sizes with disk.";
 
-pub(crate) struct Update {
+pub(crate) struct PlannedUpdate {
     /// What the provider showed when the plan was made.
-    pub(crate) deployed: Deployed,
+    pub(crate) deployed: ProviderReleases,
     /// Whether it was planned in the belief that its failure could not be the lease's last.
     pub(crate) needs_spare_failure: bool,
     /// Whether it does nothing but follow tags.
@@ -44,11 +44,11 @@ struct ImageStep {
 }
 
 impl ImageStep {
-    fn all(running: &[u8], wanted: &Wanted) -> Vec<Self> {
+    fn all(running: &[u8], wanted: &WantedApp) -> Vec<Self> {
         let (running, mut steps) = (services_of(running).unwrap_or_default(), Vec::new());
         for WantedImage { service, name, shown, .. } in wanted.images() {
             if let Some(found) = running.iter().find(|found| found.name == service) {
-                let sighted = wanted.sightings.as_ref().and_then(|sightings| sightings.record(&name));
+                let sighted = wanted.image_lookups.as_ref().and_then(|image_lookups| image_lookups.record(&name));
                 steps.push(Self { service, running: DeployedImage::of(found), wanted: name, shown, sighted });
             }
         }
@@ -76,16 +76,20 @@ impl ImageStep {
     }
 }
 
-impl Update {
-    pub(super) fn of(kept: &Kept, wanted: &Wanted) -> Result<Option<Self>, Error> {
+impl PlannedUpdate {
+    pub(super) fn of(kept: &KeptLease, wanted: &WantedApp) -> Result<Option<Self>, Error> {
         let Some(deployed) = &kept.deployed else { return Ok(None) };
         let Some(((_, running), holdings)) = deployed.good().zip(kept.holdings.as_ref()) else {
             let is_first_manifest = kept.first_manifest.is_some();
-            return if is_first_manifest { Ok(None) } else { Err(no_release(kept.lease.uuid, ErrorKind::AppExists)) };
+            return if is_first_manifest {
+                Ok(None)
+            } else {
+                Err(no_release_error(kept.lease.uuid, ErrorKind::AppExists))
+            };
         };
         let steps = ImageStep::all(&running, wanted);
         let is_pulled = wanted.pulls && steps.iter().any(|step| step.has_moved() || step.may_have_moved());
-        let is_edited = !differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
+        let is_edited = !manifest_differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
         let is_changed = is_pulled || is_edited;
         let mut update = Self {
             deployed: deployed.clone(),
@@ -100,7 +104,7 @@ impl Update {
         };
         if is_changed {
             update.take_images(&steps, holdings, wanted)?;
-            update.differences.splice(..0, differences(&running, update.manifest.as_bytes()));
+            update.differences.splice(..0, manifest_differences(&running, update.manifest.as_bytes()));
         } else if deployed.needs_good_manifest() {
             update.send_again("An update has failed since, so this manifest is sent again.");
         } else if deployed.lacks_stored_manifest() {
@@ -130,7 +134,7 @@ impl Update {
         self.remarks.push(RemarkKind::ManifestSentAgain.saying(why));
     }
 
-    fn judge_image(&mut self, step: &ImageStep, holdings: &Holdings, volumes: Option<&[String]>) {
+    fn judge_image(&mut self, step: &ImageStep, holdings: &LeaseHoldings, volumes: Option<&[String]>) {
         if let Some(risk) = holdings.risk_of_image(&step.service, &step.shown, volumes) {
             self.risks.push(risk);
             self.endangered_services.push(step.service.clone());
@@ -138,13 +142,13 @@ impl Update {
     }
 
     /// Writes the spec's manifest with the records of its images, and judges each image that changes.
-    fn take_images(&mut self, steps: &[ImageStep], holdings: &Holdings, wanted: &Wanted) -> Result<(), Error> {
+    fn take_images(&mut self, steps: &[ImageStep], holdings: &LeaseHoldings, wanted: &WantedApp) -> Result<(), Error> {
         // Fred v0.14 may keep the image that a tag first stood for, so there only a digest is sure to be followed.
         let keeps_first_image = self.deployed.policy != FredPolicy::V0_13;
-        let mut stamps = Stamps::default();
+        let mut stamps = ImageRecordsToWrite::default();
         for step in steps {
             let is_pulled_blindly = wanted.pulls && step.may_have_moved();
-            let volumes = wanted.sightings.as_ref().and_then(|sightings| sightings.volumes(&step.wanted));
+            let volumes = wanted.image_lookups.as_ref().and_then(|image_lookups| image_lookups.volumes(&step.wanted));
             if is_pulled_blindly {
                 if keeps_first_image && step.sighted.is_none() {
                     let message = format!(
@@ -189,8 +193,8 @@ impl Update {
 }
 
 /// What to tell of the tags of an app that is otherwise as its spec says.
-pub(super) fn unfollowed_tags(kept: &Kept, wanted: &Wanted) -> Vec<Remark> {
-    let Some((_, running)) = kept.deployed.as_ref().and_then(Deployed::good) else { return Vec::new() };
+pub(super) fn unfollowed_tags(kept: &KeptLease, wanted: &WantedApp) -> Vec<Remark> {
+    let Some((_, running)) = kept.deployed.as_ref().and_then(ProviderReleases::good) else { return Vec::new() };
     let mut remarks = Vec::new();
     for step in ImageStep::all(&running, wanted) {
         let tag = &step.shown;

@@ -2,15 +2,14 @@
 
 use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, text::clean_to};
 
-use crate::{
-    Options,
-    images::{Sightings, Stamps},
+use crate::model::{
+    ImageLookups, ImageRecordsToWrite, Options,
     spec::{AppName, AppSpec},
 };
 
 /// What the user asked for.
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct WantedApp {
     pub(crate) spec: AppSpec,
     pub(crate) name: Option<AppName>,
     pub(crate) fund: Vec<Coin>,
@@ -24,7 +23,7 @@ pub(crate) struct Wanted {
     /// The leases of the same manifest that the user was told of, once there has been an approval.
     pub(crate) known_twins: Option<Vec<LeaseUuid>>,
     /// What the registries said of the spec's images, once they have been asked.
-    pub(crate) sightings: Option<Sightings>,
+    pub(crate) image_lookups: Option<ImageLookups>,
     /// The manifest that an interrupted deploy of this app has paid for, which may be older than the spec.
     pub(crate) paid_manifest: Option<String>,
 }
@@ -39,7 +38,7 @@ pub(crate) struct WantedImage {
     pub(crate) is_withheld: bool,
 }
 
-impl Wanted {
+impl WantedApp {
     pub(crate) fn new(spec: AppSpec, name: Option<AppName>, options: &Options) -> Self {
         Self {
             spec,
@@ -50,7 +49,7 @@ impl Wanted {
             is_edited: false,
             is_approved: false,
             known_twins: None,
-            sightings: None,
+            image_lookups: None,
             paid_manifest: None,
         }
     }
@@ -67,10 +66,10 @@ impl Wanted {
 
     /// The manifest for a new lease. An app without a name keeps the bytes that the TypeScript packages give it.
     pub(crate) fn manifest(&self) -> String {
-        let mut stamps = Stamps::default();
-        if let (Some(_), Some(sightings)) = (&self.name, &self.sightings) {
+        let mut stamps = ImageRecordsToWrite::default();
+        if let (Some(_), Some(image_lookups)) = (&self.name, &self.image_lookups) {
             for image in self.images() {
-                stamps.add(&image.service, sightings.record(&image.name), false);
+                stamps.add(&image.service, image_lookups.record(&image.name), false);
             }
         }
         stamps.apply(self.plain_manifest())
@@ -98,7 +97,7 @@ impl Wanted {
     /// The `VOLUME`s of a service's image; none if it could not be read.
     pub(crate) fn image_volumes(&self, service: &str) -> Vec<String> {
         let image = self.images().into_iter().find(|image| image.service == service);
-        image.and_then(|image| Some(self.sightings.as_ref()?.volumes(&image.name)?.to_vec())).unwrap_or_default()
+        image.and_then(|image| Some(self.image_lookups.as_ref()?.volumes(&image.name)?.to_vec())).unwrap_or_default()
     }
 
     /// Each service with each path that its spec or its image says persists.

@@ -11,7 +11,7 @@ mod host;
 mod mishap;
 mod node;
 mod process;
-pub(crate) mod sabotage;
+
 mod script;
 mod tests;
 mod world;

@@ -7,30 +7,26 @@ use purser_protocol::{
     text::clean,
 };
 
-use super::{Slot, by_name, is_size};
+use super::{UnsizedItem, by_name, is_size};
 use crate::{
-    Error, ErrorKind, Network,
-    denoms::PWR,
-    plan::{Standing, Wanted},
-    snapshot::Snapshot,
-    spec::{AppSpec, KnownImage, ServiceView},
+    model::{
+        Error, ErrorKind, Network, PWR,
+        spec::{AppSpec, KnownImage, ServiceView},
+    },
+    plan::{app_leases::AppLeases, observed::Snapshot, wanted::WantedApp},
 };
 
 /// Whether a service needs disk.
-pub(in crate::plan) fn keeps_data(wanted: &Wanted, service: &ServiceView) -> bool {
+pub(crate) fn keeps_data(wanted: &WantedApp, service: &ServiceView) -> bool {
     let known = service.image.parse().ok().and_then(|image| KnownImage::of(&image));
     let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
     !service.volumes.is_empty() || !wanted.image_volumes(name).is_empty() || known.is_some_and(KnownImage::keeps_data)
 }
 
 /// The SKU that a service has in the lease which is to be replaced. `service_count` is that of the new lease.
-pub(in crate::plan) fn running_sku(
-    standing: &Standing,
-    service: Option<&str>,
-    service_count: usize,
-) -> Option<SkuUuid> {
+pub(crate) fn running_sku(app_leases: &AppLeases, service: Option<&str>, service_count: usize) -> Option<SkuUuid> {
     let name = service.unwrap_or(Service::SINGLE_NAME);
-    match &running_lease(standing)?.items[..] {
+    match &running_lease(app_leases)?.items[..] {
         // An app's only service is still that service under a new name.
         [only] if service_count == 1 => Some(only.sku_uuid),
         items => {
@@ -41,23 +37,23 @@ pub(in crate::plan) fn running_sku(
     }
 }
 
-fn running_lease(standing: &Standing) -> Option<&Lease> {
-    standing.replaced.iter().map(|old| &old.lease).min_by_key(|lease| lease.state != LeaseState::Active)
+fn running_lease(app_leases: &AppLeases) -> Option<&Lease> {
+    app_leases.replaced.iter().map(|old| &old.lease).min_by_key(|lease| lease.state != LeaseState::Active)
 }
 
-pub(super) struct Defaults<'a> {
+pub(super) struct DefaultSizes<'a> {
     /// Its size is the one that a service gets when nothing speaks against it.
     pub(super) spec: &'a AppSpec,
     /// The provider that the spec names, or whose SKU it names by its id.
     pub(super) stated_provider: Option<ProviderUuid>,
-    pub(super) slots: &'a [Slot],
+    pub(super) slots: &'a [UnsizedItem],
     pub(super) offered: &'a [&'a Sku],
     pub(super) seen: &'a Snapshot,
-    pub(super) standing: &'a Standing,
+    pub(super) app_leases: &'a AppLeases,
     pub(super) network: &'a Network,
 }
 
-impl<'a> Defaults<'a> {
+impl<'a> DefaultSizes<'a> {
     /// The SKU that decides the provider. An app stays with its provider unless a stated size is not offered there.
     pub(super) fn anchor(&self) -> Result<&'a Sku, Error> {
         let stated: Vec<_> = self.slots.iter().filter_map(|slot| slot.size.as_deref()).collect();
@@ -66,7 +62,7 @@ impl<'a> Defaults<'a> {
                 .iter()
                 .all(|size| self.offered.iter().any(|sku| is_size(sku, size) && sku.provider_uuid == *provider))
         };
-        let running = running_lease(self.standing).map(|lease| lease.provider_uuid).filter(offers_stated_sizes);
+        let running = running_lease(self.app_leases).map(|lease| lease.provider_uuid).filter(offers_stated_sizes);
         let provider = self.stated_provider.or(running);
         if let Some(size) = stated.first() {
             return by_name(self.offered, size, provider, &self.network.denoms);
@@ -77,14 +73,19 @@ impl<'a> Defaults<'a> {
     }
 
     /// A slot's SKU, from the provider of `anchor`.
-    pub(super) fn beside(&self, anchor: &'a Sku, slot: &Slot) -> Result<&'a Sku, Error> {
+    pub(super) fn beside(&self, anchor: &'a Sku, slot: &UnsizedItem) -> Result<&'a Sku, Error> {
         self.choose(slot, Some(anchor.provider_uuid), Some(anchor))
     }
 
-    fn choose(&self, slot: &Slot, provider: Option<ProviderUuid>, anchor: Option<&'a Sku>) -> Result<&'a Sku, Error> {
+    fn choose(
+        &self,
+        slot: &UnsizedItem,
+        provider: Option<ProviderUuid>,
+        anchor: Option<&'a Sku>,
+    ) -> Result<&'a Sku, Error> {
         let mut choices = self.offered.to_vec();
         choices.retain(|sku| provider.is_none_or(|uuid| uuid == sku.provider_uuid));
-        if let Some(running) = running_sku(self.standing, slot.service_name.as_deref(), self.slots.len()) {
+        if let Some(running) = running_sku(self.app_leases, slot.service_name.as_deref(), self.slots.len()) {
             return self.keep(running, slot, &choices);
         }
         let best = choices.iter().copied().min_by_key(|sku| self.rank(sku, slot)).ok_or_else(nothing_on_offer)?;
@@ -100,7 +101,7 @@ impl<'a> Defaults<'a> {
     }
 
     /// The running SKU, or its namesake. Any other size could be too small for the service, or dearer than was meant.
-    fn keep(&self, running: SkuUuid, slot: &Slot, choices: &[&'a Sku]) -> Result<&'a Sku, Error> {
+    fn keep(&self, running: SkuUuid, slot: &UnsizedItem, choices: &[&'a Sku]) -> Result<&'a Sku, Error> {
         let name = self.seen.sku(running).map_or_else(|| running.to_string(), |sku| sku.name.clone());
         let same = choices.iter().find(|sku| sku.sku_uuid == running);
         if let Some(sku) = same.or_else(|| choices.iter().find(|sku| sku.name == name)) {
@@ -112,7 +113,7 @@ impl<'a> Defaults<'a> {
         Err(Error::new(ErrorKind::UnknownSize(size), message).hint("state a size for it, from the catalog"))
     }
 
-    fn rank(&self, sku: &'a Sku, slot: &Slot) -> Rank<'a> {
+    fn rank(&self, sku: &'a Sku, slot: &UnsizedItem) -> Rank<'a> {
         let disk = match self.network.has_disk(sku) {
             _ if !slot.keeps_data => Disk::Unneeded,
             Some(true) => Disk::Present,

@@ -4,70 +4,20 @@ mod default_size;
 
 use std::collections::BTreeSet;
 
-use default_size::Defaults;
-pub(super) use default_size::{keeps_data, running_sku};
 use purser_protocol::{
     Coin, ProviderUuid, SkuUuid,
-    chain::{BillingUnit, Lease, LeaseItem, NewItem, Sku},
+    chain::{BillingUnit, Lease, LeaseItem, Sku},
     text::{REDACTED, clean, nearest},
 };
-use serde::{Deserialize, Serialize};
 
-use super::{Standing, Wanted};
-use crate::{DenomMap, Error, ErrorKind, Purser, error::Circumstance, runway::DAY, snapshot::Snapshot};
+use default_size::DefaultSizes;
+pub(crate) use default_size::{keeps_data, running_sku};
 
-/// The chain wants all items named or none, so beside named ones a storage item goes by this name.
-pub(crate) const STORAGE: &str = "storage";
-
-/// One line of a lease.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct PlannedItem {
-    /// What it is for.
-    pub kind: ItemKind,
-    /// The offer, with its price.
-    pub sku: Sku,
-    /// How many: a service's replicas.
-    pub quantity: u64,
-    /// The service that it sizes, in a stack.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub service_name: Option<String>,
-}
-
-/// What an item is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ItemKind {
-    /// Running a service.
-    Compute,
-    /// The spec's `storage`.
-    Storage,
-}
-
-impl PlannedItem {
-    pub(crate) fn on_the_wire(items: &[Self]) -> Vec<NewItem> {
-        let is_named = items.iter().any(|item| item.service_name.is_some());
-        let wire = |item: &Self| NewItem {
-            sku_uuid: item.sku.sku_uuid,
-            quantity: item.quantity,
-            service_name: item.service_name.clone().or_else(|| is_named.then(|| STORAGE.to_owned())),
-        };
-        items.iter().map(wire).collect()
-    }
-
-    /// Whether a price for each second is more than this item was approved at, if it had a price.
-    pub(crate) fn is_exceeded_by(&self, per_second: &Coin) -> bool {
-        let Some((price, unit)) = self.sku.price.as_ref().zip(self.sku.billing_unit) else { return false };
-        price.denom != per_second.denom || &per_second.amount * DAY > &price.amount * unit.per_day()
-    }
-}
+use super::{app_leases::AppLeases, observed::Snapshot, wanted::WantedApp};
+use crate::model::{Client, DAY, DenomMap, Error, ErrorCircumstance, ErrorKind, ItemKind, PlannedItem, STORAGE};
 
 /// An item before its SKU is known.
-struct Slot {
+struct UnsizedItem {
     kind: ItemKind,
     /// `None` for the spec's own size.
     size: Option<String>,
@@ -76,15 +26,15 @@ struct Slot {
     keeps_data: bool,
 }
 
-fn slots(wanted: &Wanted) -> Vec<Slot> {
-    let compute = wanted.spec.services().into_iter().map(|service| Slot {
+fn slots(wanted: &WantedApp) -> Vec<UnsizedItem> {
+    let compute = wanted.spec.services().into_iter().map(|service| UnsizedItem {
         kind: ItemKind::Compute,
         keeps_data: keeps_data(wanted, &service),
         size: service.size,
         quantity: service.replicas,
         service_name: service.name,
     });
-    let storage = |size: &str| Slot {
+    let storage = |size: &str| UnsizedItem {
         kind: ItemKind::Storage,
         size: Some(size.into()),
         quantity: 1,
@@ -96,12 +46,12 @@ fn slots(wanted: &Wanted) -> Vec<Slot> {
 
 /// The SKU that decides the provider, and the items.
 pub(super) fn resolve(
-    wanted: &Wanted,
+    wanted: &WantedApp,
     seen: &Snapshot,
-    standing: &Standing,
-    purser: &Purser,
+    app_leases: &AppLeases,
+    client: &Client,
 ) -> Result<(Sku, Vec<PlannedItem>), Error> {
-    find_skus(wanted, seen, standing, purser).map_err(|error| match error.kind() {
+    find_skus(wanted, seen, app_leases, client).map_err(|error| match error.kind() {
         // A size that is on offer has a public name. Any other may be a secret that a model wants to see quoted.
         ErrorKind::UnknownSize(_) if wanted.spec.origin().provenance.has_withheld_size => {
             let message = "the app's sizes, of which a variable gives at least one, are not on offer from one provider";
@@ -112,12 +62,12 @@ pub(super) fn resolve(
 }
 
 fn find_skus(
-    wanted: &Wanted,
+    wanted: &WantedApp,
     seen: &Snapshot,
-    standing: &Standing,
-    purser: &Purser,
+    app_leases: &AppLeases,
+    client: &Client,
 ) -> Result<(Sku, Vec<PlannedItem>), Error> {
-    let (spec, denoms) = (&wanted.spec, &purser.network.denoms);
+    let (spec, denoms) = (&wanted.spec, &client.network.denoms);
     let mut offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
     // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
     let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);
@@ -131,8 +81,15 @@ fn find_skus(
     let sizes = slots.iter().map(|slot| slot.size.as_deref().unwrap_or(spec.size()));
     let mut ids = sizes.filter_map(|size| size.parse::<SkuUuid>().ok());
     let stated_provider = spec.provider_uuid().or_else(|| Some(seen.sku(ids.next()?)?.provider_uuid));
-    let defaults =
-        Defaults { stated_provider, spec, slots: &slots, offered: &offered, seen, standing, network: &purser.network };
+    let defaults = DefaultSizes {
+        stated_provider,
+        spec,
+        slots: &slots,
+        offered: &offered,
+        seen,
+        app_leases,
+        network: &client.network,
+    };
     let anchor = match spec.sku_uuid().or(wanted.pick) {
         Some(uuid) => by_uuid(&offered, uuid, spec.provider_uuid())?,
         None if spec.has_stated_size() => by_name(&offered, spec.size(), stated_provider, denoms)?,
@@ -140,7 +97,7 @@ fn find_skus(
     };
     let provider = anchor.provider_uuid;
     let mut items = Vec::new();
-    for slot @ Slot { kind, size, quantity, service_name, .. } in &slots {
+    for slot @ UnsizedItem { kind, size, quantity, service_name, .. } in &slots {
         let sku = match size {
             None if spec.has_stated_size() => anchor,
             None => defaults.beside(anchor, slot)?,
@@ -154,7 +111,7 @@ fn find_skus(
                         .detail("storage", clean(size))
                         .detail("providerUuid", provider),
                 }
-                .with_circumstance(Circumstance::SecondarySize)
+                .with_circumstance(ErrorCircumstance::SecondarySize)
             })?,
         };
         items.push(PlannedItem {
@@ -172,8 +129,8 @@ fn find_skus(
 }
 
 /// The items of an open lease, at the prices that it pays, if they are what the spec asks for.
-pub(super) fn recognise(wanted: &Wanted, lease: &Lease, seen: &Snapshot) -> Option<Vec<PlannedItem>> {
-    let item = |(slot, leased): (Slot, &LeaseItem)| {
+pub(super) fn recognise(wanted: &WantedApp, lease: &Lease, seen: &Snapshot) -> Option<Vec<PlannedItem>> {
+    let item = |(slot, leased): (UnsizedItem, &LeaseItem)| {
         let mut sku = seen.sku(leased.sku_uuid)?.clone();
         let unit = *sku.billing_unit.get_or_insert(BillingUnit::Hour);
         let price = &leased.locked_price;
@@ -183,17 +140,17 @@ pub(super) fn recognise(wanted: &Wanted, lease: &Lease, seen: &Snapshot) -> Opti
     };
     // The order of services in a file means nothing. A storage item is the last in both.
     let mut slots = slots(wanted);
-    let place = |slot: &Slot| lease.items.iter().position(|leased| leased.service_name == slot.service_name);
+    let place = |slot: &UnsizedItem| lease.items.iter().position(|leased| leased.service_name == slot.service_name);
     slots.sort_by_key(|slot| (slot.kind == ItemKind::Storage, place(slot)));
     let items: Vec<_> = slots.into_iter().zip(&lease.items).map(item).collect::<Option<_>>()?;
     (items.len() == lease.items.len() && wanted.is_sized_as(&items)).then_some(items)
 }
 
-impl Wanted {
+impl WantedApp {
     /// Whether these items are an answer to the spec. Any size is, for a service whose size nobody stated.
     pub(crate) fn is_sized_as(&self, items: &[PlannedItem]) -> bool {
         let (spec, slots) = (&self.spec, slots(self));
-        let fits = |(slot, item): (&Slot, &PlannedItem)| {
+        let fits = |(slot, item): (&UnsizedItem, &PlannedItem)| {
             let is_sized = match (&slot.size, spec.sku_uuid()) {
                 (Some(size), _) => is_size(&item.sku, size),
                 (None, Some(uuid)) => item.sku.sku_uuid == uuid,

@@ -7,7 +7,7 @@ use purser_protocol::{
 };
 
 use super::services_of;
-use crate::{
+use crate::model::{
     Risk, RiskKind,
     spec::{AppSpec, Gap, GapPlace},
 };

@@ -12,57 +12,57 @@ use purser_protocol::{
     text::clean,
 };
 
-use super::{Difference, Plan, RemarkKind, RiskKind, Standing, Subject, Wanted, diff::image_for_display};
-use crate::{
-    Error,
-    session::Session,
+pub(crate) use project::inherit_project;
+use project::{remember_project, review_project};
+
+use super::{app_leases::AppLeases, manifest_diff::image_for_display, wanted::WantedApp};
+use crate::model::{
+    Difference, Error, Plan, RemarkKind, RiskKind, Session, Subject,
     spec::{AppSpec, Finding, FindingTopic, Origin, Severity},
 };
 
-impl Session<'_> {
-    /// `is_new_manifest` says whether this plan starts containers on the spec's manifest.
-    pub(crate) async fn review_source(
-        &self,
-        wanted: &Wanted,
-        standing: &Standing,
-        is_new_manifest: bool,
-        plan: &mut Plan,
-    ) -> Result<(), Error> {
-        let running = Running::of(standing);
-        if let Some(running) = &running {
-            self.review_project(wanted, running, plan).await?;
-        }
-        add_origin(plan, wanted.spec.origin(), is_new_manifest);
-        sizes::review(wanted, standing, &self.network, is_new_manifest, plan);
-        if is_new_manifest {
-            let running = running.as_ref().map_or(&[][..], |running| &running.services);
-            plan.risks.extend(blanks::risks(&wanted.spec, running));
-            plan.risks.extend(ports::risks(&wanted.spec, running));
-        }
-        withhold_images(&wanted.spec, &mut plan.differences);
-        Ok(())
+/// `is_new_manifest` says whether this plan starts containers on the spec's manifest.
+pub(crate) async fn review_source(
+    session: &Session<'_>,
+    wanted: &WantedApp,
+    app_leases: &AppLeases,
+    is_new_manifest: bool,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let running = RunningApp::of(app_leases);
+    if let Some(running) = &running {
+        review_project(session, wanted, running, plan).await?;
     }
+    add_origin(plan, wanted.spec.origin(), is_new_manifest);
+    sizes::review(wanted, app_leases, &session.network, is_new_manifest, plan);
+    if is_new_manifest {
+        let running = running.as_ref().map_or(&[][..], |running| &running.services);
+        plan.risks.extend(blanks::risks(&wanted.spec, running));
+        plan.risks.extend(ports::risks(&wanted.spec, running));
+    }
+    withhold_images(&wanted.spec, &mut plan.differences);
+    Ok(())
+}
 
-    /// Called once the app runs as `wanted` says, on this lease.
-    pub(crate) async fn remember_source(&self, wanted: &Wanted, lease: LeaseUuid) {
-        if let Err(error) = self.remember_project(wanted, lease).await {
-            self.notice(format!("the app's file could not be noted in the journal: {error}"));
-        }
+/// Called once the app runs as `wanted` says, on this lease.
+pub(crate) async fn remember_source(session: &Session<'_>, wanted: &WantedApp, lease: LeaseUuid) {
+    if let Err(error) = remember_project(session, wanted, lease).await {
+        session.notice(format!("the app's file could not be noted in the journal: {error}"));
     }
 }
 
 /// The app that has the wanted name now.
-struct Running {
+struct RunningApp {
     /// Empty if its provider does not say what it runs.
     services: Vec<Service>,
 }
 
-impl Running {
-    fn of(standing: &Standing) -> Option<Self> {
-        let manifest = match standing.kept.as_ref().filter(|kept| kept.lease.state == LeaseState::Active) {
+impl RunningApp {
+    fn of(app_leases: &AppLeases) -> Option<Self> {
+        let manifest = match app_leases.kept.as_ref().filter(|kept| kept.lease.state == LeaseState::Active) {
             Some(kept) => kept.deployed.as_ref().and_then(|deployed| deployed.good()).map(|(_, manifest)| manifest),
-            None if standing.replaced.is_empty() => return None,
-            None => standing.replaced.iter().find_map(|old| old.manifest.clone()),
+            None if app_leases.replaced.is_empty() => return None,
+            None => app_leases.replaced.iter().find_map(|old| old.manifest.clone()),
         };
         Some(Self { services: manifest.map(|manifest| services_in(&manifest)).unwrap_or_default() })
     }

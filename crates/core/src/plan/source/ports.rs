@@ -5,7 +5,7 @@ use purser_protocol::{
     text::clean,
 };
 
-use crate::{
+use crate::model::{
     Advice, Risk, RiskKind,
     spec::{AppSpec, is_debugger_port, is_port_of_database},
 };

@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 use purser_protocol::{manifest::Service, text::clean};
 
 use crate::{
-    Advice, ItemKind, Network, Plan, RemarkKind, RiskKind,
+    model::{Advice, ItemKind, Network, Plan, RemarkKind, RiskKind},
     plan::{
-        Standing, Wanted,
+        app_leases::AppLeases,
         items::{keeps_data, running_sku},
+        wanted::WantedApp,
     },
 };
 
@@ -20,9 +21,15 @@ enum SizeFinding {
     ChosenAsItMayHaveDisk,
 }
 
-pub(super) fn review(wanted: &Wanted, standing: &Standing, network: &Network, is_new_manifest: bool, plan: &mut Plan) {
+pub(super) fn review(
+    wanted: &WantedApp,
+    app_leases: &AppLeases,
+    network: &Network,
+    is_new_manifest: bool,
+    plan: &mut Plan,
+) {
     let default = clean(wanted.spec.size());
-    for ((finding, size), services) in services_by_finding(wanted, standing, network, plan) {
+    for ((finding, size), services) in services_by_finding(wanted, app_leases, network, plan) {
         let names = services.join(", ");
         let [keeps, has, it_gets] =
             if services.len() == 1 { ["keeps", "has", "it gets"] } else { ["keep", "have", "they get"] };
@@ -54,8 +61,8 @@ pub(super) fn review(wanted: &Wanted, standing: &Standing, network: &Network, is
 
 /// The services' quoted names, by what there is to say of them and by their size.
 fn services_by_finding(
-    wanted: &Wanted,
-    standing: &Standing,
+    wanted: &WantedApp,
+    app_leases: &AppLeases,
     network: &Network,
     plan: &Plan,
 ) -> IndexMap<(SizeFinding, String), Vec<String>> {
@@ -66,7 +73,7 @@ fn services_by_finding(
         let Some(item) = compute.find(|item| item.service_name == service.name) else { continue };
         let is_stated = spec.has_stated_size() || service.size.is_some();
         let is_kept = plan.existing_lease.is_some()
-            || running_sku(standing, service.name.as_deref(), plan.lease_items.len()).is_some();
+            || running_sku(app_leases, service.name.as_deref(), plan.lease_items.len()).is_some();
         let finding = match (keeps_data(wanted, &service), network.has_disk(&item.sku)) {
             (true, Some(false)) => SizeFinding::HasDataButNoDisk,
             _ if is_stated || is_kept || item.sku.name == spec.size() => continue,

@@ -1,13 +1,16 @@
 //! A crash on each side of each step that changes anything, in an update, a replacement, a restore and a top-up.
 
 use super::{Scene, every_step::at_every};
-use crate::simulation::{
-    audit::Broken,
-    evidence::Ending,
-    mishap::Mishap,
-    sabotage::Sabotage,
-    script::{App, Flow, Run, Script, Setting, Size, Step, Version},
-    world::{Played, play},
+
+use crate::{
+    model::Sabotage,
+    simulation::{
+        audit::Broken,
+        evidence::Ending,
+        mishap::Mishap,
+        script::{App, Flow, Run, Script, Setting, Size, Step, Version},
+        world::{Played, play},
+    },
 };
 
 const CHANGES: [Step; 4] = [Step::JournalWrite, Step::Broadcast, Step::Upload, Step::Command];

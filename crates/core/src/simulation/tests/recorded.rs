@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Selection,
-    records::Attempt,
+    journal::{TransactionAttempt, read_records},
+    model::quiet_session,
     simulation::{
         mishap::Mishap,
         script::{App, Flow, Moment, Run, Setting},
@@ -36,7 +37,7 @@ fn outline(reply: &Value) -> Value {
 }
 
 /// Brings a case about with a real deploy, and gives that deploy's transaction.
-async fn prepare(case: &str, world: &World) -> Attempt {
+async fn prepare(case: &str, world: &World) -> TransactionAttempt {
     let percent = if case == "out of gas in a block" { 55 } else { 100 };
     world.run(Run::from(Flow::Up(App::WITH_CREDIT)).meeting(Moment::START, Mishap::WrongGas { percent })).await;
     // Long enough to be pruned, and too short for its timeout.
@@ -49,8 +50,8 @@ async fn prepare(case: &str, world: &World) -> Attempt {
         "out of gas in a block" | "block not yet made" | "a batch of 10" | "a batch of 11" => {}
         _ => panic!("nothing brings about the case `{case}`"),
     }
-    let client = world.unwatched_client(0);
-    client.quiet_session().await.unwrap().records(Selection::All).await.unwrap().attempts.remove(0)
+    let purser = world.unwatched_client(0);
+    read_records(&quiet_session(&purser.client).await.unwrap(), Selection::All).await.unwrap().attempts.remove(0)
 }
 
 #[tokio::test(start_paused = true)]

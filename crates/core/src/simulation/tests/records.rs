@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Entry, ErrorKind, Journal, Outcome, Scope, Selection, TransactionOutcome,
+    journal::unfinished_operations,
+    model::quiet_session,
     simulation::{
         script::{App, Flow, Run, Setting},
         world::World,
@@ -85,10 +87,9 @@ async fn a_journal_of_version_3_gives_its_history_and_what_its_open_decisions_re
     ];
     assert_eq!(found, expected);
 
-    let client = world.unwatched_client(0);
-    let [update, later, earlier] = &client.quiet_session().await.unwrap().unfinished().await.unwrap()[..] else {
-        panic!()
-    };
+    let purser = world.unwatched_client(0);
+    let session = quiet_session(&purser.client).await.unwrap();
+    let [update, later, earlier] = &unfinished_operations(&session).await.unwrap()[..] else { panic!() };
     let (update, later, earlier) =
         (update.rollout().unwrap(), later.deployment().unwrap(), earlier.deployment().unwrap());
     assert!(update.unanswered_at.is_some() && update.command.needs_spare_failure);

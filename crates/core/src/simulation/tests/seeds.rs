@@ -8,12 +8,14 @@ use std::{
     thread,
 };
 
-use crate::simulation::{
-    audit::Broken,
-    chance::{self, ACCIDENTS, CONDITIONS, NODE_FAULTS, RACES},
-    sabotage::Sabotage,
-    script::Script,
-    world::play,
+use crate::{
+    model::Sabotage,
+    simulation::{
+        audit::Broken,
+        chance::{self, ACCIDENTS, CONDITIONS, NODE_FAULTS, RACES},
+        script::Script,
+        world::play,
+    },
 };
 
 const USUAL_SEEDS: Range<u64> = 0..300;

@@ -1,0 +1,136 @@
+//! Learning which apps the wallet has, before another is planned.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures_util::join;
+use purser_protocol::{
+    LeaseUuid, MetaHash,
+    chain::{Lease, LeaseState},
+};
+
+use super::{DeployContext, planning::PlanAudience};
+use crate::{
+    model::{Error, FRESH, ImageLookups, Progress, seconds_between},
+    plan::{
+        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, gather_holdings, identify_leases, inherit_project,
+        read_provider_releases, read_settled_releases, take_snapshot,
+    },
+};
+
+/// How long after its creation a pending lease is still expected to start. After that it is a risk.
+const START_SECONDS: u64 = 120;
+const MAX_WAITS: usize = 32;
+const POLL: Duration = Duration::from_millis(500);
+
+/// All that a plan is made from.
+pub(crate) struct PlanInputs {
+    pub(crate) wanted: WantedApp,
+    pub(crate) seen: Snapshot,
+    pub(crate) app_leases: AppLeases,
+}
+
+/// A pending lease from another machine may be this app with another manifest, and a provider shows a
+/// manifest only once its lease is active. So a named app waits for such a lease.
+///
+/// It also gives what is wanted, with what the registries say of its images.
+pub(super) async fn gather_plan_inputs(
+    deploy: &DeployContext<'_>,
+    wanted: &WantedApp,
+    audience: PlanAudience,
+) -> Result<PlanInputs, Error> {
+    let session = &deploy.session;
+    let (mut awaited, mut wanted) = (Vec::new(), wanted.clone());
+    loop {
+        let observed =
+            async { (Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await, session.clock.elapsed()) };
+        let ((seen, seen_at), image_lookups) = join!(observed, Box::pin(look_up_wanted_images(deploy, &wanted)));
+        let mut seen = seen?;
+        wanted.image_lookups = Some(image_lookups);
+        let identities = match wanted.name {
+            Some(_) => identify_leases(session, &seen.leases, &seen.providers).await?,
+            None => HashMap::new(),
+        };
+        let mut app_leases = AppLeases::of(&wanted, &seen, &identities);
+        let left = |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
+        // Nobody else is about to start the lease that this machine has paid for.
+        let paid_hash = wanted.paid_manifest.as_ref().map(|manifest| MetaHash::of(manifest.as_bytes()));
+        let unknown = app_leases.unknown.iter().filter(|_| app_leases.kept.is_none());
+        let newcomer = unknown
+            .chain(app_leases.replaced.iter().map(|old| &old.lease))
+            .filter(|lease| paid_hash.is_none() || lease.meta_hash != paid_hash)
+            .find(|lease| lease.state == LeaseState::Pending && left(lease) > 0 && !awaited.contains(&lease.uuid));
+        let Some(lease) = newcomer.filter(|_| audience != PlanAudience::Reader && awaited.len() < MAX_WAITS) else {
+            if wanted.name.is_some() {
+                Box::pin(ask_providers_about_app(deploy, &mut app_leases, &seen, &wanted, audience)).await?;
+                Box::pin(inherit_project(session, &mut wanted, &app_leases)).await?;
+            }
+            if app_leases.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
+                let later = Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await?;
+                let states =
+                    |seen: &Snapshot| seen.leases.iter().map(|lease| (lease.uuid, lease.state)).collect::<Vec<_>>();
+                // With other leases the older look stands, and is found out of date before anything is signed.
+                if states(&later) == states(&seen) && later.wallet.next_sequence() == seen.wallet.next_sequence() {
+                    seen = later;
+                }
+            }
+            return Ok(PlanInputs { wanted, seen, app_leases });
+        };
+        awaited.push(lease.uuid);
+        await_start(deploy, lease.uuid, Duration::from_secs(left(lease))).await?;
+    }
+}
+
+async fn look_up_wanted_images(deploy: &DeployContext<'_>, wanted: &WantedApp) -> ImageLookups {
+    if let Some(image_lookups) = &wanted.image_lookups {
+        return image_lookups.clone();
+    }
+    let mut images = wanted.images();
+    images.retain(|image| wanted.is_approved || !image.is_withheld);
+    let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
+    deploy.session.sight(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await
+}
+
+/// Learns what the app's active leases run and hold. Only one that is to be kept needs its provider to answer.
+async fn ask_providers_about_app(
+    deploy: &DeployContext<'_>,
+    app_leases: &mut AppLeases,
+    seen: &Snapshot,
+    wanted: &WantedApp,
+    audience: PlanAudience,
+) -> Result<(), Error> {
+    let (session, file, skus) = (&deploy.session, Some(&wanted.spec), &seen.skus[..]);
+    let url = |lease: &Lease| seen.provider(lease.provider_uuid).map_or("", |provider| &provider.api_url);
+    if let Some(kept) = app_leases.kept.as_mut().filter(|kept| kept.lease.state == LeaseState::Active) {
+        let patience = if audience == PlanAudience::User { deploy.ready_timeout } else { Duration::ZERO };
+        let deployed = read_settled_releases(session, url(&kept.lease), kept.lease.uuid, patience).await?;
+        if let Some((_, manifest)) = deployed.good() {
+            kept.holdings = Some(
+                gather_holdings(session, &kept.lease, KnownLeaseFacts { manifest: Some(&manifest), file, skus }).await,
+            );
+        }
+        kept.deployed = Some(deployed);
+    }
+    for old in app_leases.replaced.iter_mut().filter(|old| old.lease.state == LeaseState::Active) {
+        let deployed = read_provider_releases(session, url(&old.lease), old.lease.uuid).await;
+        (old.release, old.manifest) = deployed.ok().and_then(|deployed| deployed.good()).unzip();
+        old.holdings = Some(
+            gather_holdings(session, &old.lease, KnownLeaseFacts { manifest: old.manifest.as_deref(), file, skus })
+                .await,
+        );
+    }
+    Ok(())
+}
+
+async fn await_start(deploy: &DeployContext<'_>, lease: LeaseUuid, limit: Duration) -> Result<(), Error> {
+    let session = &deploy.session;
+    let reason = format!("lease {lease}, made elsewhere, to start and show which app it is");
+    session.call.emit(Progress::Waiting { reason });
+    let deadline = session.clock.elapsed() + limit;
+    while session.clock.elapsed() < deadline {
+        session.call.pause(POLL).await?;
+        if session.chain.lease(lease).await?.is_some_and(|lease| lease.state != LeaseState::Pending) {
+            break;
+        }
+    }
+    Ok(())
+}

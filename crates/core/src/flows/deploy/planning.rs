@@ -1,0 +1,243 @@
+//! Getting a plan, and an answer to it.
+
+use futures_util::join;
+use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::ProviderError};
+
+use super::{
+    DeployContext,
+    plan_inputs::{PlanInputs, gather_plan_inputs},
+    retained_advice::advice_to_restore,
+};
+use crate::{
+    model::{
+        Advice, Block, Error, ErrorCircumstance, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind,
+        SuggestedAction, Verdict,
+    },
+    money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
+    plan::{PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_images, review_source},
+};
+
+/// A plan with its transaction, or the height at which the wallet's sequence was found in use.
+pub(super) type PlanOrStaleHeight = Result<(PreparedPlan, Option<Quote>), u64>;
+
+/// What simulating a new lease and asking after its provider add to a plan.
+#[derive(Default)]
+struct NewLeasePricing {
+    quote: Option<Quote>,
+    warnings: Vec<Remark>,
+    risk: Option<Risk>,
+}
+
+/// Who a look is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PlanAudience {
+    /// Someone who only looks, and so is not kept waiting.
+    Reader,
+    User,
+    /// The check, just before signing, that the approved plan still holds.
+    Signer,
+}
+
+pub(super) async fn prepare_plan(
+    deploy: &DeployContext<'_>,
+    wanted: &mut WantedApp,
+    audience: PlanAudience,
+) -> Result<PreparedPlan, Error> {
+    let call = &deploy.session.call;
+    loop {
+        let error = match until_sequence_is_free(&deploy.session, || observe_and_plan(deploy, wanted, audience)).await {
+            Ok((prepared, _)) => {
+                call.emit(Progress::DeploymentPlanRendered { block: Block { text: prepared.plan.text.clone() } });
+                return Ok(prepared);
+            }
+            Err(error) => error,
+        };
+        let ErrorKind::AmbiguousSize(_, candidates) = error.kind() else { return Err(error) };
+        if error.arose_in(ErrorCircumstance::SecondarySize) {
+            return Err(error);
+        }
+        call.emit(Progress::SkuAmbiguous { candidates: candidates.clone() });
+        match call.race(deploy.hooks.on_resolve_sku(candidates)).await? {
+            Some(pick) if candidates.iter().any(|sku| sku.sku_uuid == pick) => wanted.pick = Some(pick),
+            Some(pick) => return Err(Error::invalid(format!("SKU {pick} was not among the choices"))),
+            None => return Err(error),
+        }
+    }
+}
+
+/// Observes, plans and simulates: two round trips to the chain.
+pub(super) async fn observe_and_plan(
+    deploy: &DeployContext<'_>,
+    wanted: &WantedApp,
+    audience: PlanAudience,
+) -> Result<PlanOrStaleHeight, Error> {
+    let session = &deploy.session;
+    let PlanInputs { wanted, seen, app_leases } = Box::pin(gather_plan_inputs(deploy, wanted, audience)).await?;
+    let mut prepared = PreparedPlan::new(&wanted, &seen, &app_leases, session)?;
+    let priced = price_new_lease(deploy, &wanted, &prepared, &seen, audience).await;
+    if audience != PlanAudience::Signer && !matches!(priced, Ok(Err(_))) {
+        session.call.emit(Progress::ReadinessEvaluated { readiness: prepared.plan.readiness.clone() });
+    }
+    let NewLeasePricing { quote, warnings, risk } = match priced? {
+        Ok(priced) => priced,
+        Err(height) => return Ok(Err(height)),
+    };
+    // The provider's health was asked for beside the simulation, and has only now shown its version.
+    if session.known_fred_policy(&prepared.deployment.provider_url) != prepared.policy() {
+        prepared = PreparedPlan::new(&wanted, &seen, &app_leases, session)?;
+    }
+    Box::pin(review_source(session, &wanted, &app_leases, prepared.has_new_manifest(), &mut prepared.plan)).await?;
+    prepared.plan.remarks.extend(warnings);
+    prepared.plan.risks.extend(risk);
+    if !prepared.changes_nothing() {
+        prepared.plan.remarks.extend(journal_warning(session));
+    }
+    if prepared.has_new_manifest() {
+        review_images(session, &wanted, &prepared.plan, prepared.policy()).apply_to(&mut prepared.plan)?;
+    }
+    prepared.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
+    Box::pin(check_plan_limits(session, &prepared.plan, &seen)).await?;
+    Ok(Ok((prepared, quote)))
+}
+
+async fn price_new_lease(
+    deploy: &DeployContext<'_>,
+    wanted: &WantedApp,
+    prepared: &PreparedPlan,
+    seen: &Snapshot,
+    audience: PlanAudience,
+) -> Result<Result<NewLeasePricing, u64>, Error> {
+    let (session, wallet, plan) = (&deploy.session, &seen.wallet, &prepared.plan);
+    plan.readiness.require().map_err(|error| {
+        let error = error.note(format!("The app would cost {}.", plan.cost.describe(&session.network.denoms)));
+        match plan.readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
+            true => error
+                .hint(format!("send tokens to {}", session.tenant()))
+                .advise(Advice::FundWallet { address: session.tenant().clone() }),
+            false => error.hint("choose another size").advise(Advice::ChooseSize),
+        }
+    })?;
+    if plan.existing_lease.is_some() {
+        if prepared.existing_state == Some(LeaseState::Pending) {
+            session.fred_policy(&prepared.deployment.provider_url).await;
+        }
+        return Ok(Ok(NewLeasePricing::default()));
+    }
+    let messages = prepared.deployment.messages();
+    let advice = async {
+        match &plan.name {
+            Some(name) if audience != PlanAudience::Signer && plan.replaces.is_empty() => {
+                advice_to_restore(session, name, wanted).await
+            }
+            _ => None,
+        }
+    };
+    let (quote, probed, advice) = join!(
+        quote_transaction(session, wallet, &messages),
+        probe_provider(deploy, prepared, audience),
+        Box::pin(advice)
+    );
+    let (mut priced, Some(quote)) = (probed?, quote?) else { return Ok(Err(wallet.height)) };
+    priced.warnings.extend(advice);
+    let mut spending = [&plan.funding[..], &quote.draft.fee.coins].concat();
+    if plan.fees.set_domain.is_some() {
+        spending.push(wallet.ample_fee(1, &spending));
+    }
+    let closes = seen.leases.len() as u64 + 1;
+    if !wallet.can_close_after(closes, &spending) {
+        let mut needed = wallet.ample_fee(closes, &spending);
+        needed.amount += &Coin::total(&spending, &needed.denom);
+        if !plan.funding.is_empty() {
+            return Err(wallet_short_error(
+                session,
+                wallet.shortfall(needed),
+                "to buy the credit and still close its leases",
+            ));
+        }
+        let warning =
+            RemarkKind::NoFeesForClosing.saying("After this, the wallet may not have the fees for closing its leases.");
+        priced.warnings.push(warning.advise(Advice::FundWallet { address: wallet.address.clone() }));
+    }
+    Ok(Ok(NewLeasePricing { quote: Some(quote), ..priced }))
+}
+
+/// What the provider's health means for a new lease, or an error if it could never be reached.
+async fn probe_provider(
+    deploy: &DeployContext<'_>,
+    prepared: &PreparedPlan,
+    audience: PlanAudience,
+) -> Result<NewLeasePricing, Error> {
+    let (url, mut found) = (&prepared.deployment.provider_url, NewLeasePricing::default());
+    if audience == PlanAudience::Signer {
+        return Ok(found);
+    }
+    let unusable = |fault: String| {
+        let message = format!("provider {} cannot be used: {fault}", prepared.deployment.provider_uuid);
+        Error::invalid(message).hint("choose a size from another provider").advise(Advice::ChooseSize)
+    };
+    let likely_rejected = |why: String| {
+        let message = format!(
+            "The app will probably not start, because {why}. The fee and any credit are not refunded. Try again \
+             later, or choose a size from another provider."
+        );
+        RiskKind::LikelyRejected.because(message).advise(Advice::RunAgainLater).advise(Advice::ChooseSize)
+    };
+    match deploy.session.provider_health(url).await {
+        Ok(health) if health.has_no_working_backend() => {
+            found.risk = Some(likely_rejected("the provider says that none of its backends works".to_owned()));
+        }
+        Ok(health) => {
+            let message = health.complaint().map(|complaint| format!("The provider says that it is {complaint}."));
+            found.warnings.extend(message.map(|message| RemarkKind::ProviderDegraded.saying(message)));
+        }
+        Err(error @ ProviderError::NoAddress) => return Err(unusable(error.to_string())),
+        Err(ProviderError::Transport(error)) if error.fault == TransportFault::Blocked => {
+            return Err(unusable(error.message));
+        }
+        Err(error) if error.status() == Some(429) => {}
+        Err(error) => found.risk = Some(likely_rejected(error.to_string())),
+    }
+    Ok(found)
+}
+
+/// The approved plan, made again now that its withheld images may be looked at. `None` if it needs a new approval.
+pub(super) async fn with_every_image(
+    deploy: &DeployContext<'_>,
+    wanted: &mut WantedApp,
+    approved: PreparedPlan,
+) -> Result<Option<PreparedPlan>, Error> {
+    let was_approved = std::mem::replace(&mut wanted.is_approved, true);
+    if was_approved || !approved.has_new_manifest() || wanted.spec.origin().withheld_images.is_empty() {
+        return Ok(Some(approved));
+    }
+    let (mut informed, _) =
+        until_sequence_is_free(&deploy.session, || observe_and_plan(deploy, wanted, PlanAudience::Signer)).await?;
+    let is_covered = approved.covers_but_for_records(&informed);
+    (informed.plan.fees, informed.plan.risks) = (approved.plan.fees, approved.plan.risks);
+    Ok(is_covered.then_some(informed))
+}
+
+/// Asks about a plan. `None` is approval; otherwise it is what is wanted instead.
+pub(super) async fn ask_about_plan(
+    deploy: &DeployContext<'_>,
+    wanted: &WantedApp,
+    prepared: &PreparedPlan,
+) -> Result<Option<WantedApp>, Error> {
+    let call = &deploy.session.call;
+    match call.race(deploy.hooks.on_plan(&prepared.plan)).await? {
+        Verdict::Confirm => prepared.plan.require_valid_manifest()?,
+        Verdict::Cancel => return Err(Error::declined()),
+        Verdict::Fund(fund) => return Ok(Some(WantedApp { fund, ..wanted.clone() })),
+        Verdict::EditEnv { service, env } => {
+            return Ok(Some(wanted.edited(wanted.spec.with_env(service.as_deref(), &env)?)));
+        }
+        Verdict::ReplaceSpec(spec) => return Ok(Some(WantedApp { pick: None, ..wanted.edited(*spec) })),
+    }
+    if !call.race(deploy.hooks.on_confirm(&prepared.plan.prompt())).await? {
+        return Err(Error::declined());
+    }
+    call.emit(Progress::UserConfirmed);
+    call.check()?;
+    call.emit(Progress::DeployAppBroadcast { lease_uuid: prepared.plan.existing_lease });
+    Ok(None)
+}

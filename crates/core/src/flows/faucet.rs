@@ -1,0 +1,55 @@
+//! Free tokens for trying a test network.
+
+use std::time::Duration;
+
+use purser_protocol::{Coin, chain::Faucet, text::clean};
+use serde::Serialize;
+
+use crate::model::{Client, Error, ErrorKind, quiet_session};
+
+/// What a faucet gave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct FaucetResult {
+    /// What was seen to arrive.
+    pub received: Vec<Coin>,
+    /// For each token that did not, why.
+    pub problems: Vec<String>,
+}
+
+pub(crate) async fn request_faucet(client: &Client) -> Result<FaucetResult, Error> {
+    const MAX_TOKENS: usize = 8;
+    let Some(url) = client.network.faucet_url.clone() else {
+        let error = Error::invalid(format!("{} has no faucet", clean(&client.network.chain_id)));
+        return Err(error.hint("send tokens to the wallet's address"));
+    };
+    let (faucet, address) = (Faucet::new(client.http.clone(), url), quiet_session(client).await?.account.address);
+    let status = faucet.status().await?;
+    if status.chain_id != client.network.chain_id {
+        let message = format!("the faucet pays on `{}`, another chain", clean(&status.chain_id));
+        return Err(Error::new(ErrorKind::WrongChain, message));
+    }
+    let before = client.chain.balances(&address).await?;
+    let (mut awaited, mut result) = (Vec::new(), FaucetResult { received: Vec::new(), problems: Vec::new() });
+    for denom in status.available_tokens.into_iter().take(MAX_TOKENS) {
+        match faucet.credit(&address, &denom).await {
+            Ok(()) => awaited.push(denom),
+            Err(error) => result.problems.push(format!("{}: {error}", client.network.denoms.symbol(&denom))),
+        }
+    }
+    for _ in 0..60 {
+        let now = client.chain.balances(&address).await?;
+        let gain = |denom| Coin::total(&now, denom).saturating_sub(&Coin::total(&before, denom));
+        result.received = awaited.iter().map(|denom| Coin::new(gain(denom), denom.clone())).collect();
+        result.received.retain(|coin| !coin.amount.is_zero());
+        if result.received.len() == awaited.len() {
+            return Ok(result);
+        }
+        client.clock.sleep(Duration::from_millis(500)).await;
+    }
+    let late = awaited.iter().filter(|denom| Coin::total(&result.received, denom).is_zero());
+    let late = late.map(|denom| format!("{}: promised, but not yet arrived", client.network.denoms.symbol(denom)));
+    result.problems.extend(late.collect::<Vec<_>>());
+    Ok(result)
+}

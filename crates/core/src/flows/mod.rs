@@ -1,0 +1,32 @@
+//! The work that spends money or changes an app. Each flow is one function, which reads as its steps.
+
+mod close;
+mod credit;
+mod deploy;
+mod domain;
+mod faucet;
+mod maintenance;
+mod outcome;
+mod reachability;
+mod readiness_reporter;
+mod resume;
+mod run;
+mod single_transaction;
+mod top_up;
+
+pub use close::{CloseResult, StopOutcome};
+pub(crate) use close::{close_app, close_one_lease};
+pub use credit::FundResult;
+pub(crate) use credit::buy_credit;
+pub(crate) use deploy::{plan_deploy, restore_lease, run_deploy};
+pub(crate) use domain::manage_domain;
+pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
+pub use faucet::FaucetResult;
+pub(crate) use faucet::request_faucet;
+pub use maintenance::ReleaseResult;
+pub(crate) use maintenance::restart_or_roll_back;
+pub(crate) use reachability::{AddressReply, PortCheck, check_ports};
+pub use resume::Resumed;
+pub(crate) use resume::{abandon_operation, resume_operations, resume_prompt};
+pub(crate) use run::{report_failure, run_flow};
+pub(crate) use top_up::{HOUR, TopUp, buy_by_rule};

@@ -1,0 +1,25 @@
+//! What the journal's entries say, and reading and writing them.
+
+mod attempt;
+mod deployment;
+mod history;
+mod interrupted;
+mod memory_journal;
+mod operation;
+mod records;
+mod rollout;
+mod side_document;
+
+pub(crate) use attempt::{TransactionAttempt, TransactionFate};
+pub(crate) use deployment::{Deployment, DomainClaim, DomainMove, ReplacementPremise, Succession};
+pub(crate) use history::operation_history;
+pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
+pub(crate) use interrupted::{take_over_operation, unfinished_operations};
+pub use memory_journal::MemoryJournal;
+pub(crate) use operation::{Operation, OperationPurpose};
+pub(crate) use records::{
+    check_record, conclude_failed_operation, conclude_operation, last_change_height, read_records, write_attempt,
+    write_operation,
+};
+pub(crate) use rollout::{ReleaseCommand, Rollout, RolloutKind};
+pub(crate) use side_document::{SideDocument, read_side_document, write_side_document};

@@ -1,0 +1,92 @@
+//! A call on behalf of one signer, and the locks that it takes.
+
+use std::{ops::Deref, time::Duration};
+
+use purser_protocol::{Address, LeaseUuid, SignerAccount, chain::Lease};
+
+use super::{
+    Client,
+    call::{Call, Options},
+};
+use crate::model::{
+    error::Error,
+    progress::Progress,
+    storage::{Lock, Scope},
+};
+
+#[derive(Clone)]
+pub(crate) struct Session<'a> {
+    client: &'a Client,
+    pub(crate) call: Call<'a>,
+    pub(crate) account: SignerAccount,
+    pub(crate) scope: Scope,
+}
+
+impl Deref for Session<'_> {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        self.client
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Unlocks the wallet and checks it against the settings, with no request.
+    pub(crate) async fn open(client: &'a Client, call: &Call<'a>) -> Result<Self, Error> {
+        client.check_settings()?;
+        let account = call.race(client.signer.account()).await?;
+        let (address, prefix) = (&account.address, &client.network.address_prefix);
+        if let Some(tenant) = client.tenant.as_ref().filter(|&tenant| tenant != address) {
+            return Err(Error::invalid(format!("the wallet is {address}, but {tenant} was expected")));
+        }
+        if address.prefix() != prefix {
+            return Err(Error::invalid(format!("the wallet is {address}, but addresses here start with `{prefix}`")));
+        }
+        let scope = Scope::new(&client.network.chain_id, address.clone());
+        Ok(Self { client, call: call.clone(), account, scope })
+    }
+
+    pub(crate) fn tenant(&self) -> &Address {
+        &self.account.address
+    }
+
+    pub(crate) fn uninterruptible(&self) -> Self {
+        Self { call: self.call.uninterruptible(), ..self.clone() }
+    }
+
+    pub(crate) fn notice(&self, message: impl Into<String>) {
+        self.call.emit(Progress::Notice { message: message.into(), advice: Vec::new() });
+    }
+
+    /// Waits for a lock, saying after a second that `holder` is in the way.
+    pub(crate) async fn lock(&self, name: &str, holder: &str) -> Result<Lock, Error> {
+        const PAUSE: Duration = Duration::from_millis(50);
+        let mut tries = 0u64;
+        loop {
+            if let Some(lock) = self.journal.try_lock(&self.scope, name).await? {
+                return Ok(lock);
+            }
+            tries += 1;
+            if tries == 20 {
+                self.call.emit(Progress::Waiting { reason: holder.to_owned() });
+            }
+            self.call.pause(PAUSE).await?;
+        }
+    }
+}
+
+impl Session<'_> {
+    pub(crate) async fn own_lease(&self, uuid: LeaseUuid) -> Result<Lease, Error> {
+        let lease = self.existing_lease(uuid).await?;
+        if lease.tenant != *self.tenant() {
+            let message = format!("lease {uuid} belongs to {}, not to this wallet", lease.tenant);
+            return Err(Error::invalid(message).with_lease(uuid));
+        }
+        Ok(lease)
+    }
+}
+
+/// A session for a read that has no hooks.
+pub(crate) async fn quiet_session(client: &Client) -> Result<Session<'_>, Error> {
+    Session::open(client, &Call::new(&*client.clock, &Options::default(), &|_: &Progress| {})?).await
+}

@@ -1,0 +1,72 @@
+//! The types that every other group shares, the traits that a host implements, and the handles on the world.
+
+mod addresses;
+mod advice;
+mod client;
+mod denoms;
+mod deploy_result;
+mod error;
+mod hooks;
+mod limits;
+mod network;
+mod operation;
+mod plan;
+mod policy;
+mod progress;
+mod provider_reasons;
+mod recovery;
+mod redact;
+mod remedy;
+mod runway;
+#[cfg(test)]
+mod sabotage;
+pub mod spec;
+mod storage;
+mod unstartable;
+mod usual_deaths;
+mod wording;
+
+pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
+pub use advice::Advice;
+pub use client::{Abort, Interruption, Options};
+pub(crate) use client::{
+    Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
+    ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,
+    ask_providers_about_each, quiet_session, read_leases, run_observer,
+};
+pub use denoms::DenomMap;
+pub(crate) use denoms::PWR;
+pub use deploy_result::{Action, DeployResult, UpResult};
+pub(crate) use error::ErrorCircumstance;
+pub use error::{
+    Error, ErrorKind, Inclusion, ListedProblem, ProblemKind, Receipt, Reconciliation, Shortfall, Step, Submission,
+};
+pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
+pub use limits::{LimitKind, Limits};
+pub use network::Network;
+pub use operation::{OperationId, Outcome, TransactionPurpose};
+pub use plan::{
+    Cost, Credits, DataFate, Difference, Fees, ItemKind, ManifestValidation, Plan, PlannedItem, PlannedPort,
+    PlannedService, Readiness, ReadinessStatus, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, SkuQuote,
+    Subject, SuggestedAction, Summary, UnestimatedFee,
+};
+pub(crate) use plan::{STORAGE, describe_differences};
+pub use policy::Policy;
+pub use progress::{Block, FirstLook, Progress};
+pub(crate) use provider_reasons::{
+    NO_CREDIT, PULL_FAILED, STORAGE_LOST, cause_remedy, describe_failure, failure_remedy, may_leave_logs,
+    rejection_remedy,
+};
+pub(crate) use recovery::recovery_options;
+pub use recovery::{PartialFailure, Recovery, RecoveryOption};
+pub use redact::redact;
+pub(crate) use remedy::{ASK_LATER, BUY_CREDIT, CLOSE, DEPLOY, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS};
+pub(crate) use runway::{CREDIT_RUNS_OUT, DAY, first_to_run_out, seconds_between};
+pub use runway::{CreditLine, describe_credit_ending, describe_runway};
+#[cfg(test)]
+pub(crate) use sabotage::{Sabotage, named_sequence};
+pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError, StorageFault};
+pub(crate) use unstartable::{colliding_replicas, problems_of_manifest};
+pub use usual_deaths::remedy_for_log;
+pub(crate) use usual_deaths::usual_death;
+pub(crate) use wording::{count_of, describe_alternatives, list_briefly};

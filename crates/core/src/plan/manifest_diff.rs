@@ -1,0 +1,125 @@
+//! How one manifest differs from another, without any value that may be secret.
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    manifest::{FredPolicy, Service, read_as_fred, shown_key},
+    text::{clean, clean_to},
+};
+
+use crate::model::{
+    DeployedImage, Difference, IMAGE_LABEL, Sign, Subject,
+    spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image},
+};
+
+/// The services of a manifest that a provider of any version would run.
+pub(crate) fn services_of(manifest: &[u8]) -> Option<Vec<Service>> {
+    Some(read_as_fred(manifest, FredPolicy::V0_13).ok()?.services)
+}
+
+/// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.
+pub(crate) fn is_same_manifest(old: &[u8], new: &[u8]) -> bool {
+    old == new || manifest_differences(old, new).is_empty()
+}
+
+/// The paths that a service's spec expected to persist.
+pub(super) fn named_volumes(service: &Service) -> Vec<String> {
+    service.labels.get(VOLUMES_LABEL).into_iter().flat_map(|paths| paths.split(':')).map(str::to_owned).collect()
+}
+
+pub(crate) fn manifest_differences(old: &[u8], new: &[u8]) -> Vec<Difference> {
+    let (Some(before), Some(after)) = (services_of(old), services_of(new)) else {
+        return if old == new { Vec::new() } else { vec![Difference::of_app(Sign::Changed, Subject::Manifest)] };
+    };
+    let mut found = Vec::new();
+    for service in before.iter().filter(|old| after.iter().all(|new| new.name != old.name)) {
+        let removed = Difference::of_service(Sign::Removed, &service.name, Subject::Service);
+        found.push(Difference { before: Some(image_of(service)), ..removed });
+    }
+    for service in &after {
+        match before.iter().find(|old| old.name == service.name) {
+            Some(old) => found.extend(of_service(old, service)),
+            None => found.push(Difference::added_service(&service.name, image_of(service))),
+        }
+    }
+    found
+}
+
+/// An image's name as a [`Difference`] holds it.
+pub(super) fn image_for_display(name: &str) -> String {
+    clean_to(&shown_image(name), 160)
+}
+
+pub(crate) fn image_of(service: &Service) -> String {
+    image_for_display(&DeployedImage::of(service).name)
+}
+
+fn of_image(old: &Service, new: &Service) -> Option<Difference> {
+    let was = DeployedImage::of(old);
+    let now = DeployedImage::of(new);
+    let changed = |subject| Difference::of_service(Sign::Changed, &new.name, subject);
+    if was.name != now.name {
+        return Some(changed(Subject::Image).with_values(image_of(old), image_of(new)));
+    }
+    if !was.has_moved_to(now.record.as_ref()) {
+        return None;
+    }
+    let short_digest = |image: &DeployedImage| {
+        let digest = image.record.as_ref().map_or("", |record| record.digest.trim_start_matches("sha256:"));
+        clean(&digest.chars().take(12).collect::<String>())
+    };
+    Some(changed(Subject::Build).with_key(image_of(new)).with_values(short_digest(&was), short_digest(&now)))
+}
+
+/// The labels that are not purser's own records.
+fn labels(service: &Service) -> IndexMap<String, String> {
+    let mut labels = service.labels.clone();
+    labels.retain(|key, _| ![PROJECT_LABEL, IMAGE_LABEL, VOLUMES_LABEL].contains(&key.as_str()));
+    labels
+}
+
+fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
+    let name = &new.name;
+    let ports = |service: &Service| {
+        let each =
+            service.ports.iter().map(|port| (format!("{}/{}", port.number, port.protocol.as_str()), port.ingress));
+        each.collect::<IndexMap<_, _>>()
+    };
+    let set = |entries: &[String]| entries.iter().map(|entry| (entry.clone(), ())).collect::<IndexMap<_, _>>();
+    let mut found = Vec::from_iter(of_image(old, new));
+    found.extend(of_map(name, Subject::Variable, &old.env, &new.env));
+    found.extend(of_map(name, Subject::Port, &ports(old), &ports(new)));
+    found.extend(of_map(name, Subject::PrivatePort, &set(&old.expose), &set(&new.expose)));
+    found.extend(of_map(name, Subject::Volume, &set(&named_volumes(old)), &set(&named_volumes(new))));
+    found.extend(of_map(name, Subject::Tmpfs, &set(&old.tmpfs), &set(&new.tmpfs)));
+    found.extend(of_map(name, Subject::Label, &labels(old), &labels(new)));
+    found.extend(of_map(name, Subject::Dependency, &old.depends_on, &new.depends_on));
+    // A command line or a health check can hold a password, so these are given without their values.
+    let others = [
+        (Subject::Entrypoint, old.command != new.command),
+        (Subject::Arguments, old.args != new.args),
+        (Subject::User, old.user != new.user),
+        (Subject::HealthCheck, old.health_check != new.health_check),
+        (Subject::StopGracePeriod, old.stop_grace_period != new.stop_grace_period),
+        (Subject::Init, old.init != new.init),
+    ];
+    for (subject, differs) in others {
+        if differs {
+            found.push(Difference::of_service(Sign::Changed, name, subject));
+        }
+    }
+    found
+}
+
+fn of_map<V: PartialEq>(
+    service: &str,
+    subject: Subject,
+    old: &IndexMap<String, V>,
+    new: &IndexMap<String, V>,
+) -> Vec<Difference> {
+    let added = new.keys().filter(|key| !old.contains_key(*key)).map(|key| (Sign::Added, key));
+    let changed = new.iter().filter(|(key, value)| old.get(*key).is_some_and(|was| was != *value));
+    let changed = changed.map(|(key, _)| (Sign::Changed, key));
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (Sign::Removed, key));
+    let keys = added.chain(changed).chain(removed);
+    keys.map(|(sign, key)| Difference::of_service(sign, service, subject).with_key(shown_key(key))).collect()
+}

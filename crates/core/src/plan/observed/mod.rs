@@ -1,0 +1,34 @@
+//! What the chain, the providers and the journal show of a wallet and its apps. Nothing here changes an app.
+
+mod apps;
+mod credit;
+mod failure_budget;
+mod holdings;
+mod identity;
+mod log_tail;
+mod provider_view;
+mod release_stakes;
+mod releases;
+mod retention;
+mod secrets;
+mod snapshot;
+
+pub use apps::{App, LeasedService};
+pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
+pub use credit::CreditReport;
+pub(crate) use credit::read_credit_report;
+pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
+pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};
+pub(crate) use identity::{
+    LearntNames, LeaseIdentity, identify_leases, name_in_releases, read_learnt_names, store_learnt_names,
+};
+pub(crate) use log_tail::{LogTail, SHOWN_LOG_LINES, read_logs, tidy_logs};
+pub(crate) use provider_view::{
+    AppCondition, ProviderView, ProviderViewOrFault, describe_stopped, provider_status_of, read_provider_view,
+};
+pub(crate) use releases::{
+    ProviderReleases, last_good_release, no_release_error, read_provider_releases, read_settled_releases,
+};
+pub(crate) use retention::{Retention, read_retention};
+pub(crate) use secrets::{scrub_record, scrubber_for};
+pub(crate) use snapshot::{LOOK_LASTS, Snapshot, take_snapshot};

@@ -1,0 +1,117 @@
+//! What a watch carries from one pass to the next, so that it tells each thing once.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use purser_protocol::LeaseUuid;
+use serde::{Deserialize, Serialize};
+
+use super::event::{WatchEvent, WatchEventKind};
+use crate::{
+    journal::SideDocument,
+    model::{DAY, seconds_between, spec::AppName},
+};
+
+/// How long a fault of the network, a start or a replacement may last before anyone is told.
+pub(super) const PATIENCE_SECONDS: u64 = 900;
+/// How much news waits for a host that cannot deliver it. The oldest goes first.
+const MAX_UNTOLD: usize = 200;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct WatchMemory {
+    /// The leases that were open at the last look.
+    pub(super) leases: BTreeMap<LeaseUuid, WatchedLease>,
+    pub(super) untold: Vec<WatchEvent>,
+    /// When a top-up last paid its fee for nothing.
+    pub(super) failed_purchase: Option<Timestamp>,
+    troubles: BTreeMap<String, OngoingProblem>,
+}
+
+impl SideDocument for WatchMemory {
+    const NAME: &str = "watch";
+    const VERSION: u64 = 1;
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct WatchedLease {
+    pub(super) name: Option<AppName>,
+    /// Absent until its provider has said.
+    pub(super) fail_count: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct OngoingProblem {
+    since: Timestamp,
+    told: Option<WatchEvent>,
+}
+
+/// Something that is wrong now.
+pub(super) struct WatchProblem {
+    /// What it is wrong with; the same from pass to pass.
+    pub(super) key: String,
+    pub(super) event: WatchEvent,
+}
+
+impl WatchProblem {
+    /// The key of the trouble that hides all others.
+    pub(super) const NODE: &str = "node";
+
+    pub(super) fn app_key(lease: LeaseUuid) -> String {
+        format!("app:{lease}")
+    }
+
+    pub(super) fn failures_key(lease: LeaseUuid) -> String {
+        format!("failures:{lease}")
+    }
+}
+
+impl WatchMemory {
+    pub(super) fn tell(&mut self, event: WatchEvent) {
+        self.untold.push(event);
+        self.untold.drain(..self.untold.len().saturating_sub(MAX_UNTOLD));
+    }
+
+    /// Drops a trouble without calling it resolved.
+    pub(super) fn forget(&mut self, key: &str) {
+        self.troubles.remove(key);
+    }
+
+    /// Makes news of the troubles that began, lasted another day or ended, and gives those that are alerts.
+    ///
+    /// `unchecked` has the keys of troubles that this pass could not look for. They have not been seen to end.
+    pub(super) fn update(
+        &mut self,
+        troubles: Vec<WatchProblem>,
+        unchecked: &[String],
+        now: Timestamp,
+    ) -> Vec<WatchEvent> {
+        use WatchEventKind::{Resolved, SlowStart, Unreachable};
+        let is_blind = troubles.iter().any(|trouble| trouble.key == WatchProblem::NODE);
+        let (mut earlier, mut alerts) = (std::mem::take(&mut self.troubles), Vec::new());
+        for WatchProblem { key, event } in troubles {
+            let mut ongoing = earlier.remove(&key).unwrap_or(OngoingProblem { since: now, told: None });
+            let may_pass = matches!(event.kind, SlowStart | Unreachable);
+            let is_due = !may_pass || seconds_between(ongoing.since, now) >= PATIENCE_SECONDS;
+            let is_known = ongoing.told.as_ref().is_some_and(|told| {
+                (told.kind == event.kind || may_pass) && (told.at <= now && seconds_between(told.at, now) < DAY)
+            });
+            if is_due && !is_known {
+                ongoing.told = Some(event.clone());
+                self.tell(event.clone());
+            }
+            alerts.extend((is_due || event.kind != SlowStart).then_some(event));
+            self.troubles.insert(key, ongoing);
+        }
+        if is_blind {
+            self.troubles.extend(earlier);
+            return alerts;
+        }
+        self.troubles.extend(unchecked.iter().filter_map(|key| earlier.remove_entry(key)));
+        for told in earlier.into_values().filter_map(|ongoing| ongoing.told) {
+            let first_sentence = told.message.split(". ").next().unwrap_or_default().trim_end_matches('.');
+            let message = format!("No longer so: {first_sentence}.");
+            self.tell(WatchEvent { at: now, kind: Resolved, needs_person: false, message, rescue: None, ..told });
+        }
+        alerts
+    }
+}

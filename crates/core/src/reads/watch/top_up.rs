@@ -1,0 +1,64 @@
+//! A pass's top-ups, and what it reports of them.
+
+use purser_protocol::{Amount, Coin};
+
+use super::{
+    WatchPass,
+    event::{WatchEvent, WatchEventKind},
+    is_interruption,
+    troubles::explain,
+};
+use crate::{
+    flows::{HOUR, TopUp, buy_by_rule},
+    model::{CreditLine, Error, describe_runway, seconds_between},
+};
+
+/// How long a purchase that failed in its block, and so may have paid its fee, is not tried again.
+const PAUSE_HOURS: u64 = 6;
+
+impl WatchPass<'_> {
+    /// Buys what `line` needs, and leaves it as it then is.
+    pub(super) async fn top_up(&mut self, line: &mut CreditLine, rule: TopUp) -> Result<(), Error> {
+        if !rule.is_due(line) {
+            return Ok(());
+        }
+        let obstacle = self.buy(line, rule).await?;
+        let (session, denoms) = (self.session, &self.session.network.denoms);
+        let show = |amount: &Amount| denoms.format(&Coin::new(amount.clone(), line.denom.clone()));
+        // A limit that only spreads a top-up over several days needs nobody.
+        let most = session.limits.daily_credit(&line.denom);
+        let shortage = (most < line.per_day).then(|| {
+            let (most, cost) = (show(&most), show(&line.per_day));
+            format!("The limit `credit_per_day` allows {most}, and the apps cost {cost} a day; raise it.")
+        });
+        if let Some(why) = obstacle.or(shortage) {
+            let message = format!("Credit in {} is not being kept up. {why}", denoms.symbol(&line.denom));
+            self.raise(format!("top-up:{}", line.denom.as_str()), WatchEventKind::TopUpFailed, message);
+        }
+        Ok(())
+    }
+
+    /// Answers what stood in the way, if anything did.
+    async fn buy(&mut self, line: &mut CreditLine, rule: TopUp) -> Result<Option<String>, Error> {
+        if self.memory.failed_purchase.is_some_and(|at| seconds_between(at, self.at) < PAUSE_HOURS * HOUR) {
+            return Ok(Some(format!("A purchase failed in its block, so the next waits {PAUSE_HOURS} hours.")));
+        }
+        match buy_by_rule(self.session, line, rule).await {
+            Ok(None) => Ok(None),
+            Ok(Some(bought)) => {
+                let bought = self.session.network.denoms.format(&bought);
+                let runway = describe_runway(line.runway_seconds.unwrap_or(u64::MAX));
+                let message = format!("Bought {bought} of credit, which now lasts {runway}.");
+                self.memory.tell(WatchEvent::note(self.at, WatchEventKind::CreditBought, message));
+                Ok(None)
+            }
+            Err(error) if is_interruption(&error) => Err(error),
+            Err(error) => {
+                if error.submission().is_some_and(|sent| sent.inclusion.is_some()) {
+                    self.memory.failed_purchase = Some(self.at);
+                }
+                Ok(Some(explain(&error)))
+            }
+        }
+    }
+}
