@@ -26,7 +26,7 @@ pub use model::{
     Entry, Error, ErrorKind, Failure, Fees, FirstLook, FlowHooks, Inclusion, Interruption, ItemKind, Journal,
     LimitKind, Limits, ListedProblem, Lock, ManifestStore, ManifestValidation, Network, OperationId, Options, Outcome,
     PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind, Progress, Prompt, Readiness,
-    ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption, Remark, RemarkKind, Risk, RiskKind,
+    ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption, Remark, RemarkKind, Rescue, Risk, RiskKind,
     SavedManifest, Scope, Selection, ServiceData, Shortfall, Sign, SkuQuote, Step, StorageError, StorageFault, Subject,
     Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
     describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
@@ -34,6 +34,6 @@ pub use model::{
 pub use plan::{App, CreditReport, LeasedService};
 pub use reads::{
     AppRelease, AppStatus, Catalog, Finding, Glance, HostedLease, Inspector, LogEvent, LogQuery, Logs, PublishedPort,
-    Reader, ReleaseOutcome, Releases, Report, Rescue, Severity, Topic, WatchEvent, WatchEventKind, WatchHooks,
-    WatchPolicy, WatchReport,
+    Reader, ReleaseOutcome, Releases, Report, Severity, Topic, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy,
+    WatchReport,
 };

@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::single_transaction::{conclude_from_transactions, resume_transaction};
 use crate::{
-    journal::{Operation, OperationPurpose, TransactionAttempt, conclude_failed_operation, read_records},
-    model::{
-        CREDIT_RUNS_OUT, CreditLine, Error, FlowHooks, Receipt, Selection, Session, TransactionPurpose, describe_runway,
+    journal::{
+        InterruptedOperations, Locking, Operation, OperationPurpose, TransactionAttempt, conclude_failed_operation,
     },
+    model::{CREDIT_RUNS_OUT, CreditLine, Error, FlowHooks, Receipt, Session, TransactionPurpose, describe_runway},
     money::{
         TransactionNeed, TransactionProposal, TransactionResult, WalletState, ask_and_send, failed_in_block_error,
         read_wallet, wallet_short_error,
@@ -42,11 +42,12 @@ pub(crate) async fn buy_credit(
         return Err(Error::invalid("the amount of credit to buy must be more than zero"));
     }
     let _held = session.lock(LOCK, "another purchase of credit").await?;
-    for mut earlier in read_records(session, Selection::Open).await?.operations {
-        if earlier.lock == LOCK
-            && matches!(&earlier.purpose, OperationPurpose::Fund(asked) if *asked == amount)
-            && let Some(receipt) = resume_transaction(session, &mut earlier).await?
-        {
+    let is_same_purchase = |found: &Operation| {
+        found.lock == LOCK && matches!(&found.purpose, OperationPurpose::Fund(asked) if *asked == amount)
+    };
+    let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_same_purchase).await?;
+    while let Some(mut earlier) = interrupted.next().await? {
+        if let Some(receipt) = resume_transaction(session, &mut earlier.operation).await? {
             session.notice("the interrupted purchase of this amount was made, so it is not made again");
             return Ok(FundResult { amount, receipt });
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     deploy::{DeployContext, Launched, resume_deploy},
-    maintenance::roll_out,
+    maintenance::resume_rollout,
     single_transaction::resume_transaction,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         Advice, Call, Client, DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, OperationId, Options, Outcome,
         Progress, Prompt, RiskKind, Selection, Session, quiet_session, run_observer,
     },
-    money::settle_leftover_transactions,
+    money::{ask_for_approval, settle_leftover_transactions},
 };
 
 /// What became of one open operation.
@@ -50,7 +50,7 @@ pub(crate) async fn resume_operations(
     let session = Session::open(client, &call).await?;
     let mut resumed = Vec::new();
     for found in unfinished_operations(&session).await? {
-        let (mut operation, _held) = match take_over_operation(&session, &found).await {
+        let mut taken = match take_over_operation(&session, &found).await {
             Ok(Some(taken)) => taken,
             Ok(None) => {
                 session.notice(format!("operation {} is in another process's hands", found.id));
@@ -62,23 +62,12 @@ pub(crate) async fn resume_operations(
                 continue;
             }
         };
-        let finished = match operation.purpose {
-            OperationPurpose::Deploy(_) => {
-                let launched =
-                    Box::pin(resume_deploy(&DeployContext::new(session.clone(), hooks, options), &mut operation)).await;
-                launched.and_then(|launched| launched.map(Launched::into_result).transpose())
-            }
-            OperationPurpose::Rollout(_) => {
-                let rolled_out = Box::pin(roll_out(&session, &mut operation, options.ready_timeout)).await;
-                rolled_out.map(|done| done.map(|done| done.result))
-            }
-            _ => Box::pin(resume_transaction(&session, &mut operation)).await.map(|_| None),
-        };
+        let finished = Box::pin(finish_operation(&session, &mut taken.operation, hooks, options)).await;
         if let Ok(Some(result)) = &finished {
             call.emit(Progress::SuccessRendered { result: result.clone() });
             run_observer(|| hooks.on_complete(result));
         }
-        resumed.push(describe_resumed(&session, operation, finished));
+        resumed.push(describe_resumed(&session, taken.operation, finished));
     }
     Box::pin(settle_leftover_transactions(&session)).await;
     Ok(resumed)
@@ -106,6 +95,28 @@ pub(crate) async fn resume_prompt(client: &Client) -> Result<Option<Prompt>, Err
     Ok(Some(Prompt::free(text.clone(), text, Vec::new())))
 }
 
+/// Gives the running app, if the operation was to start one and has.
+async fn finish_operation(
+    session: &Session<'_>,
+    operation: &mut Operation,
+    hooks: &dyn DeployHooks,
+    options: &Options,
+) -> Result<Option<DeployResult>, Error> {
+    match operation.purpose {
+        OperationPurpose::Deploy(_) => {
+            let deploy = DeployContext::new(session.clone(), hooks, options);
+            Box::pin(resume_deploy(&deploy, operation)).await?.map(Launched::into_result).transpose()
+        }
+        OperationPurpose::Rollout(_) => {
+            let released = Box::pin(resume_rollout(session, operation, options.ready_timeout, true)).await?;
+            Ok(released.map(|released| released.result))
+        }
+        OperationPurpose::SetDomain { .. } | OperationPurpose::Close | OperationPurpose::Fund(_) => {
+            Box::pin(resume_transaction(session, operation)).await.map(|_| None)
+        }
+    }
+}
+
 fn describe_resumed(
     session: &Session<'_>,
     operation: Operation,
@@ -131,17 +142,17 @@ pub(crate) async fn abandon_operation(
             .hint("see the history for ids")
             .advise(Advice::SeeHistory));
     };
-    let Some((mut operation, _held)) = take_over_operation(session, found).await? else {
+    let Some(taken) = take_over_operation(session, found).await? else {
         return Err(Error::invalid(format!("operation {id} is in another process's hands")));
     };
     let risk = RiskKind::Abandon.because(
         "Its payment may have been made, and any lease stays open. Check your credit and leases before repeating it.",
     );
-    let summary = format!("Abandon operation {id}, which set out to {}.", operation.describe(&session.network.denoms));
+    let summary =
+        format!("Abandon operation {id}, which set out to {}.", taken.operation.describe(&session.network.denoms));
     let prompt = Prompt::free(format!("{summary}\n{risk}"), summary, vec![risk]);
-    if !session.call.race(hooks.on_confirm(&prompt)).await? {
-        return Err(Error::declined());
-    }
+    let approved = ask_for_approval(session, hooks, taken, prompt).await?;
+    let mut operation = approved.operation.clone();
     operation.conclude(Outcome::Abandoned, None);
     Ok(write_operation(session, &mut operation).await?)
 }

@@ -4,8 +4,11 @@ use purser_protocol::LeaseUuid;
 
 use super::domain::DomainChange;
 use crate::{
-    journal::{Operation, OperationPurpose, TransactionAttempt, conclude_operation, last_change_height, read_records},
-    model::{Advice, Error, ErrorKind, Lock, Outcome, Receipt, Selection, Session},
+    journal::{
+        InterruptedOperations, Locking, Operation, OperationPurpose, TransactionAttempt, conclude_operation,
+        last_change_height,
+    },
+    model::{Advice, Error, ErrorKind, Lock, Outcome, Receipt, Session},
     money::{failed_in_block_error, settle_lease_changes, settle_operation},
 };
 
@@ -13,10 +16,10 @@ use crate::{
 pub(super) async fn lock_lease(session: &Session<'_>, lease: LeaseUuid) -> Result<(String, Lock), Error> {
     let name = format!("lease:{lease}");
     let held = session.lock(&name, "another change to this lease").await?;
-    for mut earlier in read_records(session, Selection::Open).await?.operations {
-        if earlier.lock == name {
-            resume_transaction(session, &mut earlier).await?;
-        }
+    let mut interrupted =
+        InterruptedOperations::find(session, Locking::HeldByCaller, |found| found.lock == name).await?;
+    while let Some(mut earlier) = interrupted.next().await? {
+        resume_transaction(session, &mut earlier.operation).await?;
     }
     settle_lease_changes(session).await?;
     session.chain.require_height(last_change_height(session, &[lease]).await);

@@ -90,7 +90,7 @@ async fn size_purchase(
     // Less than an hour's worth is not worth a fee.
     let least = cost_of(HOUR).min(needed.clone()).min(session.limits.daily_credit(&line.denom));
     let tally = read_tally(session, wallet.next_sequence()).await?;
-    let allowed = session.limits.credit_left(&line.denom, &tally);
+    let allowed = session.limits.credit_left(&line.denom, &tally.credit());
     if allowed.is_zero() || allowed < least {
         return Ok(None);
     }

@@ -14,7 +14,7 @@ pub(crate) use attempt::{TransactionAttempt, TransactionFate};
 pub(crate) use deployment::{Deployment, DomainClaim, DomainMove, ReplacementPremise, Succession};
 pub(crate) use history::operation_history;
 pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
-pub(crate) use interrupted::{take_over_operation, unfinished_operations};
+pub(crate) use interrupted::{InterruptedOperations, Locking, take_over_operation, unfinished_operations};
 pub use memory_journal::MemoryJournal;
 pub(crate) use operation::{Operation, OperationPurpose};
 pub(crate) use records::{

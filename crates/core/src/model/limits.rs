@@ -6,7 +6,6 @@ use purser_protocol::{Amount, Coin, Denom};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Cost;
-use crate::money::SpendingTally;
 
 /// The most that a wallet may spend through one journal. The default is no limit.
 ///
@@ -52,8 +51,8 @@ impl Limits {
         Coin::total(self.credit.iter().flatten(), denom)
     }
 
-    pub(crate) fn credit_left(&self, denom: &Denom, tally: &SpendingTally) -> Amount {
-        self.daily_credit(denom).saturating_sub(&Coin::total(&tally.credit(), denom))
+    pub(crate) fn credit_left(&self, denom: &Denom, bought: &[Coin]) -> Amount {
+        self.daily_credit(denom).saturating_sub(&Coin::total(bought, denom))
     }
 }
 

@@ -60,6 +60,7 @@ pub(crate) use provider_reasons::{
 pub(crate) use recovery::recovery_options;
 pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 pub use redact::redact;
+pub use remedy::Rescue;
 pub(crate) use remedy::{ASK_LATER, BUY_CREDIT, CLOSE, DEPLOY, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS};
 pub(crate) use runway::{CREDIT_RUNS_OUT, DAY, first_to_run_out, seconds_between};
 pub use runway::{CreditLine, describe_credit_ending, describe_runway};

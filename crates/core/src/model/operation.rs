@@ -78,6 +78,14 @@ impl TransactionPurpose {
         matches!(self, Self::MoveDomain | Self::EndReplacedLease)
     }
 
+    pub(crate) fn changes_an_existing_lease(self) -> bool {
+        match self {
+            Self::CreateLease | Self::FundCredit => false,
+            Self::SetItemCustomDomain | Self::CloseLease | Self::CancelLease => true,
+            Self::MoveDomain | Self::EndReplacedLease => true,
+        }
+    }
+
     /// Whether it ends the lease of its own operation.
     pub(crate) fn is_teardown(self) -> bool {
         matches!(self, Self::CancelLease | Self::CloseLease)

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use purser_protocol::LeaseUuid;
+use serde::{Deserialize, Serialize};
 
 use super::advice::{Advice, add_new_advice};
 
@@ -66,4 +67,16 @@ impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+/// A command that brings an app back with its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Rescue {
+    /// The app has crashed, and its lease is still open.
+    Restart,
+    /// The lease has ended, and its provider has retained the data or may be about to.
+    Restore,
 }

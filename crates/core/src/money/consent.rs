@@ -1,21 +1,20 @@
-//! Approval for a transaction of one message.
+//! Asking about a transaction of one message, and sending it.
 
 use purser_protocol::{
     Coin,
-    chain::{Fee, Message},
+    chain::{Fee, Message, Spending},
 };
 
 use super::{
-    quote::{Quote, WalletState, fee_is_within, fee_with_margin, quote_transaction, until_sequence_is_free},
+    approval::{Approved, ask_for_approval},
+    ask_and_recheck::{Answer, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out},
+    quote::{Quote, WalletState, fee_with_margin, quote_transaction, until_sequence_is_free},
     send::{NextTransaction, TransactionResult, send_transaction},
 };
 use crate::{
     journal::Operation,
-    model::{Advice, Error, ErrorKind, FlowHooks, Network, Progress, Prompt, Risk, Session, TransactionPurpose},
+    model::{Error, ErrorKind, FlowHooks, Network, Prompt, Risk, Session, TransactionPurpose},
 };
-
-/// How often a plan may change between its approval and its signing.
-pub(crate) const MAX_CHANGES: u32 = 20;
 
 /// What a flow wants to send, given the chain as it is now.
 pub(crate) struct TransactionProposal {
@@ -34,8 +33,13 @@ pub(crate) enum TransactionNeed<T> {
     Done(T),
 }
 
+struct PricedProposal {
+    proposal: TransactionProposal,
+    quote: Quote,
+}
+
 enum PricedNeed<T> {
-    Send(Box<TransactionProposal>, Quote),
+    Send(Box<PricedProposal>),
     Done(T),
 }
 
@@ -49,29 +53,45 @@ pub(crate) async fn ask_and_send<R, T, F>(
 where
     F: Future<Output = Result<TransactionNeed<T>, Error>>,
 {
-    for _ in 0..MAX_CHANGES {
-        let (asked, quote) = match until_sequence_is_free(session, || price_need(session, look())).await? {
-            PricedNeed::Send(proposal, quote) => (proposal, quote),
-            PricedNeed::Done(done) => return Ok(TransactionResult::Stopped(done)),
-        };
-        let prompt = transaction_prompt(session, &asked, &quote);
-        if !session.call.race(hooks.on_confirm(&prompt)).await? {
-            return Err(Error::declined());
-        }
-        session.call.emit(Progress::UserConfirmed);
-        let is_approved = |now: &TransactionProposal, quote: &Quote| {
-            (&now.message, &now.risks) == (&asked.message, &asked.risks)
-                && fee_is_within(&prompt.fee_ceiling, &quote.draft.fee)
-        };
-        match send_if(session, operation, &look, is_approved).await? {
-            Some(transacted) => return Ok(transacted),
-            None => session.notice("things changed before the transaction was signed, so here is the new proposal"),
-        }
-    }
-    Err(keeps_changing_error())
+    ask_and_carry_out(session, &mut OneMessage { session, operation, hooks, look }).await
 }
 
-/// Sends under an approval that was given earlier, for a fee of up to `ceiling`.
+struct OneMessage<'a, R, L> {
+    session: &'a Session<'a>,
+    operation: &'a mut Operation,
+    hooks: &'a dyn FlowHooks<R>,
+    look: L,
+}
+
+impl<R, T, F, L> WorkToApprove for OneMessage<'_, R, L>
+where
+    L: Fn() -> F,
+    F: Future<Output = Result<TransactionNeed<T>, Error>>,
+{
+    type Proposal = PricedProposal;
+    type Output = TransactionResult<T>;
+
+    async fn propose(&mut self) -> Result<Proposed<PricedProposal, Self::Output>, Error> {
+        let Self { session, look, .. } = &*self;
+        Ok(match until_sequence_is_free(session, || price_need(session, look())).await? {
+            PricedNeed::Send(priced) => Proposed::Ask(*priced),
+            PricedNeed::Done(done) => Proposed::AlreadySo(TransactionResult::Stopped(done)),
+        })
+    }
+
+    async fn ask(&mut self, priced: PricedProposal) -> Result<Answer<PricedProposal>, Error> {
+        let prompt = transaction_prompt(self.session, &priced.proposal, &priced.quote);
+        ask_for_approval(self.session, self.hooks, priced, prompt).await.map(Answer::Yes)
+    }
+
+    async fn carry_out(&mut self, approved: Approved<PricedProposal>) -> Result<CarriedOut<Self::Output>, Error> {
+        let asked = &approved.proposal;
+        let is_as_asked = |now: &TransactionProposal| now.message == asked.message && now.risks == asked.risks;
+        send_if_covered(self.session, self.operation, &approved, &self.look, is_as_asked).await
+    }
+}
+
+/// Sends a later step of an operation that was approved, for a fee of up to `ceiling`.
 pub(crate) async fn send_within<T, F>(
     session: &Session<'_>,
     operation: &mut Operation,
@@ -81,34 +101,40 @@ pub(crate) async fn send_within<T, F>(
 where
     F: Future<Output = Result<TransactionNeed<T>, Error>>,
 {
-    send_if(session, operation, &look, |_, quote| fee_is_within(ceiling, &quote.draft.fee)).await?.ok_or_else(|| {
-        let message = format!("the fee would be more than the approved {}", session.network.denoms.format_all(ceiling));
-        Error::new(ErrorKind::FeeTooHigh, message)
-    })
+    let approved = Approved::recorded_in(operation, ceiling)?;
+    match send_if_covered(session, operation, &approved, &look, |_| true).await? {
+        CarriedOut::Done(result) => Ok(result),
+        CarriedOut::Outdated => {
+            let most = session.network.denoms.format_all(approved.fee_ceiling());
+            Err(Error::new(ErrorKind::FeeTooHigh, format!("the fee would be more than the approved {most}")))
+        }
+    }
 }
 
-async fn send_if<T, F>(
+async fn send_if_covered<A, T, F>(
     session: &Session<'_>,
     operation: &mut Operation,
+    approved: &Approved<A>,
     look: &impl Fn() -> F,
-    is_approved: impl Fn(&TransactionProposal, &Quote) -> bool,
-) -> Result<Option<TransactionResult<T>>, Error>
+    is_as_asked: impl Fn(&TransactionProposal) -> bool,
+) -> Result<CarriedOut<TransactionResult<T>>, Error>
 where
     F: Future<Output = Result<TransactionNeed<T>, Error>>,
 {
     let prepare = || async {
-        Ok(match price_need(session, look()).await? {
-            Ok(PricedNeed::Send(proposal, quote)) if is_approved(&proposal, &quote) => {
-                NextTransaction::Send(proposal.purpose, quote)
-            }
-            Ok(PricedNeed::Send(..)) => NextTransaction::Stop(None),
-            Ok(PricedNeed::Done(done)) => NextTransaction::Stop(Some(done)),
-            Err(height) => NextTransaction::Stale(height),
+        let PricedProposal { proposal, quote } = match price_need(session, look()).await? {
+            Ok(PricedNeed::Send(priced)) => *priced,
+            Ok(PricedNeed::Done(done)) => return Ok(NextTransaction::Stop(CarriedOut::Done(done))),
+            Err(height) => return Ok(NextTransaction::Stale(height)),
+        };
+        Ok(match approved.allow(proposal.purpose, quote) {
+            Some(transaction) if is_as_asked(&proposal) => NextTransaction::Send(transaction),
+            _ => NextTransaction::Stop(CarriedOut::Outdated),
         })
     };
     Ok(match send_transaction(session, operation, prepare).await? {
-        TransactionResult::Spent(attempt) => Some(TransactionResult::Spent(attempt)),
-        TransactionResult::Stopped(done) => done.map(TransactionResult::Stopped),
+        TransactionResult::Spent(attempt) => CarriedOut::Done(TransactionResult::Spent(attempt)),
+        TransactionResult::Stopped(stopped) => stopped.map(TransactionResult::Stopped),
     })
 }
 
@@ -122,14 +148,15 @@ async fn price_need<T>(
     };
     let quote = quote_transaction(session, &proposal.wallet, std::slice::from_ref(&proposal.message)).await?;
     let height = proposal.wallet.height;
-    Ok(quote.map(|quote| PricedNeed::Send(proposal, quote)).ok_or(height))
+    Ok(quote.map(|quote| PricedNeed::Send(Box::new(PricedProposal { proposal: *proposal, quote }))).ok_or(height))
 }
 
 fn transaction_prompt(session: &Session<'_>, proposal: &TransactionProposal, quote: &Quote) -> Prompt {
     let fee_ceiling = fee_with_margin(&quote.draft.fee);
     let mut lines = vec![proposal.text.clone(), describe_fee(&quote.draft.fee, &session.network)];
     lines.extend(proposal.risks.iter().map(ToString::to_string));
-    let funding = if let Message::FundCredit(amount) = &proposal.message { vec![amount.clone()] } else { Vec::new() };
+    // A proposal of one message never creates a lease, which takes a plan.
+    let Spending { credit: funding, new_leases: _, only_ends_leases: _ } = quote.spending.clone();
     let summary = format!("{}\n{}", proposal.summary, describe_fee_ceiling(&fee_ceiling, &session.network));
     Prompt { text: lines.join("\n"), summary, risks: proposal.risks.clone(), funding, fee_ceiling }
 }
@@ -137,12 +164,6 @@ fn transaction_prompt(session: &Session<'_>, proposal: &TransactionProposal, quo
 pub(crate) fn describe_fee(fee: &Fee, network: &Network) -> String {
     let (about, most) = (network.denoms.format_all(&fee.coins), network.denoms.format_all(&fee_with_margin(fee)));
     format!("The fee is about {about}, and at most {most}, on {}.", network.describe())
-}
-
-pub(crate) fn keeps_changing_error() -> Error {
-    Error::new(ErrorKind::QueryFailed, "the plan keeps changing before it can be signed")
-        .hint("try again later")
-        .advise(Advice::RunAgainLater)
 }
 
 /// The last line of a prompt's summary.

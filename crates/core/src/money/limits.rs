@@ -6,14 +6,14 @@ use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use purser_protocol::{
     Coin,
-    chain::{Message, NewItem},
+    chain::{NewItem, Spending},
 };
 
 use super::tally::{SpendingTally, read_tally};
 use crate::model::{Advice, Cost, Error, ErrorKind, LimitKind, Session};
 
-/// What a transaction's messages commit the wallet to.
-#[derive(Clone, Default)]
+/// A transaction's [`Spending`], in the amounts that the limits are set in.
+#[derive(Clone)]
 pub(crate) struct LimitedSpending {
     /// A day of each lease that it creates, if that is limited.
     pub(crate) apps: Vec<Vec<Coin>>,
@@ -22,19 +22,15 @@ pub(crate) struct LimitedSpending {
     pub(crate) only_ends: bool,
 }
 
-pub(super) async fn limited_spending(session: &Session<'_>, messages: &[Message]) -> Result<LimitedSpending, Error> {
-    let ends = |message: &Message| matches!(message, Message::CloseLeases(..) | Message::CancelLeases(_));
-    let mut outlay = LimitedSpending { only_ends: messages.iter().all(ends), ..LimitedSpending::default() };
-    for message in messages {
-        match message {
-            Message::FundCredit(amount) => outlay.credit.push(amount.clone()),
-            Message::CreateLease(items, _) if session.limits.app_cost.is_some() => {
-                outlay.apps.push(daily_cost_of_items(session, items).await?);
-            }
-            _ => {}
+pub(super) async fn limited_spending(session: &Session<'_>, spending: &Spending) -> Result<LimitedSpending, Error> {
+    let Spending { credit, new_leases, only_ends_leases } = spending;
+    let mut apps = Vec::new();
+    if session.limits.app_cost.is_some() {
+        for items in new_leases {
+            apps.push(daily_cost_of_items(session, items).await?);
         }
     }
-    Ok(outlay)
+    Ok(LimitedSpending { apps, credit: credit.clone(), only_ends: *only_ends_leases })
 }
 
 async fn daily_cost_of_items(session: &Session<'_>, items: &[NewItem]) -> Result<Vec<Coin>, Error> {

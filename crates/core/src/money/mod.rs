@@ -1,5 +1,7 @@
 //! Approval, limits and the money rule: the one way that a transaction is signed and sent.
 
+mod approval;
+mod ask_and_recheck;
 mod consent;
 mod failures;
 mod limits;
@@ -9,9 +11,12 @@ mod send;
 mod settle;
 mod tally;
 
+pub(crate) use approval::{Approved, ask_for_approval, ask_for_approval_of_plan};
+pub(crate) use ask_and_recheck::{
+    Answer, CarriedOut, MAX_CHANGES, Proposed, WorkToApprove, ask_and_carry_out, keeps_changing_error,
+};
 pub(crate) use consent::{
-    MAX_CHANGES, TransactionNeed, TransactionProposal, ask_and_send, describe_fee, describe_fee_ceiling,
-    keeps_changing_error, send_within,
+    TransactionNeed, TransactionProposal, ask_and_send, describe_fee, describe_fee_ceiling, send_within,
 };
 pub(crate) use failures::failed_in_block_error;
 pub(crate) use limits::{LimitedSpending, check_limits};
@@ -24,4 +29,4 @@ pub(crate) use send::{
     NextTransaction, TransactionResult, send_transaction, settle_all_transactions, settle_lease_changes,
     settle_leftover_transactions, settle_operation,
 };
-pub(crate) use tally::{SpendingTally, read_tally};
+pub(crate) use tally::read_tally;

@@ -4,7 +4,7 @@ use futures_util::join;
 use jiff::Timestamp;
 use purser_protocol::{
     Address, Amount, Coin, Decimal, Denom, GasPrice,
-    chain::{Account, ChainError, Draft, Fee, Message, RejectionKind},
+    chain::{Account, ChainError, Draft, Fee, Message, RejectionKind, Spending},
 };
 
 use super::{
@@ -45,6 +45,7 @@ pub(crate) struct WalletState {
 pub(crate) struct Quote {
     pub(crate) draft: Draft,
     pub(super) height: u64,
+    pub(super) spending: Spending,
     pub(super) outlay: LimitedSpending,
 }
 
@@ -146,9 +147,9 @@ pub(crate) async fn quote_transaction(
     wallet: &WalletState,
     messages: &[Message],
 ) -> Result<Option<Quote>, Error> {
-    let spending: Vec<_> = (messages.iter())
-        .filter_map(|message| if let Message::FundCredit(coin) = message { Some(coin.clone()) } else { None })
-        .collect();
+    let spent = Spending::of(messages);
+    // What the messages take out of the wallet cannot also pay their fee.
+    let Spending { credit: spending, new_leases: _, only_ends_leases: _ } = spent.clone();
     // Simulating without a fee skips its transfer, and so comes out too low.
     let mut trial = wallet.ample_fee(1, &spending);
     let spare = wallet.spare(&trial.denom, &spending);
@@ -167,7 +168,7 @@ pub(crate) async fn quote_transaction(
         draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
     }
     let (simulated, outlay) =
-        join!(session.chain.simulate(&draft, &session.account), Box::pin(limited_spending(session, messages)));
+        join!(session.chain.simulate(&draft, &session.account), Box::pin(limited_spending(session, &spent)));
     let gas = match simulated {
         Ok(used) => gas_limit(session, used),
         Err(ChainError::Rejected(rejection)) if is_stale_rejection(&rejection) => return Ok(None),
@@ -187,7 +188,7 @@ pub(crate) async fn quote_transaction(
     draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
     let outlay = outlay?;
     Box::pin(check_limits(session, &outlay, &draft.fee.coins, account.sequence)).await?;
-    Ok(Some(Quote { draft, height: wallet.height, outlay }))
+    Ok(Some(Quote { draft, height: wallet.height, spending: spent, outlay }))
 }
 
 fn gas_limit(session: &Session<'_>, simulated: u64) -> u64 {

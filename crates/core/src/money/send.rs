@@ -9,6 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use purser_protocol::chain::{Admission, ChainError, Rejection, RejectionKind, RpcFault};
 
 use super::{
+    approval::ApprovedTransaction,
     failures::{crowded_out_error, failed_in_block_error, never_landed_error, refused_error},
     limits::check_limits,
     lost_journal::{outwait_lost_transactions, unfinished_lost_journal_wait},
@@ -32,7 +33,7 @@ const MAX_LOSSES: u32 = 2;
 
 /// What a fresh look at the chain, taken under the signer's lock, calls for.
 pub(crate) enum NextTransaction<T> {
-    Send(TransactionPurpose, Quote),
+    Send(ApprovedTransaction),
     /// The sequence seen at this height is in use, so the look must be taken again.
     Stale(u64),
     /// The transaction is no longer needed, or no longer what was approved.
@@ -81,7 +82,7 @@ where
     let mut losses = 0;
     for _ in 0..MAX_ROUNDS {
         let (purpose, quote) = match session.call.race(Box::pin(prepare())).await? {
-            NextTransaction::Send(purpose, quote) => (purpose, quote),
+            NextTransaction::Send(approved) => approved.into_parts(),
             NextTransaction::Stop(reason) => return Ok(TransactionResult::Stopped(reason)),
             NextTransaction::Stale(height) => {
                 await_block_after(session, height).await?;
@@ -145,10 +146,11 @@ pub(super) async fn take_signers_turn(session: &Session<'_>) -> Result<Lock, Err
 ///
 /// The signer's lock must not be held.
 pub(crate) async fn settle_lease_changes(session: &Session<'_>) -> Result<(), Error> {
-    use TransactionPurpose::{CreateLease, FundCredit};
     let open = read_records(session, Selection::Open).await?.attempts;
-    let changes_lease = |attempt: &TransactionAttempt| !matches!(attempt.purpose, CreateLease | FundCredit);
-    if open.iter().any(changes_lease) || unfinished_lost_journal_wait(session).await?.is_some() {
+
+    if open.iter().any(|attempt| attempt.purpose.changes_an_existing_lease())
+        || unfinished_lost_journal_wait(session).await?.is_some()
+    {
         drop(take_signers_turn(session).await?);
     }
     Ok(())
@@ -209,7 +211,7 @@ async fn sign_and_record(
     session: &Session<'_>,
     operation: &mut Operation,
     purpose: TransactionPurpose,
-    Quote { mut draft, height, outlay }: Quote,
+    Quote { mut draft, height, outlay, .. }: Quote,
 ) -> Result<(TransactionAttempt, Vec<u8>), Error> {
     draft.memo = operation.id.memo();
     let signed = session.call.race(draft.sign(&*session.signer, &session.network.chain_id)).await?;

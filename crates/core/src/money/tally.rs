@@ -8,10 +8,11 @@ use std::collections::HashMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use prost::{Message, Name};
+use prost::Message as _;
 use purser_protocol::{
     Coin, TxHash,
-    proto::{billing::MsgFundCredit, cosmos::tx::v1beta1 as tx},
+    chain::{Message, Spending},
+    proto::cosmos::tx::v1beta1 as tx,
 };
 use serde::{Deserialize, Serialize};
 
@@ -123,14 +124,12 @@ fn is_recent(time: Timestamp, now: Timestamp) -> bool {
     seconds_between(time, now) < DAY
 }
 
+/// `None` unless every message can be read, since one that cannot may have spent anything.
 fn credit_bought(signed: &str) -> Option<Vec<Coin>> {
     let raw = tx::TxRaw::decode(&*BASE64_STANDARD.decode(signed).ok()?).ok()?;
-    let messages = tx::TxBody::decode(&*raw.body_bytes).ok()?.messages;
-    let purchases = messages.iter().filter(|message| message.type_url == MsgFundCredit::type_url());
-    purchases
-        .map(|message| {
-            let coin = MsgFundCredit::decode(&*message.value).ok()?.amount?;
-            Some(Coin { amount: coin.amount.parse().ok()?, denom: coin.denom.as_str().into() })
-        })
-        .collect()
+    let encoded = tx::TxBody::decode(&*raw.body_bytes).ok()?.messages;
+    let messages: Vec<_> = encoded.iter().map(Message::decode).collect::<Option<_>>()?;
+    // A new lease is limited by what a day of it costs, and that is not summed over the day's leases.
+    let Spending { credit, new_leases: _, only_ends_leases: _ } = Spending::of(&messages);
+    Some(credit)
 }

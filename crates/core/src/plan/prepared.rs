@@ -312,20 +312,19 @@ impl PreparedPlan {
             && self.plan.replaces.is_empty()
     }
 
-    /// Whether an approval of this outline covers a later one, fee apart.
+    /// Whether an approval of this plan covers a later one, fee apart.
     pub(crate) fn covers(&self, later: &Self) -> bool {
         self.plan.existing_lease == later.plan.existing_lease
             && self.deployment.covers(&later.deployment)
             && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
     }
 
-    /// The same, for a later outline whose manifest differs only in what it records of the images.
+    /// The same, risks apart too, for a later plan whose manifest differs only in what it records of the images.
     pub(crate) fn covers_but_for_records(&self, later: &Self) -> bool {
         let release = |prepared: &Self| prepared.update.as_ref().map(|update| update.deployed.latest());
         self.plan.existing_lease == later.plan.existing_lease
             && release(self) == release(later)
             && Deployment { meta_hash: later.deployment.meta_hash, ..self.deployment.clone() }.covers(&later.deployment)
-            && later.plan.risks.iter().all(|risk| self.plan.risks.contains(risk))
             && later.plan.require_valid_manifest().is_ok()
     }
 }

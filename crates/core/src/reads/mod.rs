@@ -25,6 +25,6 @@ pub(crate) use overview::list_statuses;
 pub use reader::Reader;
 pub(crate) use releases::read_releases;
 pub use releases::{AppRelease, ReleaseOutcome, Releases};
-pub use status::{AppStatus, PublishedPort, Rescue};
+pub use status::{AppStatus, PublishedPort};
 pub(crate) use watch::watch_once;
 pub use watch::{WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport};

@@ -5,10 +5,12 @@ use purser_protocol::{
     Coin,
     chain::{Lease, LeaseState},
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{
-    model::{Advice, Cost, CreditLine, NO_CREDIT, Remedy, database_urls, first_to_run_out, seconds_between, web_urls},
+    model::{
+        Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, database_urls, first_to_run_out, seconds_between, web_urls,
+    },
     plan::{App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention},
 };
 
@@ -68,18 +70,6 @@ pub struct AppStatus {
     /// The command that those warnings call for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescue: Option<Rescue>,
-}
-
-/// A command that brings an app back with its data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Rescue {
-    /// The app has crashed, and its lease is still open.
-    Restart,
-    /// The lease has ended, and its provider has retained the data or may be about to.
-    Restore,
 }
 
 /// A container's port, and where it can be reached.

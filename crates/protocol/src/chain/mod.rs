@@ -5,6 +5,7 @@ mod faucet;
 mod model;
 mod query;
 mod rpc;
+mod spending;
 mod transaction;
 mod tx_lookup;
 
@@ -19,6 +20,7 @@ pub use model::{
     Account, At, BillingParams, BillingUnit, CreditAccount, CreditEstimate, Lease, LeaseItem, LeaseState, NodeStatus,
     Provider, Sku,
 };
+pub use spending::Spending;
 pub use transaction::{Admission, Draft, Fee, Message, NewItem, SignedTx};
 pub use tx_lookup::TxResult;
 use url::Url;

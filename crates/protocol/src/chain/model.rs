@@ -333,6 +333,6 @@ fn time(time: proto::Timestamp) -> Result<Timestamp, ChainError> {
     Timestamp::new(time.seconds, time.nanos).map_err(ChainError::malformed)
 }
 
-fn non_empty(text: String) -> Option<String> {
+pub(super) fn non_empty(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }

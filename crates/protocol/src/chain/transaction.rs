@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     Account, ChainClient, ChainError, Rejection, RpcFault,
-    model::{coins, present},
+    model::{coin, coins, non_empty, present},
     rpc::from_text,
 };
 use crate::{
@@ -56,6 +56,31 @@ pub struct NewItem {
 }
 
 impl Message {
+    /// The message that [`Message::encode`] wrote; `None` if it is damaged, or of a kind that purser never sends.
+    pub fn decode(any: &Any) -> Option<Self> {
+        fn unpack<M: prost::Name + Default>(any: &Any) -> Option<M> {
+            if any.type_url == M::type_url() { M::decode(&*any.value).ok() } else { None }
+        }
+        let ids = |leases: Vec<String>| leases.iter().map(|lease| lease.parse().ok()).collect::<Option<_>>();
+        if let Some(billing::MsgFundCredit { amount, .. }) = unpack(any) {
+            Some(Self::FundCredit(coin(amount?).ok()?))
+        } else if let Some(billing::MsgCreateLease { items, meta_hash, .. }) = unpack(any) {
+            let item = |billing::LeaseItemInput { sku_uuid, quantity, service_name }| {
+                Some(NewItem { sku_uuid: sku_uuid.parse().ok()?, quantity, service_name: non_empty(service_name) })
+            };
+            let hash = <[u8; 32]>::try_from(meta_hash).ok().map(MetaHash::from);
+            Some(Self::CreateLease(items.into_iter().map(item).collect::<Option<_>>()?, hash))
+        } else if let Some(billing::MsgCancelLease { lease_uuids, .. }) = unpack(any) {
+            Some(Self::CancelLeases(ids(lease_uuids)?))
+        } else if let Some(billing::MsgCloseLease { lease_uuids, reason, .. }) = unpack(any) {
+            Some(Self::CloseLeases(ids(lease_uuids)?, reason))
+        } else {
+            let billing::MsgSetItemCustomDomain { lease_uuid, service_name, custom_domain, .. } = unpack(any)?;
+            let lease = lease_uuid.parse().ok()?;
+            Some(Self::SetDomain { lease, service: non_empty(service_name), domain: non_empty(custom_domain) })
+        }
+    }
+
     /// The message as `tenant` sends it.
     pub fn encode(&self, tenant: &Address) -> Any {
         let tenant = tenant.to_string();

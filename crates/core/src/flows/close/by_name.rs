@@ -10,7 +10,7 @@ use purser_protocol::{
 use super::{close_one_lease, result::CloseResult};
 use crate::{
     flows::{deploy::reopen_deploy, run::run_flow},
-    journal::{read_records, take_over_operation},
+    journal::{InterruptedOperations, Locking, Operation, read_records},
     model::{Advice, Client, Error, ErrorKind, FlowHooks, Options, Progress, Selection, Session, spec::AppName},
     money::{MAX_CHANGES, keeps_changing_error, settle_all_transactions},
     plan::{LeaseIdentity, find_lease_of_app, identify_leases, provider_status_of, store_learnt_names, take_snapshot},
@@ -105,14 +105,11 @@ async fn close_by_name(
 
 /// Learns what each interrupted deploy of the app has paid for, without sending its transaction again.
 async fn settle_deploys_of(session: &Session<'_>, name: &AppName) -> Result<(), Error> {
-    for found in read_records(session, Selection::Open).await?.operations {
-        if found.name() == Some(name)
-            && found.deployment().is_some()
-            && let Some((mut operation, _held)) = take_over_operation(session, &found).await?
-        {
-            settle_all_transactions(session).await?;
-            Box::pin(reopen_deploy(session, &mut operation)).await?;
-        }
+    let is_deploy_of_app = |found: &Operation| found.name() == Some(name) && found.deployment().is_some();
+    let mut interrupted = InterruptedOperations::find(session, Locking::SkipIfTaken, is_deploy_of_app).await?;
+    while let Some(mut earlier) = interrupted.next().await? {
+        settle_all_transactions(session).await?;
+        Box::pin(reopen_deploy(session, &mut earlier.operation)).await?;
     }
     Ok(())
 }

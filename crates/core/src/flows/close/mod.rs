@@ -17,12 +17,9 @@ pub use result::{CloseResult, StopOutcome};
 use super::{run::report_failure, single_transaction::lock_lease};
 use crate::{
     journal::{
-        Operation, OperationPurpose, conclude_failed_operation, conclude_operation, read_records, take_over_operation,
+        InterruptedOperations, Locking, Operation, OperationPurpose, conclude_failed_operation, conclude_operation,
     },
-    model::{
-        Advice, Error, ErrorKind, FlowHooks, Outcome, Reconciliation, Selection, Session, TransactionPurpose,
-        spec::AppName,
-    },
+    model::{Advice, Error, ErrorKind, FlowHooks, Outcome, Reconciliation, Session, TransactionPurpose, spec::AppName},
     money::{TransactionResult, ask_and_send, read_wallet, send_within},
     plan::known_app_name,
 };
@@ -120,12 +117,13 @@ async fn verify_ended(session: &Session<'_>, uuid: LeaseUuid) -> Result<LeaseSta
 
 /// An interrupted deploy or update has nothing left to finish. If this fails, resuming finds the same.
 async fn conclude_deploys_of(session: &Session<'_>, lease: LeaseUuid) {
-    let open = read_records(session, Selection::Open).await.unwrap_or_default().operations;
-    let starts_app = |operation: &Operation| operation.deployment().is_some() || operation.rollout().is_some();
-    for found in open.iter().filter(|operation| operation.lease == Some(lease) && starts_app(operation)) {
-        if let Ok(Some((mut operation, _held))) = take_over_operation(session, found).await {
-            conclude_operation(session, &mut operation, Outcome::Cancelled, Some("its lease was closed".to_owned()))
-                .await;
-        }
+    let starts_app =
+        |found: &Operation| found.lease == Some(lease) && (found.deployment().is_some() || found.rollout().is_some());
+    let Ok(mut interrupted) = InterruptedOperations::find(session, Locking::SkipIfTaken, starts_app).await else {
+        return;
+    };
+    while let Ok(Some(mut earlier)) = interrupted.next().await {
+        let note = "its lease was closed".to_owned();
+        conclude_operation(session, &mut earlier.operation, Outcome::Cancelled, Some(note)).await;
     }
 }

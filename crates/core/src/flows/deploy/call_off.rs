@@ -14,7 +14,7 @@ use super::{
 use crate::{
     journal::{Deployment, Succession, conclude_operation},
     model::{Advice, Error, ErrorKind, OperationId, Outcome, Session, Step, TransactionPurpose},
-    money::{NextTransaction, TransactionResult, read_wallet, send_transaction},
+    money::{Approved, NextTransaction, TransactionResult, read_wallet, send_transaction},
     plan::read_holdings,
 };
 
@@ -94,10 +94,17 @@ impl LeaseLaunch<'_> {
 
     async fn end_successor(&mut self) -> Result<SuccessorFate, Error> {
         let session = self.deploy.session.clone();
-        let (deployment, lease, id) = (&self.deployment, self.lease, self.operation.id.clone());
+        let deployment = &self.deployment;
+        let lease = self.lease;
+        let Some(succession) = &deployment.succession else { return Ok(SuccessorFate::Ended) };
+        let approved = Approved::recorded_in(self.operation, &succession.fee_ceiling)?;
         let mut failure = None;
         for _ in 0..MAX_TRANSACTIONS {
-            match send_transaction(&session, self.operation, || next_call_off(&session, deployment, lease, &id)).await {
+            match send_transaction(&session, self.operation, || {
+                next_call_off(&session, deployment, succession, lease, &approved)
+            })
+            .await
+            {
                 Ok(TransactionResult::Stopped(fate)) => return Ok(fate),
                 Ok(TransactionResult::Spent(_)) => {}
                 Err(error) if *error.kind() == ErrorKind::FeeTooHigh => {
@@ -117,10 +124,10 @@ impl LeaseLaunch<'_> {
 async fn next_call_off(
     session: &Session<'_>,
     deployment: &Deployment,
+    succession: &Succession,
     uuid: LeaseUuid,
-    id: &OperationId,
+    approved: &Approved<OperationId>,
 ) -> Result<NextTransaction<SuccessorFate>, Error> {
-    let Some(succession) = &deployment.succession else { return Ok(NextTransaction::Stop(SuccessorFate::Ended)) };
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
     let judged = session.own_lease(uuid).await?;
     let mut holdings = None;
@@ -149,7 +156,7 @@ async fn next_call_off(
         (_, Some(holdings)) if holdings.may_hold_data() => return kept("it may hold data by now"),
         _ => (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new())),
     };
-    within_handover_fees(session, succession, id, &wallet, purpose, &[message]).await
+    within_handover_fees(session, approved, &wallet, purpose, &[message]).await
 }
 
 /// Whether the provider says that it has nothing for the lease. An active one takes no upload, so it then never starts.

@@ -10,12 +10,11 @@ use super::{
     resume_deploy,
 };
 use crate::{
-    flows::maintenance::see_rollout_through,
+    flows::maintenance::resume_rollout,
     journal::{
-        Deployment, Operation, OperationPurpose, conclude_operation, read_records, unfinished_operations,
-        write_operation,
+        Deployment, InterruptedOperations, Locking, Operation, OperationPurpose, conclude_operation, write_operation,
     },
-    model::{Action, DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, Selection, Session, Step},
+    model::{Action, DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, Session, Step},
     plan::{PreparedPlan, WantedApp, is_same_manifest, provider_status_of},
 };
 
@@ -30,6 +29,28 @@ pub(super) struct EarlierWork {
 }
 
 impl EarlierWork {
+    /// Whether the host chose a recovery that left the app other than it was asked for.
+    pub(super) fn has_recovery_that_ends_the_call(&self) -> bool {
+        self.finished.as_ref().is_some_and(|(launched, _)| launched.running_app().is_none())
+    }
+
+    /// Adds to an error what earlier work has paid for, or started.
+    pub(super) fn add_evidence_to(&self, error: Error) -> Error {
+        if let Some(inherited) = self.inherited.first()
+            && error.unfinished().is_none()
+        {
+            return error
+                .after_payment("An interrupted deploy of this app has paid for its lease.")
+                .left_open(&inherited.id);
+        }
+        match self.started_meanwhile {
+            Some(lease) if error.lease().is_none() => {
+                error.note(format!("Lease {lease} runs what it was paid for.")).with_lease(lease)
+            }
+            _ => error,
+        }
+    }
+
     /// Hands the inherited leases to an approved plan.
     ///
     /// A plan for another lease may yet come to nothing, and a replacement that it inherits would then leave the app
@@ -60,21 +81,28 @@ impl EarlierWork {
     }
 }
 
+/// Takes up each interrupted operation of the app whose `lock` is held.
 pub(super) async fn finish_earlier_work(
     deploy: &DeployContext<'_>,
     lock: &str,
     wanted: &mut WantedApp,
     earlier: &mut EarlierWork,
 ) -> Result<(), Error> {
-    for operation in unfinished_operations(&deploy.session).await? {
-        let asked_as = operation.deployment().and_then(|deployment| deployment.asked_as.as_deref());
-        match operation.rollout() {
-            _ if asked_as == Some(lock) => Box::pin(finish_edited_deploy(deploy, &operation, earlier)).await?,
-            _ if operation.lock != lock => {}
-            Some(_) => Box::pin(finish_earlier_rollout(deploy, operation, wanted, earlier)).await?,
-            None => Box::pin(finish_earlier_deploy(deploy, operation, wanted, earlier)).await?,
+    let session = &deploy.session;
+    let was_edited =
+        |found: &Operation| found.deployment().is_some_and(|found| found.asked_as.as_deref() == Some(lock));
+    let is_of_this_app = |found: &Operation| found.lock == lock || was_edited(found);
+    let mut interrupted = InterruptedOperations::find(session, Locking::WaitForAllBut(lock), is_of_this_app).await?;
+    while let Some(taken) = interrupted.next().await? {
+        let operation = taken.operation;
+        if was_edited(&operation) {
+            Box::pin(finish_edited_deploy(deploy, operation, earlier)).await?;
+        } else if operation.rollout().is_some() {
+            Box::pin(finish_earlier_rollout(deploy, operation, wanted, earlier)).await?;
+        } else {
+            Box::pin(finish_earlier_deploy(deploy, operation, wanted, earlier)).await?;
         }
-        if earlier.finished.as_ref().is_some_and(|(launched, _)| launched.running_app().is_none()) {
+        if earlier.has_recovery_that_ends_the_call() {
             break;
         }
     }
@@ -85,13 +113,11 @@ pub(super) async fn finish_earlier_work(
 /// as a generated password does, and would then pay for a second lease.
 async fn finish_edited_deploy(
     deploy: &DeployContext<'_>,
-    found: &Operation,
+    mut operation: Operation,
     earlier: &mut EarlierWork,
 ) -> Result<(), Error> {
     let session = &deploy.session;
-    let _held = session.lock(&found.lock, "another deploy of this app").await?;
-    let open = read_records(session, Selection::Open).await?.operations;
-    let Some(mut operation) = open.into_iter().find(|operation| operation.id == found.id) else { return Ok(()) };
+
     match resume_deploy(deploy, &mut operation).await {
         Ok(None) => {}
         Ok(Some(launched)) if launched.running_app().is_none() => earlier.finished = Some((launched, Action::Created)),
@@ -117,10 +143,11 @@ async fn finish_earlier_rollout(
             && (wanted.pulls || !rollout.is_pull)
             && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
     });
-    match see_rollout_through(&deploy.session, &mut operation, deploy.ready_timeout, is_wanted).await {
-        Ok(done) => {
-            earlier.finished = done.filter(|_| is_wanted).map(|done| (Launched::Running(done.result), Action::Updated))
+    match resume_rollout(&deploy.session, &mut operation, deploy.ready_timeout, is_wanted).await {
+        Ok(Some(released)) if is_wanted => {
+            earlier.finished = Some((Launched::Running(released.result), Action::Updated))
         }
+        Ok(_) => earlier.finished = None,
         Err(error) if operation.outcome.is_none() => return Err(error),
         // Sending it again would only bring the lease one failure nearer to its end.
         Err(error) if is_wanted && *error.kind() == ErrorKind::ReleaseFailed => return Err(error),

@@ -2,7 +2,7 @@
 
 use futures_util::try_join;
 use purser_protocol::{
-    Coin, LeaseUuid,
+    LeaseUuid,
     chain::{Lease, LeaseState, Message},
     provider::ProvisionStatus,
 };
@@ -17,8 +17,7 @@ use crate::{
     journal::{Deployment, DomainMove, Succession, TransactionAttempt, read_records},
     model::{Advice, Error, ErrorKind, OperationId, Selection, Session, TransactionPurpose},
     money::{
-        NextTransaction, TransactionResult, WalletState, fee_is_within, quote_transaction, read_wallet,
-        send_transaction,
+        Approved, NextTransaction, TransactionResult, WalletState, quote_transaction, read_wallet, send_transaction,
     },
 };
 
@@ -35,9 +34,11 @@ impl LeaseLaunch<'_> {
     /// Each transaction is chosen from the chain as it is then, so a step that is done is not done again.
     pub(super) async fn hand_over(&mut self, succession: &Succession) -> Result<HandoverOutcome, Error> {
         let session = self.deploy.session.clone();
-        let (deployment, successor, id) = (&self.deployment, self.lease, self.operation.id.clone());
+        let deployment = &self.deployment;
+        let successor = self.lease;
+        let approved = Approved::recorded_in(self.operation, &succession.fee_ceiling)?;
         for _ in 0..MAX_TRANSACTIONS {
-            let prepare = || next_handover(&session, deployment, succession, successor, &id);
+            let prepare = || next_handover(&session, deployment, succession, successor, &approved);
             let attempt = match send_transaction(&session, self.operation, prepare).await? {
                 TransactionResult::Spent(attempt) => attempt,
                 TransactionResult::Stopped(handover) => return Ok(handover),
@@ -67,9 +68,9 @@ async fn next_handover(
     deployment: &Deployment,
     succession: &Succession,
     successor: LeaseUuid,
-    id: &OperationId,
+    approved: &Approved<OperationId>,
 ) -> Result<NextTransaction<HandoverOutcome>, Error> {
-    let attempts = handover_attempts(session, id).await?;
+    let attempts = handover_attempts(session, approved).await?;
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
     let judged = read_old_leases(session, succession).await?;
     match find_objection(session, succession, &judged).await? {
@@ -108,14 +109,13 @@ async fn next_handover(
             return Err(Error::new(ErrorKind::Unconfirmed, format!("lease {successor} is no longer running")));
         }
     }
-    within_handover_fees(session, succession, id, &wallet, purpose, &messages).await
+    within_handover_fees(session, approved, &wallet, purpose, &messages).await
 }
 
 /// The transaction for these messages, if its fee fits in what is left of the handover's.
 pub(super) async fn within_handover_fees<T>(
     session: &Session<'_>,
-    succession: &Succession,
-    id: &OperationId,
+    approved: &Approved<OperationId>,
     wallet: &WalletState,
     purpose: TransactionPurpose,
     messages: &[Message],
@@ -123,17 +123,13 @@ pub(super) async fn within_handover_fees<T>(
     let Some(quote) = quote_transaction(session, wallet, messages).await? else {
         return Ok(NextTransaction::Stale(wallet.height));
     };
-    let paid = handover_attempts(session, id).await?.into_iter().filter(TransactionAttempt::may_have_paid);
+    let paid = handover_attempts(session, approved).await?.into_iter().filter(TransactionAttempt::may_have_paid);
     let spent: Vec<_> = paid.flat_map(|attempt| attempt.fee.coins).collect();
-    let left = succession
-        .fee_ceiling
-        .iter()
-        .map(|most| Coin::new(most.amount.saturating_sub(&Coin::total(&spent, &most.denom)), most.denom.clone()));
-    if !fee_is_within(&left.collect::<Vec<_>>(), &quote.draft.fee) {
+    let Some(transaction) = approved.after_paying(&spent).allow(purpose, quote) else {
         let error = Error::new(ErrorKind::FeeTooHigh, "the fees would be more than was approved");
         return Err(error.hint("deploy again to approve another").advise(Advice::Deploy));
-    }
-    Ok(NextTransaction::Send(purpose, quote))
+    };
+    Ok(NextTransaction::Send(transaction))
 }
 
 async fn handover_attempts(session: &Session<'_>, id: &OperationId) -> Result<Vec<TransactionAttempt>, Error> {

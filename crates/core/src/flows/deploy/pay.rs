@@ -1,6 +1,6 @@
 //! Getting the lease: by paying for it, or by learning what an interrupted payment did.
 
-use purser_protocol::{LeaseUuid, text::clean_to};
+use purser_protocol::{LeaseUuid, chain::Fee, text::clean_to};
 
 use super::{
     DeployContext,
@@ -14,8 +14,8 @@ use crate::{
     },
     model::{Error, ErrorKind, Outcome, Progress, Receipt, Session, TransactionPurpose},
     money::{
-        NextTransaction, TransactionResult, failed_in_block_error, fee_is_within, fee_with_margin, send_transaction,
-        settle_operation,
+        Approved, CarriedOut, NextTransaction, Quote, TransactionResult, failed_in_block_error, fee_is_within,
+        fee_with_margin, send_transaction, settle_operation,
     },
     plan::{PreparedPlan, WantedApp},
 };
@@ -54,54 +54,66 @@ impl ClaimFee {
     }
 }
 
-/// Pays for an approved plan; `None` if the plan has changed, and nothing was paid.
+impl PaidLease {
+    /// A lease that was there before the plan.
+    pub(super) fn existing(lease: LeaseUuid, deployment: &Deployment) -> Self {
+        Self { lease, receipt: None, is_fresh: false, claim_fee: ClaimFee::of(deployment, &[]), is_called_off: false }
+    }
+}
+
+/// Pays for an approved plan's lease, unless it has one already.
 pub(super) async fn pay_for_plan(
     deploy: &DeployContext<'_>,
     operation: &mut Operation,
-    approved: &PreparedPlan,
-) -> Result<Option<PaidLease>, Error> {
+    approved: &Approved<PreparedPlan>,
+) -> Result<CarriedOut<PaidLease>, Error> {
     let session = &deploy.session;
     if let Some(lease) = approved.plan.existing_lease {
-        let claim_fee = ClaimFee::of(&approved.deployment, &[]);
-        if !approved.changes_nothing()
-            && !operation.is_recorded
+        if !operation.is_recorded
             && let Err(error) = write_operation(session, operation).await
         {
             return Err(conclude_failed_operation(session, operation, error.into()).await);
         }
-        return Ok(Some(PaidLease { lease, receipt: None, is_fresh: false, claim_fee, is_called_off: false }));
+        return Ok(CarriedOut::Done(PaidLease::existing(lease, &approved.deployment)));
     }
     let pinned =
         WantedApp { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..approved.wanted.clone() };
-    let ceiling = fee_with_margin(&approved.plan.fees.create_lease);
     let prepare = || async {
         Ok(match observe_and_plan(deploy, &pinned, PlanAudience::Signer).await? {
-            Ok((now, Some(quote))) if approved.covers(&now) && fee_is_within(&ceiling, &quote.draft.fee) => {
-                NextTransaction::Send(TransactionPurpose::CreateLease, quote)
+            Ok((now, Some(quote))) if approved.covers(&now) => {
+                lease_creation(approved, &approved.plan.fees.create_lease, quote)
             }
             Ok(_) => NextTransaction::Stop(()),
             Err(height) => NextTransaction::Stale(height),
         })
     };
-    purchase_lease(deploy, operation, &approved.deployment, prepare).await
+    purchase_lease(session, operation, &approved.deployment, prepare).await
 }
 
-/// Sends the transaction that creates a lease; `None` if `prepare` finds that it is no longer what was approved.
+/// An approval's ceiling includes the fees of later transactions, so the lease's own is held to `shown_fee` too.
+pub(super) fn lease_creation<T>(approved: &Approved<T>, shown_fee: &Fee, quote: Quote) -> NextTransaction<()> {
+    if !fee_is_within(&fee_with_margin(shown_fee), &quote.draft.fee) {
+        return NextTransaction::Stop(());
+    }
+    approved.allow(TransactionPurpose::CreateLease, quote).map_or(NextTransaction::Stop(()), NextTransaction::Send)
+}
+
+/// Sends the transaction that creates a lease, unless `prepare` finds that it is no longer what was approved.
 pub(super) async fn purchase_lease<F>(
-    deploy: &DeployContext<'_>,
+    session: &Session<'_>,
     operation: &mut Operation,
     deployment: &Deployment,
     prepare: impl Fn() -> F,
-) -> Result<Option<PaidLease>, Error>
+) -> Result<CarriedOut<PaidLease>, Error>
 where
     F: Future<Output = Result<NextTransaction<()>, Error>>,
 {
-    let (session, claim_fee) = (&deploy.session, ClaimFee::of(deployment, &[]));
+    let claim_fee = ClaimFee::of(deployment, &[]);
     let attempt = match send_transaction(session, operation, prepare).await {
         Ok(TransactionResult::Spent(attempt)) => attempt,
         Ok(TransactionResult::Stopped(())) => {
             if conclude_operation(session, operation, Outcome::Dropped, Some("the plan changed".to_owned())).await {
-                return Ok(None);
+                return Ok(CarriedOut::Outdated);
             }
             // Resuming could send what it signed, so no second approval is taken beside it.
             let error = Error::new(ErrorKind::JournalFailed, "the plan changed, and the journal could not say so");
@@ -120,7 +132,13 @@ where
         return Err(conclude_failed_operation(session, operation, failed_in_block_error(session, &attempt)).await);
     };
     record_lease(session, operation, lease, attempt.receipt().is_some()).await;
-    Ok(Some(PaidLease { lease, receipt: attempt.receipt(), is_fresh: true, claim_fee, is_called_off: false }))
+    Ok(CarriedOut::Done(PaidLease {
+        lease,
+        receipt: attempt.receipt(),
+        is_fresh: true,
+        claim_fee,
+        is_called_off: false,
+    }))
 }
 
 /// Settles an interrupted deploy's transactions. `None` if there is no lease to start; its record is then closed.

@@ -1,4 +1,4 @@
-//! Getting a plan, and an answer to it.
+//! Getting a plan: observing, planning, simulating and asking after the provider.
 
 use futures_util::join;
 use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::ProviderError};
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     model::{
         Advice, Block, Error, ErrorCircumstance, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind,
-        SuggestedAction, Verdict,
+        SuggestedAction,
     },
     money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
     plan::{PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_images, review_source},
@@ -198,46 +198,4 @@ async fn probe_provider(
         Err(error) => found.risk = Some(likely_rejected(error.to_string())),
     }
     Ok(found)
-}
-
-/// The approved plan, made again now that its withheld images may be looked at. `None` if it needs a new approval.
-pub(super) async fn with_every_image(
-    deploy: &DeployContext<'_>,
-    wanted: &mut WantedApp,
-    approved: PreparedPlan,
-) -> Result<Option<PreparedPlan>, Error> {
-    let was_approved = std::mem::replace(&mut wanted.is_approved, true);
-    if was_approved || !approved.has_new_manifest() || wanted.spec.origin().withheld_images.is_empty() {
-        return Ok(Some(approved));
-    }
-    let (mut informed, _) =
-        until_sequence_is_free(&deploy.session, || observe_and_plan(deploy, wanted, PlanAudience::Signer)).await?;
-    let is_covered = approved.covers_but_for_records(&informed);
-    (informed.plan.fees, informed.plan.risks) = (approved.plan.fees, approved.plan.risks);
-    Ok(is_covered.then_some(informed))
-}
-
-/// Asks about a plan. `None` is approval; otherwise it is what is wanted instead.
-pub(super) async fn ask_about_plan(
-    deploy: &DeployContext<'_>,
-    wanted: &WantedApp,
-    prepared: &PreparedPlan,
-) -> Result<Option<WantedApp>, Error> {
-    let call = &deploy.session.call;
-    match call.race(deploy.hooks.on_plan(&prepared.plan)).await? {
-        Verdict::Confirm => prepared.plan.require_valid_manifest()?,
-        Verdict::Cancel => return Err(Error::declined()),
-        Verdict::Fund(fund) => return Ok(Some(WantedApp { fund, ..wanted.clone() })),
-        Verdict::EditEnv { service, env } => {
-            return Ok(Some(wanted.edited(wanted.spec.with_env(service.as_deref(), &env)?)));
-        }
-        Verdict::ReplaceSpec(spec) => return Ok(Some(WantedApp { pick: None, ..wanted.edited(*spec) })),
-    }
-    if !call.race(deploy.hooks.on_confirm(&prepared.plan.prompt())).await? {
-        return Err(Error::declined());
-    }
-    call.emit(Progress::UserConfirmed);
-    call.check()?;
-    call.emit(Progress::DeployAppBroadcast { lease_uuid: prepared.plan.existing_lease });
-    Ok(None)
 }

@@ -8,17 +8,23 @@ use purser_protocol::{
     chain::{Lease, LeaseState},
 };
 
-use super::{DeployContext, launch::launch_lease, pay::purchase_lease, resume_deploy};
+use super::{
+    DeployContext,
+    launch::launch_lease,
+    launched::Launched,
+    pay::{lease_creation, purchase_lease},
+    resume_deploy,
+};
 use crate::{
     flows::maintenance::container_lock_name,
-    journal::{Operation, OperationPurpose, read_records},
+    journal::{InterruptedOperations, Locking, Operation, OperationPurpose, read_records},
     model::{
         Advice, DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Selection,
-        Session, TransactionPurpose, Verdict,
+        Session, Verdict,
     },
     money::{
-        MAX_CHANGES, NextTransaction, Quote, fee_is_within, fee_with_margin, keeps_changing_error, quote_transaction,
-        until_sequence_is_free,
+        Answer, Approved, CarriedOut, NextTransaction, Proposed, Quote, WorkToApprove, ask_and_carry_out,
+        ask_for_approval, quote_transaction, until_sequence_is_free,
     },
     plan::{
         LeaseIdentity, PlannedRestore, RetainedLease, Retention, identify_leases, journal_warning, last_good_release,
@@ -31,11 +37,11 @@ const LONGEST_TEARDOWN: Duration = Duration::from_secs(360);
 const POLL: Duration = Duration::from_secs(2);
 
 /// A restore offers no recovery: after an error its new lease may own the data, so it is never ended.
-struct Unasked;
+struct NoRecoveryHooks;
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
 #[cfg_attr(target_arch = "wasm32", async_trait::async_trait(?Send))]
-impl DeployHooks for Unasked {
+impl DeployHooks for NoRecoveryHooks {
     async fn on_plan(&self, _: &Plan) -> Result<Verdict, Error> {
         Ok(Verdict::Cancel)
     }
@@ -47,58 +53,98 @@ impl DeployHooks for Unasked {
 
 pub(crate) async fn restore_lease(
     session: &Session<'_>,
-    uuid: LeaseUuid,
+    lease: LeaseUuid,
     hooks: &dyn FlowHooks<DeployResult>,
     options: &Options,
 ) -> Result<DeployResult, Error> {
-    let deploy = &DeployContext::new(session.clone(), &Unasked, options);
-    let call = &session.call;
-    let fund = &options.fund;
-    // An app's name stands for its open lease, which is the new one while a restore is unfinished.
+    let deploy = DeployContext::new(session.clone(), &NoRecoveryHooks, options);
+    let source = lease_to_restore(session, lease).await?;
+    let restoring_lock = format!("restore:{source}");
+    let _restoring = session.lock(&restoring_lock, "another restore of this lease").await?;
+    if let Some(launched) = finish_earlier_restore(&deploy, source, &restoring_lock).await? {
+        return launched.into_result();
+    }
+
+    let retained = session.call.race(Box::pin(read_retained_lease(session, source))).await?;
+    session.call.race(Box::pin(await_teardown(session, &retained, options.ready_timeout))).await?;
+    let lock = container_lock_name(retained.name.as_ref(), source);
+    let _held = session.lock(&lock, "another change to this app").await?;
+    let mut restore = NewRestore { deploy, hooks, retained, fund: &options.fund, lock };
+    ask_and_carry_out(session, &mut restore).await?.into_result()
+}
+
+/// An app's name stands for its open lease, and while a restore is unfinished that is the new one, not the source.
+async fn lease_to_restore(session: &Session<'_>, given: LeaseUuid) -> Result<LeaseUuid, Error> {
     let open = read_records(session, Selection::Open).await?.operations;
-    let unfinished =
-        open.iter().filter(|found| found.lease == Some(uuid)).find_map(|found| found.deployment()?.restores);
-    let uuid = unfinished.unwrap_or(uuid);
-    let _restoring = session.lock(&format!("restore:{uuid}"), "another restore of this lease").await?;
-    for found in read_records(session, Selection::Open).await?.operations {
-        if found.deployment().is_some_and(|deployment| deployment.restores == Some(uuid)) {
-            let _held = session.lock(&found.lock, "another change to this app").await?;
-            let open = read_records(session, Selection::Open).await?.operations;
-            if let Some(mut operation) = open.into_iter().find(|operation| operation.id == found.id)
-                && let Some(result) = Box::pin(resume_deploy(deploy, &mut operation)).await?
-            {
-                return result.into_result();
-            }
+    let source = open.iter().filter(|found| found.lease == Some(given)).find_map(|found| found.deployment()?.restores);
+    Ok(source.unwrap_or(given))
+}
+
+async fn finish_earlier_restore(
+    deploy: &DeployContext<'_>,
+    source: LeaseUuid,
+    held_lock: &str,
+) -> Result<Option<Launched>, Error> {
+    let session = &deploy.session;
+    let restores_source = |found: &Operation| found.deployment().is_some_and(|found| found.restores == Some(source));
+    let mut interrupted =
+        InterruptedOperations::find(session, Locking::WaitForAllBut(held_lock), restores_source).await?;
+    while let Some(mut earlier) = interrupted.next().await? {
+        if let Some(launched) = Box::pin(resume_deploy(deploy, &mut earlier.operation)).await? {
+            return Ok(Some(launched));
         }
     }
-    let retained = call.race(Box::pin(read_retained_lease(session, uuid))).await?;
-    call.race(Box::pin(await_teardown(session, &retained, deploy.ready_timeout))).await?;
-    let lock = container_lock_name(retained.name.as_ref(), uuid);
-    let _held = session.lock(&lock, "another change to this app").await?;
-    for _ in 0..MAX_CHANGES {
-        let (approved, quote) = until_sequence_is_free(session, || look_at_restore(session, &retained, fund)).await?;
-        if !call.race(hooks.on_confirm(&approved.prompt(&quote.draft.fee, &session.network))).await? {
-            return Err(Error::declined());
-        }
-        call.emit(Progress::UserConfirmed);
-        let (deployment, ceiling) = (&approved.deployment, fee_with_margin(&quote.draft.fee));
-        let mut operation =
-            Operation::new(&*session.clock, &lock, OperationPurpose::Deploy(deployment.clone().into()), None);
+    Ok(None)
+}
+
+/// A restore whose source is torn down, and whose app's lock is held.
+struct NewRestore<'a> {
+    deploy: DeployContext<'a>,
+    hooks: &'a dyn FlowHooks<DeployResult>,
+    retained: RetainedLease,
+    fund: &'a [Coin],
+    lock: String,
+}
+
+struct PricedRestore {
+    plan: PlannedRestore,
+    quote: Quote,
+}
+
+impl WorkToApprove for NewRestore<'_> {
+    type Proposal = PricedRestore;
+    type Output = Launched;
+
+    async fn propose(&mut self) -> Result<Proposed<PricedRestore, Launched>, Error> {
+        let session = &self.deploy.session;
+        until_sequence_is_free(session, || look_at_restore(session, &self.retained, self.fund)).await.map(Proposed::Ask)
+    }
+
+    async fn ask(&mut self, priced: PricedRestore) -> Result<Answer<PricedRestore>, Error> {
+        let session = &self.deploy.session;
+        let prompt = priced.plan.prompt(&priced.quote.draft.fee, &session.network);
+        ask_for_approval(session, self.hooks, priced, prompt).await.map(Answer::Yes)
+    }
+
+    async fn carry_out(&mut self, approved: Approved<PricedRestore>) -> Result<CarriedOut<Launched>, Error> {
+        let session = &self.deploy.session;
+        let deployment = &approved.plan.deployment;
+        let purpose = OperationPurpose::Deploy(deployment.clone().into());
+        let mut operation = Operation::new(&*session.clock, &self.lock, purpose, None);
         let prepare = || async {
-            Ok(match look_at_restore(session, &retained, &deployment.funding).await? {
-                Ok((now, quote)) if approved.covers(&now) && fee_is_within(&ceiling, &quote.draft.fee) => {
-                    NextTransaction::Send(TransactionPurpose::CreateLease, quote)
+            Ok(match look_at_restore(session, &self.retained, &deployment.funding).await? {
+                Ok(now) if approved.plan.covers(&now.plan) => {
+                    lease_creation(&approved, &approved.quote.draft.fee, now.quote)
                 }
                 Ok(_) => NextTransaction::Stop(()),
                 Err(height) => NextTransaction::Stale(height),
             })
         };
-        match purchase_lease(deploy, &mut operation, deployment, prepare).await? {
-            Some(paid) => return launch_lease(deploy, &mut operation, approved.deployment, paid).await?.into_result(),
-            None => session.notice("things changed before the transaction was signed, so here is the new proposal"),
-        }
+        let CarriedOut::Done(paid) = purchase_lease(session, &mut operation, deployment, prepare).await? else {
+            return Ok(CarriedOut::Outdated);
+        };
+        launch_lease(&self.deploy, &mut operation, deployment.clone(), paid).await.map(CarriedOut::Done)
     }
-    Err(keeps_changing_error())
 }
 
 async fn read_retained_lease(session: &Session<'_>, uuid: LeaseUuid) -> Result<RetainedLease, Error> {
@@ -137,7 +183,7 @@ async fn look_at_restore(
     session: &Session<'_>,
     old: &RetainedLease,
     fund: &[Coin],
-) -> Result<Result<(PlannedRestore, Quote), u64>, Error> {
+) -> Result<Result<PricedRestore, u64>, Error> {
     let seen = Box::pin(take_snapshot(session, None)).await?;
     let identities = identify_leases(session, &seen.leases, &seen.providers).await?;
     let until = match read_retention(session, &old.lease, &old.provider_url).await {
@@ -149,7 +195,7 @@ async fn look_at_restore(
     let mut plan = PlannedRestore::new(old, until, fund, &seen, &identities, &session.network.denoms)?;
     plan.warn(journal_warning(session));
     let quote = quote_transaction(session, &seen.wallet, &plan.deployment.messages()).await?;
-    Ok(quote.map(|quote| (plan, quote)).ok_or(seen.wallet.height))
+    Ok(quote.map(|quote| PricedRestore { plan, quote }).ok_or(seen.wallet.height))
 }
 
 fn unknown_retention(lease: &Lease, why: &str) -> Error {

@@ -14,6 +14,7 @@ use crate::{
     flows::{maintenance::roll_out, outcome::read_connection},
     journal::{ReleaseCommand, Rollout, RolloutKind},
     model::{Advice, Error, ErrorKind, Step},
+    money::Approved,
     plan::read_settled_releases,
 };
 
@@ -78,7 +79,8 @@ impl LeaseLaunch<'_> {
             ReleaseCommand::update(&*session.clock, now.latest()),
         );
         let mut operation = rollout.into_operation(&*session.clock, &self.operation.lock, Some(self.lease));
-        match roll_out(session, &mut operation, self.deploy.ready_timeout).await {
+        let approved = Approved::recorded_in(self.operation, &[])?;
+        match roll_out(session, &approved, &mut operation, self.deploy.ready_timeout).await {
             Ok(_) => {
                 running.connection = read_connection(session, &session.provider_at(url)?, self.lease).await;
                 Ok(())

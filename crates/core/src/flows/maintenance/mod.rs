@@ -4,16 +4,21 @@ mod command;
 mod proposal;
 mod rollout;
 
-use purser_protocol::{LeaseUuid, chain::LeaseState};
+use std::time::Duration;
+
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseState},
+};
 use serde::Serialize;
 
-use proposal::propose_release;
-pub(crate) use rollout::{roll_out, see_rollout_through};
+use proposal::{ProposedRelease, propose_release};
+pub(crate) use rollout::{resume_rollout, roll_out};
 
 use crate::{
-    journal::{RolloutKind, read_records},
-    model::{Advice, DeployResult, Error, FlowHooks, Options, Progress, Selection, Session, spec::AppName},
-    money::{MAX_CHANGES, keeps_changing_error},
+    journal::{InterruptedOperations, Locking, Operation, RolloutKind},
+    model::{Advice, DeployResult, Error, FlowHooks, Options, Session, spec::AppName},
+    money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
     plan::{name_in_releases, read_provider_releases, read_settled_releases},
 };
 
@@ -36,51 +41,87 @@ pub(crate) async fn restart_or_roll_back(
     hooks: &dyn FlowHooks<ReleaseResult>,
     options: &Options,
 ) -> Result<ReleaseResult, Error> {
-    let (call, patience) = (&session.call, options.ready_timeout);
-    call.race(session.node_status()).await?;
-    let lease = call.race(session.own_lease(uuid)).await?;
+    let call = &session.call;
+    let patience = options.ready_timeout;
+    let lease = call.race(read_active_lease(session, uuid, kind)).await?;
+    let provider_url = call.race(session.provider_url(&lease)).await?;
+    let releases = call.race(read_provider_releases(session, &provider_url, uuid)).await?.releases;
+    let lock = container_lock_name(name_in_releases(&releases).flatten().as_ref(), uuid);
+    let _held = session.lock(&lock, "another change to this app").await?;
+
+    if let Some(released) = finish_earlier_rollouts(session, uuid, kind, patience).await? {
+        return Ok(released);
+    }
+    ask_and_carry_out(session, &mut NewRelease { session, hooks, kind, lease, provider_url, lock, patience }).await
+}
+
+async fn read_active_lease(session: &Session<'_>, uuid: LeaseUuid, kind: RolloutKind) -> Result<Lease, Error> {
+    session.node_status().await?;
+    let lease = session.own_lease(uuid).await?;
     if lease.state != LeaseState::Active {
         let message = format!("lease {uuid} is {}, so there is nothing to {}", lease.state, kind.verb());
-        return Err(Error::invalid(message)
-            .with_lease(uuid)
-            .hint("deploy the app, or restore it")
-            .advise(Advice::Deploy)
-            .advise(Advice::restore(uuid)));
+        let error = Error::invalid(message).with_lease(uuid).hint("deploy the app, or restore it");
+        return Err(error.advise(Advice::Deploy).advise(Advice::restore(uuid)));
     }
-    let provider_url = call.race(session.provider_url(&lease)).await?;
-    let name =
-        name_in_releases(&call.race(read_provider_releases(session, &provider_url, uuid)).await?.releases).flatten();
-    let lock = container_lock_name(name.as_ref(), uuid);
-    let _held = session.lock(&lock, "another change to this app").await?;
-    for mut earlier in read_records(session, Selection::Open).await?.operations {
-        let Some(was) = earlier.rollout().filter(|_| earlier.lease == Some(uuid)).map(|found| found.kind) else {
-            continue;
-        };
-        match see_rollout_through(session, &mut earlier, patience, was == kind).await {
-            // Rolling back once more would undo the rollback.
-            Ok(Some(done)) if was == kind => return Ok(done),
+    Ok(lease)
+}
+
+/// Gives the result of an interrupted rollout of the wanted kind, since a second rollback would undo the first.
+async fn finish_earlier_rollouts(
+    session: &Session<'_>,
+    lease: LeaseUuid,
+    kind: RolloutKind,
+    patience: Duration,
+) -> Result<Option<ReleaseResult>, Error> {
+    let is_rollout_of_lease = |found: &Operation| found.lease == Some(lease) && found.rollout().is_some();
+    let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_rollout_of_lease).await?;
+    while let Some(mut earlier) = interrupted.next().await? {
+        let operation = &mut earlier.operation;
+        let is_wanted = operation.rollout().is_some_and(|rollout| rollout.kind == kind);
+        match resume_rollout(session, operation, patience, is_wanted).await {
+            Ok(Some(released)) if is_wanted => return Ok(Some(released)),
             Ok(_) => {}
-            // A rollback has nothing to add to the putting back that follows a failure.
-            Err(error) if earlier.outcome.is_none() || was == kind || kind == RolloutKind::Rollback => {
+            // A failed release is followed by the last good manifest, so a rollback has nothing to add to that.
+            Err(error) if operation.outcome.is_none() || is_wanted || kind == RolloutKind::Rollback => {
                 return Err(error);
             }
             Err(error) => session.notice(error.to_string()),
         }
     }
-    for _ in 0..MAX_CHANGES {
-        let now = call.race(read_settled_releases(session, &provider_url, uuid, patience)).await?;
-        let (rollout, prompt) =
-            call.race(Box::pin(propose_release(session, kind, &lease, &provider_url, &now))).await?;
-        if !call.race(hooks.on_confirm(&prompt)).await? {
-            return Err(Error::declined());
-        }
-        call.emit(Progress::UserConfirmed);
-        let mut operation = rollout.into_operation(&*session.clock, &lock, Some(uuid));
-        if let Some(done) = roll_out(session, &mut operation, patience).await? {
-            return Ok(done);
-        }
+    Ok(None)
+}
+
+/// A restart or a rollback of an active lease, whose lock is held.
+struct NewRelease<'a> {
+    session: &'a Session<'a>,
+    hooks: &'a dyn FlowHooks<ReleaseResult>,
+    kind: RolloutKind,
+    lease: Lease,
+    provider_url: String,
+    lock: String,
+    patience: Duration,
+}
+
+impl WorkToApprove for NewRelease<'_> {
+    type Proposal = ProposedRelease;
+    type Output = ReleaseResult;
+
+    async fn propose(&mut self) -> Result<Proposed<ProposedRelease, ReleaseResult>, Error> {
+        let Self { session, lease, provider_url, .. } = &*self;
+        let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        session.call.race(propose_release(session, self.kind, lease, provider_url, &now)).await.map(Proposed::Ask)
     }
-    Err(keeps_changing_error())
+
+    async fn ask(&mut self, proposal: ProposedRelease) -> Result<Answer<ProposedRelease>, Error> {
+        let prompt = proposal.prompt.clone();
+        ask_for_approval(self.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
+    }
+
+    async fn carry_out(&mut self, approved: Approved<ProposedRelease>) -> Result<CarriedOut<ReleaseResult>, Error> {
+        let rollout = approved.rollout.clone();
+        let mut operation = rollout.into_operation(&*self.session.clock, &self.lock, Some(self.lease.uuid));
+        roll_out(self.session, &approved, &mut operation, self.patience).await
+    }
 }
 
 /// The lock under which a lease's containers change. For a named app it is the one that `up` takes.

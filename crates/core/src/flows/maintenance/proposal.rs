@@ -16,13 +16,18 @@ use crate::{
     },
 };
 
+pub(super) struct ProposedRelease {
+    pub(super) rollout: Rollout,
+    pub(super) prompt: Prompt,
+}
+
 pub(super) async fn propose_release(
     session: &Session<'_>,
     kind: RolloutKind,
     lease: &Lease,
     provider_url: &str,
     now: &ProviderReleases,
-) -> Result<(Rollout, Prompt), Error> {
+) -> Result<ProposedRelease, Error> {
     let (uuid, now) = (lease.uuid, &with_unnoticed_crash(session, now, lease, provider_url).await);
     let (current, running) = now.good().ok_or_else(|| no_release_error(uuid, ErrorKind::InvalidInput))?;
     // A plain restart would leave a failed manifest stored, and hide that it is.
@@ -97,7 +102,7 @@ pub(super) async fn propose_release(
         ..ReleaseCommand::update(&*session.clock, now.latest())
     };
     let rollout = Rollout { changes, ..Rollout::new(kind, name, provider_url, target, command) };
-    Ok((rollout, Prompt::free(lines.join("\n"), summary.join("\n"), review.risks)))
+    Ok(ProposedRelease { rollout, prompt: Prompt::free(lines.join("\n"), summary.join("\n"), review.risks) })
 }
 
 /// A provider may call an app ready until its next sweep, although a container has exited. That crash is about

@@ -25,6 +25,7 @@ use crate::{
         write_operation,
     },
     model::{Advice, DeployResult, Error, ErrorKind, Outcome, Progress, Session},
+    money::{Approved, CarriedOut},
     plan::{ProviderReleases, is_same_manifest, read_settled_releases},
 };
 
@@ -48,39 +49,51 @@ pub(super) struct RolloutInProgress<'a> {
     pub(super) in_flight_until: Duration,
 }
 
-/// Carries out a recorded or a newly approved rollout. `None` if things changed first, so that it was not made.
-pub(crate) async fn roll_out(
+/// Records a rollout that has just been approved, and carries it out.
+pub(crate) async fn roll_out<T>(
     session: &Session<'_>,
+    _approved: &Approved<T>,
     operation: &mut Operation,
     patience: Duration,
-) -> Result<Option<ReleaseResult>, Error> {
-    see_rollout_through(session, operation, patience, true).await
+) -> Result<CarriedOut<ReleaseResult>, Error> {
+    let Some(mut rolling) = RolloutInProgress::of(session, operation, patience) else {
+        return Ok(CarriedOut::Outdated);
+    };
+    let lease = rolling.lease;
+    if let Err(error) = write_operation(session, rolling.operation).await {
+        return Err(conclude_failed_operation(session, rolling.operation, Error::from(error).with_lease(lease)).await);
+    }
+    let released = Box::pin(rolling.run(false, true)).await.map_err(|error| error.with_lease(lease))?;
+    Ok(released.map_or(CarriedOut::Outdated, CarriedOut::Done))
 }
 
-/// The same for a recorded rollout that may no longer be wanted. It is then sent no more, but if it has
-/// arrived and failed it is still undone.
-pub(crate) async fn see_rollout_through(
+/// Finishes a rollout from the journal. `None` if things changed first, so that it was not made.
+///
+/// One that is no longer wanted is sent no more, but if it has arrived and failed it is still undone.
+pub(crate) async fn resume_rollout(
     session: &Session<'_>,
     operation: &mut Operation,
     patience: Duration,
     is_wanted: bool,
 ) -> Result<Option<ReleaseResult>, Error> {
-    let (Some(rollout), Some(lease)) = (operation.rollout().cloned(), operation.lease) else { return Ok(None) };
-    let is_resumed = operation.is_recorded;
-    if is_resumed {
-        let description = operation.describe(&session.network.denoms);
-        session.call.emit(Progress::Resuming { operation_id: operation.id.clone(), description });
-    } else if let Err(error) = write_operation(session, operation).await {
-        return Err(conclude_failed_operation(session, operation, Error::from(error).with_lease(lease)).await);
-    }
-    let since = |sent: Timestamp| Duration::try_from(session.clock.now().duration_since(sent)).unwrap_or_default();
-    let left = rollout.unanswered_at.map(|sent| IN_FLIGHT.saturating_sub(since(sent))).unwrap_or_default();
-    let in_flight_until = session.clock.elapsed() + left;
-    let mut rolling = RolloutInProgress { session, operation, rollout, lease, patience, in_flight_until };
-    Box::pin(rolling.run(is_resumed, is_wanted)).await.map_err(|error| error.with_lease(lease))
+    let approved = Approved::recorded_in(operation, &[])?;
+    let description = operation.describe(&session.network.denoms);
+    let Some(mut rolling) = RolloutInProgress::of(session, operation, patience) else { return Ok(None) };
+    session.call.emit(Progress::Resuming { operation_id: approved.clone(), description });
+    let lease = rolling.lease;
+    Box::pin(rolling.run(true, is_wanted)).await.map_err(|error| error.with_lease(lease))
 }
 
-impl RolloutInProgress<'_> {
+impl<'a> RolloutInProgress<'a> {
+    /// `None` if the operation is not a rollout.
+    fn of(session: &'a Session<'a>, operation: &'a mut Operation, patience: Duration) -> Option<Self> {
+        let rollout = operation.rollout()?.clone();
+        let lease = operation.lease?;
+        let since = |sent: Timestamp| Duration::try_from(session.clock.now().duration_since(sent)).unwrap_or_default();
+        let left = rollout.unanswered_at.map(|sent| IN_FLIGHT.saturating_sub(since(sent))).unwrap_or_default();
+        Some(Self { session, operation, rollout, lease, patience, in_flight_until: session.clock.elapsed() + left })
+    }
+
     async fn run(&mut self, is_resumed: bool, may_send: bool) -> Result<Option<ReleaseResult>, Error> {
         let (session, noun, manifest) = (self.session, self.rollout.kind.noun(), self.rollout.manifest.clone());
         let ending =

@@ -11,12 +11,9 @@ use super::{
     failure_budget::SWEEP_SECONDS,
     provider_view::{ProviderViewOrFault, read_provider_view},
 };
-use crate::{
-    model::{
-        ASK_LATER, LeaseAtProvider, NO_CREDIT, ProviderDeadline, RESTORE, Remedy, STORAGE_LOST, Session,
-        seconds_between,
-    },
-    reads::Rescue,
+use crate::model::{
+    ASK_LATER, LeaseAtProvider, NO_CREDIT, ProviderDeadline, RESTORE, Remedy, Rescue, STORAGE_LOST, Session,
+    seconds_between,
 };
 
 /// How long after a close a provider may take to hear of it, and to start on the containers.

@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use examine::{Examination, ExaminationDepth, examine_lease};
 
-use super::status::{AppStatus, Rescue};
+use super::status::AppStatus;
 use crate::{
     flows::{report_failure, run_flow},
-    model::{Advice, Call, Client, Error, FlowHooks, Options, Remedy},
+    model::{Advice, Call, Client, Error, FlowHooks, Options, Remedy, Rescue},
 };
 
 /// All that could be learnt about a lease.

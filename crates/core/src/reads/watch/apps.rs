@@ -19,14 +19,14 @@ use super::{
     memory::{PATIENCE_SECONDS, WatchProblem, WatchedLease},
 };
 use crate::{
-    model::{Error, ask_providers_about_each, cause_remedy, describe_failure, seconds_between, spec::AppName},
+    model::{Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, seconds_between, spec::AppName},
     plan::{
         App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention, describe_stopped,
         read_provider_view,
     },
     reads::{
         overview::{ObservedApp, Overview},
-        status::{Rescue, describe_with_remedy},
+        status::describe_with_remedy,
     },
 };
 

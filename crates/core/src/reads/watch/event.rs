@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use purser_protocol::LeaseUuid;
 use serde::{Deserialize, Serialize};
 
-use crate::{model::spec::AppName, reads::status::Rescue};
+use crate::model::{Rescue, spec::AppName};
 
 /// Something that happened, or is wrong. Its text is safe to print, and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
