@@ -29,7 +29,8 @@ fn no_group_but_the_facade_adds_methods_to_another_groups_type() {
 /// The types that have an inherent `impl` in this code, and are not declared in it.
 fn foreign_types_given_methods(code: &str) -> Vec<&str> {
     let tokens = tokens(code);
-    let is_declared = |name| tokens.windows(2).any(|pair| matches!(pair[0], "struct" | "enum") && pair[1] == name);
+    let is_declared =
+        |name: &str| tokens.windows(2).any(|pair| matches!(pair[0], "struct" | "enum") && pair[1] == name);
     let mut found = Vec::new();
     for (index, pair) in tokens.windows(2).enumerate() {
         if !matches!(pair, ["}" | ";" | "]", "impl"]) {

@@ -85,7 +85,9 @@ pub(super) fn propose_purchase(
     open_leases: usize,
     line: &CreditLine,
 ) -> Result<TransactionProposal, Error> {
-    let (denoms, denom, fees) = (&session.network.denoms, &amount.denom, fees_to_keep(open_leases));
+    let denoms = &session.network.denoms;
+    let denom = &amount.denom;
+    let fees = fees_to_keep(open_leases);
     let kept = wallet.kept_for_fees(denom, fees, &[]);
     if amount.amount > wallet.most_to_spend(denom, fees, &[]) {
         let needed = Coin::new(&amount.amount + &kept, denom.clone());
@@ -100,9 +102,11 @@ pub(super) fn propose_purchase(
         Some(seconds) => format!("which lasts {} for your apps; then {CREDIT_RUNS_OUT}", describe_runway(seconds)),
         None => format!("and no open lease is charged in {}", denoms.symbol(denom)),
     };
-    let (bought, total) = (denoms.format(amount), denoms.format(&after.left()));
+    let bought = denoms.format(amount);
+    let total = denoms.format(&after.left());
     let text = format!("Buy {bought} of credit. Credit is not refundable.\nYou will have {total}, {lasts}.");
-    let (purpose, message) = (TransactionPurpose::FundCredit, Message::FundCredit(amount.clone()));
+    let purpose = TransactionPurpose::FundCredit;
+    let message = Message::FundCredit(amount.clone());
     Ok(TransactionProposal { wallet, purpose, message, summary: text.clone(), text, risks: Vec::new() })
 }
 

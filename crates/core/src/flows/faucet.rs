@@ -24,14 +24,16 @@ pub(crate) async fn request_faucet(client: &Client) -> Result<FaucetResult, Erro
         let error = Error::invalid(format!("{} has no faucet", clean(&client.network.chain_id)));
         return Err(error.hint("send tokens to the wallet's address"));
     };
-    let (faucet, address) = (Faucet::new(client.http.clone(), url), quiet_session(client).await?.account.address);
+    let faucet = Faucet::new(client.http.clone(), url);
+    let address = quiet_session(client).await?.account.address;
     let status = faucet.status().await?;
     if status.chain_id != client.network.chain_id {
         let message = format!("the faucet pays on `{}`, another chain", clean(&status.chain_id));
         return Err(Error::new(ErrorKind::WrongChain, message));
     }
     let before = client.chain.balances(&address).await?;
-    let (mut awaited, mut result) = (Vec::new(), FaucetResult { received: Vec::new(), problems: Vec::new() });
+    let mut awaited = Vec::new();
+    let mut result = FaucetResult { received: Vec::new(), problems: Vec::new() };
     for denom in status.available_tokens.into_iter().take(MAX_TOKENS) {
         match faucet.credit(&address, &denom).await {
             Ok(()) => awaited.push(denom),

@@ -154,7 +154,8 @@ pub(super) async fn explain_failure(
     let record = provision.ok().flatten().map(|provision| provision.record);
     let mut record = record.filter(|record| record.reason.is_some()).or(known);
     if let Some(record) = &mut record {
-        record.message = record.message.take().filter(|_| knows_secrets).map(|message| scrubber.scrub(&message));
+        record.message =
+            if knows_secrets { record.message.as_deref().map(|message| scrubber.scrub(message)) } else { None };
     }
     let Some((failure, remedy)) = record.as_ref().and_then(describe_failure) else { return error };
     error = error
@@ -178,7 +179,9 @@ pub(super) async fn explain_failure(
     for (container, text) in &logs {
         error = text.lines().fold(error, |error, line| error.note(format!("{container} | {line}")));
     }
-    if let Some(remedy) = usual_death(&logs, false).filter(|_| record.as_ref().is_some_and(may_leave_logs)) {
+    if let Some(remedy) = usual_death(&logs, false)
+        && record.as_ref().is_some_and(may_leave_logs)
+    {
         error = error.hint(remedy);
     }
     error.detail("logs", logs)

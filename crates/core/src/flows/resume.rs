@@ -75,13 +75,15 @@ pub(crate) async fn resume_operations(
 
 pub(crate) async fn resume_prompt(client: &Client) -> Result<Option<Prompt>, Error> {
     let session = quiet_session(client).await?;
-    let (mut interrupted, mut running) = (String::new(), String::new());
+    let mut interrupted = String::new();
+    let mut running = String::new();
     for operation in read_records(&session, Selection::Open).await?.operations {
         let is_held = client.journal.try_lock(&session.scope, &operation.lock).await?.is_none();
         *(if is_held { &mut running } else { &mut interrupted }) +=
             &format!("  {}\n", operation.describe(&client.network.denoms));
     }
-    let (network, mut text) = (client.network.describe(), String::new());
+    let network = client.network.describe();
+    let mut text = String::new();
     if !interrupted.is_empty() {
         text += &format!("Finish what was approved and then interrupted on {network}:\n{interrupted}");
     }

@@ -34,7 +34,8 @@ pub(crate) enum OperationPurpose {
 
 impl Operation {
     pub(crate) fn new(clock: &dyn Clock, lock: &str, purpose: OperationPurpose, lease: Option<LeaseUuid>) -> Self {
-        let (id, started_at) = (OperationId::new(clock.random()), clock.now());
+        let id = OperationId::new(clock.random());
+        let started_at = clock.now();
         Self { id, started_at, lock: lock.to_owned(), purpose, lease, outcome: None, note: None, is_recorded: false }
     }
 
@@ -45,7 +46,8 @@ impl Operation {
             _ => String::new(),
         };
         let note = note.map(|note| Scrubber::new([manifest]).scrub(&note));
-        (self.outcome, self.note) = (Some(outcome), note.or(self.note.take()));
+        self.outcome = Some(outcome);
+        self.note = note.or(self.note.take());
     }
 
     pub(crate) fn rollout(&self) -> Option<&Rollout> {

@@ -43,7 +43,8 @@ impl DenomMap {
             fee_tokens: Vec<Value>,
         }
         let data: ChainData = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
-            let (line, column) = (error.line(), error.column());
+            let line = error.line();
+            let column = error.column();
             Error::invalid(format!("the chain data is not a JSON object with a `feeTokens` list (at {line}:{column})"))
         })?;
         let text = |token: &Value, key| Some(token[key].as_str().filter(|text| !text.trim().is_empty())?.to_owned());
@@ -94,7 +95,8 @@ impl DenomMap {
                 .hint(format!("write a number and a token, such as {example}"))
         };
         let start = text.find(|c: char| c.is_ascii_alphabetic()).ok_or_else(|| invalid("it names no token"))?;
-        let (number, unit) = (text[..start].trim(), text[start..].trim());
+        let number = text[..start].trim();
+        let unit = text[start..].trim();
         let number: Decimal =
             number.parse().map_err(|_| invalid("its number is digits, with a point for decimals and no commas"))?;
         let by_symbol = self.symbols.iter().filter(|(_, symbol)| symbol.eq_ignore_ascii_case(unit));

@@ -55,8 +55,8 @@ impl CreditLine {
             let billed =
                 if lease.state == LeaseState::Active { seconds_between(lease.last_settled_at, now) } else { 0 };
             for item in &lease.items {
-                let (line, rate) =
-                    (line(&mut lines, &item.locked_price.denom), &item.locked_price.amount * item.quantity);
+                let line = line(&mut lines, &item.locked_price.denom);
+                let rate = &item.locked_price.amount * item.quantity;
                 line.per_day += &(&rate * DAY);
                 line.unsettled += &(&rate * billed);
             }

@@ -162,7 +162,8 @@ fn transaction_prompt(session: &Session<'_>, proposal: &TransactionProposal, quo
 }
 
 pub(crate) fn describe_fee(fee: &Fee, network: &Network) -> String {
-    let (about, most) = (network.denoms.format_all(&fee.coins), network.denoms.format_all(&fee_with_margin(fee)));
+    let about = network.denoms.format_all(&fee.coins);
+    let most = network.denoms.format_all(&fee_with_margin(fee));
     format!("The fee is about {about}, and at most {most}, on {}.", network.describe())
 }
 

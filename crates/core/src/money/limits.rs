@@ -39,7 +39,8 @@ async fn daily_cost_of_items(session: &Session<'_>, items: &[NewItem]) -> Result
     let skus: Vec<_> = try_join_all(reads).await?.into_iter().flatten().collect();
     let cost = |item: &NewItem| {
         let sku = skus.iter().find(|sku| sku.sku_uuid == item.sku_uuid)?;
-        let (price, unit) = (sku.price.as_ref()?, sku.billing_unit?);
+        let price = sku.price.as_ref()?;
+        let unit = sku.billing_unit?;
         Some(Coin::new(&(&price.amount * item.quantity) * unit.per_day(), price.denom.clone()))
     };
     items.iter().map(cost).collect::<Option<Vec<_>>>().map(Cost::sum).ok_or_else(|| {
@@ -87,18 +88,21 @@ fn check_limit(session: &Session<'_>, limit: LimitKind, wanted: &[Coin], spent: 
     let denoms = &session.network.denoms;
     for wanted in Cost::sum(wanted.iter().cloned()) {
         let of = |coins: &[Coin]| Coin::new(Coin::total(coins, &wanted.denom), wanted.denom.clone());
-        let (allowed, spent) = (of(most), of(spent));
+        let allowed = of(most);
+        let spent = of(spent);
         let left = Coin::new(allowed.amount.saturating_sub(&spent.amount), wanted.denom.clone());
         if wanted.amount <= left.amount {
             continue;
         }
-        let (amount, most) = (denoms.format(&wanted), denoms.format_all(most));
+        let amount = denoms.format(&wanted);
+        let most = denoms.format_all(most);
         let mut error =
             Error::new(ErrorKind::OverLimit, format!("{subject} {amount}, and the limit `{limit}` is {most}"));
         if allowed.amount.is_zero() {
             error = error.note(format!("It allows no {} at all.", denoms.symbol(&wanted.denom)));
         } else if !spent.amount.is_zero() {
-            let (spent, left) = (denoms.format(&spent), denoms.format(&left));
+            let spent = denoms.format(&spent);
+            let left = denoms.format(&left);
             error = error.note(format!("The last 24 hours took {spent} of it, which leaves {left}."));
         }
         let way_out = match limit {

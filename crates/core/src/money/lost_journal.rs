@@ -72,7 +72,8 @@ pub(super) async fn outwait_lost_transactions(session: &Session<'_>) -> Result<(
     // This machine's clock may have been fast at the loss, or may be fast still. But the loss is in the past, so it
     // is no later than the present by any clock, the node's included.
     let mut lost_at = wait.lost_at.min(session.clock.now());
-    let (mut height, mut advanced_at) = (0, session.clock.elapsed());
+    let mut height = 0;
+    let mut advanced_at = session.clock.elapsed();
     loop {
         let status = session.call.race(session.node_status()).await?;
         lost_at = lost_at.min(status.answered_at.unwrap_or(lost_at));
@@ -94,7 +95,8 @@ pub(super) async fn outwait_lost_transactions(session: &Session<'_>) -> Result<(
             _ => {}
         }
         if status.height > height {
-            (height, advanced_at) = (status.height, session.clock.elapsed());
+            height = status.height;
+            advanced_at = session.clock.elapsed();
         } else if session.clock.elapsed() >= advanced_at + PATIENCE {
             let error = could_still_land("the node shows no new block");
             return Err(error

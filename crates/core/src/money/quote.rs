@@ -116,7 +116,9 @@ pub(crate) async fn read_wallet(session: &Session<'_>) -> Result<WalletState, Er
         session.chain.balances(session.tenant()),
         prices
     );
-    let (status, account, mut prices) = (status?, account?, prices?);
+    let status = status?;
+    let account = account?;
+    let mut prices = prices?;
     prices.sort_by_key(|price| !session.limits.allow_fees_in(price.denom()));
     if status.catching_up {
         let error = Error::new(ErrorKind::QueryFailed, "the node is still catching up with the chain");
@@ -153,8 +155,10 @@ pub(crate) async fn quote_transaction(
     // Simulating without a fee skips its transfer, and so comes out too low.
     let mut trial = wallet.ample_fee(1, &spending);
     let spare = wallet.spare(&trial.denom, &spending);
-    let Some(account) = wallet.account.filter(|_| !spare.is_zero() || trial.amount.is_zero()) else {
-        return Err(cannot_pay_error(session, wallet, trial, &spending));
+    let can_pay_something = !spare.is_zero() || trial.amount.is_zero();
+    let account = match wallet.account {
+        Some(account) if can_pay_something => account,
+        _ => return Err(cannot_pay_error(session, wallet, trial, &spending)),
     };
     trial.amount = trial.amount.min(spare);
     let encoded = messages.iter().map(|message| message.encode(session.tenant())).collect();

@@ -182,7 +182,8 @@ pub(crate) async fn settle_operation(
     session: &Session<'_>,
     operation: &Operation,
 ) -> Result<Vec<TransactionAttempt>, Error> {
-    let (id, description) = (&operation.id, operation.describe(&session.network.denoms));
+    let id = &operation.id;
+    let description = operation.describe(&session.network.denoms);
     session.call.emit(Progress::Resuming { operation_id: id.clone(), description });
     let settled = async {
         // Another chain's account would prove nothing.

@@ -71,8 +71,13 @@ async fn await_proof(
     let start = session.clock.elapsed();
     let mut resend_at = resend.delay().map(|delay| start + delay);
     // Only a block that could hold the transaction is progress: a node can take days to replay the older ones.
-    let (mut account_at, mut advanced_at, mut height) = (start, start, attempt.signed_height);
-    let (mut indexed, mut unpaid_failure, mut interrupted_at, mut fault) = (true, None, None, None);
+    let mut account_at = start;
+    let mut advanced_at = start;
+    let mut height = attempt.signed_height;
+    let mut indexed = true;
+    let mut unpaid_failure = None;
+    let mut interrupted_at = None;
+    let mut fault = None;
     loop {
         if indexed {
             match chain.transaction(attempt.hash).await {
@@ -100,7 +105,9 @@ async fn await_proof(
                     fault = Some(ChainError::Behind { height: read.height, needed: attempt.signed_height });
                 }
                 Ok(At { value: Some(_), height: read }) if read > height => {
-                    (height, advanced_at, fault) = (read, now, None);
+                    height = read;
+                    advanced_at = now;
+                    fault = None;
                 }
                 Ok(_) => {}
                 Err(error) => fault = Some(error),

@@ -78,7 +78,8 @@ impl SpendingTally {
 
 /// The last day's charges, for an account whose next sequence number is `sequence`.
 pub(crate) async fn read_tally(session: &Session<'_>, sequence: u64) -> Result<SpendingTally, Error> {
-    let (now, mut tally) = (session.clock.now(), read_side_document::<SpendingTally>(session).await?);
+    let now = session.clock.now();
+    let mut tally = read_side_document::<SpendingTally>(session).await?;
     tally.charges.retain(|charge| is_recent(charge.at, now));
     tally.was_stale = tally.next_sequence < sequence;
     let records = read_records(session, if tally.was_stale { Selection::All } else { Selection::Open }).await?;

@@ -23,7 +23,8 @@ pub(super) fn of(
     app_leases: &AppLeases,
     seen: &Snapshot,
 ) -> Result<DomainClaim, Error> {
-    let (spec, service) = (&wanted.spec, wanted.spec.service_name());
+    let spec = &wanted.spec;
+    let service = wanted.spec.service_name();
     if !spec.is_stack() && spec.storage().is_some() {
         return Err(Error::invalid("the chain cannot attach a domain to an app that has `image` and `storage`")
             .hint("remove `storage` and choose a `size` that has disk")
@@ -45,7 +46,8 @@ pub(super) fn of(
             .hint("clear it from that lease, or choose another domain")
             .advise(Advice::ClearDomain { lease_uuid: holder.uuid }));
     }
-    let (fee_ceiling, was_held) = (seen.wallet.ample_fees(1), seen.domain_holder.is_some());
+    let fee_ceiling = seen.wallet.ample_fees(1);
+    let was_held = seen.domain_holder.is_some();
     Ok(DomainClaim { domain: domain.clone(), service: service.map(Into::into), fee_ceiling, was_held })
 }
 

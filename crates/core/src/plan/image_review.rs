@@ -42,7 +42,8 @@ struct ReviewedService<'a> {
 
 /// Judges the images of a plan that starts containers.
 pub(crate) fn review_images(client: &Client, wanted: &WantedApp, plan: &Plan, policy: FredPolicy) -> ImageReview {
-    let (images, seen) = (wanted.images(), wanted.image_lookups.clone().unwrap_or_default());
+    let images = wanted.images();
+    let seen = wanted.image_lookups.clone().unwrap_or_default();
     let mut review = review_image_access(client, &images, &seen);
     let mut subjects = Vec::new();
     for (service, image) in wanted.spec.services().into_iter().zip(&images) {
@@ -61,7 +62,7 @@ pub(crate) fn review_images(client: &Client, wanted: &WantedApp, plan: &Plan, po
         let Some(image) = subject.image else { continue };
         review.risks.extend(outside_every_volume(subject, image));
         review.remarks.extend(unexposed_port(subject, image).map(|message| RemarkKind::PortNotExposed.saying(message)));
-        let objection = objection_of_fred(image).filter(|_| policy != FredPolicy::V0_13);
+        let objection = if policy == FredPolicy::V0_13 { None } else { objection_of_fred(image) };
         let refusal = objection.map(|objection| {
             format!(
                 "This provider runs Fred v0.14, and will refuse {}: it {objection}. Correct the image.",
@@ -135,7 +136,9 @@ impl ImageReview {
 
 /// What lasts and what could not be checked, in one warning.
 fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<String> {
-    let (mut kept, mut unchecked, mut may_lack_disk) = (Vec::new(), Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut unchecked = Vec::new();
+    let mut may_lack_disk = false;
     for subject in subjects.iter().filter(|subject| subject.has_disk != Some(false)) {
         match subject.image {
             Some(image) if !image.volumes.is_empty() => {

@@ -75,7 +75,8 @@ impl PreparedPlan {
         };
         let provider_url = seen.provider(sku.provider_uuid).map(|found| found.api_url.clone()).unwrap_or_default();
         let policy = client.known_fred_policy(&provider_url);
-        let (spec, denoms) = (&wanted.spec, &client.network.denoms);
+        let spec = &wanted.spec;
+        let denoms = &client.network.denoms;
         let existing = app_leases.kept.as_ref().map(|kept| &kept.lease);
         let update = app_leases.kept.as_ref().map(|kept| PlannedUpdate::of(kept, wanted)).transpose()?.flatten();
         let replacement = PlannedReplacement::of(&app_leases.replaced, existing, &items, wanted, seen, policy);
@@ -140,8 +141,9 @@ impl PreparedPlan {
             domain_differences.push(domain_difference(Sign::Added, claim.service.as_deref(), claim.domain.as_str()));
         }
         remarks.extend(update.iter().flat_map(|update| update.remarks.clone()).chain(replacement.remarks));
-        if let Some(claim) =
-            claim.as_ref().filter(|_| must_claim && existing.is_some_and(|lease| lease.state == LeaseState::Active))
+        if let Some(claim) = claim.as_ref()
+            && must_claim
+            && existing.is_some_and(|lease| lease.state == LeaseState::Active)
         {
             let message = format!("{} is set on an app that runs already. {DARK}", claim.domain);
             remarks.push(RemarkKind::DomainDelayed.saying(message));
@@ -158,8 +160,10 @@ impl PreparedPlan {
         {
             remarks.push(RemarkKind::EarlierVersionStarts.saying(INTERIM).advise(Advice::close(lease.uuid)));
         }
-        let unchanged = app_leases.kept.as_ref().filter(|_| update.is_none());
-        let notices = unchanged.map(|kept| unfollowed_tags(kept, wanted)).unwrap_or_default();
+        let notices = match &app_leases.kept {
+            Some(kept) if update.is_none() => unfollowed_tags(kept, wanted),
+            _ => Vec::new(),
+        };
         remarks.extend(notices.clone());
         risks.extend(update.iter().flat_map(|update| update.risks.clone()).chain(replacement.risks));
         let mut problems = manifest::validate(manifest.as_bytes(), policy);
@@ -188,8 +192,15 @@ impl PreparedPlan {
                 seen.wallet.time,
             )
         };
-        let later_fees = claim.filter(|_| must_claim).map(|claim| claim.fee_ceiling).into_iter();
-        let later_fees = later_fees.chain(deployment.succession.clone().map(|succession| succession.fee_ceiling));
+        let mut later_fees = Vec::new();
+        if let Some(claim) = claim
+            && must_claim
+        {
+            later_fees.extend(claim.fee_ceiling);
+        }
+        if let Some(succession) = &deployment.succession {
+            later_fees.extend(succession.fee_ceiling.clone());
+        }
         let reason = "it is a second transaction, which is simulated just before it is sent".to_owned();
         let (mut differences, data) = match &update {
             Some(update) => (update.differences.clone(), update.data.clone()),
@@ -213,7 +224,7 @@ impl PreparedPlan {
             fees: Fees {
                 create_lease: Fee { coins: Vec::new(), gas: 0 },
                 set_domain: must_claim.then_some(UnestimatedFee { not_estimated: true, reason }),
-                ceiling: Cost::sum(later_fees.flatten()),
+                ceiling: Cost::sum(later_fees),
                 at_most: None,
             },
             lease_items: items,
@@ -251,7 +262,9 @@ impl PreparedPlan {
         };
         let existing_state = existing.map(|lease| lease.state);
         let apps = seen.leases.len() + usize::from(creates_lease) - plan.replaces.len();
-        let (wanted, anchor, least_funding) = (wanted.clone(), sku.sku_uuid, funding.least);
+        let wanted = wanted.clone();
+        let anchor = sku.sku_uuid;
+        let least_funding = funding.least;
         let likely_fee_denom = seen.wallet.likely_price(&plan.funding).denom().clone();
         Ok(Self {
             likely_fee_denom,

@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network) -> String {
-    let (plan, denoms) = (&prepared.plan, &network.denoms);
+    let plan = &prepared.plan;
+    let denoms = &network.denoms;
     let mut lines = vec![format!("This will run on {}:", network.describe())];
     for (service, planned) in spec.services().into_iter().zip(&plan.services) {
         lines.push(format!("  {}: {}", planned.name, clean_to(&planned.image, 128)));
@@ -32,7 +33,9 @@ pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network)
             }
         }
     }
-    if let Some(claim) = prepared.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+    if let Some(claim) = prepared.deployment.claim.as_ref()
+        && plan.fees.set_domain.is_some()
+    {
         let service = claim.service.as_deref().unwrap_or(Service::SINGLE_NAME);
         lines.push(format!(
             "{} is claimed for {service} in a second transaction, which can fail after the lease is paid for.",
@@ -49,7 +52,9 @@ pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network)
             denoms.format_all(&fee_with_margin(&plan.fees.create_lease))
         ));
     }
-    if let Some(claim) = prepared.deployment.claim.as_ref().filter(|_| plan.fees.set_domain.is_some()) {
+    if let Some(claim) = prepared.deployment.claim.as_ref()
+        && plan.fees.set_domain.is_some()
+    {
         lines.push(format!(
             "The domain's own fee comes to at most {}.",
             describe_alternatives(&claim.fee_ceiling, denoms)
@@ -64,7 +69,9 @@ pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network)
             describe_alternatives(&succession.fee_ceiling, denoms)
         ));
     }
-    if let Some(lease) = plan.existing_lease.filter(|_| prepared.update.is_some()) {
+    if let Some(lease) = plan.existing_lease
+        && prepared.update.is_some()
+    {
         lines.push(format!(
             "It takes the place of what lease {lease} runs. If it fails, the last good manifest is put back."
         ));

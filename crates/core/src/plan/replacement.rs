@@ -52,10 +52,12 @@ impl PlannedReplacement {
         replacement
             .differences
             .extend(first.manifest.iter().flat_map(|was| manifest_differences(was, manifest.as_bytes())));
-        let (mut moves, mut premises) = (Vec::new(), Vec::new());
+        let mut moves = Vec::new();
+        let mut premises = Vec::new();
         for predecessor in old {
             let risk = replacement.describe(predecessor, kept, items, policy);
-            let (lease, release) = (predecessor.lease.uuid, predecessor.release);
+            let lease = predecessor.lease.uuid;
+            let release = predecessor.release;
             premises.push(ReplacementPremise { lease, release, is_loss_accepted: risk.is_some() });
             replacement.risks.extend(risk);
             for item in &predecessor.lease.items {
@@ -75,7 +77,8 @@ impl PlannedReplacement {
         policy: FredPolicy,
     ) -> Option<Risk> {
         let uuid = old.lease.uuid;
-        let Some(holdings) = old.holdings.as_ref().filter(|_| old.lease.state != LeaseState::Pending) else {
+        let holdings = if old.lease.state == LeaseState::Pending { None } else { old.holdings.as_ref() };
+        let Some(holdings) = holdings else {
             let message = format!("Lease {uuid}, which has this name and has not started, is ended.");
             self.remarks.push(RemarkKind::LeaseReplaced.saying(message));
             return None;

@@ -76,7 +76,8 @@ impl PlannedRestore {
         let items = items_of(lease, seen)?;
         let sku = &items.first().ok_or_else(|| Error::invalid(format!("lease {} has no items", lease.uuid)))?.sku;
         let moves = lease.items.iter().filter_map(|item| {
-            let (domain, service) = (item.custom_domain.as_ref()?.parse().ok()?, item.service_name.clone());
+            let domain = item.custom_domain.as_ref()?.parse().ok()?;
+            let service = item.service_name.clone();
             Some(DomainMove { domain, from: lease.uuid, from_service: service.clone(), to_service: service })
         });
         let moves: Vec<_> = moves.collect();
@@ -118,9 +119,12 @@ impl PlannedRestore {
         }
         let mut risks = risks::of_neighbours(&items, seen.leases.iter(), old.policy);
         let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&LeaseIdentity::Unknown));
-        risks.extend(unknown.filter(|_| name.is_some()).map(risks::unidentified));
+        if name.is_some() {
+            risks.extend(unknown.map(risks::unidentified));
+        }
 
-        let (manifest, url) = (old.manifest.clone(), old.provider_url.clone());
+        let manifest = old.manifest.clone();
+        let url = old.provider_url.clone();
         let fresh = Deployment::new(name.clone(), manifest, items, lease.provider_uuid, url, seen.wallet.time);
         let deployment = Deployment {
             meta_hash: restore_hash(lease.uuid),
@@ -138,7 +142,9 @@ impl PlannedRestore {
     }
 
     pub(crate) fn prompt(&self, fee: &Fee, network: &Network) -> Prompt {
-        let (denoms, mut lines, mut fee_ceiling) = (&network.denoms, self.lines.clone(), fee_with_margin(fee));
+        let denoms = &network.denoms;
+        let mut lines = self.lines.clone();
+        let mut fee_ceiling = fee_with_margin(fee);
         lines.extend(self.remarks.iter().map(ToString::to_string));
         lines.push(describe_fee(fee, network));
         if let Some(succession) = &self.deployment.succession {
@@ -149,7 +155,8 @@ impl PlannedRestore {
             fee_ceiling = Cost::sum(fee_ceiling.into_iter().chain(succession.fee_ceiling.clone()));
         }
         lines.extend(self.risks.iter().map(ToString::to_string));
-        let (risks, funding) = (self.risks.clone(), self.deployment.funding.clone());
+        let risks = self.risks.clone();
+        let funding = self.deployment.funding.clone();
         let mut likely_ceiling = fee_ceiling.clone();
         likely_ceiling.retain(|most| fee.coins.iter().any(|coin| coin.denom == most.denom));
         let mut summary = self.summary.clone();

@@ -30,7 +30,9 @@ pub(super) fn of_neighbours<'a>(
         // A flat spec gives its one service no name, so nobody calls it by one.
         let are_both_flat = items.iter().all(|item| item.service_name.is_none())
             && lease.items.iter().all(|item| item.service_name.is_none());
-        if let Some(shared) = shared_names(items, lease, policy).filter(|_| !are_both_flat) {
+        if let Some(shared) = shared_names(items, lease, policy)
+            && !are_both_flat
+        {
             risks.push(RiskKind::SharedServiceName.because(format!(
                 "Lease {} on this provider also has {shared}. A shared name resolves to both apps, so one can write to \
                  the other's data. Rename the service.",

@@ -10,7 +10,9 @@ use super::prepared::PreparedPlan;
 use crate::model::{DenomMap, ItemKind, Network, Plan, PlannedItem, count_of, describe_alternatives, describe_runway};
 
 pub(super) fn render(prepared: &PreparedPlan, network: &Network) -> String {
-    let (plan, deployment, denoms) = (&prepared.plan, &prepared.deployment, &network.denoms);
+    let plan = &prepared.plan;
+    let deployment = &prepared.deployment;
+    let denoms = &network.denoms;
     let app = plan.name.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
     let mut page = Page(vec![format!("Plan{app} on {}", network.describe()), String::new()]);
     if let Some(lease) = plan.existing_lease {
@@ -52,8 +54,8 @@ pub(super) fn render(prepared: &PreparedPlan, network: &Network) -> String {
     page.0.push(String::new());
     page.row("Cost", plan.cost.describe(denoms));
     if !plan.replaces.is_empty() {
-        let (before, after) =
-            (denoms.format_all(&plan.replaced_cost_per_day), denoms.format_all(&plan.cost.for_hours(24)));
+        let before = denoms.format_all(&plan.replaced_cost_per_day);
+        let after = denoms.format_all(&plan.cost.for_hours(24));
         page.row("", format!("{after} a day, in place of {before}"));
     } else if prepared.update.is_some() {
         page.row("", "the same as now");
@@ -88,9 +90,13 @@ impl Page {
     fn item(&mut self, item: &PlannedItem, denoms: &DenomMap) {
         let mut all = item.sku.clone();
         all.price = all.price.map(|each| Coin::new(&each.amount * item.quantity, each.denom));
-        let each = item.sku.price.as_ref().filter(|_| item.quantity != 1 && item.sku.billing_unit.is_some());
-        let price =
-            denoms.price_of(&all) + &each.map(|each| format!(" ({} each)", denoms.format(each))).unwrap_or_default();
+        let mut price = denoms.price_of(&all);
+        if let Some(each) = &item.sku.price
+            && item.quantity != 1
+            && item.sku.billing_unit.is_some()
+        {
+            price += &format!(" ({} each)", denoms.format(each));
+        }
         let service = item.service_name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let label = if item.kind == ItemKind::Storage { "Storage" } else { "Compute" };
         self.row(label, format!("{service}{} x {}, {price}", item.quantity, clean(&item.sku.name)));
@@ -98,7 +104,8 @@ impl Page {
     }
 
     fn fees(&mut self, plan: &Plan, denoms: &DenomMap) {
-        let (fees, create) = (&plan.fees, &plan.fees.create_lease);
+        let fees = &plan.fees;
+        let create = &plan.fees.create_lease;
         let first = match plan.existing_lease {
             Some(_) => "none for the lease".to_owned(),
             None => format!("{}, once ({} gas)", denoms.format_all(&create.coins), create.gas),

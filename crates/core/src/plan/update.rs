@@ -45,7 +45,8 @@ struct ImageStep {
 
 impl ImageStep {
     fn all(running: &[u8], wanted: &WantedApp) -> Vec<Self> {
-        let (running, mut steps) = (services_of(running).unwrap_or_default(), Vec::new());
+        let running = services_of(running).unwrap_or_default();
+        let mut steps = Vec::new();
         for WantedImage { service, name, shown, .. } in wanted.images() {
             if let Some(found) = running.iter().find(|found| found.name == service) {
                 let sighted = wanted.image_lookups.as_ref().and_then(|image_lookups| image_lookups.record(&name));
@@ -180,7 +181,7 @@ impl PlannedUpdate {
                 let unknown = holdings.clone().without_image_of(&step.service);
                 self.judge_image(step, &unknown, volumes);
             }
-            let carried = step.running.record.clone().filter(|_| step.keeps_its_name() && !is_pulled_blindly);
+            let carried = if step.keeps_its_name() && !is_pulled_blindly { step.running.record.clone() } else { None };
             let is_unsure_of_data =
                 step.sighted.is_none() && carried.as_ref().is_some_and(|record| !record.volumes.is_empty());
             let needs_digest = is_pulled_blindly || is_unsure_of_data || step.has_moved() || step.running.is_pinned;

@@ -84,7 +84,8 @@ impl WantedApp {
     }
 
     pub(crate) fn images(&self) -> Vec<WantedImage> {
-        let (withheld, mut images) = (self.spec.withheld_image_names(), Vec::new());
+        let withheld = self.spec.withheld_image_names();
+        let mut images = Vec::new();
         for view in self.spec.services() {
             let service = view.name.unwrap_or_else(|| Service::SINGLE_NAME.to_owned());
             let shown = clean_to(&view.image, 400);

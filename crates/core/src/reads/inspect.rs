@@ -108,7 +108,8 @@ impl HostedLease<'_> {
 
     /// Looks every `interval` until the app is ready, has failed or has ended, or until `timeout` has passed.
     pub async fn until_ready(&self, timeout: Duration, interval: Duration) -> Result<LeaseStatus, Error> {
-        let (clock, uuid) = (&self.session.clock, self.uuid);
+        let clock = &self.session.clock;
+        let uuid = self.uuid;
         let deadline = clock.elapsed() + timeout;
         loop {
             let last = match self.patience().wait(self.client.without_retries().status(uuid)).await {

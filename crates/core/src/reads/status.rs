@@ -106,7 +106,7 @@ impl AppStatus {
             cost_so_far: cost_so_far(lease, now),
             advice: Vec::new(),
             ports: connection.published_ports().into_iter().map(port).collect(),
-            credit_runs_out_at: first_to_run_out(&credit, now).filter(|_| !lease.state.is_terminal()),
+            credit_runs_out_at: if lease.state.is_terminal() { None } else { first_to_run_out(&credit, now) },
             credit,
             unknown_because: None,
             failures_left: None,

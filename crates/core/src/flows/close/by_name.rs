@@ -50,7 +50,8 @@ async fn close_by_name(
     hooks: &dyn FlowHooks<CloseResult>,
 ) -> Result<CloseResult, Error> {
     settle_deploys_of(session, name).await?;
-    let (mut first, mut deadline) = (None::<CloseResult>, None);
+    let mut first = None::<CloseResult>;
+    let mut deadline = None;
     let mut closes = 0;
     loop {
         let looked = session.call.race(Box::pin(leases_by_name(session, name))).await;

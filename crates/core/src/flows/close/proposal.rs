@@ -75,7 +75,8 @@ async fn look_at_lease(
     session: &Session<'_>,
     stop: &CloseAttempt,
 ) -> Result<(WalletState, Lease, Option<String>), Error> {
-    let (mut judged, mut stake) = (None, None);
+    let mut judged = None;
+    let mut stake = None;
     for _ in 0..MAX_CHANGES {
         let wallet = read_wallet(session).await?;
         let lease = session.own_lease(stop.lease).await?;

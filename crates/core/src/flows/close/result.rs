@@ -53,7 +53,7 @@ pub enum StopOutcome {
 
 impl CloseResult {
     pub(super) fn found(lease: &Lease, reconciliation: Option<Reconciliation>) -> Self {
-        let reason = lease.reason.as_deref().filter(|_| lease.state == LeaseState::Rejected);
+        let reason = if lease.state == LeaseState::Rejected { lease.reason.as_deref() } else { None };
         Self {
             lease_uuid: lease.uuid,
             final_state: lease.state,

@@ -32,9 +32,10 @@ impl LeaseLaunch<'_> {
     /// Why a replacement that is resumed should go no further.
     pub(super) async fn reason_to_call_off(&self, lease: &Lease) -> Result<Option<String>, Error> {
         let session = &self.deploy.session;
-        let Some(succession) =
-            self.deployment.succession.as_ref().filter(|_| !self.is_fresh && self.deployment.replaces_any())
-        else {
+        if self.is_fresh || !self.deployment.replaces_any() {
+            return Ok(None);
+        }
+        let Some(succession) = &self.deployment.succession else {
             return Ok(None);
         };
         if self.is_called_off && lease.state.is_terminal() {
@@ -60,7 +61,8 @@ impl LeaseLaunch<'_> {
 
     /// The error that says what became of the replacement. Its record is closed, unless the calling off failed.
     pub(super) async fn call_off(&mut self, why: &str) -> Error {
-        let (session, lease) = (self.deploy.session.clone(), self.lease);
+        let session = self.deploy.session.clone();
+        let lease = self.lease;
         let headline = format!("the replacement was called off, because {why}");
         let (outcome, fate, hint) = match Box::pin(self.end_successor()).await {
             Ok(SuccessorFate::Ended) => (

@@ -57,7 +57,9 @@ impl LeaseLaunch<'_> {
         if Sabotage::ForgetHandoverOnResume.is_on() && !self.is_fresh {
             self.deployment.succession = None;
         }
-        if let Some(succession) = self.deployment.succession.clone().filter(|_| Sabotage::CloseWithoutWaiting.is_on()) {
+        if let Some(succession) = self.deployment.succession.clone()
+            && Sabotage::CloseWithoutWaiting.is_on()
+        {
             drop(self.hand_over(&succession).await);
         }
     }
@@ -88,8 +90,10 @@ async fn next_handover(
     // A domain that has moved once and is gone again was taken off on purpose.
     let has_moved =
         |attempt: &TransactionAttempt| attempt.purpose == TransactionPurpose::MoveDomain && attempt.receipt().is_some();
-    for step in succession.moves.iter().filter(|_| !attempts.iter().any(has_moved)) {
-        messages.extend(messages_to_move_domain(session, step, successor).await?);
+    if !attempts.iter().any(has_moved) {
+        for step in &succession.moves {
+            messages.extend(messages_to_move_domain(session, step, successor).await?);
+        }
     }
     let mut purpose = TransactionPurpose::MoveDomain;
     if messages.is_empty() {

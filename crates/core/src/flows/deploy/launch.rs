@@ -62,7 +62,8 @@ pub(super) async fn launch_lease(
     deployment: Deployment,
     PaidLease { lease, receipt, is_fresh, claim_fee, is_called_off }: PaidLease,
 ) -> Result<Launched, Error> {
-    let (deploy, may_be_uploaded) = (deploy.clone(), !is_fresh);
+    let deploy = deploy.clone();
+    let may_be_uploaded = !is_fresh;
     let mut launch = LeaseLaunch {
         deploy,
         operation,
@@ -286,7 +287,7 @@ impl LeaseLaunch<'_> {
     pub(super) async fn result(&self, RunningLease { lease, connection }: &RunningLease) -> DeployResult {
         let deployment = &self.deployment;
         let is_reported = deployment.claim.is_some() || deployment.restores.is_some();
-        let domain = self.domains(lease).into_iter().next().filter(|_| is_reported);
+        let domain = if is_reported { self.domains(lease).into_iter().next() } else { None };
         let size = deployment.items.first().map(|item| item.sku.name.clone());
         let landed = StartedApp { lease, manifest: &deployment.manifest, size, domain };
         result_of_started_app(&self.deploy.session, landed, connection.as_ref()).await

@@ -39,7 +39,8 @@ pub(super) async fn gather_plan_inputs(
     audience: PlanAudience,
 ) -> Result<PlanInputs, Error> {
     let session = &deploy.session;
-    let (mut awaited, mut wanted) = (Vec::new(), wanted.clone());
+    let mut awaited = Vec::new();
+    let mut wanted = wanted.clone();
     loop {
         let observed =
             async { (Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await, session.clock.elapsed()) };
@@ -54,12 +55,15 @@ pub(super) async fn gather_plan_inputs(
         let left = |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
         // Nobody else is about to start the lease that this machine has paid for.
         let paid_hash = wanted.paid_manifest.as_ref().map(|manifest| MetaHash::of(manifest.as_bytes()));
-        let unknown = app_leases.unknown.iter().filter(|_| app_leases.kept.is_none());
+        let unknown = if app_leases.kept.is_none() { &app_leases.unknown[..] } else { &[] };
         let newcomer = unknown
+            .iter()
             .chain(app_leases.replaced.iter().map(|old| &old.lease))
             .filter(|lease| paid_hash.is_none() || lease.meta_hash != paid_hash)
             .find(|lease| lease.state == LeaseState::Pending && left(lease) > 0 && !awaited.contains(&lease.uuid));
-        let Some(lease) = newcomer.filter(|_| audience != PlanAudience::Reader && awaited.len() < MAX_WAITS) else {
+        let may_wait = audience != PlanAudience::Reader && awaited.len() < MAX_WAITS;
+        let lease_to_await = if may_wait { newcomer } else { None };
+        let Some(lease) = lease_to_await else {
             if wanted.name.is_some() {
                 Box::pin(ask_providers_about_app(deploy, &mut app_leases, &seen, &wanted, audience)).await?;
                 Box::pin(inherit_project(session, &mut wanted, &app_leases)).await?;
@@ -98,7 +102,9 @@ async fn ask_providers_about_app(
     wanted: &WantedApp,
     audience: PlanAudience,
 ) -> Result<(), Error> {
-    let (session, file, skus) = (&deploy.session, Some(&wanted.spec), &seen.skus[..]);
+    let session = &deploy.session;
+    let file = Some(&wanted.spec);
+    let skus = &seen.skus[..];
     let url = |lease: &Lease| seen.provider(lease.provider_uuid).map_or("", |provider| &provider.api_url);
     if let Some(kept) = app_leases.kept.as_mut().filter(|kept| kept.lease.state == LeaseState::Active) {
         let patience = if audience == PlanAudience::User { deploy.ready_timeout } else { Duration::ZERO };

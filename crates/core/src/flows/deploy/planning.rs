@@ -107,7 +107,9 @@ async fn price_new_lease(
     seen: &Snapshot,
     audience: PlanAudience,
 ) -> Result<Result<NewLeasePricing, u64>, Error> {
-    let (session, wallet, plan) = (&deploy.session, &seen.wallet, &prepared.plan);
+    let session = &deploy.session;
+    let wallet = &seen.wallet;
+    let plan = &prepared.plan;
     plan.readiness.require().map_err(|error| {
         let error = error.note(format!("The app would cost {}.", plan.cost.describe(&session.network.denoms)));
         match plan.readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
@@ -167,7 +169,8 @@ async fn probe_provider(
     prepared: &PreparedPlan,
     audience: PlanAudience,
 ) -> Result<NewLeasePricing, Error> {
-    let (url, mut found) = (&prepared.deployment.provider_url, NewLeasePricing::default());
+    let url = &prepared.deployment.provider_url;
+    let mut found = NewLeasePricing::default();
     if audience == PlanAudience::Signer {
         return Ok(found);
     }

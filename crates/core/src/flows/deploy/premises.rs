@@ -60,7 +60,8 @@ pub(super) async fn find_objection(
             Some(release) if now.good().is_some_and(|(latest, _)| latest == release) => {}
             _ if is_loss_accepted => {}
             _ => {
-                let (manifest, skus) = (now.good().map(|(_, manifest)| manifest), session.chain.skus(false).await?);
+                let manifest = now.good().map(|(_, manifest)| manifest);
+                let skus = session.chain.skus(false).await?;
                 let holdings = gather_holdings(
                     session,
                     lease,

@@ -79,7 +79,8 @@ impl LeaseLaunch<'_> {
     }
 
     async fn may_yet_succeed_another(&self, state: Option<LeaseState>) -> bool {
-        let (session, deployment) = (&self.deploy.session, &self.deployment);
+        let session = &self.deploy.session;
+        let deployment = &self.deployment;
         deployment.replaces_any()
             && (state != Some(LeaseState::Active) || !is_known_to_run_nothing(session, deployment, self.lease).await)
     }
@@ -88,7 +89,8 @@ impl LeaseLaunch<'_> {
         if self.deployment.claim.is_none() {
             return Err(self.report(step, Error::invalid("there is no domain to retry: the spec names none")).await);
         }
-        (self.is_fresh, self.claim_fee) = (false, ClaimFee::Unspent);
+        self.is_fresh = false;
+        self.claim_fee = ClaimFee::Unspent;
         match self.start().await {
             Ok(running) => Ok(self.succeed(running).await),
             Err((step, mut error)) => {
@@ -147,7 +149,8 @@ impl LeaseLaunch<'_> {
 
     /// Gives an error the lease and its receipt, and closes the record if there is nothing left to resume.
     async fn report(&mut self, step: Step, error: Error) -> Error {
-        let (session, deployment) = (&self.deploy.session, &self.deployment);
+        let session = &self.deploy.session;
+        let deployment = &self.deployment;
         let is_interrupted = matches!(error.kind(), ErrorKind::Interrupted(_));
         let mut error = error.with_lease(self.lease);
         if is_interrupted && !self.operation.is_recorded {

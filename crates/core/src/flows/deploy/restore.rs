@@ -165,7 +165,8 @@ async fn read_retained_lease(session: &Session<'_>, uuid: LeaseUuid) -> Result<R
 
 /// A provider says whether it keeps a lease's data only once it has stopped the containers.
 async fn await_teardown(session: &Session<'_>, old: &RetainedLease, patience: Duration) -> Result<(), Error> {
-    let (start, mut has_said_why) = (session.clock.elapsed(), false);
+    let start = session.clock.elapsed();
+    let mut has_said_why = false;
     while matches!(read_retention(session, &old.lease, &old.provider_url).await, Retention::Undecided)
         && session.clock.elapsed() < start + patience.min(LONGEST_TEARDOWN)
     {

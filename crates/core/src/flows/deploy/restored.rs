@@ -64,13 +64,18 @@ impl LeaseLaunch<'_> {
 
     /// Checks that the running app has the data, and gives Fred v0.13 the manifest that it needs after a crash.
     pub(super) async fn secure_restored_app(&self, from: LeaseUuid, running: &mut RunningLease) -> Result<(), Error> {
-        let (session, url) = (&self.deploy.session, &self.deployment.provider_url);
+        let session = &self.deploy.session;
+        let url = &self.deployment.provider_url;
         session.call.race(self.require_data_of(from)).await?;
         let now = session.call.race(read_settled_releases(session, url, self.lease, self.deploy.ready_timeout)).await?;
-        let Some((_, manifest)) = now.good().filter(|_| now.lacks_stored_manifest()) else { return Ok(()) };
+        if !now.lacks_stored_manifest() {
+            return Ok(());
+        }
+        let Some((_, manifest)) = now.good() else { return Ok(()) };
         session
             .notice("sending the manifest once, without which the provider would close the lease at its first crash");
-        let (name, manifest) = (self.deployment.name.clone(), String::from_utf8_lossy(&manifest).into_owned());
+        let name = self.deployment.name.clone();
+        let manifest = String::from_utf8_lossy(&manifest).into_owned();
         let rollout = Rollout::new(
             RolloutKind::Restart,
             name,

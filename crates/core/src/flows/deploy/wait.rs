@@ -74,9 +74,11 @@ impl LeaseLaunch<'_> {
 
     async fn poll(&self) -> Result<RunningLease, Error> {
         let session = &self.deploy.session;
-        let (chain, clock) = (session.chain.without_retries(), &session.clock);
+        let chain = session.chain.without_retries();
+        let clock = &session.clock;
         let provider = session.provider_at(&self.deployment.provider_url)?;
-        let (start, silence) = (clock.elapsed(), if self.only_looks() { IDLE_SILENCE } else { SILENCE });
+        let start = clock.elapsed();
+        let silence = if self.only_looks() { IDLE_SILENCE } else { SILENCE };
         let mut seen = LatestReadings::default();
         let mut reporter = ReadinessReporter::new(&session.call, self.lease);
         let mut is_classified = false;
@@ -89,9 +91,12 @@ impl LeaseLaunch<'_> {
         let all_services: Vec<_> =
             compute.map(|item| clean(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME))).collect();
         let mut stopped_services = Vec::new();
-        let (mut ask_at, mut heard_at, mut agreed_at) = (start, start, start);
+        let mut ask_at = start;
+        let mut heard_at = start;
+        let mut agreed_at = start;
         loop {
-            let (before, now) = (seen.state(), clock.elapsed());
+            let before = seen.state();
+            let now = clock.elapsed();
             let mut pause = CHAIN_POLL;
             match chain.lease(self.lease).await {
                 Ok(lease) => seen.lease = lease.or(seen.lease),
@@ -119,7 +124,10 @@ impl LeaseLaunch<'_> {
                     Err(ProviderError::Signer(error)) => return Err(error.into()),
                     Err(fault) => (seen.status, seen.fault) = (None, Some(fault)),
                 }
-                if let Some(lease) = seen.lease.clone().filter(|_| is_active && seen.provider_says_running()) {
+                if let Some(lease) = seen.lease.clone()
+                    && is_active
+                    && seen.provider_says_running()
+                {
                     let connection = read_connection(session, &provider, self.lease).await;
                     stopped_services =
                         connection.as_ref().map(|connection| connection.stopped_services()).unwrap_or_default();
@@ -175,7 +183,8 @@ impl LeaseLaunch<'_> {
     }
 
     async fn explain(&self, error: Error, record: Option<FailureRecord>) -> Error {
-        let (url, manifest) = (&self.deployment.provider_url, &self.deployment.manifest);
+        let url = &self.deployment.provider_url;
+        let manifest = &self.deployment.manifest;
         explain_failure(&self.deploy.session, url, self.lease, manifest, error, record, WhoseLogs::All).await
     }
 }

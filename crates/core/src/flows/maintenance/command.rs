@@ -66,10 +66,12 @@ struct Delivery {
 impl RolloutInProgress<'_> {
     /// An error leaves the outcome unknown.
     pub(super) async fn see_through(&mut self, order: &CommandToSend<'_>) -> Result<CommandOutcome, Error> {
-        let (session, clock) = (self.session, &self.session.clock);
+        let session = self.session;
+        let clock = &self.session.clock;
         let provider = session.provider_at(&self.rollout.provider_url)?.without_retries();
         let policy = session.fred_policy(&self.rollout.provider_url).await;
-        let (start, mut poll) = (clock.elapsed(), FIRST_POLL);
+        let start = clock.elapsed();
+        let mut poll = FIRST_POLL;
         let in_flight_until = if order.is_resumed { self.in_flight_until } else { start };
         let mut delivery = Delivery {
             is_accepted: false,
@@ -80,7 +82,9 @@ impl RolloutInProgress<'_> {
             refusal: None,
             fault: None,
         };
-        let (mut heard_at, mut has_tried, mut has_said_why) = (start, false, false);
+        let mut heard_at = start;
+        let mut has_tried = false;
+        let mut has_said_why = false;
         let patience = self.patience;
         let mut reporter = ReadinessReporter::new(&session.call, self.lease);
         let services = services_of(order.manifest.as_bytes()).unwrap_or_default();
@@ -100,7 +104,8 @@ impl RolloutInProgress<'_> {
                         return Ok(ending);
                     }
                     reporter.report(starting, asked_at - start);
-                    (heard_at, delivery.fault) = (clock.elapsed(), None);
+                    heard_at = clock.elapsed();
+                    delivery.fault = None;
                 }
                 Ok(now) => match order.reason_not_to_send(&now, &delivery) {
                     Some(ending) if !is_in_flight => return Ok(ending),
@@ -128,7 +133,8 @@ impl RolloutInProgress<'_> {
                     if lease.is_some_and(|lease| lease.state.is_terminal()) {
                         return Ok(CommandOutcome::LeaseEnded);
                     }
-                    (poll, delivery.fault) = (SLOWEST_POLL, Some(error));
+                    poll = SLOWEST_POLL;
+                    delivery.fault = Some(error);
                 }
             }
             // Giving up while a request can still land would leave a bad manifest with nobody to take it back.
@@ -148,7 +154,8 @@ impl RolloutInProgress<'_> {
         policy: FredPolicy,
         delivery: &mut Delivery,
     ) -> Result<Option<ProviderError>, Error> {
-        let (session, clock) = (self.session, &self.session.clock);
+        let session = self.session;
+        let clock = &self.session.clock;
         let mut manifest = order.manifest.to_owned();
         // Fred v0.13 pulls each tag again at an update. A newer one does not, and wants the same bytes for one key.
         if order.command.sends_manifest && policy == FredPolicy::V0_13 {
@@ -164,7 +171,8 @@ impl RolloutInProgress<'_> {
             false => provider.restart(self.lease, key).await,
         };
         let Err(error) = reply else {
-            (delivery.is_accepted, self.rollout.unanswered_at) = (true, earlier);
+            delivery.is_accepted = true;
+            self.rollout.unanswered_at = earlier;
             return Ok(None);
         };
         // A refusal of the bytes holds for every send of them.
@@ -179,7 +187,7 @@ impl RolloutInProgress<'_> {
             Some(..500) => !is_freds_own,
             _ => error.may_have_arrived(),
         };
-        let asked_for = error.retry_after().filter(|_| error.status() == Some(429));
+        let asked_for = if error.status() == Some(429) { error.retry_after() } else { None };
         delivery.send_at = clock.elapsed() + asked_for.unwrap_or(RESEND_AFTER).clamp(Duration::from_secs(1), IN_FLIGHT);
         if is_unanswered {
             delivery.in_flight_until = clock.elapsed() + IN_FLIGHT;
@@ -226,7 +234,10 @@ impl CommandToSend<'_> {
     }
 
     fn judge(&self, now: ProviderReleases) -> Option<CommandOutcome> {
-        let release = self.own_release(&now).filter(|_| !now.is_busy())?.clone();
+        if now.is_busy() {
+            return None;
+        }
+        let release = self.own_release(&now)?.clone();
         match &*release.status {
             "active" if now.good().is_none_or(|(version, _)| version == release.version) => {
                 Some(CommandOutcome::Worked(now))

@@ -28,7 +28,8 @@ pub(super) async fn propose_release(
     provider_url: &str,
     now: &ProviderReleases,
 ) -> Result<ProposedRelease, Error> {
-    let (uuid, now) = (lease.uuid, &with_unnoticed_crash(session, now, lease, provider_url).await);
+    let uuid = lease.uuid;
+    let now = &with_unnoticed_crash(session, now, lease, provider_url).await;
     let (current, running) = now.good().ok_or_else(|| no_release_error(uuid, ErrorKind::InvalidInput))?;
     // A plain restart would leave a failed manifest stored, and hide that it is.
     let is_mending = now.needs_good_manifest();
@@ -67,7 +68,8 @@ pub(super) async fn propose_release(
     summary.push("All services restart. The cost stays the same, and there is no fee.".to_owned());
 
     let is_change = version != current;
-    let (mut review, mut holdings) = (ImageReview::default(), None);
+    let mut review = ImageReview::default();
+    let mut holdings = None;
     // A crashed app is waiting, so its restart asks no registry anything.
     if is_change || (now.is_ready() && now.is_on_last_chance()) {
         let skus = session.chain.skus(false).await.unwrap_or_default();
@@ -76,7 +78,9 @@ pub(super) async fn propose_release(
                 .await,
         );
     }
-    if let Some(holdings) = holdings.as_ref().filter(|_| is_change) {
+    if let Some(holdings) = holdings.as_ref()
+        && is_change
+    {
         let data = "Data in volumes stays as it is: it does not go back.";
         lines.push(data.to_owned());
         if holdings.may_hold_data() {
@@ -134,7 +138,8 @@ async fn review_rollback(
     holdings: &LeaseHoldings,
 ) -> ImageReview {
     let running = services_of(running).unwrap_or_default();
-    let (mut images, mut records) = (Vec::new(), Vec::new());
+    let mut images = Vec::new();
+    let mut records = Vec::new();
     for service in services_of(target).unwrap_or_default() {
         let image = DeployedImage::of(&service);
         let present = running.iter().find(|found| found.name == service.name).map(DeployedImage::of);

@@ -95,7 +95,9 @@ impl<'a> RolloutInProgress<'a> {
     }
 
     async fn run(&mut self, is_resumed: bool, may_send: bool) -> Result<Option<ReleaseResult>, Error> {
-        let (session, noun, manifest) = (self.session, self.rollout.kind.noun(), self.rollout.manifest.clone());
+        let session = self.session;
+        let noun = self.rollout.kind.noun();
+        let manifest = self.rollout.manifest.clone();
         let ending =
             self.send(CommandToSend { command: self.rollout.command, manifest: &manifest, is_resumed, may_send }).await;
         let ending =
@@ -145,7 +147,8 @@ impl<'a> RolloutInProgress<'a> {
     }
 
     async fn succeed(&mut self, now: &ProviderReleases) -> Result<ReleaseResult, Error> {
-        let (session, url) = (self.session, &self.rollout.provider_url);
+        let session = self.session;
+        let url = &self.rollout.provider_url;
         let lease = session.call.race(session.existing_lease(self.lease)).await;
         let lease = lease.map_err(|error| self.unfinished("the app runs, but its lease could not be read", error))?;
         let connection = read_connection(session, &session.provider_at(url)?, self.lease).await;
@@ -163,7 +166,8 @@ impl<'a> RolloutInProgress<'a> {
         let noun = self.rollout.kind.noun();
         let headline = format!("the {noun} failed as release {}", release.version);
         let mut record = FailureRecord::default();
-        (record.reason, record.message) = (release.reason, release.message);
+        record.reason = release.reason;
+        record.message = release.message;
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = self.explain(error, record, WhoseLogs::OfFailedRelease).await;
@@ -196,7 +200,8 @@ impl<'a> RolloutInProgress<'a> {
     /// The failed release may have been another client's copy of the same manifest, with ours still on its way.
     async fn undo_for_good(&mut self, now: ProviderReleases) -> Result<UndoOutcome, Error> {
         let session = self.session;
-        let (mut undone, mut is_last_look) = (self.undo(now).await?, session.clock.elapsed() >= self.in_flight_until);
+        let mut undone = self.undo(now).await?;
+        let mut is_last_look = session.clock.elapsed() >= self.in_flight_until;
         while let UndoOutcome::Stands(before) = &undone
             && before.policy == FredPolicy::V0_13
             && !is_last_look
@@ -223,8 +228,9 @@ impl<'a> RolloutInProgress<'a> {
             return Ok(UndoOutcome::Stands(now));
         }
         for _ in 0..MAX_UNDOS {
-            let Some((_, good)) = now.good().filter(|_| now.needs_good_manifest()) else {
-                return Ok(UndoOutcome::Stands(now));
+            let good = match now.good() {
+                Some((_, good)) if now.needs_good_manifest() => good,
+                _ => return Ok(UndoOutcome::Stands(now)),
             };
             let earlier = self.rollout.undo;
             let command = earlier.unwrap_or_else(|| ReleaseCommand::update(&*session.clock, now.latest()));

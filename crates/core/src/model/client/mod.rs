@@ -112,7 +112,8 @@ impl Client {
     pub(crate) async fn node_status(&self) -> Result<NodeStatus, Error> {
         let status = self.chain.status().await?;
         if status.chain_id != self.network.chain_id {
-            let (found, wanted) = (clean(&status.chain_id), clean(&self.network.chain_id));
+            let found = clean(&status.chain_id);
+            let wanted = clean(&self.network.chain_id);
             let message = format!("the node follows the chain `{found}`, not `{wanted}`");
             return Err(Error::new(ErrorKind::WrongChain, message)
                 .hint("correct the node's address or the chain id")

@@ -35,7 +35,8 @@ impl<'a> Session<'a> {
     pub(crate) async fn open(client: &'a Client, call: &Call<'a>) -> Result<Self, Error> {
         client.check_settings()?;
         let account = call.race(client.signer.account()).await?;
-        let (address, prefix) = (&account.address, &client.network.address_prefix);
+        let address = &account.address;
+        let prefix = &client.network.address_prefix;
         if let Some(tenant) = client.tenant.as_ref().filter(|&tenant| tenant != address) {
             return Err(Error::invalid(format!("the wallet is {address}, but {tenant} was expected")));
         }

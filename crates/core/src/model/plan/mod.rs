@@ -223,7 +223,9 @@ pub struct ManifestValidation {
 impl Plan {
     /// The recap as the question that `on_confirm` gets.
     pub(crate) fn prompt(&self) -> Prompt {
-        let (risks, funding, fee_ceiling) = (self.risks.clone(), self.funding.clone(), self.fees.ceiling.clone());
+        let risks = self.risks.clone();
+        let funding = self.funding.clone();
+        let fee_ceiling = self.fees.ceiling.clone();
         Prompt { text: self.recap.clone(), summary: self.recap.clone(), risks, funding, fee_ceiling }
     }
 }

@@ -63,7 +63,9 @@ pub(super) fn spec(value: Value) -> Result<AppSpec, SpecError> {
 
 fn normalise(document: &mut Object) {
     for (alias, key) in ALIASES {
-        if let Some(value) = document.shift_remove(alias).filter(|_| given(document, key).is_none()) {
+        if let Some(value) = document.shift_remove(alias)
+            && given(document, key).is_none()
+        {
             document.insert(key.to_owned(), value);
         }
     }

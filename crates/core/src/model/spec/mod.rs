@@ -197,9 +197,9 @@ impl AppSpec {
 }
 
 fn choose_service(given: &str, stack: &Object) -> String {
-    match nearest(given, stack.keys().map(String::as_str)).filter(|_| !given.is_empty()) {
-        Some(meant) => format!("did you mean `{}`?", clean(meant)),
-        None => format!("name one of {}", stack.keys().map(|name| clean(name)).collect::<Vec<_>>().join(", ")),
+    match nearest(given, stack.keys().map(String::as_str)) {
+        Some(meant) if !given.is_empty() => format!("did you mean `{}`?", clean(meant)),
+        _ => format!("name one of {}", stack.keys().map(|name| clean(name)).collect::<Vec<_>>().join(", ")),
     }
 }
 

@@ -110,7 +110,10 @@ impl<'t> Reader<'t> {
             return Ok((node, height));
         }
         let is_string = event.tag().is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-        let merging = event.tag().filter(|_| !is_string).map_or(Ok(Merging::Merge), |tag| self.tag(tag, position))?;
+        let merging = match event.tag() {
+            Some(tag) if !is_string => self.tag(tag, position)?,
+            _ => Merging::Merge,
+        };
         let before = self.used;
         self.spend(Size { nodes: 1, text: event.scalar().map_or(0, |(text, _)| text.len()) }, place.depth, position)?;
         let inside = |style| Place { depth: place.depth + 1, in_brackets: matches!(style, StructureStyle::Flow) };
@@ -155,7 +158,8 @@ impl<'t> Reader<'t> {
     }
 
     fn list(&mut self, place: Place) -> Result<(Content, usize), SpecProblem> {
-        let (mut items, mut height) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut height = 0;
         while let Some((_, item)) = self.child(place, &mut height)? {
             items.push(item);
         }
@@ -163,7 +167,8 @@ impl<'t> Reader<'t> {
     }
 
     fn map(&mut self, place: Place) -> Result<(Content, usize), SpecProblem> {
-        let (mut entries, mut height) = (IndexMap::new(), 0);
+        let mut entries = IndexMap::new();
+        let mut height = 0;
         let mut written = HashMap::new();
         while let Some((position, key)) = self.child(place, &mut height)? {
             let Content::Scalar { text: key, quoted } = &key.content else {

@@ -67,7 +67,8 @@ fn find_skus(
     app_leases: &AppLeases,
     client: &Client,
 ) -> Result<(Sku, Vec<PlannedItem>), Error> {
-    let (spec, denoms) = (&wanted.spec, &client.network.denoms);
+    let spec = &wanted.spec;
+    let denoms = &client.network.denoms;
     let mut offered: Vec<_> = seen.skus.iter().filter(|sku| sku.active).collect();
     // A provider that takes no leases is no choice beside one that does. Alone, it blocks the plan with that reason.
     let takes_leases = |sku: &Sku| seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active);
@@ -135,7 +136,7 @@ pub(super) fn recognise(wanted: &WantedApp, lease: &Lease, seen: &Snapshot) -> O
         let unit = *sku.billing_unit.get_or_insert(BillingUnit::Hour);
         let price = &leased.locked_price;
         sku.price = Some(Coin::new(&price.amount * (DAY / unit.per_day()), price.denom.clone()));
-        let service_name = leased.service_name.clone().filter(|_| slot.kind == ItemKind::Compute);
+        let service_name = if slot.kind == ItemKind::Compute { leased.service_name.clone() } else { None };
         Some(PlannedItem { kind: slot.kind, sku, quantity: leased.quantity, service_name })
     };
     // The order of services in a file means nothing. A storage item is the last in both.
@@ -149,7 +150,8 @@ pub(super) fn recognise(wanted: &WantedApp, lease: &Lease, seen: &Snapshot) -> O
 impl WantedApp {
     /// Whether these items are an answer to the spec. Any size is, for a service whose size nobody stated.
     pub(crate) fn is_sized_as(&self, items: &[PlannedItem]) -> bool {
-        let (spec, slots) = (&self.spec, slots(self));
+        let spec = &self.spec;
+        let slots = slots(self);
         let fits = |(slot, item): (&UnsizedItem, &PlannedItem)| {
             let is_sized = match (&slot.size, spec.sku_uuid()) {
                 (Some(size), _) => is_size(&item.sku, size),

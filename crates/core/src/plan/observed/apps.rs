@@ -141,7 +141,8 @@ pub(crate) async fn list_apps(session: &Session<'_>, with_ended: bool) -> Result
 
 /// The leases that were to take over from another, or from its data, and never did. None of them stands for its app.
 async fn spare_leases(session: &Session<'_>) -> Result<HashSet<LeaseUuid>, Error> {
-    let (mut spares, mut proven) = (HashSet::new(), HashSet::new());
+    let mut spares = HashSet::new();
+    let mut proven = HashSet::new();
     for operation in read_records(session, Selection::All).await?.operations {
         let Some(lease) = operation.lease else { continue };
         let takes_over = |found: &Deployment| !found.is_adopted && (found.replaces_any() || found.restores.is_some());

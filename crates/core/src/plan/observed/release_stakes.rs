@@ -84,7 +84,7 @@ impl ProviderReleases {
     fn require_room(&self, manifest: &[u8], is_change: bool) -> Result<(), Error> {
         let size = |manifest: &[u8]| manifest.len().div_ceil(3) * 4 + RELEASE_BYTES;
         let used: usize = self.releases.iter().map(|release| size(&release.manifest().unwrap_or_default())).sum();
-        let undoing = self.good().filter(|_| is_change).map_or(0, |(_, good)| size(&good));
+        let undoing = if is_change { self.good().map_or(0, |(_, good)| size(&good)) } else { 0 };
         if used + size(manifest) + undoing <= MAX_HISTORY_BYTES {
             return Ok(());
         }

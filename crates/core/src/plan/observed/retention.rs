@@ -94,10 +94,8 @@ impl Retention {
 
 pub(crate) async fn read_retention(session: &Session<'_>, lease: &Lease, url: &str) -> Retention {
     let Ok(client) = session.provider_for(url, lease.uuid).await else { return Retention::Unknown };
-    let (at, patience) = (
-        LeaseAtProvider { lease: lease.clone(), url: url.to_owned(), client },
-        ProviderDeadline::new(&*session.clock, &session.call, url),
-    );
+    let at = LeaseAtProvider { lease: lease.clone(), url: url.to_owned(), client };
+    let patience = ProviderDeadline::new(&*session.clock, &session.call, url);
     let (viewed, node) = join!(patience.wait(Box::pin(read_provider_view(session, at))), session.chain.status());
     let now = node.map_or_else(|_| session.clock.now(), |node| node.time);
     Retention::of(lease, &viewed.map_err(|error| error.to_string()), now)

@@ -70,7 +70,8 @@ async fn read_snapshot(session: &Session<'_>, domain: Option<&Domain>) -> Result
         }
     };
     let rest = async {
-        let (credit, params) = (chain.credit_account(session.tenant()), chain.billing_params());
+        let credit = chain.credit_account(session.tenant());
+        let params = chain.billing_params();
         try_join!(
             read_leases(chain, session.tenant()),
             credit,

@@ -114,7 +114,10 @@ fn sentence(clause: &str) -> String {
 }
 
 fn failures(seen: &Examination) -> Option<Finding> {
-    let view = seen.view().filter(|_| seen.lease.state == LeaseState::Active)?;
+    if seen.lease.state != LeaseState::Active {
+        return None;
+    }
+    let view = seen.view()?;
     let budget = FailureBudget::of(view, seen.now)?;
     // What follows a crash is in the diagnosis.
     if budget.outlook == FailureOutlook::LastFailure {

@@ -17,8 +17,11 @@ pub(super) fn render(seen: &Examination, findings: &[Finding]) -> String {
         lines.extend(advice(diagnosis).map(|advice| format!("\n{advice}")));
         lines.push("\n## Findings\n".to_owned());
         for finding in rest {
-            let advice =
-                advice(finding).filter(|_| !diagnosis.covers_remedy_of(finding)).map(|advice| format!(" {advice}"));
+            let advice = if diagnosis.covers_remedy_of(finding) {
+                None
+            } else {
+                advice(finding).map(|advice| format!(" {advice}"))
+            };
             lines.push(format!("- {:?}: {}{}", finding.topic, escape(&finding.message), advice.unwrap_or_default()));
         }
     }

@@ -76,7 +76,8 @@ impl Cursor {
     }
 
     pub(super) fn place(&self, window: &Window<'_>) -> Place {
-        let (seen, lines) = (&self.seen, &window.hashes);
+        let seen = &self.seen;
+        let lines = &window.hashes;
         if self.is_whole && window.is_whole && lines.starts_with(seen) {
             return Place::After(seen.len());
         }

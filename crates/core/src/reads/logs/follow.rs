@@ -59,7 +59,9 @@ pub(crate) async fn follow_logs(
     let session = Session::open(client, &call).await?;
     let source = call.race(Box::pin(open_log_source(&session, lease, query))).await?;
     let (mut follower, mut events) = call.race(source.unless_hung(Box::pin(Follower::start(&source)))).await?;
-    let (mut state, mut is_cut_off, mut polls) = (source.lease.state, false, 0u32);
+    let mut state = source.lease.state;
+    let mut is_cut_off = false;
+    let mut polls = 0u32;
     loop {
         if events.drain(..).try_for_each(&mut sink).is_break() {
             return Ok(None);
@@ -98,7 +100,8 @@ impl Follower {
         let tail = source.query.tail;
         let (logs, asked) = read_until(source, tail, |_, window| window.is_distinct()).await?;
         let scrubber = source.scrubber().await?;
-        let (mut follower, mut events) = (Self::default(), Vec::new());
+        let mut follower = Self::default();
+        let mut events = Vec::new();
         if asked < tail {
             events
                 .push(LogEvent::Notice { message: format!("the provider could deliver only the last {asked} lines") });
@@ -126,7 +129,8 @@ impl Follower {
         let scrubber = source.scrubber().await?;
         let mut events = Vec::new();
         for (container, text) in &logs {
-            let (window, name) = (Window::new(text, asked), shown(container));
+            let window = Window::new(text, asked);
+            let name = shown(container);
             let cursor = self.cursors.entry(container.clone()).or_default();
             let place = cursor.place(&window);
             let message = match place {

@@ -180,9 +180,11 @@ impl WatchPass<'_> {
         let Lease { uuid, state, .. } = *lease;
         self.memory.forget(&WatchProblem::app_key(uuid));
         self.memory.forget(&WatchProblem::failures_key(uuid));
-        let reason = lease.reason.as_deref().filter(|_| !lease.was_cancelled());
+        let reason = if lease.was_cancelled() { None } else { lease.reason.as_deref() };
         let why = reason.map(|reason| format!(": {}", clean_to(reason, 256))).unwrap_or_default();
-        if let Some(app) = name.filter(|_| self.memory.leases.values().any(|seen| seen.name.as_ref() == name)) {
+        if let Some(app) = name
+            && self.memory.leases.values().any(|seen| seen.name.as_ref() == name)
+        {
             let message = format!("Lease {uuid} is {state}{why}, and the app `{app}` has another.");
             return self.memory.tell(WatchEvent::note(self.at, Ended, message).about(uuid, name));
         }

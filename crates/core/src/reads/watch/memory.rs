@@ -87,7 +87,8 @@ impl WatchMemory {
     ) -> Vec<WatchEvent> {
         use WatchEventKind::{Resolved, SlowStart, Unreachable};
         let is_blind = troubles.iter().any(|trouble| trouble.key == WatchProblem::NODE);
-        let (mut earlier, mut alerts) = (std::mem::take(&mut self.troubles), Vec::new());
+        let mut earlier = std::mem::take(&mut self.troubles);
+        let mut alerts = Vec::new();
         for WatchProblem { key, event } in troubles {
             let mut ongoing = earlier.remove(&key).unwrap_or(OngoingProblem { since: now, told: None });
             let may_pass = matches!(event.kind, SlowStart | Unreachable);

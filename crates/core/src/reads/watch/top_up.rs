@@ -23,12 +23,14 @@ impl WatchPass<'_> {
             return Ok(());
         }
         let obstacle = self.buy(line, rule).await?;
-        let (session, denoms) = (self.session, &self.session.network.denoms);
+        let session = self.session;
+        let denoms = &self.session.network.denoms;
         let show = |amount: &Amount| denoms.format(&Coin::new(amount.clone(), line.denom.clone()));
         // A limit that only spreads a top-up over several days needs nobody.
         let most = session.limits.daily_credit(&line.denom);
         let shortage = (most < line.per_day).then(|| {
-            let (most, cost) = (show(&most), show(&line.per_day));
+            let most = show(&most);
+            let cost = show(&line.per_day);
             format!("The limit `credit_per_day` allows {most}, and the apps cost {cost} a day; raise it.")
         });
         if let Some(why) = obstacle.or(shortage) {

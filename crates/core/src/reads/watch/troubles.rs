@@ -52,8 +52,9 @@ impl WatchPass<'_> {
     pub(super) fn note_runway(&mut self, line: &CreditLine, least: Duration) {
         let Some(seconds) = line.runway_seconds.filter(|&seconds| seconds < least.as_secs()) else { return };
         let denoms = &self.session.network.denoms;
-        let (symbol, left, runway) =
-            (denoms.symbol(&line.denom), denoms.format(&line.left()), describe_runway(seconds));
+        let symbol = denoms.symbol(&line.denom);
+        let left = denoms.format(&line.left());
+        let runway = describe_runway(seconds);
         let message = format!(
             "Credit in {symbol} is low. {left} is left, which lasts {runway}; then {CREDIT_RUNS_OUT}. Buy credit."
         );

@@ -87,7 +87,9 @@ impl ImageCheck {
         if let Some(engine) = &self.local
             && let Some(local) = engine.local_image(written).await
         {
-            let (digest, volumes, ports) = (local.id.clone(), local.volumes.clone(), local.ports.clone());
+            let digest = local.id.clone();
+            let volumes = local.volumes.clone();
+            let ports = local.ports.clone();
             return Ok(Image { digest, volumes, labels: Default::default(), ports, local: Some(local) });
         }
         let known = self.recent(clock).get(&image).cloned();

@@ -101,7 +101,10 @@ impl ImageRecordsToWrite {
 
     /// The manifest with these records. Its other bytes stay as they are.
     pub(crate) fn apply(&self, manifest: String) -> String {
-        let Some(mut document) = serde_json::from_str::<Value>(&manifest).ok().filter(|_| !self.0.is_empty()) else {
+        if self.0.is_empty() {
+            return manifest;
+        }
+        let Ok(mut document) = serde_json::from_str::<Value>(&manifest) else {
             return manifest;
         };
         for (name, (record, is_pinned)) in &self.0 {
@@ -113,8 +116,9 @@ impl ImageRecordsToWrite {
             let Some(Value::Object(labels)) = service.get_mut("labels") else { continue };
             if labels.len() < MAX_LABELS || labels.contains_key(IMAGE_LABEL) {
                 labels.insert(IMAGE_LABEL.to_owned(), record.label().into());
-                let pinned = record.pinned_name().filter(|_| *is_pinned);
-                service.extend(pinned.map(|pinned| ("image".to_owned(), pinned.into())));
+                if *is_pinned && let Some(pinned) = record.pinned_name() {
+                    service.insert("image".to_owned(), pinned.into());
+                }
             }
         }
         document.to_string()
@@ -135,7 +139,8 @@ impl Client {
             }
         }
         let names: Vec<_> = loose.iter().map(|(_, image)| image.name.as_str()).collect();
-        let (image_lookups, mut stamps) = (self.sight(names, FRESH).await, ImageRecordsToWrite::default());
+        let image_lookups = self.sight(names, FRESH).await;
+        let mut stamps = ImageRecordsToWrite::default();
         for (service, image) in &loose {
             let needs_pin = match image_lookups.record(&image.name) {
                 Some(now) => image.has_moved_to(Some(&now)),

@@ -97,7 +97,8 @@ impl<'a> Repository<'a> {
 
 fn limited(url: Url, max_reply_bytes: usize) -> Request {
     let mut request = Request::get(url);
-    (request.timeout, request.max_reply_bytes) = (DEADLINE, max_reply_bytes);
+    request.timeout = DEADLINE;
+    request.max_reply_bytes = max_reply_bytes;
     request
 }
 

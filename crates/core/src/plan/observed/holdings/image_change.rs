@@ -13,7 +13,8 @@ impl LeaseHoldings {
     /// The risk of giving a service another image, whose `VOLUME`s may be unknown.
     pub(crate) fn risk_of_image(&self, service: &str, image: &str, volumes: Option<&[String]>) -> Option<Risk> {
         let held = self.services.get(service).filter(|held| held.may_hold_data())?;
-        let (name, image) = (format!("`{}`", clean(service)), clean_to(&shown_image(image), 400));
+        let name = format!("`{}`", clean(service));
+        let image = clean_to(&shown_image(image), 400);
         let message = match (&held.image_volumes, volumes) {
             (Some(old), Some(new)) => {
                 // A provider keeps each volume by its exact path, so even a move to the parent folder starts empty.

@@ -94,8 +94,10 @@ pub(crate) async fn gather_holdings(
         holdings.expect(&service.name, named_volumes(service));
         // Fred v0.13 pulls a tag again after a crash, so the lease may run the recorded image or the present one.
         let recorded = image.record.as_ref().map(|record| &record.volumes[..]);
-        let present = image_lookups.volumes(&image.name).filter(|_| !image.is_pinned);
-        if let Some(found) = holdings.services.get_mut(&service.name).filter(|_| recorded.or(present).is_some()) {
+        let present = if image.is_pinned { None } else { image_lookups.volumes(&image.name) };
+        if let Some(found) = holdings.services.get_mut(&service.name)
+            && recorded.or(present).is_some()
+        {
             found.image_volumes = Some(recorded.into_iter().chain(present).flatten().cloned().collect());
         }
     }
@@ -106,8 +108,8 @@ pub(crate) async fn gather_holdings(
 pub(crate) async fn read_holdings(session: &Session<'_>, lease: &Lease) -> LeaseHoldings {
     let manifest = async {
         let url = session.provider_url(lease).await.ok()?;
-        let (provider, patience) =
-            (session.provider_at(&url).ok()?, ProviderDeadline::new(&*session.clock, &session.call, &url));
+        let provider = session.provider_at(&url).ok()?;
+        let patience = ProviderDeadline::new(&*session.clock, &session.call, &url);
         Some(last_good_release(&patience.wait(provider.releases(lease.uuid)).await.ok()?)?.1)
     };
     let (manifest, skus) = join!(manifest, session.chain.skus(false));
