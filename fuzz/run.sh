@@ -54,7 +54,7 @@ for target in "$@"; do
             source=crates/protocol/src/manifest/image.rs
             samples nginx:1.27 '[::1]:5000/a/b' "ghcr.io/a/b@sha256:$(printf %064d 0)" ;;
         amounts)
-            source=crates/core/src/denoms.rs
+            source=crates/core/src/model/denoms.rs
             samples '2.5 PWR' 1.05umfx "$(printf %0100d 0 | tr 0 9)" ;;
         claude | codex | acp)
             source=crates/service/src/agent length=32768

@@ -20,12 +20,11 @@ pub(crate) fn problems_of_manifest(manifest: &str) -> Vec<Problem> {
     let Ok(parsed) = read_as_fred(manifest.as_bytes(), FredPolicy::V0_13) else { return Vec::new() };
     let mut problems = Vec::new();
     if manifest.len() > MAX_UPDATE_BYTES {
-        let message = format!(
-            "the manifest has {} bytes, and one over {MAX_UPDATE_BYTES} can never be sent as an update; move large values \
-             into the image",
+        let fault = format!(
+            "the manifest has {} bytes, and one over {MAX_UPDATE_BYTES} can never be sent as an update",
             manifest.len()
         );
-        problems.push(Problem::new("", message));
+        problems.push(Problem::with_remedy("", &fault, "move large values into the image"));
     }
     for service in &parsed.services {
         let path = if parsed.format == Format::Stack { child_path("services", &service.name) } else { String::new() };
@@ -46,15 +45,11 @@ fn unstartable(service: &Service, path: &str) -> Vec<Problem> {
     }
     let problem = |(path, length, text): (String, usize, &String)| {
         if text.contains('\0') {
-            Some(Problem::new(
-                path,
-                "no container can start with a NUL character here; encode the value, as with base64",
-            ))
+            let fault = "no container can start with a NUL character here";
+            Some(Problem::with_remedy(path, fault, "encode the value, as with base64"))
         } else if length > MAX_STRING_BYTES {
-            let message = format!(
-                "has {length} bytes, and no container can start with over {MAX_STRING_BYTES}; split it, or put it in the image"
-            );
-            Some(Problem::new(path, message))
+            let fault = format!("has {length} bytes, and no container can start with over {MAX_STRING_BYTES}");
+            Some(Problem::with_remedy(path, &fault, "split it, or put it in the image"))
         } else {
             None
         }
@@ -72,10 +67,8 @@ pub(crate) fn colliding_replicas(spec: &AppSpec, policy: FredPolicy) -> Vec<Prob
         let Some((parent, number)) = name.rsplit_once('-') else { continue };
         let Some(index) = number.parse::<u64>().ok().filter(|index| index.to_string() == number) else { continue };
         if services.iter().any(|&(other, replicas)| other == parent && replicas > 1 && index < replicas) {
-            let message = format!(
-                "a replica of `{parent}` has this name too, and only one of them would run; rename the service"
-            );
-            problems.push(Problem::new(child_path("services", name), message));
+            let fault = format!("a replica of `{parent}` has this name too, and only one of them would run");
+            problems.push(Problem::with_remedy(child_path("services", name), &fault, "rename the service"));
         }
     }
     problems

@@ -133,8 +133,8 @@ mod tests {
     fn is_allowed<T>(approved: &Approved<T>, fee: u64, credit: u64) -> bool {
         let draft = Draft::new(Vec::new(), Fee { coins: upwr(fee), gas: 1 }, Account::new(1, 1));
         let half = Message::FundCredit(Coin::new(credit / 2, "upwr"));
-        let outlay = LimitedSpending { apps: Vec::new(), credit: Vec::new(), only_ends: false };
-        let quote = Quote { draft, height: 1, spending: Spending::of(&[half.clone(), half]), outlay };
+        let limited = LimitedSpending { apps: Vec::new(), credit: Vec::new(), only_ends: false };
+        let quote = Quote { draft, height: 1, spending: Spending::of(&[half.clone(), half]), limited };
         approved.allow(TransactionPurpose::FundCredit, quote).is_some()
     }
 

@@ -54,21 +54,21 @@ async fn daily_cost_of_items(session: &Session<'_>, items: &[NewItem]) -> Result
 /// Fails if a transaction would pass a limit. `sequence` is the account's next; the tally is the one consulted.
 pub(crate) async fn check_limits(
     session: &Session<'_>,
-    outlay: &LimitedSpending,
+    limited: &LimitedSpending,
     fee: &[Coin],
     sequence: u64,
 ) -> Result<Option<SpendingTally>, Error> {
-    for cost in &outlay.apps {
+    for cost in &limited.apps {
         check_limit(session, LimitKind::AppCostPerDay, cost, &[])?;
     }
-    if outlay.only_ends || !session.limits.are_daily() {
+    if limited.only_ends || !session.limits.are_daily() {
         return Ok(None);
     }
     let tally = read_tally(session, sequence).await?;
-    check_limit(session, LimitKind::CreditPerDay, &outlay.credit, &tally.credit())?;
+    check_limit(session, LimitKind::CreditPerDay, &limited.credit, &tally.credit())?;
     check_limit(session, LimitKind::FeesPerDay, fee, &tally.fees())?;
     if let Some(lost_at) = tally.lost_at {
-        if session.limits.credit.is_some() && !outlay.credit.is_empty() {
+        if session.limits.credit.is_some() && !limited.credit.is_empty() {
             return Err(spending_unknown(LimitKind::CreditPerDay, lost_at));
         }
         if session.limits.fees.is_some() && !fee.is_empty() {

@@ -46,7 +46,7 @@ pub(crate) struct Quote {
     pub(crate) draft: Draft,
     pub(super) height: u64,
     pub(super) spending: Spending,
-    pub(super) outlay: LimitedSpending,
+    pub(super) limited: LimitedSpending,
 }
 
 impl WalletState {
@@ -171,7 +171,7 @@ pub(crate) async fn quote_transaction(
     {
         draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
     }
-    let (simulated, outlay) =
+    let (simulated, limited) =
         join!(session.chain.simulate(&draft, &session.account), Box::pin(limited_spending(session, &spent)));
     let gas = match simulated {
         Ok(used) => gas_limit(session, used),
@@ -190,9 +190,9 @@ pub(crate) async fn quote_transaction(
         return Err(cannot_pay_error(session, wallet, wallet.likely_price(&spending).fee(gas), &spending));
     };
     draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
-    let outlay = outlay?;
-    Box::pin(check_limits(session, &outlay, &draft.fee.coins, account.sequence)).await?;
-    Ok(Some(Quote { draft, height: wallet.height, spending: spent, outlay }))
+    let limited = limited?;
+    Box::pin(check_limits(session, &limited, &draft.fee.coins, account.sequence)).await?;
+    Ok(Some(Quote { draft, height: wallet.height, spending: spent, limited }))
 }
 
 fn gas_limit(session: &Session<'_>, simulated: u64) -> u64 {

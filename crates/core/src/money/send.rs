@@ -212,12 +212,12 @@ async fn sign_and_record(
     session: &Session<'_>,
     operation: &mut Operation,
     purpose: TransactionPurpose,
-    Quote { mut draft, height, outlay, .. }: Quote,
+    Quote { mut draft, height, limited, .. }: Quote,
 ) -> Result<(TransactionAttempt, Vec<u8>), Error> {
     draft.memo = operation.id.memo();
     let signed = session.call.race(draft.sign(&*session.signer, &session.network.chain_id)).await?;
     // Only now is the fee final: a wallet may change it.
-    let tally = Box::pin(check_limits(session, &outlay, &signed.fee.coins, draft.account.sequence)).await?;
+    let tally = Box::pin(check_limits(session, &limited, &signed.fee.coins, draft.account.sequence)).await?;
     store_tally(session, tally).await;
     let mut attempt = TransactionAttempt {
         operation: operation.id.clone(),

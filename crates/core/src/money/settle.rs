@@ -82,7 +82,10 @@ async fn await_proof(
         if indexed {
             match chain.transaction(attempt.hash).await {
                 Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
-                Ok(Some(result)) => (unpaid_failure, resend_at) = (Some(result), None),
+                Ok(Some(result)) => {
+                    unpaid_failure = Some(result);
+                    resend_at = None;
+                }
                 #[cfg(test)]
                 Ok(None) if Sabotage::TakeNotFoundAsProof.is_on() => return Ok(TransactionFate::Expired),
                 Ok(None) => {}

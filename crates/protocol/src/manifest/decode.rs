@@ -11,7 +11,7 @@ use super::{
     Format, HealthCheck, SERVICE_FIELDS, Service, child_path,
     json::Json,
     parse_duration,
-    problem::{Report, unknown_key},
+    problem::{Complaint, Report, unknown_key},
 };
 
 /// How field names and repeated keys are treated.
@@ -153,8 +153,13 @@ impl Decoder<'_> {
             match known.iter().find(|field| **field == name) {
                 Some(field) => fields.push((path, *field, value)),
                 None if known == ["services"] => {
-                    self.report
-                        .add(&path, "a stack has no key beside `services`; remove this or move it into a service");
+                    self.report.add(
+                        &path,
+                        Complaint::with_remedy(
+                            "a stack has no key beside `services`",
+                            "remove this or move it into a service",
+                        ),
+                    );
                 }
                 None => self.report.add(&path, unknown_key(key, known)),
             }
@@ -172,7 +177,10 @@ impl Decoder<'_> {
         if self.spelling == Spelling::Exact {
             let mut seen = HashSet::new();
             for (key, _) in entries.iter().filter(|(key, _)| !seen.insert(key)) {
-                self.report.add(&child_path(path, key), "this key is given more than once; keep one");
+                self.report.add(
+                    &child_path(path, key),
+                    Complaint::with_remedy("this key is given more than once", "keep one"),
+                );
             }
         }
         entries
@@ -215,7 +223,9 @@ impl Decoder<'_> {
             Json::String(text) => target.clone_from(text),
             Json::Null => {}
             Json::Array(_) | Json::Object(_) => self.wrong_type(path, "a string", json),
-            _ => self.report.add_unreadable(path, "must be a string; put the value in quotes"),
+            _ => {
+                self.report.add_unreadable(path, Complaint::with_remedy("must be a string", "put the value in quotes"))
+            }
         }
     }
 
@@ -242,7 +252,10 @@ impl Decoder<'_> {
             _ => None,
         };
         if nanos.is_none() {
-            let message = "must be a duration such as \"30s\" or \"1m30s\"; the units are ns, us, ms, s, m and h";
+            let message = Complaint::with_remedy(
+                "must be a duration such as \"30s\" or \"1m30s\"",
+                "the units are ns, us, ms, s, m and h",
+            );
             self.report.add_unreadable(path, message);
         }
         nanos

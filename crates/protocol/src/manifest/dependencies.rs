@@ -2,7 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{HealthCheck, Service, child_path, problem::Report, shown_key};
+use super::{
+    HealthCheck, Service, child_path,
+    problem::{Complaint, Report},
+    shown_key,
+};
 use crate::text::{clean_to, nearest};
 
 /// Whether Fred takes a longer chain depends on the order in which it happens to visit the services.
@@ -20,7 +24,9 @@ pub(super) fn check(services: &[Service], report: &mut Report) {
             let to = indices.get(target.as_str()).copied();
             match to {
                 None => report.add(&path, no_such_service(target, services, report.is_full())),
-                Some(to) if to == from => report.add(&path, "a service cannot wait for itself; remove this"),
+                Some(to) if to == from => {
+                    report.add(&path, Complaint::with_remedy("a service cannot wait for itself", "remove this"))
+                }
                 Some(to) => edges[from].push(to),
             }
             let unchecked =
@@ -28,10 +34,11 @@ pub(super) fn check(services: &[Service], report: &mut Report) {
             let message = match condition.as_str() {
                 _ if !report.is_readable(&path) => continue,
                 "service_healthy" if unchecked => {
-                    format!("`{}` has no health check; give it one, or use \"service_started\"", shown_key(target))
+                    let fault = format!("`{}` has no health check", shown_key(target));
+                    Complaint::with_remedy(fault, "give it one, or use \"service_started\"")
                 }
                 "service_started" | "service_healthy" => continue,
-                _ => "must be \"service_started\" or \"service_healthy\"".to_owned(),
+                _ => "must be \"service_started\" or \"service_healthy\"".into(),
             };
             report.add_about_value(&format!("{path}.condition"), message);
         }
@@ -39,11 +46,13 @@ pub(super) fn check(services: &[Service], report: &mut Report) {
     check_graph(services, &edges, report);
 }
 
-fn no_such_service(target: &str, services: &[Service], unheard: bool) -> String {
+fn no_such_service(target: &str, services: &[Service], unheard: bool) -> Complaint {
     let names = services.iter().take(if unheard { 0 } else { MAX_SUGGESTIONS }).map(|service| service.name.as_str());
     match nearest(target, names.filter(|name| name.len() < 64)) {
-        Some(meant) => format!("there is no such service; did you mean `{}`?", shown_key(meant)),
-        None => "there is no such service; add it, or remove this".to_owned(),
+        Some(meant) => {
+            Complaint::with_remedy("there is no such service", format!("did you mean `{}`?", shown_key(meant)))
+        }
+        None => Complaint::with_remedy("there is no such service", "add it, or remove this"),
     }
 }
 
@@ -58,7 +67,8 @@ fn check_graph(services: &[Service], edges: &[Vec<usize>], report: &mut Report) 
     let mut ready: Vec<_> = (0..edges.len()).filter(|&i| waiting[i] == 0).collect();
     while let Some(settled) = ready.pop() {
         if links[settled] == MAX_LINKS + 1 {
-            let message = format!("starts a chain of more than {MAX_LINKS} dependencies; shorten it");
+            let message =
+                Complaint::with_remedy(format!("starts a chain of more than {MAX_LINKS} dependencies"), "shorten it");
             report.add(&path_of(&services[settled]), message);
         }
         for &dependant in &dependants[settled] {
@@ -81,7 +91,10 @@ fn check_graph(services: &[Service], edges: &[Vec<usize>], report: &mut Report) 
         if let Some(first) = trail.iter().position(|&i| i == at) {
             let names: Vec<_> = trail[first..].iter().chain([&at]).map(|&i| services[i].name.as_str()).collect();
             let cycle = clean_to(&names.join(" -> "), 400);
-            report.add(&path_of(&services[at]), format!("these wait for each other: {cycle}; remove one link"));
+            report.add(
+                &path_of(&services[at]),
+                Complaint::with_remedy(format!("these wait for each other: {cycle}"), "remove one link"),
+            );
         }
     }
 }

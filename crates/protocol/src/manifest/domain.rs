@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::InvalidValue;
+use super::{InvalidValue, problem::Complaint};
 use crate::{ids::as_text, text::clean};
 
 /// A fully qualified domain name that the chain would accept, trimmed and in lower case.
@@ -32,16 +32,23 @@ impl FromStr for Domain {
         let name = text.trim().to_ascii_lowercase();
         let fault = match name.rsplit_once('.') {
             _ if name.is_empty() => {
-                return Err(InvalidValue("the domain is empty; give one such as app.example.com".into()));
+                return Err(InvalidValue(Complaint::with_remedy(
+                    "the domain is empty",
+                    "give one such as app.example.com",
+                )));
             }
             // Not shown, because a URL may hold a password.
             _ if name.contains(['/', '@']) => {
-                return Err(InvalidValue(
-                    "a domain has no scheme, user or path; give only the name, such as app.example.com".into(),
-                ));
+                return Err(InvalidValue(Complaint::with_remedy(
+                    "a domain has no scheme, user or path",
+                    "give only the name, such as app.example.com",
+                )));
             }
             _ if name.contains(':') => "leave out the port",
-            _ if name.contains('*') => "wildcards cannot be claimed; name one host",
+            _ if name.contains('*') => {
+                let fault = format!("`{}` is not a domain: wildcards cannot be claimed", clean(text));
+                return Err(InvalidValue(Complaint::with_remedy(fault, "name one host")));
+            }
             _ if !name.is_ascii() => "write an international name in its ASCII form, which starts with xn--",
             _ if name.len() > 253 => "it is longer than 253 characters",
             None => "it needs at least two parts, as in app.example.com",
@@ -54,7 +61,7 @@ impl FromStr for Domain {
             }
             Some(_) => return Ok(Self(name)),
         };
-        Err(InvalidValue(format!("`{}` is not a domain: {fault}", clean(text))))
+        Err(InvalidValue(format!("`{}` is not a domain: {fault}", clean(text)).into()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv6Addr, str::FromStr};
 
-use super::InvalidValue;
+use super::{InvalidValue, problem::Complaint};
 use crate::ids::as_text;
 
 const DOCKER_HUB: &str = "docker.io";
@@ -65,28 +65,29 @@ impl FromStr for ImageRef {
             if registry == DOCKER_HUB && !path.contains('/') { format!("library/{path}") } else { path.to_owned() };
 
         let fault = if text.contains("://") {
-            "an image is not a URL; leave out the scheme, as in \"ghcr.io/team/app:1.0\""
+            Complaint::with_remedy("an image is not a URL", "leave out the scheme, as in \"ghcr.io/team/app:1.0\"")
         } else if text.contains(char::is_whitespace) {
-            "an image cannot hold white space"
+            "an image cannot hold white space".into()
         } else if is_sha256(text) {
-            "a local image id cannot be pulled; push the image and give its name"
+            Complaint::with_remedy("a local image id cannot be pulled", "push the image and give its name")
         } else if digest.is_some_and(|digest| !digest.strip_prefix("sha256:").is_some_and(is_sha256)) {
-            "what follows `@` must be `sha256:` and 64 lower-case hex digits"
+            "what follows `@` must be `sha256:` and 64 lower-case hex digits".into()
         } else if tag.is_some_and(|tag| !is_tag(tag)) {
-            "a tag is 1 to 128 letters, digits, `_`, `.` and `-`, and does not start with `.` or `-`"
+            "a tag is 1 to 128 letters, digits, `_`, `.` and `-`, and does not start with `.` or `-`".into()
         } else if !is_registry(registry) {
-            "the image's registry must be a host name, with a port if it needs one"
+            "the image's registry must be a host name, with a port if it needs one".into()
         } else if path.contains(|c: char| c.is_ascii_uppercase()) {
-            "an image's name must be in lower case"
+            "an image's name must be in lower case".into()
         } else if !path.split('/').all(is_path_segment) {
             "an image's name is runs of a-z and 0-9 joined by `/`, `.`, `_`, `__` or hyphens, as in \"team/my-app:1.0\""
+                .into()
         } else if path.len() > 255 {
-            "an image's name is at most 255 characters"
+            "an image's name is at most 255 characters".into()
         } else {
             let (tag, digest) = (tag.map(str::to_owned), digest.map(str::to_owned));
             return Ok(Self { registry: registry.to_owned(), path, tag, digest });
         };
-        Err(InvalidValue(fault.to_owned()))
+        Err(InvalidValue(fault))
     }
 }
 

@@ -27,7 +27,7 @@ pub use problem::{InvalidValue, Problem, child_path, shown_key};
 
 use decode::Spelling;
 use json::Json;
-use problem::Report;
+use problem::{Complaint, Report};
 
 /// The largest manifest that a provider takes by default.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -64,26 +64,27 @@ pub fn label(bytes: &[u8], key: &str) -> Option<String> {
 }
 
 fn read(bytes: &[u8], policy: FredPolicy, spelling: Spelling) -> Result<Manifest, Vec<Problem>> {
-    let root = parse(bytes).map_err(|message| vec![Problem::new("", message)])?;
+    let root = parse(bytes).map_err(|message| vec![message.at("")])?;
     let mut report = Report::default();
     let draft = decode::manifest(&root, spelling, &mut report);
     let manifest = rules::check(draft, policy, &mut report);
     report.into_result(manifest)
 }
 
-fn parse(bytes: &[u8]) -> Result<Json, String> {
+fn parse(bytes: &[u8]) -> Result<Json, Complaint> {
     if bytes.len() > MAX_BYTES {
-        return Err(format!("the manifest is {} bytes, and a provider takes at most {MAX_BYTES}", bytes.len()));
+        return Err(format!("the manifest is {} bytes, and a provider takes at most {MAX_BYTES}", bytes.len()).into());
     }
     if bytes.starts_with("\u{feff}".as_bytes()) {
-        return Err("the manifest starts with a byte order mark, which a provider refuses; \
-                    save it as UTF-8 without one"
-            .to_owned());
+        let fault = "the manifest starts with a byte order mark, which a provider refuses";
+        return Err(Complaint::with_remedy(fault, "save it as UTF-8 without one"));
     }
-    let text = str::from_utf8(bytes).map_err(|_| "the manifest is not UTF-8 text; save it again as UTF-8")?;
+    let text = str::from_utf8(bytes)
+        .map_err(|_| Complaint::with_remedy("the manifest is not UTF-8 text", "save it again as UTF-8"))?;
     serde_json::from_str(text).map_err(|error| {
-        format!(
-            "the manifest is not valid JSON: {error}; a provider takes strict JSON, with no comment or trailing comma"
+        Complaint::with_remedy(
+            format!("the manifest is not valid JSON: {error}"),
+            "a provider takes strict JSON, with no comment or trailing comma",
         )
     })
 }

@@ -45,7 +45,7 @@ impl FromStr for FredPolicy {
         match text {
             "v0.13" => Ok(Self::V0_13),
             "v0.14" | "pr240" => Ok(Self::Pr240),
-            _ => Err(InvalidValue("a Fred policy is `v0.13` or `v0.14` (also written `pr240`)".to_owned())),
+            _ => Err(InvalidValue("a Fred policy is `v0.13` or `v0.14` (also written `pr240`)".into())),
         }
     }
 }
@@ -85,7 +85,8 @@ impl FredCompatibility {
         };
         let mut by_url = BTreeMap::new();
         for (index, (url, policy)) in entries.into_iter().enumerate() {
-            let invalid = |fault| InvalidValue(format!("entry {} of the Fred compatibility map {fault}", index + 1));
+            let invalid =
+                |fault| InvalidValue(format!("entry {} of the Fred compatibility map {fault}", index + 1).into());
             let url = normalise(&url).ok_or_else(|| invalid("needs an absolute http or https URL as its key"))?;
             let policy = if let Json::String(policy) = policy { policy.parse().ok() } else { None };
             let policy = policy.ok_or_else(|| invalid("needs \"v0.13\", \"v0.14\" or \"pr240\" as its value"))?;
@@ -99,7 +100,7 @@ impl FredCompatibility {
 
 fn malformed() -> InvalidValue {
     InvalidValue(
-        "Fred compatibility is `v0.13`, `v0.14`, `pr240` or a JSON object from provider URL to one of those".to_owned(),
+        "Fred compatibility is `v0.13`, `v0.14`, `pr240` or a JSON object from provider URL to one of those".into(),
     )
 }
 

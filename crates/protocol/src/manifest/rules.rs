@@ -10,7 +10,7 @@ use super::{
     dependencies, is_dns_label,
     model::port_number,
     path_segments,
-    problem::Report,
+    problem::{Complaint, Report},
 };
 
 const MILLISECOND: i64 = 1_000_000;
@@ -33,7 +33,10 @@ pub(super) fn check(draft: Draft, policy: FredPolicy, report: &mut Report) -> Ma
     match format {
         Format::Stack => dependencies::check(&services, report),
         Format::Single if services.iter().all(|service| service.depends_on.is_empty()) => {}
-        Format::Single => report.add("depends_on", "only the services of a stack can wait for each other; remove it"),
+        Format::Single => report.add(
+            "depends_on",
+            Complaint::with_remedy("only the services of a stack can wait for each other", "remove it"),
+        ),
     }
     Manifest { format, services }
 }
@@ -87,7 +90,7 @@ impl Rules<'_> {
         if image.is_empty() {
             self.report.add_about_value(&path, "an image is required, such as \"nginx:1.27\"");
         } else if let Err(error) = image.parse::<ImageRef>() {
-            self.report.add(&path, error.to_string());
+            self.report.add(&path, error.0);
         }
     }
 
@@ -102,12 +105,21 @@ impl Rules<'_> {
                 self.report.add(&path, "a port is a number from 1 to 65535 and `/tcp` or `/udp`, such as \"80/tcp\"");
             }
             if draft.host_port != 0 {
-                self.report.add(&format!("{path}.host_port"), "the provider chooses host ports; remove this");
+                self.report.add(
+                    &format!("{path}.host_port"),
+                    Complaint::with_remedy("the provider chooses host ports", "remove this"),
+                );
             }
             if draft.ingress && port.as_ref().is_some_and(|port| port.protocol == Protocol::Udp) {
-                self.report.add(&format!("{path}.ingress"), "HTTPS can be routed only to a tcp port; remove this");
+                self.report.add(
+                    &format!("{path}.ingress"),
+                    Complaint::with_remedy("HTTPS can be routed only to a tcp port", "remove this"),
+                );
             } else if draft.ingress && std::mem::replace(&mut has_ingress, true) {
-                self.report.add(&format!("{path}.ingress"), "a service has at most one ingress port; keep one");
+                self.report.add(
+                    &format!("{path}.ingress"),
+                    Complaint::with_remedy("a service has at most one ingress port", "keep one"),
+                );
             }
             ports.extend(port);
         }
@@ -119,14 +131,19 @@ impl Rules<'_> {
         for name in env.keys() {
             let upper = name.to_ascii_uppercase();
             let message = if name.is_empty() {
-                "a variable needs a name".to_owned()
+                "a variable needs a name".into()
             } else if name.contains(['=', '\0']) {
-                "a variable's name cannot hold `=` or NUL; give the name as the key and the rest as its value"
-                    .to_owned()
+                Complaint::with_remedy(
+                    "a variable's name cannot hold `=` or NUL",
+                    "give the name as the key and the rest as its value",
+                )
             } else if upper == "PATH" {
-                "providers reserve PATH, in any case; set it in the image or in `command`".to_owned()
+                Complaint::with_remedy("providers reserve PATH, in any case", "set it in the image or in `command`")
             } else if let Some(prefix) = ["LD_", "FRED_", "DOCKER_"].iter().find(|prefix| upper.starts_with(**prefix)) {
-                format!("providers reserve names that start with {prefix}, in any case; rename or remove it")
+                Complaint::with_remedy(
+                    format!("providers reserve names that start with {prefix}, in any case"),
+                    "rename or remove it",
+                )
             } else {
                 continue;
             };
@@ -142,7 +159,10 @@ impl Rules<'_> {
                 FredPolicy::Pr240 => (fold(key), &["fred.", "traefik.", "com.docker.compose."]),
             };
             if let Some(prefix) = reserved.iter().find(|prefix| folded.starts_with(**prefix)) {
-                let message = format!("the provider reserves labels that start with `{prefix}`; rename or remove it");
+                let message = Complaint::with_remedy(
+                    format!("the provider reserves labels that start with `{prefix}`"),
+                    "rename or remove it",
+                );
                 self.report.add(&child_path(&parent, key), message);
             }
         }
@@ -159,7 +179,10 @@ impl Rules<'_> {
         } else {
             return;
         };
-        self.report.add(&self.at("user"), format!("{message}; write `user` or `user:group`, such as \"1000:1000\""));
+        self.report.add(
+            &self.at("user"),
+            Complaint::with_remedy(message, "write `user` or `user:group`, such as \"1000:1000\""),
+        );
     }
 
     fn tmpfs(&mut self, mounts: &[String]) {
@@ -168,11 +191,15 @@ impl Rules<'_> {
         for (index, mount) in mounts.iter().enumerate() {
             let segments = path_segments(mount);
             let message = match segments.as_slice() {
-                _ if !mount.starts_with('/') => "must be an absolute path, such as \"/var/cache/app\"",
-                [] => "cannot be the root folder; name the folder that the app writes to",
-                ["tmp" | "run"] => "the provider mounts /tmp and /run already; remove this",
-                ["proc" | "sys" | "dev", ..] => "nothing can be mounted at or under /proc, /sys or /dev; remove this",
-                _ if !seen.insert(segments.clone()) => "this folder is listed already; remove it",
+                _ if !mount.starts_with('/') => "must be an absolute path, such as \"/var/cache/app\"".into(),
+                [] => Complaint::with_remedy("cannot be the root folder", "name the folder that the app writes to"),
+                ["tmp" | "run"] => Complaint::with_remedy("the provider mounts /tmp and /run already", "remove this"),
+                ["proc" | "sys" | "dev", ..] => {
+                    Complaint::with_remedy("nothing can be mounted at or under /proc, /sys or /dev", "remove this")
+                }
+                _ if !seen.insert(segments.clone()) => {
+                    Complaint::with_remedy("this folder is listed already", "remove it")
+                }
                 _ => continue,
             };
             self.report.add_about_value(&format!("{parent}[{index}]"), message);
@@ -201,7 +228,10 @@ impl Rules<'_> {
         ];
         for (field, nanos) in timings {
             if self.policy == FredPolicy::Pr240 && nanos != 0 && nanos < MILLISECOND {
-                let message = "must be 0 or at least 1ms; a bare number counts nanoseconds, so write \"30s\"";
+                let message = Complaint::with_remedy(
+                    "must be 0 or at least 1ms",
+                    "a bare number counts nanoseconds, so write \"30s\"",
+                );
                 self.report.add(&format!("{parent}.{field}"), message);
             }
         }
@@ -209,7 +239,8 @@ impl Rules<'_> {
 
     fn stop_grace_period(&mut self, nanos: i64) -> Option<Duration> {
         if !(SECOND..=120 * SECOND).contains(&nanos) {
-            let message = "must be from 1s to 120s; a bare number counts nanoseconds, so write \"30s\"";
+            let message =
+                Complaint::with_remedy("must be from 1s to 120s", "a bare number counts nanoseconds, so write \"30s\"");
             self.report.add(&self.at("stop_grace_period"), message);
         }
         nanos.try_into().ok().map(Duration::from_nanos)
@@ -220,8 +251,8 @@ impl Rules<'_> {
         let mut seen = HashSet::new();
         for (index, port) in ports.iter().enumerate() {
             let message = match port_number(port) {
-                None => "must be a port from 1 to 65535 without a protocol, such as \"5432\"",
-                Some(_) if !seen.insert(port) => "this port is listed already; remove it",
+                None => "must be a port from 1 to 65535 without a protocol, such as \"5432\"".into(),
+                Some(_) if !seen.insert(port) => Complaint::with_remedy("this port is listed already", "remove it"),
                 Some(_) => continue,
             };
             self.report.add_about_value(&format!("{parent}[{index}]"), message);

@@ -120,9 +120,16 @@ impl LeaseLaunch<'_> {
                 ask_at =
                     now + asked.clamp(if is_active { CHAIN_POLL * 2 } else { PROVIDER_POLL }, Duration::from_secs(30));
                 match status {
-                    Ok(status) => (seen.status, seen.fault, heard_at) = (Some(status), None, now),
+                    Ok(status) => {
+                        seen.status = Some(status);
+                        seen.fault = None;
+                        heard_at = now;
+                    }
                     Err(ProviderError::Signer(error)) => return Err(error.into()),
-                    Err(fault) => (seen.status, seen.fault) = (None, Some(fault)),
+                    Err(fault) => {
+                        seen.status = None;
+                        seen.fault = Some(fault);
+                    }
                 }
                 if let Some(lease) = seen.lease.clone()
                     && is_active

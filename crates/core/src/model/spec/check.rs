@@ -272,7 +272,7 @@ impl Check {
             self.add("customDomain", "has white space around it", "remove that");
         }
         let domain = text.parse::<Domain>();
-        domain.map_err(|error| self.push(manifest::Problem::new("customDomain", error.to_string()).into())).ok()
+        domain.map_err(|error| self.push(error.at("customDomain").into())).ok()
     }
 
     fn service_name(&mut self, document: &Object) -> Option<String> {

@@ -63,12 +63,9 @@ impl SpecProblem {
 }
 
 impl From<Problem> for SpecProblem {
-    /// A manifest's problem gives its remedy after a semicolon.
     fn from(problem: Problem) -> Self {
-        match problem.message.split_once("; ") {
-            Some((message, hint)) => Self::new(problem.path, message).with_hint(hint),
-            None => Self::new(problem.path, problem.message),
-        }
+        let (fault, remedy) = problem.parts();
+        Self { hint: remedy.map(str::to_owned), ..Self::new(&problem.path, fault) }
     }
 }
 

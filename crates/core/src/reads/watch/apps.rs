@@ -75,20 +75,22 @@ impl WatchPass<'_> {
                 continue;
             }
             let leases: Vec<_> = apps.iter().map(|app| app.lease_uuid.to_string()).collect();
+            let headline = format!("The app `{name}` has more than one open lease");
             let message = format!(
-                "The app `{name}` has more than one open lease. They are {}, and each is billed while it is active. \
+                "{headline}. They are {}, and each is billed while it is active. \
                  Deploy the app again, which keeps the one that fits its file, or close the spare one.",
                 leases.join(" and ")
             );
             let event = WatchEvent::alarm(self.at, SpareLease, message).about(second.lease_uuid, Some(name));
-            self.troubles.push(WatchProblem { key: format!("spare:{name}"), event });
+            self.troubles.push(WatchProblem { key: format!("spare:{name}"), headline, event });
         }
     }
 
     fn note_pending_app(&mut self, lease: LeaseUuid, name: Option<&AppName>) {
-        let message = format!("{} is still pending. Its provider has not started it.", subject(lease, name));
+        let headline = format!("{} is still pending", subject(lease, name));
+        let message = format!("{headline}. Its provider has not started it.");
         let event = WatchEvent::alarm(self.at, SlowStart, message).about(lease, name);
-        self.troubles.push(WatchProblem { key: WatchProblem::app_key(lease), event });
+        self.troubles.push(WatchProblem { key: WatchProblem::app_key(lease), headline, event });
     }
 
     /// `failures` is the provider's count at the last pass.
@@ -106,7 +108,7 @@ impl WatchPass<'_> {
         self.note_failure_budget(lease, name, budget.as_ref());
         let condition = AppCondition::of(viewed);
         let label = condition.label();
-        let (kind, mut message) = match condition {
+        let (kind, headline, rest) = match condition {
             AppCondition::Running => {
                 if failures.is_some_and(|before| record.fail_count > before) {
                     let message = format!("{who} failed, and runs again.{}", failure(&record));
@@ -116,18 +118,22 @@ impl WatchPass<'_> {
             }
             AppCondition::Unknown(fault) => (
                 Unreachable,
-                format!("{who} cannot be checked. It is billed, but whether it runs is unknown: {fault}."),
+                format!("{who} cannot be checked"),
+                format!(" It is billed, but whether it runs is unknown: {fault}."),
             ),
-            AppCondition::Changing(status) => (SlowStart, format!("{who} is still {status}.{}", failure(&record))),
+            AppCondition::Changing(status) => (SlowStart, format!("{who} is still {status}"), failure(&record)),
             AppCondition::Stopped { services, .. } => {
-                (NotRunning, format!("{who} is {label}: {}.", describe_stopped(&services)))
+                (NotRunning, format!("{who} is {label}: {}", describe_stopped(&services)), String::new())
             }
-            AppCondition::Unpulled => (NotRunning, format!("{who} is {label}.{}", failure(&record))),
+            AppCondition::Unpulled => (NotRunning, format!("{who} is {label}"), failure(&record)),
             AppCondition::Failed(status) => {
-                (NotRunning, format!("{who} is {label}. It is {status}.{}", failure(&record)))
+                (NotRunning, format!("{who} is {label}"), format!(" It is {status}.{}", failure(&record)))
             }
-            AppCondition::Absent => (NotRunning, format!("{who} is {label}. Its provider shows no containers for it.")),
+            AppCondition::Absent => {
+                (NotRunning, format!("{who} is {label}"), " Its provider shows no containers for it.".to_owned())
+            }
         };
+        let mut message = format!("{headline}.{rest}");
         // A closure is an alert of its own, so that it is news even if the app was known to be down.
         let retry =
             budget.filter(|budget| budget.outlook == FailureOutlook::Retry).and_then(|budget| budget.describe());
@@ -136,22 +142,23 @@ impl WatchPass<'_> {
             message = format!("{message} {}", describe_with_remedy(retry));
         }
         let event = WatchEvent { rescue, ..WatchEvent::alarm(self.at, kind, message).about(lease, name) };
-        self.troubles.push(WatchProblem { key: WatchProblem::app_key(lease), event });
+        self.troubles.push(WatchProblem { key: WatchProblem::app_key(lease), headline, event });
     }
 
     fn note_failure_budget(&mut self, lease: LeaseUuid, name: Option<&AppName>, budget: Option<&FailureBudget>) {
         let key = WatchProblem::failures_key(lease);
         let Some(budget) = budget else { return self.unchecked.push(key) };
-        let (kind, headline, rescue) = match budget.outlook {
+        let (kind, danger, rescue) = match budget.outlook {
             FailureOutlook::LastFailure => (LastFailure, "is one failure from losing its lease", None),
             FailureOutlook::Closure => (AboutToClose, "is about to lose its lease", Some(Rescue::Restart)),
             FailureOutlook::Retry => return self.unchecked.push(key),
             FailureOutlook::Safe => return,
         };
         let detail = budget.describe().map(describe_with_remedy).unwrap_or_default();
-        let message = format!("{} {headline}. {detail}", subject(lease, name));
+        let headline = format!("{} {danger}", subject(lease, name));
+        let message = format!("{headline}. {detail}");
         let event = WatchEvent { rescue, ..WatchEvent::alarm(self.at, kind, message).about(lease, name) };
-        self.troubles.push(WatchProblem { key, event });
+        self.troubles.push(WatchProblem { key, headline, event });
     }
 
     async fn note_ends(&mut self, ended: Vec<(Lease, Option<AppName>)>, overview: &Overview) {

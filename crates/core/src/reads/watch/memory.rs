@@ -43,12 +43,17 @@ pub(super) struct WatchedLease {
 struct OngoingProblem {
     since: Timestamp,
     told: Option<WatchEvent>,
+    /// That of `told`. The memory of an earlier release has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    headline: Option<String>,
 }
 
 /// Something that is wrong now.
 pub(super) struct WatchProblem {
     /// What it is wrong with; the same from pass to pass.
     pub(super) key: String,
+    /// What is wrong, as the clause that starts the event's message. It is repeated when the problem ends.
+    pub(super) headline: String,
     pub(super) event: WatchEvent,
 }
 
@@ -89,8 +94,8 @@ impl WatchMemory {
         let is_blind = troubles.iter().any(|trouble| trouble.key == WatchProblem::NODE);
         let mut earlier = std::mem::take(&mut self.troubles);
         let mut alerts = Vec::new();
-        for WatchProblem { key, event } in troubles {
-            let mut ongoing = earlier.remove(&key).unwrap_or(OngoingProblem { since: now, told: None });
+        for WatchProblem { key, headline, event } in troubles {
+            let mut ongoing = earlier.remove(&key).unwrap_or(OngoingProblem { since: now, told: None, headline: None });
             let may_pass = matches!(event.kind, SlowStart | Unreachable);
             let is_due = !may_pass || seconds_between(ongoing.since, now) >= PATIENCE_SECONDS;
             let is_known = ongoing.told.as_ref().is_some_and(|told| {
@@ -98,6 +103,7 @@ impl WatchMemory {
             });
             if is_due && !is_known {
                 ongoing.told = Some(event.clone());
+                ongoing.headline = Some(headline);
                 self.tell(event.clone());
             }
             alerts.extend((is_due || event.kind != SlowStart).then_some(event));
@@ -108,9 +114,12 @@ impl WatchMemory {
             return alerts;
         }
         self.troubles.extend(unchecked.iter().filter_map(|key| earlier.remove_entry(key)));
-        for told in earlier.into_values().filter_map(|ongoing| ongoing.told) {
-            let first_sentence = told.message.split(". ").next().unwrap_or_default().trim_end_matches('.');
-            let message = format!("No longer so: {first_sentence}.");
+        for ongoing in earlier.into_values() {
+            let Some(told) = ongoing.told else { continue };
+            let message = match ongoing.headline {
+                Some(headline) => format!("No longer so: {headline}."),
+                None => format!("No longer so: {}", told.message),
+            };
             self.tell(WatchEvent { at: now, kind: Resolved, needs_person: false, message, rescue: None, ..told });
         }
         alerts

@@ -34,8 +34,13 @@ impl WatchPass<'_> {
             format!("The limit `credit_per_day` allows {most}, and the apps cost {cost} a day; raise it.")
         });
         if let Some(why) = obstacle.or(shortage) {
-            let message = format!("Credit in {} is not being kept up. {why}", denoms.symbol(&line.denom));
-            self.raise(format!("top-up:{}", line.denom.as_str()), WatchEventKind::TopUpFailed, message);
+            let headline = format!("Credit in {} is not being kept up", denoms.symbol(&line.denom));
+            self.raise(
+                format!("top-up:{}", line.denom.as_str()),
+                WatchEventKind::TopUpFailed,
+                headline,
+                &format!(" {why}"),
+            );
         }
         Ok(())
     }

@@ -16,8 +16,10 @@ use crate::{
 };
 
 impl WatchPass<'_> {
-    pub(super) fn raise(&mut self, key: String, kind: WatchEventKind, message: String) {
-        self.troubles.push(WatchProblem { key, event: WatchEvent::alarm(self.at, kind, message) });
+    /// `rest` is empty, or starts with a space.
+    pub(super) fn raise(&mut self, key: String, kind: WatchEventKind, headline: String, rest: &str) {
+        let event = WatchEvent::alarm(self.at, kind, format!("{headline}.{rest}"));
+        self.troubles.push(WatchProblem { key, headline, event });
     }
 
     pub(super) fn note_resumed(&mut self, Resumed { operation_id, description, outcome, error, .. }: Resumed) {
@@ -25,7 +27,7 @@ impl WatchPass<'_> {
         let why = error.as_ref().map(|error| format!(" {}", explain(error))).unwrap_or_default();
         let subject = format!("The interrupted attempt to {description} (operation {operation_id})");
         let Some(outcome) = outcome else {
-            return self.raise(key, Unfinished, format!("{subject} is unfinished.{why}"));
+            return self.raise(key, Unfinished, format!("{subject} is unfinished"), &why);
         };
         self.memory.forget(&key);
         let event = match outcome {
@@ -41,12 +43,17 @@ impl WatchPass<'_> {
     }
 
     pub(super) fn note_no_resuming(&mut self, error: &Error) {
-        self.raise("resume".to_owned(), Unfinished, format!("Nothing can be resumed. {}", explain(error)));
+        self.raise(
+            "resume".to_owned(),
+            Unfinished,
+            "Nothing can be resumed".to_owned(),
+            &format!(" {}", explain(error)),
+        );
     }
 
     pub(super) fn note_blindness(&mut self, error: &Error) {
-        let message = format!("The state of the apps is unknown, so none is watched. {}", explain(error));
-        self.raise(WatchProblem::NODE.to_owned(), Unreachable, message);
+        let headline = "The state of the apps is unknown, so none is watched".to_owned();
+        self.raise(WatchProblem::NODE.to_owned(), Unreachable, headline, &format!(" {}", explain(error)));
     }
 
     pub(super) fn note_runway(&mut self, line: &CreditLine, least: Duration) {
@@ -55,10 +62,8 @@ impl WatchPass<'_> {
         let symbol = denoms.symbol(&line.denom);
         let left = denoms.format(&line.left());
         let runway = describe_runway(seconds);
-        let message = format!(
-            "Credit in {symbol} is low. {left} is left, which lasts {runway}; then {CREDIT_RUNS_OUT}. Buy credit."
-        );
-        self.raise(format!("credit:{}", line.denom.as_str()), LowRunway, message);
+        let rest = format!(" {left} is left, which lasts {runway}; then {CREDIT_RUNS_OUT}. Buy credit.");
+        self.raise(format!("credit:{}", line.denom.as_str()), LowRunway, format!("Credit in {symbol} is low"), &rest);
     }
 }
 
