@@ -1,6 +1,9 @@
 //! Plans, pricing, flows and recovery for deploying on the Manifest Network.
 //!
 //! Every flow is a method of [`Purser`]. Nothing here opens a file or a socket, or reads the environment.
+//!
+//! The modules are `model`, `journal`, `money`, `plan`, `flows`, `reads` and `facade`. Each imports only those before
+//! it, and by their own paths rather than through the re-exports below. `tests/layering.rs` checks that.
 
 // The same types serve a target with threads and one without.
 #![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]

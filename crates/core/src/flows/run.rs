@@ -2,7 +2,7 @@
 
 use crate::model::{Error, ErrorKind, Failure, FlowHooks, run_observer};
 
-/// Runs a flow's body with its [`Call`], and tells the hooks of its result.
+/// Runs a flow's body with its `Call`, and tells the hooks of its result.
 macro_rules! run_flow {
     ($client:expr, $hooks:expr, $options:expr, |$call:ident| $body:expr) => {{
         let sink = |event: &$crate::model::Progress| $hooks.on_progress(event);

@@ -28,7 +28,7 @@ pub(crate) struct Approved<T> {
 #[must_use]
 pub(crate) struct ApprovedTransaction {
     purpose: TransactionPurpose,
-    quote: Quote,
+    quote: Box<Quote>,
 }
 
 /// Asks a flow's host about `subject`, which `prompt` describes. A no is an error.
@@ -92,7 +92,7 @@ impl<T> Approved<T> {
         let Spending { credit, new_leases: _, only_ends_leases: _ } = &quote.spending;
         let is_approved = |coin: &Coin| Coin::total(credit, &coin.denom) <= Coin::total(&self.credit, &coin.denom);
         let is_covered = credit.iter().all(is_approved) && fee_is_within(&self.fee_ceiling, &quote.draft.fee);
-        is_covered.then_some(ApprovedTransaction { purpose, quote })
+        is_covered.then(|| ApprovedTransaction { purpose, quote: Box::new(quote) })
     }
 
     /// The same approval for a later form of its subject, if `covers` finds nothing in that to ask about.
@@ -115,7 +115,7 @@ impl<T> Deref for Approved<T> {
 
 impl ApprovedTransaction {
     pub(super) fn into_parts(self) -> (TransactionPurpose, Quote) {
-        (self.purpose, self.quote)
+        (self.purpose, *self.quote)
     }
 }
 

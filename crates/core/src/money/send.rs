@@ -1,4 +1,4 @@
-//! The money rule: the one way that a transaction is signed and sent.
+//! The money rule: signing a transaction, recording it and sending it.
 //!
 //! Sending the same bytes again is always safe; signing again is not. So nothing is signed while an
 //! earlier transaction of the signer could still land, and nothing is sent that the journal does not hold.

@@ -25,7 +25,7 @@ impl<'a> Reader<'a> {
         Self { client, hooks }
     }
 
-    /// As [`Purser::find_app`].
+    /// As [`Purser::find_app`](crate::Purser::find_app).
     pub async fn find_app(self, name_or_id: &str) -> Result<LeaseUuid, Error> {
         if let Ok(lease) = name_or_id.trim().parse() {
             return Ok(lease);
@@ -35,14 +35,14 @@ impl<'a> Reader<'a> {
         find_lease_of_app(&Session::open(self.client, &call).await?, name_or_id).await
     }
 
-    /// As [`Purser::statuses`], or as [`Purser::all_statuses`].
+    /// As [`Purser::statuses`](crate::Purser::statuses), or as [`Purser::all_statuses`](crate::Purser::all_statuses).
     pub async fn statuses(self, with_ended: bool) -> Result<Vec<AppStatus>, Error> {
         let sink = |event: &Progress| self.hooks.on_progress(event);
         let call = Call::new(&*self.client.clock, &Options::default(), &sink)?;
         list_statuses(&Session::open(self.client, &call).await?, with_ended).await
     }
 
-    /// As [`Purser::status`], with the records behind it.
+    /// As [`Purser::status`](crate::Purser::status), with the records behind it.
     pub async fn glance(self, lease: LeaseUuid) -> Result<Glance, Error> {
         let sink = |event: &Progress| self.hooks.on_progress(event);
         let call = Call::new(&*self.client.clock, &Options::default(), &sink)?;

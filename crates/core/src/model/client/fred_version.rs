@@ -41,7 +41,7 @@ impl Client {
         self.known_fred_policy(provider_url)
     }
 
-    /// The same without a request, for a caller that has just used [`Purser::provider_health`].
+    /// The same without a request, for a caller that has just used [`Client::provider_health`].
     pub(crate) fn known_fred_policy(&self, provider_url: &str) -> FredPolicy {
         let learnt = || self.learnt(provider_url).map(|(policy, _)| policy);
         self.fred.stated.stated_for(provider_url).or_else(learnt).unwrap_or_default()

@@ -83,7 +83,7 @@ fn given<'a>(object: &'a Object, key: &str) -> Option<&'a Value> {
     object.get(key).filter(|value| !value.is_null())
 }
 
-/// `purser check --json` prints a spec without its values. Deploying that would overwrite every password.
+/// A host may print a spec without its values, and deploying that would overwrite every password.
 fn has_hidden_value(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(has_hidden_value),

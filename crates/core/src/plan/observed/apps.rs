@@ -155,7 +155,7 @@ async fn spare_leases(session: &Session<'_>) -> Result<HashSet<LeaseUuid>, Error
     Ok(&spares - &proven)
 }
 
-/// [`Purser::find_app`], telling this session's host of a wait.
+/// The lease that a lease id or an app's name stands for: its open one, else the last that this machine knew.
 pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -> Result<LeaseUuid, Error> {
     let wanted = name_or_id.trim();
     if let Ok(lease) = wanted.parse() {

@@ -14,7 +14,7 @@ use crate::{
 /// A log can outlive the release that wrote it, so the secrets of every release are hidden.
 ///
 /// A provider shows no release of a lease that is starting or has ended. This machine's own copies stand in:
-/// the saved one, which `provider` has from [`Purser::provider_for`](crate::Purser::provider_for), and the journal's.
+/// the saved one, which `provider` has from `Client::provider_for`, and the journal's.
 pub(crate) async fn scrubber_for(
     session: &Session<'_>,
     provider: &ProviderClient,

@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// What [`Purser::watch_once`] warns of and may buy. The default warns under three days, and buys nothing.
+/// What [`Purser::watch_once`](crate::Purser::watch_once) warns of and may buy. The default warns under three days, and buys nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WatchPolicy {
     warn_below: Duration,

@@ -1,4 +1,4 @@
-//! Looking at an app's images before paying for it.
+//! Asking registries and container engines about images, and keeping their recent answers.
 
 mod inspect;
 mod record;
