@@ -25,7 +25,7 @@ test("a prompt becomes a deploy only when its plan is approved", async (t) => {
 
   await send("manifest", UP);
   await button("Approve").waitFor();
-  assert.match(await planOf(page).innerText(), /nginx:1\.27[^]*PUBLIC[^]*0\.0036 PWR[^]*Fees, at most/);
+  assert.match(await planOf(page).innerText(), /nginx:1\.27[^]*80 is public[^]*0\.0036 PWR[^]*Fees, at most/);
   await page.getByRole("navigation").getByText("Needs you").waitFor();
   await page.reload();
   assert.doesNotMatch(page.url(), /key/);

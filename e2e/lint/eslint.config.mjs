@@ -3,7 +3,7 @@ import js from "@eslint/js";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
-const CONSOLE = "crates/service/console/**";
+const CONSOLE = "crates/console/page/**";
 const MARKUP = "/^(innerHTML|outerHTML|insertAdjacentHTML|setHTMLUnsafe|createContextualFragment|srcdoc)$/";
 
 export default [

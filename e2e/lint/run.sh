@@ -9,5 +9,5 @@ git ls-files -z '*.py' | xargs -0 "$tools/python/bin/mypy" --strict --cache-dir 
 cp e2e/lint/eslint.config.mjs "$tools"
 git ls-files -z '*.mjs' '*.js' '*.ts' '*.mts' |
     xargs -0 "$tools/node_modules/.bin/eslint" --max-warnings 0 --config "$tools/eslint.config.mjs"
-"$tools/node_modules/.bin/tsc" --project crates/service/console
+"$tools/node_modules/.bin/tsc" --project crates/console/page
 git ls-files -z '*.sh' '.ci/*' | xargs -0 "$tools/shell/bin/shellcheck"

@@ -20,7 +20,7 @@ fn every_file_is_served_without_the_token_and_under_the_policy() {
         assert_eq!(response.body_mut().read_to_string().unwrap(), fs::read_to_string(file).unwrap(), "{route}");
     };
 
-    let root = project_file("crates/service/console", "restore it");
+    let root = project_file("crates/console/page", "restore it");
     let mut paths = vec![root.clone()];
     while let Some(path) = paths.pop() {
         let route = format!("/console/{}", path.strip_prefix(&root).unwrap().display());

@@ -40,16 +40,18 @@ export function planCard(request, approval, respond) {
 }
 
 /** @param {Approval} approval */
-function describe({ title, summary, text, costs, fee_ceiling, credit, warnings, risks }) {
+function describe({ type, title, summary, text, costs, fee_ceiling, credit, warnings, risks }) {
   const figures = [...costs];
-  if (fee_ceiling) figures.push({ label: "Fees, at most", value: fee_ceiling });
-  if (credit) figures.push({ label: "Credit to buy, not refundable", value: credit });
+  // Any other summary names the fee and the credit itself.
+  const isPlan = type === "plan";
+  if (isPlan && fee_ceiling) figures.push({ label: "Fees, at most", value: fee_ceiling });
+  if (isPlan && credit) figures.push({ label: "Credit to buy, not refundable", value: credit });
   const cells = figures.map(({ label, value }) =>
     element("div", {}, element("dt", {}, revealed(label)), element("dd", {}, revealed(value))),
   );
   return [
     element("h2", {}, revealed(title)),
-    element("div", "plan-summary", ...summary.split("\n").map(summaryLine)),
+    element("div", isPlan ? "plan-summary columns" : "plan-summary", ...summary.split("\n").map(summaryLine)),
     cells.length > 0 && element("dl", "figures", ...cells),
     ...risks.map(({ name, message }) => caution("risk", `Risk: ${name}`, message)),
     ...warnings.map((message) => caution("warning", "Warning", message)),

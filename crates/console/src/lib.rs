@@ -1,0 +1,58 @@
+//! The web console: the files of `page/`, embedded. They are ES modules and CSS, with no build step.
+
+/// One of the console's files.
+pub struct File {
+    /// The path that the page asks for it by.
+    pub route: &'static str,
+    /// Its text.
+    pub content: &'static str,
+}
+
+impl File {
+    /// Its `Content-Type`.
+    pub fn media_type(&self) -> &'static str {
+        match self.route.rsplit_once('.') {
+            Some((_, "js")) => "text/javascript; charset=utf-8",
+            Some((_, "css")) => "text/css; charset=utf-8",
+            Some((_, "svg")) => "image/svg+xml",
+            _ => "text/html; charset=utf-8",
+        }
+    }
+}
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        [
+            File { route: "/", content: include_str!("../page/index.html") },
+            $(File { route: concat!("/console/", $name), content: include_str!(concat!("../page/", $name)) }),*
+        ]
+    };
+}
+
+/// Every file that a browser needs.
+pub static FILES: &[File] = &files![
+    "api.js",
+    "cards/card.js",
+    "cards/permission.js",
+    "cards/plan.js",
+    "cards/question.js",
+    "composer.js",
+    "conversation.js",
+    "dom.js",
+    "icon.svg",
+    "literal.js",
+    "main.js",
+    "markdown/blocks.js",
+    "markdown/prose.js",
+    "markdown/render.js",
+    "placeholders.js",
+    "scroller.js",
+    "sidebar.js",
+    "styles/base.css",
+    "styles/cards.css",
+    "styles/frame.css",
+    "styles/turn.css",
+    "tab.js",
+    "turn.js",
+    "work.js",
+];
