@@ -18,7 +18,7 @@ use crate::{
     agent::{self, Catalog, Surroundings},
     config::Limits,
     http,
-    job::Toolshed,
+    job::ToolAccess,
     session::Sessions,
     store::Store,
 };
@@ -105,8 +105,8 @@ impl Service {
         let catalog =
             Catalog::new(settings.agents, surroundings, working_folder.clone(), patience, background.clone())?
                 .with_local(local_agents);
-        let toolshed = tools.map(|tools| Toolshed::new(tools, &format!("http://{address}"), relay));
-        let sessions = Sessions::new(store, limits, working_folder, toolshed, background.clone());
+        let tool_access = tools.map(|tools| ToolAccess::new(tools, &format!("http://{address}"), relay));
+        let sessions = Sessions::new(store, limits, working_folder, tool_access, background.clone());
         sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
         let api = Arc::new(http::Api::new(sessions, catalog, limits, token, approval_key));
         Ok(Self { listener, address, api, background })

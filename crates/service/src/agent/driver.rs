@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     event::{Answers, Ask, Choice, Decision, Event, Failure, FailureCode, InputRequest, Outcome, Question},
     ids::{NativeId, RequestId},
-    job::Attachment,
+    job::ToolEndpoint,
 };
 
 pub(super) trait Driver: Send {
@@ -37,7 +37,7 @@ pub(super) struct Setup {
     pub(super) cwd: String,
     pub(super) model: Option<String>,
     pub(super) resume: Option<NativeId>,
-    pub(super) tools: Option<Attachment>,
+    pub(super) tools: Option<ToolEndpoint>,
 }
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::Protocol,
     event::{Answer, Ask, Decision, Event, InputRequest},
-    job::Attachment,
+    job::ToolEndpoint,
 };
 
 /// Longer than the comparisons from which libFuzzer learns, so that no input comes to hold it.
@@ -22,7 +22,7 @@ const TOKEN: &str = "q7vk2mzx9hw4jt6bn3yd8rf5cl1gs0pe-the-token-for-the-tools-of
 pub fn fuzz_agent(protocol: &str, lines: &[u8]) {
     let protocol = serde_json::from_value(protocol.into()).expect("a protocol's name");
     let relay = vec!["relay".into()];
-    let tools = Attachment { name: "purser".into(), url: "http://127.0.0.1/".into(), token: TOKEN.into(), relay };
+    let tools = ToolEndpoint { name: "purser".into(), url: "http://127.0.0.1/".into(), token: TOKEN.into(), relay };
     let mut driver = driver_for(protocol, Setup { cwd: "/w".into(), model: None, resume: None, tools: Some(tools) });
     driver.greet(&mut Output::default());
 

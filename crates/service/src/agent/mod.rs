@@ -39,7 +39,7 @@ use crate::{
     config::Protocol,
     event::{Event, Failure, FailureCode, NoticeCode, Outcome},
     ids::{NativeId, RequestId},
-    job::Pass,
+    job::AgentToken,
 };
 
 /// What a process is started with. A turn reuses a warm process only if all of it is the same.
@@ -73,7 +73,7 @@ pub(crate) struct Agent {
     driver: Box<dyn Driver>,
     output: Output,
     /// Its token for the tools ends with it.
-    _pass: Option<Arc<Pass>>,
+    _token: Option<Arc<AgentToken>>,
 }
 
 impl Agent {
@@ -81,13 +81,13 @@ impl Agent {
     pub(crate) fn start(
         launch: Arc<Launch>,
         resume: Option<NativeId>,
-        pass: Option<Arc<Pass>>,
+        token: Option<Arc<AgentToken>>,
     ) -> Result<Self, Failure> {
         let (cwd, model) = (launch.cwd.to_string_lossy().into_owned(), launch.model.clone());
-        let tools = pass.as_ref().map(|pass| pass.attachment.clone());
+        let tools = token.as_ref().map(|token| token.endpoint.clone());
         let driver = driver_for(launch.program.definition.protocol, driver::Setup { cwd, model, resume, tools });
         let process = Process::spawn(&launch.program, &driver.arguments(), &driver.variables(), &launch.cwd)?;
-        let mut agent = Self { launch, process, driver, output: Output::default(), _pass: pass };
+        let mut agent = Self { launch, process, driver, output: Output::default(), _token: token };
         agent.drive(|driver, output| driver.greet(output));
         Ok(agent)
     }

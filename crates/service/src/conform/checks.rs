@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    CAPABILITIES, EXECUTE, Finding, INTERRUPT, Miss, RESPOND, Run, SESSION, STREAM,
+    CAPABILITIES, EXECUTE, Finding, INTERRUPT, NotPassed, RESPOND, Run, SESSION, STREAM,
     client::{Frame, Headers},
     given, require,
 };
@@ -59,15 +59,15 @@ impl Run {
             agent["kind"].is_string() && agent.get("version").is_some_and(|it| it.is_string() || it.is_null())
         };
         let agents = listing["agents"].as_array().filter(|agents| agents.iter().all(is_sound));
-        let agents =
-            agents.ok_or_else(|| Miss::Failed(format!("expected {{agents: [{{kind, version}}]}}, got {listing}")))?;
+        let agents = agents
+            .ok_or_else(|| NotPassed::Failed(format!("expected {{agents: [{{kind, version}}]}}, got {listing}")))?;
         let chosen = agents.iter().find(|agent| match &self.options.agent {
             Some(wanted) => agent["kind"] == *wanted,
             // A kind with no protocol has no model either, and would not understand the prompts.
             None => agent["logged_in"] != false && agent.get("protocol") != Some(&Value::Null),
         });
         let kind = chosen.and_then(|agent| agent["kind"].as_str()).map(str::to_owned);
-        kind.ok_or_else(|| Miss::Failed(format!("found no agent to run the turns with in {listing}")))
+        kind.ok_or_else(|| NotPassed::Failed(format!("found no agent to run the turns with in {listing}")))
     }
 
     async fn unknown_session(&mut self, up: &Finding<Value>) {

@@ -16,7 +16,7 @@ use tokio::{
 };
 use url::{Position, Url};
 
-use super::{Finding, Miss, require};
+use super::{Finding, NotPassed, require};
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
@@ -82,7 +82,7 @@ impl Client {
         let headers: Vec<_> = after.map(|id| ("last-event-id", id)).into_iter().collect();
         let response = limit.bound("a response", self.send("GET", &path, &headers, "")).await?;
         if response.status() != 200 {
-            return Err(Miss::Failed(Reply::read(response, limit).await?.mismatch(200)));
+            return Err(NotPassed::Failed(Reply::read(response, limit).await?.mismatch(200)));
         }
         let media_type = response.headers().get(header::CONTENT_TYPE);
         require(media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")), || {
@@ -166,8 +166,8 @@ impl Frames {
             let next = async { self.stream.next().await.transpose() };
             let Some(frame) = self.limit.bound("the end of the stream", next).await? else { return Ok(false) };
             if let Some(data) = frame.data {
-                let data =
-                    serde_json::from_str(&data).map_err(|_| Miss::Failed(format!("`data` is not JSON: {data}")))?;
+                let data = serde_json::from_str(&data)
+                    .map_err(|_| NotPassed::Failed(format!("`data` is not JSON: {data}")))?;
                 self.seen.push(Frame { id: frame.id.unwrap_or_default(), name: frame.event.unwrap_or_default(), data });
                 return Ok(true);
             }
@@ -178,8 +178,8 @@ impl Frames {
 impl Limit {
     async fn bound<T>(self, awaited: &str, work: impl Future<Output = Result<T, impl Display>>) -> Finding<T> {
         match timeout_at(self.began + self.patience, work).await {
-            Ok(result) => result.map_err(|error| Miss::Failed(format!("failed to get {awaited}: {error}"))),
-            Err(_) => Err(Miss::Failed(format!("did not get {awaited} within {} s", self.patience.as_secs()))),
+            Ok(result) => result.map_err(|error| NotPassed::Failed(format!("failed to get {awaited}: {error}"))),
+            Err(_) => Err(NotPassed::Failed(format!("did not get {awaited} within {} s", self.patience.as_secs()))),
         }
     }
 }

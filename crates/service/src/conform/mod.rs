@@ -113,35 +113,35 @@ struct Run {
 }
 
 #[derive(Clone)]
-pub(crate) enum Miss {
+pub(crate) enum NotPassed {
     Failed(String),
     Skipped(String),
 }
 
-type Finding<T = ()> = Result<T, Miss>;
+type Finding<T = ()> = Result<T, NotPassed>;
 
 impl Run {
     /// What comes back is for the rules that build on this one, and which are skipped if it failed.
     fn rule<T>(&mut self, route: &'static str, rule: &'static str, finding: Finding<T>) -> Finding<T> {
         let (verdict, detail) = match &finding {
             Ok(_) => (Verdict::Passed, None),
-            Err(Miss::Failed(detail)) => (Verdict::Failed, Some(detail)),
-            Err(Miss::Skipped(detail)) => (Verdict::Skipped, Some(detail)),
+            Err(NotPassed::Failed(detail)) => (Verdict::Failed, Some(detail)),
+            Err(NotPassed::Skipped(detail)) => (Verdict::Skipped, Some(detail)),
         };
         let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
         let detail = detail.map(|detail| detail.chars().take(MAX_DETAIL_CHARACTERS).map(printable).collect());
         self.checks.push(Check { route, rule, verdict, detail });
         finding.map_err(|miss| match miss {
-            Miss::Failed(_) => Miss::Skipped(format!("it needs: {route} {rule}")),
+            NotPassed::Failed(_) => NotPassed::Skipped(format!("it needs: {route} {rule}")),
             skipped => skipped,
         })
     }
 }
 
 fn given<T>(finding: &Finding<T>) -> Finding<&T> {
-    finding.as_ref().map_err(Miss::clone)
+    finding.as_ref().map_err(NotPassed::clone)
 }
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Finding {
-    if holds { Ok(()) } else { Err(Miss::Failed(otherwise())) }
+    if holds { Ok(()) } else { Err(NotPassed::Failed(otherwise())) }
 }

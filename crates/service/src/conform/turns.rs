@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    EXECUTE, Finding, INTERRUPT, Miss, RESPOND, Run, SESSION, STREAM,
+    EXECUTE, Finding, INTERRUPT, NotPassed, RESPOND, Run, SESSION, STREAM,
     checks::{ended, in_order, numbered, paired, well_formed},
     client::{Frame, Reply},
     given, require,
@@ -86,12 +86,12 @@ impl Run {
             frames.until("user_prompt_submit").await?;
             match self.client.get(&["sessions", id]).await?.body["status"].as_str() {
                 Some("completed" | "error") => {
-                    Err(Miss::Skipped("the slow prompt's turn had already ended".to_owned()))
+                    Err(NotPassed::Skipped("the slow prompt's turn had already ended".to_owned()))
                 }
                 _ => Ok(frames),
             }
         });
-        let running = live.as_ref().map(drop).map_err(Miss::clone);
+        let running = live.as_ref().map(drop).map_err(NotPassed::clone);
         let _ = rule!(self, SESSION, "reports a running turn", {
             given(&running)?;
             self.has_status(id, "running").await.map(drop)
@@ -119,10 +119,11 @@ impl Run {
             let accepted = self.begin(json!(id), agent, &self.options.asking_prompt).await?;
             let mut frames = self.client.stream(id, None).await?;
             let request = frames.until("input_request").await?;
-            let request = request.ok_or_else(|| Miss::Skipped("the asking prompt led to no request".to_owned()))?;
+            let request =
+                request.ok_or_else(|| NotPassed::Skipped("the asking prompt led to no request".to_owned()))?;
             well_formed(&frames.seen, &accepted).map(|()| (request.data["request_id"].clone(), frames))
         });
-        let request = asked.as_ref().map(|(request, _)| request.clone()).map_err(Miss::clone);
+        let request = asked.as_ref().map(|(request, _)| request.clone()).map_err(NotPassed::clone);
         let _ = rule!(self, SESSION, "lists a pending request", {
             let (request, session) = (given(&request)?, self.has_status(id, "running").await?);
             let mut pending = session["pending_requests"].as_array().into_iter().flatten();

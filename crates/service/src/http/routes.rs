@@ -28,7 +28,7 @@ use crate::{
     event::Answer,
     ids::{EventId, SessionId},
     refusal::{Code, Refusal},
-    session::{self, Order, Reader, Snapshot},
+    session::{self, Reader, Snapshot, TurnRequest},
 };
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -86,7 +86,7 @@ async fn execute(
     let permit = (accepts(EVENT_STREAM) && !accepts("application/json")).then(|| stream_permit(&api)).transpose()?;
 
     let session_id = session_id.or(agent_session_id).unwrap_or_else(SessionId::random);
-    let order = Order { prompt, kind, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
+    let order = TurnRequest { prompt, kind, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
     let started = api.sessions.execute(&session_id, order, runner).await?;
     Ok(match permit {
         Some(permit) => event_stream(api.sessions.read(session_id, started.after, false).await?, permit),

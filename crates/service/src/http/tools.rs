@@ -22,9 +22,9 @@ use super::{
 };
 use crate::{
     ids::JobId,
-    job::{Holder, JobStatus, Standing, Tools},
+    job::{JobState, JobStatus, TokenHolder, Tools},
     refusal::{Code, Refusal},
-    session::{Begun, Call},
+    session::{Call, WatchedJob},
 };
 
 pub(crate) const TOOLS_ROUTE: &str = "/mcp";
@@ -38,16 +38,16 @@ const METHOD_NOT_FOUND: i32 = -32601;
 /// An agent that showed a valid token.
 pub(super) struct Caller {
     tools: Arc<dyn Tools>,
-    holder: Arc<Holder>,
+    holder: Arc<TokenHolder>,
 }
 
 impl FromRequestParts<Arc<Api>> for Caller {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
-        let caller = api.sessions.toolshed.as_ref().zip(bearer(&parts.headers));
-        let caller =
-            caller.and_then(|(shed, token)| Some(Self { tools: shed.tools.clone(), holder: shed.holder(token)? }));
+        let caller = api.sessions.tool_access.as_ref().zip(bearer(&parts.headers));
+        let caller = caller
+            .and_then(|(access, token)| Some(Self { tools: access.tools.clone(), holder: access.holder(token)? }));
         caller.ok_or_else(|| Refusal::new(Code::Unauthorized, "this route takes only the token of a running agent"))
     }
 }
@@ -101,23 +101,23 @@ async fn call(api: &Api, Caller { tools, holder }: Caller, mut params: Value) ->
 }
 
 /// A first call comes back as soon as there is something to approve, so that the model can tell its user.
-async fn report((id, mut standing): Begun, is_first: bool) -> (String, bool) {
-    let is_news = |standing: &Standing| match standing {
-        Standing::Working(_) => false,
-        Standing::Asking(_) => is_first,
-        Standing::Finished(_) => true,
+async fn report((id, mut state): WatchedJob, is_first: bool) -> (String, bool) {
+    let is_news = |state: &JobState| match state {
+        JobState::Working(_) => false,
+        JobState::Asking(_) => is_first,
+        JobState::Finished(_) => true,
     };
-    let is_dropped = timeout(PATIENCE, standing.wait_for(is_news)).await.is_ok_and(|waited| waited.is_err());
-    let (report, is_error) = match &*standing.borrow() {
-        Standing::Finished(report) => (
+    let is_dropped = timeout(PATIENCE, state.wait_for(is_news)).await.is_ok_and(|waited| waited.is_err());
+    let (report, is_error) = match &*state.borrow() {
+        JobState::Finished(report) => (
             json!({"status": report.status, "job_id": id, "message": report.message, "result": report.data}),
             report.status != JobStatus::Succeeded,
         ),
         _ if is_dropped => (json!({"status": JobStatus::Interrupted, "job_id": id}), true),
-        Standing::Working(step) => {
+        JobState::Working(step) => {
             (json!({"status": "running", "job_id": id, "next": format!("Call {WAIT}."), "step": step}), false)
         }
-        Standing::Asking(approval) => {
+        JobState::Asking(approval) => {
             let next = format!(
                 "The user has been shown this, and only they can answer. Call {WAIT} for the outcome. If they take \
                  long, end your reply: it still goes ahead once they approve."

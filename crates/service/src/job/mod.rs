@@ -4,7 +4,7 @@
 //! [`Job`] of a turn. A job puts its [`Approval`]s straight to the session's client, so no agent can answer or alter one.
 
 mod approval;
-mod pass;
+mod tool_access;
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::approval::{Approval, ApprovalChoice, ApprovalKind, CostRow, Risk};
 pub(crate) use self::{
     approval::DECLINE,
-    pass::{Attachment, Holder, Pass, Toolshed},
+    tool_access::{AgentToken, TokenHolder, ToolAccess, ToolEndpoint},
 };
 use crate::ids::JobId;
 
@@ -53,12 +53,12 @@ pub trait Tools: Send + Sync {
 pub struct Job {
     pub(crate) id: JobId,
     pub(crate) folder: PathBuf,
-    pub(crate) notes: mpsc::UnboundedSender<(JobId, Note)>,
+    pub(crate) notes: mpsc::UnboundedSender<(JobId, JobMessage)>,
     pub(crate) stop: CancellationToken,
 }
 
 /// What a job tells its turn.
-pub(crate) enum Note {
+pub(crate) enum JobMessage {
     Started(String),
     Progress(String, Value),
     Ask(Box<Approval>, oneshot::Sender<String>),
@@ -73,18 +73,18 @@ impl Job {
 
     /// Shows the job to the client, and keeps the turn open for it. Until then it has no events, and ends with the reply.
     pub fn announce(&self, title: impl Into<String>) {
-        self.note(Note::Started(title.into()));
+        self.note(JobMessage::Started(title.into()));
     }
 
     /// Reports a step, in one line and as data.
     pub fn progress(&self, message: impl Into<String>, data: Value) {
-        self.note(Note::Progress(message.into(), data));
+        self.note(JobMessage::Progress(message.into(), data));
     }
 
     /// Waits for the label of a choice, given with the approval key. `None` if it is declined or the job is stopped.
     pub async fn ask(&self, approval: Approval) -> Option<String> {
         let (answer, answered) = oneshot::channel();
-        self.note(Note::Ask(Box::new(approval), answer));
+        self.note(JobMessage::Ask(Box::new(approval), answer));
         answered.await.ok()
     }
 
@@ -93,7 +93,7 @@ impl Job {
         self.stop.cancelled().await;
     }
 
-    pub(crate) fn note(&self, note: Note) {
+    pub(crate) fn note(&self, note: JobMessage) {
         // A turn that has ended has dropped its jobs.
         let _ = self.notes.send((self.id.clone(), note));
     }
@@ -140,7 +140,7 @@ pub enum JobStatus {
 
 /// Where a job stands, for the agent that began it.
 #[derive(Clone)]
-pub(crate) enum Standing {
+pub(crate) enum JobState {
     /// With the latest step.
     Working(Option<String>),
     Asking(Box<Approval>),

@@ -13,7 +13,7 @@ use crate::{
     agent::Reply,
     event::{Event, Failure, FailureCode, Interruption, Outcome},
     ids::RequestId,
-    job::{JobStatus, LocalAgent, Standing},
+    job::{JobState, JobStatus, LocalAgent},
     refusal::{Code, Refusal},
     store::StoreError,
 };
@@ -24,7 +24,7 @@ const WIND_DOWN: Duration = Duration::from_secs(20);
 const LAST_WIND_DOWN: Duration = Duration::from_secs(3);
 
 /// What every turn has, whoever takes it.
-pub(super) struct Desk {
+pub(super) struct TurnState {
     pub(super) jobs: Jobs,
     /// Clients that asked for an interrupt, and hear back when the turn has ended.
     interrupters: Vec<Done<Snapshot>>,
@@ -44,21 +44,21 @@ pub(super) async fn local_turn(
     inbox: &mut mpsc::UnboundedReceiver<Command>,
     permit: OwnedSemaphorePermit,
 ) -> Result<(), StoreError> {
-    let mut desk = Desk::new(cwd);
-    let (_, standing) = desk.jobs.begin(|job| async move { agent.run(prompt, job).await });
-    let interruption = desk.await_jobs(sessions, log, inbox, None).await?;
+    let mut turn_state = TurnState::new(cwd);
+    let (_, state) = turn_state.jobs.begin(|job| async move { agent.run(prompt, job).await });
+    let interruption = turn_state.await_jobs(sessions, log, inbox, None).await?;
     let mut outcome = interruption.map_or(Outcome::Completed, Outcome::Interrupted);
-    if let Standing::Finished(report) = standing.borrow().clone() {
+    if let JobState::Finished(report) = state.borrow().clone() {
         if report.status == JobStatus::Failed {
             outcome = Outcome::Failed(Failure::new(FailureCode::AgentFailed, report.message));
         } else if !report.reply.is_empty() {
             log.progress.add(Event::TextDelta { text: report.reply });
         }
     }
-    desk.end_turn(log, outcome, permit).await
+    turn_state.end_turn(log, outcome, permit).await
 }
 
-impl Desk {
+impl TurnState {
     pub(super) fn new(cwd: PathBuf) -> Self {
         Self { jobs: Jobs::new(cwd), interrupters: Vec::new() }
     }

@@ -31,7 +31,7 @@ pub(super) struct Handover {
 
 /// What a turn in progress has said and done.
 #[derive(Default)]
-pub(super) struct Story {
+pub(super) struct TurnTranscript {
     prompt: String,
     reply: Excerpt<TURN_BYTES>,
 }
@@ -96,7 +96,7 @@ fn inert(json: &str) -> String {
     text
 }
 
-impl Story {
+impl TurnTranscript {
     pub(super) fn add(&mut self, event: &Event) {
         let brief = Excerpt::<TOOL_BYTES>::of;
         let note = match event {
@@ -122,8 +122,8 @@ impl Story {
 }
 
 impl Summary {
-    pub(super) fn new(agent: Kind, story: Story, status: Status) -> Self {
-        Self { user: story.prompt, agent, reply: story.reply.into_text(), status }
+    pub(super) fn new(agent: Kind, transcript: TurnTranscript, status: Status) -> Self {
+        Self { user: transcript.prompt, agent, reply: transcript.reply.into_text(), status }
     }
 }
 

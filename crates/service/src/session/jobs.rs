@@ -12,7 +12,7 @@ use super::progress::Progress;
 use crate::{
     event::{Event, InputRequest, JobRequest},
     ids::{JobId, RequestId},
-    job::{Holder, Job, JobStatus, Note, Report, Standing, Tools},
+    job::{Job, JobMessage, JobState, JobStatus, Report, TokenHolder, Tools},
     refusal::Refusal,
 };
 
@@ -22,24 +22,24 @@ const MAX_JOBS: usize = 8;
 /// An agent's call of a tool.
 pub(crate) struct Call {
     pub(crate) tools: Arc<dyn Tools>,
-    pub(crate) holder: Arc<Holder>,
+    pub(crate) holder: Arc<TokenHolder>,
     pub(crate) name: String,
     pub(crate) arguments: Map<String, Value>,
 }
 
-pub(crate) type Begun = (JobId, watch::Receiver<Standing>);
+pub(crate) type WatchedJob = (JobId, watch::Receiver<JobState>);
 
 pub(super) struct Jobs {
     folder: PathBuf,
     running: IndexMap<JobId, Running>,
-    sender: mpsc::UnboundedSender<(JobId, Note)>,
-    notes: mpsc::UnboundedReceiver<(JobId, Note)>,
+    sender: mpsc::UnboundedSender<(JobId, JobMessage)>,
+    notes: mpsc::UnboundedReceiver<(JobId, JobMessage)>,
 }
 
 struct Running {
     announced: bool,
     asking: Option<(RequestId, oneshot::Sender<String>)>,
-    standing: watch::Sender<Standing>,
+    state: watch::Sender<JobState>,
     stop: CancellationToken,
     _task: AbortOnDropHandle<()>,
 }
@@ -54,7 +54,7 @@ impl Jobs {
         self.running.is_empty()
     }
 
-    pub(super) fn begin<F>(&mut self, work: impl FnOnce(Job) -> F) -> Begun
+    pub(super) fn begin<F>(&mut self, work: impl FnOnce(Job) -> F) -> WatchedJob
     where
         F: Future<Output = Report> + Send + 'static,
     {
@@ -63,15 +63,15 @@ impl Jobs {
         let work = AssertUnwindSafe(work(job.clone())).catch_unwind();
         let _task = AbortOnDropHandle::new(tokio::spawn(async move {
             let panicked = |_| Report::new(JobStatus::Failed, "the job met a bug; the service's standard error has it");
-            job.note(Note::Finished(work.await.unwrap_or_else(panicked)));
+            job.note(JobMessage::Finished(work.await.unwrap_or_else(panicked)));
         }));
-        let (standing, watcher) = watch::channel(Standing::Working(None));
-        self.running.insert(id.clone(), Running { announced: false, asking: None, standing, stop, _task });
+        let (state, watcher) = watch::channel(JobState::Working(None));
+        self.running.insert(id.clone(), Running { announced: false, asking: None, state, stop, _task });
         (id, watcher)
     }
 
     /// A call that is repeated while its job runs joins that job, so a retry never asks twice.
-    pub(super) fn call(&mut self, Call { tools, holder, name, arguments }: Call) -> Result<Begun, Refusal> {
+    pub(super) fn call(&mut self, Call { tools, holder, name, arguments }: Call) -> Result<WatchedJob, Refusal> {
         let call = (name.clone(), arguments.clone());
         if let Some(same) = holder.running(&call) {
             return Ok(same);
@@ -79,46 +79,46 @@ impl Jobs {
         if self.running.len() >= MAX_JOBS {
             return Err(Refusal::invalid(format!("{MAX_JOBS} jobs are unfinished, which is the limit; wait for one")));
         }
-        let (id, standing) = self.begin(|job| async move { tools.call(name, arguments, job).await });
-        holder.remember(id.clone(), call, standing.clone());
-        Ok((id, standing))
+        let (id, state) = self.begin(|job| async move { tools.call(name, arguments, job).await });
+        holder.remember(id.clone(), call, state.clone());
+        Ok((id, state))
     }
 
     /// Cancel-safe.
-    pub(super) async fn next(&mut self) -> (JobId, Note) {
+    pub(super) async fn next(&mut self) -> (JobId, JobMessage) {
         self.notes.recv().await.expect("a sender is kept beside the receiver")
     }
 
-    pub(super) fn hear(&mut self, (job_id, note): (JobId, Note), progress: &mut Progress) {
+    pub(super) fn hear(&mut self, (job_id, note): (JobId, JobMessage), progress: &mut Progress) {
         let Some(job) = self.running.get_mut(&job_id) else { return };
         match note {
-            Note::Started(title) => job.announce(job_id, title, progress),
-            Note::Progress(message, data) => {
+            JobMessage::Started(title) => job.announce(job_id, title, progress),
+            JobMessage::Progress(message, data) => {
                 if job.asking.is_none() {
-                    job.standing.send_replace(Standing::Working(Some(message.clone())));
+                    job.state.send_replace(JobState::Working(Some(message.clone())));
                 }
                 if job.announced {
                     progress.add(Event::JobProgress { job_id, message, data });
                 }
             }
-            Note::Ask(..) if job.stop.is_cancelled() => {}
-            Note::Ask(approval, answer) => {
+            JobMessage::Ask(..) if job.stop.is_cancelled() => {}
+            JobMessage::Ask(approval, answer) => {
                 job.announce(job_id.clone(), approval.title.clone(), progress);
                 job.withdraw(progress);
                 let (request_id, ask) = (RequestId::random(), approval.as_ask());
                 job.asking = Some((request_id.clone(), answer));
-                job.standing.send_replace(Standing::Asking(approval.clone()));
+                job.state.send_replace(JobState::Asking(approval.clone()));
                 let job = Some(Box::new(JobRequest { job_id, needs_approval_key: true, approval: *approval }));
                 progress.add(Event::InputRequest(InputRequest { request_id, ask, job }));
             }
-            Note::Finished(report) => self.finish(job_id, report, progress),
+            JobMessage::Finished(report) => self.finish(job_id, report, progress),
         }
     }
 
     /// Gives a job the choice that was made, or with none a refusal.
     pub(super) fn answer(&mut self, id: &JobId, choice: Option<String>) {
         let Some(job) = self.running.get_mut(id) else { return };
-        job.standing.send_replace(Standing::Working(None));
+        job.state.send_replace(JobState::Working(None));
         if let Some(((_, answer), choice)) = job.asking.take().zip(choice) {
             let _ = answer.send(choice);
         }
@@ -153,7 +153,7 @@ impl Jobs {
         if job.announced {
             progress.add(Event::job_finished(id, report.clone()));
         }
-        job.standing.send_replace(Standing::Finished(report));
+        job.state.send_replace(JobState::Finished(report));
     }
 }
 

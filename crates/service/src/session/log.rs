@@ -84,8 +84,8 @@ impl Log {
     pub(super) async fn end_turn(&mut self, outcome: Outcome) -> Result<(), StoreError> {
         let (record, status) = (&mut self.record, outcome.status());
         let is_heard = !mem::take(&mut self.progress.outlasted_agent) && outcome == Outcome::Completed;
-        let (story, result) = self.progress.close();
-        let summary = Summary::new(record.overview.agent.clone(), story, status);
+        let (transcript, result) = self.progress.close();
+        let summary = Summary::new(record.overview.agent.clone(), transcript, status);
         (record.overview.status, record.overview.updated_at) = (status, Timestamp::now());
         if let (true, Some(memory)) = (is_heard, record.memories.get_mut(&record.overview.agent)) {
             memory.seen = record.overview.turns;

@@ -24,7 +24,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 pub(crate) use self::{
-    jobs::{Begun, Call},
+    jobs::{Call, WatchedJob},
     reader::Reader,
     record::{Overview, Snapshot},
 };
@@ -34,7 +34,7 @@ use crate::{
     config::Limits,
     event::{Answers, Decision, PermissionMode},
     ids::{EventId, Kind, RequestId, SessionId, TurnId},
-    job::Toolshed,
+    job::ToolAccess,
     refusal::Refusal,
     service::Background,
     store::{Store, StoreError},
@@ -44,7 +44,7 @@ const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Sessions {
     pub(crate) store: Store,
-    pub(crate) toolshed: Option<Toolshed>,
+    pub(crate) tool_access: Option<ToolAccess>,
     limits: Limits,
     working_folder: PathBuf,
     background: Background,
@@ -56,7 +56,7 @@ pub(crate) struct Sessions {
 }
 
 /// A turn, as a client asked for it.
-pub(crate) struct Order {
+pub(crate) struct TurnRequest {
     pub(crate) prompt: String,
     pub(crate) kind: Kind,
     pub(crate) cwd: Option<PathBuf>,
@@ -82,8 +82,8 @@ pub(crate) struct Started {
 type Done<T> = oneshot::Sender<Result<T, Refusal>>;
 
 enum Command {
-    Execute(Box<(Order, Runner)>, Done<Started>),
-    Call(Box<Call>, Done<Begun>),
+    Execute(Box<(TurnRequest, Runner)>, Done<Started>),
+    Call(Box<Call>, Done<WatchedJob>),
     Respond(Response, Done<()>),
     Interrupt(Done<Snapshot>),
     Snapshot(Done<Snapshot>),
@@ -108,26 +108,26 @@ impl Sessions {
         store: Store,
         limits: Limits,
         working_folder: PathBuf,
-        toolshed: Option<Toolshed>,
+        tool_access: Option<ToolAccess>,
         background: Background,
     ) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(limits.max_concurrent_turns.get() as usize));
         let (inboxes, idle_agents) = Default::default();
-        Arc::new(Self { store, toolshed, limits, working_folder, background, turns, inboxes, idle_agents })
+        Arc::new(Self { store, tool_access, limits, working_folder, background, turns, inboxes, idle_agents })
     }
 
     /// Returns once the turn's first events are stored. Makes the session if it is new.
     pub(crate) async fn execute(
         self: &Arc<Self>,
         id: &SessionId,
-        order: Order,
+        order: TurnRequest,
         runner: Runner,
     ) -> Result<Started, Refusal> {
         self.send(id, |done| Command::Execute(Box::new((order, runner)), done)).await
     }
 
     /// Begins an agent's call as a job of its session's turn.
-    pub(crate) async fn call(self: &Arc<Self>, call: Call) -> Result<Begun, Refusal> {
+    pub(crate) async fn call(self: &Arc<Self>, call: Call) -> Result<WatchedJob, Refusal> {
         self.send(&call.holder.session.clone(), |done| Command::Call(Box::new(call), done)).await
     }
 

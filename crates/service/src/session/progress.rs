@@ -4,7 +4,7 @@ use std::mem;
 
 use indexmap::IndexMap;
 
-use super::{excerpt::Tail, handover::Story, jobs::cut_short};
+use super::{excerpt::Tail, handover::TurnTranscript, jobs::cut_short};
 use crate::{
     event::{Event, InputRequest},
     ids::{JobId, RequestId},
@@ -23,7 +23,7 @@ pub(super) struct Progress {
     /// The names of the tool uses that have no result yet, by id.
     tools: IndexMap<String, String>,
     result: Tail<RESULT_BYTES>,
-    story: Story,
+    transcript: TurnTranscript,
 }
 
 impl Progress {
@@ -44,8 +44,8 @@ impl Progress {
         self.unwritten.extend(expired.map(|(request_id, _)| Event::InputRequestExpired { request_id }));
     }
 
-    /// Closes what is still open, and gives up the turn's story and result.
-    pub(super) fn close(&mut self) -> (Story, String) {
+    /// Closes what is still open, and gives up the turn's transcript and result.
+    pub(super) fn close(&mut self) -> (TurnTranscript, String) {
         let expired = self.requests.drain(..).map(|(request_id, _)| Event::InputRequestExpired { request_id });
         self.unwritten.extend(expired);
         for job_id in self.jobs.clone().into_keys() {
@@ -55,7 +55,7 @@ impl Progress {
             let tool_response = "The turn ended before the tool reported a result.".to_owned();
             self.add(Event::PostToolUse { tool_use_id, tool_name, tool_response, is_error: true });
         }
-        (mem::take(&mut self.story), mem::take(&mut self.result).into_text())
+        (mem::take(&mut self.transcript), mem::take(&mut self.result).into_text())
     }
 
     fn observe(&mut self, event: &mut Event) -> bool {
@@ -79,7 +79,7 @@ impl Progress {
             Event::JobFinished { job_id, .. } => drop(self.jobs.shift_remove(job_id)),
             _ => {}
         }
-        self.story.add(event);
+        self.transcript.add(event);
         true
     }
 }

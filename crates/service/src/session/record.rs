@@ -19,12 +19,12 @@ pub(super) struct Record {
     pub(super) error: Option<Failure>,
     /// The last event before the latest turn.
     pub(super) turn_after: EventId,
-    pub(super) memories: BTreeMap<Kind, Memory>,
+    pub(super) memories: BTreeMap<Kind, AgentMemory>,
 }
 
 /// What one kind of agent remembers of the session.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Memory {
+pub(super) struct AgentMemory {
     pub(super) native_id: NativeId,
     /// The last turn that it completed. An agent may forget one that was cut short, so that is told to it again.
     pub(super) seen: u32,

@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    Command, Done, Order, Overview, Sessions, Started,
+    Command, Done, Overview, Sessions, Started, TurnRequest,
     closing::local_turn,
     log::Log,
     record::Record,
@@ -59,10 +59,10 @@ struct Task {
     inbox: mpsc::UnboundedReceiver<Command>,
     /// `None` until the session's first turn.
     log: Option<Log>,
-    warm: Option<Warm>,
+    warm: Option<WarmAgent>,
 }
 
-struct Warm {
+struct WarmAgent {
     agent: Agent,
     until: Instant,
     place: oneshot::Receiver<Infallible>,
@@ -110,7 +110,7 @@ impl Task {
         Ok(())
     }
 
-    async fn execute(&mut self, (order, runner): (Order, Runner), done: Done<Started>) -> Result<(), StoreError> {
+    async fn execute(&mut self, (order, runner): (TurnRequest, Runner), done: Done<Started>) -> Result<(), StoreError> {
         let (cwd, permit) = match self.admit(&order) {
             Ok(admitted) => admitted,
             Err(refusal) => {
@@ -138,18 +138,19 @@ impl Task {
                 return Ok(());
             }
         };
-        let reusable = |warm: &mut Warm| *warm.agent.launch == launch && warm.agent.next().now_or_never().is_none();
+        let reusable =
+            |warm: &mut WarmAgent| *warm.agent.launch == launch && warm.agent.next().now_or_never().is_none();
         let agent = self.warm.take_if(reusable).map(|warm| warm.agent);
         self.retire().await;
         let agent = Turn::new(&self.sessions, &mut log, order, launch).run(agent, &mut self.inbox, permit).await?;
         let until = Instant::now() + self.sessions.limits.idle_seconds.duration();
-        self.warm = agent.map(|agent| Warm { agent, until, place: self.sessions.idle_place() });
+        self.warm = agent.map(|agent| WarmAgent { agent, until, place: self.sessions.idle_place() });
         self.log = Some(log);
         Ok(())
     }
 
     /// The turn's folder, and its place among those that run at once.
-    fn admit(&self, order: &Order) -> Result<(PathBuf, OwnedSemaphorePermit), Refusal> {
+    fn admit(&self, order: &TurnRequest) -> Result<(PathBuf, OwnedSemaphorePermit), Refusal> {
         let earlier = self.log.as_ref().map(|log| PathBuf::from(&log.record.overview.cwd));
         let wanted = order.cwd.clone().or(earlier).unwrap_or_else(|| self.sessions.working_folder.clone());
         let cwd = self.sessions.working_folder.join(&wanted).canonicalize().ok().filter(|cwd| cwd.is_dir());
@@ -166,7 +167,7 @@ impl Task {
         Ok((cwd, permit))
     }
 
-    fn open_turn(&mut self, order: &Order, cwd: &Path, model: Option<String>) -> Log {
+    fn open_turn(&mut self, order: &TurnRequest, cwd: &Path, model: Option<String>) -> Log {
         let (agent, cwd, now) = (&order.kind, cwd.to_string_lossy().into_owned(), Timestamp::now());
         let earlier = self.log.as_ref().map(|log| &log.record.overview);
         let title = || order.prompt.trim().lines().take(1).flat_map(str::chars).take(TITLE_CHARACTERS).collect();
@@ -211,8 +212,8 @@ impl Task {
 }
 
 /// Resolves when the idle agent should go. One that speaks out of turn goes too, lest its words land in the next.
-async fn spent(warm: &mut Option<Warm>) {
-    let Some(Warm { agent, until, place }) = warm else { return future::pending().await };
+async fn spent(warm: &mut Option<WarmAgent>) {
+    let Some(WarmAgent { agent, until, place }) = warm else { return future::pending().await };
     tokio::select! {
         _ = agent.next() => {}
         _ = place => {}

@@ -11,12 +11,12 @@ use tokio::{
 };
 
 use super::{
-    Command, Order, Sessions,
-    closing::{Desk, ForAgent},
+    Command, Sessions, TurnRequest,
+    closing::{ForAgent, TurnState},
     handover::Handover,
     log::Log,
     permission,
-    record::Memory,
+    record::AgentMemory,
 };
 use crate::{
     agent::{Agent, Launch, Reply, Signal},
@@ -33,10 +33,10 @@ const FOLDER_CHECK: Duration = Duration::from_secs(1);
 pub(super) struct Turn<'a> {
     sessions: &'a Sessions,
     log: &'a mut Log,
-    order: Order,
+    order: TurnRequest,
     launch: Arc<Launch>,
     phase: Phase,
-    desk: Desk,
+    turn_state: TurnState,
 }
 
 #[derive(Clone, Copy)]
@@ -50,9 +50,9 @@ enum Phase {
 type Step = Result<Option<Outcome>, StoreError>;
 
 impl<'a> Turn<'a> {
-    pub(super) fn new(sessions: &'a Sessions, log: &'a mut Log, order: Order, launch: Launch) -> Self {
-        let desk = Desk::new(launch.cwd.clone());
-        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, desk }
+    pub(super) fn new(sessions: &'a Sessions, log: &'a mut Log, order: TurnRequest, launch: Launch) -> Self {
+        let turn_state = TurnState::new(launch.cwd.clone());
+        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, turn_state }
     }
 
     /// Returns the agent if it can take another turn.
@@ -95,7 +95,7 @@ impl<'a> Turn<'a> {
         inbox: &mut mpsc::UnboundedReceiver<Command>,
         permit: OwnedSemaphorePermit,
     ) -> Result<bool, StoreError> {
-        let (jobs, progress) = (&mut self.desk.jobs, &mut self.log.progress);
+        let (jobs, progress) = (&mut self.turn_state.jobs, &mut self.log.progress);
         progress.expire_agent_requests();
         jobs.drop_unannounced();
         if outcome != Outcome::Completed {
@@ -103,10 +103,10 @@ impl<'a> Turn<'a> {
         }
         progress.outlasted_agent = !jobs.is_empty();
         let interruption = if let Phase::Interrupting { reason, .. } = self.phase { Some(reason) } else { None };
-        let interruption = self.desk.await_jobs(self.sessions, self.log, inbox, interruption).await?;
+        let interruption = self.turn_state.await_jobs(self.sessions, self.log, inbox, interruption).await?;
         let outcome = interruption.map_or(outcome, Outcome::Interrupted);
         let is_completed = outcome == Outcome::Completed;
-        self.desk.end_turn(self.log, outcome, permit).await.map(|()| is_completed)
+        self.turn_state.end_turn(self.log, outcome, permit).await.map(|()| is_completed)
     }
 
     async fn attempt(
@@ -124,8 +124,8 @@ impl<'a> Turn<'a> {
                 let deadline = Instant::now() + self.sessions.limits.startup_seconds.duration();
                 self.phase = Phase::Starting { deadline };
                 let session = &self.log.record.overview.session_id;
-                let pass = self.sessions.toolshed.as_ref().map(|shed| shed.issue(session.clone()));
-                match Agent::start(self.launch.clone(), resume, pass) {
+                let token = self.sessions.tool_access.as_ref().map(|access| access.issue(session.clone()));
+                match Agent::start(self.launch.clone(), resume, token) {
                     Ok(started) => agent.insert(started),
                     Err(failure) => return Ok(Outcome::Failed(failure)),
                 }
@@ -141,8 +141,8 @@ impl<'a> Turn<'a> {
             let outcome = tokio::select! {
                 written = self.log.written() => written.map(|()| None)?,
                 signal = agent.next() => self.hear_all(agent, signal).await?,
-                note = self.desk.jobs.next() => {
-                    self.desk.jobs.hear(note, &mut self.log.progress);
+                note = self.turn_state.jobs.next() => {
+                    self.turn_state.jobs.hear(note, &mut self.log.progress);
                     None
                 }
                 Some(command) = inbox.recv() => self.obey(agent, command).await?,
@@ -191,7 +191,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn obey(&mut self, agent: &mut Agent, command: Command) -> Step {
-        match self.desk.obey(self.log, command, matches!(self.phase, Phase::Working)).await? {
+        match self.turn_state.obey(self.log, command, matches!(self.phase, Phase::Working)).await? {
             Some(ForAgent::Reply(request_id, reply)) => agent.reply(&request_id, &reply),
             Some(ForAgent::Interrupt) => return Ok(self.interrupt(agent, Interruption::Requested)),
             None => {}
@@ -218,7 +218,7 @@ impl<'a> Turn<'a> {
             Phase::Starting { .. } => return Some(Outcome::Interrupted(reason)),
             Phase::Working => {
                 self.log.progress.expire_agent_requests();
-                self.desk.jobs.stop_all(&mut self.log.progress);
+                self.turn_state.jobs.stop_all(&mut self.log.progress);
                 agent.interrupt();
                 self.phase = Phase::Interrupting { deadline: Instant::now() + WIND_DOWN, reason };
             }
@@ -248,7 +248,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn memory(&self) -> Option<&Memory> {
+    fn memory(&self) -> Option<&AgentMemory> {
         self.log.record.memories.get(&self.order.kind)
     }
 
@@ -257,7 +257,7 @@ impl<'a> Turn<'a> {
             return Ok(());
         }
         let seen = self.memory().map_or(0, |memory| memory.seen);
-        self.log.record.memories.insert(self.order.kind.clone(), Memory { native_id, seen });
+        self.log.record.memories.insert(self.order.kind.clone(), AgentMemory { native_id, seen });
         self.log.save().await
     }
 
@@ -267,7 +267,7 @@ impl<'a> Turn<'a> {
             && self.memory().is_some()
     }
 
-    fn forget(&mut self, failure: &Failure) -> Option<Memory> {
+    fn forget(&mut self, failure: &Failure) -> Option<AgentMemory> {
         let kind = &self.order.kind;
         let message = format!("{kind} could not resume, so it starts afresh from the transcript: {}", failure.message);
         self.log.progress.add(Event::Notice { code: NoticeCode::ResumeFailed, message });
