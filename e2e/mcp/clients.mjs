@@ -22,6 +22,9 @@ const identity = { name: "e2e", version: "1" };
 const capabilities = { elicitation: { form: {} } };
 const SPEC = { image: "nginx:1.27", port: 80, size: "docker-nano", env: { GREETING: "hunter2" } };
 
+/** The keys that purser adds to a result. Its own schema lists them, and the rest must fit upstream's exactly. */
+const ADDED_KEYS = { manage_domain_orchestrated: ["dns"], app_status: ["name", "status", "running", "warnings"] };
+
 const SDKS = {
   "SDK 1, revision 2025-11-25": (answer) => {
     const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
@@ -75,7 +78,9 @@ async function connect(test, sdk, fault) {
     const { isError, content, structuredContent } = await run(name, input, given);
     assert.ok(!isError, content[0].text);
     assert.deepEqual(JSON.parse(content[0].text), structuredContent);
-    const verdict = new AjvJsonSchemaValidator().getValidator(upstream.get(name)?.outputSchema ?? {})(structuredContent);
+    const shared = Object.entries(structuredContent).filter(([key]) => !ADDED_KEYS[name]?.includes(key));
+    const validate = new AjvJsonSchemaValidator().getValidator(upstream.get(name)?.outputSchema ?? {});
+    const verdict = validate(Object.fromEntries(shared));
     assert.ok(verdict.valid, `${name}: ${verdict.errorMessage}`);
     return structuredContent;
   }
@@ -120,6 +125,7 @@ for (const [title, sdk] of Object.entries(SDKS)) {
       const [lease, fqdn] = [{ lease_uuid: app.leaseUuid }, "blog.example.com"];
       const set = await succeeds("manage_domain_orchestrated", { action: "set", fqdn, ...lease }, yes);
       assert.equal(set.finalCustomDomain, fqdn);
+      assert.match(set.dns[0], /CNAME/);
       assert.equal((await succeeds("lookup_custom_domain_orchestrated", { fqdn })).lease.leaseUuid, app.leaseUuid);
       assert.equal((await succeeds("lease_by_custom_domain", { custom_domain: fqdn })).lease.uuid, app.leaseUuid);
       await succeeds("manage_domain_orchestrated", { action: "clear", ...lease }, yes);
@@ -138,6 +144,19 @@ for (const [title, sdk] of Object.entries(SDKS)) {
       assert.equal((await fails("close_lease_orchestrated", lease, { verdict: "no" })).code, "OPERATION_CANCELLED");
       assert.equal((await succeeds("close_lease_orchestrated", lease, yes)).finalState, "LEASE_STATE_CLOSED");
       assert.equal((await succeeds("leases_by_tenant", {})).total, "1");
+    });
+
+    it("runs purser's own tools, whose results the client checks against the derived schemas", async (test) => {
+      const { succeeds } = await connect(test, sdk);
+      const app = { lease_uuid: "nginx" };
+      assert.equal((await succeeds("plan", { spec: SPEC })).name, "nginx");
+      const { urls } = await succeeds("up", { spec: SPEC }, confirm, yes);
+      assert.equal((await succeeds("web_address", { app: "nginx" })).url, urls[0]);
+      assert.equal((await succeeds("restart_app", app, yes)).status, "ready");
+      assert.equal((await succeeds("fund_credit", { amount: "1PWR" }, { ...yes, buy_credit: "yes" })).code, 0);
+      assert.equal((await succeeds("list_apps", { all: true })).apps.length, 1);
+      assert.equal((await succeeds("history", {})).history.length, 3);
+      assert.deepEqual(await succeeds("resume", {}), { operations: [] });
     });
 
     it("recovers from an upload that keeps failing", async (test) => {

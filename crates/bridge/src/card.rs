@@ -16,7 +16,8 @@ pub(crate) fn plan(plan: &Plan, view: View<'_>) -> Approval {
     let title = format!("{} {}", verb_of(plan), plan.name.as_ref().map_or("an app", AppName::as_str));
     let mut card = blank(ApprovalKind::Plan, title, &plan_summary(plan).to_string(), network);
     add_approving(&mut card, &plan.risks, &plan.funding, &plan.fees.ceiling, network);
-    card.text.clone_from(&plan.text);
+    // Only the recap has every image, port and variable's name, whether or not it changes.
+    card.text = format!("{}\n\n{}", plan.text, plan.recap);
     card.warnings = plan_warnings(plan, view);
     card.costs = costs(plan, network);
     if !plan.funding_offer.is_empty() {

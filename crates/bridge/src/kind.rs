@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use purser_service::job::{Job, JobStatus, LocalAgent, Report};
+use purser_service::job::{Job, LocalAgent, Report};
 
 use crate::{
     dialect::PromptDialect,
@@ -22,7 +22,7 @@ impl LocalAgent for ManifestKind {
 
     async fn run(&self, prompt: String, job: Job) -> Report {
         match prompt::parse(&prompt) {
-            Ok(Request::Help(text)) => report::of_text(JobStatus::Succeeded, text),
+            Ok(Request::Help(text)) => report::of_help(text),
             Ok(Request::Call(call, detail)) => {
                 job.announce(call.describe());
                 report::of(&self.0.run(&*call, &PromptDialect, detail, &job).await)

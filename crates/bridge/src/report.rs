@@ -1,44 +1,52 @@
 //! A call's outcome as a job's report.
 
-use purser_operations::{Answer, Ending, Failure};
+use purser_operations::{
+    Answer, Ending, Failure,
+    text::{Screen, Tone},
+};
 use purser_service::job::{JobStatus, Report};
-use serde_json::json;
+use serde_json::{Value, json};
+
+/// A reply is a block of code, which a client does not wrap.
+const REPLY_COLUMNS: usize = 80;
 
 pub(crate) fn of(outcome: &Result<Answer, Failure>) -> Report {
     let Answer { document, screen, links, trouble } = match outcome {
         Ok(answer) => answer,
-        Err(failure) => return of_failure(failure.preamble().to_string(), failure),
+        Err(failure) => return of_failure(failure.preamble().clone(), failure),
     };
     let mut report = match trouble {
-        Some(trouble) => of_failure(screen.to_string(), trouble),
-        None => {
-            let mut report = of_text(JobStatus::Succeeded, screen.to_string());
-            report.data = document.clone();
-            report
-        }
+        Some(trouble) => of_failure(screen.clone(), trouble),
+        None => of_screen(JobStatus::Succeeded, screen, document.clone()),
     };
     report.links.clone_from(links);
     report
 }
 
-pub(crate) fn of_text(status: JobStatus, text: String) -> Report {
-    let mut report = Report::new(status, text);
+pub(crate) fn of_help(text: String) -> Report {
+    let mut report = Report::new(JobStatus::Succeeded, text);
     report.reply = markdown(&report.message);
     report
 }
 
-fn of_failure(text_before: String, failure: &Failure) -> Report {
+fn of_failure(mut screen: Screen, failure: &Failure) -> Report {
     let status = match failure.ending() {
         Ending::NotApproved => JobStatus::Declined,
         // Upstream's deploy tool ends with an error after any recovery, even one that leaves the app running as asked.
         Ending::Failed if failure.error().is_complete() => JobStatus::Succeeded,
         _ => JobStatus::Failed,
     };
-    let mut lines = vec![text_before, failure.message().to_owned()];
-    lines.retain(|line| !line.is_empty());
-    lines.extend(failure.hints().iter().map(|hint| format!("hint: {hint}")));
-    let mut report = of_text(status, lines.join("\n"));
-    report.data = json!({"error": failure.document()});
+    screen.gap();
+    screen.say(failure.message());
+    failure.hints().iter().for_each(|hint| screen.labelled(Tone::Note, "hint: ", hint));
+    of_screen(status, &screen, json!({"error": failure.document()}))
+}
+
+fn of_screen(status: JobStatus, screen: &Screen, data: Value) -> Report {
+    let wrapped = screen.lines(|_| Some(REPLY_COLUMNS)).into_iter().map(|line| line.label + &line.text);
+    let mut report = Report::new(status, screen.to_string());
+    report.reply = markdown(&wrapped.collect::<Vec<_>>().join("\n"));
+    report.data = data;
     report
 }
 

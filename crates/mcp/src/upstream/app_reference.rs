@@ -21,7 +21,7 @@ impl AppReference {
         context: &Context<'_>,
     ) -> Result<Reply<O::Output>, Failure> {
         arguments["app"] = self.well_formed(context)?.into();
-        perform_with::<O>(arguments, context).await.map_err(|failure| self.blame(failure, context))
+        perform_with::<O>(arguments, context).await.map_err(|failure| self.with_upstreams_code(failure))
     }
 
     /// The lease, for a tool that has no operation.
@@ -29,7 +29,7 @@ impl AppReference {
         let found = context.purser.reader(&context.hooks()).find_app(self.well_formed(context)?).await;
         match found {
             Ok(lease) => Ok(lease),
-            Err(error) => Err(self.blame(context.explain(error).await, context)),
+            Err(error) => Err(self.with_upstreams_code(context.explain(error).await)),
         }
     }
 
@@ -46,29 +46,22 @@ impl AppReference {
         if self.is_uuid() || text.parse::<AppName>().is_ok() {
             return Ok(text);
         }
-        let message = format!("{} must be a lease's UUID or an app's name", argument_name(context));
-        Err(Failure::bad_input(message).hint(advice_to_list(context)))
+        let argument = context.dialect.argument(&Argument::named("app"));
+        let failure = Failure::bad_input(format!("{argument} must be a lease's UUID or an app's name"));
+        Err(failure.hint(format!("{} lists the apps", context.command::<List>())))
     }
 
     /// Upstream answers a malformed UUID with `INVALID_CONFIG`, so a name that no app has gets that code too.
-    fn blame(&self, failure: Failure, context: &Context<'_>) -> Failure {
+    fn with_upstreams_code(&self, failure: Failure) -> Failure {
         let error = failure.error();
         if self.is_uuid() || *error.kind() != ErrorKind::Missing || error.lease().is_some() {
             return failure;
         }
-        let message = format!("{} is not a UUID, and {}", argument_name(context), failure.message());
-        failure.hints().iter().fold(Failure::bad_input(message), Failure::hint)
+        let recoded = failure.hints().iter().fold(Failure::bad_input(failure.message()), Failure::hint);
+        failure.details().iter().fold(recoded, |recoded, (key, value)| recoded.detail(key, value))
     }
 
     fn is_uuid(&self) -> bool {
         self.0.trim().parse::<LeaseUuid>().is_ok()
     }
-}
-
-fn argument_name(context: &Context<'_>) -> String {
-    context.dialect.argument(&Argument::named("app"))
-}
-
-fn advice_to_list(context: &Context<'_>) -> String {
-    format!("{} lists the apps", context.command::<List>())
 }
