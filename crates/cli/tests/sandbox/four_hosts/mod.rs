@@ -35,8 +35,8 @@ fn check(row: &Row, hosts: &Hosts) -> Vec<String> {
             if !is_as_expected(&answer, &row.expected, index) {
                 report(format!("this was not expected: {answer}"));
             }
-            // A hint is in its host's own words.
-            let answer = without(answer, &["/error/details/hint"]);
+            // The row has said what these are in each host.
+            let answer = without(answer, &["/error/code", "/error/details/hint"]);
             differences("", first.get_or_insert_with(|| answer.clone()), &answer).into_iter().for_each(report);
         }
         first_of_each_form.extend(first.map(|answer| without(answer, &NAMING_THE_FILES)));
@@ -50,9 +50,9 @@ fn check(row: &Row, hosts: &Hosts) -> Vec<String> {
 fn is_as_expected(answer: &Value, expected: &Expected, index_of_host: usize) -> bool {
     match expected {
         Expected::Plan(pointer, value) => answer.pointer(pointer) == Some(value),
-        Expected::Error(code, hints) => {
+        Expected::Error(codes, hints) => {
             let hint = answer["error"]["details"]["hint"].as_str().unwrap_or_default();
-            answer["error"]["code"] == *code && hint.contains(hints[index_of_host])
+            answer["error"]["code"] == codes[index_of_host] && hint.contains(hints[index_of_host])
         }
     }
 }

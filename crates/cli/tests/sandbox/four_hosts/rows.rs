@@ -13,8 +13,8 @@ pub(super) struct Row {
 pub(super) enum Expected {
     /// A plan with this value at this JSON pointer.
     Plan(&'static str, Value),
-    /// An error with this code. Its hint holds these words in the terminal, MCP, the `manifest` kind and npm.
-    Error(&'static str, [&'static str; 4]),
+    /// An error's code, and words of its hint, in the terminal, MCP, the `manifest` kind and npm.
+    Error([&'static str; 4], [&'static str; 4]),
 }
 
 const WHOAMI: App = App::Image("traefik/whoami:v1.11", 80);
@@ -81,52 +81,56 @@ pub(super) fn all(sku_id: impl Fn(&str) -> String) -> Vec<Row> {
             name: "an unknown size",
             input: Input::Plan(WHOAMI, size("enormous")),
             expected: Expected::Error(
-                "QUERY_FAILED",
+                ["QUERY_FAILED"; 4],
                 ["`purser catalog`", "`browse_catalog`", "`catalog`", "`catalog()`"],
             ),
         },
         Row {
             name: "a size that two providers offer",
             input: Input::Plan(WHOAMI, size("docker-medium")),
-            expected: Expected::Error("SKU_AMBIGUOUS", ["`--size`", "`size`", "`--size`", "`size`"]),
+            expected: Expected::Error(["SKU_AMBIGUOUS"; 4], ["`--size`", "`size`", "`--size`", "`size`"]),
         },
         Row {
             name: "an invalid manifest",
             input: Input::Plan(App::Spec(invalid), vec![]),
-            expected: Expected::Error("INVALID_CONFIG", [""; 4]),
+            expected: Expected::Error(["INVALID_CONFIG"; 4], [""; 4]),
         },
         Row {
             name: "an invalid image",
             input: Input::Plan(App::Image("Nginx:not a tag", 80), vec![]),
-            expected: Expected::Error("INVALID_CONFIG", [""; 4]),
+            expected: Expected::Error(["INVALID_CONFIG"; 4], [""; 4]),
         },
         Row {
             name: "a bad amount for a plan",
             input: Input::Plan(WHOAMI, vec![("fund", "lots".to_owned())]),
-            expected: Expected::Error("INVALID_CONFIG", ["PWR"; 4]),
+            expected: Expected::Error(["INVALID_CONFIG"; 4], ["PWR"; 4]),
         },
         Row {
             name: "a bad amount of credit",
             input: Input::FundCredit("lots"),
-            expected: Expected::Error("INVALID_CONFIG", ["PWR"; 4]),
+            expected: Expected::Error(["INVALID_CONFIG"; 4], ["PWR"; 4]),
         },
         Row {
             name: "a limit that is passed",
             input: Input::Plan(WHOAMI, size("docker-large")),
             expected: Expected::Error(
-                "LIMIT_EXCEEDED",
+                ["LIMIT_EXCEEDED"; 4],
                 ["config.toml", "config.toml", "config.toml", "the option `limits`"],
             ),
         },
         Row {
             name: "a mistyped app, for status",
             input: Input::Status("blgo"),
-            expected: Expected::Error("QUERY_FAILED", listing_the_apps),
+            // MCP's tool for this is upstream's `app_status`, which keeps upstream's code for what is not a lease's id.
+            expected: Expected::Error(
+                ["QUERY_FAILED", "INVALID_CONFIG", "QUERY_FAILED", "QUERY_FAILED"],
+                listing_the_apps,
+            ),
         },
         Row {
             name: "a mistyped app, for its address",
             input: Input::Open("blgo"),
-            expected: Expected::Error("QUERY_FAILED", listing_the_apps),
+            expected: Expected::Error(["QUERY_FAILED"; 4], listing_the_apps),
         },
     ]
 }
