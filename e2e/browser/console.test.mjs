@@ -40,7 +40,7 @@ test("a prompt becomes a deploy only when its plan is approved", async (t) => {
 
 test("an agent's plan outlasts its reply, and a risk must be accepted", async (t) => {
   const { service, page, button, send, shows, idle } = await visit(browser, t);
-  const spec = { image: "redis:7", port: 6379, size: "vault-small", storage: "storage-10g" };
+  const spec = { image: "nginx:1.27", port: 80, size: "vault-small", storage: "storage-10g" };
   await page.getByLabel("Agent", { exact: true }).selectOption("asker");
   await page.getByLabel("Permissions", { exact: true }).selectOption("allow_all");
   await send("asker", JSON.stringify({ up: { name: "blog", spec } }));

@@ -85,6 +85,19 @@ fn a_declined_recovery_keeps_the_lease_and_a_second_upload_that_works_is_a_succe
 }
 
 #[test]
+fn upstreams_deploy_ends_even_a_salvage_that_works_with_an_error() {
+    let node = Node::start(Duration::ZERO, "--fault upload-unavailable=5");
+    let user = node.user();
+    let mut client = Client::start(&user, CURRENT);
+    let form = client.deploy(DEPLOY, &spec());
+    let envelope = client.answer(&form, json!({"choice": "salvage_without_domain"})).fails("OPERATION_CANCELLED", "");
+    assert_eq!(envelope["details"]["recovery_outcome"], "salvage_without_domain");
+    assert!(
+        matches!(&node.ledger().leases[..], [lease] if lease.ready && envelope["details"]["lease_uuid"] == json!(lease.uuid))
+    );
+}
+
+#[test]
 fn a_recovery_that_is_cancelled_or_not_on_offer_leaves_the_lease_to_be_continued() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=1000");
     let user = node.user();

@@ -27,8 +27,12 @@ fn several_compose_files_are_put_over_each_other() {
     let user = User::new();
     user.write("a.yaml", "name: shop\nservices: {web: {image: 'nginx:1.27', ports: ['80:80']}}");
     user.write("b.yaml", "services: {web: {image: 'nginx:1.28'}}");
-    let plan = Client::start(&user, OLDER).read("plan", json!({"files": ["a.yaml", "b.yaml"]}));
+    let arguments = json!({"files": ["a.yaml", "b.yaml"]});
+    let mut client = Client::start(&user, OLDER);
+    let plan = client.read("plan", arguments.clone());
     assert_eq!([&plan["name"], &plan["services"][0]["image"]], ["shop", "nginx:1.28"]);
+    let form = client.begin("up", &arguments).asks(&["verdict"], "+ web  image  nginx:1.28");
+    form.asks(&["verdict"], "read from a.yaml, b.yaml");
 }
 
 #[test]
