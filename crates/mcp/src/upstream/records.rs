@@ -109,7 +109,7 @@ pub(super) struct LastFailure {
 impl LastFailure {
     pub(super) fn of(record: &FailureRecord) -> Self {
         Self {
-            fail_count: record.fail_count.into(),
+            fail_count: record.fail_count,
             reason: sentence(&record.reason),
             message: sentence(&record.message),
             retained_until: record.retained_until.map(|time| time.to_string()),
