@@ -68,7 +68,7 @@ impl Purser {
     /// Has each plan ask the images' registries, anonymously, whether they can be pulled and which paths persist.
     ///
     /// An image that is missing, private or not for linux/amd64 fails the plan. A registry that does not
-    /// answer within five seconds is a warning.
+    /// answer within five seconds is a note.
     pub fn with_image_check(mut self) -> Self {
         self.client.images = Some(ImageCheck::new(self.client.http.clone(), true));
         self
@@ -84,7 +84,7 @@ impl Purser {
 
     /// Has the image check, if it is on by now, read the images that `local` has from there and not from a registry.
     ///
-    /// The plan warns that a real provider may be unable to pull them. A sandbox with an engine is such a source.
+    /// The plan notes that a real provider may be unable to pull them. A sandbox with an engine is such a source.
     pub fn with_local_images(mut self, local: Arc<dyn LocalImages>) -> Self {
         if let Some(check) = &mut self.client.images {
             check.local = Some(local);

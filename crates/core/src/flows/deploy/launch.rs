@@ -122,7 +122,7 @@ impl LeaseLaunch<'_> {
         if let Some(succession) = self.deployment.succession.clone() {
             let handed_over = async {
                 if let HandoverOutcome::Outdated(why) = Box::pin(self.hand_over(&succession)).await? {
-                    return Err(self.object(why));
+                    return Err(self.stop_to_call_off(why));
                 }
                 self.deploy.session.existing_lease(self.lease).await
             };
@@ -134,7 +134,7 @@ impl LeaseLaunch<'_> {
     }
 
     /// Stops the start. The replacement is then called off, which gives the real error.
-    fn object(&mut self, why: String) -> Error {
+    fn stop_to_call_off(&mut self, why: String) -> Error {
         Error::new(ErrorKind::AppExists, &*self.objection.insert(why))
     }
 
@@ -158,7 +158,7 @@ impl LeaseLaunch<'_> {
             return Err(Error::new(ErrorKind::VerificationFailed, message));
         };
         if let Some(why) = session.call.race(Box::pin(self.reason_to_call_off(&lease))).await? {
-            return Err(self.object(why));
+            return Err(self.stop_to_call_off(why));
         }
         // It is too late to call it off, so from here on it is an ordinary replacement.
         self.is_called_off = false;

@@ -91,7 +91,7 @@ async fn look_up_wanted_images(deploy: &DeployContext<'_>, wanted: &WantedApp) -
     let mut images = wanted.images();
     images.retain(|image| wanted.is_approved || !image.is_withheld);
     let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
-    deploy.session.sight(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await
+    deploy.session.look_up_images(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await
 }
 
 /// Learns what the app's active leases run and hold. Only one that is to be kept needs its provider to answer.

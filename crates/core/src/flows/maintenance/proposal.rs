@@ -150,7 +150,7 @@ async fn review_rollback(
         }
     }
     let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
-    let image_lookups = session.sight(names, FRESH).await;
+    let image_lookups = session.look_up_images(names, FRESH).await;
     let mut review = review_image_access(session, &images, &image_lookups);
     for (image, record) in images.iter().zip(&records) {
         let volumes = record.as_ref().map(|record| &record.volumes[..]).or(image_lookups.volumes(&image.name));

@@ -22,17 +22,15 @@ impl Client {
                 .advise(Advice::ListApps)
         })
     }
-}
 
-impl Client {
     /// The pending and active leases, oldest first.
     pub(crate) async fn open_leases(&self, tenant: &Address) -> Result<Vec<Lease>, Error> {
-        Ok(self.consistent(tenant, read_leases(&self.chain, tenant).await?, 0).await?)
+        Ok(self.leases_at_one_height(tenant, read_leases(&self.chain, tenant).await?, 0).await?)
     }
 
     /// Lists from different blocks can both miss a lease that was acknowledged between them, and lists
     /// older than the sequence can miss the lease that the last transaction made.
-    pub(crate) async fn consistent(
+    pub(crate) async fn leases_at_one_height(
         &self,
         tenant: &Address,
         mut lists: Lists,
@@ -46,6 +44,10 @@ impl Client {
         leases.sort_by_key(|lease| lease.uuid);
         Ok(leases)
     }
+
+    pub(crate) async fn provider_url(&self, lease: &Lease) -> Result<String, Error> {
+        Ok(self.chain.provider(lease.provider_uuid).await?.map(|provider| provider.api_url).unwrap_or_default())
+    }
 }
 
 type Lists = [At<Vec<Lease>>; 2];
@@ -53,10 +55,4 @@ type Lists = [At<Vec<Lease>>; 2];
 pub(crate) async fn read_leases(chain: &ChainClient, tenant: &Address) -> Result<Lists, ChainError> {
     let read = |state| chain.leases(tenant, Some(state));
     Ok(try_join!(read(LeaseState::Pending), read(LeaseState::Active))?.into())
-}
-
-impl Client {
-    pub(crate) async fn provider_url(&self, lease: &Lease) -> Result<String, Error> {
-        Ok(self.chain.provider(lease.provider_uuid).await?.map(|provider| provider.api_url).unwrap_or_default())
-    }
 }

@@ -74,9 +74,7 @@ impl<'a> Session<'a> {
             self.call.pause(PAUSE).await?;
         }
     }
-}
 
-impl Session<'_> {
     pub(crate) async fn own_lease(&self, uuid: LeaseUuid) -> Result<Lease, Error> {
         let lease = self.existing_lease(uuid).await?;
         if lease.tenant != *self.tenant() {

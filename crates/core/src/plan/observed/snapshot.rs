@@ -83,6 +83,6 @@ async fn read_snapshot(session: &Session<'_>, domain: Option<&Domain>) -> Result
     };
     let (wallet, rest) = join!(read_wallet(session), rest);
     let (wallet, (leases, credit, params, skus, providers, domain_holder)) = (wallet?, rest?);
-    let leases = session.consistent(session.tenant(), leases, wallet.height).await?;
+    let leases = session.leases_at_one_height(session.tenant(), leases, wallet.height).await?;
     Ok(Snapshot { wallet, credit, leases, params, skus, providers, domain_holder })
 }

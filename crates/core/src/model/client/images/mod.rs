@@ -61,11 +61,15 @@ impl ImageLookups {
 impl Client {
     /// The TCP ports that an image `EXPOSE`s; `None` if the image check is off or the image could not be read.
     pub(crate) async fn exposed_ports(&self, image: &str) -> Option<Vec<u16>> {
-        Some(self.sight([image], RECENT).await.image(image)?.tcp_ports())
+        Some(self.look_up_images([image], RECENT).await.image(image)?.tcp_ports())
     }
 
     /// Looks at these images side by side. One whose name is not valid is left to the manifest's rules.
-    pub(crate) async fn sight<'a>(&self, names: impl IntoIterator<Item = &'a str>, max_age: Duration) -> ImageLookups {
+    pub(crate) async fn look_up_images<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+        max_age: Duration,
+    ) -> ImageLookups {
         let Some(check) = &self.images else { return ImageLookups::default() };
         let mut looks = Vec::new();
         for name in names.into_iter().collect::<IndexSet<_>>() {

@@ -139,7 +139,7 @@ impl Client {
             }
         }
         let names: Vec<_> = loose.iter().map(|(_, image)| image.name.as_str()).collect();
-        let image_lookups = self.sight(names, FRESH).await;
+        let image_lookups = self.look_up_images(names, FRESH).await;
         let mut stamps = ImageRecordsToWrite::default();
         for (service, image) in &loose {
             let needs_pin = match image_lookups.record(&image.name) {

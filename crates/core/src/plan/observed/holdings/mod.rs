@@ -89,7 +89,7 @@ pub(crate) async fn gather_holdings(
     let running = running.unwrap_or_default();
     let images: Vec<_> = running.iter().map(DeployedImage::of).collect();
     let loose: Vec<_> = images.iter().filter(|image| !image.is_pinned).map(|image| image.name.as_str()).collect();
-    let image_lookups = session.sight(loose, RECENT).await;
+    let image_lookups = session.look_up_images(loose, RECENT).await;
     for (service, image) in running.iter().zip(&images) {
         holdings.expect(&service.name, named_volumes(service));
         // Fred v0.13 pulls a tag again after a crash, so the lease may run the recorded image or the present one.
