@@ -166,16 +166,25 @@ impl Source {
 
 /// The app of the deploy in hand, as last edited. Clones share it.
 #[derive(Clone, Default)]
-pub struct SourceSlot(Arc<Mutex<Option<(AppSpec, Option<Source>)>>>);
+pub struct SourceSlot(Arc<Mutex<Option<Draft>>>);
+
+/// An app that may yet be edited.
+#[derive(Clone)]
+pub struct Draft {
+    /// The spec as it stands after the edits so far.
+    pub spec: AppSpec,
+    /// Its files, if it has any.
+    pub source: Option<Source>,
+}
 
 impl SourceSlot {
-    /// The spec, and its files if it has any.
-    pub fn get(&self) -> Option<(AppSpec, Option<Source>)> {
+    /// The app, once one has been read.
+    pub fn get(&self) -> Option<Draft> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Keeps an app, so that a later error is placed in these files.
-    pub fn set(&self, spec: AppSpec, source: Option<Source>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((spec, source));
+    pub fn set(&self, draft: Draft) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(draft);
     }
 }

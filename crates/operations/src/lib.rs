@@ -27,7 +27,7 @@ pub use context::Context;
 pub use dialect::{Argument, Chore, Dialect, Suggestion};
 pub use failure::{Ending, Failure};
 #[cfg(not(target_arch = "wasm32"))]
-pub use folder::{Folder, Source, SourceSlot};
+pub use folder::{Draft, Folder, Source, SourceSlot};
 pub use host::Host;
 pub use json::{argument_schema, from_json, read_arguments};
 pub use operation::{Declaration, Effect, JournalUse, Operation, Sendable, Visitor};

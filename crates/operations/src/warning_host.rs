@@ -35,8 +35,7 @@ impl DeployHooks for WarningHost<'_> {
         self.has_seen_sole_lease.store(plan.replaces.is_empty(), Ordering::Relaxed);
         let mut plan = plan.clone();
         if !self.is_spec_replaced.load(Ordering::Relaxed) {
-            plan.text.extend(self.warnings.iter().map(|warning| format!("\nwarning: {warning}")));
-            plan.warnings.extend(self.warnings.iter().cloned());
+            self.warnings.iter().for_each(|warning| plan.add_file_warning(warning));
         }
         let verdict = self.host.on_plan(&plan).await?;
         self.is_spec_replaced.fetch_or(matches!(verdict, Verdict::ReplaceSpec(_)), Ordering::Relaxed);

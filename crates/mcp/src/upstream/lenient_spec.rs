@@ -13,7 +13,7 @@ pub(super) fn read(mut spec: Value) -> Result<(AppSpec, Vec<String>), Error> {
         Ok(spec) => return Ok((spec, Vec::new())),
         Err(error) => error,
     };
-    let unknown: Vec<_> = error.problems().iter().filter(|problem| problem.message == "unknown key").collect();
+    let unknown: Vec<_> = error.problems().iter().filter(|problem| problem.is_unknown_key).collect();
     let strip = |parent: &str, object: &mut Value| {
         if let Some(object) = object.as_object_mut() {
             object.retain(|key, _| unknown.iter().all(|problem| problem.path != child_path(parent, key)));

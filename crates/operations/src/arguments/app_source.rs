@@ -129,7 +129,7 @@ fn from_spec(
         }
     };
     #[cfg(not(target_arch = "wasm32"))]
-    context.source.set(spec.clone(), None);
+    context.source.set(crate::Draft { spec: spec.clone(), source: None });
     Ok(DescribedApp { name, spec, for_the_approver: Vec::new() })
 }
 
@@ -152,7 +152,7 @@ async fn from_files(
         format!("With its variables filled in, the image of `{}` is {}.", clean(&service), clean_to(&image, 1024))
     });
     let for_the_approver = images.chain(folder.warning.clone()).collect();
-    context.source.set(spec.clone(), Some(source));
+    context.source.set(crate::Draft { spec: spec.clone(), source: Some(source) });
     Ok(DescribedApp { name, spec, for_the_approver })
 }
 
@@ -180,7 +180,7 @@ impl Context<'_> {
     /// A deploy's error, with the places in the app's files that it is about.
     pub(crate) fn locate(&self, error: Error) -> Failure {
         #[cfg(not(target_arch = "wasm32"))]
-        if let Some((_, Some(source))) = self.source.get() {
+        if let Some(source) = self.source.get().and_then(|draft| draft.source) {
             return source.locate(error.into());
         }
         error.into()

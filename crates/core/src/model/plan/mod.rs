@@ -139,6 +139,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Adds a warning about how the app's files were read, which only the host knows. It must be safe to print.
+    #[doc(hidden)]
+    pub fn add_file_warning(&mut self, message: &str) {
+        let remark = RemarkKind::FileWarning.saying(message);
+        self.text += &format!("\n{remark}");
+        self.warnings.push(remark.message.clone());
+        self.remarks.push(remark);
+    }
+
     /// Fails, listing every problem, if the provider would reject the manifest.
     pub fn require_valid_manifest(&self) -> Result<(), Error> {
         let Some(validation) = self.manifest_validation.as_ref().filter(|validation| !validation.valid) else {

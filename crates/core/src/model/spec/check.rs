@@ -156,7 +156,8 @@ impl Check {
                 (_, Some(meant)) => format!("did you mean `{meant}`?"),
                 (_, None) => format!("remove it, or use one of {}", known.join(", ")),
             };
-            self.add(&child_path(parent, key), "unknown key", hint);
+            let problem = SpecProblem::new(child_path(parent, key), "unknown key").with_hint(hint);
+            self.problems.push(SpecProblem { is_unknown_key: true, ..problem });
             self.covered.extend(meant.filter(|key| given(object, key).is_none()).map(|key| child_path(parent, key)));
         }
     }

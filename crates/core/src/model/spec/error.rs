@@ -46,11 +46,15 @@ pub struct SpecProblem {
     /// How to put it right.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// Whether the fault is a key that specs do not have.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_unknown_key: bool,
 }
 
 impl SpecProblem {
     pub(super) fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { path: path.into(), message: message.into(), position: None, hint: None }
+        Self { path: path.into(), message: message.into(), position: None, hint: None, is_unknown_key: false }
     }
 
     pub(super) fn with_hint(self, hint: impl Into<String>) -> Self {

@@ -103,7 +103,7 @@ impl Finding {
 }
 
 impl From<SpecProblem> for Finding {
-    fn from(SpecProblem { path, message, position, hint }: SpecProblem) -> Self {
+    fn from(SpecProblem { path, message, position, hint, .. }: SpecProblem) -> Self {
         let (service, key) = match path.strip_prefix("services.") {
             Some(rest) => rest.split_once('.').map_or((Some(rest), ""), |(service, key)| (Some(service), key)),
             None => (None, path.as_str()),

@@ -48,10 +48,8 @@ pub fn plan_summary(plan: &Plan) -> Screen {
 
 /// The warnings that [`plan_summary`] does not say already, each with what to type.
 pub fn plan_warnings(plan: &Plan, view: View<'_>) -> Vec<String> {
-    let warnings = plan.remarks.iter().filter(|remark| remark.is_warning);
-    let added = plan.warnings.iter().skip(warnings.clone().count()).cloned();
-    let unsaid = warnings.filter(|remark| !is_said_above(remark));
-    unsaid.map(|warning| with_steps(&warning.message, &warning.advice, view)).chain(added).collect()
+    let unsaid = plan.remarks.iter().filter(|remark| remark.is_warning && !is_said_above(remark));
+    unsaid.map(|warning| with_steps(&warning.message, &warning.advice, view)).collect()
 }
 
 /// The question of any other change.
