@@ -1,7 +1,7 @@
 //! What to do next, in the words of the host in hand.
 
 use indexmap::IndexSet;
-use purser_core::{Advice, ErrorKind, Rescue};
+use purser_core::{Advice, Rescue};
 use purser_protocol::LeaseUuid;
 
 use crate::{
@@ -25,87 +25,112 @@ impl Context<'_> {
 
     pub(crate) fn advise(&self, failure: Failure) -> Failure {
         let error = failure.error().clone();
-        // For these, the flow's own sentence names the same steps in general words.
-        let is_said_again =
-            error.is_journal_damaged() || (*error.kind() == ErrorKind::Unconfirmed && error.lease().is_some());
-        let failure = if is_said_again { failure.without_hints() } else { failure };
-        self.steps(&error.advice()).into_iter().fold(failure, Failure::hint)
+        let named = error.advice_in_next_step();
+        let mut hints = Vec::new();
+        // For a damaged journal, the host's own words say all that the flow's sentence does.
+        if let Some(sentence) = error.next_step()
+            && !error.is_journal_damaged()
+        {
+            hints.push(match self.named_steps(named) {
+                Some(steps) => format!("{sentence} ({steps})"),
+                None => sentence.to_owned(),
+            });
+        }
+        for step in error.advice() {
+            let is_said = named.contains(&step) && typed_step(&step, self.view(), &self.names).is_some();
+            if !is_said {
+                hints.extend(self.further_step(&step));
+            }
+        }
+        hints.extend(failure.hints().iter().filter(|hint| Some(hint.as_str()) != error.next_step()).cloned());
+        hints.into_iter().fold(failure.without_hints(), Failure::hint)
     }
 
     /// The exact command for a rescue, and what it does.
     pub fn rescue(&self, rescue: Rescue, lease_uuid: LeaseUuid) -> Option<String> {
-        let advice = match rescue {
+        self.further_step(&match rescue {
             Rescue::Restore => Advice::Restore { lease_uuid },
             _ => Advice::Restart { lease_uuid },
-        };
-        describe(&advice, self.view(), &self.names)
+        })
     }
 
-    /// A clause for each step that has a command or an argument in this host.
-    pub fn steps(&self, advice: &[Advice]) -> Vec<String> {
-        let steps = advice.iter().filter_map(|step| describe(step, self.view(), &self.names));
-        steps.collect::<IndexSet<_>>().into_iter().collect()
+    /// What to type for the steps that a sentence has just named.
+    pub(crate) fn named_steps(&self, advice: &[Advice]) -> Option<String> {
+        what_to_type(advice, self.view(), &self.names)
+    }
+
+    /// A step that nothing has named yet: what to type, and what that does.
+    pub(crate) fn further_step(&self, advice: &Advice) -> Option<String> {
+        match typed_step(advice, self.view(), &self.names) {
+            Some((typed, effect)) => Some(format!("{typed} {effect}")),
+            None => self.dialect.chore(&chore(advice, self.view())?),
+        }
     }
 }
 
-/// A text, and after it a sentence for each step that has a command or an argument in this host.
+/// A text, and after it what to type for the steps that it names.
 pub(crate) fn with_steps(text: &str, advice: &[Advice], view: View<'_>) -> String {
-    let steps = advice.iter().filter_map(|step| describe(step, view, &Names::default()));
-    steps.fold(text.to_owned(), |text, step| format!("{text}\n{step}"))
+    let typed = what_to_type(advice, view, &Names::default());
+    let chores = advice.iter().filter_map(|step| view.dialect.chore(&chore(step, view)?));
+    typed.into_iter().chain(chores).fold(text.to_owned(), |text, step| format!("{text} ({step})"))
 }
 
-fn describe(advice: &Advice, view: View<'_>, names: &Names) -> Option<String> {
+fn what_to_type(advice: &[Advice], view: View<'_>, names: &Names) -> Option<String> {
+    let typed: IndexSet<_> = advice.iter().filter_map(|step| Some(typed_step(step, view, names)?.0)).collect();
+    (!typed.is_empty()).then(|| format!("use {}", Vec::from_iter(typed).join(", or ")))
+}
+
+/// The command or argument that takes a step, and what it does.
+fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String, String)> {
     let dialect = view.dialect;
     let command = |suggestion: Suggestion| dialect.command(&suggestion);
     let argument = |name| dialect.argument(&Argument::named(name));
     let app = |lease: &LeaseUuid| names.name_or_it(*lease);
-    Some(match advice {
-        Advice::Resume => format!("run {} to finish it", command(Suggestion::of::<Resume>())),
+    let step = |typed: String, effect: &str| Some((typed, effect.to_owned()));
+    match advice {
+        Advice::Resume => step(command(Suggestion::of::<Resume>()), "finishes it"),
         Advice::FundWith { amounts } => {
             let amount = |coin| view.network.denoms.format(coin).replace(' ', "");
             let flags = amounts.iter().map(|coin| dialect.argument(&Argument::set("fund", amount(coin))));
-            format!("{} buys that credit with the lease", flags.collect::<Vec<_>>().join(" with "))
+            step(flags.collect::<Vec<_>>().join(" with "), "buys that credit with the lease")
         }
-        Advice::BuyCredit => {
-            format!("{} buys credit", command(Suggestion::of::<FundCredit>().value("amount", "AMOUNT")))
-        }
+        Advice::BuyCredit => step(command(Suggestion::of::<FundCredit>().value("amount", "AMOUNT")), "buys credit"),
         Advice::ChooseSize => {
-            format!("{} lists the sizes, and {} picks one", command(Suggestion::of::<Catalog>()), argument("size"))
+            let catalog = command(Suggestion::of::<Catalog>());
+            step(format!("{} with a size from {catalog}", argument("size")), "picks another")
         }
-        Advice::ChooseSku => format!("{} takes one of those ids too", argument("size")),
-        Advice::NameApp => format!("{} names the app", argument("name")),
-        Advice::NameService { .. } => format!("{} names the service", argument("service")),
-        Advice::NameFile => {
-            format!("{} leaves the override out", dialect.argument(&Argument::set("file", "compose.yaml")))
+        Advice::ChooseSku => step(argument("size"), "takes one of those ids too"),
+        Advice::NameApp => step(argument("name"), "names the app"),
+        Advice::NameService { .. } => step(argument("service"), "names the service"),
+        Advice::NameFile => step(dialect.argument(&Argument::set("file", "compose.yaml")), "leaves the override out"),
+        Advice::Pull => step(argument("pull"), "follows the tag"),
+        // Without its file, `up` would deploy whichever app the folder has.
+        Advice::Deploy => {
+            step(format!("{} on the app's own file or spec", command(Suggestion::of::<Up>())), "deploys it")
         }
-        Advice::Pull => format!("{} follows the tag", command(Suggestion::of::<Up>().with(Argument::named("pull")))),
-        Advice::Deploy => format!("{} deploys it", command(Suggestion::of::<Up>())),
-        Advice::ListApps => format!("{} lists the apps", command(Suggestion::of::<List>())),
-        Advice::SeeHistory => format!("{} lists the operations", command(Suggestion::of::<History>())),
+        Advice::ListApps => step(command(Suggestion::of::<List>().with(Argument::named("all"))), "lists the apps"),
+        Advice::SeeHistory => step(command(Suggestion::of::<History>()), "lists the operations"),
         Advice::SeeLogs { lease_uuid, service } => {
             let service = service.iter().map(|service| Argument::set("service", service));
-            format!("{} shows the logs", command(service.fold(names.suggest::<Logs>(*lease_uuid), Suggestion::with)))
+            step(command(service.fold(names.suggest::<Logs>(*lease_uuid), Suggestion::with)), "shows the logs")
         }
         Advice::SeeDoctor { lease_uuid } => {
-            format!("{} says how {} stands", on::<Doctor>(lease_uuid, view, names), app(lease_uuid))
+            step(on::<Doctor>(lease_uuid, view, names), &format!("says how {} stands", app(lease_uuid)))
         }
         Advice::Restart { lease_uuid } => {
-            format!("{} starts {} again", on::<Restart>(lease_uuid, view, names), app(lease_uuid))
+            step(on::<Restart>(lease_uuid, view, names), &format!("starts {} again", app(lease_uuid)))
         }
         Advice::Restore { lease_uuid } => {
-            format!(
-                "{} brings {} back, if its data is retained",
-                on::<Restore>(lease_uuid, view, names),
-                app(lease_uuid)
-            )
+            let effect = format!("brings {} back, if its data is retained", app(lease_uuid));
+            step(on::<Restore>(lease_uuid, view, names), &effect)
         }
-        Advice::Close { lease_uuid } => format!("{} ends {}", on::<Down>(lease_uuid, view, names), app(lease_uuid)),
+        Advice::Close { lease_uuid } => step(on::<Down>(lease_uuid, view, names), &format!("ends {}", app(lease_uuid))),
         Advice::SetDomain { lease_uuid, domain } => {
-            format!("{} sets the domain", command(names.suggest::<SetDomain>(*lease_uuid).value("fqdn", domain)))
+            step(command(names.suggest::<SetDomain>(*lease_uuid).value("fqdn", domain)), "sets the domain")
         }
-        Advice::ClearDomain { lease_uuid } => format!("{} releases it", on::<ClearDomain>(lease_uuid, view, names)),
-        _ => return dialect.chore(&chore(advice, view)?),
-    })
+        Advice::ClearDomain { lease_uuid } => step(on::<ClearDomain>(lease_uuid, view, names), "releases it"),
+        _ => None,
+    }
 }
 
 fn on<O: Operation>(lease: &LeaseUuid, view: View<'_>, names: &Names) -> String {

@@ -9,7 +9,7 @@ use std::{
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use purser_core::Progress;
-use purser_operations::text::{Screen, Step, Tone, View, describe_progress};
+use purser_operations::text::{Detail, Screen, Step, Tone, View, describe_progress};
 
 use crate::output;
 
@@ -58,6 +58,10 @@ impl Reporter {
             Progress::UserConfirmed => state.start = Instant::now(),
             Progress::TransactionSent { .. } | Progress::ReleaseRequested { .. } => state.has_sent = true,
             _ => {}
+        }
+        // The result follows, and says the same.
+        if matches!(event, Progress::AppReadyConfirmed { .. }) && view.detail != Detail::Verbose {
+            return;
         }
         match describe_progress(event, view) {
             Some(Step::Done { done, next }) => {

@@ -76,7 +76,7 @@ pub(crate) fn review_images(client: &Client, wanted: &WantedApp, plan: &Plan, po
         }
     }
     let persistence = persistence(&subjects, client.images.is_some());
-    review.remarks.extend(persistence.map(|message| RemarkKind::Persistence.saying(message)));
+    review.remarks.extend(persistence);
     review
 }
 
@@ -134,8 +134,8 @@ impl ImageReview {
     }
 }
 
-/// What lasts and what could not be checked, in one warning.
-fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<String> {
+/// What lasts and what could not be checked, in one note.
+fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<Remark> {
     let mut kept = Vec::new();
     let mut unchecked = Vec::new();
     let mut may_lack_disk = false;
@@ -149,6 +149,8 @@ fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<String
         }
         may_lack_disk |= subject.has_disk.is_none();
     }
+    let kind =
+        if may_lack_disk || !unchecked.is_empty() { RemarkKind::PersistenceInDoubt } else { RemarkKind::Persistence };
     let mut sentences = Vec::new();
     if !kept.is_empty() {
         let kept = kept.join("; ");
@@ -162,7 +164,7 @@ fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<String
         ));
     }
     sentences.extend(may_lack_disk.then(|| NEEDS_DISK.to_owned()));
-    (!sentences.is_empty()).then(|| sentences.join(" "))
+    (!sentences.is_empty()).then(|| kind.saying(sentences.join(" ")))
 }
 
 fn unexposed_port(

@@ -91,7 +91,8 @@ impl PlannedReplacement {
         self.remarks.push(RemarkKind::LeaseReplaced.saying(message));
         self.data.extend(holdings.data_after_ending());
         let shared = shared_names(items, &old.lease, policy);
-        let stake = match holdings.at_stake(format_args!("lease {uuid}")) {
+        let subject = if kept.is_some() { format!("lease {uuid}") } else { "the old lease".to_owned() };
+        let stake = match holdings.at_stake(subject) {
             Some(stake) => stake,
             // No replacement makes such a pair, so nothing says which of them is the spare one.
             None if old.is_sized_as_wanted => {

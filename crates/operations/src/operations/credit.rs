@@ -38,8 +38,15 @@ impl Operation for Credit {
         let denoms = context.denoms();
         let mut rows =
             vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
-        rows.extend(report.credit.iter().map(|line| ("Credit", credit_line(line, denoms))));
-        rows.extend(report.runs_out_at.map(|at| ("", describe_credit_ending(at))));
+        let shortest = report.credit.iter().filter_map(|line| line.runway_seconds).min();
+        for line in &report.credit {
+            rows.push(("Credit", credit_line(line, denoms)));
+            if let Some(at) = report.runs_out_at
+                && line.runway_seconds == shortest
+            {
+                rows.push(("", describe_credit_ending(at)));
+            }
+        }
         if report.credit.is_empty() {
             rows.push(("Credit", "none".to_owned()));
         }

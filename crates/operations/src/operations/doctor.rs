@@ -77,7 +77,7 @@ impl Operation for Doctor {
         let advice = report.findings.iter().flat_map(|finding| &finding.advice).cloned();
         let advice: Vec<_> = advice.filter(|step| !matches!(step, Advice::SeeLogs { .. })).collect();
         screen.gap();
-        context.steps(&advice).into_iter().for_each(|step| screen.hint(step));
+        context.named_steps(&advice).into_iter().for_each(|steps| screen.hint(steps));
         screen
     }
 }

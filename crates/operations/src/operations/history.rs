@@ -56,6 +56,9 @@ fn row(entry: &HistoryEntry, context: &Context<'_>) -> [String; 4] {
     lines.extend(entry.changes.iter().cloned());
     if context.is_verbose() {
         lines.extend(details(entry, context.denoms()));
+    } else if entry.outcome.is_none() {
+        // Giving it up takes its id.
+        lines.push(format!("operation {}", entry.operation_id));
     }
     if context.is_verbose() || entry.outcome != Some(Outcome::Done) {
         lines.extend(entry.note.iter().map(|note| clean_to(note, 512)));

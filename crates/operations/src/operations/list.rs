@@ -87,7 +87,9 @@ fn row(status: &AppStatus, denoms: &DenomMap) -> Vec<String> {
     let name = app.name.as_ref().map_or_else(|| app.lease_uuid.to_string(), AppName::to_string);
     let state = if is_at_risk(status) { format!("{}, at risk", status.status) } else { status.status.clone() };
     if app.lease_state.is_terminal() {
-        return vec![name, "-".to_owned(), state, "-".to_owned()];
+        // Its name may lead to a newer lease, so `restore` needs the id.
+        let id = app.name.as_ref().map(|_| format!("lease {}", app.lease_uuid));
+        return vec![name, or_dash(id), state, "-".to_owned()];
     }
     // Whether a custom domain's DNS record has been made is not known, so the provider's own address is shown.
     vec![name, or_dash(status.urls.first()), state, monthly(&app.per_hour, denoms)]

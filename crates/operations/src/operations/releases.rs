@@ -52,7 +52,7 @@ impl Operation for Releases {
 fn row(release: &AppRelease) -> [String; 4] {
     let state = match release.outcome {
         ReleaseOutcome::Deploying => "starting",
-        ReleaseOutcome::Active => "current",
+        ReleaseOutcome::Active => "last good",
         ReleaseOutcome::Superseded => "earlier",
         ReleaseOutcome::Failed => "failed",
         _ => "unknown",

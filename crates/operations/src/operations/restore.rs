@@ -1,13 +1,13 @@
 //! `restore`.
 
-use purser_core::{DeployResult, ErrorKind};
+use purser_core::DeployResult;
 use purser_protocol::LeaseUuid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Deployed, List, deployed::running, plan::with_funding};
+use super::{Deployed, deployed::running, plan::with_funding};
 use crate::{
-    Argument, Context, Declaration, Effect, Failure, JournalUse, Operation, Suggestion,
+    Context, Declaration, Effect, Failure, JournalUse, Operation,
     arguments::{AppArgument, OneOrMany, Wait, one_or_many},
     text::Screen,
 };
@@ -59,7 +59,7 @@ impl Operation for Restore {
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
         let options = with_funding(self.wait.options(context)?, &self.fund, context)?;
-        let source_lease_uuid = self.app.find(context).await.map_err(|failure| advise_on_missing(failure, context))?;
+        let source_lease_uuid = self.app.find(context).await?;
         let result = context.purser.restore(source_lease_uuid, &context.hooks(), &options).await?;
         let lease = result.lease_uuid;
         context.recall_name(lease).await;
@@ -82,12 +82,4 @@ impl Operation for Restore {
     fn links(output: &Self::Output) -> Vec<String> {
         output.app.result.urls.clone()
     }
-}
-
-fn advise_on_missing(failure: Failure, context: &Context<'_>) -> Failure {
-    if *failure.error().kind() != ErrorKind::Missing {
-        return failure;
-    }
-    let list = context.dialect.command(&Suggestion::of::<List>().with(Argument::named("all")));
-    failure.hint(format!("a provider shows no name for a closed lease, so give its id from {list}"))
 }

@@ -78,7 +78,7 @@ async fn dns_records(lease: LeaseUuid, context: &Context<'_>) -> Vec<String> {
     let report = context.purser.troubleshoot_deployment(lease, &context.hooks(), &context.options).await;
     let findings = report.map(|report| report.findings).unwrap_or_default();
     let describe = |Finding { message, remedy, .. }| match remedy {
-        Some(remedy) => format!("{message} What to do: {remedy}."),
+        Some(remedy) => format!("{message}\nWhat to do: {remedy}."),
         None => message,
     };
     findings.into_iter().filter(|finding| finding.topic == Topic::Domain).map(describe).collect()

@@ -60,14 +60,16 @@ impl Operation for Status {
         screen.data_rows(rows(status, context));
         screen.gap();
         status.warnings.iter().for_each(|warning| screen.warn(warning));
-        let mut advice = status.advice.clone();
+        context.named_steps(&status.advice).into_iter().for_each(|steps| screen.hint(steps));
         if let Some(cause) = &status.unknown_because {
             screen.say(format!("Whether it runs is unknown: {cause}."));
         }
         if !status.running {
-            advice.push(Advice::SeeDoctor { lease_uuid: lease });
+            context
+                .further_step(&Advice::SeeDoctor { lease_uuid: lease })
+                .into_iter()
+                .for_each(|step| screen.hint(step));
         }
-        context.steps(&advice).into_iter().for_each(|step| screen.hint(step));
         screen
     }
 

@@ -10,6 +10,9 @@ use textwrap::{
 
 use super::table::Table;
 
+/// How far prose is indented when it stands under its label.
+const UNDER_A_LABEL: usize = 4;
+
 /// A page of text, safe to print.
 #[derive(Clone, Debug, Default)]
 pub struct Screen(Vec<Block>);
@@ -201,6 +204,16 @@ impl fmt::Display for Screen {
 }
 
 fn wrap(line: &Line, indent: usize, width: Option<usize>) -> Vec<Line> {
+    if width.is_some_and(|width| indent > width * 2 / 3) {
+        // So wide a label would leave room for only a word or two on each line.
+        let label = Line { label: line.label.trim_end().to_owned(), text: String::new(), ..*line };
+        let text = Line { label: " ".repeat(UNDER_A_LABEL), ..line.clone() };
+        return [vec![label], wrap_at_words(&text, UNDER_A_LABEL, width)].concat();
+    }
+    wrap_at_words(line, indent, width)
+}
+
+fn wrap_at_words(line: &Line, indent: usize, width: Option<usize>) -> Vec<Line> {
     let margin = " ".repeat(indent);
     let options = Options::new(width.unwrap_or(usize::MAX / 2))
         .initial_indent(&line.label)
@@ -249,6 +262,13 @@ mod tests {
                 "  https://a-long-name.example.com/path"
             ]
         );
+    }
+
+    #[test]
+    fn prose_goes_under_a_label_that_leaves_it_no_room() {
+        let mut screen = Screen::default();
+        screen.row(Tone::Plain, "a-name-that-takes-the-line  ", "one two three");
+        assert_eq!(shown(&screen, 30), ["a-name-that-takes-the-line", "    one two three"]);
     }
 
     #[test]

@@ -119,6 +119,8 @@ impl Approval {
     fn describe(&self, warnings: &[String]) -> String {
         let mut figures: Vec<_> = self.costs.iter().map(|row| format!("{}: {}", row.label, row.value)).collect();
         if self.kind == ApprovalKind::Plan {
+            let money = if self.real_money { ", with REAL MONEY" } else { "" };
+            figures.insert(0, format!("Network: {}{money}", self.network));
             figures.extend(self.fee_ceiling.iter().map(|fee| format!("Fees, at most: {fee}")));
             figures.extend(self.credit.iter().map(|credit| format!("Credit to buy, not refundable: {credit}")));
         }

@@ -15,6 +15,12 @@ impl Error {
         advice
     }
 
+    /// The part of that advice which [`Error::next_step`] puts in words.
+    #[doc(hidden)]
+    pub fn advice_in_next_step(&self) -> &[Advice] {
+        if self.next_step().is_some() { &self.0.advice } else { &[] }
+    }
+
     fn advice_for_kind(&self) -> Vec<Advice> {
         match (self.kind(), self.lease()) {
             (ErrorKind::WalletMissing, _) => vec![Advice::CreateWallet],

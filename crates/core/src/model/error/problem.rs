@@ -58,7 +58,7 @@ impl ListedProblem {
         Self { kind, subject: subject.to_string(), message: message.into(), position: None, hint: None }
     }
 
-    pub(crate) fn in_spec(kind: ProblemKind, SpecProblem { path, message, position, hint }: SpecProblem) -> Self {
+    pub(crate) fn in_spec(kind: ProblemKind, SpecProblem { path, message, position, hint, .. }: SpecProblem) -> Self {
         Self { kind, subject: path, message, position, hint }
     }
 }

@@ -93,6 +93,8 @@ pub enum RemarkKind {
     PortNotExposed,
     /// Which folders outlast a restart.
     Persistence,
+    /// Whether a folder outlasts a restart is not known: its image is unchecked, or its size may have no disk.
+    PersistenceInDoubt,
     /// A service with data has a size with no disk.
     SizeWithoutDisk,
     /// A size was chosen for a service, and may not suit it.
@@ -116,7 +118,7 @@ impl RemarkKind {
             SizeWithoutDisk | SizeGuessed | FileWarning => true,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,
-            Persistence | SizeChosen | FileNote => false,
+            Persistence | PersistenceInDoubt | SizeChosen | FileNote => false,
         }
     }
 

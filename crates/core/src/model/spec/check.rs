@@ -157,7 +157,9 @@ impl Check {
                 (_, None) => format!("remove it, or use one of {}", known.join(", ")),
             };
             let problem = SpecProblem::new(child_path(parent, key), "unknown key").with_hint(hint);
-            self.problems.push(SpecProblem { is_unknown_key: true, ..problem });
+            if !self.covered.contains(&problem.path) {
+                self.push(SpecProblem { is_unknown_key: true, ..problem });
+            }
             self.covered.extend(meant.filter(|key| given(object, key).is_none()).map(|key| child_path(parent, key)));
         }
     }

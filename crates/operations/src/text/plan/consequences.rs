@@ -1,18 +1,25 @@
 //! What a plan costs, and what it does to the running app.
 
-use purser_core::{DataFate, DenomMap, Plan, RemarkKind};
+use purser_core::{DataFate, DenomMap, Plan, Remark, RemarkKind, Subject};
 
 use crate::text::{Detail, Screen, Tone, credit_lasts};
 
-/// Notes that say what will happen, and so belong here although nobody can act on them.
-pub(super) const SAID_AS_THEY_ARE: [RemarkKind; 2] = [RemarkKind::ManifestSentAgain, RemarkKind::DomainDelayed];
+/// Whether a note says what will happen, and so belongs here although nobody can act on it.
+pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
+    match remark.kind {
+        RemarkKind::ManifestSentAgain | RemarkKind::DomainDelayed => true,
+        // An update's effects say, in fewer words, that its data could not be checked.
+        RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
+        _ => false,
+    }
+}
 
 pub(super) fn add_money(screen: &mut Screen, plan: &Plan, denoms: &DenomMap) {
     add_lines(screen, [cost(plan, denoms) + &fee(plan, denoms), credit(plan, denoms)]);
 }
 
 pub(super) fn add_effects(screen: &mut Screen, plan: &Plan, detail: Detail) {
-    let notes = plan.remarks.iter().filter(|remark| SAID_AS_THEY_ARE.contains(&remark.kind));
+    let notes = plan.remarks.iter().filter(|remark| is_consequence(remark, plan));
     add_lines(screen, [effects(plan)]);
     add_lines(screen, notes.map(|note| note.message.clone()));
     add_lines(screen, [sources(plan, detail)]);
@@ -74,10 +81,8 @@ fn effects(plan: &Plan) -> String {
 
 fn sources(plan: &Plan, detail: Detail) -> String {
     let (names_files, names_variables) = match detail {
-        // One file and its `.env` is what anyone would expect, and a later plan lists each variable that changes.
-        Detail::Brief => {
-            (plan.files.iter().filter(|file| *file != ".env").count() > 1, plan.previous_cost_per_month.is_none())
-        }
+        // One file and its `.env` is what anyone would expect.
+        Detail::Brief => (plan.files.iter().filter(|file| *file != ".env").count() > 1, may_send_new_values(plan)),
         Detail::BriefWithSources => (!plan.files.is_empty(), true),
         // The details have both lists.
         Detail::Verbose => (false, false),
@@ -90,4 +95,11 @@ fn sources(plan: &Plan, detail: Detail) -> String {
         sentences.push(format!("The provider gets the values of {}.", plan.variables.join(", ")));
     }
     sentences.join(" ")
+}
+
+/// Whether a value from this machine may go somewhere that it has not gone before.
+fn may_send_new_values(plan: &Plan) -> bool {
+    use Subject::*;
+    let holds_no_value = |subject| matches!(subject, Image | Build | Size | Replicas | Port | PrivatePort | Domain);
+    plan.previous_cost_per_month.is_none() || plan.differences.iter().any(|change| !holds_no_value(change.subject))
 }

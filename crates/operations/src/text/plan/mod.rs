@@ -29,7 +29,7 @@ pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
     if view.detail == Detail::Verbose {
         details::add(&mut screen, plan, view.network);
         screen.gap();
-        let notes = plan.remarks.iter().filter(|remark| !remark.is_warning && !is_said_above(remark));
+        let notes = plan.remarks.iter().filter(|remark| !remark.is_warning && !is_said_above(remark, plan));
         notes.for_each(|note| screen.note(with_steps(&note.message, &note.advice, view)));
     }
     plan_warnings(plan, view).into_iter().for_each(|warning| screen.warn(warning));
@@ -48,7 +48,7 @@ pub fn plan_summary(plan: &Plan) -> Screen {
 
 /// The warnings that [`plan_summary`] does not say already, each with what to type.
 pub fn plan_warnings(plan: &Plan, view: View<'_>) -> Vec<String> {
-    let unsaid = plan.remarks.iter().filter(|remark| remark.is_warning && !is_said_above(remark));
+    let unsaid = plan.remarks.iter().filter(|remark| remark.is_warning && !is_said_above(remark, plan));
     unsaid.map(|warning| with_steps(&warning.message, &warning.advice, view)).collect()
 }
 
@@ -83,10 +83,10 @@ fn network_name(network: &Network) -> String {
 }
 
 /// Whether the list of changes, or the sentences after it, say the same.
-fn is_said_above(remark: &Remark) -> bool {
+fn is_said_above(remark: &Remark, plan: &Plan) -> bool {
     use RemarkKind::*;
     matches!(remark.kind, ContainersRecreated | LeaseReplaced | DomainReleased | CreditNeeded)
-        || consequences::SAID_AS_THEY_ARE.contains(&remark.kind)
+        || consequences::is_consequence(remark, plan)
 }
 
 fn add_risks(screen: &mut Screen, risks: &[Risk], view: View<'_>) {
