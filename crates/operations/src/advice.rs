@@ -62,7 +62,7 @@ impl Context<'_> {
     /// A step that nothing has named yet: what to type, and what that does.
     pub(crate) fn further_step(&self, advice: &Advice) -> Option<String> {
         match typed_step(advice, self.view(), &self.names) {
-            Some((typed, effect)) => Some(format!("{typed} {effect}")),
+            Some((_, clause)) => Some(clause),
             None => self.dialect.chore(&chore(advice, self.view())?),
         }
     }
@@ -80,15 +80,18 @@ fn what_to_type(advice: &[Advice], view: View<'_>, names: &Names) -> Option<Stri
     (!typed.is_empty()).then(|| format!("use {}", Vec::from_iter(typed).join(", or ")))
 }
 
-/// The command or argument that takes a step, and what it does.
+/// The command or argument that takes a step, alone and in a clause that says what it does.
 fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String, String)> {
     let dialect = view.dialect;
     let command = |suggestion: Suggestion| dialect.command(&suggestion);
     let argument = |name| dialect.argument(&Argument::named(name));
     let app = |lease: &LeaseUuid| names.name_or_it(*lease);
-    let step = |typed: String, effect: &str| Some((typed, effect.to_owned()));
+    let step = |typed: String, effect: &str| Some((typed.clone(), format!("{typed} {effect}")));
     match advice {
-        Advice::Resume => step(command(Suggestion::of::<Resume>()), "finishes it"),
+        Advice::Resume => {
+            let resume = command(Suggestion::of::<Resume>());
+            Some((resume.clone(), format!("run {resume} to finish it")))
+        }
         Advice::FundWith { amounts } => {
             let amount = |coin| view.network.denoms.format(coin).replace(' ', "");
             let flags = amounts.iter().map(|coin| dialect.argument(&Argument::set("fund", amount(coin))));
@@ -97,7 +100,11 @@ fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String,
         Advice::BuyCredit => step(command(Suggestion::of::<FundCredit>().value("amount", "AMOUNT")), "buys credit"),
         Advice::ChooseSize => {
             let catalog = command(Suggestion::of::<Catalog>());
-            step(format!("{} with a size from {catalog}", argument("size")), "picks another")
+            let size = argument("size");
+            Some((
+                format!("{size} with a size from {catalog}"),
+                format!("{catalog} lists the sizes, and {size} picks one"),
+            ))
         }
         Advice::ChooseSku => step(argument("size"), "takes one of those ids too"),
         Advice::NameApp => step(argument("name"), "names the app"),

@@ -141,7 +141,8 @@ fn only_the_person_who_approves_sees_an_images_whole_name() {
     let token = token_in(&stream.until("text_delta"));
     let told = call(&server, &token, "up", json!({"env_file": "app.env"}));
     assert!(told.contains("nginx:${TAG}") && !told.contains("hunter2"), "{told}");
-    assert!(stream.until("input_request")["message"].as_str().unwrap().contains("nginx:hunter2"));
+    let message = stream.until("input_request")["message"].as_str().unwrap().to_owned();
+    assert!(message.contains("nginx:hunter2") && message.contains("Network: purser-sandbox-"), "{message}");
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_prompt_takes_what_a_terminal_does_and_a_hint_names_a_prompt() {
     fs::write(server.site.path("work/prod.yaml"), "services: {web: {image: 'nginx:1.28'}}").unwrap();
     assert!(server.reply_to("plan -f compose.yaml -f prod.yaml").contains("nginx:1.28"));
     assert!(server.reply_to("plan --size huge").contains("hint: `catalog` lists the sizes, and `--size` picks one"));
-    assert!(server.reply_to("status shop").contains("hint: `ls` lists the apps"));
+    assert!(server.reply_to("status shop").contains("hint: `ls --all` lists the apps"));
 }
 
 #[test]

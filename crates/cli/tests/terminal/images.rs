@@ -108,7 +108,7 @@ fn a_real_registry_tells_what_exists_runs_and_persists() {
         ] {
             registry.push("db:1", types, architectures, volume);
             registry.write_spec(&user, "db:1");
-            user.run("plan app.json").exits(0).prints(says).hides("could not vouch");
+            user.run("plan app.json --verbose").exits(0).prints(says).hides("could not vouch");
         }
     }
     for missing in ["db:2", "other:1"] {
@@ -117,7 +117,7 @@ fn a_real_registry_tells_what_exists_runs_and_persists() {
     }
     user.run("plan app.json --no-image-check").exits(0).prints("the image check is off");
     user.set("PURSER_ALLOW_LOOPBACK", "0");
-    user.run("plan app.json").exits(0).prints("the address guard refused");
+    user.run("plan app.json --verbose").exits(0).prints("the address guard refused");
 }
 
 #[test]

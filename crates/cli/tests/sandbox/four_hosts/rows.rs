@@ -34,7 +34,7 @@ pub(super) fn all(sku_id: impl Fn(&str) -> String) -> Vec<Row> {
     let with_data = json!({"name": "shop", "image": "nginx:1.27", "port": 80, "volumes": ["/data"]});
     let invalid = json!({"name": "shop", "image": "nginx:1.27", "port": 80, "env": {"PATH": "/bin"}});
     let changed = json!({"name": "blog", "image": "nginx:1.28", "port": 80, "env": {"MODE": "fast"}});
-    let listing_the_apps = ["`purser ls`", "`list_apps`", "`ls`", "`list()`"];
+    let listing_the_apps = ["`purser ls --all`", "`list_apps(all=true)`", "`ls --all`", "`list({ all: true })`"];
     let size = |size: &str| vec![("size", size.to_owned())];
     vec![
         Row {

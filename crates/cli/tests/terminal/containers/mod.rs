@@ -81,7 +81,7 @@ volumes: {{data: {{}}}}
     };
     let kept = "A restart or an update keeps /data in `store`, and nothing outside an image's VOLUMEs.";
     compose("busybox:probe", SERVE);
-    let up = tenant.run_checked("up --yes").exits(0).says("containers run for real").hides("pulling");
+    let up = tenant.run_checked("up --yes --verbose").exits(0).says("containers run for real").hides("pulling");
     let up = up.says(kept).says("busybox:probe-volume (linux/").says("local only").hides("could not vouch");
     let address = up.stdout.trim();
     assert!(address.starts_with("http://127.0.0.1:"), "{address}");
@@ -90,7 +90,7 @@ volumes: {{data: {{}}}}
     assert_eq!(ports.flatten().map(|port| port["IP"].clone()).collect::<Vec<_>>(), ["127.0.0.1"]);
 
     compose("busybox:probe", &format!("echo second version; {SERVE}"));
-    assert_eq!(tenant.run_checked("up --yes").exits(0).says(kept).stdout.trim(), address);
+    assert_eq!(tenant.run_checked("up --yes --verbose").exits(0).says(kept).stdout.trim(), address);
     assert_eq!(podman.page(address), "kept 2 lost 1");
     tenant.run("logs shop").exits(0).prints("second version");
 
@@ -154,7 +154,8 @@ fn each_usual_death_gets_a_hint_that_works() {
 
     let more = json!({"user": "1000:1000", "image": "busybox:probe-volume", "size": "docker-small"});
     site(&tenant, &format!("{chowns}; id -u > /data/id; cp /data/id /tmp/index.html"), more);
-    assert_eq!(podman.page(&tenant.up("site.json")), "1000");
+    // With the image check off, nobody knows whether the image that it replaces held data.
+    assert_eq!(podman.page(&tenant.up("site.json --accept-risk data-loss")), "1000");
 }
 
 #[test]
@@ -170,7 +171,7 @@ fn a_pulled_image_runs_as_its_volumes_owner_and_its_data_is_retained_and_restore
     assert_eq!(podman.page(address), "70 n x seed x");
     // What the sandbox has pulled is not local only.
     site(&tenant, "true", json!({"image": "keeper:1", "size": "vault-small"}));
-    tenant.run_checked("plan site.json").exits(0).prints("could not vouch for keeper:1").hides("local only");
+    tenant.run_checked("plan site.json --verbose").exits(0).prints("could not vouch for keeper:1").hides("local only");
     tenant.run("restart site --yes").exits(0).hides("pulling");
     assert_eq!(podman.page(address), "70 n x x seed x");
 
