@@ -110,7 +110,8 @@ volumes: {{data: {{}}}}
     // Only the good manifest, sent again, has replaced the containers.
     assert_eq!(podman.page(address), "kept 6 lost 1");
 
-    tenant.run("rollback shop --yes").exits(0);
+    // The two bad updates have left one failure.
+    tenant.run("rollback shop --yes --accept-risk data-loss").exits(0);
     tenant.run("logs shop").exits(0).hides("second version");
     assert_eq!(podman.holdings(), [2, 1, 1]);
     tenant.run("down shop --yes --accept-risk data-loss").exits(0);
