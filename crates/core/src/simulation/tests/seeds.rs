@@ -124,6 +124,12 @@ fn play_seeds(script: fn(u64) -> Script, usual: Range<u64>) -> (Range<u64>, BTre
     (seeds, tallies.into_iter().flat_map(|(struck, _)| struck).collect())
 }
 
+/// In this seed, an interrupted call had sent nothing, and the next one pays for its domain and is then declined.
+#[test]
+fn a_call_that_pays_for_earlier_work_never_says_that_it_sent_nothing() {
+    play(&chance::script(2361)).assert_sound("");
+}
+
 #[test]
 fn a_seed_plays_the_same_way_every_time() {
     for seed in 0..10 {
