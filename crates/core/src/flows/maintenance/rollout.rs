@@ -31,6 +31,8 @@ use crate::{
 
 /// How often another client's release may come between a failure and our putting the good manifest back.
 const MAX_UNDOS: usize = 4;
+/// Trying the app's addresses can take seconds. After this long, a release is looked at again before it is reported.
+const FRESH_FOR: Duration = Duration::from_secs(1);
 
 enum UndoOutcome {
     /// The provider needs nothing more.
@@ -103,7 +105,7 @@ impl<'a> RolloutInProgress<'a> {
         let ending =
             ending.map_err(|error| self.unfinished(&format!("the outcome of the {noun} is unknown"), error))?;
         let error = match ending {
-            CommandOutcome::Worked(now) if now.is_ready() => return self.succeed(&now).await.map(Some),
+            CommandOutcome::Worked(now) if now.is_ready() => return self.succeed(&now).await,
             CommandOutcome::Worked(now) => {
                 let error =
                     Error::new(ErrorKind::ReleaseFailed, format!("the {noun} started, but the app is down again"));
@@ -146,8 +148,9 @@ impl<'a> RolloutInProgress<'a> {
         }
     }
 
-    async fn succeed(&mut self, now: &ProviderReleases) -> Result<ReleaseResult, Error> {
+    async fn succeed(&mut self, now: &ProviderReleases) -> Result<Option<ReleaseResult>, Error> {
         let session = self.session;
+        let seen_at = session.clock.elapsed();
         let url = &self.rollout.provider_url;
         let lease = session.call.race(session.existing_lease(self.lease)).await;
         let lease = lease.map_err(|error| self.unfinished("the app runs, but its lease could not be read", error))?;
@@ -156,9 +159,24 @@ impl<'a> RolloutInProgress<'a> {
         let domain = holder.map(|(domain, item)| (domain, item.service_name.clone()));
         let landed = StartedApp { lease: &lease, manifest: &self.rollout.manifest, size: None, domain };
         let result: DeployResult = result_of_started_app(session, landed, connection.as_ref()).await;
+        if session.clock.elapsed() > seen_at + FRESH_FOR && self.is_overtaken_since(now).await {
+            return self
+                .cancel(format!("another client changed the app during this {}", self.rollout.kind.noun()))
+                .await;
+        }
         conclude_operation(session, self.operation, Outcome::Done, None).await;
         session.call.emit(Progress::AppReadyConfirmed { lease_uuid: self.lease });
-        Ok(ReleaseResult { result, release: now.good().map_or(now.latest(), |(version, _)| version) })
+        Ok(Some(ReleaseResult { result, release: now.good().map_or(now.latest(), |(version, _)| version) }))
+    }
+
+    /// Whether the provider now runs another manifest than ours. Its silence leaves what was seen standing.
+    async fn is_overtaken_since(&self, seen: &ProviderReleases) -> bool {
+        let Ok(provider) = self.session.provider_at(&self.rollout.provider_url) else { return false };
+        let Ok(now) = ProviderReleases::read(&provider.without_retries(), self.lease, seen.policy).await else {
+            return false;
+        };
+        let is_ours = |manifest: &[u8]| is_same_manifest(manifest, self.rollout.manifest.as_bytes());
+        now.latest() > seen.latest() && now.good().is_some_and(|(_, manifest)| !is_ours(&manifest))
     }
 
     /// The error for a failed release, once the provider holds the last good manifest again.

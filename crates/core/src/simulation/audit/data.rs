@@ -59,7 +59,16 @@ impl Audit<'_> {
                     |start: &StartRecord| start.cause == StartCause::Update && app.is_started_by(Some(&start.manifest));
                 let has_sent = evidence.commands.contains(&(report.process, before.uuid))
                     && after.is_some_and(|after| after.starts.iter().skip(before.starts.len()).any(is_ours));
-                let is_last_chance = app.size != Size::Vault && before.fail_count >= 2 && before.is_alive();
+                // A lease that a crash has left down with no failure to spare is closed anyway, unless a release saves it.
+                let is_doomed = |seen: &LeaseRecord| {
+                    seen.uuid == before.uuid
+                        && seen.starts.len() == before.starts.len()
+                        && seen.fail_count > 2
+                        && !seen.is_alive()
+                };
+                let was_doomed = report.ledgers.iter().flat_map(|ledger| &ledger.leases).any(is_doomed);
+                let is_last_chance =
+                    app.size != Size::Vault && before.fail_count >= 2 && before.is_alive() && !was_doomed;
                 let is_accepted = evidence.approvals.iter().any(|approval| approval.may_destroy.contains(&before.uuid));
                 let holds = !(has_sent && !app.version.works() && is_last_chance && before.holds_data()) || is_accepted;
                 self.require(holds, Broken::LastFailureSpent, format_args!("process {} sent it", report.process));

@@ -130,6 +130,12 @@ fn a_call_that_pays_for_earlier_work_never_says_that_it_sent_nothing() {
     play(&chance::script(2361)).assert_sound("");
 }
 
+/// In this seed, another machine's undoing lands just after a good update, while the app's address is tried.
+#[test]
+fn an_update_that_is_overtaken_at_its_end_is_no_success() {
+    play(&chance::later_life(6112)).assert_sound("");
+}
+
 #[test]
 fn a_seed_plays_the_same_way_every_time() {
     for seed in 0..10 {
