@@ -26,17 +26,12 @@ services:
   api-db:
     # Pin the major version: the next one cannot read this data, and 18 keeps it in another VOLUME.
     image: postgres:17
-    # There is no capability to change user or owner, so it starts as its final user.
-    user: postgres
     expose:
       - 5432
     environment:
       POSTGRES_DB: api
       POSTGRES_USER: api
       POSTGRES_PASSWORD: ${DB_PASSWORD:?choose a password for the database}
-    # The root file system is read-only.
-    tmpfs:
-      - /var/run/postgresql
     volumes:
       - database:/var/lib/postgresql/data
     healthcheck:

@@ -14,8 +14,6 @@ x-purser:
 services:
   blog:
     image: wordpress:6.8-apache
-    # There is no capability to change user or owner, so each service starts as its final user.
-    user: www-data
     ports:
       - "8080:80"
     environment:
@@ -23,10 +21,6 @@ services:
       WORDPRESS_DB_NAME: wordpress
       WORDPRESS_DB_USER: wordpress
       WORDPRESS_DB_PASSWORD: ${DB_PASSWORD:?choose a password for the database}
-    # The root file system is read-only.
-    tmpfs:
-      - /var/run/apache2
-      - /run/lock
     volumes:
       - site:/var/www/html
     depends_on:
@@ -36,7 +30,6 @@ services:
   # All of a wallet's apps on a provider share one network, so a plain `db` could be another app's.
   blog-db:
     image: mysql:8.4
-    user: mysql
     expose:
       - 3306
     environment:
@@ -44,8 +37,6 @@ services:
       MYSQL_USER: wordpress
       MYSQL_PASSWORD: ${DB_PASSWORD:?choose a password for the database}
       MYSQL_RANDOM_ROOT_PASSWORD: "yes"
-    tmpfs:
-      - /var/run/mysqld
     volumes:
       - database:/var/lib/mysql
     healthcheck:

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{
     Draft, dependencies, environment,
     environment::Environment,
-    files, images, keys, mention_unset, mounts,
+    files, keys, known_images, mention_unset, mounts,
     ports::{self, Ports},
     process,
     settings::Settings,
@@ -40,7 +40,8 @@ impl<'s, 'a> Service<'s, 'a> {
             mention_unset(&key);
         }
         let settings = Settings::read(field);
-        let known = image(field, &mut draft).as_ref().and_then(KnownImage::of);
+        let image = image(field, &mut draft);
+        let known = image.as_ref().and_then(KnownImage::of);
         if let Some(size) = &settings.size {
             draft.set("size", size.value.as_text(), size);
         }
@@ -65,8 +66,8 @@ impl<'s, 'a> Service<'s, 'a> {
         let volumes = mounts::convert(stack, member, &mut draft);
         labels(field, &mut draft);
         dependencies::convert(stack, field, &mut draft);
-        if let Some(known) = known {
-            images::advise(known, field, &draft);
+        if let Some(image) = &image {
+            known_images::add_needs(image, field, &mut draft);
         }
         Self { member, draft, settings, environment, ports, volumes, provenance }
     }

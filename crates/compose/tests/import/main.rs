@@ -3,6 +3,7 @@
 mod confinement;
 mod finding;
 mod folder;
+mod known_images;
 mod limits;
 mod merging;
 mod services;

@@ -178,10 +178,7 @@ fn lost_separation_of_networks_is_a_warning() {
 }
 
 #[test]
-fn what_an_image_is_known_to_need_is_said_until_it_is_given() {
-    compose("services: {web: {image: 'postgres:17'}}").says("warning", "/var/run/postgresql");
-    compose("services: {web: {image: 'postgres:17', tmpfs: /run/postgresql}}").hides("socket");
-    compose("services: {web: {image: nginx}}").says("warning", "nginx-unprivileged");
+fn a_registry_that_providers_may_refuse_is_a_warning() {
     compose("services: {web: {image: quay.io/a/b}}").says("warning", "may refuse quay.io");
 }
 
