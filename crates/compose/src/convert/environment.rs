@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use purser_core::spec::{GapPlace, ServiceProvenance};
 use purser_protocol::{manifest::child_path, text::looks_like_mnemonic};
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use super::Draft;
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
 };
 
 const RESERVED_PREFIXES: [&str; 3] = ["LD_", "FRED_", "DOCKER_"];
+const MAX_VARIABLES: usize = 256;
 
 /// Each value, with the entry or the file that gave it.
 pub(super) type Environment<'a> = IndexMap<String, (String, Field<'a>)>;
@@ -131,6 +132,24 @@ pub(super) fn write<'a>(service: &Field<'a>, environment: &Environment<'a>, draf
         ));
     }
     if let Some(field) = service.get("environment").or_else(|| service.get("env_file")) {
+        if env.len() > MAX_VARIABLES {
+            return refuse_too_many(&env, environment, &field);
+        }
         draft.set("env", env, &field);
     }
+}
+
+/// A project's sample env file often lists every option with no value, so the blank ones are the first to remove.
+fn refuse_too_many(env: &Map<String, Value>, environment: &Environment, field: &Field) {
+    let count = env.len();
+    let blanks = env.values().filter(|value| **value == "").count();
+    let excess = count - MAX_VARIABLES;
+    let remedy = match blanks {
+        0 => format!("remove at least {excess}"),
+        _ if blanks >= excess => format!("{blanks} of them are blank, so remove those that the app does not need"),
+        _ => format!("remove at least {excess}, starting with the blank ones, of which there are {blanks}"),
+    };
+    let first_blank = environment.values().find(|(value, _)| value.is_empty());
+    let field = first_blank.map_or(field, |(_, from)| from);
+    field.error(format!("there are {count} variables, and a provider allows a service {MAX_VARIABLES}; {remedy}"));
 }

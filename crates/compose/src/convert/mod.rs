@@ -1,11 +1,13 @@
 //! From Compose's model to an app spec, with a finding for all that is lost or changed on the way.
 
+mod addresses;
 mod dependencies;
 mod environment;
 mod files;
 mod filled;
 mod keys;
 mod known_images;
+mod localhost;
 mod mounts;
 mod names;
 mod ports;
@@ -95,6 +97,7 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     }
     let services: Vec<_> = stack.members.values().map(|member| Service::convert(stack, member)).collect();
     names::check_references(stack, &services);
+    localhost::check(&services);
     volumes::check_sharing(&services);
     ports::check_reachable(&stack.root, &services);
 

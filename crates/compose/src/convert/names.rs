@@ -5,14 +5,12 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use purser_protocol::{manifest::shown_key, text::clean};
 
-use super::{service::Service, stack::Stack};
+use super::{
+    addresses::{self, Address},
+    service::Service,
+    stack::Stack,
+};
 use crate::field::Field;
-
-/// The ends of names of variables that hold anything but a host.
-const NOT_HOSTS: [&str; 16] = [
-    "DB", "DATABASE", "NAME", "USER", "USERNAME", "PASSWORD", "PASSWD", "PASS", "PWD", "SECRET", "TOKEN", "KEY",
-    "TYPE", "DRIVER", "SCHEMA", "ENGINE",
-];
 
 /// From a name that will not resolve to how the file writes it, and to the name that will.
 type Stale<'a> = HashMap<&'a str, (String, &'a str)>;
@@ -74,18 +72,13 @@ fn aliases<'a>(service: &Field<'a>) -> Vec<Field<'a>> {
 }
 
 fn references(service: &Service, stale: &Stale) {
-    let report = |field: &Field, subject: &str, text: &str| {
-        for (old, new) in hosts(text).filter_map(|host| stale.get(host)).collect::<IndexSet<_>>() {
+    let report = |field: &Field, subject: &str, found: Vec<Address>| {
+        for (old, new) in found.iter().filter_map(|address| stale.get(address.host)).collect::<IndexSet<_>>() {
             field.warn(format!("{subject} refers to `{old}`, which will not resolve; change it to `{new}`"));
         }
     };
     for (name, (value, field)) in &service.environment {
-        let upper = name.to_ascii_uppercase();
-        let is_host =
-            upper.contains("HOST") || upper.contains("SERVER") || !NOT_HOSTS.iter().any(|end| upper.ends_with(end));
-        if is_host || value.contains("://") {
-            report(field, &format!("`{}`", shown_key(name)), value);
-        }
+        report(field, &format!("`{}`", shown_key(name)), addresses::in_variable(name, value));
     }
     let draft = &service.draft;
     for (key, field) in
@@ -94,18 +87,8 @@ fn references(service: &Service, stale: &Stale) {
         let value = &draft.document[key];
         let words =
             value.get("test").unwrap_or(value).as_array().into_iter().flatten().filter_map(|word| word.as_str());
-        // A bare first word is a program.
-        let words = words.enumerate().filter(|(index, word)| *index > 0 || word.contains([':', '=']));
-        words.for_each(|(_, word)| report(field, "this", word));
+        report(field, "this", addresses::in_command(words));
     }
-}
-
-/// The words of a text that could be hosts: not a URL's scheme, user, password or path.
-fn hosts(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c.is_whitespace() || ",;=\"'()[]".contains(c)).filter_map(|word| {
-        let authority = word.split_once("://").map_or(word, |(_, rest)| rest).split(['/', '?']).next()?;
-        authority.rsplit('@').next()?.split(':').next().filter(|host| !host.is_empty())
-    })
 }
 
 /// Networks matter only where they kept services apart.

@@ -23,6 +23,9 @@ const NOT_HTTP: [u16; 17] = [21, 22, 2222, 25, 53, 110, 143, 443, 465, 587, 993,
 pub(super) struct Ports {
     pub(super) has_https: bool,
     public: Vec<(u16, &'static str)>,
+    private: IndexSet<u16>,
+    /// The ports of the developer's machine that Docker would lead to the service.
+    published: Vec<u16>,
 }
 
 /// One entry of `ports`.
@@ -57,6 +60,7 @@ pub(super) fn convert<'a>(
         settings.is_public || !(mapping.is_local || is_database)
     };
     let (opened, kept): (Vec<_>, Vec<_>) = ports.iter().flat_map(Field::items).filter_map(mapping).partition(is_public);
+    let published = opened.iter().chain(&kept).filter_map(|mapping| mapping.published).collect();
     for mapping in opened {
         for number in mapping.numbers {
             *public.entry((number, mapping.protocol)).or_insert(false) |= mapping.is_web;
@@ -93,10 +97,18 @@ pub(super) fn convert<'a>(
     if let Some(field) = expose.or(ports) {
         draft.set("expose", private.iter().map(u16::to_string).collect::<Vec<_>>(), &field);
     }
-    Ports { has_https: ingress.is_some(), public: public.into_keys().collect() }
+    Ports { has_https: ingress.is_some(), public: public.into_keys().collect(), private, published }
 }
 
 impl Ports {
+    pub(super) fn listens_on(&self, port: u16) -> bool {
+        self.private.contains(&port) || self.public.iter().any(|(number, _)| *number == port)
+    }
+
+    pub(super) fn is_published_as(&self, port: u16) -> bool {
+        self.published.contains(&port)
+    }
+
     /// The public ports that an earlier form of the service, if there was one, did not open to the world.
     pub(super) fn added_since(&self, earlier: Option<&Value>, import: &Import) -> Vec<String> {
         // The earlier form is not deployed, so its faults are reported to an import that is thrown away.

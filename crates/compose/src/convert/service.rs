@@ -28,6 +28,7 @@ pub(super) struct Service<'s, 'a> {
     pub(super) settings: Settings<'a>,
     pub(super) environment: Environment<'a>,
     pub(super) ports: Ports,
+    pub(super) is_database: bool,
     pub(super) volumes: Vec<Volume<'a>>,
     pub(super) provenance: ServiceProvenance,
 }
@@ -69,7 +70,8 @@ impl<'s, 'a> Service<'s, 'a> {
         if let Some(image) = &image {
             known_images::add_needs(image, field, &mut draft);
         }
-        Self { member, draft, settings, environment, ports, volumes, provenance }
+        let is_database = known.is_some_and(KnownImage::is_private);
+        Self { member, draft, settings, environment, ports, is_database, volumes, provenance }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Folders of files go in, and a spec and findings come out.
 
+mod addresses;
 mod confinement;
 mod finding;
 mod folder;

@@ -186,3 +186,16 @@ fn the_wallets_secrets_never_reach_a_spec() {
     web(&format!("environment: {{SEED: {}}}", "word ".repeat(12)))
         .says("warning", "`SEED` looks like a recovery phrase");
 }
+
+#[test]
+fn too_many_variables_are_refused_with_how_many_are_blank() {
+    let with_options = |count: usize, value: &str| {
+        let options: String = (0..count).map(|index| format!("SETTING_{index}={value}\n")).collect();
+        let service = "services: {web: {image: app, env_file: sample.env}}";
+        files(&[("compose.yaml", service), ("sample.env", &format!("{options}MODE=live"))])
+    };
+    let blank = with_options(280, "").says("error", "281 variables").says("error", "280 of them are blank");
+    assert_eq!(blank.report().matches("error").count(), 1);
+    with_options(280, "1").says("error", "remove at least 25");
+    assert_eq!(with_options(255, "").web()["env"].as_object().unwrap().len(), 256);
+}
