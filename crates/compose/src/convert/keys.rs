@@ -141,7 +141,6 @@ pub(super) fn service(service: &Field) {
 
 /// The values for which a key's usual verdict is wrong.
 fn exception(key: &str, field: &Field) -> Option<(Severity, &'static str)> {
-    let is_empty = matches!(&field.value.kind, Kind::List(items) if items.is_empty());
     let is_default = match (key, field.value.as_text().unwrap_or_default()) {
         ("restart", "no" | "false") => {
             return Some((
@@ -159,15 +158,31 @@ fn exception(key: &str, field: &Field) -> Option<(Severity, &'static str)> {
         ("network_mode", "bridge" | "default" | "") | ("ipc", "private" | "shareable" | "") | ("pid" | "uts", "") => {
             true
         }
-        ("runtime", "runc") | ("platform", "linux/amd64" | "linux/x86_64" | "linux" | "amd64") => true,
+        ("runtime", "runc" | "crun") | ("platform", "linux/amd64" | "linux/x86_64" | "linux" | "amd64") => true,
+        ("cgroup", "private") => true,
+        ("runtime", _) if !is_empty(field) => {
+            return Some((
+                Error,
+                "a provider runs only ordinary Linux containers, with no GPU; remove this if the image is one",
+            ));
+        }
         ("security_opt", _) => field
             .items()
             .iter()
             .filter_map(Field::text)
             .all(|option| matches!(option.strip_prefix("no-new-privileges"), Some("" | ":true" | "=true"))),
-        _ => is_empty,
+        _ => is_empty(field),
     };
     is_default.then_some((Note, "this is how a provider runs it anyway; it can be removed"))
+}
+
+fn is_empty(field: &Field) -> bool {
+    match &field.value.kind {
+        Kind::Text(scalar) => scalar.text.is_empty(),
+        Kind::List(items) => items.is_empty(),
+        Kind::Map(entries) => entries.is_empty(),
+        Kind::Null | Kind::Broken => false,
+    }
 }
 
 fn deploy(deploy: &Field) {
@@ -202,7 +217,8 @@ fn resources(resources: &Field) {
     resources.note(LIMITS);
     for (_, amounts) in resources.keys() {
         amounts.allow(&["cpus", "memory", "pids", "devices", "generic_resources"]);
-        for devices in ["devices", "generic_resources"].into_iter().filter_map(|key| amounts.get(key)) {
+        let asked = ["devices", "generic_resources"].into_iter().filter_map(|key| amounts.get(key));
+        for devices in asked.filter(|devices| !is_empty(devices)) {
             devices.error("a provider gives no access to devices or GPUs; remove this if the app can do without");
         }
     }

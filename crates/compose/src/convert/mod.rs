@@ -2,6 +2,7 @@
 
 mod addresses;
 mod dependencies;
+mod durations;
 mod environment;
 mod files;
 mod filled;

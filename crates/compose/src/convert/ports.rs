@@ -49,10 +49,7 @@ pub(super) fn convert<'a>(
     let (ports, expose) = (service.get("ports"), service.get("expose"));
     let (mut public, mut private) = (IndexMap::new(), IndexSet::new());
     for entry in expose.iter().flat_map(Field::items) {
-        let text = entry.text().map(|text| text.split_once('/').unwrap_or((text, "tcp")));
-        private.extend(
-            text.and_then(|(numbers, name)| protocol(&entry, name).and(range(&entry, numbers))).into_iter().flatten(),
-        );
+        private.extend(exposed(&entry).into_iter().flatten());
     }
     let is_public = |mapping: &Mapping| {
         let mut numbers = mapping.numbers.clone().chain(mapping.published);
@@ -173,6 +170,19 @@ pub(super) fn check_reachable(root: &Field, services: &[Service]) {
     }
 }
 
+/// One entry of `expose`. It only documents a port, since services reach each other on any.
+fn exposed(entry: &Field) -> Option<RangeInclusive<u16>> {
+    let text = entry.text().filter(|text| !text.is_empty())?;
+    let numbers = text.split('/').next()?.rsplit(':').next()?;
+    if parse_range(numbers).is_some_and(|numbers| numbers.len() > MAX_PORTS) {
+        entry.note(format!(
+            "a range of over {MAX_PORTS} ports is dropped, and other services reach them all the same; it can be removed"
+        ));
+        return None;
+    }
+    range(entry, numbers)
+}
+
 fn mapping(field: Field) -> Option<Mapping> {
     let text = |key| field.get(key).and_then(|field| field.text());
     let (address, published, target, name) = if field.value.as_map().is_some() {
@@ -199,7 +209,8 @@ fn mapping(field: Field) -> Option<Mapping> {
         return None;
     };
     let is_web = published == Some("80") || text("app_protocol") == Some("http");
-    let (numbers, protocol) = (range(&field, target)?, protocol(&field, name.unwrap_or("tcp"))?);
+    let (numbers, protocol) =
+        (range(&field, target)?, protocol(&field, name.filter(|name| !name.is_empty()).unwrap_or("tcp"))?);
     Some(Mapping {
         field,
         numbers,
@@ -219,20 +230,24 @@ fn protocol(field: &Field, name: &str) -> Option<&'static str> {
 }
 
 fn range(field: &Field, text: &str) -> Option<RangeInclusive<u16>> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    match (first.trim().parse(), last.trim().parse()) {
-        (Ok(first @ 1..), Ok(last)) if first <= last && (first..=last).count() <= MAX_PORTS => {
-            return Some(first..=last);
-        }
-        (Ok(first @ 1..), Ok(last)) if first <= last => {
-            field.error(format!(
-                "the range {first}-{last} is over the {MAX_PORTS} ports that a service may have; narrow it"
-            ));
-        }
-        _ => field
+    match parse_range(text) {
+        Some(numbers) if numbers.len() <= MAX_PORTS => return Some(numbers),
+        Some(numbers) => field.error(format!(
+            "the range {} is over the {MAX_PORTS} ports that a service may have; narrow it",
+            shown(&numbers)
+        )),
+        None => field
             .error("the container's port is not a number from 1 to 65535; write one, or a range such as `8000-8005`"),
     }
     None
+}
+
+fn parse_range(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Some(first..=last),
+        _ => None,
+    }
 }
 
 fn shown(numbers: &RangeInclusive<u16>) -> String {

@@ -4,7 +4,7 @@ use purser_core::spec::{Gap, GapPlace};
 use purser_protocol::manifest::parse_duration;
 use serde_json::Map;
 
-use super::Draft;
+use super::{Draft, durations};
 use crate::{field::Field, value::Kind, variables::Unset};
 
 const OPERATORS: [&str; 8] = ["&&", "||", "|", ";", "&", ">", ">>", "<"];
@@ -22,8 +22,10 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
             None => {}
         }
     }
-    if let Some(user) = service.get("user").filter(|user| user.text().is_some_and(|user| !user.is_empty())) {
-        draft.set("user", user.value.as_text(), &user);
+    if let Some(field) = service.get("user")
+        && let Some(user) = user(&field)
+    {
+        draft.set("user", user, &field);
     }
     if let Some(check) = service.get("healthcheck") {
         health_check(&check, draft);
@@ -35,6 +37,29 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
         && let Some(flag) = init.flag()
     {
         draft.set("init", flag, &init);
+    }
+}
+
+/// Docker takes a blank user for root and a blank group for the user's own. A provider wants neither half blank.
+fn user(field: &Field) -> Option<String> {
+    let text = field.text().filter(|text| !text.is_empty())?;
+    let Some((user, group)) = text.split_once(':').filter(|(user, group)| user.is_empty() || group.is_empty()) else {
+        return Some(text.to_owned());
+    };
+    // Running as someone else by accident could lock the app out of its data.
+    if field.value.scalars().iter().any(|scalar| scalar.unset.iter().any(Unset::is_required)) {
+        field.error(format!(
+            "`{}` lacks a user or a group, as a variable is not set, and a provider needs both; set it in {}, \
+             or remove `user`",
+            field.written(),
+            field.import.place_for_variables()
+        ));
+        return None;
+    }
+    match (user, group) {
+        ("", "") => None,
+        ("", group) => Some(format!("0:{group}")),
+        (user, _) => Some(user.to_owned()),
     }
 }
 
@@ -112,10 +137,15 @@ fn test(check: &Field) -> Option<Vec<String>> {
         return Some(vec!["NONE".to_owned()]);
     }
     let test = check.get("test")?;
-    Some(match test.value.kind {
+    let mut words = match test.value.kind {
         Kind::List(_) => strings(&test),
         _ => vec!["CMD-SHELL".to_owned(), test.text().unwrap_or_default().to_owned()],
-    })
+    };
+    // To Docker an empty list means the image's own test, and nothing after `NONE` counts.
+    if words.first()? == "NONE" {
+        words.truncate(1);
+    }
+    Some(words)
 }
 
 fn health_check<'a>(check: &Field<'a>, draft: &mut Draft<'a>) {
@@ -128,7 +158,7 @@ fn health_check<'a>(check: &Field<'a>, draft: &mut Draft<'a>) {
     for (key, field) in check.keys() {
         match key {
             "interval" | "timeout" | "start_period" => {
-                own.extend(duration(&field).map(|text| (key.to_owned(), text.into())))
+                own.extend(durations::read(&field).map(|text| (key.to_owned(), text.into())))
             }
             "retries" => own.extend(field.number().map(|count| (key.to_owned(), count.into()))),
             "start_interval" => field.note("`interval` applies from the start; shorten that for a quicker start"),
@@ -139,19 +169,10 @@ fn health_check<'a>(check: &Field<'a>, draft: &mut Draft<'a>) {
     draft.set("health_check", own, check);
 }
 
-fn duration<'a>(field: &Field<'a>) -> Option<&'a str> {
-    let text = field.text()?;
-    if text.parse::<f64>().is_ok_and(|number| number != 0.0) {
-        field.error("a duration needs a unit; write it as `30s` or `1m30s`");
-        return None;
-    }
-    Some(text)
-}
-
 fn stop_grace_period<'a>(field: &Field<'a>, draft: &mut Draft<'a>) {
-    let Some(text) = duration(field) else { return };
+    let Some(text) = durations::read(field) else { return };
     const SECOND: i64 = 1_000_000_000;
-    let nearest = match parse_duration(text) {
+    let nearest = match parse_duration(&text) {
         Some(nanos) if nanos < SECOND => "1s",
         Some(nanos) if nanos > 120 * SECOND => "120s",
         _ => return draft.set("stop_grace_period", text, field),

@@ -142,7 +142,7 @@ fn assignment(item: &Field) -> Option<(String, Value)> {
         item.error("an entry of the list holds `: `; write `- NAME=value`, in quotes if the value holds `: `");
         return None;
     }
-    item.text()?;
+    item.text().filter(|text| !text.is_empty())?;
     let mut value = item.value.clone();
     let Kind::Text(scalar) = &mut value.kind else { return None };
     let Some((name, text)) = scalar.text.split_once('=') else {

@@ -28,6 +28,10 @@ impl Unset {
         Self { name: Some(clean(name)), is_optional: false, is_inherited: false }
     }
 
+    pub(crate) fn is_required(&self) -> bool {
+        !self.is_optional
+    }
+
     pub(crate) fn inherited(self) -> Self {
         Self { is_inherited: true, ..self }
     }
@@ -175,13 +179,14 @@ fn split_name(text: &str) -> Option<(&str, &str)> {
     Some(text.split_at(text.char_indices().take_while(is_part).count())).filter(|(name, _)| !name.is_empty())
 }
 
-/// The brace that matches one already open.
+/// The brace that matches one already open. Where a default leaves a brace open, Compose takes the last.
 fn closing_brace(text: &str) -> Option<usize> {
     let mut open = 1usize;
-    text.bytes().position(|byte| {
+    let matching = text.bytes().position(|byte| {
         open = open + usize::from(byte == b'{') - usize::from(byte == b'}');
         open == 0
-    })
+    });
+    matching.or_else(|| text.rfind('}'))
 }
 
 fn malformed() -> String {

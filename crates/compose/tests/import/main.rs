@@ -5,6 +5,7 @@ mod confinement;
 mod finding;
 mod folder;
 mod known_images;
+mod like_docker;
 mod limits;
 mod merging;
 mod services;
