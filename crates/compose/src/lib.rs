@@ -29,6 +29,8 @@ mod value;
 mod variables;
 
 pub use loaded::{Format, Loaded};
+#[doc(hidden)]
+pub use project::PURSER_FILES;
 pub use purser_core::spec::DEFAULT_SIZE;
 pub use request::Request;
 

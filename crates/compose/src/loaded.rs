@@ -27,6 +27,9 @@ pub struct Loaded {
     pub label: Option<String>,
     /// An app spec's errors, with their paths.
     pub problems: Vec<SpecProblem>,
+    /// The override file, if it was read only because it is there.
+    #[doc(hidden)]
+    pub automatic_override: Option<PathBuf>,
     pub(crate) places: Places,
     /// JSON pointers to the texts in the spec that hold a variable's value, besides the containers' own variables.
     pub(crate) filled: Vec<String>,
@@ -59,6 +62,7 @@ impl Loaded {
             file: None,
             label: None,
             problems: Vec::new(),
+            automatic_override: None,
             places: Places::Compose(HashMap::new()),
             filled: Vec::new(),
         }

@@ -30,7 +30,7 @@ pub(crate) enum Input {
 
 impl Request {
     /// Relative paths start at `folder`. Unless a file is named, it is searched for `purser.yaml`, `purser.yml`
-    /// or `purser.json`, and then for Compose files as Docker searches.
+    /// or `purser.json`, and then for Compose files as Docker searches. A `compose.purser.yaml` is read over them.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),

@@ -1,6 +1,7 @@
 //! The commands about this machine's own files, which no other host has. A module each.
 
 mod check;
+mod init;
 pub(crate) mod journal;
 mod wallet;
 mod watch;
@@ -9,6 +10,8 @@ use crate::{failure::Failure, invocation::Invocation};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write compose.purser.yaml for this folder's project, and say what is left to do
+    Init(init::Arguments),
     /// Validate a Compose file, a spec or a manifest, with no network and no wallet
     Check(check::Arguments),
     /// Keep apps alive unattended: resume, report trouble, and buy credit as config.toml says
@@ -23,6 +26,7 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(command: Command, invocation: &Invocation) -> Result<(), Failure> {
     match command {
+        Command::Init(arguments) => init::run(arguments, invocation),
         Command::Check(arguments) => check::run(arguments, invocation),
         Command::Watch(arguments) => watch::run(arguments, invocation).await,
         Command::Journal(command) => journal::run(command, invocation),

@@ -12,6 +12,7 @@ mod crowds;
 mod damaged_journal;
 mod deploying;
 mod images;
+mod init;
 mod input;
 mod interruptions;
 mod mcp;

@@ -47,6 +47,7 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
     if let Some(first) = sources.files.first() {
         (loaded.file, loaded.label) = (first.path.clone(), Some(first.label.clone()));
     }
+    loaded.automatic_override.clone_from(&sources.automatic_override);
     let Some(project) = project::assemble(import, &sources) else { return loaded };
     let root = Field::root(import, &project.root);
     loaded.name = name(&root, &project);

@@ -7,6 +7,7 @@ use std::{
 
 use purser_core::spec::{Finding, Severity};
 
+use super::purser_file;
 use crate::{
     disk::{self, ChosenBy, Entry, Text},
     field::listed,
@@ -43,12 +44,14 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
     let mut automatic_override = None;
     let (files, scope, searched) = match named {
         Named::Files(files) => {
-            mention_override(import, &files);
+            if !purser_file::mention_if_unread(import, &files) {
+                mention_override(import, &files);
+            }
             (files, scope, None)
         }
         Named::Folder(folder) => {
             let scope = with_dotenv(scope, &folder);
-            let paths = match from_variable(import, &scope, &folder) {
+            let mut paths = match from_variable(import, &scope, &folder) {
                 Some(paths) => paths,
                 None => {
                     let paths = search(import, &folder)?;
@@ -56,6 +59,7 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
                     paths
                 }
             };
+            purser_file::add(import, &folder, &mut paths, &mut automatic_override);
             (read_all(import, &paths, ChosenBy::File)?, scope, Some(disk::identity(import.request, &folder)))
         }
     };

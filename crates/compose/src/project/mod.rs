@@ -5,6 +5,7 @@ mod document;
 mod extends;
 mod include;
 mod merge;
+mod purser_file;
 mod withholding;
 
 use std::{
@@ -19,6 +20,7 @@ use purser_core::spec::{
 };
 
 pub(crate) use discover::{Sources, sources};
+pub use purser_file::PURSER_FILES;
 
 use crate::{
     disk::{self, Text},

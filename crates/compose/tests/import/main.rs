@@ -8,6 +8,7 @@ mod known_images;
 mod like_docker;
 mod limits;
 mod merging;
+mod purser_file;
 mod services;
 mod settings;
 mod storage;

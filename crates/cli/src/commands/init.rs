@@ -1,0 +1,155 @@
+//! `purser init`.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
+
+use purser_compose::{Format, Loaded, PURSER_FILES};
+use purser_core::spec::{AppName, Finding, Severity};
+use purser_operations::{
+    Source,
+    arguments::AppFiles,
+    text::{Screen, Tone},
+};
+use serde_json::json;
+
+use crate::{failure::Failure, input, invocation::Invocation, output};
+
+const SETTINGS: &str = "\
+# x-purser:
+#   size: docker-small          # `purser catalog` lists the sizes. Without one, the plan chooses
+#   domain: app.example.com
+
+# Change a service for the provider alone:
+# services:
+#   web:
+#     environment: {MODE: production}
+";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The app's name. The default is the one that `up` would use now
+    #[arg(long, value_name = "NAME")]
+    name: Option<AppName>,
+}
+
+pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), Failure> {
+    let source = Source::load(input::folder().request(&AppFiles::default())?);
+    let first_file = first_file(&source)?;
+    let mut existing = PURSER_FILES.into_iter().map(|name| first_file.with_file_name(name));
+    if let Some(existing) = existing.find(|path| fs::symlink_metadata(path).is_ok()) {
+        let message = format!("{} is there already, and was left as it is", output::path(&existing));
+        return Err(Failure::bad_input(message).hint("edit it, and run `purser check` to see what is left to do"));
+    }
+    let name = match arguments.name {
+        Some(name) => name,
+        None => present_name(&source)?,
+    };
+    let path = first_file.with_file_name(PURSER_FILES[0]);
+    write_new(&path, &contents(&name)).map_err(|error| {
+        Failure::failed("OUTPUT_FAILED", format!("cannot write {}: {error}", output::path(&path)))
+            .hint("check the folder's permissions and the free space, and run `purser init` again")
+    })?;
+
+    let after = source.reread();
+    let warnings = warnings(source.loaded(), after.loaded(), &name);
+    let document = json!({
+        "file": path.to_string_lossy(),
+        "name": name,
+        "valid": after.loaded().spec.is_some(),
+        "findings": after.loaded().findings,
+        "warnings": warnings,
+    });
+    invocation.print(&document, || format!("Wrote {} for the app {name}.", output::path(&path)))?;
+    if !invocation.globals.json {
+        output::show_remarks(&left_to_do(after.loaded(), warnings));
+    }
+    Ok(())
+}
+
+fn first_file(source: &Source) -> Result<&Path, Failure> {
+    let loaded = source.loaded();
+    if loaded.format == Some(Format::Spec) {
+        let message = format!("{} is an app spec, and `init` is for a Compose file", source.label());
+        return Err(Failure::bad_input(message).hint("put a `name` in the spec, and run `purser up`"));
+    }
+    loaded.file.as_deref().ok_or_else(|| {
+        let failure = Failure::bad_input(format!("there is no project to set up here:\n{}", errors(loaded).join("\n")));
+        failure.hint("run `purser init` in the folder that has your compose.yaml")
+    })
+}
+
+/// The name that `up` uses without the new file, so that an app which runs already stays the same app.
+fn present_name(source: &Source) -> Result<AppName, Failure> {
+    source.name().cloned().ok_or_else(|| {
+        let reasons = errors(source.loaded());
+        if reasons.is_empty() {
+            return Failure::bad_input("the folder's name cannot name an app")
+                .hint("give one of a-z, 0-9 and `-`, as in `purser init --name shop`");
+        }
+        Failure::bad_input(format!("the app's name cannot be told:\n{}", reasons.join("\n")))
+            .hint("correct that, or give a name, as in `purser init --name shop`")
+    })
+}
+
+fn contents(name: &AppName) -> String {
+    format!(
+        "# What differs on the Manifest Network. purser reads this over your Compose file, in place of\n\
+         # compose.override.yaml. Docker does not read it. Commit it, and keep secrets in .env.\n\n\
+         # `purser up` updates the wallet's app of this name, so give each project a name of its own.\n\
+         name: \"{name}\"\n\n{SETTINGS}"
+    )
+}
+
+/// Leaves no half-written file, which a second `init` would refuse to replace.
+fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path))
+}
+
+/// How the new file changes what `up` deploys.
+fn warnings(before: &Loaded, after: &Loaded, name: &AppName) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(unread) = &before.automatic_override {
+        warnings.push(format!(
+            "purser no longer reads {}; copy what the deployed app needs from it to {}",
+            output::path(unread),
+            PURSER_FILES[0]
+        ));
+    }
+    match (&before.name, &after.name) {
+        (_, Some(used)) if used != name => {
+            warnings
+                .push(format!("COMPOSE_PROJECT_NAME names the app `{used}` all the same; unset it to use `{name}`"));
+        }
+        (Some(earlier), _) if earlier != name => warnings.push(format!(
+            "this folder's app was called `{earlier}`; if that one runs, it stays billed until `purser down {earlier}`"
+        )),
+        _ => {}
+    }
+    warnings
+}
+
+fn left_to_do(loaded: &Loaded, warnings: Vec<String>) -> Screen {
+    let mut screen = Screen::default();
+    warnings.into_iter().for_each(|warning| screen.warn(warning));
+    for (severity, line) in Finding::summary(&loaded.findings) {
+        match severity {
+            Severity::Warning => screen.warn(line),
+            Severity::Risk => screen.risk(None, line),
+            Severity::Error => screen.labelled(Tone::Danger, "to do: ", line),
+            _ => {}
+        }
+    }
+    screen.hint(match loaded.spec {
+        Some(_) => "run `purser up`, which shows the price and asks first",
+        None => "see to each `to do`, and run `purser check` until it passes; then run `purser up`",
+    });
+    screen
+}
+
+fn errors(loaded: &Loaded) -> Vec<String> {
+    let errors = loaded.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    Finding::summary(errors).into_iter().map(|(_, line)| line).collect()
+}

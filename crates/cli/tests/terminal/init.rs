@@ -1,0 +1,75 @@
+//! `purser init`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::user::User;
+
+const FILE: &str = "compose.purser.yaml";
+
+fn with_a_project() -> User {
+    let user = User::new();
+    user.write("compose.yaml", "services:\n  web:\n    image: example/web:1\n    ports: ['80:8080']\n");
+    user
+}
+
+#[test]
+fn a_running_app_stays_the_same_app() {
+    let user = with_a_project();
+    let name = user.json("up --yes")["name"].as_str().unwrap().to_owned();
+    user.run("init").exits(0).prints(&format!("Wrote {FILE} for the app {name}.")).says("`purser up`").hides("warning");
+    assert_eq!(user.json("up --yes")["action"], "unchanged");
+}
+
+#[test]
+fn it_never_overwrites() {
+    for file in [FILE, "compose.purser.yml"] {
+        let user = with_a_project();
+        user.write(file, "name: mine\n");
+        user.run("init --name other").exits(2).says("is there already");
+        assert_eq!(fs::read_to_string(user.path(file)).unwrap(), "name: mine\n");
+        assert_eq!(user.path(FILE).exists(), file == FILE);
+    }
+}
+
+#[test]
+fn it_says_what_is_left_to_do_and_what_is_no_longer_read() {
+    let user = User::new();
+    user.write("compose.yaml", "name: old\nservices: {web: {image: a, privileged: true}}");
+    user.write("compose.override.yaml", "services: {web: {cap_add: [NET_ADMIN]}}");
+    let ran = user.run("init --name shop").exits(0).says("to do: compose.yaml:2: web: privileged").hides("cap_add");
+    ran.says("no longer reads compose.override.yaml").says("`purser down old`").says("`purser check`");
+}
+
+#[test]
+fn every_name_and_every_suggested_setting_is_read_back() {
+    for name in ["null", "007"] {
+        let user = with_a_project();
+        let written = user.json(&format!("init --name {name}"));
+        assert_eq!((&written["file"], &written["valid"]), (&json!(FILE), &json!(true)));
+        let text = fs::read_to_string(user.path(FILE)).unwrap();
+        let text = text.replace("# x-purser:", "x-purser:").replace("# services:", "services:").replace("\n#  ", "\n ");
+        user.write(FILE, text);
+        let spec = user.json("check --show-values")["spec"].take();
+        assert_eq!((&spec["name"], &spec["customDomain"]), (&json!(name), &json!("app.example.com")));
+    }
+}
+
+#[test]
+fn a_name_from_the_environment_is_said_to_win() {
+    let mut user = with_a_project();
+    user.set("COMPOSE_PROJECT_NAME", "other");
+    user.run("init --name shop").exits(0).says("COMPOSE_PROJECT_NAME names the app `other`");
+}
+
+#[test]
+fn nothing_is_written_where_there_is_no_readable_compose_file() {
+    let user = User::new();
+    user.run("init").exits(2).says("the folder that has your compose.yaml");
+    user.write("compose.yaml", "services: [");
+    user.run("init").exits(2).says("compose.yaml:").says("--name");
+    user.write("purser.yaml", "{image: a, port: 80}");
+    user.run("init").exits(2).says("is an app spec");
+    assert!(!user.path(FILE).exists());
+}
