@@ -39,6 +39,9 @@ cat > registries.conf << END
 prefix = "docker.io"
 location = "127.0.0.1:5000"
 insecure = true
+[[registry]]
+location = "127.0.0.1:5001"
+insecure = true
 END
 cat > registry.yml << END
 version: 0.1

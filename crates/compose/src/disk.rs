@@ -7,7 +7,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use purser_core::spec::SpecText;
+use purser_core::spec::{BuildConfinement, SpecText};
 use purser_protocol::text::clean_to;
 
 use crate::Request;
@@ -115,6 +115,14 @@ fn existing_part(path: &Path) -> Option<(&Path, PathBuf)> {
 pub(crate) fn is_withheld(request: &Request, path: &Path) -> bool {
     let holds = |outer: &Path, inner: &Path| identity(request, inner).starts_with(identity(request, outer));
     request.withheld.iter().any(|withheld| holds(withheld, path) && !holds(withheld, Path::new(".")))
+}
+
+/// The same rules, for a build, which reads its files later and elsewhere.
+pub(crate) fn confinement(request: &Request) -> Option<BuildConfinement> {
+    let folder = identity(request, Path::new("."));
+    let withheld = request.withheld.iter().map(|path| identity(request, path));
+    let withheld = withheld.filter(|path| !folder.starts_with(path)).collect();
+    request.is_confined.then_some(BuildConfinement { folder, withheld })
 }
 
 fn root(request: &Request) -> io::Result<PathBuf> {

@@ -16,6 +16,7 @@
 
 mod convert;
 mod disk;
+mod dockerfile;
 mod field;
 mod git;
 mod import;

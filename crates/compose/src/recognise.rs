@@ -12,6 +12,7 @@ use crate::{
     DEFAULT_SIZE,
     convert::is_service_key,
     disk::{self, ChosenBy, Entry, Text},
+    dockerfile::is_dockerfile,
     import::Import,
     request::Input,
 };
@@ -78,6 +79,9 @@ pub(crate) fn has_compose_name(path: &Path) -> bool {
 
 /// A valid spec stays one, unless it has a Compose file's name and nothing that only a spec can have.
 fn is_compose(file: &Text) -> bool {
+    if file.path.as_deref().is_some_and(is_dockerfile) {
+        return true;
+    }
     let is_named = file.path.as_deref().is_some_and(has_compose_name);
     let Ok(documents) = tree::parse(file.text.trim_start_matches('\u{feff}'), Dialect::Compose) else {
         return is_named;

@@ -34,6 +34,8 @@ pub use model::{
     Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
     describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
+#[doc(hidden)]
+pub use model::{BuildDestination, BuildSettings, PublicImage};
 pub use plan::{App, CreditReport, LeasedService};
 pub use reads::{
     AppRelease, AppStatus, Catalog, Finding, Glance, HostedLease, Inspector, LogEvent, LogQuery, Logs, PublishedPort,

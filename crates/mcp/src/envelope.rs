@@ -26,7 +26,7 @@ const EVIDENCE: [&str; 12] = [
     "hint",
 ];
 /// The only arguments that are echoed. A secret can be anywhere else, such as under a misspelt `env`.
-const HARMLESS: [&str; 24] = [
+const HARMLESS: [&str; 25] = [
     "action",
     "amount",
     "app",
@@ -43,6 +43,7 @@ const HARMLESS: [&str; 24] = [
     "providerUuid",
     "provider_uuid",
     "pull",
+    "rebuild",
     "serviceName",
     "service_name",
     "size",

@@ -7,6 +7,8 @@
 
 mod advice;
 pub mod arguments;
+#[cfg(not(target_arch = "wasm32"))]
+mod building;
 mod call;
 mod context;
 mod dialect;

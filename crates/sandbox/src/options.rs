@@ -15,6 +15,7 @@ pub struct Options {
     pub(crate) stop_time: Nanos,
     pub(crate) sweep: Nanos,
     pub(crate) retention: bool,
+    pub(crate) further_registries: Vec<String>,
     pub(crate) latency: Duration,
     pub(crate) rate_limits: bool,
     pub(crate) origin: String,
@@ -31,6 +32,7 @@ impl Default for Options {
             stop_time: 3 * SECOND,
             sweep: 5 * MINUTE,
             retention: false,
+            further_registries: Vec::new(),
             latency: Duration::ZERO,
             rate_limits: true,
             origin,
@@ -64,6 +66,12 @@ impl Options {
     /// Has the first provider, like the second, retain the data of the leases that this handle starts or ends.
     pub fn with_retention(self) -> Self {
         Self { retention: true, ..self }
+    }
+
+    /// Has the providers take images from this host as well as docker.io and ghcr.io, as an operator may.
+    pub fn allow_registry(mut self, host: impl Into<String>) -> Self {
+        self.further_registries.push(host.into());
+        self
     }
 
     /// How long a request and its reply spend on the way, half in each direction.

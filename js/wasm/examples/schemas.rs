@@ -34,8 +34,9 @@ struct Describing {
 impl Visitor for Describing {
     fn visit<O: Operation>(&mut self) {
         let mut arguments = argument_schema::<O>();
+        // The package reads no files, and so builds nothing.
         if let Some(properties) = arguments["properties"].as_object_mut() {
-            properties.retain(|key, _| !AppFiles::IDS.contains(&key.as_str()));
+            properties.retain(|key, _| !AppFiles::IDS.contains(&key.as_str()) && key != "rebuild");
         }
         self.operations.push(json!({
             "name": O::DECLARATION.name,

@@ -36,7 +36,7 @@ pub(crate) fn run(command: Command, home: &Home, json: bool) -> Result<(), Failu
 /// The sandbox in the data folder, and what becomes of its containers.
 pub(crate) struct Opened {
     pub(crate) sandbox: Sandbox,
-    has_engine: bool,
+    pub(crate) engine_socket: Option<PathBuf>,
     /// The end of a sentence, such as `containers are simulated, not run.`
     pub(crate) containers: String,
 }
@@ -49,7 +49,8 @@ pub(crate) fn open(home: &Home, options: Options) -> Result<Opened, Failure> {
     };
     let sandbox = sandbox.map_err(unusable)?;
     let placement = sandbox.placement().map_err(unusable)?;
-    Ok(Opened { sandbox, has_engine: containers.engine().is_some(), containers: containers.describe(&placement) })
+    let engine_socket = containers.engine().map(|engine| engine.socket().to_owned());
+    Ok(Opened { sandbox, engine_socket, containers: containers.describe(&placement) })
 }
 
 fn folder(home: &Home) -> PathBuf {

@@ -32,6 +32,9 @@ pub(crate) struct Arguments {
     /// Have the first provider, like the second, retain the data of a closed app
     #[arg(long)]
     retention: bool,
+    /// Have the providers take images from this registry too, such as 127.0.0.1:5000; may be repeated
+    #[arg(long = "allow-registry", value_name = "HOST")]
+    registries: Vec<String>,
     /// Something to go wrong; may be repeated. --help lists the names
     #[arg(long = "fault", value_name = "NAME[=COUNT]", value_parser = fault)]
     faults: Vec<(Fault, Injection)>,
@@ -64,6 +67,7 @@ impl Arguments {
         if let Some(interval) = self.sweep {
             options = options.sweep(interval);
         }
+        options = self.registries.iter().fold(options, Options::allow_registry);
         if self.retention { options.with_retention() } else { options }
     }
 
@@ -102,9 +106,9 @@ pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let origin = Url::parse(&format!("http://{address}")).expect("a socket address makes a URL");
-    let Opened { sandbox, has_engine, containers } = open(home, arguments.options(&origin))?;
+    let Opened { sandbox, engine_socket, containers } = open(home, arguments.options(&origin))?;
 
-    let variables = variables(&sandbox, has_engine, home);
+    let variables = variables(&sandbox, engine_socket.is_some(), home);
     if json {
         println!("{}", json!({"env": Value::from_iter(variables)}));
     } else {

@@ -10,14 +10,19 @@ use crate::{failure::Failure, home::Home, output};
 pub(crate) struct Config {
     pub(super) network: Option<NetworkName>,
     pub(super) key_file: Option<String>,
+    pub(super) registry: Option<String>,
     #[serde(flatten)]
     rest: Table,
 }
 
 impl Config {
     pub(crate) fn read(home: &Home) -> Result<Self, Failure> {
-        let config: Self = home.config(&["network", "key_file"])?;
-        let unset = [("network", config.network.is_none()), ("key_file", config.key_file.is_none())];
+        let config: Self = home.config(&["network", "key_file", "registry"])?;
+        let unset = [
+            ("network", config.network.is_none()),
+            ("key_file", config.key_file.is_none()),
+            ("registry", config.registry.is_none()),
+        ];
         match unset.into_iter().find(|(key, is_unset)| *is_unset && config.has_under_header(key)) {
             Some((key, _)) => {
                 let message = format!("{}: `{key}` is under a `[header]`", output::path(&home.config_file));

@@ -1,6 +1,7 @@
 //! From flags, variables and `config.toml` to a [`Purser`].
 
 mod app_addresses;
+mod builds;
 mod config;
 mod disks;
 mod http;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 pub(crate) use config::Config;
 use network::Choice;
 pub(crate) use network::{NetworkName, address_prefix, is_network_chosen, points_at_sandbox};
-use purser_core::{DenomMap, Journal, MemoryJournal, Network, Purser};
+use purser_core::{BuildDestination, DenomMap, Journal, MemoryJournal, Network, Purser};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_operations::text::{Screen, Tone};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
@@ -32,16 +33,21 @@ pub(crate) enum Records {
 /// Sends no request and unlocks no key.
 pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Result<Purser, Failure> {
     let config = Config::read(home)?;
-    let Wires { network, http, signer, fred, embedded } = match Choice::make(globals.network, &config)? {
-        Choice::Sandbox => sandbox(home)?,
-        Choice::Node(node) => Wires {
-            http: Arc::new(http::guarded()?),
-            signer: wallet::signer(&config, &node.network.address_prefix)?,
-            network: node.network,
-            fred: node.fred,
-            embedded: None,
-        },
-    };
+    let Wires { network, http, signer, fred, embedded, build_destination } =
+        match Choice::make(globals.network, &config)? {
+            Choice::Sandbox => sandbox(home)?,
+            Choice::Node(node) => Wires {
+                build_destination: match node.network.chain_id.starts_with(CHAIN_ID_PREFIX) {
+                    true => BuildDestination::ServedSandbox,
+                    false => BuildDestination::Registry,
+                },
+                http: Arc::new(http::guarded()?),
+                signer: wallet::signer(&config, &node.network.address_prefix)?,
+                network: node.network,
+                fred: node.fred,
+                embedded: None,
+            },
+        };
     let network = disks::with_known_disks(network, home)?;
     let (limits, is_sandbox) = (limits::read(home, &network.denoms)?, network.chain_id.starts_with(CHAIN_ID_PREFIX));
     let (sandbox, containers) = embedded.unzip();
@@ -60,6 +66,7 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         .with_signer(Arc::new(signer))
         .with_fred_compatibility(fred)
         .with_limits(limits)
+        .with_build_settings(builds::settings(&config, build_destination)?)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
     let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,
@@ -82,10 +89,11 @@ struct Wires {
     fred: FredCompatibility,
     /// The sandbox that this process runs, and what becomes of its containers.
     embedded: Option<(Arc<Sandbox>, String)>,
+    build_destination: BuildDestination,
 }
 
 fn sandbox(home: &Home) -> Result<Wires, Failure> {
-    let crate::sandbox::Opened { sandbox, containers, .. } = crate::sandbox::open(home, Options::default())?;
+    let crate::sandbox::Opened { sandbox, containers, engine_socket } = crate::sandbox::open(home, Options::default())?;
     let mut network = Network::new(sandbox.chain_id(), sandbox.rpc_url());
     network.faucet_url = Some(sandbox.faucet_url());
     network.denoms = DenomMap::manifest();
@@ -98,5 +106,6 @@ fn sandbox(home: &Home) -> Result<Wires, Failure> {
         fred: sandbox.fred_compatibility(),
         http: Arc::new(app_addresses::WithAppAddresses::new(sandbox.clone())),
         embedded: Some((sandbox, containers)),
+        build_destination: engine_socket.map_or(BuildDestination::SimulatedSandbox, BuildDestination::SandboxEngine),
     })
 }

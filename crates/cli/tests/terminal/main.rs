@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod approval;
+mod building;
 mod changing;
 #[path = "../common/mod.rs"]
 mod common;

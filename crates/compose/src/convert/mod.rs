@@ -1,6 +1,7 @@
 //! From Compose's model to an app spec, with a finding for all that is lost or changed on the way.
 
 mod addresses;
+mod build;
 mod dependencies;
 mod durations;
 mod environment;
@@ -15,6 +16,7 @@ mod ports;
 mod process;
 mod service;
 mod settings;
+mod source_mounts;
 mod stack;
 mod volumes;
 
@@ -68,6 +70,7 @@ fn origin(loaded: &Loaded, import: &Import, project: &Project, draft: &Draft) ->
     let mut origin = Origin::default();
     origin.provenance = loaded.provenance(import.request, project.is_name_guessed);
     origin.provenance.services.clone_from(&draft.provenance);
+    origin.provenance.registry = build::registry(&Field::root(import, &project.root));
     let mut sizes = draft.fields.values().filter(|field| field.key == "x-purser.size");
     origin.provenance.has_withheld_size = sizes.any(|size| size.value.is_withheld());
     let withheld = draft.provenance.iter().filter(|(_, service)| service.written_image.is_some());

@@ -6,6 +6,8 @@ use purser_protocol::manifest::clean_path;
 
 use super::{
     Draft,
+    build::Build,
+    source_mounts,
     stack::{Member, Stack},
     volumes::{self, Volume},
 };
@@ -30,13 +32,18 @@ pub(super) enum Source<'a> {
 }
 
 /// Gives the mounts that are expected to persist.
-pub(super) fn convert<'a>(stack: &Stack<'a>, member: &Member<'a>, draft: &mut Draft<'a>) -> Vec<Volume<'a>> {
+pub(super) fn convert<'a>(
+    stack: &Stack<'a>,
+    member: &Member<'a>,
+    build: Option<&Build>,
+    draft: &mut Draft<'a>,
+) -> Vec<Volume<'a>> {
     let (volumes, tmpfs) = (member.field.get("volumes"), member.field.get("tmpfs"));
     let mounts = tmpfs.iter().flat_map(Field::items).filter_map(memory);
     let mounts = mounts.chain(volumes.iter().flat_map(Field::items).filter_map(mount));
     let by_target: IndexMap<_, _> = mounts.map(|mount| (mount.target.clone(), mount)).collect();
     let (mut in_memory, mut kept) = (Vec::new(), Vec::new());
-    for mount in by_target.into_values() {
+    for mount in source_mounts::drop_from(by_target.into_values().collect(), build) {
         match mount.source {
             Source::Memory { has_options } => in_memory.extend(keep_in_memory(mount, has_options)),
             _ => kept.extend(volumes::judge(stack, mount)),

@@ -5,7 +5,7 @@ use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
 
 use super::{
-    Draft, dependencies, environment,
+    Draft, build, dependencies, environment,
     environment::Environment,
     files, keys, known_images, mention_unset, mounts,
     ports::{self, Ports},
@@ -64,7 +64,9 @@ impl<'s, 'a> Service<'s, 'a> {
         files::convert(stack, field, &mut environment);
         environment::write(field, &environment, &mut draft);
         process::convert(field, &mut draft);
-        let volumes = mounts::convert(stack, member, &mut draft);
+        let build = build::convert(&stack.root, field, &mut draft);
+        let volumes = mounts::convert(stack, member, build.as_ref(), &mut draft);
+        provenance.build = build.map(|build| build.recipe);
         labels(field, &mut draft);
         dependencies::convert(stack, field, &mut draft);
         if let Some(image) = &image {
@@ -77,19 +79,9 @@ impl<'s, 'a> Service<'s, 'a> {
 
 fn image<'a>(service: &Field<'a>, draft: &mut Draft<'a>) -> Option<ImageRef> {
     draft.document.insert("image".to_owned(), NO_IMAGE.into());
-    let (image, build) = (service.get("image"), service.get("build"));
-    match (&image, build) {
-        (Some(_), Some(build)) => {
-            build.warn("nothing is built, and the provider pulls `image`; push your build under that name, publicly");
-        }
-        (None, Some(build)) => {
-            build.error("nothing is built here; build the image, push it to a public registry, and name it as `image`");
-        }
-        (None, None) if service.get("provider").is_none() => {
-            Field { key: "image".to_owned(), ..service.clone() }
-                .error("there is no image; name one, such as `nginx:1.27`");
-        }
-        _ => {}
+    let image = service.get("image");
+    if image.is_none() && service.get("build").is_none() && service.get("provider").is_none() {
+        Field { key: "image".to_owned(), ..service.clone() }.error("there is no image; name one, such as `nginx:1.27`");
     }
     let field = image?;
     draft.set("image", field.text()?, &field);

@@ -33,7 +33,7 @@ impl<'a> Settings<'a> {
 }
 
 /// A blank value is none, so that `domain: ${DOMAIN:-}` works. A key with nothing after it is a slip.
-fn text<'a>(settings: &Field<'a>, key: &str) -> Option<Field<'a>> {
+pub(super) fn text<'a>(settings: &Field<'a>, key: &str) -> Option<Field<'a>> {
     let field = Field { key: format!("x-purser.{key}"), value: settings.value.get(key)?, ..settings.clone() };
     field.text().is_some_and(|text| !text.trim().is_empty()).then_some(field)
 }
@@ -41,7 +41,7 @@ fn text<'a>(settings: &Field<'a>, key: &str) -> Option<Field<'a>> {
 /// Writes the keys of the whole app.
 pub(super) fn app<'a>(stack: &Stack<'a>, services: &[Service<'_, 'a>], draft: &mut Draft<'a>) {
     let top = stack.root.get("x-purser");
-    let settings = top.as_ref().map(|top| Settings::shared(top, &["service"])).unwrap_or_default();
+    let settings = top.as_ref().map(|top| Settings::shared(top, &["service", "registry"])).unwrap_or_default();
     size(stack, &settings, services, draft);
 
     let mut providers =

@@ -124,14 +124,27 @@ fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
     None
 }
 
+/// Whether a bind mount is of code or configuration, as opposed to data or the host's own files.
+pub(super) fn brings_in_files(mount: &Mount, source: &str) -> bool {
+    let request = mount.field.import.request;
+    let Some(path) = mount.field.local(source) else { return false };
+    let is_file = disk::entry(request, &path) == Entry::File;
+    matches!(purpose(mount, source, is_file, disk::has_contents(request, &path)), Purpose::Files)
+}
+
+pub(super) fn is_named_like_data(target: &str) -> bool {
+    has_word(target.rsplit('/').next().unwrap_or_default(), DATA_WORDS)
+}
+
+fn has_word(path: &str, words: &str) -> bool {
+    path.split(|c: char| !c.is_alphanumeric())
+        .any(|word| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
+}
+
 /// The surer signs come first. A folder that gives no sign is data only if it has nothing to bring in.
 fn purpose(mount: &Mount, source: &str, is_file: bool, has_contents: bool) -> Purpose {
     let target = mount.target.as_str();
     let name = target.rsplit('/').next().unwrap_or_default();
-    let has_word = |path: &str, words: &str| {
-        path.split(|c: char| !c.is_alphanumeric())
-            .any(|word| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
-    };
     if matches!(source, "/etc/localtime" | "/etc/timezone") {
         Purpose::Clock
     } else if source == "/"

@@ -10,6 +10,7 @@ use purser_core::spec::{Finding, Severity};
 use super::purser_file;
 use crate::{
     disk::{self, ChosenBy, Entry, Text},
+    dockerfile,
     field::listed,
     import::Import,
     recognise::{Named, SPEC_FILES},
@@ -63,6 +64,8 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
             (read_all(import, &paths, ChosenBy::File)?, scope, Some(disk::identity(import.request, &folder)))
         }
     };
+    let files: Vec<_> =
+        files.into_iter().map(|file| dockerfile::as_compose_file(import, file)).collect::<Option<_>>()?;
     // A pipe, such as `/dev/stdin`, has no folder of its own.
     let first = files.first()?.path.as_deref().filter(|path| import.request.folder.join(path).is_file());
     let folder = first.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
@@ -92,12 +95,16 @@ fn from_variable(import: &Import, scope: &Scope, folder: &Path) -> Option<Vec<Pa
     Some(paths).filter(|paths| !paths.is_empty())
 }
 
-/// The usual file, and then its override if it has one.
+/// The usual file, and then its override if it has one. Where there is none, a Dockerfile will do.
 fn search(import: &Import, start: &Path) -> Option<Vec<PathBuf>> {
     for folder in disk::upwards(import.request, start) {
         if let Some(file) = choose(import, &folder, FILES) {
             return Some([file].into_iter().chain(choose(import, &folder, OVERRIDES)).collect());
         }
+    }
+    let dockerfile = start.join(dockerfile::NAME);
+    if disk::entry(import.request, &dockerfile) == Entry::File {
+        return Some(vec![dockerfile]);
     }
     import.refuse(format!(
         "no file was named, and {} has no compose.yaml and none of {}; \

@@ -122,6 +122,7 @@ fn normalise(import: &Import, name: &str, service: &mut Value) {
             ("depends_on", Kind::List(_)) => named(&field, |item| {
                 item.with(Kind::Map(Map::from([("condition".to_owned(), item.with_text("service_started"))])))
             }),
+            ("build", Kind::Text(_)) => Kind::Map(Map::from([("context".to_owned(), value.with(value.kind.clone()))])),
             ("networks", Kind::List(_)) => named(&field, |item| item.with(Kind::Null)),
             ("env_file" | "label_file" | "tmpfs", Kind::Text(_)) => Kind::List(vec![value.with(value.kind.clone())]),
             _ => continue,

@@ -24,6 +24,7 @@ pub use purser_file::PURSER_FILES;
 
 use crate::{
     disk::{self, Text},
+    dockerfile::is_dockerfile,
     field::Field,
     import::Import,
     recognise::has_compose_name,
@@ -78,7 +79,8 @@ fn own_name(import: &Import, document: &Node, scope: &Scope) -> Option<String> {
 
 /// Docker always takes the folder's name, but `blog.yaml` and `shop.yaml` must not replace each other.
 fn default_name(import: &Import, first: &Text, folder: &Path) -> Option<String> {
-    let is_own = |path: &&Path| !has_compose_name(path) && import.request.folder.join(path).is_file();
+    let is_own =
+        |path: &&Path| !has_compose_name(path) && !is_dockerfile(path) && import.request.folder.join(path).is_file();
     let stem = first.path.as_deref().filter(is_own).and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
     let name = stem.or_else(|| disk::folder_name(import.request, folder))?;
     Some(app_name(&name).map_or(name, |name| name.to_string()))

@@ -42,6 +42,12 @@ pub trait DeployHooks: Shared {
         Ok(None)
     }
 
+    /// Pushes a build that the host has put in the spec. It is called only once the plan is approved.
+    #[doc(hidden)]
+    async fn push_build(&self, _image: &str) -> Result<(), Error> {
+        Err(Error::invalid("an image of this app is not published, and nothing is pushed here"))
+    }
+
     /// Observes each step.
     fn on_progress(&self, _event: &Progress) {}
 
@@ -130,6 +136,12 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    /// A host's own question, whose yes spends nothing and accepts no risk. The text must be safe to print.
+    #[doc(hidden)]
+    pub fn plain(text: String) -> Self {
+        Self::free(text.clone(), text, Vec::new())
+    }
+
     /// A question whose yes buys nothing and approves no fee.
     pub(crate) fn free(text: String, summary: String, risks: Vec<Risk>) -> Self {
         Self { text, summary, risks, funding: Vec::new(), fee_ceiling: Vec::new() }

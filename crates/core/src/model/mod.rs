@@ -28,7 +28,7 @@ mod wording;
 
 pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
 pub use advice::Advice;
-pub use client::{Abort, Interruption, Options};
+pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage};
 pub(crate) use client::{
     Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
     ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,

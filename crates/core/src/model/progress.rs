@@ -161,6 +161,14 @@ pub enum Progress {
     },
 }
 
+impl Progress {
+    /// A step of a host's own, such as a line from a build. The message must be safe to print.
+    #[doc(hidden)]
+    pub fn notice(message: String) -> Self {
+        Self::Notice { message, advice: Vec::new() }
+    }
+}
+
 /// What the first look at a new app showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -90,6 +90,8 @@ impl PlannedUpdate {
         };
         let steps = ImageStep::all(&running, wanted);
         let is_pulled = wanted.pulls && steps.iter().any(|step| step.has_moved() || step.may_have_moved());
+        let is_rebuilt = steps.iter().any(|step| wanted.spec.build_state(&step.service).is_some() && step.has_moved());
+        let is_pulled = is_pulled || is_rebuilt;
         let is_edited = !manifest_differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
         let is_changed = is_pulled || is_edited;
         let mut update = Self {
@@ -185,7 +187,8 @@ impl PlannedUpdate {
             let is_unsure_of_data =
                 step.sighted.is_none() && carried.as_ref().is_some_and(|record| !record.volumes.is_empty());
             let needs_digest = is_pulled_blindly || is_unsure_of_data || step.has_moved() || step.running.is_pinned;
-            let is_pinned = keeps_first_image && step.keeps_its_name() && needs_digest;
+            let is_pinned =
+                wanted.is_pinned_build(&step.service) || (keeps_first_image && step.keeps_its_name() && needs_digest);
             stamps.add(&step.service, step.sighted.clone().or(carried), is_pinned);
         }
         self.manifest = stamps.apply(wanted.plain_manifest());

@@ -4,7 +4,7 @@ use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, tex
 
 use crate::model::{
     ImageLookups, ImageRecordsToWrite, Options,
-    spec::{AppName, AppSpec},
+    spec::{AppName, AppSpec, BuildState},
 };
 
 /// What the user asked for.
@@ -69,10 +69,15 @@ impl WantedApp {
         let mut stamps = ImageRecordsToWrite::default();
         if let (Some(_), Some(image_lookups)) = (&self.name, &self.image_lookups) {
             for image in self.images() {
-                stamps.add(&image.service, image_lookups.record(&image.name), false);
+                stamps.add(&image.service, image_lookups.record(&image.name), self.is_pinned_build(&image.service));
             }
         }
         stamps.apply(self.plain_manifest())
+    }
+
+    /// Whether a service runs a build from a registry. The manifest always names such an image by its digest.
+    pub(crate) fn is_pinned_build(&self, service: &str) -> bool {
+        matches!(self.spec.build_state(service), Some(BuildState::Unpublished(_) | BuildState::Published(_)))
     }
 
     /// Each form of the manifest that a lease may have been created for, by its hash.

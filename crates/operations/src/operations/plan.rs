@@ -4,9 +4,11 @@ use purser_core::Options;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+#[cfg(not(target_arch = "wasm32"))]
+use crate::building::{BuildWishes, Builder};
 use crate::{
     Context, Declaration, Effect, Failure, JournalUse, Operation,
-    arguments::{AppSource, OneOrMany, one_or_many},
+    arguments::{AppSource, DescribedApp, OneOrMany, one_or_many},
     text::{Screen, plan_screen},
 };
 
@@ -26,12 +28,24 @@ pub struct Plan {
     /// Update the app if an image's tag has moved, although nothing else has changed
     #[arg(long)]
     pull: bool,
+    /// Build the images again, with no cache, although their files are unchanged
+    #[arg(long)]
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+    rebuild: bool,
 }
 
 impl Plan {
     pub(super) fn add_to(&self, options: Options, context: &Context<'_>) -> Result<Options, Failure> {
         let options = with_funding(options, &self.fund, context)?;
         Ok(if self.pull { options.pull() } else { options })
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(super) fn builder<'a>(&self, context: &'a Context<'a>, effect: Effect) -> Builder<'a> {
+        Builder::new(
+            context,
+            BuildWishes { rebuilds: self.rebuild, pulls: self.pull, may_ask: effect != Effect::Reads },
+        )
     }
 }
 
@@ -57,8 +71,10 @@ impl Operation for Plan {
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
         let options = self.add_to(context.options.clone(), context)?;
-        let app = self.source.read(context).await?;
-        let planned = context.purser.plan(Some(app.name), app.spec, context.host, &options).await;
+        let DescribedApp { name, spec, .. } = self.source.read(context).await?;
+        #[cfg(not(target_arch = "wasm32"))]
+        let spec = self.builder(context, Self::DECLARATION.effect).resolve(spec).await?;
+        let planned = context.purser.plan(Some(name), spec, context.host, &options).await;
         let plan = planned.map_err(|error| context.locate(error))?;
         plan.require_valid_manifest().map_err(|error| context.locate(error))?;
         Ok(plan)

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Deployed, Plan, deployed::running};
+#[cfg(not(target_arch = "wasm32"))]
+use crate::building::BuildingHost;
 use crate::{
     Context, Declaration, Effect, Failure, JournalUse, Operation, WarningHost,
     arguments::{DescribedApp, Wait, headline},
@@ -30,8 +32,8 @@ impl Operation for Up {
         title: "Deploy or update an app",
         summary: "Create, update or replace an app: show the plan, ask, and wait until it runs",
         description: "Makes a named container app run on the Manifest Network, a hosting service paid in tokens, and \
-            returns its public URLs. The app is a Docker Compose file or a spec, whose images must be public: nothing \
-            is built or uploaded. The first call rents a machine (a lease), which is billed until it is closed. \
+            returns its public URLs. The app is a Docker Compose file or a spec, whose images must be public. A \
+            Compose `build` or a lone Dockerfile is built and published. The first call rents a machine (a lease), which is billed until it is closed. \
             Later calls with the same name apply changes, or do nothing if there are none. The user is shown the price \
             and any risk, and asked first. If the call is cut short, call again: nothing is paid for twice.",
         effect: Effect::Changes { spends: true, destroys: true, is_idempotent: true },
@@ -50,7 +52,12 @@ impl Operation for Up {
         let options = self.plan.add_to(self.wait.options(context)?, context)?;
         let DescribedApp { name, spec, for_the_approver } = self.plan.source.read(context).await?;
         let host = WarningHost::new(context.host, for_the_approver);
-        let up = context.purser.up(name.clone(), spec, &host, &options).await.map_err(|error| {
+        let hooks = &host;
+        #[cfg(not(target_arch = "wasm32"))]
+        let builder = self.plan.builder(context, Self::DECLARATION.effect);
+        #[cfg(not(target_arch = "wasm32"))]
+        let (spec, hooks) = (builder.resolve(spec).await?, &BuildingHost { host: hooks, builder: &builder });
+        let up = context.purser.up(name.clone(), spec, hooks, &options).await.map_err(|error| {
             if let Some(lease) = error.lease()
                 && host.has_seen_sole_lease()
                 && error.sent() == Some(true)

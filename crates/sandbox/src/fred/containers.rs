@@ -27,12 +27,20 @@ pub(super) struct Invalid {
 impl World<'_> {
     /// The app of a manifest that the provider has accepted.
     pub(super) fn app(&self, lease: &Lease, manifest: &ManifestId) -> App {
-        App::read(self.fred_of(lease), lease, &self.manifest_bytes(manifest)).unwrap_or_default()
+        App::read(self.fred_of(lease), lease, &self.manifest_bytes(manifest), |_| true).unwrap_or_default()
+    }
+
+    /// The app of a manifest, or why the provider refuses it.
+    pub(super) fn admit_app(&self, lease: &Lease, bytes: &[u8]) -> Result<App, Invalid> {
+        let further = &self.options.further_registries;
+        App::read(self.fred_of(lease), lease, bytes, |image| {
+            image.is_on_default_registry() || further.iter().any(|host| host == image.registry())
+        })
     }
 }
 
 impl App {
-    pub(super) fn read(fred: Fred, lease: &Lease, bytes: &[u8]) -> Result<Self, Invalid> {
+    fn read(fred: Fred, lease: &Lease, bytes: &[u8], is_allowed: impl Fn(&ImageRef) -> bool) -> Result<Self, Invalid> {
         let invalid = |detail| Invalid { reason: "invalid manifest", detail };
         let first = |problems: &[manifest::Problem]| {
             problems.first().map(|problem| format!("{}: {}", problem.path, problem.message))
@@ -59,7 +67,7 @@ impl App {
         {
             return Err(invalid(problem));
         }
-        if let Some(image) = manifest.services.iter().filter_map(image).find(|image| !image.is_on_default_registry()) {
+        if let Some(image) = manifest.services.iter().filter_map(image).find(|image| !is_allowed(image)) {
             let detail = format!("image from registry {:?} is not allowed", image.registry());
             return Err(Invalid { reason: "image not allowed", detail });
         }

@@ -8,7 +8,7 @@ use purser_protocol::{
     },
 };
 
-use super::{containers::App, sweep, workload::Job};
+use super::{sweep, workload::Job};
 use crate::{
     Ending,
     chain::{billing::Of, exec::Event},
@@ -61,9 +61,7 @@ impl World<'_> {
         };
         self.acknowledge(&lease);
         let mut workload = self.workload(uuid);
-        let fred = self.fred_of(&lease);
-        let valid =
-            workload.stored.as_ref().is_some_and(|id| App::read(fred, &lease, &self.manifest_bytes(id)).is_ok());
+        let valid = workload.stored.as_ref().is_some_and(|id| self.admit_app(&lease, &self.manifest_bytes(id)).is_ok());
         if valid && workload.status.is_none() {
             lease.set_state(LeaseState::Active);
             self.provision(&lease, &mut workload);

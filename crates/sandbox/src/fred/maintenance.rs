@@ -10,7 +10,6 @@ use serde_json::json;
 
 use super::{
     Fred,
-    containers::App,
     routes::{Reply, bad_body, is_uuid, json_body, not_provisioned, out_of_reach, refusal},
     workload::{Command, ManifestId, ReleaseStatus, Status},
 };
@@ -36,7 +35,7 @@ impl World<'_> {
         if payload.is_empty() {
             return Err(refusal(400, "payload is required"));
         }
-        App::read(self.fred_of(lease), lease, &payload).map_err(|invalid| {
+        self.admit_app(lease, &payload).map_err(|invalid| {
             let text = format!("validation error: {}: {}", invalid.reason, invalid.detail);
             refusal(400, &text[..text.floor_char_boundary(MAX_ERROR_BYTES)])
         })?;

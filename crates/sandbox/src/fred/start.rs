@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Fred,
-    containers::App,
     domains::domains_of,
     run::Launch,
     workload::{Failure, Images, Job, ManifestId, ReleaseStatus, Status, Workload},
@@ -70,7 +69,7 @@ impl World<'_> {
             return;
         } else if self.is_backend_down(lease) {
             return self.plan_sweep(lease);
-        } else if let Err(invalid) = App::read(fred, lease, &self.manifest_bytes(&stored)) {
+        } else if let Err(invalid) = self.admit_app(lease, &self.manifest_bytes(&stored)) {
             return if is_pending { self.reject(lease, invalid.reason) } else { self.close(lease, invalid.reason) };
         } else if is_pending && self.faults.strike(Fault::ProviderFull, Some(fred)).is_some() {
             return self.plan_sweep(lease);

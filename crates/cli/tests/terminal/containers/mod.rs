@@ -1,8 +1,12 @@
 //! The sandbox with real containers. Each test has a Podman of its own.
 
+#[cfg(target_os = "linux")]
+mod building;
 mod conformance;
 mod podman;
 mod providers;
+#[cfg(target_os = "linux")]
+mod registry;
 mod relay;
 mod wrong_port;
 

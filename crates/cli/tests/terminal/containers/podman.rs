@@ -51,6 +51,14 @@ impl Podman {
         command
     }
 
+    /// Runs `work` on a thread in the engine's network. What it starts, a thread or a process, is there too.
+    #[cfg(target_os = "linux")]
+    pub(super) fn inside_network<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let network = std::fs::File::open(format!("/proc/{}/ns/net", self.child.id())).unwrap();
+        let entered = || nix::sched::setns(network, nix::sched::CloneFlags::CLONE_NEWNET).map(|()| work());
+        std::thread::scope(|scope| scope.spawn(entered).join().unwrap().unwrap())
+    }
+
     /// The body of a reply from the engine's API.
     pub(super) fn ask(&self, method: &str, path: &str, body: &str) -> Value {
         let mut stream = UnixStream::connect(self.socket()).unwrap();
@@ -129,6 +137,10 @@ impl Tenant<'_> {
         if outside.get_envs().any(|(name, value)| name == "COSMOS_RPC_URL" && value.is_some()) {
             return outside.spawn().unwrap();
         }
+        self.start_inside(line)
+    }
+
+    pub(super) fn start_inside(&self, line: &str) -> Child {
         self.command_inside(line).spawn().unwrap()
     }
 
@@ -139,7 +151,15 @@ impl Tenant<'_> {
 
     /// Starts `sandbox serve`, and gives its variables.
     pub(super) fn serve(&self, flags: &str) -> (Server, BTreeMap<String, String>) {
-        let mut server = self.command(&format!("sandbox serve --json --port 0 {flags}")).spawn().unwrap();
+        Self::announced(self.command(&format!("sandbox serve --json --port 0 {flags}")).spawn().unwrap())
+    }
+
+    /// The same on the engine's machine, for clients that are there too.
+    pub(super) fn serve_inside(&self, flags: &str) -> (Server, BTreeMap<String, String>) {
+        Self::announced(self.start_inside(&format!("sandbox serve --json --port 0 {flags}")))
+    }
+
+    fn announced(mut server: Child) -> (Server, BTreeMap<String, String>) {
         let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("no output").unwrap();
         (Server(server), serde_json::from_value(serde_json::from_str::<Value>(&line).unwrap()["env"].take()).unwrap())
     }

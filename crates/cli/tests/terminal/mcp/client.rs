@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use crate::user::{Ran, User};
 
-pub(super) const OLDER: &str = "2025-06-18";
-pub(super) const CURRENT: &str = "2026-07-28";
+pub(crate) const OLDER: &str = "2025-06-18";
+pub(crate) const CURRENT: &str = "2026-07-28";
 
-pub(super) struct Client {
+pub(crate) struct Client {
     child: Option<Child>,
     messages: Receiver<Value>,
     revision: &'static str,
@@ -23,12 +23,12 @@ pub(super) struct Client {
     id: u64,
     /// The parameters of the latest `tools/call`.
     call: Value,
-    pub(super) notifications: Vec<Value>,
+    pub(crate) notifications: Vec<Value>,
 }
 
 /// What a call has come to.
 #[derive(Clone, Debug)]
-pub(super) enum Step {
+pub(crate) enum Step {
     /// `handle` is the elicitation's id, or the `requestState`.
     Form {
         handle: Value,
@@ -39,20 +39,20 @@ pub(super) enum Step {
     Failed(Value),
 }
 
-pub(super) fn spec() -> Value {
+pub(crate) fn spec() -> Value {
     json!({"spec": {"image": "nginx:1.27", "port": 80, "size": "docker-nano", "env": {"GREETING": "hunter2"}}})
 }
 
-pub(super) fn verdict(word: &str) -> Value {
+pub(crate) fn verdict(word: &str) -> Value {
     json!({"verdict": word})
 }
 
 impl Client {
-    pub(super) fn start(user: &User, revision: &'static str) -> Self {
+    pub(crate) fn start(user: &User, revision: &'static str) -> Self {
         Self::capable(user, revision, json!({"elicitation": {}}))
     }
 
-    pub(super) fn capable(user: &User, revision: &'static str, capabilities: Value) -> Self {
+    pub(crate) fn capable(user: &User, revision: &'static str, capabilities: Value) -> Self {
         let mut child = user.command("mcp").stdin(Stdio::piped()).spawn().unwrap();
         let (lines, (sender, messages)) = (BufReader::new(child.stdout.take().unwrap()).lines(), mpsc::channel());
         thread::spawn(move || {
@@ -91,7 +91,7 @@ impl Client {
         self.send(json!({"id": self.id, "method": method, "params": parameters}));
     }
 
-    pub(super) fn ask(&mut self, method: &str, parameters: Value) -> Value {
+    pub(crate) fn ask(&mut self, method: &str, parameters: Value) -> Value {
         self.request(method, parameters);
         self.reply()["result"].take()
     }
@@ -114,7 +114,7 @@ impl Client {
     }
 
     /// The data of the first log notification that passes a test, waiting for it if need be.
-    pub(super) fn log(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn log(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             match self.notifications.iter().map(|message| &message["params"]["data"]).find(|data| is_wanted(data)) {
                 Some(data) => return data.clone(),
@@ -123,7 +123,7 @@ impl Client {
         }
     }
 
-    pub(super) fn next(&mut self) -> Step {
+    pub(crate) fn next(&mut self) -> Step {
         let form = |handle: &Value, request: &Value| Step::Form {
             handle: handle.clone(),
             message: request["params"]["message"].as_str().unwrap().to_owned(),
@@ -146,14 +146,14 @@ impl Client {
         Step::Done(text)
     }
 
-    pub(super) fn begin(&mut self, tool: &str, arguments: &Value) -> Step {
+    pub(crate) fn begin(&mut self, tool: &str, arguments: &Value) -> Step {
         self.call = json!({"name": tool, "arguments": arguments});
         self.request("tools/call", self.call.clone());
         self.next()
     }
 
     /// Fills a form in, or declines it for a null, and does not wait.
-    pub(super) fn submit(&mut self, form: &Step, content: Value) {
+    pub(crate) fn submit(&mut self, form: &Step, content: Value) {
         let Step::Form { handle, .. } = form else { panic!("this is no form: {form:#?}") };
         let result = if content.is_null() {
             json!({"action": "decline"})
@@ -169,31 +169,31 @@ impl Client {
         }
     }
 
-    pub(super) fn answer(&mut self, form: &Step, content: Value) -> Step {
+    pub(crate) fn answer(&mut self, form: &Step, content: Value) -> Step {
         self.submit(form, content);
         self.next()
     }
 
-    pub(super) fn call<const N: usize>(&mut self, tool: &str, arguments: &Value, answers: [Value; N]) -> Step {
+    pub(crate) fn call<const N: usize>(&mut self, tool: &str, arguments: &Value, answers: [Value; N]) -> Step {
         let first = self.begin(tool, arguments);
         answers.into_iter().fold(first, |form, content| self.answer(&form, content))
     }
 
-    pub(super) fn read(&mut self, tool: &str, arguments: Value) -> Value {
+    pub(crate) fn read(&mut self, tool: &str, arguments: Value) -> Value {
         self.begin(tool, &arguments).done()
     }
 
     /// Calls a tool that deploys, and agrees to the plan and its recap.
-    pub(super) fn deploy(&mut self, tool: &str, arguments: &Value) -> Step {
+    pub(crate) fn deploy(&mut self, tool: &str, arguments: &Value) -> Step {
         self.call(tool, arguments, [verdict("confirm"), verdict("yes")])
     }
 
-    pub(super) fn cancel(&mut self) {
+    pub(crate) fn cancel(&mut self) {
         self.send(json!({"method": "notifications/cancelled", "params": {"requestId": self.id}}));
     }
 
     /// Closes the server's input, and waits for it to end.
-    pub(super) fn hang_up(mut self) -> Ran {
+    pub(crate) fn hang_up(mut self) -> Ran {
         Ran::from(self.child.take().unwrap())
     }
 }
@@ -212,14 +212,14 @@ fn identity() -> Value {
 
 impl Step {
     #[track_caller]
-    pub(super) fn done(self) -> Value {
+    pub(crate) fn done(self) -> Value {
         let Self::Done(content) = self else { panic!("it is not done: {self:#?}") };
         content
     }
 
     /// The envelope, which has this code, mentions `text` and holds no variable's value.
     #[track_caller]
-    pub(super) fn fails(self, code: &str, text: &str) -> Value {
+    pub(crate) fn fails(self, code: &str, text: &str) -> Value {
         let Self::Failed(envelope) = self else { panic!("it has not failed: {self:#?}") };
         let whole = envelope.to_string();
         assert!(envelope["code"] == code && whole.contains(text) && !whole.contains("hunter2"), "{envelope:#}");
@@ -228,7 +228,7 @@ impl Step {
 
     /// A form that requires exactly these fields, mentions `text` and holds no variable's value.
     #[track_caller]
-    pub(super) fn asks(self, required: &[&str], text: &str) -> Self {
+    pub(crate) fn asks(self, required: &[&str], text: &str) -> Self {
         let Self::Form { message, schema, .. } = &self else { panic!("this is no form: {self:#?}") };
         assert!(
             schema["required"] == json!(required) && message.contains(text) && !message.contains("hunter2"),

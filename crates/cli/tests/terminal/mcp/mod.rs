@@ -1,6 +1,6 @@
 //! `purser mcp`, as clients of each revision find it.
 
-mod client;
+pub(crate) mod client;
 mod consent;
 mod files;
 mod interruptions;

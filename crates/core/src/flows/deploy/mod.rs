@@ -10,6 +10,7 @@ mod pay;
 mod plan_inputs;
 mod planning;
 mod premises;
+mod publish;
 mod recovery;
 mod restore;
 mod restored;

@@ -10,7 +10,7 @@ use purser_protocol::{
 
 use super::{DeployContext, planning::PlanAudience};
 use crate::{
-    model::{Error, FRESH, ImageLookups, Progress, seconds_between},
+    model::{Error, FRESH, Image, ImageLookups, Progress, seconds_between, spec::BuildState},
     plan::{
         AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, gather_holdings, identify_leases, inherit_project,
         read_provider_releases, read_settled_releases, take_snapshot,
@@ -39,6 +39,7 @@ pub(super) async fn gather_plan_inputs(
     audience: PlanAudience,
 ) -> Result<PlanInputs, Error> {
     let session = &deploy.session;
+    wanted.spec.require_images()?;
     let mut awaited = Vec::new();
     let mut wanted = wanted.clone();
     loop {
@@ -90,8 +91,24 @@ async fn look_up_wanted_images(deploy: &DeployContext<'_>, wanted: &WantedApp) -
     }
     let mut images = wanted.images();
     images.retain(|image| wanted.is_approved || !image.is_withheld);
-    let names: Vec<_> = images.iter().map(|image| image.name.as_str()).collect();
-    deploy.session.look_up_images(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await
+    let has_engine = deploy.session.images.as_ref().is_some_and(|check| check.local.is_some());
+    let mut names = Vec::new();
+    let mut builds = Vec::new();
+    for image in &images {
+        match wanted.spec.build_state(&image.service) {
+            Some(BuildState::Unpublished(facts) | BuildState::Published(facts)) => {
+                builds.push((image.name.clone(), Ok(Image::of_build(facts))));
+            }
+            Some(BuildState::InEngine) if has_engine => names.push(image.name.as_str()),
+            // No registry has it.
+            Some(BuildState::InEngine | BuildState::Deferred { .. }) => {}
+            None => names.push(image.name.as_str()),
+        }
+    }
+    let mut image_lookups =
+        deploy.session.look_up_images(names, if wanted.pulls { Duration::ZERO } else { FRESH }).await;
+    image_lookups.0.extend(builds);
+    image_lookups
 }
 
 /// Learns what the app's active leases run and hold. Only one that is to be kept needs its provider to answer.

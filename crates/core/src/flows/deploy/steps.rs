@@ -9,6 +9,7 @@ use super::{
     launched::Launched,
     pay::PaidLease,
     planning::{PlanAudience, observe_and_plan, prepare_plan},
+    publish::publish_builds,
 };
 use crate::{
     model::{Action, DeployResult, Error, ErrorKind, Lock, Progress, Remark, Verdict},
@@ -98,13 +99,19 @@ impl<'a> DeployWork<'a> {
         Ok(PlanOutcome::Finished(Box::new(launched), prepared.plan.action))
     }
 
-    /// The approved plan, made again now that its withheld images may be looked at. `None` if it needs a new approval.
+    /// The approved plan, made again once its builds are pushed and its withheld images may be looked at.
+    /// `None` if it needs a new approval.
     async fn with_every_image(
         &mut self,
         approved: Approved<PreparedPlan>,
     ) -> Result<Option<Approved<PreparedPlan>>, Error> {
         let was_approved = std::mem::replace(&mut self.wanted.is_approved, true);
-        if was_approved || !approved.has_new_manifest() || self.wanted.spec.origin().withheld_images.is_empty() {
+        if !approved.has_new_manifest() {
+            return Ok(Some(approved));
+        }
+        let has_pushed = Box::pin(publish_builds(self.deploy, &mut self.wanted)).await?;
+        let has_unseen_images = !was_approved && !self.wanted.spec.origin().withheld_images.is_empty();
+        if !has_pushed && !has_unseen_images {
             return Ok(Some(approved));
         }
         let look = || observe_and_plan(self.deploy, &self.wanted, PlanAudience::Signer);

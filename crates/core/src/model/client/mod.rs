@@ -22,6 +22,7 @@ use purser_protocol::{
 pub use call::{Abort, Interruption, Options};
 pub(crate) use call::{Call, run_observer};
 pub(crate) use fred_version::FredVersions;
+pub use images::{BuildDestination, BuildSettings, PublicImage};
 pub(crate) use images::{
     DeployedImage, FRESH, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups, ImageRecord,
     ImageRecordsToWrite, ImageRefusal, RECENT,
@@ -53,6 +54,7 @@ pub(crate) struct Client {
     pub(crate) fred: FredVersions,
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
     pub(crate) images: Option<ImageCheck>,
+    pub(crate) builds: Option<BuildSettings>,
     pub(crate) limits: Limits,
 }
 
@@ -71,6 +73,7 @@ impl Client {
             fred: FredVersions::default(),
             manifests: None,
             images: None,
+            builds: None,
             limits: Limits::default(),
         }
     }

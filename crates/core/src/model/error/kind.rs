@@ -78,6 +78,8 @@ pub enum ErrorKind {
     ReleaseFailed,
     /// The provider has no data to restore, or will not restore it.
     NotRetained,
+    /// An image could not be built, holds a secret, or could not be made public.
+    BuildFailed,
 }
 
 impl ErrorKind {
@@ -112,6 +114,7 @@ impl ErrorKind {
             Unconfirmed => "DEPLOY_READINESS_UNCONFIRMED",
             ReleaseFailed => "RELEASE_FAILED",
             NotRetained => "NOT_RETAINED",
+            BuildFailed => "BUILD_FAILED",
         }
     }
 

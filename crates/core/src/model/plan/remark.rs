@@ -105,6 +105,8 @@ pub enum RemarkKind {
     FileWarning,
     /// The spec differs from its files in a way that is unlikely to be noticed.
     FileNote,
+    /// The plan was made without building an image, so it knows nothing of that image.
+    NotBuilt,
 }
 
 impl RemarkKind {
@@ -115,7 +117,7 @@ impl RemarkKind {
             AlreadyRunning | NameUnknown | OtherProject | DataRetained | EarlierVersionStarts => true,
             ProviderDegraded | JournalInMemory | DomainReleased | DomainMoves | DomainUnserved => true,
             NoWayBack | LastFailure | TagMoved | ImageRefused | PortNotExposed => true,
-            SizeWithoutDisk | SizeGuessed | FileWarning => true,
+            SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,
             Persistence | PersistenceInDoubt | SizeChosen | FileNote => false,

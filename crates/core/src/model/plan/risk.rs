@@ -54,10 +54,12 @@ pub enum RiskKind {
     PublicPort,
     /// The fee will probably buy nothing: the provider does not answer, or would refuse the registry or the image.
     LikelyRejected,
+    /// A build becomes public, in a repository from which the running app has none yet.
+    Publish,
 }
 
 impl RiskKind {
-    const NAMES: [(Self, &str); 10] = [
+    const NAMES: [(Self, &str); 11] = [
         (Self::Storage, "storage"),
         (Self::SharedServiceName, "shared-service-name"),
         (Self::UnidentifiedLease, "unidentified-lease"),
@@ -68,6 +70,7 @@ impl RiskKind {
         (Self::BlankVariable, "blank-variable"),
         (Self::PublicPort, "public-port"),
         (Self::LikelyRejected, "likely-rejected"),
+        (Self::Publish, "publish"),
     ];
 
     pub(crate) fn because(self, message: impl Into<String>) -> Risk {

@@ -3,6 +3,7 @@
 //! A spec is checked for its shape: known keys, right types, and parts that fit together. Whether a
 //! provider will run it depends on that provider's policy, and is judged on the manifest while planning.
 
+mod build;
 mod check;
 mod error;
 mod known_images;
@@ -28,6 +29,8 @@ use purser_protocol::{
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+pub(crate) use build::repository_of_build;
+pub use build::{BUILD_TAG_PREFIX, BuildConfinement, BuildState, ImageFacts, ServiceBuild, UNBUILT_IMAGE};
 pub use error::{Position, SpecError, SpecProblem};
 pub use known_images::KnownImage;
 pub use name::AppName;

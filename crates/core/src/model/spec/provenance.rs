@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{AppName, ProjectId};
+use super::{AppName, BuildState, ProjectId, ServiceBuild};
 
-/// The part of an [`Origin`](super::Origin) that is not shown. It holds no variable's value.
+/// The part of an [`Origin`](super::Origin) that is not shown. Only a build's arguments hold variables' values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[doc(hidden)]
 pub struct Provenance {
@@ -16,6 +16,8 @@ pub struct Provenance {
     pub path: Option<String>,
     /// Whether a size's name holds a value that must not be shown before a plan is approved.
     pub has_withheld_size: bool,
+    /// The repository that the file names for its builds.
+    pub registry: Option<String>,
     /// By their names in the spec.
     pub services: BTreeMap<String, ServiceProvenance>,
 }
@@ -25,6 +27,9 @@ pub struct Provenance {
 pub struct ServiceProvenance {
     /// The image as the file has it, if its real name is withheld.
     pub written_image: Option<String>,
+    pub build: Option<ServiceBuild>,
+    /// Present once a host has made the build this service's image.
+    pub build_state: Option<BuildState>,
     pub gaps: Vec<Gap>,
     /// Its optional env files that do not exist.
     pub absent_env_files: Vec<String>,

@@ -1,6 +1,7 @@
 //! What the files that a spec was read from mean for its plan.
 
 mod blanks;
+mod builds;
 mod ports;
 mod project;
 mod sizes;
@@ -39,6 +40,7 @@ pub(crate) async fn review_source(
         let running = running.as_ref().map_or(&[][..], |running| &running.services);
         plan.risks.extend(blanks::risks(&wanted.spec, running));
         plan.risks.extend(ports::risks(&wanted.spec, running));
+        builds::review(wanted, running, plan);
     }
     withhold_images(&wanted.spec, &mut plan.differences);
     Ok(())

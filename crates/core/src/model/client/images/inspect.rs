@@ -23,6 +23,8 @@ const CONFIGURATIONS: [&str; 3] = [
 pub(crate) struct Image {
     /// That of its manifest for linux/amd64, or else the id that a container engine gave it.
     pub(crate) digest: String,
+    /// That of its configuration, or again the engine's id.
+    pub(crate) configuration_digest: String,
     /// Its `VOLUME`s, as written.
     pub(crate) volumes: Vec<String>,
     pub(crate) labels: BTreeMap<String, String>,
@@ -128,7 +130,14 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     }
     let Settings { ports, volumes, labels } = config.unwrap_or_default();
     let keys = |map: Option<BTreeMap<String, IgnoredAny>>| map.unwrap_or_default().into_keys().collect();
-    Ok(Image { digest, volumes: keys(volumes), labels: labels.unwrap_or_default(), ports: keys(ports), local: None })
+    Ok(Image {
+        digest,
+        configuration_digest: descriptor.digest,
+        volumes: keys(volumes),
+        labels: labels.unwrap_or_default(),
+        ports: keys(ports),
+        local: None,
+    })
 }
 
 /// The entry for linux/amd64, the plainest variant first; else one that names no platform.

@@ -1,5 +1,6 @@
 //! Asking registries and container engines about images, and keeping their recent answers.
 
+mod builds;
 mod inspect;
 mod record;
 mod registry;
@@ -15,6 +16,7 @@ use futures_util::future::{Either, join_all, select};
 use indexmap::IndexSet;
 use purser_protocol::{Clock, Http, LocalImages, manifest::ImageRef};
 
+pub use builds::{BuildDestination, BuildSettings, PublicImage};
 pub(crate) use inspect::{Image, ImageLookupFailure, ImageRefusal};
 pub(crate) use record::{DeployedImage, IMAGE_LABEL, ImageRecord, ImageRecordsToWrite};
 
@@ -94,7 +96,15 @@ impl ImageCheck {
             let digest = local.id.clone();
             let volumes = local.volumes.clone();
             let ports = local.ports.clone();
-            return Ok(Image { digest, volumes, labels: Default::default(), ports, local: Some(local) });
+            let configuration_digest = digest.clone();
+            return Ok(Image {
+                digest,
+                configuration_digest,
+                volumes,
+                labels: Default::default(),
+                ports,
+                local: Some(local),
+            });
         }
         let known = self.recent(clock).get(&image).cloned();
         if let Some((sighting, said_at)) = known {
@@ -104,10 +114,7 @@ impl ImageCheck {
                 return sighting;
             }
         }
-        let sighting = match select(pin!(inspect::inspect(&*self.http, &image)), pin!(clock.sleep(DEADLINE))).await {
-            Either::Left((sighting, _)) => sighting,
-            Either::Right(_) => Err(ImageLookupFailure::Unknown(format!("no answer within {} s", DEADLINE.as_secs()))),
-        };
+        let sighting = inspect_in_time(&*self.http, &image, clock).await;
         self.recent(clock).insert(image, (sighting.clone(), clock.elapsed()));
         sighting
     }
@@ -116,5 +123,12 @@ impl ImageCheck {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         recent.retain(|_, (_, said_at)| clock.elapsed() < *said_at + RECENT);
         recent
+    }
+}
+
+async fn inspect_in_time(http: &dyn Http, image: &ImageRef, clock: &dyn Clock) -> ImageLookup {
+    match select(pin!(inspect::inspect(http, image)), pin!(clock.sleep(DEADLINE))).await {
+        Either::Left((sighting, _)) => sighting,
+        Either::Right(_) => Err(ImageLookupFailure::Unknown(format!("no answer within {} s", DEADLINE.as_secs()))),
     }
 }

@@ -1,0 +1,174 @@
+//! Looking for secrets in an image, as `docker save` streams it.
+//!
+//! A file that a later step deletes stays in the layer that added it, so every layer is read. Nothing is written to
+//! disk, and the memory that is used does not grow with the image.
+
+mod layer;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io::{self, BufReader, Read},
+};
+
+use flate2::read::MultiGzDecoder;
+use purser_protocol::text::{clean, clean_to};
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use self::layer::Scanner;
+pub(crate) use self::rules::is_in_library;
+use crate::{BuildError, Secrets, context::Fingerprint};
+
+/// For all of an archive's JSON together. Its list of contents may come last, so each document is kept until then.
+const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+const SHOWN_FINDINGS: usize = 10;
+const TAR_HEADER_BYTES: u64 = 512;
+
+/// What an image declares.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ImageConfiguration {
+    /// The digest of the configuration itself, which names every layer by its content.
+    pub digest: String,
+    /// Its `VOLUME`s.
+    pub volumes: Vec<String>,
+    /// Its `LABEL`s.
+    pub labels: BTreeMap<String, String>,
+    /// What it `EXPOSE`s, such as `80/tcp`.
+    pub ports: Vec<String>,
+}
+
+/// An entry of the archive's `manifest.json`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Listing {
+    config: String,
+    layers: Option<Vec<String>>,
+}
+
+/// What each entry of the archive turned out to be, by its name.
+#[derive(Default)]
+struct Contents {
+    documents: HashMap<String, Vec<u8>>,
+    scanned_layers: HashSet<String>,
+    /// Docker writes a layer that occurs twice as a link to the first.
+    links: HashMap<String, String>,
+}
+
+/// Gives the image's configuration only if all of the image was read, and no secret was found.
+pub(crate) fn scan_archive(
+    archive: impl Read,
+    secrets: &Secrets,
+    own_files: &HashSet<Fingerprint>,
+) -> Result<ImageConfiguration, BuildError> {
+    let mut scanner = Scanner::new(secrets, own_files);
+    let contents = read_contents(archive, &mut scanner).map_err(|error| unreadable(&error.to_string()))?;
+    let bytes = contents.configuration()?;
+    let document: Value = serde_json::from_slice(bytes).map_err(|_| unreadable("its configuration is not JSON"))?;
+    for (key, value) in document.as_object().into_iter().flatten() {
+        let place = match key.as_str() {
+            "history" => "its history, which records each step with its build arguments,",
+            _ => "its configuration, such as an ENV or a LABEL,",
+        };
+        for_each_text(value, &mut |text| scanner.setting(place, text));
+    }
+    if !scanner.findings.is_empty() {
+        return Err(holds_secrets(Vec::from_iter(scanner.findings)));
+    }
+    let platform = ["os", "architecture"].map(|key| document[key].as_str().unwrap_or_default()).join("/");
+    if platform != "linux/amd64" {
+        let message = format!("the image was built for {}, and providers run linux/amd64", clean(&platform));
+        return Err(BuildError::new(
+            message,
+            "use a base image for linux/amd64, with no `--platform` in the last FROM",
+        ));
+    }
+    let entries = |key: &str| document["config"][key].as_object().into_iter().flatten();
+    Ok(ImageConfiguration {
+        digest: format!("sha256:{}", hex::encode(Sha256::digest(bytes))),
+        volumes: entries("Volumes").map(|(path, _)| path.clone()).collect(),
+        labels: entries("Labels").filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+        ports: entries("ExposedPorts").map(|(port, _)| port.clone()).collect(),
+    })
+}
+
+fn read_contents(archive: impl Read, scanner: &mut Scanner<'_>) -> io::Result<Contents> {
+    let mut contents = Contents::default();
+    let mut room = MAX_DOCUMENT_BYTES;
+    let mut archive = tar::Archive::new(BufReader::with_capacity(256 << 10, archive));
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if let Some(target) = entry.link_name_bytes() {
+            contents.links.insert(name, String::from_utf8_lossy(&target).trim_start_matches("../").to_owned());
+            continue;
+        }
+        let size = entry.size();
+        let mut start = Vec::new();
+        entry.by_ref().take(TAR_HEADER_BYTES).read_to_end(&mut start)?;
+        let is_tar = start.get(257..262) == Some(b"ustar") || (size > 0 && start.iter().all(|byte| *byte == 0));
+        let mut whole = start.as_slice().chain(entry);
+        if is_tar {
+            scanner.layer(whole)?;
+            contents.scanned_layers.insert(name);
+        } else if start.starts_with(&[0x1f, 0x8b]) {
+            scanner.layer(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(whole)))?;
+            contents.scanned_layers.insert(name);
+        } else if matches!(start.first(), Some(b'{' | b'[')) && size <= room {
+            room -= size;
+            whole.read_to_end(contents.documents.entry(name).or_default())?;
+        }
+    }
+    // The engine fails if its last bytes are not taken.
+    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    Ok(contents)
+}
+
+impl Contents {
+    fn configuration(&self) -> Result<&[u8], BuildError> {
+        let listings = self.documents.get("manifest.json").and_then(|bytes| serde_json::from_slice(bytes).ok());
+        let [listing]: [Listing; 1] = listings.ok_or_else(|| unreadable("it does not list exactly one image"))?;
+        for layer in listing.layers.iter().flatten() {
+            if !self.scanned_layers.contains(self.links.get(layer).unwrap_or(layer)) {
+                return Err(unreadable("a layer is missing, or is compressed with something other than gzip"));
+            }
+        }
+        let configuration = self.documents.get(&listing.config);
+        configuration.map(Vec::as_slice).ok_or_else(|| unreadable("it has no configuration"))
+    }
+}
+
+fn for_each_text(value: &Value, visit: &mut impl FnMut(&str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| for_each_text(item, visit)),
+        Value::Object(entries) => {
+            for (key, entry) in entries {
+                visit(key);
+                for_each_text(entry, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn holds_secrets(findings: Vec<String>) -> BuildError {
+    let mut message = "the image holds secrets, so it was not pushed:".to_owned();
+    message.extend(findings.iter().take(SHOWN_FINDINGS).map(|finding| format!("\n{finding}")));
+    if findings.len() > SHOWN_FINDINGS {
+        message += &format!("\nand {} more", findings.len() - SHOWN_FINDINGS);
+    }
+    let hint = "list such files in .dockerignore, as `**/.env` or `.git`, and give values to the app under \
+                `environment`; deleting a file in a later step does not take it out of the image";
+    BuildError::new(message, hint)
+}
+
+fn unreadable(why: &str) -> BuildError {
+    BuildError::new(
+        format!("the image could not be searched for secrets, so it was not pushed: {}", clean_to(why, 200)),
+        "try another builder with PURSER_BUILDER, or push the image yourself and name it as `image`",
+    )
+}

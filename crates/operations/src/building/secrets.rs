@@ -1,0 +1,36 @@
+//! The values that an app's images must not hold.
+
+use std::fs;
+
+use purser_core::{BuildSettings, spec::AppSpec};
+use purser_images::Secrets;
+use serde_json::json;
+
+/// A keyfile is a few hundred bytes.
+const MAX_KEY_FILE_BYTES: u64 = 16 << 10;
+const WALLET_VARIABLES: [&str; 2] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD"];
+
+/// Those of every service count for every image, since one project's files can hold them all.
+pub(super) fn of_app(spec: &AppSpec, settings: &BuildSettings) -> Secrets {
+    let mut secrets = Secrets::default();
+    let document = json!(spec);
+    for service in document["services"].as_object().into_iter().flat_map(|services| services.values()) {
+        for (name, value) in service["env"].as_object().into_iter().flatten() {
+            secrets.add_variable(name, value.as_str().unwrap_or_default());
+        }
+    }
+    let builds = spec.origin().provenance.services.values().filter_map(|service| service.build.as_ref());
+    for (name, value) in builds.flat_map(|build| &build.arguments) {
+        secrets.add_variable(name, value);
+    }
+    for name in WALLET_VARIABLES {
+        secrets.add_variable(name, &std::env::var(name).unwrap_or_default());
+    }
+    if let Some(path) = &settings.key_file
+        && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_KEY_FILE_BYTES)
+        && let Ok(text) = fs::read_to_string(path)
+    {
+        secrets.add("your wallet".to_owned(), &text);
+    }
+    secrets
+}
