@@ -15,6 +15,9 @@ use crate::{Request, disk, git};
 pub struct Loaded {
     /// The request's name, else the file's `name`, else one made from the file's, its folder's or the image's.
     pub name: Option<AppName>,
+    /// Whether that name was made from the file's, its folder's or the image's.
+    #[doc(hidden)]
+    pub is_name_guessed: bool,
     /// There is none exactly when a finding is an error.
     pub spec: Option<AppSpec>,
     /// Every change, doubt and blocker, in the order of files and lines.
@@ -56,6 +59,7 @@ impl Loaded {
     pub(crate) fn new(format: Option<Format>) -> Self {
         Self {
             name: None,
+            is_name_guessed: false,
             spec: None,
             findings: Vec::new(),
             format,
@@ -94,10 +98,10 @@ impl Loaded {
     }
 
     /// Where the first file lies, by which a plan tells this project from another with the same name.
-    pub(crate) fn provenance(&self, request: &Request, is_name_guessed: bool) -> Provenance {
+    pub(crate) fn provenance(&self, request: &Request) -> Provenance {
         let location = self.file.as_deref().and_then(|file| disk::location(request, file));
         Provenance {
-            guessed_name: self.name.clone().filter(|_| is_name_guessed),
+            guessed_name: self.name.clone().filter(|_| self.is_name_guessed),
             project: location.as_deref().and_then(git::project_of),
             path: location.map(|path| path.to_string_lossy().into_owned()),
             ..Provenance::default()

@@ -22,7 +22,7 @@ pub(crate) fn load(request: &Request, Text { path, label, text }: Text) -> Loade
         spec
     });
     let stated = request.name.clone().or_else(|| spec.as_ref().ok()?.name().cloned());
-    let is_name_guessed = stated.is_none();
+    loaded.is_name_guessed = stated.is_none();
     loaded.name = stated.or_else(|| AppName::derive(&image.cloned().or_else(|| stem(request, &loaded))?));
     let mut origin = Origin::default();
     origin.files.extend(loaded.label.clone().filter(|_| loaded.file.is_some()));
@@ -33,7 +33,7 @@ pub(crate) fn load(request: &Request, Text { path, label, text }: Text) -> Loade
                                leave out the profile and the env file, or name a Compose file";
                 loaded.findings.push(Finding::new(Severity::Warning, "", message));
             }
-            origin.provenance = loaded.provenance(request, is_name_guessed);
+            origin.provenance = loaded.provenance(request);
             origin.findings.clone_from(&loaded.findings);
             loaded.spec = Some(spec.with_origin(origin));
         }

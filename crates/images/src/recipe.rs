@@ -16,6 +16,8 @@ pub struct Recipe {
     pub target: Option<String>,
     /// Values for the Dockerfile's `ARG`s.
     pub arguments: BTreeMap<String, String>,
+    /// Whole paths of folders that hold the developer's data. They are left out, whatever `.dockerignore` says.
+    pub data_folders: Vec<PathBuf>,
     /// Limits on what is read, for a build that a model described.
     pub confinement: Option<Confinement>,
 }
@@ -31,6 +33,7 @@ pub struct Confinement {
 
 impl Recipe {
     pub(crate) fn withholds(&self, path: &Path) -> bool {
-        self.confinement.iter().flat_map(|confinement| &confinement.withheld).any(|withheld| path.starts_with(withheld))
+        let private = self.confinement.iter().flat_map(|confinement| &confinement.withheld);
+        private.chain(&self.data_folders).any(|withheld| path.starts_with(withheld))
     }
 }

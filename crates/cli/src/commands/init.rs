@@ -43,12 +43,14 @@ pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), F
         let message = format!("{} is there already, and was left as it is", output::path(&existing));
         return Err(Failure::bad_input(message).hint("edit it, and run `purser check` to see what is left to do"));
     }
+    // Stating a guess would turn off the check that the running app of that name is this project's.
+    let is_guess = arguments.name.is_none() && source.loaded().is_name_guessed;
     let name = match arguments.name {
         Some(name) => name,
         None => present_name(&source)?,
     };
     let path = first_file.with_file_name(PURSER_FILES[0]);
-    write_new(&path, &contents(&name)).map_err(|error| {
+    write_new(&path, &contents(&name, is_guess)).map_err(|error| {
         Failure::failed("OUTPUT_FAILED", format!("cannot write {}: {error}", output::path(&path)))
             .hint("check the folder's permissions and the free space, and run `purser init` again")
     })?;
@@ -94,12 +96,13 @@ fn present_name(source: &Source) -> Result<AppName, Failure> {
     })
 }
 
-fn contents(name: &AppName) -> String {
+fn contents(name: &AppName, is_guess: bool) -> String {
+    let comment = if is_guess { "# " } else { "" };
     format!(
         "# What differs on the Manifest Network. purser reads this over your Compose file, in place of\n\
          # compose.override.yaml. Docker does not read it. Commit it, and keep secrets in .env.\n\n\
          # `purser up` updates the wallet's app of this name, so give each project a name of its own.\n\
-         name: \"{name}\"\n\n{SETTINGS}"
+         {comment}name: \"{name}\"\n\n{SETTINGS}"
     )
 }
 

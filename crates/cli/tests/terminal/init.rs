@@ -23,6 +23,17 @@ fn a_running_app_stays_the_same_app() {
 }
 
 #[test]
+fn a_guessed_name_is_still_checked_against_another_project() {
+    let user = User::new();
+    user.write("a/app/compose.yaml", "services: {web: {image: 'team/one:1', ports: ['80:80']}}");
+    user.write("b/app/compose.yaml", "services: {web: {image: 'team/two:1', ports: ['80:80']}}");
+    let run = |folder, line| crate::user::Ran::from(user.command(line).current_dir(user.path(folder)).spawn().unwrap());
+    run("a/app", "up --yes").exits(0);
+    run("b/app", "init").exits(0);
+    run("b/app", "up --yes").exits(3).says("--accept-risk other-project");
+}
+
+#[test]
 fn it_never_overwrites() {
     for file in [FILE, "compose.purser.yml"] {
         let user = with_a_project();

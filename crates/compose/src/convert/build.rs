@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use purser_core::spec::{ServiceBuild, UNBUILT_IMAGE};
 use purser_protocol::{manifest::ImageRef, text::clean};
 
-use super::{Draft, settings};
+use super::{Draft, service::Service, settings};
 use crate::{
     disk::{self, ChosenBy, Entry},
     dockerfile,
@@ -59,6 +59,20 @@ pub(super) fn convert<'a>(root: &Field<'a>, service: &Field<'a>, draft: &mut Dra
     None
 }
 
+/// Keeps each folder that a service stores its data in out of every build, since `COPY . .` would publish that data.
+///
+/// A folder that a Dockerfile copies by name is meant to be in the image.
+pub(super) fn withhold_data(services: &mut [Service]) {
+    let volumes = services.iter().flat_map(|service| &service.volumes);
+    let folders: Vec<_> = volumes.filter_map(|volume| volume.local_folder().cloned()).collect();
+    for Service { provenance, copied_paths, .. } in services {
+        let Some(build) = &mut provenance.build else { continue };
+        let is_wanted = |folder: &PathBuf| copied_paths.iter().any(|copied| copied.starts_with(folder));
+        let inside = folders.iter().filter(|folder| folder.starts_with(&build.context) && **folder != build.context);
+        build.data_folders = inside.filter(|folder| !is_wanted(folder)).cloned().collect();
+    }
+}
+
 /// The repository of `x-purser.registry`.
 pub(super) fn registry(root: &Field) -> Option<String> {
     let field = registry_field(root)?;
@@ -104,6 +118,7 @@ fn read(build: &Field, prefers_named_image: bool) -> Result<Build, Obstacle> {
             dockerfile_label,
             target: shown_text(build, "target")?.map(str::to_owned),
             arguments: arguments(build)?,
+            data_folders: Vec::new(),
             confinement: disk::confinement(request),
             prefers_named_image,
         },
@@ -157,7 +172,13 @@ fn arguments(build: &Field) -> Result<BTreeMap<String, String>, Obstacle> {
         if value.is_none() && WITHHELD.contains(&name) {
             return Err(Obstacle(variables::withheld(name)));
         }
+        let is_from_variable = value.is_none() || entry.value.is_withheld();
         let value = value.map(str::to_owned).or_else(|| entry.value.file.scope.get(entry.import, name));
+        // A plan shows the build's key, which is a plain hash that guesses at a value can be tested against.
+        if is_from_variable && value.is_some() && entry.import.request.is_confined {
+            let name = clean(name);
+            return Err(Obstacle(format!("here the argument `{name}` cannot come from an env file; write the value")));
+        }
         if value.as_ref().is_some_and(|value| value.contains('\0')) {
             return Err(Obstacle(format!("the argument `{}` holds a NUL; remove it", clean(name))));
         }

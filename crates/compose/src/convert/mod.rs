@@ -53,6 +53,7 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
     let Some(project) = project::assemble(import, &sources) else { return loaded };
     let root = Field::root(import, &project.root);
     loaded.name = name(&root, &project);
+    loaded.is_name_guessed = project.is_name_guessed;
     let Some(stack) = Stack::choose(&root, &project) else { return loaded };
     let draft = draft(&stack, loaded.name.as_ref());
     if let Some(spec) = draft.check(&root) {
@@ -68,7 +69,7 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
 /// The files, variables and findings are added when the import is finished.
 fn origin(loaded: &Loaded, import: &Import, project: &Project, draft: &Draft) -> Origin {
     let mut origin = Origin::default();
-    origin.provenance = loaded.provenance(import.request, project.is_name_guessed);
+    origin.provenance = loaded.provenance(import.request);
     origin.provenance.services.clone_from(&draft.provenance);
     origin.provenance.registry = build::registry(&Field::root(import, &project.root));
     let mut sizes = draft.fields.values().filter(|field| field.key == "x-purser.size");
@@ -100,7 +101,8 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
             mention_unset(&Field { key: clean(key), ..field });
         }
     }
-    let services: Vec<_> = stack.members.values().map(|member| Service::convert(stack, member)).collect();
+    let mut services: Vec<_> = stack.members.values().map(|member| Service::convert(stack, member)).collect();
+    build::withhold_data(&mut services);
     names::check_references(stack, &services);
     localhost::check(&services);
     volumes::check_sharing(&services);

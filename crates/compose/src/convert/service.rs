@@ -1,5 +1,7 @@
 //! One service, key by key.
 
+use std::path::PathBuf;
+
 use purser_core::spec::{FindingTopic, KnownImage, ServiceProvenance, Severity};
 use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
@@ -31,6 +33,8 @@ pub(super) struct Service<'s, 'a> {
     pub(super) is_database: bool,
     pub(super) volumes: Vec<Volume<'a>>,
     pub(super) provenance: ServiceProvenance,
+    /// What its Dockerfile copies, as whole paths.
+    pub(super) copied_paths: Vec<PathBuf>,
 }
 
 impl<'s, 'a> Service<'s, 'a> {
@@ -66,6 +70,7 @@ impl<'s, 'a> Service<'s, 'a> {
         process::convert(field, &mut draft);
         let build = build::convert(&stack.root, field, &mut draft);
         let volumes = mounts::convert(stack, member, build.as_ref(), &mut draft);
+        let copied_paths = build.as_ref().map(|build| build.copied.clone()).unwrap_or_default();
         provenance.build = build.map(|build| build.recipe);
         labels(field, &mut draft);
         dependencies::convert(stack, field, &mut draft);
@@ -73,7 +78,7 @@ impl<'s, 'a> Service<'s, 'a> {
             known_images::add_needs(image, field, &mut draft);
         }
         let is_database = known.is_some_and(KnownImage::is_private);
-        Self { member, draft, settings, environment, ports, is_database, volumes, provenance }
+        Self { member, draft, settings, environment, ports, is_database, volumes, provenance, copied_paths }
     }
 }
 

@@ -36,6 +36,16 @@ enum Store<'a> {
     Folder(PathBuf),
 }
 
+impl Volume<'_> {
+    /// The folder on this machine that holds its data under Docker.
+    pub(super) fn local_folder(&self) -> Option<&PathBuf> {
+        match &self.store {
+            Some(Store::Folder(path)) => Some(path),
+            _ => None,
+        }
+    }
+}
+
 impl Store<'_> {
     fn is_inside(&self, other: &Self) -> bool {
         matches!((self, other), (Self::Folder(inner), Self::Folder(outer)) if inner.starts_with(outer))

@@ -99,6 +99,21 @@ fn a_models_build_stays_in_the_folder_and_shows_no_variable() {
     confined("build: {dockerfile: ../Dockerfile}").says("error", "outside the working folder");
     confined("build: data").says("error", "purser's own");
     confined("build: ${FOLDER}").says("error", "cannot come from an env file").hides("hunter2");
+    for arguments in ["[FOLDER]", "{A: '${FOLDER}'}"] {
+        confined(&format!("build: {{args: {arguments}}}"))
+            .says("error", "cannot come from an env file")
+            .hides("hunter2");
+    }
     let confinement = build_of(&confined("build: .")).unwrap().confinement.unwrap();
     assert_eq!(confinement.withheld, [".env", "data"].map(|name| confinement.folder.join(name)));
+}
+
+#[test]
+fn another_services_data_is_kept_out_of_a_build_unless_the_dockerfile_names_it() {
+    let folder = project("build: .");
+    folder.write("compose.override.yaml", "services: {db: {image: a/b, volumes: ['./data:/data']}}");
+    let withheld = || build_of(&folder.load(|request| request)).unwrap().data_folders;
+    assert_eq!(withheld(), [folder.path("data").canonicalize().unwrap()]);
+    folder.write("Dockerfile", "FROM base\nCOPY data/seed /seed");
+    assert!(withheld().is_empty());
 }

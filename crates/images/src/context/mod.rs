@@ -84,6 +84,9 @@ impl Inputs {
         // Podman's remote client adds a Dockerfile from elsewhere to the context, where `COPY .` would pick it up.
         let in_context = self.recipe.dockerfile.strip_prefix(&self.recipe.context).ok().map(|path| context.join(path));
         let in_context = in_context.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()));
+        // Podman and Buildah run a file called `*.in` through this machine's `cpp`, whose `#include` reads any path.
+        let is_confined = self.recipe.confinement.is_some();
+        let in_context = in_context.filter(|path| !(is_confined && path.to_string_lossy().ends_with(".in")));
         let dockerfile = in_context.unwrap_or_else(|| folder.path().join("Dockerfile"));
         Ok(CopiedInputs { dockerfile, context, _folder: folder })
     }
@@ -134,7 +137,9 @@ fn read(recipe: Recipe, copy: Option<&Path>) -> Result<Inputs, BuildError> {
         key: hex::encode(&hash.finalize()[..KEY_BYTES]),
         file_count,
         own_files: Arc::new(own_files),
-        needs_copy: recipe.confinement.is_some() || !is_read_by_every_engine,
+        needs_copy: recipe.confinement.is_some()
+            || recipe.data_folders.iter().any(|folder| folder.exists())
+            || !is_read_by_every_engine,
         recipe,
     })
 }

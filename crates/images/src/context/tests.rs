@@ -112,3 +112,23 @@ fn a_confined_build_reads_no_dockerfile_through_a_link() {
         assert!(read(project.confined(), None).err().unwrap().message.contains("outside the working folder"));
     }
 }
+
+#[test]
+fn a_folder_of_data_is_neither_in_the_key_nor_given_to_the_engine() {
+    let project = Project::with("FROM base\nCOPY . .");
+    let clean = project.key();
+    project.write("storage/orders", "private");
+    let copy = tempfile::tempdir().unwrap();
+    let recipe = Recipe { data_folders: vec![project.path("storage")], ..project.recipe() };
+    let inputs = read(recipe, Some(copy.path())).unwrap();
+    assert!(inputs.needs_copy && inputs.key == clean);
+    assert!(copy.path().join("context/app.py").exists() && !copy.path().join("context/storage").exists());
+}
+
+#[test]
+fn a_database_in_the_folder_is_known_by_its_header() {
+    let project = Project::with("FROM base\nCOPY . .");
+    let header = format!("{:100}", "SQLite format 3\0");
+    project.write("db.sqlite3", &format!("{header}rows"));
+    assert!(read(project.recipe(), None).unwrap().own_files.contains(&Fingerprint::from(Sha256::digest(header))));
+}

@@ -16,7 +16,10 @@ use purser_protocol::text::clean_to;
 use sha2::{Digest, Sha256};
 
 use super::{Fingerprint, add_to_key, dockerfile::Selection, ignore::IgnoreRules};
-use crate::{BuildError, Recipe, scan::is_in_library};
+use crate::{
+    BuildError, Recipe,
+    scan::{is_in_library, sqlite_header},
+};
 
 /// Each level takes a frame of the stack and an open folder.
 const MAX_DEPTH: usize = 128;
@@ -110,6 +113,9 @@ impl<'a> Walk<'a> {
             let count = file.read(&mut self.buffer)?;
             if count == 0 {
                 break;
+            }
+            if let Some(header) = sqlite_header(&self.buffer[..count]) {
+                self.own_files.insert(Sha256::digest(header).into());
             }
             content.update(&self.buffer[..count]);
             copy.as_mut().map(|copy| copy.write_all(&self.buffer[..count])).transpose()?;

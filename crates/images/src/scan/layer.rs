@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use purser_protocol::text::clean_to;
 use sha2::{Digest, Sha256};
 
-use super::rules::{git_folder, is_installed_software, kind_of_secret};
+use super::rules::{git_folder, is_installed_software, kind_of_secret, sqlite_header};
 use crate::{Secrets, context::Fingerprint};
 
 /// A file's kind is told from this much of it. Keys and files of variables are far shorter.
@@ -55,6 +55,12 @@ impl<'a> Scanner<'a> {
             if !is_installed_software(path) || self.own_files.contains(&fingerprint) {
                 self.report(path, &format!("is {kind}"));
             }
+        }
+        // A system keeps databases of its own, so only one that came from the project's folder counts.
+        if sqlite_header(&self.window)
+            .is_some_and(|header| self.own_files.contains(&Fingerprint::from(Sha256::digest(header))))
+        {
+            self.report(path, "is a database from your folder");
         }
         // A value may lie across two chunks, so the end of each is searched again with the next.
         let Some(overlap) = self.finders.iter().map(|finder| finder.needle().len()).max() else { return Ok(()) };

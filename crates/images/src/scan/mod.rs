@@ -20,7 +20,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::layer::Scanner;
-pub(crate) use self::rules::is_in_library;
+pub(crate) use self::rules::{is_in_library, sqlite_header};
 use crate::{BuildError, Secrets, context::Fingerprint};
 
 /// For all of an archive's JSON together. Its list of contents may come last, so each document is kept until then.

@@ -38,12 +38,19 @@ pub(super) fn git_folder(path: &str) -> Option<&str> {
     path.find("/.git/").map(|start| &path[..start + "/.git".len()])
 }
 
+/// The header of an SQLite database, which counts its changes and pages and so tells one database from another.
+pub(crate) fn sqlite_header(start: &[u8]) -> Option<&[u8]> {
+    const HEADER_BYTES: usize = 100;
+    start.get(..HEADER_BYTES).filter(|header| header.starts_with(b"SQLite format 3\0"))
+}
+
 /// What kind of secret a file is, going by its name and its first bytes.
 pub(super) fn kind_of_secret(path: &str, start: &[u8]) -> Option<&'static str> {
     let name = path.rsplit('/').next().unwrap_or(path);
     let holds = |text: &str| memmem::find(start, text.as_bytes()).is_some();
     let is_template = || name.split('.').any(|part| TEMPLATE_WORDS.contains(&part));
-    if (name == ".env" || name.starts_with(".env.")) && holds("=") && !is_template() {
+    let is_env_file = name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc";
+    if is_env_file && holds("=") && !is_template() {
         return Some("a file of variables");
     }
     let is_login = match name {

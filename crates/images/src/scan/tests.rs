@@ -57,6 +57,15 @@ fn each_kind_of_secret_is_named_with_its_file() {
 }
 
 #[test]
+fn an_env_file_of_any_name_and_the_projects_own_database_are_found() {
+    assert_eq!(findings("app/prod.env", "A=1", ""), "/app/prod.env is a file of variables");
+    let header = format!("{:100}", "SQLite format 3\0");
+    let database = format!("{header}rows");
+    assert_eq!(findings("app/db.sqlite3", &database, &header), "/app/db.sqlite3 is a database from your folder");
+    assert_eq!(findings("var/lib/rpm/rpmdb.sqlite", &database, ""), "");
+}
+
+#[test]
 fn a_base_images_ordinary_files_pass() {
     let certificate = key().replace("PRIVATE KEY", "CERTIFICATE");
     let ordinary = [

@@ -235,9 +235,9 @@ impl WantedBuild {
 }
 
 fn recipe(build: &ServiceBuild) -> Recipe {
-    let ServiceBuild { context, dockerfile, target, arguments, confinement, .. } = build.clone();
+    let ServiceBuild { context, dockerfile, target, arguments, data_folders, confinement, .. } = build.clone();
     let confinement = confinement.map(|limits| Confinement { folder: limits.folder, withheld: limits.withheld });
-    Recipe { context, dockerfile, target, arguments, confinement }
+    Recipe { context, dockerfile, target, arguments, data_folders, confinement }
 }
 
 fn parsed(name: &str) -> Result<ImageRef, Error> {

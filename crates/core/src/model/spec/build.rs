@@ -14,6 +14,9 @@ pub const UNBUILT_IMAGE: &str = "purser.invalid/not-built";
 #[doc(hidden)]
 pub const BUILD_TAG_PREFIX: &str = "build-";
 
+/// The length of the key in a build's tag.
+const BUILD_KEY_DIGITS: usize = 24;
+
 /// A service's `build`. Its `Debug` form leaves the arguments out, since they may be secret.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[doc(hidden)]
@@ -26,6 +29,8 @@ pub struct ServiceBuild {
     pub dockerfile_label: String,
     pub target: Option<String>,
     pub arguments: BTreeMap<String, String>,
+    /// Folders of the developer's own data, which the build does not get.
+    pub data_folders: Vec<PathBuf>,
     /// Present if a model may have written the files.
     pub confinement: Option<BuildConfinement>,
     /// Whether the service's own `image` is deployed in place of a build, if a provider can pull it.
@@ -107,5 +112,8 @@ impl AppSpec {
 /// The repository of an image that purser built, such as `ghcr.io/me/shop`.
 pub(crate) fn repository_of_build(image: &str) -> Option<String> {
     let image: ImageRef = image.parse().ok()?;
-    image.tag()?.starts_with(BUILD_TAG_PREFIX).then(|| format!("{}/{}", image.registry(), image.path()))
+    // Someone's own pipeline may tag its images `build-42`, and those were never accepted as public here.
+    let key = image.tag()?.strip_prefix(BUILD_TAG_PREFIX)?;
+    let is_key = key.len() == BUILD_KEY_DIGITS && key.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_key.then(|| format!("{}/{}", image.registry(), image.path()))
 }
