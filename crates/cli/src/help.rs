@@ -11,7 +11,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Read the app from standard input", "up - --name blog < compose.yaml"),
     ("Accept the risks that the plan names, which --yes does not", "up --yes --accept-risk public-port,other-project"),
     ("Set up this folder's project", "init"),
-    ("Choose the app's name", "init --name shop"),
+    ("Choose the app's name, and where its builds go", "init --name shop --registry ghcr.io/me/shop"),
     ("List what a provider cannot run in this folder's Compose file", "check"),
     ("With an override and its own variables", "check compose.yaml -f compose.prod.yaml --env-file prod.env"),
     ("Go on printing new lines", "logs blog --follow"),

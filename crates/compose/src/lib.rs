@@ -29,6 +29,8 @@ mod request;
 mod value;
 mod variables;
 
+#[doc(hidden)]
+pub use convert::is_repository;
 pub use loaded::{Format, Loaded};
 #[doc(hidden)]
 pub use project::PURSER_FILES;

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use purser_compose::{Format, Loaded, PURSER_FILES};
+use purser_compose::{Format, Loaded, PURSER_FILES, is_repository};
 use purser_core::spec::{AppName, Finding, Severity};
 use purser_operations::{
     Source,
@@ -17,10 +17,9 @@ use serde_json::json;
 
 use crate::{failure::Failure, input, invocation::Invocation, output};
 
-const SETTINGS: &str = "\
-# x-purser:
-#   size: docker-small          # `purser catalog` lists the sizes. Without one, the plan chooses
-#   domain: app.example.com
+const SETTINGS: &str = "  \
+  # size: docker-small          # `purser catalog` lists the sizes. Without one, the plan chooses
+  # domain: app.example.com
 
 # Change a service for the provider alone:
 # services:
@@ -33,6 +32,16 @@ pub(crate) struct Arguments {
     /// The app's name. The default is the one that `up` would use now
     #[arg(long, value_name = "NAME")]
     name: Option<AppName>,
+    /// The public repository that builds are pushed to, such as ghcr.io/me/shop
+    #[arg(long, value_name = "REPOSITORY", value_parser = repository)]
+    registry: Option<String>,
+}
+
+fn repository(text: &str) -> Result<String, &'static str> {
+    if is_repository(text) {
+        return Ok(text.to_owned());
+    }
+    Err("write a repository in lower case and with no tag, such as `ghcr.io/me/shop`")
 }
 
 pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), Failure> {
@@ -50,7 +59,7 @@ pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), F
         None => present_name(&source)?,
     };
     let path = first_file.with_file_name(PURSER_FILES[0]);
-    write_new(&path, &contents(&name, is_guess)).map_err(|error| {
+    write_new(&path, &contents(&name, is_guess, arguments.registry.as_deref())).map_err(|error| {
         Failure::failed("OUTPUT_FAILED", format!("cannot write {}: {error}", output::path(&path)))
             .hint("check the folder's permissions and the free space, and run `purser init` again")
     })?;
@@ -79,7 +88,7 @@ fn first_file(source: &Source) -> Result<&Path, Failure> {
     }
     loaded.file.as_deref().ok_or_else(|| {
         let failure = Failure::bad_input(format!("there is no project to set up here:\n{}", errors(loaded).join("\n")));
-        failure.hint("run `purser init` in the folder that has your compose.yaml")
+        failure.hint("run `purser init` in the folder that has your compose.yaml or Dockerfile")
     })
 }
 
@@ -96,13 +105,18 @@ fn present_name(source: &Source) -> Result<AppName, Failure> {
     })
 }
 
-fn contents(name: &AppName, is_guess: bool) -> String {
+fn contents(name: &AppName, is_guess: bool, registry: Option<&str>) -> String {
     let comment = if is_guess { "# " } else { "" };
+    let registry = match registry {
+        Some(registry) => format!("registry: {}", json!(registry)),
+        None => "# registry: ghcr.io/me/app    # Where builds are pushed. Anyone can pull them".to_owned(),
+    };
     format!(
         "# What differs on the Manifest Network. purser reads this over your Compose file, in place of\n\
          # compose.override.yaml. Docker does not read it. Commit it, and keep secrets in .env.\n\n\
          # `purser up` updates the wallet's app of this name, so give each project a name of its own.\n\
-         {comment}name: \"{name}\"\n\n{SETTINGS}"
+         {comment}name: \"{name}\"\n\n\
+         x-purser:\n  {registry}\n{SETTINGS}"
     )
 }
 
@@ -145,11 +159,23 @@ fn left_to_do(loaded: &Loaded, warnings: Vec<String>) -> Screen {
             _ => {}
         }
     }
+    if lacks_a_registry(loaded) {
+        screen.hint(
+            "on a real network, builds need a public repository; run `docker login`, and name one as \
+             `x-purser.registry`, unless PURSER_REGISTRY or config.toml does",
+        );
+    }
     screen.hint(match loaded.spec {
         Some(_) => "run `purser up`, which shows the price and asks first",
         None => "see to each `to do`, and run `purser check` until it passes; then run `purser up`",
     });
     screen
+}
+
+fn lacks_a_registry(loaded: &Loaded) -> bool {
+    let Some(spec) = &loaded.spec else { return false };
+    let provenance = &spec.origin().provenance;
+    provenance.registry.is_none() && provenance.services.values().any(|service| service.build.is_some())
 }
 
 fn errors(loaded: &Loaded) -> Vec<String> {

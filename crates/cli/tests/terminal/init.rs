@@ -60,7 +60,7 @@ fn every_name_and_every_suggested_setting_is_read_back() {
         let written = user.json(&format!("init --name {name}"));
         assert_eq!((&written["file"], &written["valid"]), (&json!(FILE), &json!(true)));
         let text = fs::read_to_string(user.path(FILE)).unwrap();
-        let text = text.replace("# x-purser:", "x-purser:").replace("# services:", "services:").replace("\n#  ", "\n ");
+        let text = text.replace("\n  # ", "\n  ").replace("# services:", "services:").replace("\n#  ", "\n ");
         user.write(FILE, text);
         let spec = user.json("check --show-values")["spec"].take();
         assert_eq!((&spec["name"], &spec["customDomain"]), (&json!(name), &json!("app.example.com")));
@@ -83,4 +83,24 @@ fn nothing_is_written_where_there_is_no_readable_compose_file() {
     user.write("purser.yaml", "{image: a, port: 80}");
     user.run("init").exits(2).says("is an app spec");
     assert!(!user.path(FILE).exists());
+}
+
+#[test]
+fn a_project_that_builds_gets_its_registry_or_is_told_to_name_one() {
+    let user = User::new();
+    user.write("Dockerfile", "FROM scratch\nEXPOSE 8080\n");
+    user.run("init --registry ghcr.io/me/shop:1").exits(2).says("with no tag");
+    user.run("init --name shop").exits(0).says("`x-purser.registry`");
+    fs::remove_file(user.path(FILE)).unwrap();
+    user.run("init --name shop --registry ghcr.io/me/shop").exits(0).hides("x-purser.registry").hides("to do");
+    assert!(fs::read_to_string(user.path(FILE)).unwrap().contains("\n  registry: \"ghcr.io/me/shop\"\n"));
+    assert_eq!(user.json("check")["spec"]["name"], "shop");
+}
+
+#[test]
+fn the_settings_of_the_compose_file_stay_in_force() {
+    let user = User::new();
+    user.write("compose.yaml", "x-purser: {size: docker-nano}\nservices: {web: {image: a}}");
+    user.run("init --name shop").exits(0);
+    assert_eq!(user.json("check")["spec"]["size"], "docker-nano");
 }

@@ -77,12 +77,16 @@ pub(super) fn withhold_data(services: &mut [Service]) {
 pub(super) fn registry(root: &Field) -> Option<String> {
     let field = registry_field(root)?;
     let text = field.text()?.trim();
-    let is_repository = text.contains('/')
-        && text.parse::<ImageRef>().is_ok_and(|image| image.tag().is_none() && image.digest().is_none());
+    let is_repository = is_repository(text);
     if !is_repository {
         field.error("this is not a repository; write one in lower case and with no tag, such as `ghcr.io/me/shop`");
     }
     is_repository.then(|| text.to_owned())
+}
+
+/// Whether `x-purser.registry` takes this text.
+pub fn is_repository(text: &str) -> bool {
+    text.contains('/') && text.parse::<ImageRef>().is_ok_and(|image| image.tag().is_none() && image.digest().is_none())
 }
 
 fn registry_field<'a>(root: &Field<'a>) -> Option<Field<'a>> {

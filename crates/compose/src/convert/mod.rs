@@ -29,6 +29,7 @@ use purser_protocol::{
 };
 use serde_json::{Map, Value, json};
 
+pub use build::is_repository;
 pub(crate) use keys::{is_dropped_key, is_service_key};
 use service::Service;
 use stack::Stack;
