@@ -99,9 +99,8 @@ where
             await_block_after(session, height).await?;
             continue;
         }
-        // This may be a later step of interrupted work, after which the call goes on to its own and may fail there.
         if attempt.may_have_paid() {
-            session.call.note_earlier_payment();
+            session.call.note_payment();
         }
         match &attempt.fate {
             TransactionFate::Committed { .. } | TransactionFate::Undetermined { .. } => {

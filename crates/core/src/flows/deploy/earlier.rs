@@ -105,6 +105,7 @@ pub(super) async fn finish_earlier_work(
         if earlier.has_recovery_that_ends_the_call() {
             break;
         }
+        session.call.count_payments_as_earlier_work();
     }
     Ok(())
 }

@@ -183,13 +183,14 @@ impl<'a> RolloutInProgress<'a> {
     async fn fail(&mut self, release: Release, now: ProviderReleases) -> Result<Error, Error> {
         let noun = self.rollout.kind.noun();
         let headline = format!("the {noun} failed as release {}", release.version);
+        let must_undo = self.rollout.undo.is_none() && now.may_keep_manifest_of(&release);
         let mut record = FailureRecord::default();
         record.reason = release.reason;
         record.message = release.message;
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = self.explain(error, record, WhoseLogs::OfFailedRelease).await;
-        let undone = self.undo_for_good(now).await.map_err(|cause| {
+        let undone = self.undo_for_good(now, must_undo).await.map_err(|cause| {
             let cause = self.unfinished("the last good manifest is not yet back", cause);
             let said = format!("{error}\nAlso, {cause}");
             cause.clone().wrap(cause.kind().clone(), said)
@@ -216,9 +217,9 @@ impl<'a> RolloutInProgress<'a> {
     }
 
     /// The failed release may have been another client's copy of the same manifest, with ours still on its way.
-    async fn undo_for_good(&mut self, now: ProviderReleases) -> Result<UndoOutcome, Error> {
+    async fn undo_for_good(&mut self, now: ProviderReleases, must_undo: bool) -> Result<UndoOutcome, Error> {
         let session = self.session;
-        let mut undone = self.undo(now).await?;
+        let mut undone = self.undo(now, must_undo).await?;
         let mut is_last_look = session.clock.elapsed() >= self.in_flight_until;
         while let UndoOutcome::Stands(before) = &undone
             && before.policy == FredPolicy::V0_13
@@ -233,13 +234,14 @@ impl<'a> RolloutInProgress<'a> {
                 .await?;
             if now.latest() > latest {
                 self.rollout.undo = None;
-                undone = self.undo(now).await?;
+                undone = self.undo(now, false).await?;
             }
         }
         Ok(undone)
     }
 
-    async fn undo(&mut self, mut now: ProviderReleases) -> Result<UndoOutcome, Error> {
+    /// `must_undo` sends the good manifest once, although the releases no longer show that it is needed.
+    async fn undo(&mut self, mut now: ProviderReleases, mut must_undo: bool) -> Result<UndoOutcome, Error> {
         let session = self.session;
         #[cfg(test)]
         if Sabotage::LeaveFailedManifest.is_on() {
@@ -247,7 +249,7 @@ impl<'a> RolloutInProgress<'a> {
         }
         for _ in 0..MAX_UNDOS {
             let good = match now.good() {
-                Some((_, good)) if now.needs_good_manifest() => good,
+                Some((_, good)) if std::mem::take(&mut must_undo) || now.needs_good_manifest() => good,
                 _ => return Ok(UndoOutcome::Stands(now)),
             };
             let earlier = self.rollout.undo;

@@ -120,6 +120,8 @@ pub(crate) struct Call<'a> {
     sink: &'a dyn ProgressSink,
     /// Whether it has taken up an interrupted operation that cost something.
     has_paid_earlier_work: Arc<AtomicBool>,
+    /// Whether a transaction that it has sent may have cost something.
+    has_paid: Arc<AtomicBool>,
     pub(crate) silent_providers: SilentProviders,
 }
 
@@ -137,6 +139,7 @@ impl<'a> Call<'a> {
             deadline,
             sink,
             has_paid_earlier_work: Arc::default(),
+            has_paid: Arc::default(),
             silent_providers: Default::default(),
         })
     }
@@ -188,6 +191,15 @@ impl<'a> Call<'a> {
             Ok::<_, Error>(())
         })
         .await
+    }
+
+    pub(crate) fn note_payment(&self) {
+        self.has_paid.store(true, Ordering::Relaxed);
+    }
+
+    /// Interrupted work may be finished with a new transaction, which the call's own failure must then mention.
+    pub(crate) fn count_payments_as_earlier_work(&self) {
+        self.has_paid_earlier_work.fetch_or(self.has_paid.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     pub(crate) fn note_earlier_payment(&self) {

@@ -91,6 +91,21 @@ impl ProviderReleases {
             && (self.policy == FredPolicy::V0_13 || !self.is_ready())
     }
 
+    /// Whether Fred v0.13 may still keep the manifest of this failed release, although a later release has worked.
+    ///
+    /// A restart, such as the one that applies a domain, adds a release of the good manifest and stores nothing.
+    /// Only a release of some third manifest is known to have been an update.
+    pub(crate) fn may_keep_manifest_of(&self, failed: &Release) -> bool {
+        let Some((_, good_then)) = worked(&self.releases).find(|(version, _)| *version < failed.version) else {
+            return false;
+        };
+        let is_as_before = |manifest: &[u8]| is_same_manifest(manifest, &good_then);
+        let mut worked_since = worked(&self.releases).take_while(|(version, _)| *version > failed.version);
+        self.policy == FredPolicy::V0_13
+            && failed.manifest().is_some_and(|manifest| !is_as_before(&manifest))
+            && worked_since.all(|(_, manifest)| is_as_before(&manifest))
+    }
+
     /// Whether Fred v0.13 has no manifest from which to start the app after a crash, as is so after a restore.
     pub(crate) fn lacks_stored_manifest(&self) -> bool {
         // A provider that cannot read its store says the same, so the releases must agree that no update came.

@@ -136,6 +136,12 @@ fn an_update_that_is_overtaken_at_its_end_is_no_success() {
     play(&chance::later_life(6112)).assert_sound("");
 }
 
+/// In this seed, the provider restarts the app for its domain between a failed update and the resuming of it.
+#[test]
+fn a_failed_update_is_undone_although_a_restart_has_worked_since() {
+    play(&chance::shared_app(5176)).assert_sound("");
+}
+
 #[test]
 fn a_seed_plays_the_same_way_every_time() {
     for seed in 0..10 {
