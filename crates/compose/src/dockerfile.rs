@@ -5,11 +5,7 @@ use std::path::Path;
 use purser_core::spec::AppName;
 use serde_json::json;
 
-use crate::{
-    disk::{self, Text},
-    import::Import,
-    project::app_name,
-};
+use crate::{disk::Text, import::Import};
 
 pub(crate) const NAME: &str = "Dockerfile";
 
@@ -17,11 +13,7 @@ pub(crate) fn is_dockerfile(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == NAME)
 }
 
-/// Any other file is given back as it is.
-pub(crate) fn as_compose_file(import: &Import, file: Text) -> Option<Text> {
-    let Some(folder) = file.path.as_deref().filter(|path| is_dockerfile(path)).and_then(Path::parent) else {
-        return Some(file);
-    };
+pub(crate) fn as_compose_file(import: &Import, file: &Text, name: Option<AppName>) -> Option<Text> {
     let Some(port) = exposed_port(&file.text) else {
         import.refuse(format!(
             "{} does not say which port the app serves on; add a line such as `EXPOSE 8080` to its last stage, or \
@@ -31,10 +23,9 @@ pub(crate) fn as_compose_file(import: &Import, file: Text) -> Option<Text> {
         return None;
     };
     // Some providers give all of a wallet's apps one network, where two services called `web` would clash.
-    let name = import.request.name.clone().or_else(|| app_name(&disk::folder_name(import.request, folder)?));
     let service = name.as_ref().map_or("web", AppName::as_str);
     let text = json!({"services": {service: {"build": ".", "ports": [format!("{port}:{port}")]}}}).to_string();
-    Some(Text { text, ..file })
+    Some(Text { path: file.path.clone(), label: file.label.clone(), text })
 }
 
 /// The first TCP port of the last stage. Only that one is made public.

@@ -64,8 +64,6 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
             (read_all(import, &paths, ChosenBy::File)?, scope, Some(disk::identity(import.request, &folder)))
         }
     };
-    let files: Vec<_> =
-        files.into_iter().map(|file| dockerfile::as_compose_file(import, file)).collect::<Option<_>>()?;
     // A pipe, such as `/dev/stdin`, has no folder of its own.
     let first = files.first()?.path.as_deref().filter(|path| import.request.folder.join(path).is_file());
     let folder = first.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();

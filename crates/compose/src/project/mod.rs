@@ -24,7 +24,7 @@ pub use purser_file::PURSER_FILES;
 
 use crate::{
     disk::{self, Text},
-    dockerfile::is_dockerfile,
+    dockerfile::{as_compose_file, is_dockerfile},
     field::Field,
     import::Import,
     recognise::has_compose_name,
@@ -49,12 +49,18 @@ pub(crate) struct Project {
 /// There is none if a file is missing or unreadable, since all that could be said of the rest would be doubtful.
 pub(crate) fn assemble(import: &Import, sources: &Sources) -> Option<Project> {
     let Sources { files, folder, scope, automatic_override } = sources;
-    let parsed: Vec<_> = files.iter().map(|file| document::parse(import, file)).collect();
-    let parsed: Vec<_> = parsed.into_iter().collect::<Option<_>>()?;
+    // A Dockerfile's service takes the app's name, so its documents are made once that is known.
+    let stands_in = |file: &Text| file.path.as_deref().is_some_and(is_dockerfile);
+    let parse = |file| if stands_in(file) { Some(Vec::new()) } else { document::parse(import, file) };
+    let parsed: Vec<_> = files.iter().map(parse).collect();
+    let mut parsed: Vec<_> = parsed.into_iter().collect::<Option<_>>()?;
     let given = import.request.name.as_ref().map(AppName::to_string).or_else(|| scope.setting(import, PROJECT_NAME));
     let stated = given.or_else(|| parsed.iter().flatten().rev().find_map(|document| own_name(import, document, scope)));
     let is_name_guessed = stated.is_none();
     let name = stated.or_else(|| default_name(import, files.first()?, folder));
+    for (file, documents) in files.iter().zip(&mut parsed).filter(|(file, _)| stands_in(file)) {
+        *documents = document::parse(import, &as_compose_file(import, file, name.as_deref().and_then(app_name))?)?;
+    }
     let named: HashMap<_, _> = name.iter().map(|name| (PROJECT_NAME.to_owned(), name.clone())).collect();
     let scope = scope.clone().with(named);
     let mut assembly = Assembly {

@@ -117,3 +117,11 @@ fn another_services_data_is_kept_out_of_a_build_unless_the_dockerfile_names_it()
     folder.write("Dockerfile", "FROM base\nCOPY data/seed /seed");
     assert!(withheld().is_empty());
 }
+
+#[test]
+fn a_lone_dockerfiles_service_has_the_stated_name_whatever_the_folder_is_called() {
+    let own = "name: blog\nservices: {blog: {environment: {MODE: live}}}";
+    let import = files(&[("Dockerfile", DOCKERFILE), ("compose.purser.yaml", own)]);
+    assert_eq!(import.services(), ["blog"]);
+    assert_eq!(import.spec()["services"]["blog"]["env"], json!({"MODE": "live"}));
+}
