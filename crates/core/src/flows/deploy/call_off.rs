@@ -43,7 +43,9 @@ impl LeaseLaunch<'_> {
         }
         let old = read_old_leases(session, succession).await?;
         let has_old = old.iter().any(|lease| lease.state == LeaseState::Active);
-        if self.is_called_off && has_old && !holds_moved_domain(lease, succession) {
+        // A pending lease runs nothing yet. To start it would bring back an app that may since have been taken down.
+        let is_spare = has_old || lease.state == LeaseState::Pending;
+        if self.is_called_off && is_spare && !holds_moved_domain(lease, succession) {
             return Ok(Some("something else was wanted".to_owned()));
         }
         // The handover looks again before it ends anything. This look keeps a lease from being started in vain.

@@ -142,6 +142,12 @@ fn a_failed_update_is_undone_although_a_restart_has_worked_since() {
     play(&chance::shared_app(5176)).assert_sound("");
 }
 
+/// In this seed, the provider closes the old lease, and another machine takes down the one that was wanted instead.
+#[test]
+fn a_replacement_that_was_called_off_never_starts_an_app_that_is_down() {
+    play(&chance::shared_app(5847)).assert_sound("");
+}
+
 #[test]
 fn a_seed_plays_the_same_way_every_time() {
     for seed in 0..10 {
