@@ -44,7 +44,7 @@ fn remedy(line: &str, service: &str) -> Option<String> {
     let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     // A question mark is nginx's start-up script guessing why it skipped a step.
     let read_only = lower.find(READ_ONLY).filter(|at| !lower[at + READ_ONLY.len()..].starts_with('?'));
-    let is_refused = lower.contains("operation not permitted");
+    let is_refused = lower.contains("operation not permitted") && !is_harmless_refusal(&lower);
     if is_refused && mentions(&USER_SWITCHES) || (is_refused || read_only.is_some()) && mentions(&OWNER_CHANGES) {
         let (user, which) =
             wanted_user(line).map_or(("1000:1000", ", with the ids of its image's user"), |user| (user, ""));
@@ -70,6 +70,13 @@ fn remedy(line: &str, service: &str) -> Option<String> {
     } else {
         None
     }
+}
+
+/// The workers of nginx and of Apache's httpd log these at every start, and go on.
+fn is_harmless_refusal(lower: &str) -> bool {
+    let is_of_nginx = lower.contains("initgroups(") && lower.contains(") failed (");
+    // The codes are those of httpd's failed `setgid` and `initgroups`.
+    is_of_nginx || lower.contains("ah02156:") || lower.contains("ah02157:")
 }
 
 /// The user in gosu's `failed switching to "redis"`, or the id in nginx's `chown("/path", 101)` or in `setuid(101)`.
@@ -151,6 +158,20 @@ mod tests {
         ] {
             assert_eq!(hint(log), None, "{log}");
         }
+    }
+
+    #[test]
+    fn what_nginx_and_httpd_log_at_every_start_is_never_the_cause() {
+        for harmless in [
+            "2026/01/02 03:04:05 [emerg] 7#7: initgroups(root, 0) failed (1: Operation not permitted)",
+            "[unixd:alert] [pid 8] (1)Operation not permitted: AH02156: setgid: unable to set group id to Group 33",
+            "[unixd:alert] (1)Operation not permitted: AH02157: initgroups: unable to set groups for User a and Group 0",
+        ] {
+            assert_eq!(hint(harmless), None, "{harmless}");
+            assert!(hint(&format!("Killed\n{harmless}")).unwrap().contains("larger size"), "{harmless}");
+        }
+        let fatal = "[emerg] 7#7: setgid(101) failed (1: Operation not permitted)";
+        assert!(hint(fatal).unwrap().contains("cannot change its user"));
     }
 
     #[test]
