@@ -43,6 +43,13 @@ pub struct Engine {
 #[derive(Clone, Debug)]
 pub struct ImageId(String);
 
+impl ImageId {
+    /// Its first 12 hex digits, as an engine lists it.
+    pub fn short(&self) -> &str {
+        &self.0[..12]
+    }
+}
+
 /// An image in which no secret was found. Only such an image can be pushed.
 #[derive(Clone, Debug)]
 pub struct ScannedImage {
@@ -172,7 +179,8 @@ impl Engine {
         Err(push_failure(self.program, place, finished.last_lines.lines().last().unwrap_or("it gave no reason")))
     }
 
-    async fn tag(&self, id: &ImageId, name: &str) -> Result<(), BuildError> {
+    /// Gives an image one more name.
+    pub async fn tag(&self, id: &ImageId, name: &str) -> Result<(), BuildError> {
         process::answer(self.command(&["tag", &id.0, name])).await.map(drop).ok_or_else(|| self.lost_image())
     }
 

@@ -68,8 +68,7 @@ impl<'a> Builder<'a> {
         let secrets = secrets::of_app(&spec, settings);
         for wanted in wanted_builds {
             let inputs = Inputs::read(recipe(&wanted.build)).await.map_err(failed)?;
-            let name = destination.image_name(inputs.key());
-            let state = self.obtain(&wanted, &inputs, &destination, &secrets).await?;
+            let (name, state) = self.obtain(&wanted, &inputs, &destination, &secrets).await?;
             for service in &wanted.services {
                 spec = spec.with_built_image(service, &name, state.clone());
             }
@@ -121,13 +120,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Takes the image from the registry, else from the engine, and builds it only if neither has it.
+    /// Gives the name that the manifest has for it.
     async fn obtain(
         &self,
         wanted: &WantedBuild,
         inputs: &Inputs,
         destination: &Destination,
         secrets: &Secrets,
-    ) -> Result<BuildState, Error> {
+    ) -> Result<(String, BuildState), Error> {
         let key = inputs.key();
         let name = destination.image_name(key);
         let will_be_published = matches!(destination, Destination::Repository(_));
@@ -135,7 +135,7 @@ impl<'a> Builder<'a> {
             && !self.wishes.rebuilds
             && let Some(facts) = self.find_published(&name).await?
         {
-            return Ok(BuildState::Published(facts));
+            return Ok((name, BuildState::Published(facts)));
         }
         let engine = destination.engine(self.context.purser).await?;
         let may_reuse = !self.wishes.rebuilds || lock(&self.built_keys).iter().any(|built| built == key);
@@ -143,24 +143,28 @@ impl<'a> Builder<'a> {
         let id = match at_hand {
             Some(id) => id,
             None if wanted.build.confinement.is_some() && !self.wishes.may_ask => {
-                return Ok(BuildState::Deferred { will_be_published });
+                return Ok((name, BuildState::Deferred { will_be_published }));
             }
             None => self.build(&engine, wanted, inputs, secrets).await?,
         };
         if !will_be_published {
-            return Ok(BuildState::InEngine);
+            // With no registry there is no digest, so the name itself must tell a rebuild from the image that runs.
+            let tag = format!("{key}-{}", id.short());
+            engine.tag(&id, &local_name(&tag)).await.map_err(failed)?;
+            return Ok((destination.image_name(&tag), BuildState::InEngine));
         }
         self.report(format!("searching the image of {} for secrets", wanted.listed()));
         let scanned = engine.scan(id, inputs, secrets).await.map_err(|error| wanted.failed(error))?;
         let declared = scanned.configuration().clone();
-        lock(&self.unpublished).insert(name, (engine, scanned));
-        Ok(BuildState::Unpublished(ImageFacts {
+        lock(&self.unpublished).insert(name.clone(), (engine, scanned));
+        let facts = ImageFacts {
             configuration_digest: declared.digest,
             manifest_digest: None,
             volumes: declared.volumes,
             labels: declared.labels,
             ports: declared.ports,
-        }))
+        };
+        Ok((name, BuildState::Unpublished(facts)))
     }
 
     /// Silence is not taken for absence: a second build of the same inputs would restart the app for nothing.
