@@ -1,12 +1,9 @@
 //! An app that listens on another port than the one that it publishes.
 
-use super::podman::Podman;
+use super::engine::Engine;
 
-#[test]
-#[ignore = "end-to-end: needs root and e2e/containers/install.sh"]
-fn up_and_doctor_say_that_nothing_answers_until_the_port_is_corrected() {
-    let podman = Podman::start();
-    let tenant = podman.user();
+fn up_and_doctor_say_that_nothing_answers_until_the_port_is_corrected(engine: &Engine) {
+    let tenant = engine.user();
     let publish = |port: u16| {
         let command = r#"[sh, -c, "echo hi > /tmp/index.html; exec httpd -f -p 3000 -h /tmp"]"#;
         let service =
@@ -20,3 +17,5 @@ fn up_and_doctor_say_that_nothing_answers_until_the_port_is_corrected() {
     tenant.run("up --yes").exits(0).hides("nothing answers");
     tenant.run("doctor site").exits(0).prints("The app is running.").prints("answers, with HTTP 200");
 }
+
+on_each_engine!(up_and_doctor_say_that_nothing_answers_until_the_port_is_corrected,);
