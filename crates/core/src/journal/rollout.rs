@@ -47,6 +47,9 @@ pub(crate) struct ReleaseCommand {
     /// Whether it was approved while its failure could not have been the lease's last.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) needs_spare_failure: bool,
+    /// Whether it puts back a manifest that has worked, after a failed update. The manifest is then marked as it is sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_undo: bool,
 }
 
 impl Rollout {
@@ -78,7 +81,13 @@ impl Rollout {
 
 impl ReleaseCommand {
     pub(crate) fn update(clock: &dyn Clock, after: u64) -> Self {
-        Self { key: IdempotencyKey::new(clock), after, sends_manifest: true, needs_spare_failure: false }
+        Self {
+            key: IdempotencyKey::new(clock),
+            after,
+            sends_manifest: true,
+            needs_spare_failure: false,
+            is_undo: false,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use purser_protocol::{
 
 use crate::model::{
     DeployedImage, Difference, IMAGE_LABEL, Sign, Subject,
-    spec::{PROJECT_LABEL, VOLUMES_LABEL, shown_image},
+    spec::{PROJECT_LABEL, UNDO_LABEL, VOLUMES_LABEL, shown_image},
 };
 
 /// The services of a manifest that a provider of any version would run.
@@ -73,7 +73,7 @@ fn of_image(old: &Service, new: &Service) -> Option<Difference> {
 /// The labels that are not purser's own records.
 fn labels(service: &Service) -> IndexMap<String, String> {
     let mut labels = service.labels.clone();
-    labels.retain(|key, _| ![PROJECT_LABEL, IMAGE_LABEL, VOLUMES_LABEL].contains(&key.as_str()));
+    labels.retain(|key, _| ![PROJECT_LABEL, IMAGE_LABEL, UNDO_LABEL, VOLUMES_LABEL].contains(&key.as_str()));
     labels
 }
 

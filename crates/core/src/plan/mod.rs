@@ -19,6 +19,7 @@ mod risks;
 mod services;
 mod source;
 mod text;
+mod undo_mark;
 mod update;
 mod wanted;
 
@@ -42,5 +43,6 @@ pub(crate) use prepared::PreparedPlan;
 pub(crate) use restoration::restore_hash;
 pub(crate) use restoration::{PlannedRestore, RetainedLease};
 pub(crate) use source::{inherit_project, remember_source, review_source};
+pub(crate) use undo_mark::UndoMark;
 pub(crate) use update::{PlannedUpdate, RECREATED};
 pub(crate) use wanted::{WantedApp, WantedImage};

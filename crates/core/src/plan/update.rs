@@ -108,7 +108,7 @@ impl PlannedUpdate {
         if is_changed {
             update.take_images(&steps, holdings, wanted)?;
             update.differences.splice(..0, manifest_differences(&running, update.manifest.as_bytes()));
-        } else if deployed.needs_good_manifest() {
+        } else if deployed.gains_by_good_manifest() {
             update.send_again("An update has failed since, so this manifest is sent again.");
         } else if deployed.lacks_stored_manifest() {
             update.send_again("The provider could not start this restored app again, so its manifest is sent once.");

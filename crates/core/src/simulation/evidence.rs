@@ -161,6 +161,12 @@ impl Evidence {
         ledger.leases.iter().filter(|lease| creations.contains(&&Act::CreateLease(lease.meta_hash.clone()))).collect()
     }
 
+    /// Whether a notice or an error has said that another client's release must be deployed again.
+    pub(super) fn has_told_of_buried_update(&self) -> bool {
+        let words = ["which came meanwhile", "That change must be deployed again"];
+        self.trace.iter().any(|line| words.iter().any(|words| line.contains(words)))
+    }
+
     pub(super) fn recorded(&mut self, process: usize, entry_id: &str) {
         let approval = self.approvals.iter().rposition(|approval| approval.process == process);
         if let Some((id, approval)) = entry_id.strip_prefix("operation:").zip(approval) {

@@ -73,6 +73,7 @@ async fn update_kept_lease(
     let Deployment { name, provider_url, manifest, changes, .. } = approved.deployment.clone();
     let command = ReleaseCommand {
         needs_spare_failure: update.needs_spare_failure,
+        is_undo: update.deployed.is_undone_by(manifest.as_bytes()),
         ..ReleaseCommand::update(&*session.clock, update.deployed.latest())
     };
     let rollout = Rollout::new(RolloutKind::Update, name, &provider_url, manifest, command);

@@ -15,7 +15,7 @@ use crate::{
     flows::readiness_reporter::{ReadinessReporter, StartingApp},
     journal::ReleaseCommand,
     model::{Error, ErrorKind, Progress},
-    plan::{ProviderReleases, is_same_manifest, services_of},
+    plan::{ProviderReleases, UndoMark, is_same_manifest, services_of},
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
@@ -161,6 +161,12 @@ impl RolloutInProgress<'_> {
         if order.command.sends_manifest && policy == FredPolicy::V0_13 {
             manifest = Box::pin(session.as_recorded(manifest)).await;
         }
+        if order.command.sends_manifest {
+            manifest = order.marked(&manifest).unwrap_or_else(|| UndoMark::removed_from(&manifest));
+        }
+        if order.command.is_undo {
+            self.sent_undo = Some(order.command);
+        }
         let earlier = self.rollout.unanswered_at.replace(clock.now());
         self.record().await;
         // Fred v0.13 ignores the header, but its CORS rules keep a page from sending it.
@@ -209,6 +215,11 @@ impl RolloutInProgress<'_> {
 }
 
 impl CommandToSend<'_> {
+    /// `None` unless this is an undo, and the manifest has room for its mark.
+    fn marked(&self, manifest: &str) -> Option<String> {
+        self.command.is_undo.then(|| UndoMark::of_command(self.command.key).added_to(manifest))?
+    }
+
     /// For a command that shows in no release.
     fn reason_not_to_send(&self, now: &ProviderReleases, delivery: &Delivery) -> Option<CommandOutcome> {
         if now.latest() > self.command.after {
@@ -230,7 +241,13 @@ impl CommandToSend<'_> {
         let is_ours = |release: &&Release| {
             release.manifest().is_none_or(|found| is_same_manifest(&found, self.manifest.as_bytes()))
         };
-        now.releases.iter().filter(|release| release.version > self.command.after).rfind(is_ours)
+        let mut alike = now.releases.iter().filter(|release| release.version > self.command.after).filter(is_ours);
+        let latest = alike.next_back()?;
+        // A restart has the manifest of an undo, and does not do its work.
+        let is_only_restarted = self.command.is_undo
+            && alike.chain([latest]).all(|release| now.may_be_restart(release))
+            && self.marked(self.manifest).is_some();
+        (!is_only_restarted).then_some(latest)
     }
 
     fn judge(&self, now: ProviderReleases) -> Option<CommandOutcome> {

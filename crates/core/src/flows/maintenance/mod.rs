@@ -3,6 +3,7 @@
 mod command;
 mod proposal;
 mod rollout;
+mod undo;
 
 use std::time::Duration;
 

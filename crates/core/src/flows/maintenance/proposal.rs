@@ -31,15 +31,14 @@ pub(super) async fn propose_release(
     let uuid = lease.uuid;
     let now = &with_unnoticed_crash(session, now, lease, provider_url).await;
     let (current, running) = now.good().ok_or_else(|| no_release_error(uuid, ErrorKind::InvalidInput))?;
-    // A plain restart would leave a failed manifest stored, and hide that it is.
-    let is_mending = now.needs_good_manifest();
-    let (version, target) = match kind {
-        RolloutKind::Rollback if !is_mending => now.previous().ok_or_else(|| {
-            let error = Error::invalid(format!("lease {uuid} has never run another manifest")).with_lease(uuid);
-            error.hint("to change the app, change its file and deploy it").advise(Advice::Deploy)
-        })?,
-        _ => (current, running.clone()),
-    };
+    let previous = if kind == RolloutKind::Rollback && !now.has_just_failed() { now.previous() } else { None };
+    // A plain restart would leave a failed manifest stored.
+    let is_mending = previous.is_none() && now.needs_good_manifest();
+    if kind == RolloutKind::Rollback && previous.is_none() && !is_mending {
+        let error = Error::invalid(format!("lease {uuid} has never run another manifest")).with_lease(uuid);
+        return Err(error.hint("to change the app, change its file and deploy it").advise(Advice::Deploy));
+    }
+    let (version, target) = previous.unwrap_or_else(|| (current, running.clone()));
     let target = String::from_utf8(target).ok().filter(|text| manifest::is_well_formed(text.as_bytes()));
     let mut target = target.ok_or_else(|| {
         Error::new(ErrorKind::QueryFailed, format!("the provider's copy of release {version} is not a manifest"))
@@ -103,6 +102,7 @@ pub(super) async fn propose_release(
         sends_manifest: kind != RolloutKind::Restart || is_mending || now.lacks_stored_manifest(),
         // A restart is the cure for a crash that comes meanwhile.
         needs_spare_failure: stakes.needs_spare_failure && is_change,
+        is_undo: is_mending,
         ..ReleaseCommand::update(&*session.clock, now.latest())
     };
     let rollout = Rollout { changes, ..Rollout::new(kind, name, provider_url, target, command) };

@@ -4,42 +4,23 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use purser_protocol::{
-    LeaseUuid,
-    chain::LeaseState,
-    manifest::FredPolicy,
-    provider::{FailureRecord, ProviderError, Release},
-    secrets::Scrubber,
-    text::clean_to,
+    LeaseUuid, chain::LeaseState, manifest::FredPolicy, provider::FailureRecord, secrets::Scrubber, text::clean_to,
 };
 
 use super::{
     ReleaseResult,
     command::{CommandOutcome, CommandToSend, IN_FLIGHT, SLOWEST_POLL},
 };
-#[cfg(test)]
-use crate::model::Sabotage;
 use crate::{
     flows::outcome::{StartedApp, WhoseLogs, explain_failure, read_connection, result_of_started_app},
     journal::{
-        Operation, OperationPurpose, ReleaseCommand, Rollout, conclude_failed_operation, conclude_operation,
-        write_operation,
+        Operation, OperationPurpose, ReleaseCommand, Rollout, RolloutKind, conclude_failed_operation,
+        conclude_operation, write_operation,
     },
-    model::{Advice, DeployResult, Error, ErrorKind, Outcome, Progress, Session},
+    model::{DeployResult, Error, ErrorKind, Outcome, Progress, Session},
     money::{Approved, CarriedOut},
-    plan::{ProviderReleases, is_same_manifest, read_settled_releases},
+    plan::{ProviderReleases, UndoMark, is_same_manifest, read_settled_releases},
 };
-
-/// How often another client's release may come between a failure and our putting the good manifest back.
-const MAX_UNDOS: usize = 4;
-/// Trying the app's addresses can take seconds. After this long, a release is looked at again before it is reported.
-const FRESH_FOR: Duration = Duration::from_secs(1);
-
-enum UndoOutcome {
-    /// The provider needs nothing more.
-    Stands(ProviderReleases),
-    Refused(ProviderError),
-    LeaseEnded,
-}
 
 pub(super) struct RolloutInProgress<'a> {
     pub(super) session: &'a Session<'a>,
@@ -49,6 +30,8 @@ pub(super) struct RolloutInProgress<'a> {
     pub(super) patience: Duration,
     /// Until then a request that went unanswered may still land.
     pub(super) in_flight_until: Duration,
+    /// The last undo that this process has sent.
+    pub(super) sent_undo: Option<ReleaseCommand>,
 }
 
 /// Records a rollout that has just been approved, and carries it out.
@@ -93,7 +76,8 @@ impl<'a> RolloutInProgress<'a> {
         let lease = operation.lease?;
         let since = |sent: Timestamp| Duration::try_from(session.clock.now().duration_since(sent)).unwrap_or_default();
         let left = rollout.unanswered_at.map(|sent| IN_FLIGHT.saturating_sub(since(sent))).unwrap_or_default();
-        Some(Self { session, operation, rollout, lease, patience, in_flight_until: session.clock.elapsed() + left })
+        let in_flight_until = session.clock.elapsed() + left;
+        Some(Self { session, operation, rollout, lease, patience, in_flight_until, sent_undo: None })
     }
 
     async fn run(&mut self, is_resumed: bool, may_send: bool) -> Result<Option<ReleaseResult>, Error> {
@@ -134,7 +118,7 @@ impl<'a> RolloutInProgress<'a> {
         Ok(None)
     }
 
-    async fn send(&mut self, order: CommandToSend<'_>) -> Result<CommandOutcome, Error> {
+    pub(super) async fn send(&mut self, order: CommandToSend<'_>) -> Result<CommandOutcome, Error> {
         let session = self.session;
         session.call.race(Box::pin(self.see_through(&order))).await
     }
@@ -148,146 +132,103 @@ impl<'a> RolloutInProgress<'a> {
         }
     }
 
-    async fn succeed(&mut self, now: &ProviderReleases) -> Result<Option<ReleaseResult>, Error> {
+    pub(super) async fn read_settled(&self) -> Result<ProviderReleases, Error> {
+        let read = read_settled_releases(self.session, &self.rollout.provider_url, self.lease, self.patience);
+        self.session.call.race(read).await
+    }
+
+    /// Trying the app's addresses takes time, so the releases are read again before the app is reported.
+    async fn succeed(&mut self, seen: &ProviderReleases) -> Result<Option<ReleaseResult>, Error> {
         let session = self.session;
+        let noun = self.rollout.kind.noun();
         let seen_at = session.clock.elapsed();
-        let url = &self.rollout.provider_url;
-        let lease = session.call.race(session.existing_lease(self.lease)).await;
-        let lease = lease.map_err(|error| self.unfinished("the app runs, but its lease could not be read", error))?;
-        let connection = read_connection(session, &session.provider_at(url)?, self.lease).await;
-        let holder = lease.items.iter().find_map(|item| Some((item.custom_domain.as_ref()?.parse().ok()?, item)));
-        let domain = holder.map(|(domain, item)| (domain, item.service_name.clone()));
-        let landed = StartedApp { lease: &lease, manifest: &self.rollout.manifest, size: None, domain };
-        let result: DeployResult = result_of_started_app(session, landed, connection.as_ref()).await;
-        if session.clock.elapsed() > seen_at + FRESH_FOR && self.is_overtaken_since(now).await {
-            return self
-                .cancel(format!("another client changed the app during this {}", self.rollout.kind.noun()))
-                .await;
+        let mut result = self.describe_running_app().await?;
+        let now = match self.may_meet_undo(seen) {
+            true => Box::pin(self.watch_for_undo(seen.latest(), seen_at + IN_FLIGHT))
+                .await
+                .map_err(|error| self.unfinished(&format!("the {noun} worked, but may have been undone"), error))?,
+            false => Box::pin(self.look_again()).await.unwrap_or_else(|| seen.clone()),
+        };
+        if let Some((version, manifest)) = self.other_running_release(&now) {
+            // An undo is nobody's wish, so `up` plans again. A newer change that somebody chose is left standing.
+            if self.rollout.kind == RolloutKind::Update && UndoMark::in_manifest(&manifest).is_some() {
+                return self.cancel("another client undid its own failed update, and this one with it".into()).await;
+            }
+            let message = format!("the {noun} worked, but another client has replaced it with release {version}");
+            let error = Error::new(ErrorKind::VerificationFailed, message);
+            return Err(conclude_failed_operation(session, self.operation, error).await);
+        }
+        if now.latest() > seen.latest() {
+            // New containers can have other ports.
+            result = self.describe_running_app().await?;
+        }
+        if self.rollout.command.is_undo
+            && let Some((version, _)) = now.release_buried_by_undo(self.rollout.command.after)
+        {
+            session.notice(format!("this {noun} replaced another client's release {version}, which came meanwhile"));
         }
         conclude_operation(session, self.operation, Outcome::Done, None).await;
         session.call.emit(Progress::AppReadyConfirmed { lease_uuid: self.lease });
         Ok(Some(ReleaseResult { result, release: now.good().map_or(now.latest(), |(version, _)| version) }))
     }
 
-    /// Whether the provider now runs another manifest than ours. Its silence leaves what was seen standing.
-    async fn is_overtaken_since(&self, seen: &ProviderReleases) -> bool {
-        let Ok(provider) = self.session.provider_at(&self.rollout.provider_url) else { return false };
-        let Ok(now) = ProviderReleases::read(&provider.without_retries(), self.lease, seen.policy).await else {
-            return false;
-        };
-        let is_ours = |manifest: &[u8]| is_same_manifest(manifest, self.rollout.manifest.as_bytes());
-        now.latest() > seen.latest() && now.good().is_some_and(|(_, manifest)| !is_ours(&manifest))
-    }
-
-    /// The error for a failed release, once the provider holds the last good manifest again.
-    async fn fail(&mut self, release: Release, now: ProviderReleases) -> Result<Error, Error> {
-        let noun = self.rollout.kind.noun();
-        let headline = format!("the {noun} failed as release {}", release.version);
-        let must_undo = self.rollout.undo.is_none() && now.may_keep_manifest_of(&release);
-        let mut record = FailureRecord::default();
-        record.reason = release.reason;
-        record.message = release.message;
-        // Putting the good manifest back clears the provider's account of the failure, so that is read first.
-        let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
-        let error = self.explain(error, record, WhoseLogs::OfFailedRelease).await;
-        let undone = self.undo_for_good(now, must_undo).await.map_err(|cause| {
-            let cause = self.unfinished("the last good manifest is not yet back", cause);
-            let said = format!("{error}\nAlso, {cause}");
-            cause.clone().wrap(cause.kind().clone(), said)
-        })?;
-        let now = match undone {
-            UndoOutcome::Stands(now) => now,
-            UndoOutcome::LeaseEnded => return Ok(self.lease_ended().await.note(format!("Before that, {headline}."))),
-            // Resuming would meet the same refusal, and an open record would stand in the way of the cure.
-            UndoOutcome::Refused(fault) => {
-                return Ok(error
-                    .note(format!("The last good manifest could not be put back: {fault}"))
-                    .hint("deploy a manifest that works now: the failed one can make the provider close the lease")
-                    .advise(Advice::Deploy));
-            }
-        };
-        let ours = self.rollout.manifest.as_bytes();
-        let is_as_before = now.good().is_some_and(|(_, good)| is_same_manifest(&good, ours));
-        let error = error.detail("running", now.is_ready()).note(match (now.is_ready(), is_as_before) {
-            (true, true) => "The app still runs.",
-            (true, false) => "The last good manifest is back, and it runs.",
-            (false, _) => "The provider has the last good manifest, but the app is down.",
-        });
-        Ok(now.describe_failures_left().into_iter().fold(error, Error::note))
-    }
-
-    /// The failed release may have been another client's copy of the same manifest, with ours still on its way.
-    async fn undo_for_good(&mut self, now: ProviderReleases, must_undo: bool) -> Result<UndoOutcome, Error> {
+    async fn describe_running_app(&self) -> Result<DeployResult, Error> {
         let session = self.session;
-        let mut undone = self.undo(now, must_undo).await?;
-        let mut is_last_look = session.clock.elapsed() >= self.in_flight_until;
-        while let UndoOutcome::Stands(before) = &undone
-            && before.policy == FredPolicy::V0_13
-            && !is_last_look
-        {
-            let latest = before.latest();
+        let lease = session.call.race(session.existing_lease(self.lease)).await;
+        let lease = lease.map_err(|error| self.unfinished("the app runs, but its lease could not be read", error))?;
+        let connection = read_connection(session, &session.provider_at(&self.rollout.provider_url)?, self.lease).await;
+        let holder = lease.items.iter().find_map(|item| Some((item.custom_domain.as_ref()?.parse().ok()?, item)));
+        let domain = holder.map(|(domain, item)| (domain, item.service_name.clone()));
+        let landed = StartedApp { lease: &lease, manifest: &self.rollout.manifest, size: None, domain };
+        Ok(Box::pin(result_of_started_app(session, landed, connection.as_ref())).await)
+    }
+
+    /// Whether this change followed a failed update whose sender may have had its undo on the way already.
+    fn may_meet_undo(&self, seen: &ProviderReleases) -> bool {
+        let ReleaseCommand { after, is_undo, .. } = self.rollout.command;
+        let ours = seen.good().map_or(after, |(version, _)| version);
+        seen.policy == FredPolicy::V0_13
+            && !is_undo
+            && self.rollout.kind != RolloutKind::Restart
+            && (after..ours).any(|version| seen.as_of(version).has_just_failed())
+    }
+
+    /// The releases once another manifest runs, or once no undo can land any more.
+    async fn watch_for_undo(&self, seen_release: u64, until: Duration) -> Result<ProviderReleases, Error> {
+        let session = self.session;
+        let seconds = until.saturating_sub(session.clock.elapsed()).as_secs();
+        let reason = format!("any undo of the failed update before this one, for up to {seconds} s");
+        session.call.emit(Progress::Waiting { reason });
+        loop {
+            let is_last_look = session.clock.elapsed() >= until;
+            let now = self.read_settled().await?;
+            if is_last_look || (now.latest() > seen_release && self.other_running_release(&now).is_some()) {
+                return Ok(now);
+            }
             session.call.pause(SLOWEST_POLL).await?;
-            is_last_look = session.clock.elapsed() >= self.in_flight_until;
-            let now = session
-                .call
-                .race(read_settled_releases(session, &self.rollout.provider_url, self.lease, self.patience))
-                .await?;
-            if now.latest() > latest {
-                self.rollout.undo = None;
-                undone = self.undo(now, false).await?;
-            }
         }
-        Ok(undone)
     }
 
-    /// `must_undo` sends the good manifest once, although the releases no longer show that it is needed.
-    async fn undo(&mut self, mut now: ProviderReleases, mut must_undo: bool) -> Result<UndoOutcome, Error> {
+    /// `None` if the provider is silent, which leaves what was seen standing.
+    async fn look_again(&self) -> Option<ProviderReleases> {
         let session = self.session;
-        #[cfg(test)]
-        if Sabotage::LeaveFailedManifest.is_on() {
-            return Ok(UndoOutcome::Stands(now));
-        }
-        for _ in 0..MAX_UNDOS {
-            let good = match now.good() {
-                Some((_, good)) if std::mem::take(&mut must_undo) || now.needs_good_manifest() => good,
-                _ => return Ok(UndoOutcome::Stands(now)),
-            };
-            let earlier = self.rollout.undo;
-            let command = earlier.unwrap_or_else(|| ReleaseCommand::update(&*session.clock, now.latest()));
-            self.rollout.undo = Some(command);
-            session.notice("putting the last good manifest back");
-            let manifest = String::from_utf8_lossy(&good);
-            match self
-                .send(CommandToSend { command, manifest: &manifest, is_resumed: earlier.is_some(), may_send: true })
-                .await?
-            {
-                // A late copy of the failed manifest has come since.
-                CommandOutcome::Worked(now) if now.needs_good_manifest() => self.rollout.undo = None,
-                CommandOutcome::Worked(now) | CommandOutcome::Failed(_, now) => return Ok(UndoOutcome::Stands(now)),
-                CommandOutcome::LeaseEnded => return Ok(UndoOutcome::LeaseEnded),
-                CommandOutcome::Refused(fault) if matches!(fault.status(), Some(400 | 413 | 422)) => {
-                    return Ok(UndoOutcome::Refused(fault));
-                }
-                CommandOutcome::Refused(fault) if fault.status() != Some(410) => return Err(fault.into()),
-                // Its key has expired, or it is no longer the latest word.
-                CommandOutcome::Refused(_) | CommandOutcome::Overtaken | CommandOutcome::Withdrawn(_) => {
-                    self.rollout.undo = None
-                }
-            }
-            now = session
-                .call
-                .race(read_settled_releases(session, &self.rollout.provider_url, self.lease, self.patience))
-                .await?;
-        }
-        Err(Error::new(ErrorKind::Unconfirmed, "another client keeps changing the app"))
+        let url = &self.rollout.provider_url;
+        let provider = session.provider_at(url).ok()?.without_retries();
+        let read = ProviderReleases::read(&provider, self.lease, session.fred_policy(url).await);
+        let now = session.call.race(read).await.ok()?;
+        if now.is_busy() { self.read_settled().await.ok() } else { Some(now) }
     }
 
-    async fn explain(&self, error: Error, record: FailureRecord, logs: WhoseLogs) -> Error {
+    fn other_running_release(&self, now: &ProviderReleases) -> Option<(u64, Vec<u8>)> {
+        now.good().filter(|(_, manifest)| !is_same_manifest(manifest, self.rollout.manifest.as_bytes()))
+    }
+
+    pub(super) async fn explain(&self, error: Error, record: FailureRecord, logs: WhoseLogs) -> Error {
         let Rollout { provider_url, manifest, .. } = &self.rollout;
         Box::pin(explain_failure(self.session, provider_url, self.lease, manifest, error, Some(record), logs)).await
     }
 
-    async fn lease_ended(&self) -> Error {
+    pub(super) async fn lease_ended(&self) -> Error {
         let lease = self.session.chain.lease(self.lease).await.ok().flatten();
         let reason =
             lease.and_then(|lease| lease.reason).map(|reason| Scrubber::new([&self.rollout.manifest]).scrub(&reason));
@@ -297,7 +238,7 @@ impl<'a> RolloutInProgress<'a> {
         Error::new(ErrorKind::LeaseEnded(LeaseState::Closed), message)
     }
 
-    fn unfinished(&self, what: &str, error: Error) -> Error {
+    pub(super) fn unfinished(&self, what: &str, error: Error) -> Error {
         let message = format!("{what}: {}", error.headline());
         let error = error.clone().wrap(error.kind().clone(), message).left_open(&self.operation.id);
         error.hint("resume soon: a failed manifest that stays with the provider can make it close the lease")

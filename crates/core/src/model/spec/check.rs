@@ -9,7 +9,8 @@ use purser_protocol::{
 use serde_json::Value;
 
 use super::{
-    APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, SpecError, SpecProblem, VOLUMES_LABEL, choose_service, services,
+    APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, SpecError, SpecProblem, UNDO_LABEL, VOLUMES_LABEL,
+    choose_service, services,
 };
 
 const APP_KEYS: [&str; 8] =
@@ -19,11 +20,12 @@ const APP_KEYS: [&str; 8] =
 pub(super) const ALIASES: [(&str, &str); 2] = [("sku_uuid", "skuUuid"), ("provider_uuid", "providerUuid")];
 
 /// The labels that purser writes, each with what it holds and what to do instead.
-const OWN_LABELS: [(&str, &str, &str); 4] = [
+const OWN_LABELS: [(&str, &str, &str); 5] = [
     (APP_LABEL, "the app's name", "remove it and set `name`"),
     (VOLUMES_LABEL, "the paths that must persist", "remove it and set `volumes`"),
     (PROJECT_LABEL, "purser's record of the app's project", "remove it"),
     ("purser.image", "purser's record of the image", "remove it"),
+    (UNDO_LABEL, "purser's record of an update that it undid", "remove it"),
 ];
 
 /// No chain can be configured to take more items in one lease.

@@ -51,6 +51,8 @@ pub const APP_LABEL: &str = "purser.app";
 pub(crate) const VOLUMES_LABEL: &str = "purser.volumes";
 /// The label that says which project a named app came from. It is a record, and so no change to the app.
 pub(crate) const PROJECT_LABEL: &str = "purser.project";
+/// The label that marks a manifest which was sent to undo a failed update.
+pub(crate) const UNDO_LABEL: &str = "purser.undo";
 
 type Object = Map<String, Value>;
 

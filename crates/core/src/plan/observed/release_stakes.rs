@@ -27,7 +27,7 @@ impl ProviderReleases {
         is_change: bool,
         may_hold_data: bool,
     ) -> Result<ReleaseStakes, Error> {
-        let is_rescue = !is_change && (self.needs_good_manifest() || !self.is_ready());
+        let is_rescue = !is_change && (self.has_just_failed() || !self.is_ready());
         let mut stakes = ReleaseStakes { warning: None, risk: None, needs_spare_failure: false };
         if self.policy != FredPolicy::V0_13 || is_rescue {
             return Ok(stakes);

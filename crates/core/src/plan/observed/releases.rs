@@ -12,7 +12,7 @@ use purser_protocol::{
 use super::apps::known_app_name;
 use crate::{
     model::{Advice, Error, ErrorKind, Progress, ProviderDeadline, Session},
-    plan::manifest_diff::is_same_manifest,
+    plan::{manifest_diff::is_same_manifest, undo_mark::UndoMark},
 };
 
 #[derive(Clone)]
@@ -80,30 +80,64 @@ impl ProviderReleases {
         matches!(self.status.provision_status, Some(ProvisionStatus::Changing(_)))
     }
 
-    /// Whether an update has failed, and nothing has worked since.
-    ///
-    /// Fred v0.13 then keeps the failed manifest, and starts that one whenever it recreates the containers.
-    /// A newer provider keeps the good one, but after a failed pull calls the app failed until its next sweep.
-    pub(crate) fn needs_good_manifest(&self) -> bool {
-        let Some((version, good)) = self.good() else { return false };
-        let mut since = self.releases.iter().filter(|release| release.version > version && release.status == "failed");
-        since.any(|release| release.manifest().is_none_or(|manifest| !is_same_manifest(&manifest, &good)))
-            && (self.policy == FredPolicy::V0_13 || !self.is_ready())
+    /// The releases up to this one, beside the present status.
+    pub(crate) fn as_of(&self, version: u64) -> Self {
+        let releases = self.releases.iter().filter(|release| release.version <= version).cloned().collect();
+        Self { status: self.status.clone(), releases, policy: self.policy }
     }
 
-    /// Whether Fred v0.13 may still keep the manifest of this failed release, although a later release has worked.
+    /// Whether an update has failed, nothing has worked since, and the provider does not mend that by itself.
     ///
-    /// A restart, such as the one that applies a domain, adds a release of the good manifest and stores nothing.
-    /// Only a release of some third manifest is known to have been an update.
-    pub(crate) fn may_keep_manifest_of(&self, failed: &Release) -> bool {
-        let Some((_, good_then)) = worked(&self.releases).find(|(version, _)| *version < failed.version) else {
-            return false;
-        };
-        let is_as_before = |manifest: &[u8]| is_same_manifest(manifest, &good_then);
-        let mut worked_since = worked(&self.releases).take_while(|(version, _)| *version > failed.version);
-        self.policy == FredPolicy::V0_13
-            && failed.manifest().is_some_and(|manifest| !is_as_before(&manifest))
-            && worked_since.all(|(_, manifest)| is_as_before(&manifest))
+    /// Fred v0.13 then keeps the failed manifest, and starts that one after a crash.
+    /// A newer provider keeps the good one, but after a failed pull calls the app failed until its next sweep.
+    pub(crate) fn has_just_failed(&self) -> bool {
+        (self.policy == FredPolicy::V0_13 || !self.is_ready())
+            && self.good().is_some_and(|(version, good)| self.has_other_manifest_failed_since(version, &good))
+    }
+
+    /// Whether an update has failed, and no later release is known to have put that right.
+    ///
+    /// A restart, such as the one that applies a domain, adds a release of the good manifest and stores nothing. An
+    /// undo that has no [`UndoMark`] looks the same, so it counts as a restart.
+    pub(crate) fn needs_good_manifest(&self) -> bool {
+        if self.policy != FredPolicy::V0_13 || self.releases.iter().all(|release| release.status != "failed") {
+            return self.has_just_failed();
+        }
+        let Some((_, good)) = self.good() else { return false };
+        let last_update = worked(&self.releases).take_while(|(_, manifest)| is_copy(manifest, &good)).last();
+        last_update.is_some_and(|(version, _)| self.has_other_manifest_failed_since(version, &good))
+    }
+
+    /// Whether sending the good manifest again can do more good than harm.
+    ///
+    /// On its last chance, a lease whose app runs is closed after the next crash whichever manifest is stored. Sending
+    /// one could then only spend the last failure.
+    pub(crate) fn gains_by_good_manifest(&self) -> bool {
+        self.has_just_failed() || (self.needs_good_manifest() && !(self.is_ready() && self.is_on_last_chance()))
+    }
+
+    /// Whether sending this manifest would change nothing but undo a failed update.
+    pub(crate) fn is_undone_by(&self, manifest: &[u8]) -> bool {
+        self.needs_good_manifest() && self.good().is_some_and(|(_, good)| is_same_manifest(&good, manifest))
+    }
+
+    /// Whether a release only repeats the one that had last worked, as a restart does.
+    pub(crate) fn may_be_restart(&self, release: &Release) -> bool {
+        let before = worked(&self.releases).find(|(version, _)| *version < release.version);
+        before.zip(release.manifest()).is_some_and(|((_, before), manifest)| is_copy(&manifest, &before))
+    }
+
+    /// The good update, later than release `after`, that no longer runs only because an undo landed after it.
+    pub(crate) fn release_buried_by_undo(&self, after: u64) -> Option<(u64, Vec<u8>)> {
+        let (_, good) = self.good()?;
+        let mut later = worked(&self.releases).take_while(|(version, _)| *version > after);
+        let last_chosen = later.find(|(_, manifest)| UndoMark::in_manifest(manifest).is_none());
+        last_chosen.filter(|(_, manifest)| !is_same_manifest(manifest, &good))
+    }
+
+    fn has_other_manifest_failed_since(&self, version: u64, good: &[u8]) -> bool {
+        let mut since = self.releases.iter().filter(|release| release.version > version && release.status == "failed");
+        since.any(|release| release.manifest().is_none_or(|manifest| !is_same_manifest(&manifest, good)))
     }
 
     /// Whether Fred v0.13 has no manifest from which to start the app after a crash, as is so after a restore.
@@ -127,6 +161,11 @@ impl ProviderReleases {
 /// The number and manifest of the latest release that worked.
 pub(crate) fn last_good_release(releases: &[Release]) -> Option<(u64, Vec<u8>)> {
     worked(releases).next()
+}
+
+/// Whether a restart could have made one manifest from the other. A provider writes it out anew, with every label.
+fn is_copy(one: &[u8], other: &[u8]) -> bool {
+    one == other || (is_same_manifest(one, other) && UndoMark::in_manifest(one) == UndoMark::in_manifest(other))
 }
 
 /// Latest first.

@@ -38,6 +38,8 @@ pub(super) enum Broken {
     ClosedTooEarly,
     /// A provider would start the manifest of a failed update, after resuming.
     FailedManifestStored,
+    /// An undo replaced a newer good update, which was neither brought back nor reported.
+    UpdateBuried,
     /// Data was destroyed, and no approval of that lease had the risk `data-loss`.
     DataDestroyed,
     /// A bad update used the last failure of a lease with data, and no approval of that lease had the risk `data-loss`.
@@ -178,6 +180,8 @@ impl<'a> Audit<'a> {
             self.require(holds, Broken::TwoLiveLeases, format_args!("lease {} runs beside the old one", lease.uuid));
             let holds = works(app, &lease.stored) || !works(app, &lease.uploaded);
             self.require(holds, Broken::FailedManifestStored, format_args!("lease {} holds it", lease.uuid));
+            let holds = !has_buried_update(app, lease) || self.evidence.has_told_of_buried_update();
+            self.require(holds, Broken::UpdateBuried, format_args!("lease {} went back", lease.uuid));
         }
     }
 
@@ -356,4 +360,12 @@ impl<'a> Audit<'a> {
 /// Whether a manifest, if there is one, is not one of the app's that fail.
 fn works(app: App, manifest: &Option<Vec<u8>>) -> bool {
     app.variants().all(|variant| variant.version.works() || !variant.is_started_by(manifest.as_deref()))
+}
+
+/// Whether a lease runs an undo's manifest, and that is another version than the last one that somebody chose.
+fn has_buried_update(app: App, lease: &LeaseRecord) -> bool {
+    let mut worked = lease.starts.iter().rev().filter(|start| !start.has_failed).map(|start| &start.manifest[..]);
+    let latest = worked.clone().next();
+    let chosen = worked.find(|manifest| !String::from_utf8_lossy(manifest).contains("purser.undo"));
+    chosen.is_some() && app.variants().any(|variant| variant.is_started_by(chosen) != variant.is_started_by(latest))
 }

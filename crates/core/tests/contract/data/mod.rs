@@ -8,6 +8,7 @@ mod late;
 mod refusals;
 mod restoring;
 mod tags;
+mod undoing;
 
 use purser_core::{Error, Plan, Policy, RiskKind, spec::AppSpec};
 use purser_protocol::LeaseUuid;
