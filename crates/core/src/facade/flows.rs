@@ -11,7 +11,7 @@ use crate::{
     },
     journal::RolloutKind,
     model::{
-        DeployHooks, DeployResult, Error, FlowHooks, OperationId, Options, Plan, Prompt, Session, UpResult,
+        DeployHooks, DeployResult, Error, FlowHooks, OperationId, Options, Plan, Prompt, UpResult,
         spec::{AppName, AppSpec},
     },
     money::wait_out_lost_journal,
@@ -67,9 +67,7 @@ impl Purser {
         hooks: &dyn FlowHooks<DeployResult>,
         options: &Options,
     ) -> Result<DeployResult, Error> {
-        run_flow!(self.client, hooks, options, |call| {
-            restore_lease(&Session::open(&self.client, &call).await?, lease, hooks, options).await
-        })
+        run_flow!(self.client, hooks, options, |session| restore_lease(&session, lease, hooks, options).await)
     }
 
     /// Recreates an app's containers, keeping their volumes. It costs no fee.
@@ -79,16 +77,7 @@ impl Purser {
         hooks: &dyn FlowHooks<ReleaseResult>,
         options: &Options,
     ) -> Result<ReleaseResult, Error> {
-        run_flow!(self.client, hooks, options, |call| {
-            restart_or_roll_back(
-                &Session::open(&self.client, &call).await?,
-                RolloutKind::Restart,
-                lease,
-                hooks,
-                options,
-            )
-            .await
-        })
+        restart_or_roll_back(&self.client, RolloutKind::Restart, lease, hooks, options).await
     }
 
     /// Goes back to the manifest that ran before the present one.
@@ -100,16 +89,7 @@ impl Purser {
         hooks: &dyn FlowHooks<ReleaseResult>,
         options: &Options,
     ) -> Result<ReleaseResult, Error> {
-        run_flow!(self.client, hooks, options, |call| {
-            restart_or_roll_back(
-                &Session::open(&self.client, &call).await?,
-                RolloutKind::Rollback,
-                lease,
-                hooks,
-                options,
-            )
-            .await
-        })
+        restart_or_roll_back(&self.client, RolloutKind::Rollback, lease, hooks, options).await
     }
 
     /// Closes an active lease or cancels a pending one, for good. For one that has ended, nothing is asked or sent.
@@ -119,13 +99,7 @@ impl Purser {
         hooks: &dyn FlowHooks<CloseResult>,
         options: &Options,
     ) -> Result<CloseResult, Error> {
-        run_flow!(self.client, hooks, options, |call| close_one_lease(
-            &Session::open(&self.client, &call).await?,
-            lease,
-            None,
-            hooks
-        )
-        .await)
+        run_flow!(self.client, hooks, options, |session| close_one_lease(&session, lease, None, hooks).await)
     }
 
     /// Ends every lease of the app with this name, asking about each. Given a lease's id, it is [`Purser::close_lease`].
@@ -160,12 +134,7 @@ impl Purser {
         hooks: &dyn FlowHooks<FundResult>,
         options: &Options,
     ) -> Result<FundResult, Error> {
-        run_flow!(self.client, hooks, options, |call| buy_credit(
-            &Session::open(&self.client, &call).await?,
-            amount,
-            hooks
-        )
-        .await)
+        run_flow!(self.client, hooks, options, |session| buy_credit(&session, amount, hooks).await)
     }
 
     /// Asks the network's faucet for each token that it offers, and waits up to half a minute for them.
@@ -190,12 +159,7 @@ impl Purser {
 
     /// Closes the record of an open operation without learning what became of it. That is a risk.
     pub async fn abandon(&self, id: &OperationId, hooks: &dyn FlowHooks<()>, options: &Options) -> Result<(), Error> {
-        run_flow!(self.client, hooks, options, |call| abandon_operation(
-            &Session::open(&self.client, &call).await?,
-            id,
-            hooks
-        )
-        .await)
+        run_flow!(self.client, hooks, options, |session| abandon_operation(&session, id, hooks).await)
     }
 
     /// Waits until no transaction of a journal that was set aside can still land. Otherwise it makes no request.

@@ -9,7 +9,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    run::{report_failure, run_flow},
+    run::{report_failure, run_call},
     single_transaction::lock_lease,
 };
 use crate::{
@@ -117,7 +117,7 @@ pub(crate) async fn manage_domain(
     hooks: &dyn FlowHooks<DomainResult>,
     options: &Options,
 ) -> Result<DomainResult, Error> {
-    run_flow!(client, hooks, options, |call| match args {
+    run_call!(client, hooks, options, |call| match args {
         DomainArgs::Set { lease_uuid, fqdn, service_name } => {
             let change = DomainChange { lease: lease_uuid, service: service_name, domain: Some(fqdn.parse()?) };
             change_domain(&Session::open(client, &call).await?, change, hooks).await.map(DomainResult::Set)

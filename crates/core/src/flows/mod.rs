@@ -28,5 +28,5 @@ pub(crate) use maintenance::restart_or_roll_back;
 pub(crate) use reachability::{AddressReply, PortCheck, check_ports};
 pub use resume::Resumed;
 pub(crate) use resume::{abandon_operation, resume_operations, resume_prompt};
-pub(crate) use run::{report_failure, run_flow};
+pub(crate) use run::{report_failure, run_call, run_flow};
 pub(crate) use top_up::{HOUR, TopUp, buy_by_rule};

@@ -32,13 +32,13 @@ pub(crate) async fn close_app(
     hooks: &dyn FlowHooks<CloseResult>,
     options: &Options,
 ) -> Result<CloseResult, Error> {
-    run_flow!(client, hooks, options, |call| {
-        let session = Session::open(client, &call).await?;
+    run_flow!(client, hooks, options, |session| {
         match (name_or_id.trim().parse(), name_or_id.trim().parse()) {
             (Ok(lease), _) => close_one_lease(&session, lease, None, hooks).await,
             (_, Ok(name)) => Box::pin(close_by_name(&session, &name, hooks)).await,
             _ => {
-                close_one_lease(&session, call.race(find_lease_of_app(&session, name_or_id)).await?, None, hooks).await
+                let lease = session.call.race(find_lease_of_app(&session, name_or_id)).await?;
+                close_one_lease(&session, lease, None, hooks).await
             }
         }
     })

@@ -17,8 +17,9 @@ use proposal::{ProposedRelease, propose_release};
 pub(crate) use rollout::{resume_rollout, roll_out};
 
 use crate::{
+    flows::run_flow,
     journal::{InterruptedOperations, Locking, Operation, RolloutKind},
-    model::{Advice, DeployResult, Error, FlowHooks, Options, Session, spec::AppName},
+    model::{Advice, Client, DeployResult, Error, FlowHooks, Options, Session, spec::AppName},
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
     plan::{name_in_releases, read_provider_releases, read_settled_releases},
 };
@@ -36,6 +37,16 @@ pub struct ReleaseResult {
 }
 
 pub(crate) async fn restart_or_roll_back(
+    client: &Client,
+    kind: RolloutKind,
+    lease: LeaseUuid,
+    hooks: &dyn FlowHooks<ReleaseResult>,
+    options: &Options,
+) -> Result<ReleaseResult, Error> {
+    run_flow!(client, hooks, options, |session| make_release(&session, kind, lease, hooks, options).await)
+}
+
+async fn make_release(
     session: &Session<'_>,
     kind: RolloutKind,
     uuid: LeaseUuid,

@@ -17,7 +17,7 @@ use examine::{Examination, ExaminationDepth, examine_lease};
 
 use super::status::AppStatus;
 use crate::{
-    flows::{report_failure, run_flow},
+    flows::{report_failure, run_call},
     model::{Advice, Call, Client, Error, FlowHooks, Options, Remedy, Rescue},
 };
 
@@ -123,7 +123,7 @@ pub(crate) async fn troubleshoot_lease(
     hooks: &dyn FlowHooks<Report>,
     options: &Options,
 ) -> Result<Report, Error> {
-    run_flow!(client, hooks, options, |call| {
+    run_call!(client, hooks, options, |call| {
         let seen = call
             .race(examine_lease(client, lease, ExaminationDepth::Full, &call))
             .await
