@@ -39,7 +39,7 @@ pub struct Inputs {
     pub(crate) recipe: Recipe,
     key: String,
     file_count: usize,
-    /// The project's own files, as opposed to those of its libraries.
+    /// The project's own files, as opposed to those of its libraries, each by its start.
     pub(crate) own_files: Arc<HashSet<Fingerprint>>,
     /// Whether an engine that is given the folder itself could read other files than these.
     pub(crate) needs_copy: bool,

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::{Fingerprint, add_to_key, dockerfile::Selection, ignore::IgnoreRules};
 use crate::{
     BuildError, Recipe,
-    scan::{is_in_library, sqlite_header},
+    scan::{START_BYTES, is_in_library, sqlite_header},
 };
 
 /// Each level takes a frame of the stack and an open folder.
@@ -50,7 +50,7 @@ impl<'a> Walk<'a> {
             rules,
             selection,
             copy,
-            buffer: vec![0; 64 << 10],
+            buffer: vec![0; START_BYTES],
             hash: Sha256::new(),
             file_count: 0,
             own_files: HashSet::new(),
@@ -109,6 +109,7 @@ impl<'a> Walk<'a> {
         let mode = file.metadata()?.permissions().mode();
         let mut copy = self.place_for_copy(path)?.map(fs::File::create_new).transpose()?;
         let mut content = Sha256::new();
+        let mut start: Option<Fingerprint> = None;
         loop {
             let count = file.read(&mut self.buffer)?;
             if count == 0 {
@@ -118,6 +119,7 @@ impl<'a> Walk<'a> {
                 self.own_files.insert(Sha256::digest(header).into());
             }
             content.update(&self.buffer[..count]);
+            start.get_or_insert_with(|| content.clone().finalize().into());
             copy.as_mut().map(|copy| copy.write_all(&self.buffer[..count])).transpose()?;
         }
         copy.map(|copy| copy.set_permissions(fs::Permissions::from_mode(mode & 0o777))).transpose()?;
@@ -126,7 +128,7 @@ impl<'a> Walk<'a> {
         self.record(path, if mode & 0o100 == 0 { "file" } else { "program" }, &fingerprint);
         self.file_count += 1;
         if !is_in_library(&path.to_string_lossy()) {
-            self.own_files.insert(fingerprint);
+            self.own_files.extend(start);
         }
         Ok(())
     }

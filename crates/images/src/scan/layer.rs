@@ -1,95 +1,143 @@
-//! Looking through one layer, a chunk at a time.
+//! Looking through one layer: each of its files, and the files in those that are archives.
 
 use std::{
+    cell::Cell,
     collections::{BTreeSet, HashSet},
     io::{self, Read},
 };
 
-use memchr::memmem::Finder;
 use purser_protocol::text::clean_to;
 use sha2::{Digest, Sha256};
 
-use super::rules::{git_folder, is_installed_software, kind_of_secret, sqlite_header};
+use super::{
+    archives::Archive,
+    rules::{git_folder, is_in_library, is_installed_software, kind_of_secret, sqlite_header},
+    values::{Searching, Sighting, Values},
+};
 use crate::{Secrets, context::Fingerprint};
 
-/// A file's kind is told from this much of it. Keys and files of variables are far shorter.
-const CHUNK_BYTES: u64 = 128 << 10;
 const MAX_FINDINGS: usize = 1000;
+/// A `.tar.gz` counts twice.
+pub(super) const MAX_ARCHIVE_DEPTH: usize = 6;
+/// An archive may unpack to this much, and to `MAX_GROWTH` times its own size besides.
+const MAX_UNPACKED_BYTES: u64 = if cfg!(test) { 4 << 20 } else { 1 << 30 };
+const MAX_GROWTH: u64 = 100;
 
 pub(super) struct Scanner<'a> {
     secrets: &'a Secrets,
-    /// For each secret, in the same order.
-    finders: Vec<Finder<'a>>,
+    values: &'a Values<'a>,
     own_files: &'a HashSet<Fingerprint>,
-    window: Vec<u8>,
     /// Each is a line that is safe to print.
     pub(super) findings: BTreeSet<String>,
 }
 
+/// What encloses a file.
+#[derive(Clone, Copy)]
+struct Nesting<'a> {
+    depth: usize,
+    /// Whether it is in an archive from the project's folder.
+    is_own: bool,
+    /// How much more the outermost archive may unpack to.
+    room: &'a Cell<u64>,
+}
+
 impl<'a> Scanner<'a> {
-    pub(super) fn new(secrets: &'a Secrets, own_files: &'a HashSet<Fingerprint>) -> Self {
-        let finders = secrets.all().iter().map(|secret| Finder::new(&secret.value)).collect();
-        Self { secrets, finders, own_files, window: Vec::new(), findings: BTreeSet::new() }
+    pub(super) fn new(secrets: &'a Secrets, values: &'a Values<'a>, own_files: &'a HashSet<Fingerprint>) -> Self {
+        Self { secrets, values, own_files, findings: BTreeSet::new() }
     }
 
     pub(super) fn layer(&mut self, layer: impl Read) -> io::Result<()> {
         for entry in tar::Archive::new(layer).entries()? {
-            let entry = entry?;
+            let mut entry = entry?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            let path = path.trim_start_matches("./").trim_start_matches('/');
-            if entry.size() > 0 {
-                self.file(path, entry)?;
+            let path = relative(&path);
+            let room = Cell::new(entry.size().saturating_mul(MAX_GROWTH).saturating_add(MAX_UNPACKED_BYTES));
+            self.file(path, &mut entry, Nesting { depth: 0, is_own: false, room: &room })?;
+            if room.get() == 0 && !is_installed_software(path) {
+                self.report(path, "unpacks to too much to be searched");
             }
         }
         Ok(())
     }
 
-    fn file(&mut self, path: &str, mut content: impl Read) -> io::Result<()> {
-        self.window.clear();
-        content.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.window)?;
-        if let Some(folder) = git_folder(path).filter(|folder| !is_installed_software(folder)) {
+    fn file(&mut self, path: &str, content: &mut dyn Read, nesting: Nesting<'_>) -> io::Result<()> {
+        let mut content = Searching::new(content, self.values);
+        let start = content.start().to_vec();
+        let own_files = self.own_files;
+        let is_known = |bytes: &[u8]| own_files.contains(&Fingerprint::from(Sha256::digest(bytes)));
+        // Few files give a reason to ask, and hashing them all would double the time.
+        let is_own = || (nesting.is_own && !is_in_library(path)) || is_known(&start);
+        let is_judged = || !is_installed_software(path) || is_own();
+
+        if let Some(folder) = git_folder(path).filter(|folder| !start.is_empty() && !is_installed_software(folder)) {
             self.report(folder, "is a git repository, with its whole history");
         }
-        if let Some(kind) = kind_of_secret(path, &self.window) {
-            let fingerprint: Fingerprint = Sha256::digest(&self.window).into();
-            if !is_installed_software(path) || self.own_files.contains(&fingerprint) {
-                self.report(path, &format!("is {kind}"));
-            }
+        if let Some(kind) = kind_of_secret(path, &start).filter(|_| is_judged()) {
+            self.report(path, &format!("is {kind}"));
         }
         // A system keeps databases of its own, so only one that came from the project's folder counts.
-        if sqlite_header(&self.window)
-            .is_some_and(|header| self.own_files.contains(&Fingerprint::from(Sha256::digest(header))))
-        {
+        if sqlite_header(&start).is_some_and(|header| is_known(header) || is_own()) {
             self.report(path, "is a database from your folder");
         }
-        // A value may lie across two chunks, so the end of each is searched again with the next.
-        let Some(overlap) = self.finders.iter().map(|finder| finder.needle().len()).max() else { return Ok(()) };
-        loop {
-            for description in self.secrets_in(&self.window) {
+        match Archive::recognise(path, &start) {
+            Some(archive) if nesting.depth < MAX_ARCHIVE_DEPTH => {
+                let inside = Nesting { depth: nesting.depth + 1, is_own: is_own(), ..nesting };
+                // Software ships damaged archives to test itself with. Their bytes are still searched as they lie.
+                _ = archive.for_each_member(&mut content, &mut |name, member| self.member(path, name, member, inside));
+            }
+            Some(_) if is_judged() => self.report(path, "lies in too many archives to be searched"),
+            _ => {}
+        }
+        let (sightings, outcome) = content.finish();
+        for (description, sighting) in sightings {
+            let counts = match sighting {
+                Sighting::Certain => true,
+                Sighting::AsPassword => is_judged(),
+                Sighting::AsWord => is_own(),
+            };
+            if counts {
                 self.report(path, &format!("holds {description}"));
             }
-            self.window.drain(..self.window.len().saturating_sub(overlap));
-            if content.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.window)? == 0 {
-                return Ok(());
-            }
         }
+        outcome
+    }
+
+    fn member(&mut self, archive: &str, name: Option<&str>, content: &mut dyn Read, nesting: Nesting<'_>) {
+        let path = name.map_or_else(|| archive.to_owned(), |name| format!("{archive}!/{}", relative(name)));
+        _ = self.file(&path, &mut Rationed { content, room: nesting.room }, nesting);
     }
 
     /// Looks through a text of the image's configuration. `place` says which.
     pub(super) fn setting(&mut self, place: &str, text: &str) {
-        for description in self.secrets_in(text.as_bytes()) {
-            self.findings.insert(format!("{place} holds {description}"));
+        for (description, sighting) in self.values.in_text(text.as_bytes()) {
+            // A short value that is all of such a text is more likely a user or a program, as `postgres` is.
+            if sighting != Sighting::AsPassword || text.contains(['=', ':', ' ']) {
+                self.findings.insert(format!("{place} holds {description}"));
+            }
         }
-    }
-
-    fn secrets_in(&self, bytes: &[u8]) -> Vec<&'a str> {
-        let found = self.secrets.all().iter().zip(&self.finders).filter(|(_, finder)| finder.find(bytes).is_some());
-        found.map(|(secret, _)| secret.description.as_str()).collect()
     }
 
     fn report(&mut self, path: &str, what: &str) {
         if self.findings.len() < MAX_FINDINGS {
             self.findings.insert(format!("/{} {what}", clean_to(&self.secrets.redact(path), 300)));
         }
+    }
+}
+
+fn relative(path: &str) -> &str {
+    path.trim_start_matches("./").trim_start_matches('/')
+}
+
+/// A reader that ends when the room that it shares with others is used up.
+struct Rationed<'a> {
+    content: &'a mut dyn Read,
+    room: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.content.take(self.room.get()).read(buffer)?;
+        self.room.set(self.room.get().saturating_sub(count as u64));
+        Ok(count)
     }
 }

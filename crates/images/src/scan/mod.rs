@@ -3,10 +3,12 @@
 //! A file that a later step deletes stays in the layer that added it, so every layer is read. Nothing is written to
 //! disk, and the memory that is used does not grow with the image.
 
+mod archives;
 mod layer;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -19,12 +21,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use self::layer::Scanner;
 pub(crate) use self::rules::{is_in_library, sqlite_header};
+use self::{layer::Scanner, values::Values};
 use crate::{BuildError, Secrets, context::Fingerprint};
 
 /// For all of an archive's JSON together. Its list of contents may come last, so each document is kept until then.
 const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+/// A file's kind is told from this much of it, and so is whether it is one of the project's own.
+pub(crate) const START_BYTES: usize = 128 << 10;
+/// A zstd layer needs a window of up to two to this power in memory. Engines use 8 MiB.
+const MAX_ZSTD_WINDOW_LOG: u32 = 25;
 const SHOWN_FINDINGS: usize = 10;
 const TAR_HEADER_BYTES: u64 = 512;
 
@@ -64,7 +70,8 @@ pub(crate) fn scan_archive(
     secrets: &Secrets,
     own_files: &HashSet<Fingerprint>,
 ) -> Result<ImageConfiguration, BuildError> {
-    let mut scanner = Scanner::new(secrets, own_files);
+    let values = Values::new(secrets);
+    let mut scanner = Scanner::new(secrets, &values, own_files);
     let contents = read_contents(archive, &mut scanner).map_err(|error| unreadable(&error.to_string()))?;
     let bytes = contents.configuration()?;
     let document: Value = serde_json::from_slice(bytes).map_err(|_| unreadable("its configuration is not JSON"))?;
@@ -117,6 +124,11 @@ fn read_contents(archive: impl Read, scanner: &mut Scanner<'_>) -> io::Result<Co
         } else if start.starts_with(&[0x1f, 0x8b]) {
             scanner.layer(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(whole)))?;
             contents.scanned_layers.insert(name);
+        } else if start.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) {
+            let mut layer = zstd::Decoder::new(whole)?;
+            layer.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+            scanner.layer(BufReader::with_capacity(64 << 10, layer))?;
+            contents.scanned_layers.insert(name);
         } else if matches!(start.first(), Some(b'{' | b'[')) && size <= room {
             room -= size;
             whole.read_to_end(contents.documents.entry(name).or_default())?;
@@ -133,7 +145,7 @@ impl Contents {
         let [listing]: [Listing; 1] = listings.ok_or_else(|| unreadable("it does not list exactly one image"))?;
         for layer in listing.layers.iter().flatten() {
             if !self.scanned_layers.contains(self.links.get(layer).unwrap_or(layer)) {
-                return Err(unreadable("a layer is missing, or is compressed with something other than gzip"));
+                return Err(unreadable("a layer is missing, or is compressed with something other than gzip or zstd"));
             }
         }
         let configuration = self.documents.get(&listing.config);
@@ -162,7 +174,8 @@ fn holds_secrets(findings: Vec<String>) -> BuildError {
         message += &format!("\nand {} more", findings.len() - SHOWN_FINDINGS);
     }
     let hint = "list such files in .dockerignore, as `**/.env` or `.git`, and give values to the app under \
-                `environment`; deleting a file in a later step does not take it out of the image";
+                `environment`; deleting a file in a later step does not take it out of the image; if a password \
+                is also a default or an example in your code, choose another password";
     BuildError::new(message, hint)
 }
 

@@ -19,8 +19,12 @@ const PLACEHOLDER_KEY: &str = "etc/ssl/private/ssl-cert-snakeoil.key";
 const TEMPLATE_WORDS: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
 
 /// Whether a path lies in a folder of someone else's code, in a project or in an image.
+///
+/// The path of a file in an archive has a `!` after the archive's name.
 pub(crate) fn is_in_library(path: &str) -> bool {
+    let mut pairs = path.split('/').zip(path.split('/').skip(1));
     path.split('/').any(|part| LIBRARY_FOLDERS.split(' ').any(|folder| folder == part))
+        || pairs.any(|(folder, file)| matches!(folder, "lib" | "jars") && file.ends_with(".jar!"))
 }
 
 /// Whether a path in an image is where installed software lies.

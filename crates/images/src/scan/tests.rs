@@ -1,5 +1,13 @@
 use std::io::Write;
 
+use base64::{
+    Engine as _,
+    engine::general_purpose::{STANDARD, URL_SAFE},
+};
+use flate2::{
+    Compression,
+    write::{DeflateEncoder, GzEncoder},
+};
 use serde_json::json;
 
 use super::*;
@@ -18,6 +26,31 @@ fn tar_of(files: &[(&str, &[u8])]) -> Vec<u8> {
         archive.append_data(&mut header, path, *content).unwrap();
     }
     archive.into_inner().unwrap()
+}
+
+fn gzip_of(content: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(content).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The members of a zip file. One that is streamed has its sizes after its content, as in a jar.
+fn zip_of(files: &[(&str, &[u8])], is_deflated: bool, is_streamed: bool) -> Vec<u8> {
+    let mut zip = Vec::new();
+    for (name, content) in files {
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+        encoder.write_all(content).unwrap();
+        let packed = if is_deflated { encoder.finish().unwrap() } else { content.to_vec() };
+        let sizes = [0, packed.len() as u32, content.len() as u32].map(u32::to_le_bytes).concat();
+        let fields = [20, u16::from(is_streamed) * 8, u16::from(is_deflated) * 8, 0, 0].map(u16::to_le_bytes).concat();
+        let lengths = [name.len() as u16, 0].map(u16::to_le_bytes).concat();
+        let known_sizes: &[u8] = if is_streamed { &[0; 12] } else { &sizes };
+        zip.extend([b"PK\x03\x04", &*fields, known_sizes, &lengths, name.as_bytes(), &packed].concat());
+        if is_streamed {
+            zip.extend([b"PK\x07\x08", &*sizes].concat());
+        }
+    }
+    zip
 }
 
 fn archive_of(layers: &[Vec<u8>], mut configuration: Value) -> Vec<u8> {
@@ -97,12 +130,14 @@ fn a_value_is_found_across_two_chunks() {
 
 #[test]
 fn a_deleted_file_is_found_in_its_compressed_layer() {
-    let mut added = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    added.write_all(&tar_of(&[("app/.env", b"A=1")])).unwrap();
-    let layers = [added.finish().unwrap(), tar_of(&[("app/.wh..env", b"")])];
-    assert!(
-        scan(&archive_of(&layers, json!({})), "").unwrap_err().message.ends_with("/app/.env is a file of variables")
-    );
+    let added = tar_of(&[("app/first", b"1"), ("app/.env", b"A=1")]);
+    // Podman's `zstd:chunked` makes many frames of one layer.
+    let frames = added.chunks(700).flat_map(|chunk| zstd::encode_all(chunk, 1).unwrap());
+    for added in [gzip_of(&added), frames.collect()] {
+        let layers = [added, tar_of(&[("app/.wh..env", b"")])];
+        let error = scan(&archive_of(&layers, json!({})), "").unwrap_err();
+        assert!(error.message.ends_with("/app/.env is a file of variables"), "{error}");
+    }
 }
 
 #[test]
@@ -126,7 +161,149 @@ fn a_clean_image_gives_what_it_declares() {
 fn what_cannot_be_read_does_not_pass() {
     let whole = archive_of(&[tar_of(&[("a", &[1; 4096])])], json!({}));
     let zstd = archive_of(&[vec![0x28, 0xb5, 0x2f, 0xfd, 1]], json!({}));
-    for archive in [&whole[..2000], &zstd, b"", b"no archive"] {
+    let xz = archive_of(&[b"\xfd7zXZ\0".to_vec()], json!({}));
+    // The damage is the layer's, although it shows while an archive in it is being read.
+    let nested = gzip_of(&tar_of(&[("a.tar", &tar_of(&[("a", &[1; 300_000])]))]));
+    let cut = archive_of(&[nested[..nested.len() * 3 / 4].to_vec()], json!({}));
+    for archive in [&whole[..2000], &zstd, &xz, &cut, b"", b"no archive"] {
         assert!(scan(archive, "").unwrap_err().message.contains("could not be searched"));
     }
+}
+
+/// The findings in an image with this one file, for an app with this password.
+fn findings_for(password: &str, path: &str, content: impl AsRef<[u8]>, is_own: bool) -> String {
+    let (mut secrets, content) = (Secrets::default(), content.as_ref());
+    secrets.add_variable("PASSWORD", password);
+    let own_files = is_own.then(|| Sha256::digest(&content[..content.len().min(START_BYTES)]).into());
+    let archive = archive_of(&[tar_of(&[(path, content)])], json!({}));
+    let outcome = scan_archive(&*archive, &secrets, &own_files.into_iter().collect());
+    outcome.err().map(|error| error.message.lines().skip(1).collect::<Vec<_>>().join("\n")).unwrap_or_default()
+}
+
+const HOLDS: &str = "/app/a holds the value of `PASSWORD`";
+
+#[test]
+fn an_ordinary_word_is_found_where_it_stands_as_a_password() {
+    for text in [
+        "DB_PASSWORD=postgres\r\nA=1",
+        r#"{"password": "postgres"}"#,
+        r#""{\"password\":\"postgres\"}""#,
+        "  password: postgres\n",
+        "define('DB_PASSWORD', 'postgres');",
+        "config['SECRET_KEY'] = 'postgres'",
+        "<password>postgres</password>",
+        "requirepass postgres\n",
+        "create user app password 'postgres';",
+        "${DB_PASSWORD:-postgres}",
+        "postgres://app:postgres@db/app",
+        "Host=db;Password=postgres;",
+        "password: cG9zdGdyZXM=",
+        "postgres\n",
+    ] {
+        assert_eq!(findings_for("postgres", "app/a", text, false), HOLDS, "{text}");
+        assert_eq!(findings_for("postgres", "app/node_modules/pg/README", text, false), "", "{text}");
+        assert_ne!(findings_for("postgres", "usr/lib/app/a", text, true), "", "{text}");
+    }
+}
+
+#[test]
+fn an_ordinary_word_passes_anywhere_else() {
+    for (password, text) in [
+        ("postgres", "postgres:x:999:999::/var/lib/postgresql:/bin/sh"),
+        ("postgres", r#"dialect: "postgres", user: postgres, url: "postgres://postgres@db/postgres""#),
+        ("postgres", "chown postgres:postgres@x; password = postgres_password; password=postgres.password()"),
+        ("postgres", "ask for the password, postgres needs it; with no password postgres refuses"),
+        ("password", r#"login(password=password); <input type="password">; -e POSTGRES_PASSWORD=password "#),
+        ("wordpress", "fastcgi_pass wordpress:9000;\nproxy_pass wordpress;"),
+    ] {
+        assert_eq!(findings_for(password, "app/a", text, true), "", "{text}");
+    }
+    let mut secrets = Secrets::default();
+    secrets.add_variable("PASSWORD", "postgres");
+    let scan = |settings| scan_archive(&*archive_of(&[], json!({"config": settings})), &secrets, &HashSet::new());
+    assert!(scan(json!({"Cmd": ["postgres"], "User": "postgres", "Env": ["PGUSER=postgres"]})).is_ok());
+    assert!(scan(json!({"Env": ["PGPASSWORD=postgres"]})).is_err());
+}
+
+#[test]
+fn a_short_value_that_is_no_word_is_found_anywhere_in_the_projects_own_files() {
+    let long_file = format!("{}connect(user, 'hunter2')", " ".repeat(300_000));
+    assert_eq!(findings_for("hunter2", "app/a", &long_file, true), HOLDS);
+    assert_eq!(findings_for("hunter2", "app/a", &long_file, false), "");
+    assert_eq!(findings_for("hunter2", "app/a", "hunter22", true), "");
+}
+
+#[test]
+fn a_short_value_is_judged_by_its_neighbours_wherever_a_chunk_ends() {
+    for padding in START_BYTES - 24..START_BYTES + 2 {
+        let text = |line| format!("{}{line}\n", "\0".repeat(padding));
+        assert_eq!(findings_for("postgres", "app/a", text("password=postgres"), false), HOLDS, "{padding}");
+        assert_eq!(findings_for("postgres", "app/a", text("password=postgres_url"), false), "", "{padding}");
+    }
+}
+
+#[test]
+fn a_value_is_found_however_it_is_encoded() {
+    let password = "p@ss w\"\\/rd>>>???é😀";
+    let mut texts = vec![
+        "p%40ss%20w%22%5C%2Frd%3E%3E%3E%3F%3F%3F%C3%A9%F0%9F%98%80".to_owned(),
+        "p%40ss+w%22%5c/rd%3e%3e%3e???%c3%a9%f0%9f%98%80".to_owned(),
+        json!(password).to_string(),
+        r#"p@ss w\"\\\/rd\u003e\u003E\u003e???\u00e9\ud83d\ude00"#.to_owned(),
+    ];
+    for prefix in ["", "a", "me", "app:"] {
+        let encoded = STANDARD.encode(format!("{prefix}{password}@db"));
+        texts.push(format!("{}\r\n    {}", &encoded[..15], &encoded[15..]));
+        texts.push(encoded.replace('+', "%2B").replace('/', "\\/"));
+        texts.push(URL_SAFE.encode(format!("{prefix}{password}")));
+    }
+    for text in texts {
+        assert_eq!(findings_for(password, "app/a", &text, false), HOLDS, "{text}");
+        assert_eq!(findings_for("another-password", "app/a", &text, false), "", "{text}");
+    }
+    assert_eq!(findings_for("first-line\nsecond", "app/a", r#""first-line\nsecond""#, false), HOLDS);
+    let found = findings_for("mysql://me:p%40ss-word@db", "app/a", "p@ss-word", false);
+    assert_eq!(found, "/app/a holds the password in `PASSWORD`");
+}
+
+#[test]
+fn the_files_in_archives_are_searched() {
+    let long_name = format!("{}.env", "folder/".repeat(20));
+    let text = format!("{}{SECRET}", "padding ".repeat(50));
+    let files: [(&str, &[u8]); 3] = [("empty/", b""), (&long_name, b"A=1"), ("conf", text.as_bytes())];
+    let mut archives = vec![tar_of(&files), gzip_of(&tar_of(&files))];
+    archives.extend([(true, true), (true, false), (false, true), (false, false)].map(|(a, b)| zip_of(&files, a, b)));
+    archives.push([b"#!/bin/sh\nexec java -jar $0 # PK\n", &*zip_of(&files, true, true)].concat());
+    for archive in archives {
+        let found = findings_for(SECRET, "app.jar", &archive, false);
+        assert!(found.contains("/app.jar!/conf holds the value of `PASSWORD`"), "{found}");
+        assert!(found.contains(&format!("/app.jar!/{long_name} is a file of variables")), "{found}");
+    }
+    let nested = gzip_of(&tar_of(&[("./a.zip", &zip_of(&[("b.gz", &gzip_of(text.as_bytes()))], true, true))]));
+    assert_eq!(
+        findings_for(SECRET, "usr/lib/x", nested, false),
+        "/usr/lib/x!/a.zip!/b.gz holds the value of `PASSWORD`"
+    );
+}
+
+#[test]
+fn a_librarys_jar_and_a_damaged_archive_pass() {
+    let library = zip_of(&[("test.pem", key().as_bytes())], true, true);
+    assert_eq!(findings_for(SECRET, "app.jar", &library, true), "/app.jar!/test.pem is a private key");
+    assert_eq!(findings_for(SECRET, "app.jar", zip_of(&[("BOOT-INF/lib/tls.jar", &library)], false, false), true), "");
+    for length in 1..library.len() / 2 {
+        assert_eq!(findings_for(SECRET, "app/cut.zip", &library[..length], false), "");
+    }
+    assert_eq!(findings_for(SECRET, "app/a", format!("\x1f{SECRET}"), false), HOLDS);
+}
+
+#[test]
+fn an_archive_that_is_too_deep_or_too_large_to_search_does_not_pass() {
+    let wrapped = |times| (0..times).fold(b"text".to_vec(), |content, _| gzip_of(&content));
+    assert_eq!(findings_for(SECRET, "app/a", wrapped(layer::MAX_ARCHIVE_DEPTH), false), "");
+    let too_deep = wrapped(layer::MAX_ARCHIVE_DEPTH + 1);
+    assert_eq!(findings_for(SECRET, "app/a", &too_deep, false), "/app/a lies in too many archives to be searched");
+    assert_eq!(findings_for(SECRET, "usr/local/go/testdata/a", &too_deep, false), "");
+    let bomb = gzip_of(&gzip_of(&[0; 1 << 16]).repeat(1000));
+    assert_eq!(findings_for(SECRET, "app/a", bomb, false), "/app/a unpacks to too much to be searched");
 }
