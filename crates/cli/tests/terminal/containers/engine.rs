@@ -135,7 +135,7 @@ impl Drop for Engine {
     }
 }
 
-pub(super) struct Server(Child);
+pub(super) struct Server(pub(super) Child);
 
 impl Drop for Server {
     fn drop(&mut self) {

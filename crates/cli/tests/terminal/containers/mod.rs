@@ -26,6 +26,8 @@ mod network;
 mod providers;
 mod registry;
 mod relay;
+mod restrictions;
+mod service;
 mod wrong_port;
 
 use std::{thread, time::Duration};

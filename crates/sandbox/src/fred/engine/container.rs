@@ -136,7 +136,7 @@ impl Launcher<'_> {
         Ok((binds, tmpfs))
     }
 
-    /// Each starts empty, and belongs to the user who runs the container.
+    /// Each starts empty, and belongs to the user who runs the container, with mode 700.
     async fn data_volumes(
         &self,
         instance: Instance<'_>,
@@ -150,13 +150,18 @@ impl Launcher<'_> {
             let owner = is_podman.then(|| format!("uid={},gid={}", setup.owner.0, setup.owner.1));
             self.create_volume(name, self.site.labels(group), owner).await?;
         }
-        if !is_podman && setup.owner != ROOT && !names.is_empty() {
-            // Docker has no option for a volume's owner, but takes one from an archive.
+        if setup.owner != ROOT && !names.is_empty() {
+            // Neither engine has an option for a volume's mode, nor Docker for its owner. They take both from an archive.
             let binds = names.iter().map(|name| format!("{name}:/.purser/{name}:nocopy")).collect();
             let id = self.create_idle(&setup.image, binds).await?;
-            let archive = folders(names.iter().map(|name| (name.as_str(), setup.owner)))?.into_inner()?;
-            let options = UploadToContainerOptions { path: "/.purser".to_owned(), ..Default::default() };
-            self.site.engine.docker.upload_to_container(&id, Some(options), bollard::body_full(archive.into())).await?;
+            for name in &names {
+                // Podman sees the volume only from inside it, and Docker passes over an entry for the folder itself.
+                let (path, entry) =
+                    if is_podman { (format!("/.purser/{name}"), ".") } else { ("/.purser".to_owned(), name.as_str()) };
+                let archive = bollard::body_full(folders([(entry, setup.owner)])?.into_inner()?.into());
+                let options = UploadToContainerOptions { path, ..Default::default() };
+                self.site.engine.docker.upload_to_container(&id, Some(options), archive).await?;
+            }
             self.site.remove(&id).await?;
         }
         let options = if is_podman && setup.owner != ROOT { "nocopy,U" } else { "nocopy" };
