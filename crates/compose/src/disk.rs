@@ -1,6 +1,7 @@
 //! The only code that reads files, and so the only place where confinement is enforced.
 
 use std::{
+    ffi::OsString,
     fs::{self, File},
     io::{self, Read},
     path::{Component, Path, PathBuf},
@@ -65,6 +66,10 @@ impl Unreadable {
 }
 
 pub(crate) fn read(request: &Request, path: &Path, chooser: ChosenBy) -> Result<String, Unreadable> {
+    String::from_utf8(read_bytes(request, path, chooser)?).map_err(|_| Unreadable::NotText)
+}
+
+pub(crate) fn read_bytes(request: &Request, path: &Path, chooser: ChosenBy) -> Result<Vec<u8>, Unreadable> {
     let mut bytes = Vec::new();
     // The usual way to say "no file".
     if path != Path::new("/dev/null") {
@@ -73,7 +78,7 @@ pub(crate) fn read(request: &Request, path: &Path, chooser: ChosenBy) -> Result<
     if bytes.len() > SpecText::MAX_BYTES {
         return Err(Unreadable::TooLarge);
     }
-    String::from_utf8(bytes).map_err(|_| Unreadable::NotText)
+    Ok(bytes)
 }
 
 fn open(request: &Request, path: &Path, chooser: ChosenBy) -> Result<File, Unreadable> {
@@ -143,6 +148,28 @@ pub(crate) fn entry(request: &Request, path: &Path) -> Entry {
 pub(crate) fn has_contents(request: &Request, folder: &Path) -> bool {
     entry(request, folder) == Entry::Folder
         && fs::read_dir(request.folder.join(".").join(folder)).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+/// Up to `limit` of the names in a folder, sorted.
+pub(crate) fn names_in(request: &Request, folder: &Path, limit: usize) -> Result<Vec<OsString>, Unreadable> {
+    if entry(request, folder) == Entry::Outside {
+        return Err(Unreadable::Outside);
+    }
+    let entries = fs::read_dir(request.folder.join(".").join(folder))?.take(limit);
+    let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+/// Git keeps only this bit of a file's mode, so only it is the same on every machine.
+pub(crate) fn is_executable(request: &Request, file: &Path) -> bool {
+    #[cfg(unix)]
+    if let Ok(metadata) = fs::metadata(request.folder.join(file)) {
+        return std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0;
+    }
+    #[cfg(not(unix))]
+    let _ = (request, file);
+    false
 }
 
 /// The same for every path to one file, whether or not it exists yet.

@@ -56,6 +56,16 @@ impl<'r> Import<'r> {
         Ok(self.spend(text.len()).map(|()| Text { path: Some(path.to_owned()), label, text }))
     }
 
+    /// The same, for a file that need not be text.
+    pub(crate) fn read_bytes(&self, path: &Path) -> Result<Option<Vec<u8>>, Unreadable> {
+        if self.spend(FILE_BYTES).is_none() {
+            return Ok(None);
+        }
+        let bytes = disk::read_bytes(self.request, path, ChosenBy::File)?;
+        self.files.borrow_mut().insert(disk::label(path));
+        Ok(self.spend(bytes.len()).map(|()| bytes))
+    }
+
     /// Reads a file that no key names, and reports a failure.
     pub(crate) fn read_or_report(&self, path: &Path, chooser: ChosenBy) -> Option<Text> {
         self.read(path, chooser).inspect_err(|error| self.refuse(error.message(&disk::label(path)))).ok()?

@@ -21,11 +21,11 @@ impl Loaded {
         document
     }
 
-    /// The same without the value of any variable or label, or any text that holds a variable's value.
+    /// The same without the value of any variable or label, the content of any file, or any text that holds a variable's value.
     #[doc(hidden)]
     pub fn spec_without_values(&self) -> Value {
         let mut document = self.spec_with_values();
-        let scrubber = Scrubber::new([document.to_string()]);
+        let scrubber = Scrubber::new(self.spec.iter().map(|spec| spec.manifest_json(None)));
         for pointer in &self.filled {
             if let Some(text) = document.pointer_mut(pointer) {
                 *text = REDACTED.into();
@@ -38,27 +38,40 @@ impl Loaded {
         };
 
         let mut values = Vec::new();
-        for service in &mut services {
-            let own = children(service.get_mut("env")).filter_map(|value| value.as_str().map(str::to_owned));
+        for service in &services {
+            let jobs = service["jobs"].as_array().into_iter().flatten();
+            let variables = jobs.chain([&**service]).filter_map(|process| process["env"].as_object()).flatten();
+            let own = variables.filter_map(|(_, value)| value.as_str().map(str::to_owned));
             values.extend(own.filter(|value| value.len() >= SHORTEST_SOUGHT));
         }
-        for service in services {
-            for key in ["env", "labels"] {
-                children(service.get_mut(key)).filter(|value| **value != "").for_each(|value| *value = REDACTED.into());
-            }
-            // A file can also spell a password out twice, once as a variable and once in a command.
-            for pointer in ["/command", "/args", "/health_check/test"] {
-                for word in children(service.pointer_mut(pointer)) {
-                    let Some(text) = word.as_str() else { continue };
-                    if values.iter().any(|value| text.contains(value)) {
-                        *word = REDACTED.into();
-                    } else {
-                        *word = scrubber.scrub(text).into();
-                    }
+        for service in &mut services {
+            for file in children(service.get_mut("files")) {
+                for key in ["content", "base64"] {
+                    file.get_mut(key).into_iter().for_each(|content| *content = REDACTED.into());
                 }
             }
+            children(service.get_mut("jobs")).for_each(|job| hide_values(job, &values, &scrubber));
+            hide_values(service, &values, &scrubber);
         }
         document
+    }
+}
+
+/// In a service or a job. `values` are those of the app's variables.
+fn hide_values(service: &mut Value, values: &[String], scrubber: &Scrubber) {
+    for key in ["env", "labels"] {
+        children(service.get_mut(key)).filter(|value| **value != "").for_each(|value| *value = REDACTED.into());
+    }
+    // A file can also spell a password out twice, once as a variable and once in a command.
+    for pointer in ["/command", "/args", "/health_check/test"] {
+        for word in children(service.pointer_mut(pointer)) {
+            let Some(text) = word.as_str() else { continue };
+            if values.iter().any(|value| text.contains(value)) {
+                *word = REDACTED.into();
+            } else {
+                *word = scrubber.scrub(text).into();
+            }
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub use model::{
     describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
 #[doc(hidden)]
-pub use model::{BuildDestination, BuildSettings, PublicImage};
+pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage};
 pub use plan::{App, CreditReport, LeasedService};
 pub use reads::{
     AppRelease, AppStatus, Catalog, Finding, Glance, HostedLease, Inspector, LogEvent, LogQuery, Logs, PublishedPort,

@@ -26,7 +26,7 @@ pub use clock::Clock;
 pub use http::{Http, Method, Request, Response, TransportError, TransportFault, Trust};
 pub use ids::{LeaseUuid, MetaHash, ParseError, ProviderUuid, SkuUuid, TxHash};
 pub use keys::{KeySigner, Mnemonic, PublicKey, SignRequest, Signed, Signer, SignerAccount, SignerError};
-pub use local_images::{LocalImage, LocalImages};
+pub use local_images::{ImageStart, LocalImage, LocalImages};
 
 /// `Send + Sync` natively, and nothing on WebAssembly, where hosts hold JavaScript values.
 #[cfg(not(target_arch = "wasm32"))]

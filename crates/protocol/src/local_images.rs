@@ -1,6 +1,7 @@
 //! Images that are at hand without a registry.
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::Shared;
 
@@ -13,7 +14,7 @@ pub trait LocalImages: Shared {
 }
 
 /// What an image declares, in its own words.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LocalImage {
     /// The engine's id for it, which changes with each build; empty if the engine gave none.
@@ -26,4 +27,38 @@ pub struct LocalImage {
     pub user: String,
     /// What it `EXPOSE`s, such as `80/tcp`.
     pub ports: Vec<String>,
+    #[doc(hidden)]
+    pub start: ImageStart,
+}
+
+/// How an image starts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct ImageStart {
+    pub entrypoint: Vec<String>,
+    pub command: Vec<String>,
+    /// Each as `NAME=value`.
+    pub env: Vec<String>,
+    pub user: String,
+    pub working_dir: String,
+    /// The instructions that built it.
+    pub history: Vec<String>,
+}
+
+impl ImageStart {
+    /// From an image's configuration, in the form that registries keep.
+    pub fn of(configuration: &Value) -> Self {
+        let settings = &configuration["config"];
+        let items = |list: &'_ Value| list.as_array().cloned().unwrap_or_default().into_iter();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let texts = |list: &Value| items(list).map(|item| text(&item)).collect();
+        Self {
+            entrypoint: texts(&settings["Entrypoint"]),
+            command: texts(&settings["Cmd"]),
+            env: texts(&settings["Env"]),
+            user: text(&settings["User"]),
+            working_dir: text(&settings["WorkingDir"]),
+            history: items(&configuration["history"]).map(|step| text(&step["created_by"])).collect(),
+        }
+    }
 }

@@ -5,12 +5,14 @@ use serde_json::{Map, json};
 
 use super::{
     Draft,
+    jobs::is_job,
     process::has_health_check,
     stack::{Absence, Member, Stack},
 };
 use crate::field::Field;
 
 const STARTED: &str = "service_started";
+pub(super) const COMPLETED: &str = "service_completed_successfully";
 
 pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, draft: &mut Draft<'a>) {
     let (own, links) = (service.get("depends_on"), service.get("links"));
@@ -20,10 +22,10 @@ pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, draft: &mut Dr
         let Some(target) = target(stack, name, &entry) else { continue };
         let shown = clean(name);
         let condition = match entry.get("condition").and_then(|condition| condition.text()).unwrap_or(STARTED) {
-            "service_completed_successfully" => {
+            STARTED | "service_healthy" | COMPLETED if is_job(stack, target) => COMPLETED,
+            COMPLETED => {
                 entry.error(format!(
-                    "`{shown}` is meant to exit (`service_completed_successfully`), and an exit fails the whole app; \
-                     do its work when this service starts, and remove it"
+                    "`{shown}` has `job: false`, and so never ends; remove that, or wait for `{STARTED}`"
                 ));
                 continue;
             }

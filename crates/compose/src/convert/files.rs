@@ -1,59 +1,71 @@
-//! `secrets` and `configs`. No file can be uploaded, but many images take `NAME` in place of `NAME_FILE`.
+//! `secrets` and `configs`.
 
-use indexmap::IndexMap;
-use purser_protocol::text::clean;
+use purser_protocol::manifest::clean_path;
 
-use super::{environment::Environment, stack::Stack};
+use super::{
+    carried::{Carried, CarriedFile, USUAL_MODE},
+    mounted_files,
+    stack::Stack,
+};
 use crate::{
+    disk::{self, Entry},
     field::Field,
     variables::{self, WITHHELD},
 };
 
-pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, environment: &mut Environment<'a>) {
+pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, carried: &mut Carried<'a>) {
     for (kind, folder) in [("secrets", "/run/secrets/"), ("configs", "/")] {
-        let entries = service.get(kind).iter().flat_map(Field::items).collect::<Vec<_>>();
-        let by_target: IndexMap<_, _> = entries.iter().filter_map(|entry| mount(entry, folder)).collect();
-        let mut pointers: IndexMap<String, Vec<String>> = IndexMap::new();
-        for (name, (value, _)) in environment.iter().filter(|(name, _)| name.ends_with("_FILE")) {
-            pointers.entry(value.clone()).or_default().push(name.clone());
-        }
-        for (target, source) in by_target {
+        for entry in service.get(kind).iter().flat_map(Field::items) {
+            let Some((target, source)) = mount(&entry, folder) else { continue };
             let source = Field { key: kind.to_owned(), ..source };
             let Some(definition) = definition(stack, kind, &source) else { continue };
-            let label = source.written();
-            let Some(pointers) = pointers.get(&target) else {
-                source.error(format!(
-                    "`{label}` cannot be mounted, as no file is uploaded; pass it as a variable, or put it in the image"
-                ));
+            let path = definition.get("file").and_then(|file| file.path());
+            if let Some(path) = path.as_deref().filter(|path| disk::entry(entry.import.request, path) == Entry::Folder)
+            {
+                mounted_files::carry_folder(&source, &source.written(), path, &target, carried);
                 continue;
-            };
-            let Some(content) = content(&definition) else { continue };
-            let content = without_blank_lines(content.trim_start_matches('\u{feff}'));
-            if let Some(name) = WITHHELD.iter().find(|name| content.contains(**name)) {
-                source.error(variables::withheld(name));
-            } else if content.contains('\n') {
-                source.error(format!(
-                    "`{label}` has several lines, so the image is unlikely to take it as a \
-                    variable; put it in the image"
-                ));
-            } else {
-                if content.is_empty() {
-                    source.warn(format!("`{label}` is empty; give it its value"));
-                } else if content.trim() != content {
-                    source.warn(format!(
-                        "`{label}` starts or ends with a space, which is part of it; remove that if it is not meant"
-                    ));
-                }
-                pointers.iter().for_each(|pointer| replace(pointer, content, &source, environment));
             }
+            let Some(mut bytes) = content(&definition) else { continue };
+            let is_secret = kind == "secrets";
+            if is_secret {
+                bytes = as_meant(bytes, &source);
+            }
+            let mode = entry.get("mode").and_then(|mode| mode_of(&mode)).unwrap_or(USUAL_MODE);
+            carried.add_file(target, CarriedFile { bytes, mode, is_secret }, &source, &source.written());
+            carried.sources.extend(path.map(|path| disk::identity(entry.import.request, &path)));
         }
     }
 }
 
-/// The text up to the end of its last line that is not blank.
-fn without_blank_lines(text: &str) -> &str {
-    let last = text.trim_end().len();
-    &text[..text[last..].find(['\r', '\n']).map_or(text.len(), |end| last + end)]
+/// A secret of one line is a password, and the marks and blank lines that editors add are no part of it.
+fn as_meant(bytes: Vec<u8>, source: &Field) -> Vec<u8> {
+    let Ok(text) = str::from_utf8(&bytes) else { return bytes };
+    let text = text.trim_start_matches('\u{feff}');
+    let (line, rest) = text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()));
+    if !rest.trim().is_empty() || line.contains(|letter: char| letter.is_control() && letter != '\t') {
+        return bytes;
+    }
+    let label = source.written();
+    if line.is_empty() {
+        source.warn(format!("`{label}` is empty; give it its value"));
+    } else if line.trim() != line {
+        source.warn(format!(
+            "`{label}` starts or ends with a space, which is part of it; remove that if it is not meant"
+        ));
+    }
+    [line, if rest.is_empty() { "" } else { "\n" }].concat().into_bytes()
+}
+
+/// As YAML has it, `0440` is octal and `288` is the same mode.
+fn mode_of(field: &Field) -> Option<u32> {
+    let text = field.text()?;
+    let octal = text.strip_prefix("0o").or(text.strip_prefix('0'));
+    let mode =
+        octal.map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 8)).ok().filter(|mode| *mode <= 0o777);
+    if mode.is_none() {
+        field.error("this is not a file's mode; write one such as `0440`");
+    }
+    mode
 }
 
 /// Where a file is mounted, and the name of its definition.
@@ -65,7 +77,7 @@ fn mount<'a>(entry: &Field<'a>, folder: &str) -> Option<(String, Field<'a>)> {
         entry.clone()
     };
     let target = entry.get("target").as_ref().unwrap_or(&source).text()?;
-    Some((if target.starts_with('/') { target.to_owned() } else { format!("{folder}{target}") }, source))
+    Some((clean_path(&if target.starts_with('/') { target.to_owned() } else { format!("{folder}{target}") }), source))
 }
 
 fn definition<'a>(stack: &Stack<'a>, kind: &str, source: &Field<'a>) -> Option<Field<'a>> {
@@ -88,12 +100,13 @@ fn definition<'a>(stack: &Stack<'a>, kind: &str, source: &Field<'a>) -> Option<F
     Some(Field { service: source.service, ..definition })
 }
 
-fn content(definition: &Field) -> Option<String> {
+fn content(definition: &Field) -> Option<Vec<u8>> {
     if let Some(file) = definition.get("file") {
-        return Some(file.read()?.text);
+        let read = file.import.read_bytes(&file.path()?);
+        return read.inspect_err(|error| file.error(error.message(&format!("`{}`", file.written())))).ok()?;
     }
     if let Some(content) = definition.get("content") {
-        return content.text().map(str::to_owned);
+        return content.text().map(Vec::from);
     }
     let Some(variable) = definition.get("environment") else {
         definition.error("a provider has no store of secrets or configs; give this a `file` or an `environment`");
@@ -110,25 +123,5 @@ fn content(definition: &Field) -> Option<String> {
             variable.import.place_for_variables()
         ));
     }
-    value
-}
-
-fn replace<'a>(pointer: &str, content: &str, source: &Field<'a>, environment: &mut Environment<'a>) {
-    let name = pointer.strip_suffix("_FILE").unwrap_or(pointer).trim_end_matches('_');
-    let (label, shown, shown_pointer) = (source.written(), clean(name), clean(pointer));
-    if source.import.spend(content.len()).is_none() {
-        return;
-    }
-    if environment.contains_key(name) {
-        return source.error(format!(
-            "`{label}` would be passed as `{shown}`, which is set already; keep that or `{shown_pointer}`"
-        ));
-    }
-    environment.swap_remove(pointer);
-    environment.insert(name.to_owned(), (content.to_owned(), source.clone()));
-    source.warn(format!(
-        "no file is uploaded, so `{label}` is passed as `{shown}` in place of `{shown_pointer}`, and \
-         the provider can read it; \
-         check that the image takes that variable"
-    ));
+    value.map(String::into_bytes)
 }

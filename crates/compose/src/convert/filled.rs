@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Draft;
 use crate::field::Field;
 
-/// JSON pointers to them. The values of `env` and `labels` are left out, since those are never shown anyway.
+/// JSON pointers to them. The values of `env`, `labels` and `files` are left out, since those are never shown anyway.
 pub(super) fn pointers(draft: &Draft) -> Vec<String> {
     let mut pointers = Vec::new();
     for key in ["size", "skuUuid", "providerUuid", "customDomain"] {
@@ -16,7 +16,17 @@ pub(super) fn pointers(draft: &Draft) -> Vec<String> {
     }
     for (name, service) in draft.document.get("services").and_then(Value::as_object).into_iter().flatten() {
         let keys = service.as_object().into_iter().flatten();
-        for (key, value) in keys.filter(|(key, _)| !matches!(key.as_str(), "env" | "labels" | "depends_on")) {
+        for (index, job) in service["jobs"].as_array().into_iter().flatten().enumerate() {
+            for key in ["command", "args", "working_dir"] {
+                let job_name = job["name"].as_str().unwrap_or_default();
+                let field = draft.fields.get(&format!("{}.jobs.{job_name}.{key}", child_path("services", name)));
+                let pointer = format!("/services/{name}/jobs/{index}/{key}");
+                pointers.extend(field.into_iter().flat_map(|field| filled_from(field, &job[key], pointer.clone())));
+            }
+        }
+        for (key, value) in
+            keys.filter(|(key, _)| !matches!(key.as_str(), "env" | "labels" | "depends_on" | "files" | "jobs"))
+        {
             if let Some(field) = draft.fields.get(&child_path(&child_path("services", name), key)) {
                 pointers.extend(filled_from(field, value, format!("/services/{name}/{key}")));
             }

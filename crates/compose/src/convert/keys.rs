@@ -7,7 +7,7 @@ use crate::{field::Field, value::Kind};
 /// The keys that other modules turn into the spec, or that are resolved before.
 const CONVERTED: &str = "image build ports expose environment env_file entrypoint command healthcheck depends_on \
     init user labels label_file stop_grace_period volumes tmpfs secrets configs profiles scale extends \
-    container_name hostname links networks deploy";
+    container_name hostname links networks deploy working_dir";
 
 const RESTART: &str = "the provider restarts a failed app by its own rule, and closes the lease after repeated \
                        failures; `purser watch` reports failures";
@@ -15,7 +15,7 @@ const LIMITS: &str = "the service's size sets its limits; choose one that is lar
 const SWARM: &str = "this is for Swarm, and is dropped; it can be removed";
 
 /// Keys, how much their loss matters, and what to say.
-const DROPPED: [(&str, Severity, &str); 19] = [
+const DROPPED: [(&str, Severity, &str); 18] = [
     ("restart", Note, RESTART),
     (
         "mem_limit mem_reservation mem_swappiness memswap_limit cpus cpu_count cpu_percent cpu_shares cpu_quota \
@@ -37,7 +37,6 @@ const DROPPED: [(&str, Severity, &str); 19] = [
         "this has no effect on a provider, and is dropped; it can be removed",
     ),
     ("tty stdin_open", Note, "there is no terminal; the service must keep running without one"),
-    ("working_dir", Warning, "the image's own working folder is used; set WORKDIR in the image, or `cd` in `command`"),
     ("stop_signal", Warning, "the image's own stop signal is used; set STOPSIGNAL in the image"),
     ("platform", Warning, "the provider pulls for its own platform; use an image that is built for linux/amd64"),
     ("pids_limit", Warning, "the provider's limit applies, 256 processes by default; check that the app fits"),
@@ -124,10 +123,10 @@ pub(super) fn top_level(root: &Field) {
     }
 }
 
-pub(super) fn service(service: &Field) {
+pub(super) fn service(service: &Field, is_job: bool) {
     service.allow(&service_keys().collect::<Vec<_>>());
     misspelt_settings(service);
-    for (key, field) in service.keys() {
+    for (key, field) in service.keys().into_iter().filter(|(key, _)| !(is_job && *key == "restart")) {
         let usual = DROPPED.iter().find(|(keys, ..)| keys.split_whitespace().any(|known| known == key));
         if let Some((severity, message)) = usual.map(|(_, severity, message)| (*severity, *message)) {
             let (severity, message) = exception(key, &field).unwrap_or((severity, message));
@@ -145,7 +144,7 @@ fn exception(key: &str, field: &Field) -> Option<(Severity, &'static str)> {
         ("restart", "no" | "false") => {
             return Some((
                 Warning,
-                "a container that exits, even with 0, fails the whole app; keep it running, or leave it out",
+                "a container that exits, even with 0, fails the whole app; keep it running, or mark it with `x-purser: {job: true}`",
             ));
         }
         ("read_only", _) if field.flag() == Some(false) => {
@@ -201,9 +200,7 @@ fn deploy(deploy: &Field) {
         match key {
             "resources" => resources(&field),
             "restart_policy" => field.note(RESTART),
-            "mode" if field.text().is_some_and(|mode| mode.ends_with("-job")) => {
-                field.error("a job exits, and an exit fails the whole app; run it when another service starts");
-            }
+            "mode" if field.text().is_some_and(|mode| mode.ends_with("-job")) => {}
             "mode" | "endpoint_mode" | "labels" | "rollback_config" | "update_config" | "placement" => {
                 field.note(SWARM)
             }

@@ -2,14 +2,17 @@
 
 mod addresses;
 mod build;
+mod carried;
 mod dependencies;
 mod durations;
 mod environment;
 mod files;
 mod filled;
+mod jobs;
 mod keys;
 mod known_images;
 mod localhost;
+mod mounted_files;
 mod mounts;
 mod names;
 mod ports;
@@ -106,12 +109,16 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     build::withhold_data(&mut services);
     names::check_references(stack, &services);
     localhost::check(&services);
-    volumes::check_sharing(&services);
     ports::check_reachable(&stack.root, &services);
+    carried::check_total_size(&services);
+    // A job may share a volume with the service that it runs inside.
+    let inlined_jobs = jobs::move_into_waiting_services(&mut services);
+    volumes::check_sharing(&services);
 
     let mut draft = Draft::default();
     draft.document.extend(name.map(|name| ("name".to_owned(), json!(name))));
     settings::app(stack, &services, &mut draft);
+    draft.provenance.extend(inlined_jobs);
     let mut specs = Map::new();
     for Service { member, draft: own, provenance, .. } in services {
         draft.provenance.insert(member.name.clone(), provenance);

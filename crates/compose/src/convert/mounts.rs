@@ -7,6 +7,7 @@ use purser_protocol::manifest::clean_path;
 use super::{
     Draft,
     build::Build,
+    carried::Carried,
     source_mounts,
     stack::{Member, Stack},
     volumes::{self, Volume},
@@ -31,11 +32,12 @@ pub(super) enum Source<'a> {
     Memory { has_options: bool },
 }
 
-/// Gives the mounts that are expected to persist.
+/// Gives the mounts that are expected to persist. Those that bring in files are added to `carried`.
 pub(super) fn convert<'a>(
     stack: &Stack<'a>,
     member: &Member<'a>,
     build: Option<&Build>,
+    carried: &mut Carried<'a>,
     draft: &mut Draft<'a>,
 ) -> Vec<Volume<'a>> {
     let (volumes, tmpfs) = (member.field.get("volumes"), member.field.get("tmpfs"));
@@ -46,7 +48,7 @@ pub(super) fn convert<'a>(
     for mount in source_mounts::drop_from(by_target.into_values().collect(), build) {
         match mount.source {
             Source::Memory { has_options } => in_memory.extend(keep_in_memory(mount, has_options)),
-            _ => kept.extend(volumes::judge(stack, mount)),
+            _ => kept.extend(volumes::judge(stack, mount, carried)),
         }
     }
     for Volume { mount, .. } in &kept {

@@ -27,6 +27,11 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
     {
         draft.set("user", user, &field);
     }
+    if let Some(field) = service.get("working_dir")
+        && let Some(folder) = field.text().filter(|folder| !folder.is_empty())
+    {
+        draft.set("working_dir", folder, &field);
+    }
     if let Some(check) = service.get("healthcheck") {
         health_check(&check, draft);
     }

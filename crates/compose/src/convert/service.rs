@@ -7,9 +7,11 @@ use purser_protocol::{manifest::ImageRef, text::clean};
 use serde_json::{Map, Value};
 
 use super::{
-    Draft, build, dependencies, environment,
+    Draft, build,
+    carried::Carried,
+    dependencies, environment,
     environment::Environment,
-    files, keys, known_images, mention_unset, mounts,
+    files, jobs, keys, known_images, mention_unset, mounts,
     ports::{self, Ports},
     process,
     settings::Settings,
@@ -32,6 +34,7 @@ pub(super) struct Service<'s, 'a> {
     pub(super) ports: Ports,
     pub(super) is_database: bool,
     pub(super) volumes: Vec<Volume<'a>>,
+    pub(super) carried: Carried<'a>,
     pub(super) provenance: ServiceProvenance,
     /// What its Dockerfile copies, as whole paths.
     pub(super) copied_paths: Vec<PathBuf>,
@@ -40,7 +43,7 @@ pub(super) struct Service<'s, 'a> {
 impl<'s, 'a> Service<'s, 'a> {
     pub(super) fn convert(stack: &Stack<'a>, member: &'s Member<'a>) -> Self {
         let (field, mut draft) = (&member.field, Draft::default());
-        keys::service(field);
+        keys::service(field, jobs::is_job(stack, member));
         for key in field.keys().into_iter().map(|(_, key)| key).chain(field.get("x-purser")) {
             mention_unset(&key);
         }
@@ -64,21 +67,24 @@ impl<'s, 'a> Service<'s, 'a> {
                 ports.added_since(field.service.and_then(|name| earlier.get(name)), field.import);
         }
         provenance.gaps = process::gaps(field);
-        let mut environment = environment::read(field, &mut provenance);
-        files::convert(stack, field, &mut environment);
+        let environment = environment::read(field, &mut provenance);
         environment::write(field, &environment, &mut draft);
         process::convert(field, &mut draft);
         let build = build::convert(&stack.root, field, &mut draft);
-        let volumes = mounts::convert(stack, member, build.as_ref(), &mut draft);
+        let mut carried = Carried::default();
+        let volumes = mounts::convert(stack, member, build.as_ref(), &mut carried, &mut draft);
+        files::convert(stack, field, &mut carried);
+        carried.write(&mut draft);
+        jobs::convert(stack, member, &mut draft);
         let copied_paths = build.as_ref().map(|build| build.copied.clone()).unwrap_or_default();
         provenance.build = build.map(|build| build.recipe);
         labels(field, &mut draft);
         dependencies::convert(stack, field, &mut draft);
         if let Some(image) = &image {
-            known_images::add_needs(image, field, &mut draft);
+            provenance.additions = known_images::add_needs(image, field, &mut draft);
         }
         let is_database = known.is_some_and(KnownImage::is_private);
-        Self { member, draft, settings, environment, ports, is_database, volumes, provenance, copied_paths }
+        Self { member, draft, settings, environment, ports, is_database, volumes, carried, provenance, copied_paths }
     }
 }
 

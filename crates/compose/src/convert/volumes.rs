@@ -8,6 +8,8 @@ use std::{
 use purser_core::spec::{FindingTopic, Severity};
 
 use super::{
+    carried::Carried,
+    mounted_files,
     mounts::{Mount, Source, is_under},
     service::Service,
     stack::Stack,
@@ -17,7 +19,8 @@ use crate::{
     field::listed,
 };
 
-const PERSISTENCE: &str = "a volume starts empty, and lasts only under a VOLUME of the image; see what the plan keeps";
+const PERSISTENCE: &str =
+    "a volume lasts only under a VOLUME, which purser adds if it can derive an image; see what the plan keeps";
 
 const HOST_FOLDERS: &str = "/proc /sys /dev /run /var/run /lib/modules /usr/src /var/lib/docker /var/log /etc/ssl";
 const DATA_WORDS: &str = "data db database pgdata appdata storage uploads media logs cache backup backups volumes";
@@ -59,9 +62,9 @@ enum Purpose {
     Data,
 }
 
-pub(super) fn judge<'a>(stack: &Stack<'a>, mount: Mount<'a>) -> Option<Volume<'a>> {
+pub(super) fn judge<'a>(stack: &Stack<'a>, mount: Mount<'a>, carried: &mut Carried<'a>) -> Option<Volume<'a>> {
     let store = match mount.source {
-        Source::Bind(source) => return bind(mount, source),
+        Source::Bind(source) => return bind(mount, source, carried),
         Source::Named(name) => Some(named(stack, &mount, name)?),
         _ => None,
     };
@@ -103,7 +106,7 @@ fn named<'a>(stack: &Stack<'a>, Mount { field, label, .. }: &Mount, name: &'a st
     None
 }
 
-fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
+fn bind<'a>(mount: Mount<'a>, source: &str, carried: &mut Carried<'a>) -> Option<Volume<'a>> {
     let (field, label, request) = (&mount.field, &mount.label, mount.field.import.request);
     let path = field.local(source);
     let has_contents = path.as_deref().is_some_and(|path| disk::has_contents(request, path));
@@ -119,10 +122,7 @@ fn bind<'a>(mount: Mount<'a>, source: &str) -> Option<Volume<'a>> {
                 remove it, or the service that needs it"
             ));
         }
-        Purpose::Files => field.error(format!(
-            "`{label}` brings in code or configuration, and nothing is uploaded; \
-             put the files in an image, or use a named volume if it may start empty"
-        )),
+        Purpose::Files => mounted_files::carry(&mount, path.as_deref(), carried),
         Purpose::Data => {
             let upload = if has_contents { "what it holds now is not uploaded" } else { "nothing is uploaded" };
             field.warn(format!("`{label}` becomes an empty volume, as {upload}; load any data after deploying"));

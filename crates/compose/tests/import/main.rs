@@ -2,9 +2,11 @@
 
 mod addresses;
 mod building;
+mod carried_files;
 mod confinement;
 mod finding;
 mod folder;
+mod jobs;
 mod known_images;
 mod like_docker;
 mod limits;

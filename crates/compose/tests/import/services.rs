@@ -56,7 +56,7 @@ fn no_key_is_dropped_silently() {
         network_mode: bridge|platform: linux/amd64|cap_add: []|scale: 2|deploy: {resources: {limits: {memory: 1G}}}|\
         deploy: {placement: {}}|deploy: {restart_policy: {}}|ports: ['8080:80']|\
         healthcheck: {test: x, start_interval: 1s}|tmpfs: /tmp|networks: {default: {aliases: [a]}}";
-    let warnings = "restart: no|read_only: false|working_dir: /a|stop_signal: SIGINT|platform: linux/arm64|\
+    let warnings = "restart: no|read_only: false|stop_signal: SIGINT|platform: linux/arm64|\
         entrypoint: []|command: ''|sysctls: {a: 1}|ulimits: {nofile: 1}|shm_size: 1g|pids_limit: 9|\
         security_opt: ['seccomp:unconfined']|group_add: [a]|dns: 192.0.2.1|extra_hosts: ['a:192.0.2.1']|\
         networks: {default: {ipv4_address: 192.0.2.1}}|build: .|labels: [traefik.enable=true]|labels: [fred.a=b]|\
@@ -64,7 +64,7 @@ fn no_key_is_dropped_silently() {
         ports: ['443:443', '80:80']|ports: ['53:53/udp']|x-pursor: {size: a}";
     let errors = "privileged: true|cap_add: [NET_ADMIN]|devices: [/dev/a]|gpus: all|network_mode: host|\
         network_mode: 'service:a'|pid: host|ipc: host|volumes_from: [a]|post_start: [{command: a}]|\
-        deploy: {resources: {reservations: {devices: [{}]}}}|deploy: {mode: replicated-job}|deploy: {replica: 2}|\
+        deploy: {resources: {reservations: {devices: [{}]}}}|working_dir: app|deploy: {replica: 2}|\
         stop_grace_period: 5 minutes|stop_grace_period: 9s ago|\
         enviroment: {}|environment: {Path: a}|environment: [LD_A=1]|environment: [DOCKER_A=1]|environment: [fred_a=1]|\
         ports: ['1-65535']|ports: ['1-40', '41-80']|ports: ['0']|ports: ['80/sctp']|ports: ['127.0.0.1:80']|\
@@ -162,7 +162,7 @@ fn a_dependency_is_kept_dropped_or_refused() {
         json!({"image": "a"})
     );
     on("plain: {condition: service_healthy}").says("error", "no `healthcheck`");
-    on("plain: {condition: service_completed_successfully}").says("error", "an exit fails");
+    on("plain: {condition: service_completed_successfully}").says("note", "taken for a job");
     on("off: {}").says("error", "left out by its profile");
     compose("services: {a: {image: a, depends_on: [b]}, b: {image: a, depends_on: [a]}}").says("error", "a -> b -> a");
 }

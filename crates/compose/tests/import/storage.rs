@@ -1,4 +1,4 @@
-//! Volumes, bind mounts, tmpfs, secrets and configs.
+//! Volumes, bind mounts, and tmpfs.
 
 use serde_json::json;
 
@@ -43,15 +43,11 @@ fn a_bind_mount_of_data_becomes_an_empty_volume() {
 }
 
 #[test]
-fn a_mount_that_brings_something_in_is_refused() {
+fn a_mount_that_no_provider_can_give_is_refused() {
     for (mount, cause) in [
-        (".:/data", "code or configuration"),
-        ("./full:/x", "code or configuration"),
-        ("./Caddyfile:/x/Caddyfile", "code or configuration"),
-        ("./absent:/etc/app", "code or configuration"),
-        ("./absent:/usr/share/nginx/html", "code or configuration"),
-        ("./db:/docker-entrypoint-initdb.d/", "code or configuration"),
-        ("'./data:/data:ro'", "code or configuration"),
+        ("./absent:/etc/app", "does not exist"),
+        ("./absent:/usr/share/nginx/html", "does not exist"),
+        ("./db:/docker-entrypoint-initdb.d/", "does not exist"),
         ("/var/run/docker.sock:/var/run/docker.sock", "Docker socket"),
         ("/proc:/host/proc", "the host's own files"),
         ("far:/x", "external"),
@@ -91,26 +87,6 @@ fn tmpfs_keeps_the_paths_that_a_provider_takes() {
 }
 
 #[test]
-fn a_secret_becomes_the_variable_that_pointed_at_it() {
-    let using = |keys: &str| {
-        let text = format!(
-            "services: {{web: {{image: app, {keys}}}}}\nconfigs: {{c: {{content: inline}}}}\n\
-             secrets: {{f: {{file: pw.txt}}, e: {{environment: E}}, pem: {{file: key.pem}}, far: {{external: true}}}}"
-        );
-        files(&[("compose.yaml", &text), ("pw.txt", "hunter2\r\n"), ("key.pem", "hunter2\nb"), (".env", "E=hunter2")])
-            .hides("hunter2")
-    };
-    let keys = "secrets: [f, {source: e, target: t}], configs: [c], environment: {A_FILE: /run/secrets/f, B__FILE: \
-        /run/secrets/t, C_FILE: /c}";
-    let import = using(keys).says("warning", "`f` is passed as `A` in place of `A_FILE`");
-    assert_eq!(import.web()["env"], json!({"A": "hunter2", "B": "hunter2", "C": "inline"}));
-    using("secrets: [f]").says("error", "`f` cannot be mounted");
-    using("secrets: [pem], environment: {A_FILE: /run/secrets/pem}").says("error", "several lines");
-    using("secrets: [far], environment: {A_FILE: /run/secrets/far}").says("error", "no store");
-    using("secrets: [f], environment: {A: x, A_FILE: /run/secrets/f}").says("error", "set already");
-}
-
-#[test]
 fn two_keys_for_one_volume_share_it_and_no_option_is_dropped_silently() {
     let services = "services: {a: {image: app, volumes: ['one:/x']}, b: {image: app, volumes: ['two:/x']}}";
     compose(&format!("{services}\nvolumes: {{one: {{name: same}}, two: {{name: same}}}}")).says("error", "is shared");
@@ -138,16 +114,4 @@ fn a_folder_overlaps_with_one_that_another_service_mounts_inside_it() {
     assert_eq!(binding(["./data", "./data/x", "./other"]).services().len(), 3);
     assert_eq!(binding(["./data/x", "./data/xy", "./data-x"]).hides("overlaps").services().len(), 3);
     assert_eq!(web("volumes: ['./data:/data', './data/x:/db']").web()["volumes"], json!(["/data", "/db"]));
-}
-
-#[test]
-fn a_secrets_file_may_end_in_blank_lines_and_what_is_doubtful_in_it_is_said() {
-    let saved = |secret: &str| {
-        let text = "services: {web: {image: app, secrets: [s], environment: {A_FILE: /run/secrets/s}}}\n\
-                    secrets: {s: {file: pw}}";
-        files(&[("compose.yaml", text), ("pw", secret)]).hides("hunter2")
-    };
-    assert_eq!(saved("\u{feff}hunter2\r\n  \r\n\r\n").hides("a space").web()["env"]["A"], "hunter2");
-    assert_eq!(saved("hunter2 \r\n").says("warning", "ends with a space").web()["env"]["A"], "hunter2 ");
-    saved("\n").says("warning", "`s` is empty");
 }

@@ -173,13 +173,11 @@ fn the_wallets_secrets_never_reach_a_spec() {
         Folder::with(&[("compose.yaml", &text), (".env", dotenv)])
             .load(|r| r.variables([("MANIFEST_KEY_PASSWORD", "hunter2")]))
     };
-    for keys in [
-        "environment: {X: '${COSMOS_MNEMONIC:-x}'}",
-        "environment: [MANIFEST_KEY_PASSWORD]",
-        "environment: {X_FILE: /run/secrets/f}, secrets: [f]",
-        "environment: {X_FILE: /run/secrets/e}, secrets: [e]",
-    ] {
+    for keys in ["environment: {X: '${COSMOS_MNEMONIC:-x}'}", "environment: [MANIFEST_KEY_PASSWORD]", "secrets: [e]"] {
         load(keys, dotenv).says("error", "a secret of purser's own").hides("hunter2");
+    }
+    for keys in ["secrets: [f]", "volumes: ['./.env:/app/.env']"] {
+        load(keys, dotenv).says("error", "holds a wallet").hides("hunter2");
     }
     load("environment: [B]", "COSMOS_MNEMONIC=hunter2\nB=$COSMOS_MNEMONIC").says("error", "a secret of purser's own");
     assert_eq!(load("env_file: .env", dotenv).says("warning", "COSMOS_MNEMONIC").web()["env"], json!({"A": "1"}));

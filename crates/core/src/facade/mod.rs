@@ -88,8 +88,9 @@ impl Purser {
     /// The plan notes that a real provider may be unable to pull them. A sandbox with an engine is such a source.
     pub fn with_local_images(mut self, local: Arc<dyn LocalImages>) -> Self {
         if let Some(check) = &mut self.client.images {
-            check.local = Some(local);
+            check.local = Some(local.clone());
         }
+        self.client.engine = Some(local);
         self
     }
 

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     deploy_result::DeployResult,
     error::Error,
+    launcher::{Derivation, DerivedImage},
     plan::{Plan, Risk},
     progress::Progress,
     recovery::{PartialFailure, Recovery, RecoveryOption},
@@ -46,6 +47,12 @@ pub trait DeployHooks: Shared {
     #[doc(hidden)]
     async fn push_build(&self, _image: &str) -> Result<(), Error> {
         Err(Error::invalid("an image of this app is not published, and nothing is pushed here"))
+    }
+
+    /// Builds an image that the launcher needs, and puts it where providers find it. It too follows the approval.
+    #[doc(hidden)]
+    async fn derive_image(&self, _derivation: &Derivation) -> Result<DerivedImage, Error> {
+        Err(Error::invalid("this app needs a derived image, and nothing is built here"))
     }
 
     /// Observes each step.

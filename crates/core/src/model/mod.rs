@@ -7,6 +7,7 @@ mod denoms;
 mod deploy_result;
 mod error;
 mod hooks;
+pub(crate) mod launcher;
 mod limits;
 mod network;
 mod operation;
@@ -42,6 +43,7 @@ pub use error::{
     Error, ErrorKind, Inclusion, ListedProblem, ProblemKind, Receipt, Reconciliation, Shortfall, Step, Submission,
 };
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
+pub use launcher::{Derivation, DerivedImage};
 pub use limits::{LimitKind, Limits};
 pub use network::Network;
 pub use operation::{OperationId, Outcome, TransactionPurpose};

@@ -88,6 +88,12 @@ impl AppLeases {
         }
     }
 
+    /// What the app's leases run, as far as their providers have said.
+    pub(crate) fn running_manifests(&self) -> Vec<Vec<u8>> {
+        let kept = self.kept.iter().filter_map(|kept| Some(kept.deployed.as_ref()?.good()?.1));
+        kept.chain(self.replaced.iter().filter_map(|old| old.manifest.clone())).collect()
+    }
+
     pub(crate) fn replaces(&self, lease: LeaseUuid) -> bool {
         self.replaced.iter().any(|old| old.lease.uuid == lease)
     }

@@ -28,12 +28,12 @@ pub(crate) struct ImageReview {
 }
 
 /// A service of a plan.
-struct ReviewedService<'a> {
+struct ReviewedService {
     /// Quoted for a sentence.
     name: String,
     /// Its image's name, fit to show.
     written: String,
-    image: Option<&'a Image>,
+    image: Option<Image>,
     /// The paths that the spec expects to persist.
     expected: Vec<String>,
     ingress_port: Option<String>,
@@ -52,14 +52,14 @@ pub(crate) fn review_images(client: &Client, wanted: &WantedApp, plan: &Plan, po
         subjects.push(ReviewedService {
             name: format!("`{}`", clean(&image.service)),
             written: image.shown.clone(),
-            image: seen.image(&image.name),
+            image: wanted.image_as_run(image),
             expected: service.volumes,
             ingress_port: service.ingress_port,
             has_disk: client.network.has_disk(&item.sku),
         });
     }
     for subject in &subjects {
-        let Some(image) = subject.image else { continue };
+        let Some(image) = &subject.image else { continue };
         review.risks.extend(outside_every_volume(subject, image));
         review.remarks.extend(unexposed_port(subject, image).map(|message| RemarkKind::PortNotExposed.saying(message)));
         let objection = if policy == FredPolicy::V0_13 { None } else { objection_of_fred(image) };
@@ -140,7 +140,7 @@ fn persistence(subjects: &[ReviewedService], is_check_on: bool) -> Option<Remark
     let mut unchecked = Vec::new();
     let mut may_lack_disk = false;
     for subject in subjects.iter().filter(|subject| subject.has_disk != Some(false)) {
-        match subject.image {
+        match &subject.image {
             Some(image) if !image.volumes.is_empty() => {
                 kept.push(format!("{} in {}", list_briefly(&image.volumes), subject.name))
             }
@@ -221,7 +221,8 @@ fn outside_every_volume(
     (!lost.is_empty()).then(|| {
         RiskKind::EphemeralData.because(format!(
             "{name} expects {} to persist, but only an image's VOLUMEs do, and {written} declares {}. Use an image \
-             that declares the path, or keep the data elsewhere.",
+             that declares the path, or keep the data elsewhere. Given a repository to push to, the `purser` command \
+             derives such an image, unless the path overlaps a VOLUME.",
             list_briefly(lost),
             list_briefly(&image.volumes)
         ))

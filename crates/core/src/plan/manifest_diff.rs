@@ -8,12 +8,13 @@ use purser_protocol::{
 
 use crate::model::{
     DeployedImage, Difference, IMAGE_LABEL, Sign, Subject,
+    launcher::{Wishes, is_launcher_variable, unwrapped},
     spec::{PROJECT_LABEL, UNDO_LABEL, VOLUMES_LABEL, shown_image},
 };
 
-/// The services of a manifest that a provider of any version would run.
+/// The services of a manifest that a provider of any version would run, as they are without the launcher.
 pub(crate) fn services_of(manifest: &[u8]) -> Option<Vec<Service>> {
-    Some(read_as_fred(manifest, FredPolicy::V0_13).ok()?.services)
+    Some(read_as_fred(&unwrapped(manifest), FredPolicy::V0_13).ok()?.services)
 }
 
 /// Whether a provider would run the same thing. The order of keys, and defaults written out, make no difference.
@@ -77,6 +78,13 @@ fn labels(service: &Service) -> IndexMap<String, String> {
     labels
 }
 
+/// The variables that are not the launcher's.
+fn variables(service: &Service) -> IndexMap<String, String> {
+    let mut variables = service.env.clone();
+    variables.retain(|name, _| !is_launcher_variable(name));
+    variables
+}
+
 fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
     let name = &new.name;
     let ports = |service: &Service| {
@@ -86,13 +94,24 @@ fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
     };
     let set = |entries: &[String]| entries.iter().map(|entry| (entry.clone(), ())).collect::<IndexMap<_, _>>();
     let mut found = Vec::from_iter(of_image(old, new));
-    found.extend(of_map(name, Subject::Variable, &old.env, &new.env));
+    found.extend(of_map(name, Subject::Variable, &variables(old), &variables(new)));
     found.extend(of_map(name, Subject::Port, &ports(old), &ports(new)));
     found.extend(of_map(name, Subject::PrivatePort, &set(&old.expose), &set(&new.expose)));
     found.extend(of_map(name, Subject::Volume, &set(&named_volumes(old)), &set(&named_volumes(new))));
     found.extend(of_map(name, Subject::Tmpfs, &set(&old.tmpfs), &set(&new.tmpfs)));
     found.extend(of_map(name, Subject::Label, &labels(old), &labels(new)));
     found.extend(of_map(name, Subject::Dependency, &old.depends_on, &new.depends_on));
+    let wished = Wishes::of(old);
+    let wishes = Wishes::of(new);
+    found.extend(of_map(
+        name,
+        Subject::File,
+        &wished.files.clone().into_iter().collect(),
+        &wishes.files.clone().into_iter().collect(),
+    ));
+    // Jobs run in their order, so a place in it counts.
+    let jobs = |wishes: &Wishes| wishes.jobs.iter().cloned().enumerate().map(|job| (job.1.name.clone(), job)).collect();
+    found.extend(of_map(name, Subject::Job, &jobs(&wished), &jobs(&wishes)));
     // A command line or a health check can hold a password, so these are given without their values.
     let others = [
         (Subject::Entrypoint, old.command != new.command),
@@ -101,6 +120,9 @@ fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
         (Subject::HealthCheck, old.health_check != new.health_check),
         (Subject::StopGracePeriod, old.stop_grace_period != new.stop_grace_period),
         (Subject::Init, old.init != new.init),
+        (Subject::WorkingFolder, wished.working_dir != wishes.working_dir),
+        (Subject::Job, wished.job != wishes.job),
+        (Subject::Hold, wished.held != wishes.held),
     ];
     for (subject, differs) in others {
         if differs {

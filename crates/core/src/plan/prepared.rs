@@ -313,6 +313,11 @@ impl PreparedPlan {
         self.plan.existing_lease.is_none() || self.update.is_some()
     }
 
+    /// Whether it sends a manifest that is written from the spec, as opposed to one that exists.
+    pub(crate) fn writes_a_manifest(&self) -> bool {
+        self.plan.existing_lease.is_none() || self.update.as_ref().is_some_and(|update| update.is_changed)
+    }
+
     /// Whether the app runs as asked already, so that there is nothing to approve.
     pub(crate) fn changes_nothing(&self) -> bool {
         self.update.is_none() && self.leaves_the_leases()

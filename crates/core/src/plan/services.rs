@@ -7,19 +7,25 @@ use purser_protocol::{
 };
 
 use super::wanted::WantedApp;
-use crate::model::{ItemKind, PlannedItem, PlannedPort, PlannedService, may_speak_http, spec::ServiceView};
+use crate::model::{
+    ItemKind, PlannedItem, PlannedPort, PlannedService, launcher::ServiceLaunch, may_speak_http, spec::ServiceView,
+};
 
 /// A registry chooses an image's `VOLUME`s, so there can be any number.
 const MAX_DATA_FOLDERS: usize = 16;
 
 pub(super) fn planned_services(wanted: &WantedApp, items: &[PlannedItem]) -> Vec<PlannedService> {
+    let launches = ServiceLaunch::all(&wanted.plain_manifest());
     let planned = |service: ServiceView| {
         let item = items.iter().find(|item| item.kind == ItemKind::Compute && item.service_name == service.name)?;
         let name = service.name.as_deref().unwrap_or(Service::SINGLE_NAME);
         let has_domain = service.name.as_deref() == wanted.spec.service_name();
         let folders = service.volumes.iter().cloned().chain(wanted.image_volumes(name));
         let folders: IndexSet<_> = folders.map(|folder| format!("/{}", path_segments(&folder).join("/"))).collect();
+        let mounts =
+            launches.iter().filter(|launch| launch.service.name == name).flat_map(|launch| launch.wishes.mounts());
         Some(PlannedService {
+            files: mounts.map(|(path, _)| clean_to(path, 400)).collect(),
             name: clean(name),
             image: clean_to(&service.image, 400),
             size: clean(&item.sku.name),

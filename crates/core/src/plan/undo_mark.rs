@@ -13,17 +13,31 @@ use serde_json::{Map, Value, json};
 use super::manifest_diff::is_same_manifest;
 use crate::model::spec::UNDO_LABEL;
 
-/// Marks are only ever compared, so one of a later version serves as well.
+/// Marks are mostly compared, so one of a later version serves as well.
 #[derive(PartialEq, Eq)]
-pub(crate) struct UndoMark(String);
+pub(crate) struct UndoMark(Value);
 
 impl UndoMark {
     pub(crate) fn of_command(key: IdempotencyKey) -> Self {
-        Self(json!({"version": 1, "command": key}).to_string())
+        Self(json!({"version": 1, "command": key}))
+    }
+
+    /// A provider goes on listing a release whose job failed as one that worked, so its undo says otherwise.
+    pub(crate) fn after_failed_job(mut self, release: Option<u64>) -> Self {
+        release.into_iter().for_each(|release| self.0["failed_job"] = release.into());
+        self
+    }
+
+    pub(crate) fn release_with_failed_job(&self) -> Option<u64> {
+        self.0["failed_job"].as_u64()
+    }
+
+    pub(crate) fn is_of_command(&self, key: IdempotencyKey) -> bool {
+        self.0["command"] == json!(key)
     }
 
     pub(crate) fn in_manifest(manifest: &[u8]) -> Option<Self> {
-        manifest::label(manifest, UNDO_LABEL).map(Self)
+        manifest::label(manifest, UNDO_LABEL).map(|label| Self(serde_json::from_str(&label).unwrap_or(label.into())))
     }
 
     /// The manifest with this mark in place of any other. `None` if a provider's limits leave no room for it.
@@ -35,7 +49,7 @@ impl UndoMark {
             if labels.is_null() {
                 *labels = json!({});
             }
-            labels.as_object_mut()?.insert(UNDO_LABEL.to_owned(), self.0.as_str().into());
+            labels.as_object_mut()?.insert(UNDO_LABEL.to_owned(), self.0.to_string().into());
             Some(document.to_string())
         };
         (0..)

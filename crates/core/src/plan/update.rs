@@ -24,6 +24,8 @@ pub(crate) struct PlannedUpdate {
     pub(crate) needs_spare_failure: bool,
     /// Whether it does nothing but follow tags.
     pub(crate) is_pull: bool,
+    /// Whether it sends the spec's manifest, as opposed to the one that runs.
+    pub(super) is_changed: bool,
     pub(super) manifest: String,
     pub(super) differences: Vec<Difference>,
     pub(super) remarks: Vec<Remark>,
@@ -41,16 +43,20 @@ struct ImageStep {
     shown: String,
     /// What the wanted name stands for now, if its registry has said.
     sighted: Option<ImageRecord>,
+    /// The `VOLUME`s that it would then have.
+    volumes: Option<Vec<String>>,
 }
 
 impl ImageStep {
     fn all(running: &[u8], wanted: &WantedApp) -> Vec<Self> {
         let running = services_of(running).unwrap_or_default();
         let mut steps = Vec::new();
-        for WantedImage { service, name, shown, .. } in wanted.images() {
-            if let Some(found) = running.iter().find(|found| found.name == service) {
-                let sighted = wanted.image_lookups.as_ref().and_then(|image_lookups| image_lookups.record(&name));
-                steps.push(Self { service, running: DeployedImage::of(found), wanted: name, shown, sighted });
+        for image in wanted.images() {
+            if let Some(found) = running.iter().find(|found| found.name == image.service) {
+                let sighted = wanted.image_record(&image);
+                let volumes = wanted.image_as_run(&image).map(|image| image.volumes);
+                let WantedImage { service, name, shown, .. } = image;
+                steps.push(Self { service, running: DeployedImage::of(found), wanted: name, shown, sighted, volumes });
             }
         }
         steps
@@ -62,6 +68,12 @@ impl ImageStep {
 
     fn has_moved(&self) -> bool {
         self.running.has_moved_to(self.sighted.as_ref())
+    }
+
+    /// A derived `VOLUME` goes when the spec no longer names it, although the image's name and build stay.
+    fn drops_a_volume(&self) -> bool {
+        let both = self.running.record.as_ref().zip(self.volumes.as_ref());
+        both.is_some_and(|(running, wanted)| running.volumes.iter().any(|volume| !wanted.contains(volume)))
     }
 
     /// Most other tags are pushed once, or name a major version, within which an image keeps its `VOLUME`s.
@@ -98,6 +110,7 @@ impl PlannedUpdate {
             deployed: deployed.clone(),
             needs_spare_failure: false,
             is_pull: is_pulled && !is_edited,
+            is_changed,
             manifest: String::from_utf8_lossy(&running).into_owned(),
             differences: Vec::new(),
             remarks: vec![RemarkKind::ContainersRecreated.saying(RECREATED)],
@@ -151,7 +164,7 @@ impl PlannedUpdate {
         let mut stamps = ImageRecordsToWrite::default();
         for step in steps {
             let is_pulled_blindly = wanted.pulls && step.may_have_moved();
-            let volumes = wanted.image_lookups.as_ref().and_then(|image_lookups| image_lookups.volumes(&step.wanted));
+            let volumes = step.volumes.as_deref();
             if is_pulled_blindly {
                 if keeps_first_image && step.sighted.is_none() {
                     let message = format!(
@@ -169,7 +182,7 @@ impl PlannedUpdate {
                     None => holdings.clone().without_image_of(&step.service),
                 };
                 self.judge_image(step, &holdings, volumes);
-            } else if !step.keeps_its_name() || step.has_moved() {
+            } else if !step.keeps_its_name() || step.has_moved() || step.drops_a_volume() {
                 self.judge_image(step, holdings, volumes);
             }
             // Fred v0.13 pulls at every update, and with no record nothing says what the build that runs declares.
@@ -191,7 +204,7 @@ impl PlannedUpdate {
                 wanted.is_pinned_build(&step.service) || (keeps_first_image && step.keeps_its_name() && needs_digest);
             stamps.add(&step.service, step.sighted.clone().or(carried), is_pinned);
         }
-        self.manifest = stamps.apply(wanted.plain_manifest());
+        self.manifest = wanted.launchers.wrap(stamps.apply(wanted.plain_manifest()));
         Ok(())
     }
 }

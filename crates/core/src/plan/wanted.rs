@@ -2,8 +2,9 @@
 
 use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, text::clean_to};
 
+use super::launchers::Launchers;
 use crate::model::{
-    ImageLookups, ImageRecordsToWrite, Options,
+    Image, ImageLookups, ImageRecord, ImageRecordsToWrite, Options,
     spec::{AppName, AppSpec, BuildState},
 };
 
@@ -26,6 +27,8 @@ pub(crate) struct WantedApp {
     pub(crate) image_lookups: Option<ImageLookups>,
     /// The manifest that an interrupted deploy of this app has paid for, which may be older than the spec.
     pub(crate) paid_manifest: Option<String>,
+    /// How the launcher fits the images, once they have been asked about.
+    pub(crate) launchers: Launchers,
 }
 
 /// The image of one service of a spec.
@@ -51,6 +54,7 @@ impl WantedApp {
             known_twins: None,
             image_lookups: None,
             paid_manifest: None,
+            launchers: Launchers::default(),
         }
     }
 
@@ -59,7 +63,7 @@ impl WantedApp {
         Self { spec, is_edited: true, is_approved: false, known_twins: None, ..self.clone() }
     }
 
-    /// The manifest with no record of its images.
+    /// The manifest with no record of its images, and no launcher.
     pub(crate) fn plain_manifest(&self) -> String {
         self.spec.manifest_json(self.name.as_ref())
     }
@@ -67,12 +71,23 @@ impl WantedApp {
     /// The manifest for a new lease. An app without a name keeps the bytes that the TypeScript packages give it.
     pub(crate) fn manifest(&self) -> String {
         let mut stamps = ImageRecordsToWrite::default();
-        if let (Some(_), Some(image_lookups)) = (&self.name, &self.image_lookups) {
+        if self.name.is_some() {
             for image in self.images() {
-                stamps.add(&image.service, image_lookups.record(&image.name), self.is_pinned_build(&image.service));
+                stamps.add(&image.service, self.image_record(&image), self.is_pinned_build(&image.service));
             }
         }
-        stamps.apply(self.plain_manifest())
+        self.launchers.wrap(stamps.apply(self.plain_manifest()))
+    }
+
+    /// A service's image as it would run, and so with the `VOLUME`s that are derived for it.
+    pub(crate) fn image_as_run(&self, wanted: &WantedImage) -> Option<Image> {
+        let mut image = self.image_lookups.as_ref()?.image(&wanted.name)?.clone();
+        image.volumes.extend_from_slice(self.launchers.added_volumes(&wanted.service));
+        Some(image)
+    }
+
+    pub(crate) fn image_record(&self, wanted: &WantedImage) -> Option<ImageRecord> {
+        ImageRecord::of(&wanted.name, &self.image_as_run(wanted)?)
     }
 
     /// Whether a service runs a build from a registry. The manifest always names such an image by its digest.
@@ -103,7 +118,7 @@ impl WantedApp {
     /// The `VOLUME`s of a service's image; none if it could not be read.
     pub(crate) fn image_volumes(&self, service: &str) -> Vec<String> {
         let image = self.images().into_iter().find(|image| image.service == service);
-        image.and_then(|image| Some(self.image_lookups.as_ref()?.volumes(&image.name)?.to_vec())).unwrap_or_default()
+        image.and_then(|image| Some(self.image_as_run(&image)?.volumes)).unwrap_or_default()
     }
 
     /// Each service with each path that its spec or its image says persists.

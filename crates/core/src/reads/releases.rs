@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::{
     model::{Client, Difference, Error, ProviderDeadline, quiet_session},
-    plan::{image_of, manifest_differences, scrubber_for, services_of},
+    plan::{correct_undone_jobs, image_of, manifest_differences, scrubber_for, services_of},
 };
 
 /// A lease's releases, as its provider lists them.
@@ -72,7 +72,8 @@ pub(crate) async fn read_releases(client: &Client, lease: LeaseUuid) -> Result<R
     let url = session.provider_url(&session.own_lease(lease).await?).await?;
     let provider = client.provider_for(&url, lease).await?;
     let listed = ProviderDeadline::new(&*client.clock, &session.call, &url).wait(provider.releases(lease)).await;
-    let listed = listed.map_err(|error| Error::from(error).with_lease(lease))?;
+    let mut listed = listed.map_err(|error| Error::from(error).with_lease(lease))?;
+    correct_undone_jobs(&mut listed);
     let scrubber = scrubber_for(&session, &provider, lease, &listed).await;
 
     let mut releases = Vec::new();

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::{
     model::{
-        Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, database_urls, first_to_run_out, seconds_between, web_urls,
+        Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, database_urls, first_to_run_out, launcher::FailedJob,
+        seconds_between, web_urls,
     },
     plan::{App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention},
 };
@@ -129,8 +130,12 @@ impl AppStatus {
         let condition = AppCondition::of(viewed);
         self.running = condition == AppCondition::Running;
         condition.label().clone_into(&mut self.status);
-        if let AppCondition::Unknown(cause) = condition {
-            self.unknown_because = Some(cause);
+        match condition {
+            AppCondition::Unknown(cause) => self.unknown_because = Some(cause),
+            AppCondition::JobFailed(job) => {
+                self.add_warning(Some((format!("It is held back, because {}.", job.describe()), FailedJob::remedy())))
+            }
+            _ => {}
         }
         let Some(budget) = viewed.as_ref().ok().and_then(|view| FailureBudget::of(view, now)) else { return };
         self.failures_left = budget.failures_left;

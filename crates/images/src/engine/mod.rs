@@ -1,6 +1,8 @@
 //! Building, saving and pushing with the user's own program.
 
 mod arguments;
+mod derive;
+mod describe;
 mod process;
 mod program;
 

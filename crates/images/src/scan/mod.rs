@@ -16,7 +16,10 @@ use std::{
 };
 
 use flate2::read::MultiGzDecoder;
-use purser_protocol::text::{clean, clean_to};
+use purser_protocol::{
+    ImageStart,
+    text::{clean, clean_to},
+};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -45,6 +48,8 @@ pub struct ImageConfiguration {
     pub labels: BTreeMap<String, String>,
     /// What it `EXPOSE`s, such as `80/tcp`.
     pub ports: Vec<String>,
+    /// How it starts.
+    pub start: ImageStart,
 }
 
 /// An entry of the archive's `manifest.json`.
@@ -99,6 +104,7 @@ pub(crate) fn scan_archive(
         volumes: entries("Volumes").map(|(path, _)| path.clone()).collect(),
         labels: entries("Labels").filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
         ports: entries("ExposedPorts").map(|(port, _)| port.clone()).collect(),
+        start: ImageStart::of(&document),
     })
 }
 

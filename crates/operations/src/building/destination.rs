@@ -15,6 +15,7 @@ use super::failed;
 /// images, where nobody else can publish something for the sandbox to pull in place of a build that has been removed.
 const LOCAL_REPOSITORY: &str = "purser-build";
 
+#[derive(Clone)]
 pub(super) enum Destination {
     /// Its whole name, such as `docker.io/me/shop`.
     Repository(String),
@@ -56,6 +57,14 @@ impl Destination {
         match self {
             Self::Repository(repository) => format!("{repository}:{BUILD_TAG_PREFIX}{key}"),
             Self::Engine(_) => format!("{LOCAL_REPOSITORY}:{key}"),
+        }
+    }
+
+    /// The same for a derived image. Its tag is not a build's, since it makes nothing of the user's public.
+    pub(super) fn derived_name(&self, key: &str) -> String {
+        match self {
+            Self::Repository(repository) => format!("{repository}:derived-{key}"),
+            Self::Engine(_) => format!("{LOCAL_REPOSITORY}:derived-{key}"),
         }
     }
 

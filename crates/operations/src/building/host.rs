@@ -1,8 +1,9 @@
-//! A deploy's hooks, with the two things that builds add to them.
+//! A deploy's hooks, with what builds add to them.
 
 use async_trait::async_trait;
 use purser_core::{
-    DeployHooks, DeployResult, Error, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Verdict,
+    DeployHooks, DeployResult, Derivation, DerivedImage, Error, PartialFailure, Plan, Progress, Prompt, Recovery,
+    RecoveryOption, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 
@@ -25,6 +26,10 @@ impl DeployHooks for BuildingHost<'_> {
 
     async fn push_build(&self, image: &str) -> Result<(), Error> {
         self.builder.push(image).await
+    }
+
+    async fn derive_image(&self, derivation: &Derivation) -> Result<DerivedImage, Error> {
+        self.builder.derive(derivation).await
     }
 
     async fn on_confirm(&self, recap: &Prompt) -> Result<bool, Error> {

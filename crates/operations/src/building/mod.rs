@@ -1,5 +1,6 @@
 //! Giving an image to each service that is built from source: found, or built and scanned, and pushed after approval.
 
+mod derived;
 mod destination;
 mod host;
 mod secrets;
@@ -38,6 +39,8 @@ pub(crate) struct Builder<'a> {
     unpublished: Mutex<HashMap<String, (Engine, ScannedImage)>>,
     /// The keys that this call has built, so that an edit to the plan does not repeat a rebuild.
     built_keys: Mutex<Vec<String>>,
+    /// Where the spec that was last resolved puts its images.
+    destination: Mutex<Option<Result<Destination, Error>>>,
 }
 
 /// One image, and every service that runs it.
@@ -48,7 +51,13 @@ struct WantedBuild {
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(context: &'a Context<'a>, wishes: BuildWishes) -> Self {
-        Self { context, wishes, unpublished: Mutex::default(), built_keys: Mutex::default() }
+        Self {
+            context,
+            wishes,
+            unpublished: Mutex::default(),
+            built_keys: Mutex::default(),
+            destination: Mutex::default(),
+        }
     }
 
     /// The spec with its builds as images. Nothing is pushed.
@@ -60,6 +69,7 @@ impl<'a> Builder<'a> {
         // Without settings nothing is built, and the plan refuses a service that has no image.
         let Some(settings) = self.context.purser.build_settings() else { return Ok(spec) };
         let destination = Destination::choose(settings, &spec);
+        *lock(&self.destination) = Some(destination.clone());
         let wanted_builds = self.wanted_builds(&spec, destination.as_ref().ok()).await?;
         if wanted_builds.is_empty() {
             return Ok(spec);
@@ -151,7 +161,8 @@ impl<'a> Builder<'a> {
             // With no registry there is no digest, so the name itself must tell a rebuild from the image that runs.
             let tag = format!("{key}-{}", id.short());
             engine.tag(&id, &local_name(&tag)).await.map_err(failed)?;
-            return Ok((destination.image_name(&tag), BuildState::InEngine));
+            let described = engine.describe(&id).await.map_err(failed)?;
+            return Ok((destination.image_name(&tag), BuildState::InEngine(described)));
         }
         self.report(format!("searching the image of {} for secrets", wanted.listed()));
         let scanned = engine.scan(id, inputs, secrets).await.map_err(|error| wanted.failed(error))?;
@@ -163,6 +174,7 @@ impl<'a> Builder<'a> {
             volumes: declared.volumes,
             labels: declared.labels,
             ports: declared.ports,
+            start: declared.start,
         };
         Ok((name, BuildState::Unpublished(facts)))
     }

@@ -4,6 +4,7 @@ use std::fs;
 
 use purser_core::{BuildSettings, spec::AppSpec};
 use purser_images::Secrets;
+use purser_protocol::text::clean;
 use serde_json::json;
 
 /// A keyfile is a few hundred bytes.
@@ -15,8 +16,13 @@ pub(super) fn of_app(spec: &AppSpec, settings: &BuildSettings) -> Secrets {
     let mut secrets = Secrets::default();
     let document = json!(spec);
     for service in document["services"].as_object().into_iter().flat_map(|services| services.values()) {
-        for (name, value) in service["env"].as_object().into_iter().flatten() {
+        let jobs = service["jobs"].as_array().into_iter().flatten();
+        for (name, value) in jobs.chain([service]).filter_map(|process| process["env"].as_object()).flatten() {
             secrets.add_variable(name, value.as_str().unwrap_or_default());
+        }
+        let files = service["files"].as_object().into_iter().flatten();
+        for (path, file) in files.filter(|(_, file)| file["secret"] == true) {
+            secrets.add(format!("the secret {}", clean(path)), file["content"].as_str().unwrap_or_default().trim());
         }
     }
     let builds = spec.origin().provenance.services.values().filter_map(|service| service.build.as_ref());

@@ -10,6 +10,7 @@ mod domain;
 mod duration;
 mod image;
 mod json;
+pub mod launcher;
 mod model;
 mod path;
 mod policy;

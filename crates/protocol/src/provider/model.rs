@@ -198,6 +198,11 @@ impl Connection {
         containers
     }
 
+    /// The image of each container, as its manifest names it.
+    pub fn images(&self) -> impl Iterator<Item = &str> {
+        self.containers().into_iter().filter_map(|(_, instance)| instance.image.as_deref())
+    }
+
     /// Whether any container runs.
     pub fn has_running_container(&self) -> bool {
         self.containers().iter().any(|(_, instance)| instance.is_running())

@@ -10,7 +10,10 @@ use super::{
     forms::{Place, evident_secrets},
     names, shapes,
 };
-use crate::text::{clean_lines, looks_like_mnemonic};
+use crate::{
+    manifest::launcher,
+    text::{clean_lines, looks_like_mnemonic},
+};
 
 /// A shorter value with a name that says nothing is too likely to be a word of the log as well.
 const SHORTEST_UNMARKED_SECRET: usize = 6;
@@ -18,10 +21,12 @@ const SHORTEST_UNMARKED_SECRET: usize = 6;
 /// Each is one line.
 pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
     let manifest: Value = serde_json::from_slice(manifest).unwrap_or_default();
-    let services: Vec<_> = match manifest["services"].as_object() {
+    let mut services: Vec<_> = match manifest["services"].as_object() {
         Some(services) => services.iter().map(|(name, service)| (name.as_str(), service)).collect(),
         None => vec![("", &manifest)],
     };
+    let inside_launchers: Vec<_> = services.iter().flat_map(|(_, service)| inside_launcher(service)).collect();
+    services.extend(inside_launchers.iter().map(|service| ("", service)));
     let mut secrets = Vec::new();
     // These are shown in plans and listings. Blanking `postgres` all over a log would only tell the password.
     let mut public_words = BTreeSet::new();
@@ -29,7 +34,15 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
         public_words.insert(service_name);
         public_words.extend(field(service, "image").as_str().unwrap_or_default().split(['/', ':']));
         for (name, value) in pairs(field(service, "env")) {
-            secrets.extend(secrets_of_variable(name, value));
+            match name {
+                launcher::WISHES | launcher::REPLACED | launcher::STEPS => {}
+                _ if name.starts_with(launcher::SECRET_FILE_PREFIX) => {
+                    secrets.extend(embedded_secrets(value).into_iter().chain([value]))
+                }
+                // Most lines of a configuration file are no secret.
+                _ if name.starts_with(launcher::FILES_PREFIX) => secrets.extend(embedded_secrets(value)),
+                _ => secrets.extend(secrets_of_variable(name, value)),
+            }
         }
         for (name, value) in pairs(field(service, "labels")).filter(|(name, _)| !name.starts_with("purser.")) {
             secrets.extend(names::marks_as_secret(name, value).then_some(value));
@@ -43,6 +56,13 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
     }
     let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
     lines.filter(|line| !public_words.contains(line)).map(clean_lines).collect()
+}
+
+/// The jobs that a service's launcher runs, and the fields that it has replaced, each in the form of a service.
+fn inside_launcher(service: &Value) -> Vec<Value> {
+    let record = |name: &str| serde_json::from_str::<Value>(field(service, "env")[name].as_str()?).ok();
+    let jobs = record(launcher::WISHES).and_then(|wishes| wishes["jobs"].as_array().cloned());
+    jobs.into_iter().flatten().chain(record(launcher::REPLACED)).collect()
 }
 
 /// A name cannot be relied on to mark a secret, so a value is one unless its name or its shape says otherwise.

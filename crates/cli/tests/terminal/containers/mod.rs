@@ -22,6 +22,7 @@ macro_rules! on_each_engine {
 mod building;
 mod conformance;
 mod engine;
+mod launcher;
 mod network;
 mod providers;
 mod registry;

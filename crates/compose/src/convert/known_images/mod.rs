@@ -11,27 +11,29 @@ use crate::{field::Field, value::Kind};
 
 const MAX_TMPFS: usize = 4;
 
-/// Call it once the service's own `user`, commands and mounts are in the draft.
-pub(super) fn add_needs(image: &ImageRef, service: &Field, draft: &mut Draft) {
+/// Call it once the service's own `user`, commands and mounts are in the draft. It gives what was added, in words.
+pub(super) fn add_needs(image: &ImageRef, service: &Field, draft: &mut Draft) -> Vec<String> {
+    let mut additions = Vec::new();
     // Beside `build`, `image` only names the result.
     if service.get("build").is_some() {
-        return;
+        return additions;
     }
-    let (Some(needs), Some(place)) = (table::needs_of(image), service.get("image")) else { return };
+    let (Some(needs), Some(place)) = (table::needs_of(image), service.get("image")) else { return additions };
     let under = |key: &str| Field { key: key.to_owned(), ..place.clone() };
-    add_tmpfs(needs, service, &under("tmpfs"), draft);
+    additions.extend(add_tmpfs(needs, service, &under("tmpfs"), draft).map(|folders| format!("{folders} in memory")));
     if draft.document.contains_key("user") {
-        return;
+        return additions;
     }
     if !has_usual_start(needs, service, draft) {
         // Started another way, the image may have run as root, and its data may be root's.
         if let Some(start) = &needs.start {
             under("command").warn(start.otherwise);
         }
-        return;
+        return additions;
     }
     if let Some(user) = needs.user {
         draft.document.insert("user".to_owned(), user.into());
+        additions.push(format!("the user {user}"));
         under("user").note(format!(
             "it runs as `{user}` from the start, as a container cannot switch user; set `user` to choose another"
         ));
@@ -39,12 +41,15 @@ pub(super) fn add_needs(image: &ImageRef, service: &Field, draft: &mut Draft) {
     if let Some(start) = &needs.start {
         change_start(start, draft);
         under("command").note(format!("the server is started {}; set `entrypoint` to start it yourself", start.effect));
+        additions.push(start.summary.to_owned());
     }
+    additions
 }
 
-fn add_tmpfs(needs: &Needs, service: &Field, place: &Field, draft: &mut Draft) {
+/// It gives the folders that it added, in words.
+fn add_tmpfs(needs: &Needs, service: &Field, place: &Field, draft: &mut Draft) -> Option<String> {
     if service.get("tmpfs").is_some_and(|own| matches!(&own.value.kind, Kind::List(items) if items.is_empty())) {
-        return;
+        return None;
     }
     let mut tmpfs = texts(draft, "tmpfs");
     let volumes = texts(draft, "volumes");
@@ -54,18 +59,20 @@ fn add_tmpfs(needs: &Needs, service: &Field, place: &Field, draft: &mut Draft) {
     };
     let missing: Vec<_> = needs.tmpfs.iter().copied().filter(|folder| !is_mounted(folder)).collect();
     if missing.is_empty() {
-        return;
+        return None;
     }
     let folders = missing.iter().map(|folder| format!("`{folder}`")).collect::<Vec<_>>().join(" and ");
     if tmpfs.len() + missing.len() > MAX_TMPFS {
-        return place.warn(format!(
+        place.warn(format!(
             "the image writes to {folders}, and a service may keep only {MAX_TMPFS} folders in memory; \
              make room in `tmpfs`"
         ));
+        return None;
     }
     place.note(format!("the image writes to {folders}, so that is kept in memory; `tmpfs: []` turns this off"));
-    tmpfs.extend(missing.into_iter().map(str::to_owned));
+    tmpfs.extend(missing.iter().copied().map(str::to_owned));
     draft.document.insert("tmpfs".to_owned(), tmpfs.into());
+    Some(missing.join(", "))
 }
 
 /// `/var/run` is a link to `/run` in all these images.

@@ -36,6 +36,8 @@ pub(super) struct Start {
     pub(super) yields_to: &'static str,
     /// Completes "the server is started…".
     pub(super) effect: &'static str,
+    /// Completes "it gets…".
+    pub(super) summary: &'static str,
     /// The warning for a service that starts the server in a way of its own.
     pub(super) otherwise: &'static str,
 }
@@ -106,6 +108,7 @@ const TABLE: &[Needs] = &[
             command: &["nginx", "-g", "daemon off;"],
             yields_to: "-c",
             effect: "on a copy of `nginx.conf` that says `user root`, as a container cannot switch user",
+            summary: "`user root` in its configuration",
             otherwise: "nginx switches user as it starts, which a container cannot; \
                         put `user root;` in its configuration, or use `nginxinc/nginx-unprivileged` on port 8080",
         }),

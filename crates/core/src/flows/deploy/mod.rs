@@ -2,6 +2,7 @@
 
 mod call_off;
 mod carry_out;
+mod derive;
 mod earlier;
 mod handover;
 mod launch;

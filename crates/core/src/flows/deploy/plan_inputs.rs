@@ -12,8 +12,8 @@ use super::{DeployContext, planning::PlanAudience};
 use crate::{
     model::{Error, FRESH, Image, ImageLookups, Progress, seconds_between, spec::BuildState},
     plan::{
-        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, gather_holdings, identify_leases, inherit_project,
-        read_provider_releases, read_settled_releases, take_snapshot,
+        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, fit_launchers, gather_holdings, identify_leases,
+        inherit_project, read_provider_releases, read_settled_releases, take_snapshot,
     },
 };
 
@@ -48,6 +48,7 @@ pub(super) async fn gather_plan_inputs(
         let ((seen, seen_at), image_lookups) = join!(observed, Box::pin(look_up_wanted_images(deploy, &wanted)));
         let mut seen = seen?;
         wanted.image_lookups = Some(image_lookups);
+        Box::pin(fit_launchers(session, &mut wanted, &[])).await;
         let identities = match wanted.name {
             Some(_) => identify_leases(session, &seen.leases, &seen.providers).await?,
             None => HashMap::new(),
@@ -68,6 +69,7 @@ pub(super) async fn gather_plan_inputs(
             if wanted.name.is_some() {
                 Box::pin(ask_providers_about_app(deploy, &mut app_leases, &seen, &wanted, audience)).await?;
                 Box::pin(inherit_project(session, &mut wanted, &app_leases)).await?;
+                Box::pin(fit_launchers(session, &mut wanted, &app_leases.running_manifests())).await;
             }
             if app_leases.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
                 let later = Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await?;
@@ -91,7 +93,6 @@ async fn look_up_wanted_images(deploy: &DeployContext<'_>, wanted: &WantedApp) -
     }
     let mut images = wanted.images();
     images.retain(|image| wanted.is_approved || !image.is_withheld);
-    let has_engine = deploy.session.images.as_ref().is_some_and(|check| check.local.is_some());
     let mut names = Vec::new();
     let mut builds = Vec::new();
     for image in &images {
@@ -99,9 +100,8 @@ async fn look_up_wanted_images(deploy: &DeployContext<'_>, wanted: &WantedApp) -
             Some(BuildState::Unpublished(facts) | BuildState::Published(facts)) => {
                 builds.push((image.name.clone(), Ok(Image::of_build(facts))));
             }
-            Some(BuildState::InEngine) if has_engine => names.push(image.name.as_str()),
-            // No registry has it.
-            Some(BuildState::InEngine | BuildState::Deferred { .. }) => {}
+            Some(BuildState::InEngine(local)) => builds.push((image.name.clone(), Ok(Image::of_local(local.clone())))),
+            Some(BuildState::Deferred { .. }) => {}
             None => names.push(image.name.as_str()),
         }
     }

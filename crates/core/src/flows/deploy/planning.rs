@@ -14,7 +14,10 @@ use crate::{
         SuggestedAction,
     },
     money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
-    plan::{PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_images, review_source},
+    plan::{
+        PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_images, review_launchers,
+        review_source,
+    },
 };
 
 /// A plan with its transaction, or the height at which the wallet's sequence was found in use.
@@ -94,6 +97,9 @@ pub(super) async fn observe_and_plan(
     }
     if prepared.has_new_manifest() {
         review_images(session, &wanted, &prepared.plan, prepared.policy()).apply_to(&mut prepared.plan)?;
+    }
+    if prepared.writes_a_manifest() {
+        review_launchers(session, &wanted, &mut prepared.plan)?;
     }
     prepared.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
     Box::pin(check_plan_limits(session, &prepared.plan, &seen)).await?;

@@ -32,11 +32,22 @@ pub(super) async fn publish_builds(deploy: &DeployContext<'_>, wanted: &mut Want
 }
 
 async fn publish(deploy: &DeployContext<'_>, name: &str, approved: &ImageFacts) -> Result<ImageFacts, Error> {
-    let image: ImageRef = name.parse().map_err(|_| Error::invalid("a build has no valid name"))?;
     deploy.hooks.push_build(name).await?;
+    pull_as_a_provider(deploy, name, Some(&approved.configuration_digest)).await
+}
+
+/// Reads an image that was just pushed, with no login. With a digest, it must be the image of that configuration.
+pub(super) async fn pull_as_a_provider(
+    deploy: &DeployContext<'_>,
+    name: &str,
+    configuration_digest: Option<&str>,
+) -> Result<ImageFacts, Error> {
+    let image: ImageRef = name.parse().map_err(|_| Error::invalid("a build has no valid name"))?;
     let failed = |message: String| Error::new(ErrorKind::BuildFailed, message).note("Nothing was paid.");
-    match deploy.session.find_pushed_image(&image, &approved.configuration_digest).await {
-        PublicImage::Found(facts) if facts.configuration_digest == approved.configuration_digest => Ok(facts),
+    match deploy.session.find_pushed_image(&image, configuration_digest).await {
+        PublicImage::Found(facts) if configuration_digest.is_none_or(|digest| facts.configuration_digest == digest) => {
+            Ok(facts)
+        }
         PublicImage::Found(_) => Err(failed(format!("{name} was pushed, but its registry serves another image there"))
             .hint("if another deploy of this project is pushing, let it finish; then deploy again")),
         PublicImage::Refused => {

@@ -5,6 +5,7 @@ use purser_protocol::{LeaseUuid, MetaHash};
 use super::{
     DeployContext,
     carry_out::{carry_out_plan, new_deploy_operation, start_planned_app},
+    derive::derive_images,
     earlier::{EarlierWork, finish_earlier_work},
     launched::Launched,
     pay::PaidLease,
@@ -99,7 +100,7 @@ impl<'a> DeployWork<'a> {
         Ok(PlanOutcome::Finished(Box::new(launched), prepared.plan.action))
     }
 
-    /// The approved plan, made again once its builds are pushed and its withheld images may be looked at.
+    /// The approved plan, made again once its images are pushed or derived, and its withheld ones may be looked at.
     /// `None` if it needs a new approval.
     async fn with_every_image(
         &mut self,
@@ -111,17 +112,32 @@ impl<'a> DeployWork<'a> {
         }
         let has_pushed = Box::pin(publish_builds(self.deploy, &mut self.wanted)).await?;
         let has_unseen_images = !was_approved && !self.wanted.spec.origin().withheld_images.is_empty();
-        if !has_pushed && !has_unseen_images {
+        let lacks_an_image =
+            |prepared: &PreparedPlan| prepared.writes_a_manifest() && !prepared.wanted.launchers.is_complete();
+        if !has_pushed && !has_unseen_images && !lacks_an_image(&approved) {
             return Ok(Some(approved));
         }
-        let look = || observe_and_plan(self.deploy, &self.wanted, PlanAudience::Signer);
-        let (mut informed, _) = until_sequence_is_free(&self.deploy.session, look).await?;
+        let mut informed = self.plan_again().await?;
+        if lacks_an_image(&informed) {
+            let derivations = informed.wanted.launchers.missing_derivations();
+            Box::pin(derive_images(self.deploy, &derivations, &mut self.wanted)).await?;
+            informed = self.plan_again().await?;
+        }
+        // A tag has moved meanwhile.
+        if lacks_an_image(&informed) {
+            return Ok(None);
+        }
         let new_risks = std::mem::replace(&mut informed.plan.risks, approved.plan.risks.clone());
         informed.plan.fees = approved.plan.fees.clone();
         informed.deployment.asked_as.clone_from(&approved.deployment.asked_as);
         Ok(approved.extend_to(informed, |approved, informed| {
             approved.covers_but_for_records(informed) && new_risks.iter().all(|risk| approved.plan.risks.contains(risk))
         }))
+    }
+
+    async fn plan_again(&self) -> Result<PreparedPlan, Error> {
+        let look = || Box::pin(observe_and_plan(self.deploy, &self.wanted, PlanAudience::Signer));
+        Ok(until_sequence_is_free(&self.deploy.session, look).await?.0)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use purser_protocol::{
     chain::{Lease, LeaseState},
     manifest::Service,
-    provider::{FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
+    provider::{Connection, FailureRecord, LeaseStatus, ProviderClient, ProviderError, ProvisionStatus},
     secrets::Scrubber,
     text::{clean, clean_to},
 };
@@ -16,7 +16,12 @@ use crate::{
         outcome::{WhoseLogs, explain_failure, read_connection},
         readiness_reporter::{ReadinessReporter, StartingApp},
     },
-    model::{Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step, rejection_remedy},
+    model::{
+        Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
+        launcher::{FailedJob, runs_jobs},
+        rejection_remedy,
+    },
+    plan::{may_have_launcher, read_failed_job},
 };
 
 /// The chain is asked often, since the acknowledgement shows there first.
@@ -139,6 +144,10 @@ impl LeaseLaunch<'_> {
                     stopped_services =
                         connection.as_ref().map(|connection| connection.stopped_services()).unwrap_or_default();
                     if stopped_services.is_empty() {
+                        if let Some(error) = Box::pin(self.failure_of_job(&provider, connection.as_ref())).await {
+                            classify(FirstLook::Failed);
+                            return Err(error);
+                        }
                         classify(FirstLook::Active);
                         return Ok(RunningLease { lease, connection });
                     }
@@ -163,6 +172,27 @@ impl LeaseLaunch<'_> {
                 return Err(unconfirmed(seen, is_stuck));
             }
             clock.sleep(pause).await;
+        }
+    }
+
+    /// A provider calls an app ready although a job of it has failed.
+    async fn failure_of_job(&self, provider: &ProviderClient, connection: Option<&Connection>) -> Option<Error> {
+        let manifest = &self.deployment.manifest;
+        let is_manifest_unknown = self.deployment.restores.is_some() || manifest.is_empty();
+        let may_have_jobs = connection.is_some_and(|connection| may_have_launcher(&self.deploy.session, connection));
+        if !(runs_jobs(manifest.as_bytes()) || (is_manifest_unknown && may_have_jobs)) {
+            return None;
+        }
+        match read_failed_job(provider, self.lease).await {
+            Ok(failed) => failed.map(|job| {
+                let error = job.add_log_to(Error::new(ErrorKind::Partial(Step::Poll), job.describe()));
+                error.with_remedy(&FailedJob::remedy(), self.lease)
+            }),
+            Err(fault) => {
+                let error =
+                    Error::new(ErrorKind::Unconfirmed, format!("whether the app's jobs worked is unknown: {fault}"));
+                Some(error.hint("inspect the lease, or resume; do not deploy it again").caused_by(fault))
+            }
         }
     }
 

@@ -111,7 +111,7 @@ impl RolloutInProgress<'_> {
                     Some(ending) if !is_in_flight => return Ok(ending),
                     None if asked_at >= delivery.send_at && (asked_at < deadline(heard_at) || !has_tried) => {
                         has_tried = true;
-                        if let Some(refusal) = self.deliver(order, &provider, policy, &mut delivery).await? {
+                        if let Some(refusal) = self.deliver(order, &provider, &now, &mut delivery).await? {
                             return Ok(CommandOutcome::Refused(refusal));
                         }
                         clock.sleep(FIRST_POLL).await;
@@ -151,18 +151,19 @@ impl RolloutInProgress<'_> {
         &mut self,
         order: &CommandToSend<'_>,
         provider: &ProviderClient,
-        policy: FredPolicy,
+        now: &ProviderReleases,
         delivery: &mut Delivery,
     ) -> Result<Option<ProviderError>, Error> {
         let session = self.session;
         let clock = &self.session.clock;
+        let policy = now.policy;
         let mut manifest = order.manifest.to_owned();
         // Fred v0.13 pulls each tag again at an update. A newer one does not, and wants the same bytes for one key.
         if order.command.sends_manifest && policy == FredPolicy::V0_13 {
             manifest = Box::pin(session.as_recorded(manifest)).await;
         }
         if order.command.sends_manifest {
-            manifest = order.marked(&manifest).unwrap_or_else(|| UndoMark::removed_from(&manifest));
+            manifest = order.marked(&manifest, now).unwrap_or_else(|| UndoMark::removed_from(&manifest));
         }
         if order.command.is_undo {
             self.sent_undo = Some(order.command);
@@ -216,8 +217,9 @@ impl RolloutInProgress<'_> {
 
 impl CommandToSend<'_> {
     /// `None` unless this is an undo, and the manifest has room for its mark.
-    fn marked(&self, manifest: &str) -> Option<String> {
-        self.command.is_undo.then(|| UndoMark::of_command(self.command.key).added_to(manifest))?
+    fn marked(&self, manifest: &str, now: &ProviderReleases) -> Option<String> {
+        let mark = UndoMark::of_command(self.command.key).after_failed_job(now.update_with_failed_job());
+        self.command.is_undo.then(|| mark.added_to(manifest))?
     }
 
     /// For a command that shows in no release.
@@ -246,7 +248,7 @@ impl CommandToSend<'_> {
         // A restart has the manifest of an undo, and does not do its work.
         let is_only_restarted = self.command.is_undo
             && alike.chain([latest]).all(|release| now.may_be_restart(release))
-            && self.marked(self.manifest).is_some();
+            && self.marked(self.manifest, now).is_some();
         (!is_only_restarted).then_some(latest)
     }
 

@@ -17,7 +17,7 @@ use crate::{
         Operation, OperationPurpose, ReleaseCommand, Rollout, RolloutKind, conclude_failed_operation,
         conclude_operation, write_operation,
     },
-    model::{DeployResult, Error, ErrorKind, Outcome, Progress, Session},
+    model::{DeployResult, Error, ErrorKind, Outcome, Progress, Session, launcher::FailedJob},
     money::{Approved, CarriedOut},
     plan::{ProviderReleases, UndoMark, is_same_manifest, read_settled_releases},
 };
@@ -90,6 +90,11 @@ impl<'a> RolloutInProgress<'a> {
             ending.map_err(|error| self.unfinished(&format!("the outcome of the {noun} is unknown"), error))?;
         let error = match ending {
             CommandOutcome::Worked(now) if now.is_ready() => return self.succeed(&now).await,
+            CommandOutcome::Worked(ProviderReleases { failed_job: Some(job), .. }) => {
+                let error =
+                    Error::new(ErrorKind::ReleaseFailed, format!("the {noun} failed, since {}", job.describe()));
+                job.add_log_to(error).with_remedy(&FailedJob::remedy(), self.lease)
+            }
             CommandOutcome::Worked(now) => {
                 let error =
                     Error::new(ErrorKind::ReleaseFailed, format!("the {noun} started, but the app is down again"));

@@ -38,7 +38,12 @@ impl RolloutInProgress<'_> {
         record.message = release.message;
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
-        let error = self.explain(error, record, WhoseLogs::OfFailedRelease).await;
+        let error = match now.failed_job.as_ref().filter(|_| now.latest() == release.version) {
+            Some(job) => job
+                .add_log_to(error.note(format!("In it, {}.", job.describe())))
+                .hint("correct the job, and deploy again"),
+            None => self.explain(error, record, WhoseLogs::OfFailedRelease).await,
+        };
         let undone = self.undo_for_good(now).await.map_err(|cause| {
             let cause = self.unfinished("the last good manifest is not yet back", cause);
             let said = format!("{error}\nAlso, {cause}");
@@ -68,6 +73,9 @@ impl RolloutInProgress<'_> {
             "Another client has updated the app meanwhile, and its manifest runs."
         };
         let mut error = error.detail("running", now.is_ready()).note(state);
+        if let Some(job) = &now.failed_job {
+            error = error.note(format!("With that manifest too, {}.", job.describe()));
+        }
         if let Some((version, _)) = now.release_buried_by_undo(began_after) {
             error = error.detail("replaced_release", version).note(format!(
                 "Putting it back replaced another client's release {version}, which had worked. \
@@ -161,7 +169,7 @@ impl RolloutInProgress<'_> {
     fn release_to_bring_back(&self, now: &ProviderReleases) -> Option<(u64, Vec<u8>)> {
         let undo = self.sent_undo?;
         let (_, good) = now.good()?;
-        if UndoMark::in_manifest(&good)? != UndoMark::of_command(undo.key) || now.is_on_last_chance() {
+        if !UndoMark::in_manifest(&good)?.is_of_command(undo.key) || now.is_on_last_chance() {
             return None;
         }
         now.release_buried_by_undo(undo.after)

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use purser_protocol::{
-    Address, Clock, Decimal, Http, SignRequest, Signed, Signer, SignerAccount, SignerError,
+    Address, Clock, Decimal, Http, LocalImages, SignRequest, Signed, Signer, SignerAccount, SignerError,
     chain::{ChainClient, NodeStatus},
     provider::{ProviderClient, Tokens},
     retry,
@@ -54,6 +54,8 @@ pub(crate) struct Client {
     pub(crate) fred: FredVersions,
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
     pub(crate) images: Option<ImageCheck>,
+    /// A container engine, which the launcher asks about an image even if the image check is off.
+    pub(crate) engine: Option<Arc<dyn LocalImages>>,
     pub(crate) builds: Option<BuildSettings>,
     pub(crate) limits: Limits,
 }
@@ -73,6 +75,7 @@ impl Client {
             fred: FredVersions::default(),
             manifests: None,
             images: None,
+            engine: None,
             builds: None,
             limits: Limits::default(),
         }

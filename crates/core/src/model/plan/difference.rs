@@ -92,6 +92,14 @@ pub enum Subject {
     Manifest,
     /// The copy of the manifest that the provider keeps, which is put right. The app itself stays the same.
     StoredManifest,
+    /// A file or a folder that the manifest carries to the container.
+    File,
+    /// The folder in which a service's program starts.
+    WorkingFolder,
+    /// A job that runs inside the service or, with no `key`, whether the service is a job.
+    Job,
+    /// Whether the service is held back, and so runs nothing.
+    Hold,
 }
 
 impl Difference {
@@ -166,6 +174,10 @@ impl fmt::Display for Subject {
             Self::Domain => "domain",
             Self::Manifest => "manifest",
             Self::StoredManifest => "stored manifest",
+            Self::File => "file",
+            Self::WorkingFolder => "working folder",
+            Self::Job => "job",
+            Self::Hold => "hold",
         })
     }
 }

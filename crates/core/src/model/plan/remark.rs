@@ -107,6 +107,12 @@ pub enum RemarkKind {
     FileNote,
     /// The plan was made without building an image, so it knows nothing of that image.
     NotBuilt,
+    /// A well-known image is given the user or the folders that it needs.
+    Addition,
+    /// When a job runs, and what it costs.
+    Job,
+    /// An image is derived from a service's own.
+    DerivedImage,
 }
 
 impl RemarkKind {
@@ -120,7 +126,7 @@ impl RemarkKind {
             SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,
-            Persistence | PersistenceInDoubt | SizeChosen | FileNote => false,
+            Persistence | PersistenceInDoubt | SizeChosen | FileNote | Addition | Job | DerivedImage => false,
         }
     }
 

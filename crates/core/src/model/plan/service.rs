@@ -24,6 +24,9 @@ pub struct PlannedService {
     pub domain: Option<String>,
     /// The folders that its spec or its image says persist.
     pub data_folders: Vec<String>,
+    /// The files and folders that the manifest carries to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }
 
 /// A public port. Each is open without TLS, on a port of the provider's host.

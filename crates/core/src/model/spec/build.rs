@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
-use purser_protocol::{manifest::ImageRef, text::clean};
+use purser_protocol::{ImageStart, LocalImage, manifest::ImageRef, text::clean};
 
 use super::AppSpec;
 use crate::model::error::Error;
@@ -58,7 +58,7 @@ pub enum BuildState {
     /// It is not built, because nobody has agreed to that. Such a spec can be planned and not deployed.
     Deferred { will_be_published: bool },
     /// It is in the sandbox's container engine, and goes to no registry.
-    InEngine,
+    InEngine(LocalImage),
     /// It is built and scanned, and is pushed once its plan is approved.
     Unpublished(ImageFacts),
     /// Anyone can pull it.
@@ -77,6 +77,7 @@ pub struct ImageFacts {
     pub labels: BTreeMap<String, String>,
     /// Such as `80/tcp`.
     pub ports: Vec<String>,
+    pub start: ImageStart,
 }
 
 impl AppSpec {

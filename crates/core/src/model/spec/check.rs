@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use super::{
     APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, SpecError, SpecProblem, UNDO_LABEL, VOLUMES_LABEL,
-    choose_service, services,
+    choose_service,
+    launcher_keys::{self, LAUNCHER_KEYS},
+    services,
 };
 
 const APP_KEYS: [&str; 8] =
@@ -104,13 +106,13 @@ struct Check {
 impl Check {
     /// Checks the keys and the flat or stacked form. Answers whether there is a manifest to look at.
     fn layout(&mut self, document: &Object) -> bool {
-        let flat_keys = SERVICE_FIELDS.into_iter().chain(["port", "replicas", "volumes"]);
+        let flat_keys = SERVICE_FIELDS.into_iter().chain(["port", "replicas", "volumes"]).chain(LAUNCHER_KEYS);
         let known: Vec<_> = APP_KEYS.into_iter().chain(flat_keys.clone()).collect();
         self.keys("", document, &known);
         match given(document, "services") {
             None if self.covered.contains("services") && given(document, "image").is_none() => false,
             None => {
-                self.service("", document);
+                self.service("", document, None);
                 self.port(document);
                 true
             }
@@ -129,7 +131,8 @@ impl Check {
             self.add("services", message, r#"write {"web": {"image": "nginx:1.27"}}"#);
             return false;
         };
-        let known: Vec<_> = SERVICE_FIELDS.into_iter().chain(["size", "replicas", "volumes"]).collect();
+        let known: Vec<_> =
+            SERVICE_FIELDS.into_iter().chain(["size", "replicas", "volumes"]).chain(LAUNCHER_KEYS).collect();
         let mut containers = 0;
         for (name, service) in stack {
             let path = child_path("services", name);
@@ -139,7 +142,7 @@ impl Check {
             };
             self.keys(&path, service, &known);
             self.text(&path, service, "size");
-            containers += self.service(&path, service);
+            containers += self.service(&path, service, Some(stack));
         }
         if containers > Manifest::MAX_REPLICAS {
             let message = format!("would run {containers} containers, and a lease runs {}", Manifest::MAX_REPLICAS);
@@ -167,14 +170,14 @@ impl Check {
     }
 
     /// Checks what a manifest would let through, though it is hardly meant. Answers the number of replicas.
-    fn service(&mut self, path: &str, service: &Object) -> u64 {
+    fn service(&mut self, path: &str, service: &Object, stack: Option<&Object>) -> u64 {
         if self.text(path, service, "image").is_none() {
             self.add(&child_path(path, "image"), "an image is required", r#"give one, such as "nginx:1.27""#);
         }
         for field in ["env", "labels", "command", "args"] {
             self.strings(&child_path(path, field), field, given(service, field));
         }
-        for field in ["env", "labels", "command", "args", "health_check", "user"] {
+        for field in ["env", "labels", "command", "args", "health_check", "user", "files", "jobs", "working_dir"] {
             if given(service, field).is_some_and(has_hidden_value) {
                 let hint = "write the values, or copy the spec from `purser check --json --show-values`";
                 self.add(&child_path(path, field), format!("holds {REDACTED} in place of a value"), hint);
@@ -195,6 +198,7 @@ impl Check {
                 self.add(&path, "a bare number counts nanoseconds", r#"give a unit, as in "30s""#);
             }
         }
+        launcher_keys::problems(path, service, stack).into_iter().for_each(|problem| self.push(problem));
         self.volumes(&child_path(path, "volumes"), given(service, "volumes"));
         let replicas = given(service, "replicas").map_or(Some(1), Value::as_u64);
         replicas.filter(|replicas| (1..=Manifest::MAX_REPLICAS).contains(replicas)).unwrap_or_else(|| {

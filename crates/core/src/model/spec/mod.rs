@@ -7,6 +7,7 @@ mod build;
 mod check;
 mod error;
 mod known_images;
+mod launcher_keys;
 mod name;
 mod origin;
 mod ports;
@@ -41,6 +42,8 @@ pub use project_id::ProjectId;
 pub use provenance::{Gap, GapPlace, Provenance, ServiceProvenance};
 pub(crate) use services::{ServiceView, shown_image};
 pub use text::SpecText;
+
+pub use super::launcher::{MAX_FILES, written_file};
 
 /// The size of a new service for which none is stated, unless it needs disk or this one is not on offer.
 #[doc(hidden)]
@@ -171,8 +174,18 @@ impl AppSpec {
     }
 
     /// The manifest's exact text. With a name, every service also gets the label [`APP_LABEL`].
+    ///
+    /// A service with `files`, `working_dir` or jobs runs only once a deploy has added purser's launcher to this.
     pub fn manifest_json(&self, name: Option<&AppName>) -> String {
-        services::manifest_json(&self.document, name, self.origin.provenance.project.as_ref())
+        services::manifest_json(&self.document, name, &self.origin.provenance)
+    }
+
+    /// This spec, with a service whose container starts, passes its health check and runs nothing. So do those that
+    /// wait for its jobs.
+    #[doc(hidden)]
+    pub fn with_held_service(mut self, service: &str) -> Self {
+        Arc::make_mut(&mut self.origin).provenance.services.entry(service.to_owned()).or_default().is_held = true;
+        self
     }
 
     /// This spec with `env` merged into one service's variables. A stack needs the service's name.

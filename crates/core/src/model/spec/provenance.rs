@@ -37,6 +37,10 @@ pub struct ServiceProvenance {
     pub override_ports: Vec<String>,
     /// Whether the file says `public: true`.
     pub is_public: bool,
+    /// What was added because its image is known to need it, such as "the user postgres".
+    pub additions: Vec<String>,
+    /// Whether its container is to start and run nothing.
+    pub is_held: bool,
 }
 
 /// A place in a service where a variable that is not set has left nothing.

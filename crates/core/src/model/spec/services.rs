@@ -1,12 +1,13 @@
 //! A spec's services, flat or stacked, as a plan shows them and as a provider gets them.
 
 use purser_protocol::{
-    manifest::{Port, build_single, build_stack, shown_key},
+    manifest::{Port, Service, build_single, build_stack, shown_key},
     text::{REDACTED, looks_like_mnemonic},
 };
 use serde_json::{Value, json};
 
-use super::{APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, ProjectId, VOLUMES_LABEL};
+use super::{APP_LABEL, AppName, AppSpec, Object, PROJECT_LABEL, Provenance, VOLUMES_LABEL};
+use crate::model::launcher::Wishes;
 
 /// One service, without anything that may be secret. Its text is the user's, and is not yet cleaned.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,8 +92,12 @@ pub(super) fn stack(document: &Object) -> Option<&Object> {
 }
 
 /// A `name` may be given only for a document that has been checked.
-pub(super) fn manifest_json(document: &Object, name: Option<&AppName>, project: Option<&ProjectId>) -> String {
+pub(super) fn manifest_json(document: &Object, name: Option<&AppName>, provenance: &Provenance) -> String {
     let mut services = each(document);
+    for (name, service) in services.iter_mut().filter(|(_, service)| service.is_object()) {
+        let own = provenance.services.get(name.unwrap_or(Service::SINGLE_NAME));
+        Wishes::write_into(service, own.is_some_and(|own| own.is_held));
+    }
     if let Some(name) = name {
         for (_, service) in &mut services {
             service["labels"][APP_LABEL] = name.as_str().into();
@@ -101,7 +106,7 @@ pub(super) fn manifest_json(document: &Object, name: Option<&AppName>, project: 
             if !volumes.is_empty() {
                 service["labels"][VOLUMES_LABEL] = volumes.join(":").into();
             }
-            if let Some(project) = project {
+            if let Some(project) = &provenance.project {
                 service["labels"][PROJECT_LABEL] = project.as_label().into();
             }
         }

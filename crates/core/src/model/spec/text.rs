@@ -124,8 +124,8 @@ impl fmt::Debug for SpecText {
     }
 }
 
-/// The depth of the deepest field, `services.web.ports.80/tcp.ingress`.
-const DEEPEST_FIELD: usize = 5;
+/// The depth of the deepest field, `services.web.jobs[0].env.NAME`.
+const DEEPEST_FIELD: usize = 6;
 
 fn convert<'n>(
     node: &'n Node,
@@ -169,12 +169,15 @@ fn typed(text: &str, quoted: bool, keys: &[&str]) -> Value {
     let number = || text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok().map(Value::from);
     let value = match field {
         ["port" | "replicas"] | ["health_check", "retries"] | ["ports", _, "host_port"] => number(),
+        ["job", "attempts"] | ["jobs", _, "attempts"] => number(),
         ["stop_grace_period"] | ["health_check", "interval" | "timeout" | "start_period"] if !quoted => number(),
-        ["init"] | ["ports", _, "ingress"] => match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" => Some(true.into()),
-            "false" | "no" | "off" => Some(false.into()),
-            _ => None,
-        },
+        ["init"] | ["ports", _, "ingress"] | ["files", _, "secret" | "folder"] => {
+            match text.to_ascii_lowercase().as_str() {
+                "true" | "yes" | "on" => Some(true.into()),
+                "false" | "no" | "off" => Some(false.into()),
+                _ => None,
+            }
+        }
         _ => None,
     };
     value.unwrap_or_else(|| text.into())

@@ -2,6 +2,7 @@
 
 mod apps;
 mod credit;
+mod failed_job;
 mod failure_budget;
 mod holdings;
 mod identity;
@@ -17,6 +18,7 @@ pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
 pub use credit::CreditReport;
 pub(crate) use credit::read_credit_report;
+pub(crate) use failed_job::{may_have_launcher, read_failed_job};
 pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
 pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};
 pub(crate) use identity::{
@@ -27,7 +29,8 @@ pub(crate) use provider_view::{
     AppCondition, ProviderView, ProviderViewOrFault, describe_stopped, provider_status_of, read_provider_view,
 };
 pub(crate) use releases::{
-    ProviderReleases, last_good_release, no_release_error, read_provider_releases, read_settled_releases,
+    ProviderReleases, correct_undone_jobs, last_good_release, no_release_error, read_provider_releases,
+    read_settled_releases,
 };
 pub(crate) use retention::{Retention, read_retention};
 pub(crate) use secrets::{scrub_record, scrubber_for};

@@ -7,8 +7,11 @@ use purser_protocol::{
     provider::{Connection, FailureRecord, LeaseStatus, ProviderError, ProvisionStatus},
 };
 
-use super::secrets::scrub_record;
-use crate::model::{LeaseAtProvider, PULL_FAILED, ProviderDeadline, Session};
+use super::{
+    failed_job::{may_have_launcher, read_failed_job},
+    secrets::scrub_record,
+};
+use crate::model::{LeaseAtProvider, PULL_FAILED, ProviderDeadline, Session, launcher::FailedJob};
 
 /// A provider's answers about one lease.
 #[derive(Clone)]
@@ -22,6 +25,7 @@ pub(crate) struct ProviderView {
     /// Only an active lease whose app is ready has one.
     pub(crate) connection: Result<Option<Connection>, ProviderError>,
     pub(crate) policy: FredPolicy,
+    failed_job: Option<FailedJob>,
 }
 
 /// A view, or why there is none.
@@ -38,6 +42,8 @@ pub(crate) enum AppCondition {
         services: Vec<String>,
         others_run: bool,
     },
+    /// The provider calls it ready, but its launcher holds it back.
+    JobFailed(FailedJob),
     /// The provider calls it failed, although a failed pull leaves the containers of the last release running.
     Unpulled,
     Failed(ProvisionStatus),
@@ -58,6 +64,9 @@ pub(crate) async fn read_provider_view(
     // The two answers can lie on either side of a change.
     if view.provision != Some(ProvisionStatus::Ready) && view.connection.is_ok() {
         view.connection = Ok(None);
+    }
+    if view.connection().is_some_and(|connection| may_have_launcher(session, connection)) {
+        view.failed_job = read_failed_job(&at.client, at.lease.uuid).await?;
     }
     // The versions differ only in what they do about failures, so a healthy app costs no request for that.
     let is_untroubled = view.record.fail_count == 0 && view.has_manifest() && view.condition() == AppCondition::Running;
@@ -90,7 +99,14 @@ async fn read_container_view(session: &Session<'_>, at: &LeaseAtProvider) -> Res
         status.record = record.clone();
         status
     });
-    Ok(ProviderView { status, provision, record, connection: Ok(None), policy: session.known_fred_policy(&at.url) })
+    Ok(ProviderView {
+        status,
+        provision,
+        record,
+        connection: Ok(None),
+        policy: session.known_fred_policy(&at.url),
+        failed_job: None,
+    })
 }
 
 impl ProviderView {
@@ -111,7 +127,7 @@ impl ProviderView {
                     services: connection.stopped_services(),
                     others_run: connection.has_running_container(),
                 },
-                _ => AppCondition::Running,
+                _ => self.failed_job.clone().map_or(AppCondition::Running, AppCondition::JobFailed),
             },
             ProvisionStatus::Changing(word) if word == "unknown" => {
                 AppCondition::Unknown("the provider cannot tell how its containers stand".to_owned())
@@ -138,6 +154,7 @@ impl AppCondition {
             Self::Changing(_) => "billed, not yet running",
             Self::Stopped { others_run: true, .. } => "billed, partly running",
             Self::Stopped { .. } | Self::Failed(_) | Self::Absent => "billed, not running",
+            Self::JobFailed(_) => "billed; a job has failed",
             Self::Unpulled => "billed; its image could not be pulled",
             Self::Unknown(_) => "billed; its provider's view is unknown",
         }

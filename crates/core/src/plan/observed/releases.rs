@@ -9,9 +9,9 @@ use purser_protocol::{
     provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
 };
 
-use super::apps::known_app_name;
+use super::{apps::known_app_name, failed_job::read_failed_job_of};
 use crate::{
-    model::{Advice, Error, ErrorKind, Progress, ProviderDeadline, Session},
+    model::{Advice, Error, ErrorKind, Progress, ProviderDeadline, Session, launcher::FailedJob},
     plan::{manifest_diff::is_same_manifest, undo_mark::UndoMark},
 };
 
@@ -20,6 +20,8 @@ pub(crate) struct ProviderReleases {
     pub(crate) status: LeaseStatus,
     pub(crate) releases: Vec<Release>,
     pub(crate) policy: FredPolicy,
+    /// Present if the provider calls the app ready, and its launcher holds it back.
+    pub(crate) failed_job: Option<FailedJob>,
 }
 
 pub(crate) async fn read_provider_releases(
@@ -52,8 +54,27 @@ impl ProviderReleases {
         lease: LeaseUuid,
         policy: FredPolicy,
     ) -> Result<Self, ProviderError> {
-        let (releases, status) = try_join!(provider.releases(lease), provider.status(lease))?;
-        Ok(Self { status, releases, policy })
+        let (mut releases, status) = try_join!(provider.releases(lease), provider.status(lease))?;
+        correct_undone_jobs(&mut releases);
+        let mut now = Self { status, releases, policy, failed_job: None };
+        if now.is_ready() {
+            now.failed_job = Box::pin(read_failed_job_of(provider, lease, &now.releases)).await?;
+        }
+        // An update whose job has failed is undone as any failed update is. A first release has nothing to go back to.
+        let good = now.good().filter(|_| now.failed_job.is_some());
+        let before = worked(&now.releases).nth(1);
+        if let Some(((version, manifest), (_, before))) = good.zip(before)
+            && !is_same_manifest(&manifest, &before)
+        {
+            set_failed(&mut now.releases, version);
+        }
+        Ok(now)
+    }
+
+    /// The latest release, if it is an update whose job has failed.
+    pub(crate) fn update_with_failed_job(&self) -> Option<u64> {
+        let has_failed = self.failed_job.is_some() && self.good().is_some_and(|(good, _)| good < self.latest());
+        has_failed.then(|| self.latest())
     }
 
     /// The latest release's number; 0 if there is none.
@@ -72,7 +93,7 @@ impl ProviderReleases {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        self.status.provision_status == Some(ProvisionStatus::Ready)
+        self.status.provision_status == Some(ProvisionStatus::Ready) && self.failed_job.is_none()
     }
 
     /// Whether the provider is at work on the containers, and so takes no command.
@@ -83,7 +104,7 @@ impl ProviderReleases {
     /// The releases up to this one, beside the present status.
     pub(crate) fn as_of(&self, version: u64) -> Self {
         let releases = self.releases.iter().filter(|release| release.version <= version).cloned().collect();
-        Self { status: self.status.clone(), releases, policy: self.policy }
+        Self { status: self.status.clone(), releases, policy: self.policy, failed_job: None }
     }
 
     /// Whether an update has failed, nothing has worked since, and the provider does not mend that by itself.
@@ -155,6 +176,25 @@ impl ProviderReleases {
         let Some(then) = then else { return true };
         let mut later = self.releases.iter().filter(|found| found.version > release && found.status != "failed");
         later.any(|found| found.manifest().is_none_or(|manifest| !is_same_manifest(&manifest, &then)))
+    }
+}
+
+/// Calls those releases failed whose undo says that a job failed in them.
+pub(crate) fn correct_undone_jobs(releases: &mut [Release]) {
+    let mut failed = Vec::new();
+    for (before, undo) in releases.iter().zip(releases.iter().skip(1)) {
+        // A restart or a restore copies the mark, so it counts only straight after the release that it names.
+        let named = undo.manifest().and_then(|manifest| UndoMark::in_manifest(&manifest)?.release_with_failed_job());
+        let is_copied = || before.manifest().zip(undo.manifest()).is_some_and(|(one, other)| is_copy(&one, &other));
+        failed.extend(named.filter(|version| *version == before.version && !is_copied()));
+    }
+    failed.into_iter().for_each(|version| set_failed(releases, version));
+}
+
+fn set_failed(releases: &mut [Release], version: u64) {
+    for release in releases.iter_mut().filter(|release| release.version == version) {
+        "failed".clone_into(&mut release.status);
+        release.message = Some("a job failed".to_owned());
     }
 }
 

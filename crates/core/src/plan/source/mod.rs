@@ -6,19 +6,19 @@ mod ports;
 mod project;
 mod sizes;
 
-use purser_protocol::{
-    LeaseUuid,
-    chain::LeaseState,
-    manifest::{self, FredPolicy, Service},
-    text::clean,
-};
+use purser_protocol::{LeaseUuid, chain::LeaseState, manifest::Service, text::clean};
 
 pub(crate) use project::inherit_project;
 use project::{remember_project, review_project};
 
-use super::{app_leases::AppLeases, manifest_diff::image_for_display, wanted::WantedApp};
+use super::{
+    app_leases::AppLeases,
+    manifest_diff::{self, image_for_display},
+    wanted::WantedApp,
+};
 use crate::model::{
     Difference, Error, Plan, RemarkKind, RiskKind, Session, Subject,
+    launcher::Wishes,
     spec::{AppSpec, Finding, FindingTopic, Origin, Severity},
 };
 
@@ -70,9 +70,13 @@ impl RunningApp {
     }
 }
 
-/// There are none in a manifest that no provider could read.
+/// A job that runs inside a service counts as one. There are none in a manifest that no provider could read.
 fn services_in(manifest: &[u8]) -> Vec<Service> {
-    manifest::read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services).unwrap_or_default()
+    let mut services = manifest_diff::services_of(manifest).unwrap_or_default();
+    for host in services.clone() {
+        services.extend(Wishes::of(&host).jobs.iter().map(|job| job.as_service(&host)));
+    }
+    services
 }
 
 /// The spec's services with their values and their images' real names, none of which may reach the plan.

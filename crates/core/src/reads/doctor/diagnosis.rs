@@ -7,7 +7,7 @@ use crate::{
     flows::AddressReply,
     model::{
         ASK_LATER, Advice, CLOSE, DEPLOY, NO_CREDIT, RESTART, RESUME, Remedy, SEE_LOGS, cause_remedy, describe_failure,
-        may_leave_logs, rejection_remedy, usual_death,
+        launcher::FailedJob, may_leave_logs, rejection_remedy, usual_death,
     },
     plan::{AppCondition, FailureBudget, FailureOutlook, Retention, describe_stopped},
 };
@@ -74,6 +74,10 @@ fn of_active_lease(seen: &Examination) -> Diagnosis {
             let message = format!("The lease is active and billed, but whether the app runs is unknown: {fault}.");
             let remedy = "ask again later, since the app may well be serving; do not close the lease on this evidence";
             return warning(message, Remedy::new(remedy, &[ASK_LATER]));
+        }
+        AppCondition::JobFailed(job) => {
+            let message = format!("The app is billed, but {}. Nothing that waits for it runs.", job.describe());
+            return error(message, FailedJob::remedy());
         }
         AppCondition::Absent => {
             let message = "The app is billed, not running: the provider shows no containers for it.";

@@ -19,7 +19,10 @@ use super::{
     memory::{PATIENCE_SECONDS, WatchProblem, WatchedLease},
 };
 use crate::{
-    model::{Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, seconds_between, spec::AppName},
+    model::{
+        Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, launcher::FailedJob, seconds_between,
+        spec::AppName,
+    },
     plan::{
         App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention, describe_stopped,
         read_provider_view,
@@ -125,6 +128,11 @@ impl WatchPass<'_> {
             AppCondition::Stopped { services, .. } => {
                 (NotRunning, format!("{who} is {label}: {}", describe_stopped(&services)), String::new())
             }
+            AppCondition::JobFailed(job) => (
+                NotRunning,
+                format!("{who} is billed, but {}", job.describe()),
+                format!(" What to do: {}.", FailedJob::remedy()),
+            ),
             AppCondition::Unpulled => (NotRunning, format!("{who} is {label}"), failure(&record)),
             AppCondition::Failed(status) => {
                 (NotRunning, format!("{who} is {label}"), format!(" It is {status}.{}", failure(&record)))

@@ -44,6 +44,7 @@ fn new_service(service: &PlannedService) -> Vec<Change> {
     let mut changes = vec![added("image", format!("{} on {size}", service.image))];
     changes.extend(service.ports.iter().map(|port| added("port", describe_public_port(port))));
     changes.extend(service.domain.clone().map(|domain| added("domain", domain)));
+    changes.extend(service.files.iter().map(|path| added("file", path.clone())));
     if !service.data_folders.is_empty() {
         changes.push(added("data", service.data_folders.join(", ")));
     }

@@ -4,10 +4,13 @@ use purser_core::{DataFate, DenomMap, Plan, Remark, RemarkKind, Subject};
 
 use crate::text::{Detail, Screen, Tone, credit_lasts};
 
+const MAX_NAMED_FILES: usize = 12;
+
 /// Whether a note says what will happen, and so belongs here although nobody can act on it.
 pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
     match remark.kind {
         RemarkKind::ManifestSentAgain | RemarkKind::DomainDelayed => true,
+        RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage => true,
         // An update's effects say, in fewer words, that its data could not be checked.
         RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
         _ => false,
@@ -89,7 +92,14 @@ fn sources(plan: &Plan, detail: Detail) -> String {
     };
     let mut sentences = Vec::new();
     if names_files {
-        sentences.push(format!("It was read from {}.", plan.files.join(", ")));
+        // Whoever approves a model's plan must see every file that leaves the machine.
+        let (named, others) = plan.files.split_at(if detail == Detail::Brief {
+            plan.files.len().min(MAX_NAMED_FILES)
+        } else {
+            plan.files.len()
+        });
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        sentences.push(format!("It was read from {}{more}.", named.join(", ")));
     }
     if names_variables && !plan.variables.is_empty() {
         sentences.push(format!("The provider gets the values of {}.", plan.variables.join(", ")));

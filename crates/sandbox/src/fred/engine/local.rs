@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 use bollard::models::ImageInspect;
-use purser_protocol::{LocalImage, LocalImages, manifest::ImageRef};
+use purser_protocol::{ImageStart, LocalImage, LocalImages, manifest::ImageRef};
+use serde_json::json;
 
 use super::{Engine, PING, Trouble, found, within};
 use crate::Sandbox;
@@ -12,11 +13,14 @@ impl LocalImages for Sandbox {
     /// One that this sandbox pulled is known to be public, and is left out.
     async fn local_image(&self, name: &str) -> Option<LocalImage> {
         let (engine, image) = (self.tender().get()?.engine(), name.parse().ok()?);
-        let (_, inspected) = within(PING, engine.find_image(&image, name)).await.ok()??;
+        let (found_as, inspected) = within(PING, engine.find_image(&image, name)).await.ok()??;
         if self.with(|world| world.store.load(&pulled_key(&image))).ok()? == inspected.id {
             return None;
         }
         let (mut local, config) = (LocalImage::default(), inspected.config.unwrap_or_default());
+        let history = engine.docker.image_history(&found_as).await.unwrap_or_default();
+        let history: Vec<_> = history.iter().map(|step| json!({"created_by": step.created_by})).collect();
+        local.start = ImageStart::of(&json!({"config": config, "history": history}));
         local.id = inspected.id.unwrap_or_default();
         local.platform = format!("{}/{}", inspected.os?, inspected.architecture?);
         local.volumes = config.volumes.unwrap_or_default();

@@ -48,9 +48,9 @@ pub enum PublicImage {
 impl Image {
     /// Until a build is pushed, the digest of its configuration stands in for that of its manifest.
     pub(crate) fn of_build(facts: &ImageFacts) -> Self {
-        let ImageFacts { configuration_digest, manifest_digest, volumes, labels, ports } = facts.clone();
+        let ImageFacts { configuration_digest, manifest_digest, volumes, labels, ports, start } = facts.clone();
         let digest = manifest_digest.unwrap_or_else(|| configuration_digest.clone());
-        Self { digest, configuration_digest, volumes, labels, ports, local: None }
+        Self { digest, configuration_digest, volumes, labels, ports, start, local: None }
     }
 }
 
@@ -59,23 +59,28 @@ impl Client {
     pub(crate) async fn find_public_image(&self, image: &ImageRef) -> PublicImage {
         let http = self.images.as_ref().map_or(&self.http, |check| &check.http);
         match inspect_in_time(&**http, image, &*self.clock).await {
-            Ok(Image { digest, configuration_digest, volumes, labels, ports, .. }) => PublicImage::Found(ImageFacts {
-                configuration_digest,
-                manifest_digest: Some(digest),
-                volumes,
-                labels,
-                ports,
-            }),
+            Ok(Image { digest, configuration_digest, volumes, labels, ports, start, .. }) => {
+                PublicImage::Found(ImageFacts {
+                    configuration_digest,
+                    manifest_digest: Some(digest),
+                    volumes,
+                    labels,
+                    ports,
+                    start,
+                })
+            }
             Err(ImageLookupFailure::Refused(_)) => PublicImage::Refused,
             Err(ImageLookupFailure::Unknown(why)) => PublicImage::Unknown(why),
         }
     }
 
     /// The same for an image that was pushed a moment ago, which a registry may not serve at once.
-    pub(crate) async fn find_pushed_image(&self, image: &ImageRef, configuration_digest: &str) -> PublicImage {
+    pub(crate) async fn find_pushed_image(&self, image: &ImageRef, configuration_digest: Option<&str>) -> PublicImage {
         for _ in 0..2 {
             match self.find_public_image(image).await {
-                PublicImage::Found(facts) if facts.configuration_digest == configuration_digest => {
+                PublicImage::Found(facts)
+                    if configuration_digest.is_none_or(|digest| facts.configuration_digest == digest) =>
+                {
                     return PublicImage::Found(facts);
                 }
                 _ => self.clock.sleep(Duration::from_secs(1)).await,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use purser_protocol::{Http, LocalImage, MetaHash, manifest::ImageRef, text::clean};
+use purser_protocol::{Http, ImageStart, LocalImage, MetaHash, manifest::ImageRef, text::clean};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -12,6 +12,7 @@ use super::registry::{Repository, unknown};
 
 /// An index may list other indexes.
 const MAX_NESTING: usize = 3;
+const UNREADABLE: &str = "it sent a reply that purser cannot read";
 const CONFIGURATIONS: [&str; 3] = [
     "application/vnd.oci.image.config.v1+json",
     "application/vnd.docker.container.image.v1+json",
@@ -30,11 +31,24 @@ pub(crate) struct Image {
     pub(crate) labels: BTreeMap<String, String>,
     /// What it `EXPOSE`s, such as `80/tcp`.
     pub(crate) ports: Vec<String>,
+    pub(crate) start: ImageStart,
     /// What a container engine said of it, in place of a registry.
     pub(crate) local: Option<LocalImage>,
 }
 
 impl Image {
+    pub(crate) fn of_local(local: LocalImage) -> Self {
+        Self {
+            digest: local.id.clone(),
+            configuration_digest: local.id.clone(),
+            volumes: local.volumes.clone(),
+            labels: BTreeMap::new(),
+            ports: local.ports.clone(),
+            start: local.start.clone(),
+            local: Some(local),
+        }
+    }
+
     pub(crate) fn tcp_ports(&self) -> Vec<u16> {
         self.ports.iter().filter_map(|port| port.strip_suffix("/tcp").unwrap_or(port).parse().ok()).collect()
     }
@@ -124,7 +138,9 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
     if !CONFIGURATIONS.contains(&descriptor.media_type.as_str()) {
         return Err(ImageLookupFailure::Refused(ImageRefusal::NotAnImage));
     }
-    let Configuration { platform, config } = fetch(&mut repository, "blobs", &descriptor).await?;
+    let configuration: serde_json::Value = fetch(&mut repository, "blobs", &descriptor).await?;
+    let Configuration { platform, config } =
+        Configuration::deserialize(&configuration).map_err(|_| unknown(UNREADABLE))?;
     if !platform.suits() {
         return Err(ImageLookupFailure::Refused(ImageRefusal::Platforms([platform.name()].into())));
     }
@@ -136,6 +152,7 @@ pub(super) async fn inspect(http: &dyn Http, image: &ImageRef) -> Result<Image, 
         volumes: keys(volumes),
         labels: labels.unwrap_or_default(),
         ports: keys(ports),
+        start: ImageStart::of(&configuration),
         local: None,
     })
 }
@@ -170,5 +187,5 @@ fn read<T: DeserializeOwned>(bytes: &[u8], digest: Option<&str>) -> Result<T, Im
     if digest.is_some_and(|digest| digest != format!("sha256:{}", MetaHash::of(bytes))) {
         return Err(unknown("what it sent does not match its digest"));
     }
-    serde_json::from_slice(bytes).map_err(|_| unknown("it sent a reply that purser cannot read"))
+    serde_json::from_slice(bytes).map_err(|_| unknown(UNREADABLE))
 }

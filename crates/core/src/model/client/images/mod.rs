@@ -66,6 +66,14 @@ impl Client {
         Some(self.look_up_images([image], RECENT).await.image(image)?.tcp_ports())
     }
 
+    /// For an image that must be known, whether or not the image check is on.
+    pub(crate) async fn look_up_although_unchecked(&self, name: &str) -> ImageLookups {
+        let own = ImageCheck { local: self.engine.clone(), ..ImageCheck::new(self.http.clone(), false) };
+        let Ok(image) = name.parse() else { return ImageLookups::default() };
+        let lookup = self.images.as_ref().unwrap_or(&own).look(image, name, FRESH, &*self.clock).await;
+        ImageLookups([(name.to_owned(), lookup)].into())
+    }
+
     /// Looks at these images side by side. One whose name is not valid is left to the manifest's rules.
     pub(crate) async fn look_up_images<'a>(
         &self,
@@ -93,18 +101,7 @@ impl ImageCheck {
         if let Some(engine) = &self.local
             && let Some(local) = engine.local_image(written).await
         {
-            let digest = local.id.clone();
-            let volumes = local.volumes.clone();
-            let ports = local.ports.clone();
-            let configuration_digest = digest.clone();
-            return Ok(Image {
-                digest,
-                configuration_digest,
-                volumes,
-                labels: Default::default(),
-                ports,
-                local: Some(local),
-            });
+            return Ok(Image::of_local(local));
         }
         let known = self.recent(clock).get(&image).cloned();
         if let Some((sighting, said_at)) = known {

@@ -1,0 +1,143 @@
+//! Which services of a manifest need the launcher, and how it fits each one's image.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    ImageStart,
+    manifest::{FredPolicy, Service, read_as_fred},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    derivation::{Addition, Derivation},
+    image_tools::{has_network_tools, has_shell},
+    placement::{Placement, missing_volumes},
+    shell::passes_through_shells,
+    wishes::Wishes,
+};
+use crate::model::Image;
+
+/// One service of a plain manifest, with its place among the app's jobs.
+#[derive(Clone)]
+pub(crate) struct ServiceLaunch {
+    pub(crate) service: Service,
+    pub(crate) wishes: Wishes,
+    /// The services with jobs that it waits for, directly or through others.
+    pub(super) awaited: BTreeSet<String>,
+    /// Whether another service waits for its jobs.
+    pub(super) is_awaited: bool,
+}
+
+/// All that wrapping one service needs.
+#[derive(Clone)]
+pub(crate) struct Fitting {
+    pub(super) launch: ServiceLaunch,
+    pub(super) fit: ImageFit,
+    /// The digest that pins the image whose entrypoint the launcher ends in. An engine's own image has none.
+    pub(super) digest: Option<String>,
+    pub(crate) derivation: Option<Derivation>,
+}
+
+/// What the launcher takes from a service's image. A wrapped manifest keeps it, so that it can be edited with no registry.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ImageFit {
+    pub(super) entrypoint: Vec<String>,
+    pub(super) command: Vec<String>,
+    /// Those of its variables that a shell would drop, or that a job must get back.
+    pub(super) env: IndexMap<String, String>,
+    pub(super) working_dir: String,
+    pub(super) placement: Placement,
+    /// Whether the launcher runs under the derived image's BusyBox.
+    pub(super) uses_busybox: bool,
+    /// The `VOLUME`s that the derived image adds.
+    pub(super) added_volumes: Vec<String>,
+}
+
+impl ServiceLaunch {
+    /// There are none in a manifest that no provider could read.
+    pub(crate) fn all(plain_manifest: &str) -> Vec<Self> {
+        let services = read_as_fred(plain_manifest.as_bytes(), FredPolicy::V0_13).map(|manifest| manifest.services);
+        let unlinked = |service: Service| Self {
+            wishes: Wishes::of(&service),
+            service,
+            awaited: BTreeSet::new(),
+            is_awaited: false,
+        };
+        let mut all: Vec<_> = services.unwrap_or_default().into_iter().map(unlinked).collect();
+        for index in 0..all.len() {
+            let mut seen = BTreeSet::new();
+            let mut unvisited: Vec<_> = all[index].service.depends_on.keys().cloned().collect();
+            while let Some(name) = unvisited.pop() {
+                let Some(other) = all.iter().position(|other| other.service.name == name) else { continue };
+                if !seen.insert(other) {
+                    continue;
+                }
+                unvisited.extend(all[other].service.depends_on.keys().cloned());
+                if all[other].wishes.runs_jobs() {
+                    all[other].is_awaited = true;
+                    all[index].awaited.insert(name);
+                }
+            }
+        }
+        // A service that is held has not run its jobs.
+        let held: BTreeSet<_> = all.iter().filter(|one| one.wishes.held).map(|one| one.service.name.clone()).collect();
+        all.iter_mut().for_each(|one| one.wishes.held |= !one.awaited.is_disjoint(&held));
+        all
+    }
+
+    /// Whether it cannot run as its spec says without the launcher.
+    pub(crate) fn needs_launcher(&self) -> bool {
+        self.wishes != Wishes::default() || !self.awaited.is_empty()
+    }
+
+    /// `None` if the image runs as it is. `expected` are the paths that must persist, and `shown` is the image's name
+    /// as it may be printed. With `may_derive` off, the result has a derivation only where nothing else works.
+    pub(crate) fn fit(&self, image: &Image, shown: &str, expected: &[String], may_derive: bool) -> Option<Fitting> {
+        let mut launch = self.clone();
+        if launch.wishes.working_dir.as_ref() == Some(&image.start.working_dir) {
+            launch.wishes.working_dir = None;
+        }
+        let Self { service, wishes, .. } = &launch;
+        let added_volumes = if may_derive { missing_volumes(expected, service, image) } else { Vec::new() };
+        if !launch.needs_launcher() && added_volumes.is_empty() {
+            return None;
+        }
+        let mut placement = Placement::of(service, wishes, image, &added_volumes, may_derive);
+        let uses_busybox = !has_shell(&image.start, service);
+        let talks_of_jobs = launch.is_awaited || !launch.awaited.is_empty();
+        if uses_busybox || (may_derive && talks_of_jobs && !has_network_tools(&image.start)) {
+            placement.additions.insert(Addition::Shell);
+        }
+        let is_derived = !placement.additions.is_empty();
+        let ImageStart { entrypoint, command, env, working_dir, .. } = image.start.clone();
+        let env = env.iter().filter_map(|entry| entry.split_once('='));
+        let env = env.filter(|(name, _)| !passes_through_shells(name) || service.env.contains_key(*name));
+        let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        Some(Fitting {
+            derivation: is_derived.then(|| Derivation::of(&service.image, shown, image, &placement.additions)),
+            digest: image.local.is_none().then(|| image.digest.clone()),
+            fit: ImageFit { entrypoint, command, env, working_dir, placement, uses_busybox, added_volumes },
+            launch,
+        })
+    }
+}
+
+impl Fitting {
+    pub(crate) fn added_volumes(&self) -> &[String] {
+        &self.fit.added_volumes
+    }
+
+    /// What the derived image is for, to follow "so that".
+    pub(crate) fn purposes(&self) -> Vec<String> {
+        let purpose = |addition: &Addition| match addition {
+            Addition::Shell if self.fit.uses_busybox => "it has a shell for purser's launcher".to_owned(),
+            Addition::Shell => "a failed job can hold back what waits for it".to_owned(),
+            Addition::Link(path) | Addition::Script(path, _) | Addition::OpenFolder(path) => {
+                format!("{path} can be written")
+            }
+            Addition::Volume(path) => format!("{path} persists"),
+        };
+        self.fit.placement.additions.iter().map(purpose).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! Learning from an app's logs that a job has failed. Its provider calls such an app ready.
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    manifest::{FredPolicy, is_dns_label, launcher::STEPS, read_as_fred},
+    secrets::Scrubber,
+};
+
+use super::{shell::quoted, wishes::Wishes};
+
+const LINE_START: &str = "purser: the job ";
+
+/// A job that has ended with an error. Nothing that waits for it has started.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FailedJob {
+    /// A valid name of a service.
+    pub(crate) name: String,
+    pub(crate) status: u8,
+    /// What it printed last, without secrets.
+    pub(crate) last_lines: Vec<String>,
+}
+
+/// A launcher's line about a failed job, which may be a fake until its mark is found in the manifest.
+struct Claim<'a> {
+    name: &'a str,
+    status: u8,
+    mark: &'a str,
+}
+
+impl<'a> Claim<'a> {
+    /// The job may have left its last line unfinished, so this one need not stand alone.
+    fn read(line: &'a str) -> Option<Self> {
+        let (name, rest) = line.rsplit_once(LINE_START)?.1.split_once(" failed with status ")?;
+        let (status, mark) = rest.trim_end().strip_suffix(']')?.split_once(" [")?;
+        let is_mark = mark.len() >= 12 && mark.bytes().all(|digit| digit.is_ascii_hexdigit());
+        (is_dns_label(name) && is_mark).then_some(Self { name, status: status.parse().ok()?, mark })
+    }
+}
+
+pub(crate) fn runs_jobs(manifest: &[u8]) -> bool {
+    let services = read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services);
+    services.unwrap_or_default().iter().any(|service| Wishes::of(service).runs_jobs())
+}
+
+impl FailedJob {
+    /// Whether these logs are worth holding against the manifest.
+    pub(crate) fn may_be_in(logs: &IndexMap<String, String>) -> bool {
+        logs.values().flat_map(|log| log.lines()).any(|line| Claim::read(line).is_some())
+    }
+
+    /// `logs` are as a provider gives them, by container, and `manifest` is what it runs.
+    pub(crate) fn find(logs: &IndexMap<String, String>, manifest: &[u8]) -> Option<Self> {
+        let services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
+        logs.iter().find_map(|(container, log)| {
+            let service = services.iter().find(|service| container.split('/').next() == Some(&service.name))?;
+            let steps = service.env.get(STEPS)?;
+            let mut claims = log.lines().filter_map(Claim::read);
+            let Claim { name, status, .. } = claims.find(|claim| steps.contains(&quoted(claim.mark)))?;
+            let scrubber = Scrubber::new([manifest]);
+            let own_lines = log.lines().filter_map(|line| match line.rsplit_once(LINE_START) {
+                Some(("", _)) => None,
+                Some((unfinished, _)) => Some(unfinished),
+                None => Some(line),
+            });
+            Some(Self {
+                name: name.to_owned(),
+                status,
+                last_lines: own_lines.map(|line| scrubber.scrub(line)).collect(),
+            })
+        })
+    }
+}

@@ -1,0 +1,179 @@
+#!/bin/sh
+# The launcher: a container's first process. It does what $PURSER_STEPS says, and ends by becoming the image's program.
+# That variable holds calls of the functions below, with every argument in single quotes.
+#
+# Its own variables start with `purser_`, since any other may be the app's. Lines that hold only a comment are left
+# out of the manifest, and so is indentation.
+# shellcheck disable=SC2317,SC2329
+purser_home=/tmp/.purser
+purser_files=$purser_home/files
+purser_port=47219
+purser_path=$PATH
+purser_umask=$(umask)
+purser_variables=
+purser_is_awaited=
+
+fail() {
+    printf 'purser: %s\n' "$*" >&2
+    exit 1
+}
+
+# Carried files are first written under $purser_files, since /tmp is the one place that every user can write to.
+folder() {
+    [ -d "$purser_files$1" ] || mkdir -p "$purser_files$1" || fail "cannot store $1"
+}
+file() {
+    folder "${1%/*}"
+    purser_file=$purser_files$1
+    true > "$purser_file" || fail "cannot store $1"
+}
+text() {
+    printf %s "$1" >> "$purser_file" || fail "cannot write $purser_file"
+}
+secret() {
+    text "$1"
+}
+bytes() {
+    printf %s "$1" | base64 -d >> "$purser_file" || fail "cannot write $purser_file"
+}
+mode() {
+    chmod "$1" "$purser_file" || fail "cannot set the mode of $purser_file"
+}
+
+copy() {
+    if [ -d "$purser_files$1" ]; then
+        mkdir -p "$1" && cp -R "$purser_files$1/." "$1"
+    else
+        mkdir -p "${1%/*}" && cp "$purser_files$1" "$1"
+    fi || fail "cannot write $1 as the user $(id -u)"
+}
+
+# In a volume, whatever has the name already is the app's data, so it is moved aside and never replaced.
+link() {
+    if [ -e "$1" ] && [ ! -L "$1" ]; then
+        mv "$1" "$1.before-purser-$(date +%s)" || fail "cannot move $1 aside"
+    fi
+    { mkdir -p "${1%/*}" && rm -f "$1" && ln -s "$purser_files$1" "$1"; } || fail "cannot write $1"
+}
+
+# Docker fills a new volume from the image, and a provider does not. The mark outlasts a copy that is cut short.
+seed() {
+    [ -d "/.purser/seeds$1" ] || return 0
+    [ -e "$1/.purser-filling" ] || [ -z "$(ls -A "$1")" ] || return 0
+    { true > "$1/.purser-filling" && cp -Rf "/.purser/seeds$1/." "$1" && rm "$1/.purser-filling"; } ||
+        fail "cannot fill the volume $1 from the image"
+}
+
+enter() {
+    [ -d "$1" ] || mkdir -p "$1" 2> /dev/null
+    cd "$1" || fail "the image has no folder $1 to work in"
+    unset OLDPWD
+}
+
+# Runs nothing until the container is stopped, and passes the health check meanwhile.
+idle() {
+    trap 'exit 0' HUP INT QUIT TERM WINCH
+    true > "$purser_home/idle"
+    while true; do
+        sleep 3600 &
+        wait $!
+        [ $? != 127 ] || fail 'the image has no sleep'
+    done
+}
+
+# Whether the launcher at this host says that its job has failed.
+has_failed() {
+    if command -v bash > /dev/null; then
+        bash -c 'exec 3<> "/dev/tcp/$0/$1"' "$1" "$purser_port" 2> /dev/null
+    elif command -v nc > /dev/null; then
+        nc -w 5 "$1" "$purser_port" < /dev/null > /dev/null 2>&1
+    else
+        fail "the image has neither bash nor nc, so it cannot ask $1 about its job"
+    fi
+}
+
+# A provider shows no log of a release that fails. So after a failed job the container stays up and looks healthy, and
+# purser reads the log and undoes the release. The services that wait are started then, and an open port stops them.
+announce_failure() {
+    if command -v perl > /dev/null; then
+        perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => shift, Listen => 99) or die; $s->accept while 1' \
+            "$purser_port" &
+    else
+        nc -ll -p "$purser_port" -e true &
+    fi
+    for _ in 1 2 3 4 5; do
+        sleep 1
+        ! has_failed 127.0.0.1 || return 0
+    done
+    # The provider then holds back the services that wait.
+    exit 1
+}
+
+# Takes the job's name, how often to try, the mark for its failure, and the function that becomes it.
+run_job() {
+    purser_job=$1 purser_attempts=$2 purser_mark=$3
+    shift 3
+    while true; do
+        printf 'purser: the job %s starts\n' "$purser_job"
+        "$@" &
+        trap 'kill $!; wait $!; exit 143' HUP INT QUIT TERM WINCH
+        wait $!
+        purser_status=$?
+        trap - HUP INT QUIT TERM WINCH
+        [ "$purser_status" != 0 ] || break
+        purser_attempts=$((purser_attempts - 1))
+        if [ "$purser_attempts" = 0 ]; then
+            printf 'purser: the job %s failed with status %s [%s]\n' "$purser_job" "$purser_status" "$purser_mark"
+            [ -z "$purser_is_awaited" ] || announce_failure
+            idle
+        fi
+        sleep 3
+    done
+    printf 'purser: the job %s is done\n' "$purser_job"
+}
+
+await() {
+    has_failed "$1" || return 0
+    printf 'purser: not started, because a job in %s has failed\n' "$1"
+    idle
+}
+
+# Becomes this program, with the image's own PATH and umask.
+become() {
+    [ $# != 0 ] || fail 'the image names no program, so give the service a command'
+    purser_env=$(command -v env)
+    PATH=$purser_path
+    umask "$purser_umask"
+    # A BusyBox shell may prefer its own applet to the image's program of that name.
+    case $(command -v -- "$1") in
+        */*) ;;
+        *)
+            purser_folders=$PATH:
+            while [ -n "$purser_folders" ] && [ ! -x "${purser_folders%%:*}/$1" ]; do
+                purser_folders=${purser_folders#*:}
+            done
+            purser_program=${purser_folders:+${purser_folders%%:*}/}$1
+            shift
+            set -- "$purser_program" "$@"
+            ;;
+    esac
+    # A shell drops variables such as `a.b`, and changes some of its own.
+    [ -z "$purser_variables" ] || eval "set -- \"\$purser_env\" -- $purser_variables \"\$@\""
+    exec "$@"
+}
+
+start() {
+    printf '%s\n' "$PWD" > "$purser_home/started"
+    become "$@"
+}
+
+PATH=/.purser/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH
+umask 022
+mkdir -p "$purser_files" || fail 'the image has no /tmp that its user can write to'
+# A service's health check runs through this file.
+# shellcheck disable=SC2016
+printf '%s\n' "[ ! -e $purser_home/idle ] || exit 0" \
+    "IFS= read -r purser_folder < $purser_home/started && cd \"\$purser_folder\" || exit 1" \
+    '[ $# = 0 ] || exec "$@"' > "$purser_home/check.new"
+mv "$purser_home/check.new" "$purser_home/check"
+eval "$PURSER_STEPS"

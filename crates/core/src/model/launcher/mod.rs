@@ -1,0 +1,29 @@
+//! The launcher: a shell script that a container starts with, since a provider has no way to upload or run anything.
+//!
+//! A manifest passes through two forms. The *plain* one is made from the spec alone, and holds what the service wishes
+//! for in variables of purser's own. The *wrapped* one also needs the image: it has the script as its `command`, and
+//! keeps what it replaced. Providers get the wrapped form, and plans compare plain ones. So a new script, or a derived
+//! image, is no change to an app.
+
+mod carried_files;
+mod derivation;
+mod editing;
+mod fitting;
+mod image_tools;
+mod job_report;
+mod placement;
+mod shell;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod wishes;
+mod wrapping;
+
+pub(crate) use carried_files::CarriedFiles;
+pub use carried_files::{MAX_FILES, written_file};
+pub use derivation::{Derivation, DerivedImage};
+pub(crate) use editing::edit_launched_manifest;
+pub(crate) use fitting::{Fitting, ServiceLaunch};
+pub(crate) use job_report::{FailedJob, runs_jobs};
+pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
+pub(crate) use wrapping::{derived_images_in, unwrapped, wrapped};

@@ -1,0 +1,116 @@
+//! The calls that the launcher makes in one container, and the program that it ends in.
+
+use indexmap::IndexMap;
+use purser_protocol::{
+    MetaHash,
+    manifest::{
+        clean_path,
+        launcher::{FILES_PREFIX, REPLACED, STEPS},
+    },
+};
+use serde_json::json;
+
+use super::{
+    fitting::Fitting,
+    shell::{call, passes_through_shells, quoted},
+    wishes::{InlineJob, is_launcher_variable},
+};
+
+const MARK_DIGITS: usize = 12;
+
+impl Fitting {
+    pub(super) fn steps(&self) -> String {
+        let service = &self.launch.service;
+        let wishes = &self.launch.wishes;
+        let own: Vec<_> = service.env.keys().map(String::as_str).filter(|name| is_launcher_variable(name)).collect();
+        let mut steps = Vec::new();
+        if wishes.held {
+            return call("echo", ["purser: this service is held until the app's next release"]) + "idle\n";
+        }
+        steps
+            .extend(own.iter().filter(|name| name.starts_with(FILES_PREFIX)).map(|name| format!("eval \"${name}\"\n")));
+        steps.push(call("unset", own.into_iter().chain([STEPS, REPLACED])));
+        steps.extend(self.fit.added_volumes.iter().map(|path| call("seed", [path])));
+        steps.extend(self.fit.placement.copies.iter().map(|path| call("copy", [path])));
+        steps.extend(self.fit.placement.links.iter().map(|path| call("link", [path])));
+        steps.extend(self.launch.awaited.iter().map(|name| call("await", [name])));
+        if self.launch.is_awaited {
+            steps.push("purser_is_awaited=yes\n".to_owned());
+        }
+        for job in &wishes.jobs {
+            steps.push(format!("become_job() {{\n{}}}\n", self.steps_of_job(job)));
+            steps.push(call("run_job", [&job.name, &job.attempts.to_string(), &self.failure_mark(), "become_job"]));
+        }
+        steps.extend(wishes.working_dir.iter().map(|folder| call("enter", [folder])));
+        steps.push(self.keep_odd_variables(&service.env));
+        steps.push(match wishes.job {
+            None => "start \"$@\"\n".to_owned(),
+            Some(job) => {
+                let run = call("run_job", [&service.name, &job.attempts.to_string(), &self.failure_mark(), "become"]);
+                format!("{} \"$@\"\nidle\n", run.trim_end())
+            }
+        });
+        steps.concat()
+    }
+
+    /// Whoever can make the app log a line of their choice must not be able to fake a job's failure.
+    fn failure_mark(&self) -> String {
+        let hash = MetaHash::of(json!(self.launch.service.env).to_string().as_bytes());
+        hash.to_string().chars().take(MARK_DIGITS).collect()
+    }
+
+    /// The job gets its own variables over the image's, and none of the service's.
+    fn steps_of_job(&self, job: &InlineJob) -> String {
+        let present = self.over_the_images(&self.launch.service.env);
+        let wanted = self.over_the_images(&job.env);
+        let mut steps = Vec::new();
+        for name in present.keys().filter(|name| !wanted.contains_key(*name) && passes_through_shells(name)) {
+            steps.push(call("unset", [name]));
+        }
+        for (name, value) in wanted.iter().filter(|(name, value)| present.get(*name) != Some(value)) {
+            steps.extend(passes_through_shells(name).then(|| call("export", [format!("{name}={value}")])));
+        }
+        steps.extend(job.working_dir.iter().map(|folder| call("enter", [folder])));
+        steps.push(self.keep_odd_variables(&job.env));
+        steps.push(call("become", self.program(&job.command, &job.args, job.working_dir.as_deref())));
+        steps.concat()
+    }
+
+    fn over_the_images<'a>(&'a self, own: &'a IndexMap<String, String>) -> IndexMap<&'a str, &'a str> {
+        let all = self.fit.env.iter().chain(own).map(|(name, value)| (name.as_str(), value.as_str()));
+        all.filter(|(name, _)| !is_launcher_variable(name)).collect()
+    }
+
+    fn keep_odd_variables(&self, own: &IndexMap<String, String>) -> String {
+        let odd = self.over_the_images(own).into_iter().filter(|(name, _)| !passes_through_shells(name));
+        let words: Vec<_> = odd.map(|(name, value)| quoted(&format!("{name}={value}"))).collect();
+        if words.is_empty() { String::new() } else { format!("purser_variables={}\n", quoted(&words.join(" "))) }
+    }
+
+    /// What an engine would start. As there, an entrypoint of one's own does away with the image's `CMD`.
+    pub(super) fn program(&self, command: &[String], args: &[String], working_dir: Option<&str>) -> Vec<String> {
+        let entrypoint = if command.is_empty() { &self.fit.entrypoint } else { command };
+        let args = if command.is_empty() && args.is_empty() { &self.fit.command } else { args };
+        let mut words = self.through_interpreter(entrypoint, working_dir);
+        // An image's entrypoint usually ends by executing its arguments, where a shell takes them as a script's name.
+        match entrypoint.first().is_none_or(|program| program.contains("entrypoint")) {
+            true => words.extend(self.through_interpreter(args, working_dir)),
+            false => words.extend_from_slice(args),
+        }
+        words
+    }
+
+    /// Nothing in a tmpfs can be executed, so a carried script is handed to the program that its first line names.
+    pub(super) fn through_interpreter(&self, words: &[String], working_dir: Option<&str>) -> Vec<String> {
+        let path = match words.first() {
+            Some(program) if program.starts_with('/') => clean_path(program),
+            Some(program) if program.contains('/') => {
+                clean_path(&format!("{}/{program}", working_dir.unwrap_or(&self.fit.working_dir)))
+            }
+            _ => return words.to_vec(),
+        };
+        let interpreter = self.launch.wishes.files.get(&path).and_then(|file| file.interpreter.as_deref());
+        let before = interpreter.into_iter().flat_map(|line| line.splitn(2, [' ', '\t']));
+        before.map(|word| word.trim().to_owned()).chain(words.iter().cloned()).collect()
+    }
+}

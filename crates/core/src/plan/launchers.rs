@@ -1,0 +1,232 @@
+//! Fitting the launcher to an app's services, and what that means for its plan.
+
+use std::collections::BTreeMap;
+
+use purser_protocol::{LocalImage, manifest::Service, text::clean};
+
+use super::wanted::{WantedApp, WantedImage};
+use crate::model::{
+    Advice, BuildDestination, Client, Cost, Error, ErrorKind, Image, ImageLookupFailure, Plan, PlannedItem, RemarkKind,
+    Subject,
+    launcher::{Derivation, Fitting, ServiceLaunch, Wishes, derived_images_in, wrapped},
+    list_briefly,
+    spec::BuildState,
+};
+
+/// How the launcher fits each service that needs it.
+#[derive(Clone, Default)]
+pub(crate) struct Launchers {
+    fittings: BTreeMap<String, Fitting>,
+    /// The derived images that exist, by their keys.
+    derived_images: BTreeMap<String, String>,
+    /// Why the manifest cannot be written. That matters only to a plan that would send it.
+    obstacle: Option<Error>,
+    /// Whether an image is yet to be built or looked at, which happens once a plan is approved.
+    awaits_an_image: bool,
+}
+
+/// Whether a host would derive an image.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Deriving {
+    Impossible,
+    /// It may lack an engine, so it is asked only where nothing else works.
+    IfNeeded,
+    Gladly,
+    /// No container runs, so any image will do.
+    Needless,
+}
+
+impl Launchers {
+    pub(crate) fn wrap(&self, manifest: String) -> String {
+        wrapped(manifest, &self.fittings, &self.derived_images)
+    }
+
+    /// The `VOLUME`s that a service gets beyond its image's own.
+    pub(crate) fn added_volumes(&self, service: &str) -> &[String] {
+        self.fittings.get(service).map_or(&[], Fitting::added_volumes)
+    }
+
+    /// The images that a host has yet to derive.
+    pub(crate) fn missing_derivations(&self) -> Vec<&Derivation> {
+        let all = self.fittings.values().filter_map(|fitting| fitting.derivation.as_ref());
+        let missing = all.filter(|derivation| !self.derived_images.contains_key(&derivation.key));
+        missing.map(|derivation| (&derivation.key, derivation)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    pub(crate) fn add_derived_image(&mut self, key: String, name: String) {
+        self.derived_images.insert(key, name);
+    }
+
+    /// Whether the wrapped manifest would run.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.obstacle.is_none() && !self.awaits_an_image && self.missing_derivations().is_empty()
+    }
+}
+
+/// Call it once the images have been looked up. `running` are the manifests that the app runs now, if they are known.
+pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, running: &[Vec<u8>]) {
+    let mut derived_images = std::mem::take(&mut wanted.launchers.derived_images);
+    let mut runs_derived = Vec::new();
+    for (service, key, name) in running.iter().flat_map(|manifest| derived_images_in(manifest)) {
+        derived_images.entry(key).or_insert(name);
+        runs_derived.push(service);
+    }
+    let mut launchers = Launchers { derived_images, ..Launchers::default() };
+    let views = wanted.spec.services();
+    for launch in ServiceLaunch::all(&wanted.plain_manifest()) {
+        let name = &launch.service.name;
+        let Some((wanted_image, view)) =
+            wanted.images().into_iter().zip(&views).find(|(image, _)| image.service == *name)
+        else {
+            continue;
+        };
+        // Without its image, a service that has a derived `VOLUME` now would lose it unnoticed.
+        let must_know_image = launch.needs_launcher() || (runs_derived.contains(name) && !view.volumes.is_empty());
+        let deriving = deriving_of(client, wanted, name);
+        let image = match image_for_launcher(client, wanted, &wanted_image, must_know_image, deriving).await {
+            Ok(Some(image)) => image,
+            Ok(None) => {
+                launchers.awaits_an_image |= must_know_image;
+                continue;
+            }
+            Err(error) => {
+                launchers.obstacle.get_or_insert(error);
+                continue;
+            }
+        };
+        let fit = |may_derive| launch.fit(&image, &wanted_image.shown, &view.volumes, may_derive);
+        let exists = |fitting: &Fitting| {
+            fitting.derivation.as_ref().is_none_or(|derivation| launchers.derived_images.contains_key(&derivation.key))
+        };
+        let fitting = match fit(true) {
+            Some(best) if deriving == Deriving::Gladly || exists(&best) => Some(best),
+            _ => fit(false),
+        };
+        let Some(mut fitting) = fitting else { continue };
+        match deriving {
+            Deriving::Needless => fitting.derivation = None,
+            Deriving::Impossible if !exists(&fitting) => {
+                launchers.obstacle.get_or_insert(cannot_derive(client, &wanted_image, &fitting));
+            }
+            _ => {}
+        }
+        launchers.fittings.insert(name.clone(), fitting);
+    }
+    wanted.launchers = launchers;
+}
+
+fn deriving_of(client: &Client, wanted: &WantedApp, service: &str) -> Deriving {
+    let Some(settings) = &client.builds else { return Deriving::Impossible };
+    let has_repository = settings.repository.is_some() || wanted.spec.origin().provenance.registry.is_some();
+    match settings.destination {
+        BuildDestination::SimulatedSandbox => Deriving::Needless,
+        BuildDestination::SandboxEngine(_) => Deriving::Gladly,
+        _ if has_repository || wanted.spec.build_state(service).is_some() => Deriving::Gladly,
+        BuildDestination::ServedSandbox => Deriving::IfNeeded,
+        BuildDestination::Registry => Deriving::Impossible,
+    }
+}
+
+/// `None` if the image is not known, and either need not be or may not be asked about yet.
+async fn image_for_launcher(
+    client: &Client,
+    wanted: &mut WantedApp,
+    image: &WantedImage,
+    must_know: bool,
+    deriving: Deriving,
+) -> Result<Option<Image>, Error> {
+    let is_deferred = matches!(wanted.spec.build_state(&image.service), Some(BuildState::Deferred { .. }));
+    let may_ask = !is_deferred && (wanted.is_approved || !image.is_withheld);
+    let lookups = &mut wanted.image_lookups.get_or_insert_default().0;
+    if must_know && may_ask && deriving != Deriving::Needless && !lookups.contains_key(&image.name) {
+        lookups.extend(client.look_up_although_unchecked(&image.name).await.0);
+    }
+    let fault = match lookups.get(&image.name) {
+        Some(Ok(found)) => return Ok(Some(found.clone())),
+        _ if !must_know => return Ok(None),
+        _ if deriving == Deriving::Needless => return Ok(Some(Image::of_local(LocalImage::default()))),
+        None => return Ok(None),
+        Some(Err(ImageLookupFailure::Unknown(why))) if !image.is_withheld => format!("could not be read: {why}"),
+        Some(Err(ImageLookupFailure::Unknown(_))) => "could not be read".to_owned(),
+        Some(Err(ImageLookupFailure::Refused(_))) => "cannot be pulled".to_owned(),
+    };
+    let message = format!(
+        "`{}` starts through purser's launcher, which must know the image's entrypoint, and {} {fault}",
+        clean(&image.service),
+        image.shown
+    );
+    let hint =
+        "check the image's name, and try again when its registry answers; on the sandbox, pull it into your engine";
+    Err(Error::new(ErrorKind::QueryFailed, message).hint(hint).advise(Advice::RunAgainLater))
+}
+
+fn cannot_derive(client: &Client, image: &WantedImage, fitting: &Fitting) -> Error {
+    let message = format!(
+        "`{}` needs an image that is derived from {}, so that {}",
+        clean(&image.service),
+        image.shown,
+        list_briefly(&fitting.purposes())
+    );
+    Error::invalid(message).hint(match client.builds {
+        Some(_) => {
+            "run `docker login ghcr.io`, and name a repository for it: `x-purser: {registry: ghcr.io/YOU/APP}` in a \
+             Compose file, or PURSER_REGISTRY. The image holds none of your files"
+        }
+        None => "deploy this app with the `purser` command, or put the files in an image of your own",
+    })
+}
+
+/// For a plan that sends the spec's manifest.
+pub(crate) fn review_launchers(client: &Client, wanted: &WantedApp, plan: &mut Plan) -> Result<(), Error> {
+    let launchers = &wanted.launchers;
+    launchers.obstacle.clone().map_or(Ok(()), Err)?;
+    let mut remarks = Vec::new();
+    let missing = launchers.missing_derivations();
+    for ServiceLaunch { service, wishes, .. } in ServiceLaunch::all(&wanted.plain_manifest()) {
+        let name = clean(&service.name);
+        remarks.extend(additions(wanted, &service, plan).map(|message| RemarkKind::Addition.saying(message)));
+        remarks
+            .extend(jobs(client, &service, &wishes, plan).into_iter().map(|message| RemarkKind::Job.saying(message)));
+        if let Some(fitting) = launchers.fittings.get(&service.name)
+            && let Some(derivation) = fitting.derivation.as_ref().filter(|derivation| missing.contains(derivation))
+        {
+            remarks.push(RemarkKind::DerivedImage.saying(format!(
+                "{name} gets an image that is derived from {}, so that {}. It adds none of your files.",
+                derivation.base,
+                list_briefly(&fitting.purposes())
+            )));
+        }
+    }
+    plan.remarks.extend(remarks);
+    Ok(())
+}
+
+/// What was added for a well-known image is said once, when it takes effect.
+fn additions(wanted: &WantedApp, service: &Service, plan: &Plan) -> Option<String> {
+    let additions = &wanted.spec.origin().provenance.services.get(&service.name)?.additions;
+    let mut changes = plan.differences.iter().filter(|change| change.service.as_ref() == Some(&service.name));
+    let is_news = plan.existing_lease.is_none()
+        || changes.any(|change| matches!(change.subject, Subject::User | Subject::Tmpfs | Subject::Entrypoint));
+    let listed = additions.join(" and ");
+    (is_news && !additions.is_empty()).then(|| format!("{} gets {listed}, as its image needs.", service.name))
+}
+
+fn jobs(client: &Client, service: &Service, wishes: &Wishes, plan: &Plan) -> Vec<String> {
+    let name = &service.name;
+    let mut sentences = Vec::new();
+    for job in &wishes.jobs {
+        sentences.push(format!(
+            "The job {} runs first inside {name}, and again at each restart. It costs nothing.",
+            job.name
+        ));
+    }
+    if wishes.job.is_some() {
+        let is_its_own = |item: &&PlannedItem| item.service_name.as_ref().is_none_or(|own| own == name);
+        let items: Vec<_> = plan.lease_items.iter().filter(is_its_own).cloned().collect();
+        let monthly = client.network.denoms.format_all(&Cost::of(&items).for_hours(720));
+        sentences.push(format!(
+            "The job {name} runs first, and again at each restart. It then idles, for {monthly} a month."
+        ));
+    }
+    sentences
+}
