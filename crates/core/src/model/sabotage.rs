@@ -13,6 +13,7 @@ pub(crate) enum Sabotage {
     CloseWithoutWaiting,
     ForgetHandoverOnResume,
     LeaveFailedManifest,
+    OverlookBuriedUpdate,
     TrustAnOldDecision,
     SpendTheLastFailure,
 }

@@ -10,6 +10,8 @@ use purser_protocol::{
 };
 
 use super::{apps::known_app_name, failed_job::read_failed_job_of};
+#[cfg(test)]
+use crate::model::Sabotage;
 use crate::{
     model::{Advice, Error, ErrorKind, Progress, ProviderDeadline, Session, launcher::FailedJob},
     plan::{manifest_diff::is_same_manifest, undo_mark::UndoMark},
@@ -150,6 +152,10 @@ impl ProviderReleases {
 
     /// The good update, later than release `after`, that no longer runs only because an undo landed after it.
     pub(crate) fn release_buried_by_undo(&self, after: u64) -> Option<(u64, Vec<u8>)> {
+        #[cfg(test)]
+        if Sabotage::OverlookBuriedUpdate.is_on() {
+            return None;
+        }
         let (_, good) = self.good()?;
         let mut later = worked(&self.releases).take_while(|(version, _)| *version > after);
         let last_chosen = later.find(|(_, manifest)| UndoMark::in_manifest(manifest).is_none());

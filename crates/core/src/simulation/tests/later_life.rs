@@ -1,5 +1,9 @@
 //! A crash on each side of each step that changes anything, in an update, a replacement, a restore and a top-up.
 
+use std::time::Duration;
+
+use purser_sandbox::Fault;
+
 use super::{Scene, every_step::at_every};
 
 use crate::{
@@ -115,6 +119,21 @@ fn a_third_bad_update_that_nobody_is_asked_about_is_noticed() {
     assert!(found.iter().any(|violation| violation.broken == Broken::LastFailureSpent));
 }
 
+#[test]
+fn an_undo_that_buries_another_machines_update_is_noticed() {
+    let newer = App { version: Version::Second, ..App::PLAIN };
+    let late = Fault::LateDelivery.late_by(Duration::from_secs(20)).times(1);
+    let undone_late = Run::from(Flow::Up(MISTYPED)).after_seconds(20).meeting(Step::Command.before(1), late);
+    let meanwhile = super::crashing(Flow::Up(newer), Step::Command.after(0)).on_machine(1).after_seconds(30);
+    let rounds = vec![vec![Flow::Up(App::PLAIN).into()], vec![undone_late, meanwhile]];
+    let script = Script { setting: Setting::default(), rounds };
+    let played = play(&script);
+    played.assert_sound("");
+    assert!(runs(&played, newer), "{}", played.trace);
+    let found = Sabotage::OverlookBuriedUpdate.during(|| play(&script)).violations;
+    assert!(found.iter().any(|violation| violation.broken == Broken::UpdateBuried));
+}
+
 fn runs_with_data(played: &Played) -> bool {
     matches!(&played.ledger.leases[..], [old, new] if old.is_alive() && old.holds_data() && !new.is_open())
 }
@@ -127,7 +146,7 @@ fn each_broken_rule_is_noticed() {
         (Sabotage::ForgetHandoverOnResume, interrupted, Broken::TwoLiveLeases),
         (Sabotage::LeaveFailedManifest, Flow::Up(MISTYPED).into(), Broken::FailedManifestStored),
     ] {
-        let setting = Setting { start_time: std::time::Duration::from_secs(20), ..Setting::default() };
+        let setting = Setting { start_time: Duration::from_secs(20), ..Setting::default() };
         let script = Script::one_by_one(setting, [Flow::Up(App::WITH_DOMAIN).into(), run]);
         play(&script).assert_sound("without the sabotage");
         let found = sabotage.during(|| play(&script)).violations;
