@@ -1,5 +1,16 @@
 // The core keeps a spec as the JSON that it was given, so there is no Rust type to make these from.
 
+type CarriedFile = { folder: true } | (({ content: string } | { base64: string }) & { mode?: string; secret?: boolean });
+
+interface InlineJob {
+  name: string;
+  command?: readonly string[];
+  args?: readonly string[];
+  env?: Readonly<Record<string, string>>;
+  working_dir?: string;
+  attempts?: number;
+}
+
 /** What a container may set, in either form of spec. */
 export interface ContainerFields {
   image: string;
@@ -15,6 +26,13 @@ export interface ContainerFields {
   volumes?: readonly string[] | undefined;
   /** Ports for the other services only, such as `"5432"`. */
   expose?: readonly string[] | undefined;
+  /** Files and folders that the manifest carries, by their paths in the container. */
+  files?: Readonly<Record<string, CarriedFile>> | undefined;
+  working_dir?: string | undefined;
+  /** Makes the service a job, which runs to its end at each release. */
+  job?: { attempts?: number } | undefined;
+  /** Jobs that run in its container first. */
+  jobs?: readonly InlineJob[] | undefined;
   stop_grace_period?: string | undefined;
   depends_on?: Readonly<Record<string, { condition: string }>> | undefined;
   health_check?:

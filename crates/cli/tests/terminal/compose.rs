@@ -142,7 +142,7 @@ const PUBLISHED: [(&str, &[&str]); 24] = [
     ("n8n-worker", &["n8n volumes", "n8n-worker volumes", "postgres volumes"]),
     ("netbox", &["netbox volumes", "netbox-housekeeping volumes", "netbox-worker volumes"]),
     ("nextcloud-redis-mariadb", &[]),
-    ("nginx-golang-postgres", &["backend build", "backend secrets", "proxy volumes"]),
+    ("nginx-golang-postgres", &["backend build", "proxy volumes"]),
     ("postgresql-pgadmin", &[]),
     ("prometheus-grafana", &["grafana volumes", "prometheus volumes"]),
     ("react-nginx", &["frontend build"]),

@@ -7,7 +7,7 @@ use purser_core::spec::{MAX_FILES, written_file};
 use purser_protocol::{manifest::child_path, text::looks_like_mnemonic};
 use serde_json::{Map, Value, json};
 
-use super::{Draft, service::Service};
+use super::{Draft, mounts::is_under, service::Service};
 use crate::{field::Field, variables::WITHHELD};
 
 pub(super) const USUAL_MODE: u32 = 0o644;
@@ -53,13 +53,17 @@ impl<'a> Carried<'a> {
         self.entries.insert(target, (written, from.clone()));
     }
 
+    pub(super) fn paths_under(&self, target: &str) -> impl Iterator<Item = &String> {
+        self.entries.keys().filter(move |path| is_under(path, target))
+    }
+
     pub(super) fn is_overfull(&self) -> bool {
         self.entries.len() > MAX_FILES || self.bytes > MAX_BYTES
     }
 
     /// Takes back what lies at or under a path.
     pub(super) fn remove(&mut self, target: &str) {
-        self.entries.retain(|path, _| !super::mounts::is_under(path, target));
+        self.entries.retain(|path, _| !is_under(path, target));
         self.bytes = self.entries.iter().map(|(path, (written, _))| written.to_string().len() + 2 * path.len()).sum();
     }
 

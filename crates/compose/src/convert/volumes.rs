@@ -25,6 +25,7 @@ const PERSISTENCE: &str =
 const HOST_FOLDERS: &str = "/proc /sys /dev /run /var/run /lib/modules /usr/src /var/lib/docker /var/log /etc/ssl";
 const DATA_WORDS: &str = "data db database pgdata appdata storage uploads media logs cache backup backups volumes";
 const CODE_WORDS: &str = "app src code html www htdocs public dist static site conf configuration templates scripts";
+const SETUP_WORDS: &str = "migrations sql init certs provisioning dashboards themes plugins bin lib jobs";
 
 /// A mount that is expected to persist.
 pub(super) struct Volume<'a> {
@@ -144,6 +145,12 @@ pub(super) fn brings_in_files(mount: &Mount, source: &str) -> bool {
 
 pub(super) fn is_named_like_data(target: &str) -> bool {
     has_word(target.rsplit('/').next().unwrap_or_default(), DATA_WORDS)
+}
+
+/// Whether a mounted folder's path says that the app keeps nothing there.
+pub(super) fn is_surely_code_or_configuration(target: &str) -> bool {
+    let name = target.rsplit('/').next().unwrap_or_default();
+    is_under(target, "/etc") || name.ends_with(".d") || has_word(name, CODE_WORDS) || has_word(name, SETUP_WORDS)
 }
 
 fn has_word(path: &str, words: &str) -> bool {

@@ -83,6 +83,34 @@ fn a_path_that_no_container_can_have_is_refused() {
 }
 
 #[test]
+fn the_developers_own_files_are_not_the_projects() {
+    let outside = [("../.aws/credentials", "hunter2"), ("../shared/a.conf", ""), ("conf/a", "")];
+    for mount in
+        ["'~/.aws:/root/.aws:ro'", "'../.aws:/root/.aws:ro'", "'$HOME/shared:/etc/a'", "/etc/passwd:/etc/passwd"]
+    {
+        let folder = project(mount, &outside);
+        let home = folder.path("..").display().to_string();
+        folder.load(|request| request.variables([("HOME", home)])).says("error", "files of this machine");
+    }
+    let folder = project("../shared:/etc/a, '$PWD/conf:/etc/b'", &outside);
+    let here = folder.path("").display().to_string();
+    assert_eq!(folder.load(|request| request.variables([("PWD", here)])).web()["files"].as_object().unwrap().len(), 4);
+}
+
+#[test]
+fn a_mount_that_the_app_may_keep_data_in_is_a_risk() {
+    let others = [("config/settings.ini", ""), ("state/app.db", "")];
+    for mount in ["./config:/config", "./state:/etc/app", "./state/app.db:/app/app.db"] {
+        mounting(mount, &others).says("risk", "is lost at each restart");
+    }
+    for mount in
+        ["'./config:/config:ro'", "./config:/etc/app", "./config:/usr/share/nginx/html", "./config/settings.ini:/a.ini"]
+    {
+        mounting(mount, &others).hides("Risk");
+    }
+}
+
+#[test]
 fn for_a_model_nothing_outside_the_folder_is_carried() {
     let folder = project("../outside.conf:/etc/a.conf, '..:/srv/all:ro'", &[("../outside.conf", "hunter2")]);
     let import = folder.load(|request| request.confined()).says("error", "`../outside.conf:/etc/a.conf` lies outside");

@@ -2,7 +2,11 @@
 
 use indexmap::IndexMap;
 use purser_protocol::{
-    manifest::{FredPolicy, is_dns_label, launcher::STEPS, read_as_fred},
+    manifest::{
+        FredPolicy, is_dns_label,
+        launcher::{STEPS, WISHES},
+        read_as_fred,
+    },
     secrets::Scrubber,
 };
 
@@ -38,6 +42,9 @@ impl<'a> Claim<'a> {
 }
 
 pub(crate) fn runs_jobs(manifest: &[u8]) -> bool {
+    if !String::from_utf8_lossy(manifest).contains(WISHES) {
+        return false;
+    }
     let services = read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services);
     services.unwrap_or_default().iter().any(|service| Wishes::of(service).runs_jobs())
 }
