@@ -32,6 +32,8 @@ pub(super) struct Carried<'a> {
     bytes: usize,
     /// The files and folders of this machine that they came from, as whole paths.
     pub(super) sources: Vec<PathBuf>,
+    /// The paths of the service's mounts. Each hides what a mounted folder around it has there.
+    pub(super) hiding_mounts: Vec<String>,
 }
 
 impl<'a> Carried<'a> {
@@ -55,6 +57,12 @@ impl<'a> Carried<'a> {
 
     pub(super) fn paths_under(&self, target: &str) -> impl Iterator<Item = &String> {
         self.entries.keys().filter(move |path| is_under(path, target))
+    }
+
+    /// Whether a file has nothing to bring in, and so is there for the app to fill.
+    pub(super) fn is_blank(&self, target: &str) -> bool {
+        let content = self.entries.get(target).and_then(|(written, _)| written["content"].as_str());
+        content.is_some_and(|content| matches!(content.trim(), "" | "{}" | "[]"))
     }
 
     pub(super) fn is_overfull(&self) -> bool {

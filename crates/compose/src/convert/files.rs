@@ -19,14 +19,26 @@ pub(super) fn convert<'a>(stack: &Stack<'a>, service: &Field<'a>, carried: &mut 
             let Some((target, source)) = mount(&entry, folder) else { continue };
             let source = Field { key: kind.to_owned(), ..source };
             let Some(definition) = definition(stack, kind, &source) else { continue };
-            let path = definition.get("file").and_then(|file| file.path());
+            let is_secret = kind == "secrets";
+            let file = definition.get("file");
+            let path = file.as_ref().and_then(Field::path);
+            if let Some((file, path)) = file.as_ref().zip(path.as_deref()) {
+                let written = file.text().unwrap_or_default();
+                // A secret's file is often kept outside the project on purpose.
+                if is_secret && disk::entry(file.import.request, path) == Entry::File {
+                    if mounted_files::is_of_this_machine(file, written, path) {
+                        file.warn("this file is not the project's, and the provider can read it; check that it is meant for the app");
+                    }
+                } else if mounted_files::refuses_as_private(file, &file.written(), written, path) {
+                    continue;
+                }
+            }
             if let Some(path) = path.as_deref().filter(|path| disk::entry(entry.import.request, path) == Entry::Folder)
             {
                 mounted_files::carry_folder(&source, &source.written(), path, &target, carried);
                 continue;
             }
             let Some(mut bytes) = content(&definition) else { continue };
-            let is_secret = kind == "secrets";
             if is_secret {
                 bytes = as_meant(bytes, &source);
             }

@@ -14,7 +14,8 @@ use crate::field::Field;
 const ONE_SHOT_WORDS: &str = "migrate migration migrations migrator init initdb initialize initializer setup seed \
     seeder seeds bootstrap createbucket createbuckets collectstatic fixtures oneshot";
 /// A service that has one of these in its name or its command is meant to stay, whatever else it does first.
-const LASTING_WORDS: &str = "sleep tail while worker server serve runserver daemon watch cron scheduler wizard exec";
+const LASTING_WORDS: &str =
+    "sleep tail while worker server serve runserver daemon watch cron scheduler wizard exec start agent master";
 /// Docker tries for ever, and a release must end.
 const USUAL_ATTEMPTS: u8 = 5;
 /// What a job may set differently from the service that it runs inside.
@@ -60,10 +61,15 @@ fn is_plainly_a_one_shot(member: &Member) -> bool {
     let last_step = command.rsplit([';', '&', '\n']).find(|step| !step.trim().is_empty()).unwrap_or_default();
     let may_stay =
         has_word(&member.name, LASTING_WORDS) || has_word(last_step, LASTING_WORDS) || last_step.trim() == "done";
+    // An option such as `--init` says nothing of the program's life.
+    let last_step = last_step.split_whitespace().filter(|word| !word.starts_with('-')).collect::<Vec<_>>().join(" ");
+    let last_step = last_step.as_str();
+    // A stock image with no command of its own is a server, whatever it is called, as a cluster's seed node is.
+    let runs_own_program = !command.is_empty() || service.get("build").is_some();
     let is_named_so =
         has_word(&member.name, ONE_SHOT_WORDS) || (restart.is_some() && has_word(last_step, ONE_SHOT_WORDS));
     let serves = ["ports", "expose", "healthcheck"].into_iter().any(|key| member.field.get(key).is_some());
-    is_named_so && !may_stay && !serves && !matches!(restart, Some("always" | "unless-stopped"))
+    is_named_so && runs_own_program && !may_stay && !serves && !matches!(restart, Some("always" | "unless-stopped"))
 }
 
 pub(super) fn convert<'a>(stack: &Stack<'a>, member: &Member<'a>, draft: &mut Draft<'a>) {
@@ -117,7 +123,7 @@ pub(super) fn move_into_waiting_services(services: &mut Vec<Service>) -> Vec<(St
 }
 
 /// The place of the service that a job can run inside.
-fn host_of(job: &Service, services: &[Service]) -> Option<usize> {
+fn host_of<'a>(job: &Service<'_, 'a>, services: &[Service<'_, 'a>]) -> Option<usize> {
     let own = &job.draft.document;
     own.get("job")?;
     let waits =
@@ -132,10 +138,10 @@ fn host_of(job: &Service, services: &[Service]) -> Option<usize> {
         .into_iter()
         .flatten()
         .all(|(path, file)| theirs.get("files").is_some_and(|files| files[path] == *file));
-    let has_its_folders = ["volumes", "tmpfs"].into_iter().all(|key| {
-        let mut folders = own.get(key).and_then(Value::as_array).into_iter().flatten();
-        folders.all(|folder| theirs.get(key).and_then(Value::as_array).is_some_and(|all| all.contains(folder)))
-    });
+    let mut tmpfs = own.get("tmpfs").and_then(Value::as_array).into_iter().flatten();
+    let has_its_folders = tmpfs
+        .all(|folder| theirs.get("tmpfs").and_then(Value::as_array).is_some_and(|all| all.contains(folder)))
+        && job.volumes.iter().all(|volume| host.volumes.iter().any(|other| volume.is_shared_with(other)));
     let wants_a_container = ["size", "replicas", "ports"].into_iter().any(|key| own.contains_key(key));
     let depends_on_host = own.get("depends_on").is_some_and(|all| all.get(&host.member.name).is_some());
     let fits = is_alike && job.provenance.build == host.provenance.build && has_its_files && has_its_folders;

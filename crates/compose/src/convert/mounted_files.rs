@@ -6,8 +6,8 @@ use purser_core::spec::{MAX_FILES, Severity};
 
 use super::{
     carried::{Carried, CarriedFile, INSTEAD, MAX_BYTES, USUAL_MODE, holds_a_wallet},
-    mounts::{Mount, Source},
-    volumes::is_surely_code_or_configuration,
+    mounts::{Mount, is_under},
+    volumes::{has_word_of_data, is_surely_code_or_configuration},
 };
 use crate::{
     disk::{self, Entry, Unreadable},
@@ -17,20 +17,17 @@ use crate::{
 /// What an operating system or a tool leaves in a folder. It differs between machines, and no app wants it.
 const LITTER: [&str; 4] = [".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__"];
 /// Where tools keep their logins.
-const PRIVATE_FOLDERS: [&str; 8] = [".git", ".ssh", ".aws", ".azure", ".kube", ".gnupg", ".docker", ".manifest"];
+const PRIVATE_NAMES: &str =
+    ".git .ssh .aws .azure .kube .gnupg .docker .manifest .npmrc .netrc .pypirc .git-credentials";
 const DATABASE_ENDINGS: [&str; 6] = [".db", ".sqlite", ".sqlite3", ".duckdb", ".rdb", ".aof"];
 const MAX_DEPTH: usize = 32;
 
 /// `source` is absent if its path needs a home folder that is not known.
-pub(super) fn carry<'a>(mount: &Mount<'a>, source: Option<&Path>, carried: &mut Carried<'a>) {
+pub(super) fn carry<'a>(mount: &Mount<'a>, written: &str, source: Option<&Path>, carried: &mut Carried<'a>) {
     let Mount { field, label, target, .. } = mount;
     let request = field.import.request;
-    if source.is_some_and(|source| disk::entry(request, source) != Entry::Outside && is_of_this_machine(mount, source))
-    {
-        return field.error(format!(
-            "`{label}` mounts files of this machine, not of the project, and a provider can read what it is sent; \
-             remove it, or copy what the app needs into the project"
-        ));
+    if source.is_some_and(|source| refuses_as_private(field, label, written, source)) {
+        return;
     }
     match source.map(|source| (source, disk::entry(request, source))) {
         None | Some((_, Entry::Absent)) => {
@@ -49,26 +46,44 @@ pub(super) fn carry<'a>(mount: &Mount<'a>, source: Option<&Path>, carried: &mut 
     let is_folder = source.is_some_and(|source| disk::entry(request, source) == Entry::Folder);
     let has_database =
         carried.paths_under(target).any(|path| DATABASE_ENDINGS.iter().any(|ending| path.ends_with(ending)));
-    if !mount.is_read_only && (has_database || (is_folder && !is_surely_code_or_configuration(target))) {
+    let is_file_of_data =
+        !is_folder && (has_word_of_data(target) && !is_under(target, "/etc") || carried.is_blank(target));
+    if !mount.is_read_only
+        && (has_database || is_file_of_data || (is_folder && !is_surely_code_or_configuration(target)))
+    {
         let advice = "add `:ro` if the app only reads it, or use a named volume if it is data";
         field.report(Severity::Risk, format!("what the app writes to `{label}` is lost at each restart; {advice}"));
     } else {
-        field.note(format!("`{label}` is carried in the manifest, where the provider can read it; it can stay"));
+        field.note(format!("`{label}` is carried in the manifest, where the provider can read it; what the app writes there is not kept"));
     }
 }
 
 /// A file for development often mounts the developer's own logins, such as `~/.aws`, or a system file.
-fn is_of_this_machine(mount: &Mount, source: &Path) -> bool {
-    let request = mount.field.import.request;
+pub(super) fn refuses_as_private(field: &Field, label: &str, written: &str, source: &Path) -> bool {
+    let is_refused =
+        disk::entry(field.import.request, source) != Entry::Outside && is_of_this_machine(field, written, source);
+    if is_refused {
+        field.error(format!(
+            "`{label}` mounts files of this machine, not of the project, and a provider can read what it is sent; \
+             remove it, or copy what the app needs into the project"
+        ));
+    }
+    is_refused
+}
+
+pub(super) fn is_of_this_machine(field: &Field, written: &str, source: &Path) -> bool {
+    let request = field.import.request;
     let whole = disk::identity(request, source);
-    let project = disk::identity(request, &mount.field.value.file.folder);
-    let is_relative =
-        matches!(mount.source, Source::Bind(written) if !written.starts_with('~') && Path::new(written).is_relative());
+    let project = disk::identity(request, &field.value.file.folder);
+    let below_common_folder = whole.ancestors().take_while(|folder| !project.starts_with(folder));
+    let names: Vec<_> = below_common_folder.filter_map(|path| path.file_name()?.to_str()).collect();
+    let is_relative = !written.starts_with('~') && Path::new(written).is_relative();
+    if whole.starts_with(&project) {
+        // The project's folder may be the home folder.
+        return names.iter().any(|name| *name == ".git" || (!is_relative && is_a_tools_own(name)));
+    }
     // A monorepo's files may lie beside the project, but a hidden folder there is some tool's.
-    let mut below_common_folder = whole.ancestors().take_while(|folder| !project.starts_with(folder));
-    let is_hidden =
-        below_common_folder.any(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
-    !whole.starts_with(&project) && (!is_relative || is_hidden)
+    !is_relative || names.iter().any(|name| name.starts_with('.'))
 }
 
 pub(super) fn carry_folder<'a>(field: &Field<'a>, label: &str, source: &Path, target: &str, carried: &mut Carried<'a>) {
@@ -132,7 +147,7 @@ impl Walk<'_, '_> {
                 .strip_prefix(self.root)
                 .ok()
                 .is_none_or(|inside| inside.iter().any(|part| is_private(&part.to_string_lossy())));
-            if LITTER.contains(&name) {
+            if LITTER.contains(&name) || self.carried.hiding_mounts.contains(&format!("{target}/{name}")) {
                 continue;
             } else if is_private(name) || leads_to_private || disk::is_withheld(request, &path) {
                 self.left_out.push(label);
@@ -158,9 +173,13 @@ impl Walk<'_, '_> {
     }
 }
 
+fn is_a_tools_own(name: &str) -> bool {
+    PRIVATE_NAMES.split(' ').any(|private| private == name)
+}
+
 fn is_private(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|ending| name.ends_with(ending));
     let is_env_file = name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc";
-    PRIVATE_FOLDERS.contains(&name.as_str()) || (is_env_file && !is_template)
+    is_a_tools_own(&name) || (is_env_file && !is_template)
 }

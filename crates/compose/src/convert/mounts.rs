@@ -45,7 +45,9 @@ pub(super) fn convert<'a>(
     let mounts = mounts.chain(volumes.iter().flat_map(Field::items).filter_map(mount));
     let by_target: IndexMap<_, _> = mounts.map(|mount| (mount.target.clone(), mount)).collect();
     let (mut in_memory, mut kept) = (Vec::new(), Vec::new());
-    for mount in source_mounts::drop_from(by_target.into_values().collect(), build) {
+    let mounts = source_mounts::drop_from(by_target.into_values().collect(), build);
+    carried.hiding_mounts = mounts.iter().map(|mount| mount.target.clone()).collect();
+    for mount in mounts {
         match mount.source {
             Source::Memory { has_options } => in_memory.extend(keep_in_memory(mount, has_options)),
             _ => kept.extend(volumes::judge(stack, mount, carried)),

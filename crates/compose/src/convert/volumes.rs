@@ -41,6 +41,11 @@ enum Store<'a> {
 }
 
 impl Volume<'_> {
+    /// Whether the two put the same data at the same path.
+    pub(super) fn is_shared_with(&self, other: &Self) -> bool {
+        self.store.is_some() && self.store == other.store && self.mount.target == other.mount.target
+    }
+
     /// The folder on this machine that holds its data under Docker.
     pub(super) fn local_folder(&self) -> Option<&PathBuf> {
         match &self.store {
@@ -123,7 +128,7 @@ fn bind<'a>(mount: Mount<'a>, source: &str, carried: &mut Carried<'a>) -> Option
                 remove it, or the service that needs it"
             ));
         }
-        Purpose::Files => mounted_files::carry(&mount, path.as_deref(), carried),
+        Purpose::Files => mounted_files::carry(&mount, source, path.as_deref(), carried),
         Purpose::Data => {
             let upload = if has_contents { "what it holds now is not uploaded" } else { "nothing is uploaded" };
             field.warn(format!("`{label}` becomes an empty volume, as {upload}; load any data after deploying"));
@@ -151,6 +156,10 @@ pub(super) fn is_named_like_data(target: &str) -> bool {
 pub(super) fn is_surely_code_or_configuration(target: &str) -> bool {
     let name = target.rsplit('/').next().unwrap_or_default();
     is_under(target, "/etc") || name.ends_with(".d") || has_word(name, CODE_WORDS) || has_word(name, SETUP_WORDS)
+}
+
+pub(super) fn has_word_of_data(path: &str) -> bool {
+    has_word(path, DATA_WORDS)
 }
 
 fn has_word(path: &str, words: &str) -> bool {

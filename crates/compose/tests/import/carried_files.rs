@@ -47,6 +47,7 @@ fn a_folder_never_carries_an_env_file_git_or_a_wallet() {
         ("conf/.env", "A=hunter2"),
         ("conf/deep/.env.production", "A=hunter2"),
         ("conf/.git/config", "hunter2"),
+        ("conf/.npmrc", "hunter2"),
         ("conf/key.json", &keyfile),
         ("conf/words.txt", PHRASE),
         ("conf/shell", "export MANIFEST_KEY_PASSWORD=hunter2"),
@@ -92,6 +93,9 @@ fn the_developers_own_files_are_not_the_projects() {
         let home = folder.path("..").display().to_string();
         folder.load(|request| request.variables([("HOME", home)])).says("error", "files of this machine");
     }
+    mounting("'./.git:/repo:ro'", &[(".git/config", "hunter2")]).says("error", "files of this machine");
+    let text = "services: {web: {image: app, configs: [c]}}\nconfigs: {c: {file: ../.aws}}";
+    files(&[("compose.yaml", text), outside[0]]).says("error", "files of this machine");
     let folder = project("../shared:/etc/a, '$PWD/conf:/etc/b'", &outside);
     let here = folder.path("").display().to_string();
     assert_eq!(folder.load(|request| request.variables([("PWD", here)])).web()["files"].as_object().unwrap().len(), 4);
@@ -99,8 +103,14 @@ fn the_developers_own_files_are_not_the_projects() {
 
 #[test]
 fn a_mount_that_the_app_may_keep_data_in_is_a_risk() {
-    let others = [("config/settings.ini", ""), ("state/app.db", "")];
-    for mount in ["./config:/config", "./state:/etc/app", "./state/app.db:/app/app.db"] {
+    let others = [("config/settings.ini", "a"), ("acme.json", "{}"), ("state/app.db", "")];
+    for mount in [
+        "./config:/config",
+        "./acme.json:/acme.json",
+        "./config/settings.ini:/data/a.json",
+        "./state:/etc/app",
+        "./state/app.db:/app/app.db",
+    ] {
         mounting(mount, &others).says("risk", "is lost at each restart");
     }
     for mount in
@@ -108,6 +118,12 @@ fn a_mount_that_the_app_may_keep_data_in_is_a_risk() {
     {
         mounting(mount, &others).hides("Risk");
     }
+}
+
+#[test]
+fn a_volume_inside_a_mounted_folder_hides_what_the_folder_has_there() {
+    let web = mounting("./app:/app, /app/data", &[("app/main.py", ""), ("app/data/store.json", "dev")]).web();
+    assert_eq!(web["files"], json!({"/app": {"folder": true}, "/app/main.py": {"content": ""}}));
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn a_job_that_differs_from_that_service_keeps_a_container_of_its_own() {
         ("image: app, user: '5'", ""),
         ("image: app, tmpfs: [/scratch]", ""),
         ("image: app, x-purser: {size: large}", ""),
+        ("image: app, volumes: [./data/a:/data]", "volumes: [./data/b:/data]"),
         ("image: app", "scale: 2"),
         ("image: app", &format!("init: true}}\n  worker: {{image: app, {WAITS}")),
     ] {
@@ -66,10 +67,14 @@ fn only_what_is_plainly_a_one_shot_is_taken_for_a_job_unasked() {
         ("queue", "restart: 'no'"),
         ("api", "command: 'sh -c \"./migrate && ./api\"', restart: on-failure"),
         ("migrate", "command: 'sh -c \"./migrate && sleep infinity\"'"),
-        ("migration-worker", ""),
-        ("setup", "ports: ['80:80']"),
-        ("init", "restart: always"),
-        ("init", "x-purser: {job: false}"),
+        ("migration-worker", "command: ./work"),
+        ("cassandra-seed", ""),
+        ("bootstrap", "command: agent -bootstrap"),
+        ("setup-api", "command: npm start"),
+        ("consumer", "command: ./consume --init, restart: on-failure"),
+        ("setup", "command: a, ports: ['80:80']"),
+        ("init", "command: a, restart: always"),
+        ("init", "command: a, x-purser: {job: false}"),
     ] {
         assert!(!is_job(name, keys), "{name}: {keys}");
     }

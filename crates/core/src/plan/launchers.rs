@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use purser_protocol::{LocalImage, manifest::Service, text::clean};
+use purser_protocol::{
+    LocalImage,
+    manifest::Service,
+    text::{clean, clean_to},
+};
 
 use super::wanted::{WantedApp, WantedImage};
 use crate::model::{
-    Advice, BuildDestination, Client, Cost, Error, ErrorKind, Image, ImageLookupFailure, Plan, PlannedItem, RemarkKind,
-    Subject,
+    Advice, BuildDestination, Client, Cost, Difference, Error, ErrorKind, Image, ImageLookupFailure, Plan, PlannedItem,
+    RemarkKind, Risk, RiskKind, Sign, Subject,
     launcher::{Derivation, Fitting, ServiceLaunch, Wishes, derived_images_in, wrapped},
     list_briefly,
     spec::BuildState,
@@ -73,7 +77,9 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
     }
     let mut launchers = Launchers { derived_images, ..Launchers::default() };
     let views = wanted.spec.services();
+    let lease = serde_json::json!([wanted.name, wanted.spec]).to_string();
     for launch in ServiceLaunch::all(&wanted.plain_manifest()) {
+        let launch = launch.in_lease(&lease);
         let name = &launch.service.name;
         let Some((wanted_image, view)) =
             wanted.images().into_iter().zip(&views).find(|(image, _)| image.service == *name)
@@ -198,7 +204,27 @@ pub(crate) fn review_launchers(client: &Client, wanted: &WantedApp, plan: &mut P
         }
     }
     plan.remarks.extend(remarks);
+    let risks: Vec<_> =
+        launchers.fittings.iter().filter_map(|(service, fitting)| risk_to_volume(service, fitting, plan)).collect();
+    plan.risks.extend(risks);
     Ok(())
+}
+
+/// The release before this one would not write those paths, so going back to it does not take the files out again.
+fn risk_to_volume(service: &str, fitting: &Fitting, plan: &Plan) -> Option<Risk> {
+    plan.existing_lease?;
+    let is_new = |path: &&str| {
+        let added = Difference::of_service(Sign::Added, service, Subject::File).with_key(clean_to(path, 400));
+        plan.differences.contains(&added)
+    };
+    let paths: Vec<_> = fitting.mounts_in_volumes().filter(is_new).map(str::to_owned).collect();
+    (!paths.is_empty()).then(|| {
+        RiskKind::DataLoss.because(format!(
+            "`{service}` gets {} inside a volume. A file that is there is moved aside, and a rollback does not bring it \
+             back. If the app cannot start with the new one, its failures can close the lease.",
+            list_briefly(&paths)
+        ))
+    })
 }
 
 /// What was added for a well-known image is said once, when it takes effect.

@@ -142,6 +142,7 @@ fn of_map<V: PartialEq>(
     let changed = new.iter().filter(|(key, value)| old.get(*key).is_some_and(|was| was != *value));
     let changed = changed.map(|(key, _)| (Sign::Changed, key));
     let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (Sign::Removed, key));
+    let shown = |key: &str| if subject == Subject::File { clean_to(key, 400) } else { shown_key(key) };
     let keys = added.chain(changed).chain(removed);
-    keys.map(|(sign, key)| Difference::of_service(sign, service, subject).with_key(shown_key(key))).collect()
+    keys.map(|(sign, key)| Difference::of_service(sign, service, subject).with_key(shown(key))).collect()
 }

@@ -22,21 +22,29 @@ impl UndoMark {
         Self(json!({"version": 1, "command": key}))
     }
 
-    /// A provider goes on listing a release whose job failed as one that worked, so its undo says otherwise.
-    pub(crate) fn after_failed_job(mut self, release: Option<u64>) -> Self {
-        release.into_iter().for_each(|release| self.0["failed_job"] = release.into());
-        self
+    /// The mark for a command, if it needs one. A provider goes on listing a release whose job failed as one that
+    /// worked, so whatever is sent next says otherwise, whether or not it is an undo.
+    pub(crate) fn for_next_release(undo: Option<IdempotencyKey>, failed_job: Option<u64>) -> Option<Self> {
+        let mut mark = undo.map_or_else(|| Self(json!({"version": 1})), Self::of_command);
+        failed_job.into_iter().for_each(|release| mark.0["failed_job"] = release.into());
+        (undo.is_some() || failed_job.is_some()).then_some(mark)
     }
 
-    pub(crate) fn release_with_failed_job(&self) -> Option<u64> {
-        self.0["failed_job"].as_u64()
+    /// The release in which a job had failed when this manifest was sent.
+    pub(crate) fn failed_job_before(manifest: &[u8]) -> Option<u64> {
+        Self::any_in(manifest)?.0["failed_job"].as_u64()
     }
 
     pub(crate) fn is_of_command(&self, key: IdempotencyKey) -> bool {
         self.0["command"] == json!(key)
     }
 
+    /// `None` unless it is an undo.
     pub(crate) fn in_manifest(manifest: &[u8]) -> Option<Self> {
+        Self::any_in(manifest).filter(|mark| mark.0["failed_job"].is_null() || !mark.0["command"].is_null())
+    }
+
+    fn any_in(manifest: &[u8]) -> Option<Self> {
         manifest::label(manifest, UNDO_LABEL).map(|label| Self(serde_json::from_str(&label).unwrap_or(label.into())))
     }
 
@@ -59,7 +67,7 @@ impl UndoMark {
 
     /// A manifest that has no mark keeps its bytes.
     pub(crate) fn removed_from(manifest: &str) -> String {
-        if Self::in_manifest(manifest.as_bytes()).is_none() {
+        if Self::any_in(manifest.as_bytes()).is_none() {
             return manifest.to_owned();
         }
         let Ok(mut document) = serde_json::from_str::<Value>(manifest) else { return manifest.to_owned() };

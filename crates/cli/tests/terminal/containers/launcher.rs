@@ -114,7 +114,8 @@ fn a_volume_under_no_volume_of_the_image_persists_and_starts_with_the_images_fil
         let script = format!(
             "echo {version} >> /var/lib/keeper/seed; echo $(id -u) $(cat /var/lib/keeper/seed /data/a.conf) > /tmp/index.html; {SERVE}"
         );
-        let files = json!({"/data/a.conf": {"content": format!("conf{version}")}});
+        let mut files = json!({"/data/a.conf": {"content": format!("conf{version}")}, "/var/lib": {"folder": true}});
+        files["/var/lib/keeper/seed"] = json!({"content": "the developer's data"});
         let web = json!({"image": "keeper:1", "ports": {"80/tcp": {}}, "volumes": volumes, "files": files, "command": ["sh", "-ec", script]});
         deploy(&tenant, json!({"web": web}))
     };
@@ -122,7 +123,7 @@ fn a_volume_under_no_volume_of_the_image_persists_and_starts_with_the_images_fil
     assert_eq!(engine.page(&address), "70 seed 1 conf1");
     keeping(2, &["/var/lib/keeper"]).exits(0).says("Data in web is kept").hides("deriving");
     assert_eq!(engine.page(&address), "70 seed 1 2 conf2");
-    keeping(2, &[]).exits(3).says("data-loss").says("/var/lib/keeper");
+    keeping(2, &[]).exits(3).says("data-loss").says("VOLUME /var/lib/keeper");
 }
 
 fn a_failed_job_holds_back_what_waits_and_fails_the_deploy_with_its_log(engine: &Engine) {
@@ -166,7 +167,8 @@ services:
         tenant.run("up --yes").exits(4).says("the job `outer` failed with status 4").says("outer | outer says 4");
     failed.says("The job inner runs first inside web").says("It then idles, for").says("still open");
     for service in ["web", "worker"] {
-        assert_eq!(log(&tenant, service), "purser: not started, because a job in outer has failed");
+        assert!(log(&tenant, service).starts_with("purser: not started, because a job in outer has failed"));
+        assert_eq!(log(&tenant, service).lines().count(), 1);
     }
     tenant.run("ls").exits(0).prints("a job has failed");
     tenant.run("up --yes").exits(4).says("the job `outer` failed");

@@ -21,7 +21,7 @@ use crate::{
         launcher::{FailedJob, runs_jobs},
         rejection_remedy,
     },
-    plan::{may_have_launcher, read_failed_job},
+    plan::{may_have_launcher, read_failed_job_of},
 };
 
 /// The chain is asked often, since the acknowledgement shows there first.
@@ -183,7 +183,9 @@ impl LeaseLaunch<'_> {
         if !(runs_jobs(manifest.as_bytes()) || (is_manifest_unknown && may_have_jobs)) {
             return None;
         }
-        match read_failed_job(provider, self.lease).await {
+        let failed_job =
+            async { read_failed_job_of(provider, self.lease, &provider.releases(self.lease).await?).await };
+        match failed_job.await {
             Ok(failed) => failed.map(|job| {
                 let error = job.add_log_to(Error::new(ErrorKind::Partial(Step::Poll), job.describe()));
                 error.with_remedy(&FailedJob::remedy(), self.lease)

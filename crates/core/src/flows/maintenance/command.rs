@@ -216,10 +216,10 @@ impl RolloutInProgress<'_> {
 }
 
 impl CommandToSend<'_> {
-    /// `None` unless this is an undo, and the manifest has room for its mark.
+    /// `None` unless this command needs a mark, and the manifest has room for it.
     fn marked(&self, manifest: &str, now: &ProviderReleases) -> Option<String> {
-        let mark = UndoMark::of_command(self.command.key).after_failed_job(now.update_with_failed_job());
-        self.command.is_undo.then(|| mark.added_to(manifest))?
+        UndoMark::for_next_release(self.command.is_undo.then_some(self.command.key), now.update_with_failed_job())?
+            .added_to(manifest)
     }
 
     /// For a command that shows in no release.

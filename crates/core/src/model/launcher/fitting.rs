@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use purser_protocol::{
-    ImageStart,
+    ImageStart, MetaHash,
     manifest::{FredPolicy, Service, read_as_fred},
 };
 use serde::{Deserialize, Serialize};
@@ -12,11 +12,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     derivation::{Addition, Derivation},
     image_tools::{has_network_tools, has_shell},
-    placement::{Placement, missing_volumes},
+    placement::{Placement, is_under, missing_volumes},
     shell::passes_through_shells,
     wishes::Wishes,
 };
 use crate::model::Image;
+
+/// Linux gives out no port from here on by itself, and hardly any program listens on one.
+const FIRST_PORT: u16 = 61_000;
+const PORT_COUNT: u16 = 4500;
 
 /// One service of a plain manifest, with its place among the app's jobs.
 #[derive(Clone)]
@@ -27,6 +31,7 @@ pub(crate) struct ServiceLaunch {
     pub(super) awaited: BTreeSet<String>,
     /// Whether another service waits for its jobs.
     pub(super) is_awaited: bool,
+    port: u16,
 }
 
 /// All that wrapping one service needs.
@@ -48,6 +53,8 @@ pub(super) struct ImageFit {
     pub(super) env: IndexMap<String, String>,
     pub(super) working_dir: String,
     pub(super) placement: Placement,
+    /// The port at which a launcher says that its job has failed.
+    pub(super) port: u16,
     /// Whether the launcher runs under the derived image's BusyBox.
     pub(super) uses_busybox: bool,
     /// The `VOLUME`s that the derived image adds.
@@ -63,6 +70,7 @@ impl ServiceLaunch {
             service,
             awaited: BTreeSet::new(),
             is_awaited: false,
+            port: FIRST_PORT,
         };
         let mut all: Vec<_> = services.unwrap_or_default().into_iter().map(unlinked).collect();
         for index in 0..all.len() {
@@ -84,6 +92,14 @@ impl ServiceLaunch {
         let held: BTreeSet<_> = all.iter().filter(|one| one.wishes.held).map(|one| one.service.name.clone()).collect();
         all.iter_mut().for_each(|one| one.wishes.held |= !one.awaited.is_disjoint(&held));
         all
+    }
+
+    /// On Fred v0.13 a service's name also leads to its namesake in the wallet's other leases, whose job may have failed.
+    /// So each `lease`, which is any text that tells one from another, has a port of its own.
+    pub(crate) fn in_lease(self, lease: &str) -> Self {
+        let hash = MetaHash::of(lease.as_bytes()).to_string();
+        let number = hash.get(..4).and_then(|digits| u16::from_str_radix(digits, 16).ok()).unwrap_or_default();
+        Self { port: FIRST_PORT + number % PORT_COUNT, ..self }
     }
 
     /// Whether it cannot run as its spec says without the launcher.
@@ -117,7 +133,16 @@ impl ServiceLaunch {
         Some(Fitting {
             derivation: is_derived.then(|| Derivation::of(&service.image, shown, image, &placement.additions)),
             digest: image.local.is_none().then(|| image.digest.clone()),
-            fit: ImageFit { entrypoint, command, env, working_dir, placement, uses_busybox, added_volumes },
+            fit: ImageFit {
+                entrypoint,
+                command,
+                env,
+                working_dir,
+                placement,
+                port: self.port,
+                uses_busybox,
+                added_volumes,
+            },
             launch,
         })
     }
@@ -126,6 +151,12 @@ impl ServiceLaunch {
 impl Fitting {
     pub(crate) fn added_volumes(&self) -> &[String] {
         &self.fit.added_volumes
+    }
+
+    /// The carried files and folders that go into a volume.
+    pub(crate) fn mounts_in_volumes(&self) -> impl Iterator<Item = &str> {
+        let mounts = self.launch.wishes.mounts().map(|(path, _)| path);
+        mounts.filter(|path| self.fit.placement.installs.keys().any(|volume| is_under(path, volume)))
     }
 
     /// What the derived image is for, to follow "so that".

@@ -19,7 +19,8 @@ const LINE_START: &str = "purser: the job ";
 pub(crate) struct FailedJob {
     /// A valid name of a service.
     pub(crate) name: String,
-    pub(crate) status: u8,
+    /// Absent if only a service that waits for it has told of the failure. `name` is then that of the job's service.
+    pub(crate) status: Option<u8>,
     /// What it printed last, without secrets.
     pub(crate) last_lines: Vec<String>,
 }
@@ -27,17 +28,23 @@ pub(crate) struct FailedJob {
 /// A launcher's line about a failed job, which may be a fake until its mark is found in the manifest.
 struct Claim<'a> {
     name: &'a str,
-    status: u8,
+    status: Option<u8>,
     mark: &'a str,
 }
 
 impl<'a> Claim<'a> {
     /// The job may have left its last line unfinished, so this one need not stand alone.
     fn read(line: &'a str) -> Option<Self> {
-        let (name, rest) = line.rsplit_once(LINE_START)?.1.split_once(" failed with status ")?;
-        let (status, mark) = rest.trim_end().strip_suffix(']')?.split_once(" [")?;
+        let (said, mark) = line.trim_end().strip_suffix(']')?.rsplit_once(" [")?;
+        let (name, status) = match said.strip_prefix("purser: not started, because a job in ") {
+            Some(rest) => (rest.strip_suffix(" has failed")?, None),
+            None => {
+                let (name, status) = said.rsplit_once(LINE_START)?.1.split_once(" failed with status ")?;
+                (name, Some(status.parse().ok()?))
+            }
+        };
         let is_mark = mark.len() >= 12 && mark.bytes().all(|digit| digit.is_ascii_hexdigit());
-        (is_dns_label(name) && is_mark).then_some(Self { name, status: status.parse().ok()?, mark })
+        (is_dns_label(name) && is_mark).then_some(Self { name, status, mark })
     }
 }
 
@@ -49,6 +56,16 @@ pub(crate) fn runs_jobs(manifest: &[u8]) -> bool {
     services.unwrap_or_default().iter().any(|service| Wishes::of(service).runs_jobs())
 }
 
+/// Whether the provider has given the log of each container that runs jobs. The launcher always prints something.
+pub(crate) fn shows_every_job(logs: &IndexMap<String, String>, manifest: &[u8]) -> bool {
+    let services = read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services).unwrap_or_default();
+    services.iter().filter(|service| Wishes::of(service).runs_jobs()).all(|service| {
+        // Fred puts a remark such as `<log unavailable>` in place of a log that it cannot read.
+        let is_remark = |log: &str| log.starts_with('<') && log.ends_with('>');
+        logs.get(&format!("{}/0", service.name)).is_some_and(|log| !log.is_empty() && !is_remark(log))
+    })
+}
+
 impl FailedJob {
     /// Whether these logs are worth holding against the manifest.
     pub(crate) fn may_be_in(logs: &IndexMap<String, String>) -> bool {
@@ -58,7 +75,7 @@ impl FailedJob {
     /// `logs` are as a provider gives them, by container, and `manifest` is what it runs.
     pub(crate) fn find(logs: &IndexMap<String, String>, manifest: &[u8]) -> Option<Self> {
         let services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
-        logs.iter().find_map(|(container, log)| {
+        let failures = logs.iter().filter_map(|(container, log)| {
             let service = services.iter().find(|service| container.split('/').next() == Some(&service.name))?;
             let steps = service.env.get(STEPS)?;
             let mut claims = log.lines().filter_map(Claim::read);
@@ -74,6 +91,7 @@ impl FailedJob {
                 status,
                 last_lines: own_lines.map(|line| scrubber.scrub(line)).collect(),
             })
-        })
+        });
+        failures.min_by_key(|failure| failure.status.is_none())
     }
 }

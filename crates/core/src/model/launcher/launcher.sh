@@ -7,7 +7,7 @@
 # shellcheck disable=SC2317,SC2329
 purser_home=/tmp/.purser
 purser_files=$purser_home/files
-purser_port=47219
+purser_port=
 purser_path=$PATH
 purser_umask=$(umask)
 purser_variables=
@@ -18,13 +18,19 @@ fail() {
     exit 1
 }
 
+# Whether a path lies in a volume inside a carried folder. The steps define it anew if there is such a volume.
+is_hidden() {
+    return 1
+}
+
 # Carried files are first written under $purser_files, since /tmp is the one place that every user can write to.
 folder() {
-    [ -d "$purser_files$1" ] || mkdir -p "$purser_files$1" || fail "cannot store $1"
+    is_hidden "$1" || [ -d "$purser_files$1" ] || mkdir -p "$purser_files$1" || fail "cannot store $1"
 }
 file() {
     folder "${1%/*}"
     purser_file=$purser_files$1
+    ! is_hidden "$1" || purser_file=$purser_home/hidden
     true > "$purser_file" || fail "cannot store $1"
 }
 text() {
@@ -48,12 +54,27 @@ copy() {
     fi || fail "cannot write $1 as the user $(id -u)"
 }
 
-# In a volume, whatever has the name already is the app's data, so it is moved aside and never replaced.
-link() {
-    if [ -e "$1" ] && [ ! -L "$1" ]; then
-        mv "$1" "$1.before-purser-$(date +%s)" || fail "cannot move $1 aside"
-    fi
-    { mkdir -p "${1%/*}" && rm -f "$1" && ln -s "$purser_files$1" "$1"; } || fail "cannot write $1"
+# Node.js and Python look for a file's neighbours beside the target of its link, so this puts links to them there.
+mirror() {
+    ln -s "$1"/* "$purser_files$1/" 2> /dev/null
+}
+
+# Takes a volume and the files that go into it. They are copies, since a later release may have no launcher. A file
+# that is not listed as one of the last start's is the app's data, so it is moved aside and never replaced.
+install() {
+    purser_list=$1/.purser-files
+    shift
+    [ ! -f "$purser_list" ] || while IFS= read -r purser_file; do rm -f "$purser_file"; done < "$purser_list"
+    true > "$purser_list" || fail "cannot write $purser_list"
+    for purser_file; do
+        [ ! -e "$purser_file" ] || mv "$purser_file" "$purser_file.before-purser-$(date +%s)" ||
+            fail "cannot move $purser_file aside"
+        case $purser_file in
+            *[[:cntrl:]]*) ;;
+            *) printf '%s\n' "$purser_file" >> "$purser_list" ;;
+        esac
+        copy "$purser_file"
+    done
 }
 
 # Docker fills a new volume from the image, and a provider does not. The mark outlasts a copy that is cut short.
@@ -66,7 +87,12 @@ seed() {
 
 enter() {
     [ -d "$1" ] || mkdir -p "$1" 2> /dev/null
-    cd "$1" || fail "the image has no folder $1 to work in"
+    if [ ! -d "$1" ]; then
+        printf 'purser: the image has no folder %s, so an empty one stands in for it\n' "$1"
+        folder "$1"
+        set -- "$purser_files$1"
+    fi
+    cd "$1" || fail "cannot enter $1"
     unset OLDPWD
 }
 
@@ -123,6 +149,9 @@ run_job() {
         [ "$purser_status" != 0 ] || break
         purser_attempts=$((purser_attempts - 1))
         if [ "$purser_attempts" = 0 ]; then
+            # Nothing that the job has left running may push the next line out of the log's end.
+            kill -s KILL -- -1 2> /dev/null
+            sleep 1
             printf 'purser: the job %s failed with status %s [%s]\n' "$purser_job" "$purser_status" "$purser_mark"
             [ -z "$purser_is_awaited" ] || announce_failure
             idle
@@ -132,9 +161,10 @@ run_job() {
     printf 'purser: the job %s is done\n' "$purser_job"
 }
 
+# Takes a service with jobs, and the mark for its own line.
 await() {
     has_failed "$1" || return 0
-    printf 'purser: not started, because a job in %s has failed\n' "$1"
+    printf 'purser: not started, because a job in %s has failed [%s]\n' "$1" "$2"
     idle
 }
 

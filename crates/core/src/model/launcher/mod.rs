@@ -24,6 +24,6 @@ pub use carried_files::{MAX_FILES, written_file};
 pub use derivation::{Derivation, DerivedImage};
 pub(crate) use editing::edit_launched_manifest;
 pub(crate) use fitting::{Fitting, ServiceLaunch};
-pub(crate) use job_report::{FailedJob, runs_jobs};
+pub(crate) use job_report::{FailedJob, runs_jobs, shows_every_job};
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
 pub(crate) use wrapping::{derived_images_in, unwrapped, wrapped};

@@ -4,7 +4,7 @@
 //! it serves a whole folder, and a user other than root only where the image has no such folder. Whatever else is
 //! needed goes into a derived image.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use purser_protocol::manifest::{Service, clean_path, path_segments};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use crate::model::{Image, spec::KnownImage};
 const MAX_TMPFS: usize = 4;
 const STORE: &str = "/tmp/.purser/files";
 const SHELLS: [&str; 6] = ["/bin/sh", "/bin/bash", "/bin/ash", "/usr/bin/bash", "/usr/bin/env sh", "/usr/bin/env bash"];
+const SOURCE_ENDINGS: [&str; 7] = [".js", ".mjs", ".cjs", ".ts", ".py", ".php", ".rb"];
 /// nginx's only file there is `default.conf`, and its entrypoint fills the folder from the templates.
 const NGINX_SITES: &str = "/etc/nginx/conf.d";
 const NGINX_TEMPLATES: &str = "/etc/nginx/templates";
@@ -29,8 +30,12 @@ pub(super) struct Placement {
     pub(super) tmpfs: Vec<String>,
     /// The paths that the launcher copies to.
     pub(super) copies: Vec<String>,
-    /// The paths in volumes at which it makes a link.
-    pub(super) links: Vec<String>,
+    /// The files that it puts into each volume.
+    pub(super) installs: BTreeMap<String, Vec<String>>,
+    /// The volumes inside carried folders. As in Docker, they hide what the folder has there.
+    pub(super) hiding_volumes: Vec<String>,
+    /// The folders around linked source files, whose entries the launcher links into its store.
+    pub(super) mirrors: BTreeSet<String>,
     #[serde(skip)]
     pub(super) additions: BTreeSet<Addition>,
 }
@@ -56,10 +61,17 @@ impl Placement {
         }
         for (path, is_folder) in wishes.mounts() {
             let stub = if may_derive && !is_folder { script_stub(path, wishes) } else { None };
-            if volumes.iter().any(|volume| volume == path) {
-                placement.links.extend(children(path, wishes));
-            } else if volumes.iter().any(|volume| is_under(path, volume)) {
-                placement.links.push(path.to_owned());
+            let inner_volumes: Vec<_> =
+                volumes.iter().filter(|volume| *volume != path && is_under(volume, path)).collect();
+            placement.hiding_volumes.extend(inner_volumes.iter().copied().cloned());
+            if let Some(volume) =
+                volumes.iter().filter(|volume| is_under(path, volume)).max_by_key(|volume| volume.len())
+            {
+                let files =
+                    wishes.files.iter().filter(|(file, record)| is_under(file, path) && record.digest.is_some());
+                let files =
+                    files.map(|(file, _)| file).filter(|file| !inner_volumes.iter().any(|inner| is_under(file, inner)));
+                placement.installs.entry(volume.clone()).or_default().extend(files.cloned());
             } else if is_nginx && is_under(path, NGINX_TEMPLATES) && placement.keep_in_memory(NGINX_TEMPLATES) {
                 placement.copy(path, is_root);
             } else if placement.covering_tmpfs(path).is_some() || is_under(path, "/tmp") || is_under_run(path) {
@@ -70,6 +82,9 @@ impl Placement {
                 placement.additions.insert(Addition::Script(path.to_owned(), stub));
             } else {
                 placement.additions.insert(Addition::Link(path.to_owned()));
+                if is_folder || SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+                    placement.mirrors.extend(path.match_indices('/').map(|(end, _)| path[..end].to_owned()));
+                }
             }
         }
         placement
@@ -129,11 +144,6 @@ pub(super) fn missing_volumes(expected: &[String], service: &Service, image: &Im
     missing
 }
 
-fn children(folder: &str, wishes: &Wishes) -> BTreeSet<String> {
-    let names = wishes.files.keys().filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/')?.split('/').next());
-    names.map(|name| format!("{folder}/{name}")).collect()
-}
-
 fn script_stub(path: &str, wishes: &Wishes) -> Option<String> {
     let interpreter = wishes.files.get(path)?.interpreter.as_deref()?;
     let (shell, options) = interpreter.split_once(" -").unwrap_or((interpreter, ""));
@@ -141,7 +151,7 @@ fn script_stub(path: &str, wishes: &Wishes) -> Option<String> {
     is_shell.then(|| format!("#!{interpreter}\n. {}", quoted(&format!("{STORE}{path}"))))
 }
 
-fn is_under(path: &str, folder: &str) -> bool {
+pub(super) fn is_under(path: &str, folder: &str) -> bool {
     path_segments(path).starts_with(&path_segments(folder))
 }
 

@@ -27,13 +27,21 @@ impl Fitting {
         if wishes.held {
             return call("echo", ["purser: this service is held until the app's next release"]) + "idle\n";
         }
+        let hidden: Vec<_> =
+            self.fit.placement.hiding_volumes.iter().map(|volume| format!("{}/*", quoted(volume))).collect();
+        if !hidden.is_empty() {
+            steps.push(format!("is_hidden() {{ case $1/ in {}) return 0 ;; esac; return 1; }}\n", hidden.join("|")));
+        }
         steps
             .extend(own.iter().filter(|name| name.starts_with(FILES_PREFIX)).map(|name| format!("eval \"${name}\"\n")));
         steps.push(call("unset", own.into_iter().chain([STEPS, REPLACED])));
         steps.extend(self.fit.added_volumes.iter().map(|path| call("seed", [path])));
         steps.extend(self.fit.placement.copies.iter().map(|path| call("copy", [path])));
-        steps.extend(self.fit.placement.links.iter().map(|path| call("link", [path])));
-        steps.extend(self.launch.awaited.iter().map(|name| call("await", [name])));
+        let installs = self.fit.placement.installs.iter();
+        steps.extend(installs.map(|(volume, files)| call("install", [volume].into_iter().chain(files))));
+        steps.extend(self.fit.placement.mirrors.iter().map(|folder| call("mirror", [folder])));
+        steps.push(format!("purser_port={}\n", self.fit.port));
+        steps.extend(self.launch.awaited.iter().map(|name| call("await", [name, &self.failure_mark()])));
         if self.launch.is_awaited {
             steps.push("purser_is_awaited=yes\n".to_owned());
         }

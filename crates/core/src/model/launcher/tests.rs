@@ -16,6 +16,7 @@ fn image(change: impl FnOnce(&mut LocalImage)) -> Image {
     local.id = format!("sha256:{}", "1".repeat(64));
     local.start.entrypoint = vec!["/entrypoint.sh".to_owned()];
     local.start.command = vec!["serve".to_owned()];
+    local.start.history = vec!["# debian.sh".to_owned()];
     change(&mut local);
     Image { local: None, ..Image::of_local(local) }
 }
@@ -166,6 +167,23 @@ fn an_image_gets_busybox_unless_it_shows_a_shell() {
 }
 
 #[test]
+fn a_waiter_that_is_held_back_is_a_failure_even_if_no_job_says_so() {
+    let (manifest, _) = launched(&busy_app(), &image(|_| {}));
+    let steps = parsed(&manifest)["services"]["proxy"]["env"]["PURSER_STEPS"].take();
+    let mark =
+        steps.as_str().unwrap().lines().find(|line| line.starts_with("await")).unwrap().split('\'').nth(3).unwrap();
+    let logs = IndexMap::from([(
+        "proxy/0".to_owned(),
+        format!("purser: not started, because a job in web has failed [{mark}]"),
+    )]);
+    assert_eq!(
+        FailedJob::find(&logs, manifest.as_bytes()).map(|job| (job.name, job.status)),
+        Some(("web".to_owned(), None))
+    );
+    assert!(!shows_every_job(&logs, manifest.as_bytes()));
+}
+
+#[test]
 fn only_the_launchers_own_line_counts_as_a_failed_job() {
     let (manifest, _) = launched(&busy_app(), &image(|_| {}));
     let steps = parsed(&manifest)["services"]["web"]["env"]["PURSER_STEPS"].take();
@@ -178,6 +196,6 @@ fn only_the_launchers_own_line_counts_as_a_failed_job() {
         FailedJob::find(&IndexMap::from([(container.to_owned(), log)]), manifest.as_bytes())
     };
     let last_lines = vec!["no login: [REDACTED]".to_owned(), "cut".to_owned()];
-    assert_eq!(found("web/0", mark), Some(FailedJob { name: "migrate".to_owned(), status: 3, last_lines }));
+    assert_eq!(found("web/0", mark), Some(FailedJob { name: "migrate".to_owned(), status: Some(3), last_lines }));
     assert_eq!((found("web/0", "0123456789ab"), found("proxy/0", mark)), (None, None));
 }

@@ -63,6 +63,6 @@ fn is_folder(path: &str) -> bool {
 }
 
 fn is_job(job: &InlineJob) -> bool {
-    let has_valid_names = job.env.keys().all(|name| !name.is_empty() && !name.contains('='));
+    let has_valid_names = job.env.keys().all(|name| !name.is_empty() && !name.contains('=') && name != "PATH");
     is_dns_label(&job.name) && job.attempts > 0 && has_valid_names && job.working_dir.as_deref().is_none_or(is_folder)
 }

@@ -1,5 +1,6 @@
 //! Whether a job has failed in an app that its provider calls ready.
 
+use indexmap::IndexMap;
 use purser_protocol::{
     LeaseUuid,
     provider::{Connection, ProviderClient, ProviderError, Release},
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::model::{
     BuildDestination, Client, DEPLOY, Error, RESTART, Remedy,
-    launcher::{FailedJob, runs_jobs},
+    launcher::{FailedJob, runs_jobs, shows_every_job},
 };
 
 const MAX_LINE: usize = 400;
@@ -23,9 +24,17 @@ pub(crate) async fn read_failed_job_of(
     lease: LeaseUuid,
     releases: &[Release],
 ) -> Result<Option<FailedJob>, ProviderError> {
-    match last_good_release(releases).filter(|(_, manifest)| runs_jobs(manifest)) {
-        Some((_, manifest)) => Ok(FailedJob::find(&read_logs(provider, lease, SHOWN_LOG_LINES).await?.logs, &manifest)),
-        None => Ok(None),
+    let Some((_, manifest)) = last_good_release(releases).filter(|(_, manifest)| runs_jobs(manifest)) else {
+        return Ok(None);
+    };
+    failed_job_in(&read_logs(provider, lease, SHOWN_LOG_LINES).await?.logs, &manifest)
+}
+
+/// A log that is missing says nothing of its job.
+fn failed_job_in(logs: &IndexMap<String, String>, manifest: &[u8]) -> Result<Option<FailedJob>, ProviderError> {
+    match FailedJob::find(logs, manifest) {
+        None if !shows_every_job(logs, manifest) => Err(ProviderError::CutShort),
+        found => Ok(found),
     }
 }
 
@@ -50,7 +59,10 @@ pub(crate) fn may_have_launcher(client: &Client, connection: &Connection) -> boo
 impl FailedJob {
     /// As in "the job `migrate` failed with status 1".
     pub(crate) fn describe(&self) -> String {
-        format!("the job `{}` failed with status {}", self.name, self.status)
+        match self.status {
+            Some(status) => format!("the job `{}` failed with status {status}", self.name),
+            None => format!("a job in `{}` failed", self.name),
+        }
     }
 
     pub(crate) fn remedy() -> Remedy {

@@ -18,7 +18,7 @@ pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
 pub use credit::CreditReport;
 pub(crate) use credit::read_credit_report;
-pub(crate) use failed_job::{may_have_launcher, read_failed_job};
+pub(crate) use failed_job::{may_have_launcher, read_failed_job_of};
 pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
 pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};
 pub(crate) use identity::{

@@ -185,16 +185,16 @@ impl ProviderReleases {
     }
 }
 
-/// Calls those releases failed whose undo says that a job failed in them.
+/// Calls those releases failed whose successor says that a job failed in them.
 pub(crate) fn correct_undone_jobs(releases: &mut [Release]) {
-    let mut failed = Vec::new();
-    for (before, undo) in releases.iter().zip(releases.iter().skip(1)) {
-        // A restart or a restore copies the mark, so it counts only straight after the release that it names.
-        let named = undo.manifest().and_then(|manifest| UndoMark::in_manifest(&manifest)?.release_with_failed_job());
-        let is_copied = || before.manifest().zip(undo.manifest()).is_some_and(|(one, other)| is_copy(&one, &other));
-        failed.extend(named.filter(|version| *version == before.version && !is_copied()));
+    let named: Vec<_> = releases.iter().map(|release| UndoMark::failed_job_before(&release.manifest()?)).collect();
+    for index in 1..releases.len() {
+        // A restart or a restore copies the mark, so it counts only where it is new, straight after that release.
+        let version = releases[index - 1].version;
+        if named[index] == Some(version) && named[index - 1] != named[index] {
+            set_failed(releases, version);
+        }
     }
-    failed.into_iter().for_each(|version| set_failed(releases, version));
 }
 
 fn set_failed(releases: &mut [Release], version: u64) {
