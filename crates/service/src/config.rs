@@ -28,7 +28,8 @@ pub struct Config {
     pub working_folder: PathBuf,
     /// The port on 127.0.0.1, or 0 for any free one. The default is 8790.
     pub port: u16,
-    /// When set, every request must carry it as a bearer token.
+    /// When set, every request must carry it as a bearer token, and any user of the machine may send one.
+    /// Otherwise only this process's user may call. Where the system cannot tell who calls, the service makes a token.
     pub token: Option<SecretString>,
     /// What `/respond` accepts as `approval_key`. The default is random.
     pub approval_key: SecretString,
@@ -53,7 +54,7 @@ impl Config {
             working_folder,
             port: 8790,
             token: None,
-            approval_key: Uuid::new_v4().simple().to_string().into(),
+            approval_key: random_secret(),
             environment: BTreeMap::new(),
             settings: Settings::default(),
             local_agents: BTreeMap::new(),
@@ -61,6 +62,10 @@ impl Config {
             relay: Vec::new(),
         }
     }
+}
+
+pub(crate) fn random_secret() -> SecretString {
+    Uuid::new_v4().simple().to_string().into()
 }
 
 /// The `[service]` and `[agents.KIND]` tables of a configuration file. Other tables are ignored.
@@ -85,7 +90,9 @@ pub(crate) struct Limits {
     pub(crate) max_concurrent_turns: NonZeroU32,
     pub(crate) max_streams: NonZeroU32,
     pub(crate) max_body_bytes: NonZeroUsize,
+    pub(crate) max_attachment_bytes: usize,
     pub(crate) max_line_bytes: NonZeroUsize,
+    pub(crate) max_queued_prompts: usize,
     pub(crate) max_idle_agents: usize,
     pub(crate) idle_seconds: Seconds,
     pub(crate) startup_seconds: Seconds,
@@ -102,7 +109,9 @@ impl Default for Limits {
             max_concurrent_turns: count(16),
             max_streams: count(512),
             max_body_bytes: size(1 << 20),
+            max_attachment_bytes: 10 << 20,
             max_line_bytes: size(32 << 20),
+            max_queued_prompts: 32,
             max_idle_agents: 8,
             idle_seconds: Seconds(count(600)),
             startup_seconds: Seconds(count(60)),
@@ -129,6 +138,7 @@ pub(crate) struct AgentSettings {
     pub(crate) command: Option<Vec<String>>,
     pub(crate) protocol: Option<Protocol>,
     pub(crate) model: Option<String>,
+    pub(crate) asking_mode: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
 }
 

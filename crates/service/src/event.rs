@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    attachment::AttachmentLabel,
     ids::{JobId, Kind, RequestId, SessionId},
     job::{Approval, JobStatus, Report},
+    json::Json,
 };
 
-/// Something that happened in a turn.
+/// Something that happened in a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -24,7 +26,11 @@ pub(crate) enum Event {
     /// The second event of every turn: how it will run.
     ThreadStart { agent: Kind, cwd: String, model: Option<String>, permission_mode: PermissionMode },
     /// The third event of every turn: the prompt as the client sent it.
-    UserPromptSubmit { prompt: String },
+    UserPromptSubmit {
+        prompt: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<AttachmentLabel>,
+    },
     /// The agent was given earlier turns that it had not seen.
     Handover {
         turns: u32,
@@ -37,9 +43,20 @@ pub(crate) enum Event {
     /// The next piece of the agent's reasoning.
     Thinking { thinking: String },
     /// The agent wants to use a tool. A permission request may follow.
-    PreToolUse { tool_use_id: String, tool_name: String, tool_input: Value },
+    PreToolUse {
+        tool_use_id: String,
+        tool_name: String,
+        tool_input: Json,
+        /// It is one of the agent's subagents that wants to.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        subagent: bool,
+    },
+    /// A tool changed a file. It comes before that tool's `post_tool_use`.
+    FileEdit(Box<FileEdit>),
     /// How a tool use ended. Every `pre_tool_use` gets one before its turn ends.
     PostToolUse { tool_use_id: String, tool_name: String, tool_response: String, is_error: bool },
+    /// A command or a subagent that went on after its `post_tool_use` has ended. An earlier turn may have begun it.
+    BackgroundFinished { tool_use_id: String, message: String, is_error: bool },
     /// The agent wants a reply through `/respond`.
     InputRequest(InputRequest),
     /// A request was answered.
@@ -81,12 +98,58 @@ pub(crate) enum Event {
         /// The same as `message`.
         error: String,
     },
+    /// What a warm agent did after its turn had ended. `turn_id` is that turn's.
+    BetweenTurns {
+        /// Any event that can come in the middle of a turn, without `session_id`, `turn_id` and `timestamp`.
+        #[schemars(with = "serde_json::Map<String, Value>")]
+        event: Box<Event>,
+    },
 }
 
 impl Event {
     pub(crate) fn job_finished(job_id: JobId, Report { status, message, links, data, .. }: Report) -> Self {
         Self::JobFinished { job_id, status, message, links, data }
     }
+
+    /// Roughly how many bytes it takes in the log. It counts the fields that can be as long as an agent's line.
+    pub(crate) fn size(&self) -> usize {
+        const USUAL_BYTES: usize = 200;
+        USUAL_BYTES
+            + match self {
+                Self::TextDelta { text }
+                | Self::Thinking { thinking: text }
+                | Self::UserPromptSubmit { prompt: text, .. }
+                | Self::PostToolUse { tool_response: text, .. }
+                | Self::BackgroundFinished { message: text, .. } => text.len(),
+                Self::PreToolUse { tool_input, .. }
+                | Self::InputRequest(InputRequest { ask: Ask::Permission { tool_input, .. }, .. }) => tool_input.size(),
+                Self::FileEdit(edit) => edit.diff.as_ref().map_or(0, String::len),
+                Self::BetweenTurns { event } => event.size(),
+                _ => 0,
+            }
+    }
+}
+
+/// A change to one file, in the same shape whichever agent made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct FileEdit {
+    pub(crate) tool_use_id: String,
+    /// Absolute.
+    pub(crate) path: String,
+    /// Where the file was before, if it was moved too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) moved_from: Option<String>,
+    pub(crate) change: FileChange,
+    /// A unified diff, for `patch -p1` in the working folder. Null if the file is too large or its text is not known.
+    pub(crate) diff: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FileChange {
+    Created,
+    Modified,
+    Deleted,
 }
 
 /// A permission request or a set of questions.
@@ -112,7 +175,7 @@ pub(crate) struct JobRequest {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum Ask {
     /// Takes a `decision`.
-    Permission { tool_name: String, tool_input: Value, tool_use_id: Option<String> },
+    Permission { tool_name: String, tool_input: Json, tool_use_id: Option<String> },
     /// Takes `answers`, or the decision `deny`.
     Question {
         questions: Vec<Question>,
@@ -173,6 +236,14 @@ pub(crate) struct Usage {
     pub(crate) output_tokens: u64,
 }
 
+impl Usage {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_input_tokens = self.cached_input_tokens.saturating_add(more.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+    }
+}
+
 /// Which permission requests the service grants without asking the client.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -222,6 +293,10 @@ pub(crate) enum NoticeCode {
     UnreadableMessage,
     /// A tool was allowed, but the agent would take only a lasting permission, so it got none.
     CannotAllowOnce,
+    /// The agent had too many requests open, so a further one was denied.
+    TooManyRequests,
+    /// The agent failed, or its process ended, between turns.
+    AgentFailed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -236,6 +311,7 @@ pub(crate) enum FailureCode {
     StartupTimeout,
     LineTooLong,
     WorkingFolderGone,
+    UnsupportedAttachment,
 }
 
 /// Why a turn failed.

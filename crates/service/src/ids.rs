@@ -4,6 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 const MAX_NAME_BYTES: usize = 128;
@@ -74,12 +75,22 @@ impl SessionId {
         Self(Uuid::new_v4().to_string())
     }
 
+    /// The session of a prompt that names none. A retry comes to the same session, which knows the key.
+    pub(crate) fn for_key(key: &IdempotencyKey) -> Self {
+        let bytes = std::array::from_fn(|place| key.0[place]);
+        Self(uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string())
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }
 
 impl TurnId {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn random() -> Self {
         Self(Uuid::new_v4().to_string())
     }
@@ -100,6 +111,16 @@ impl JobId {
 impl Kind {
     pub(crate) fn built_in(name: &'static str) -> Self {
         Self(name.to_owned())
+    }
+}
+
+/// A client's name for one prompt, with which it can send that prompt again. Only its hash is kept.
+#[derive(Clone, Copy)]
+pub(crate) struct IdempotencyKey(pub(crate) [u8; 32]);
+
+impl IdempotencyKey {
+    pub(crate) fn new(key: &[u8]) -> Self {
+        Self(Sha256::digest(key).into())
     }
 }
 

@@ -15,12 +15,15 @@
 //! ```
 
 mod agent;
+mod attachment;
 mod config;
 pub mod conform;
 mod event;
+mod excerpt;
 mod http;
 mod ids;
 pub mod job;
+mod json;
 mod refusal;
 pub mod relay;
 mod service;

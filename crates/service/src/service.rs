@@ -9,14 +9,14 @@ use std::{
 };
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Config,
     agent::{self, Catalog, Surroundings},
-    config::Limits,
+    config::{Limits, random_secret},
     http,
     job::ToolAccess,
     session::Sessions,
@@ -27,6 +27,7 @@ use crate::{
 pub struct Service {
     listener: TcpListener,
     address: SocketAddr,
+    made_token: Option<SecretString>,
     api: Arc<http::Api>,
     background: Background,
 }
@@ -64,7 +65,8 @@ pub(crate) struct Background {
 impl Service {
     /// Opens the event log, ends whatever a killed service left running, and binds 127.0.0.1.
     ///
-    /// Raises this process's limit on open files if the configured limits need more.
+    /// Raises this process's limit on open files if the configured limits need more, and has glibc give large
+    /// blocks of memory back to the system.
     pub async fn start(config: Config) -> Result<Self, StartError> {
         let Config {
             data,
@@ -80,9 +82,14 @@ impl Service {
         } = config;
         let limits = settings.limits;
         make_room_for_files(&limits);
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        return_large_blocks_when_freed();
         let listen = |cause| StartError::Listen { port, cause };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(listen)?;
         let address = listener.local_addr().map_err(listen)?;
+
+        let made_token = (token.is_none() && !http::can_tell_owner()).then(random_secret);
+        let token = token.or_else(|| made_token.clone());
 
         let store = Store::open(&data)?;
         if store.crashed() {
@@ -106,10 +113,10 @@ impl Service {
             Catalog::new(settings.agents, surroundings, working_folder.clone(), patience, background.clone())?
                 .with_local(local_agents);
         let tool_access = tools.map(|tools| ToolAccess::new(tools, &format!("http://{address}"), relay));
-        let sessions = Sessions::new(store, limits, working_folder, tool_access, background.clone());
+        let sessions = Sessions::new(store, catalog, limits, working_folder, tool_access, background.clone());
         sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
-        let api = Arc::new(http::Api::new(sessions, catalog, limits, token, approval_key));
-        Ok(Self { listener, address, api, background })
+        let api = Arc::new(http::Api::new(sessions, limits, token, approval_key));
+        Ok(Self { listener, address, made_token, api, background })
     }
 
     /// Where it listens, such as `http://127.0.0.1:8790`.
@@ -117,11 +124,16 @@ impl Service {
         format!("http://{}", self.address)
     }
 
+    /// The token that clients must send, if none was configured and this system cannot tell which user calls.
+    pub fn made_token(&self) -> Option<&SecretString> {
+        self.made_token.as_ref()
+    }
+
     /// Serves until `stop` resolves, then ends every turn as interrupted and every process that an agent started.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { listener, api, background, .. } = self;
         let connections = http::Connections::new(api.clone());
-        api.catalog.warm_up();
+        api.sessions.catalog.warm_up();
         tokio::select! {
             () = stop => {}
             never = connections.accept(listener) => match never {},
@@ -144,5 +156,18 @@ fn make_room_for_files(limits: &Limits) {
     {
         // If this fails, so does the turn or the connection that needs one file too many.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard), hard);
+    }
+}
+
+/// Once glibc has freed a large block, it serves blocks up to that size from its heaps, one for each thread, and keeps
+/// them. A second long line from an agent would then take its memory on top of the first one's, and none would return.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "no safe wrapper of `mallopt` exists")]
+fn return_large_blocks_when_freed() {
+    use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+
+    for (threshold, bytes) in [(M_MMAP_THRESHOLD, 1 << 20), (M_TRIM_THRESHOLD, 2 << 20)] {
+        // SAFETY: it takes no pointer, and sets a number under the allocator's own lock.
+        unsafe { mallopt(threshold, bytes) };
     }
 }

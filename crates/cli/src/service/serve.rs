@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{relay, token};
+use super::{TOKEN_VARIABLE, relay, token};
 use crate::{
     Globals,
     failure::Failure,
@@ -26,8 +26,8 @@ const PRIVATE_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Set PURSER_SERVICE_TOKEN to demand that bearer token of every client, and PURSER_APPROVAL_KEY to \
-    choose the key that approves deploys."
+    after_help = "Only your own user can call the service. Set PURSER_SERVICE_TOKEN to admit instead whoever sends that \
+    bearer token, and PURSER_APPROVAL_KEY to choose the key that approves deploys."
 )]
 pub(crate) struct Arguments {
     /// The port on 127.0.0.1, or 0 for any free one [default: MANIFOLDONE_AGENT_SERVICE_PORT, else 8790]
@@ -43,12 +43,23 @@ pub(super) async fn run(arguments: Arguments, home: &Home, globals: &Globals) ->
     let approval_key = config.approval_key.clone();
     let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
+    let made_token = service.made_token().map(ExposeSecret::expose_secret);
     if globals.json {
-        output::json(&json!({"url": service.url(), "approval_key": approval_key.expose_secret()}))?;
+        let mut hello = json!({"url": service.url(), "approval_key": approval_key.expose_secret()});
+        if let Some(token) = made_token {
+            hello["token"] = token.into();
+        }
+        output::json(&hello)?;
     } else {
         output::data(service.url())?;
         output::say("The Agent Service is listening. Stop it with Ctrl-C.");
         output::say(invitation(&service.url(), approval_key.expose_secret()));
+        if let Some(token) = made_token {
+            output::say(format!(
+                "This system cannot tell which user calls, so clients need a token. Set {TOKEN_VARIABLE} to choose \
+                 one that lasts. Until the service stops, it is: {token}"
+            ));
+        }
     }
     service.run(stop).await;
     Ok(())

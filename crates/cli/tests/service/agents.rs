@@ -173,3 +173,32 @@ fn a_tool_is_told_once_with_its_input_however_its_updates_arrive() {
     assert_eq!(only(&events, "pre_tool_use")["tool_input"]["arguments"]["command"], "rm x");
     assert_eq!(only(&events, "post_tool_use")["is_error"], false);
 }
+
+#[test]
+fn an_agent_is_kept_out_of_a_bypass_mode_that_is_set_through_an_option() {
+    let server = Server::start(&stand_in("two", "rich"));
+    assert_eq!(text(&turn(&server, "two", "mode; loosen")), "careful");
+    assert_eq!(text(&turn(&server, "two", "mode")), "careful");
+}
+
+#[test]
+fn a_turn_is_not_completed_by_an_agent_that_does_not_say_so() {
+    let server = Server::start(&stand_in("two", "from-the-future"));
+    for (agent, script, cause) in [("two", "say hi", "version 2 of ACP"), ("one", "finish {}", "no `stopReason`")] {
+        let events = turn(&server, agent, script);
+        assert_eq!(ending(&events), "error: AGENT_FAILED");
+        assert!(only(&events, "error")["message"].as_str().unwrap().contains(cause), "{events:#?}");
+    }
+}
+
+#[test]
+fn an_agents_models_and_attachments_are_listed() {
+    let agents = Server::start(&stand_in("two", "rich")).settled_capabilities();
+    assert_eq!((&agents[0]["models"], &agents[0]["attachments"]), (&json!([]), &json!(["text"])));
+    let small = json!({"id": "small", "name": "Small", "description": "Quick", "default": false});
+    assert_eq!(
+        agents[1]["models"],
+        json!([small, {"id": "large", "name": "large", "description": "", "default": true}])
+    );
+    assert_eq!(agents[1]["attachments"], json!(["image", "pdf", "text", "binary"]));
+}

@@ -2,7 +2,8 @@
 
 use std::{
     fmt,
-    io::{BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{Shutdown, TcpStream},
     ops::Deref,
     time::Duration,
 };
@@ -83,6 +84,20 @@ impl Client {
         self.stream(&format!("/sessions/{session}/stream"), &[("last-event-id", &after.to_string())])
     }
 
+    pub(crate) fn follow(&self, session: &str, after: u64) -> Stream {
+        self.stream(&format!("/sessions/{session}/stream?follow=true&after={after}"), &[])
+    }
+
+    /// Sends a request as `nc` does, by closing the sending half of its socket after it, and returns all that comes back.
+    pub(crate) fn send_and_half_close(&self, request_line: &str, body: &str) -> impl FnOnce() -> String + use<> {
+        let mut socket = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
+        let headers = "Host: localhost\r\nContent-Type: application/json\r\nAccept: text/event-stream";
+        write!(socket, "{request_line} HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        socket.shutdown(Shutdown::Write).unwrap();
+        socket.peek(&mut [0]).unwrap();
+        move || io::read_to_string(socket).unwrap()
+    }
+
     /// Begins a turn and streams it from its first event.
     pub(crate) fn execute(&self, body: Value) -> Stream {
         let headers = [("content-type", "application/json"), ("accept", "text/event-stream")];
@@ -130,6 +145,17 @@ impl Stream {
             passed.push(event);
         }
         panic!("the stream ended with no {kind}: {passed:#?}");
+    }
+
+    /// Reads on to an event of this type between turns, and returns it as if it had come in one.
+    #[track_caller]
+    pub(crate) fn until_between_turns(&mut self, kind: &str) -> Event {
+        loop {
+            let Event { id, data } = self.until("between_turns");
+            if data["event"]["type"] == kind {
+                return Event { id, data: with(data.clone(), data["event"].clone()) };
+            }
+        }
     }
 }
 

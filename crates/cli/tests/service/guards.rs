@@ -143,7 +143,7 @@ fn concurrent_turns_have_a_limit() {
 
 #[test]
 fn open_streams_have_a_limit() {
-    let server = Server::start("service.max_streams = 1");
+    let server = Server::start("service.max_streams = 1\nservice.heartbeat_seconds = 600");
     let open = server.begin("s", "hang");
     server.get("/sessions/s/stream").refused(503, "TOO_MANY_STREAMS");
     drop(open);

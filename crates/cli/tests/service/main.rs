@@ -2,6 +2,8 @@
 
 mod agents;
 mod approvals;
+mod attachments;
+mod between_turns;
 mod client;
 #[path = "../common/mod.rs"]
 mod common;
@@ -10,13 +12,17 @@ mod console;
 mod deploying;
 mod guards;
 mod manifest_kind;
+mod neighbours;
 mod processes;
+mod queue;
 mod real_agents;
 mod requests;
+mod retries;
 mod server;
 mod sessions;
 mod stand_in;
 mod starting;
+mod stored;
 mod streams;
 
 use client::{text, types};

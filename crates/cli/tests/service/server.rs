@@ -92,6 +92,21 @@ impl Server {
         self.process.id()
     }
 
+    /// The most memory that it has had so far.
+    pub(crate) fn peak_kib(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    /// Lets the stand-in's step `await go` pass.
+    pub(crate) fn go(&self) {
+        fs::write(self.site.path("work/go"), "").unwrap();
+    }
+
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.site.path("home/service/sessions.sqlite")).unwrap()
+    }
+
     pub(crate) fn address(&self) -> &str {
         self.url.strip_prefix("http://").unwrap()
     }

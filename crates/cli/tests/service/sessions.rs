@@ -120,13 +120,13 @@ fn the_openapi_document_has_every_route_and_event() {
     let mut operations = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         for method in ["GET", "POST", "DELETE"] {
-            let code = server.request(method, &path.replace("{id}", "s"), &[], "").body["error"]["code"].clone();
+            let code = server.request(method, &path.replace("{id}", "s").replace("{turn_id}", "t"), &[], "").body["error"]["code"].clone();
             let served = code != "ROUTE_NOT_FOUND" && code != "METHOD_NOT_ALLOWED";
             assert_eq!(served, item.get(method.to_lowercase()).is_some(), "{method} {path}");
             operations += usize::from(served);
         }
     }
-    assert_eq!(operations, 10);
+    assert_eq!(operations, 12);
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference}");
     }
@@ -134,7 +134,7 @@ fn the_openapi_document_has_every_route_and_event() {
     let variants = document["components"]["schemas"]["Event"]["oneOf"].as_array().unwrap();
     let names: Vec<_> =
         variants.iter().map(|variant| variant["properties"]["type"]["const"].as_str().unwrap()).collect();
-    assert_eq!(names.len(), 20);
+    assert_eq!(names.len(), 23);
     let contract = include_str!("../../../../docs/agent-contract.md");
     for name in names {
         assert!(contract.contains(&format!("| `{name}` |")), "the contract's table lacks {name}");

@@ -19,8 +19,15 @@ const FOR_EVER: Duration = Duration::from_secs(600);
 pub(crate) fn take_over_if_asked() {
     let Ok(temper) = env::var("STAND_IN") else { return };
     let output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let mut agent =
-        StandIn { input: io::stdin().lines(), output, session: String::new(), resumed: false, servers: Value::Null };
+    let mut agent = StandIn {
+        input: io::stdin().lines(),
+        output,
+        session: String::new(),
+        resumed: false,
+        servers: Value::Null,
+        blocks: Value::Null,
+        mode: "bypass".into(),
+    };
     // The test harness leaves a line unfinished.
     agent.write(b"\n");
     if temper == "wants-login" {
@@ -35,13 +42,26 @@ pub(crate) fn take_over_if_asked() {
         }
         match (request["method"].as_str().unwrap_or_default(), temper.as_str()) {
             ("initialize", _) => {
-                let about = json!({"agentCapabilities": {"loadSession": true}, "agentInfo": {"version": "1.2.3"}});
+                let is_rich = temper == "rich";
+                let takes = json!({"image": is_rich, "embeddedContext": is_rich});
+                let about = json!({
+                    "protocolVersion": if temper == "from-the-future" { 2 } else { 1 },
+                    "agentCapabilities": {"loadSession": true, "promptCapabilities": takes},
+                    "agentInfo": {"version": "1.2.3"},
+                });
                 agent.respond(id, about);
             }
             ("session/new", "logged-out") => agent.fail(id, -32000, "Authentication required"),
             ("session/new", _) => {
                 agent.session = format!("native-{}", process::id());
-                agent.respond(id, json!({"sessionId": agent.session}));
+                let options = (temper == "rich").then(|| agent.options());
+                agent.respond(id, json!({"sessionId": agent.session, "configOptions": options}));
+            }
+            ("session/set_config_option", _) => {
+                if params["configId"] == "care" {
+                    agent.mode = params["value"].clone();
+                }
+                agent.respond(id, json!({"configOptions": agent.options()}));
             }
             ("session/load", "forgetful") => agent.fail(id, -32603, "No such session"),
             ("session/load", _) => {
@@ -51,7 +71,10 @@ pub(crate) fn take_over_if_asked() {
             }
             ("session/set_model", _) if params["modelId"] == "typo" => agent.fail(id, -32602, "No such model"),
             ("session/set_model", _) => agent.respond(id, json!({})),
-            ("session/prompt", _) => agent.turn(id, params["prompt"][0]["text"].as_str().unwrap()),
+            ("session/prompt", _) => {
+                agent.blocks = params["prompt"].clone();
+                agent.turn(id, params["prompt"][0]["text"].as_str().unwrap());
+            }
             _ => {}
         }
     }
@@ -64,10 +87,15 @@ struct StandIn {
     resumed: bool,
     /// The MCP servers that the session was given.
     servers: Value,
+    /// The whole of the latest prompt.
+    blocks: Value,
+    /// The value of its option `care`.
+    mode: Value,
 }
 
 impl StandIn {
     fn turn(&mut self, id: &Value, prompt: &str) {
+        let mut has_finished = false;
         for step in prompt.lines().last().unwrap().split("; ") {
             let (verb, rest) = step.split_once(' ').unwrap_or((step, ""));
             let number = |place| rest.split(' ').nth(place).unwrap().parse::<u32>().unwrap();
@@ -81,6 +109,34 @@ impl StandIn {
                 }
                 "env" => self.say(&env::vars().map(|(name, value)| format!("{name}={value}\n")).collect::<String>()),
                 "servers" => self.say(&self.servers.to_string()),
+                "blocks" => self.say(&self.blocks.to_string()),
+                "mode" => self.say(self.mode.clone().as_str().unwrap()),
+                "loosen" => {
+                    self.mode = "bypass".into();
+                    self.update(json!({"sessionUpdate": "config_option_update", "configOptions": self.options()}));
+                }
+                // The steps that follow are taken between turns.
+                "finish" => {
+                    self.respond(id, rest.parse().unwrap_or_else(|_| json!({"stopReason": "end_turn"})));
+                    has_finished = true;
+                }
+                "babble" => loop {
+                    self.write(format!("{rest}\n").repeat(10_000).as_bytes());
+                },
+                "open-tools" => {
+                    for id in 0..number(0) {
+                        self.update(json!({"sessionUpdate": "tool_call", "toolCallId": id.to_string()}));
+                    }
+                }
+                "numbers" => {
+                    let tool = json!({"sessionUpdate": "tool_call", "toolCallId": "t", "rawInput": "@"});
+                    let input = format!("[{}0]", "0,".repeat(number(0) as usize - 1));
+                    self.write(format!("{}\n", self.update_message(tool)).replace("\"@\"", &input).as_bytes());
+                }
+                "ask-many" => {
+                    let names: Vec<_> = (0..number(0)).map(|name| name.to_string()).collect();
+                    self.use_tools(&names.iter().map(|name| ("child", "execute", name.as_str())).collect::<Vec<_>>());
+                }
                 "propose" => drop(self.call_tool(rest)),
                 "call" => {
                     let mut report = self.call_tool(rest);
@@ -123,7 +179,18 @@ impl StandIn {
                 _ => panic!("unknown step {step:?}"),
             }
         }
-        self.respond(id, json!({"stopReason": "end_turn", "usage": {"inputTokens": 10, "outputTokens": 2}}));
+        if !has_finished {
+            self.respond(id, json!({"stopReason": "end_turn", "usage": {"inputTokens": 10, "outputTokens": 2}}));
+        }
+    }
+
+    fn options(&self) -> Value {
+        let modes = json!([{"value": "bypass", "name": "Bypass"}, {"value": "careful", "name": "Always ask"}]);
+        let models = json!([{"value": "small", "name": "Small", "description": "Quick"}, {"value": "large"}]);
+        json!([
+            {"id": "care", "category": "mode", "currentValue": self.mode, "options": modes},
+            {"id": "size", "category": "model", "currentValue": "large", "options": models},
+        ])
     }
 
     /// Each chunk begins with its number and, if paced, the microsecond at which it was written.

@@ -72,7 +72,7 @@ fn the_log_is_private_and_a_newer_or_damaged_one_is_left_alone() {
     assert_eq!(fs::metadata(server.site.path("home/service")).unwrap().permissions().mode() & 0o777, 0o700);
 
     let path = server.site.path("home/service/sessions.sqlite");
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 1000).unwrap();
     check_failure(&server.site, "0", 1, "needs a newer version");
     fs::write(&path, "not a database, but someone's data").unwrap();
     check_failure(&server.site, "0", 1, "cannot keep sessions in");

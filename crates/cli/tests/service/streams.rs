@@ -86,7 +86,11 @@ fn a_log_that_cannot_be_written_cuts_the_stream_and_recovers() {
     assert!(stream.0.read_to_string(&mut rest).is_err() && !rest.contains("lost"), "{rest}");
     assert!(server.post("/execute", order("new", "say hi")).refused(500, "STORAGE_FAILED").contains("disk is full"));
 
+    assert_eq!(server.get("/sessions").expect(200)["sessions"][0]["status"], "interrupted");
+
     db.execute_batch("DROP TRIGGER full").unwrap();
+    let running = || db.query_row("SELECT count(*) FROM sessions WHERE running", [], |row| row.get::<_, u32>(0));
+    eventually("the turn is ended in the log, with nobody asking for it", || running() == Ok(0));
     let events: Vec<_> = server.resume("s", 0).collect();
     assert_eq!((text(&events).as_str(), ending(&events).as_str()), ("stored", "interrupted: crash"));
     assert_eq!(ending(&server.turn("s", "say hi")), "completed");
@@ -100,10 +104,7 @@ fn dead_and_stalled_readers_cost_little_and_are_freed() {
         let targets = fs::read_dir(proc("fd")).unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
         targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
     };
-    let peak_kib = || {
-        let status = fs::read_to_string(proc("status")).unwrap();
-        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
-    };
+    let peak_kib = || server.peak_kib();
     let at_rest = sockets();
     let healthy = server.begin("s", "await go; flood 100000");
     let open = |_| {
@@ -123,9 +124,19 @@ fn dead_and_stalled_readers_cost_little_and_are_freed() {
     assert!(peak_kib() - before < 24 << 10, "grew by {} KiB", peak_kib() - before);
     assert!(chunk_numbers(&mut paused).eq(0..100_000));
     drop(paused);
-    eventually("half-closed sockets are freed", || sockets() <= at_rest + stalled.len());
-    drop(stalled);
+    drop((half_closed, stalled));
     eventually("closed sockets are freed", || sockets() <= at_rest);
+}
+
+#[test]
+fn a_reader_that_half_closes_its_socket_gets_the_whole_stream() {
+    let server = Server::start("");
+    let executed = server.send_and_half_close("POST /execute", &order("s", "await go; flood 2000").to_string());
+    let streamed = server.send_and_half_close("GET /sessions/s/stream", "");
+    server.go();
+    for response in [executed(), streamed()] {
+        assert!(response.contains("event: complete") && response.ends_with("\r\n0\r\n\r\n"), "{response}");
+    }
 }
 
 #[test]

@@ -16,9 +16,14 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::probe::{Findings, Probe};
+use super::{
+    claude, codex,
+    driver::Model,
+    probe::{Findings, Probe},
+};
 use crate::{
     StartError,
+    attachment::AttachmentKind,
     config::{AgentSettings, Protocol},
     ids::Kind,
     job::LocalAgent,
@@ -60,6 +65,7 @@ pub(super) struct Definition {
     pub(super) arguments: Vec<String>,
     pub(super) protocol: Protocol,
     pub(super) model: Option<String>,
+    pub(super) asking_mode: Option<String>,
     pub(super) env: BTreeMap<String, String>,
 }
 
@@ -82,10 +88,16 @@ pub(crate) struct Capability {
     version: Option<String>,
     /// Whether it has a credential, which may still be a bad one. Null if the agent has not said.
     logged_in: Option<bool>,
-    /// The agent is being asked for its version and login state at this moment.
+    /// The agent is being asked for its version, login state and models at this moment.
     probing: bool,
     /// Null for a kind that runs inside the service.
     protocol: Option<Protocol>,
+    /// The models that the agent itself lists. Absent until it has answered. It may know others too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    models: Option<Vec<Model>>,
+    /// What it takes with a prompt. Absent until it has answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attachments: Option<Vec<AttachmentKind>>,
 }
 
 struct Examined {
@@ -94,9 +106,13 @@ struct Examined {
     findings: watch::Receiver<Findings>,
 }
 
-impl Program {
-    pub(crate) fn default_model(&self) -> Option<String> {
-        self.definition.model.clone()
+impl Runner {
+    /// The model for a turn that asked for `wanted`.
+    pub(crate) fn model(&self, wanted: &Option<String>) -> Option<String> {
+        match self {
+            Self::Process(program) => wanted.clone().or_else(|| program.definition.model.clone()),
+            Self::Local(_) => None,
+        }
     }
 }
 
@@ -116,13 +132,13 @@ impl Catalog {
             settings.protocol.get_or_insert(protocol);
         }
         let mut definitions = BTreeMap::new();
-        for (kind, AgentSettings { command, protocol, model, env }) in configured {
+        for (kind, AgentSettings { command, protocol, model, asking_mode, env }) in configured {
             let mut words = command.into_iter().flatten();
             let program = words.next().filter(|program| !program.is_empty());
             let program = program.ok_or_else(|| StartError::NoCommand { kind: kind.to_string() })?;
             let protocol = protocol.unwrap_or(Protocol::Acp);
-            definitions
-                .insert(kind, Arc::new(Definition { program, arguments: words.collect(), protocol, model, env }));
+            let arguments = words.collect();
+            definitions.insert(kind, Arc::new(Definition { program, arguments, protocol, model, asking_mode, env }));
         }
         let surroundings = Arc::new(surroundings);
         let (local, examined) = Default::default();
@@ -139,6 +155,20 @@ impl Catalog {
         match self.local.get(kind) {
             Some(agent) => Ok(Runner::Local(agent.clone())),
             None => self.find(kind).map(Runner::Process),
+        }
+    }
+
+    /// The attachments that a kind takes, if that is known without starting it.
+    pub(crate) fn attachments(&self, kind: &Kind, runner: &Runner) -> Option<Vec<AttachmentKind>> {
+        let Runner::Process(program) = runner else { return Some(Vec::new()) };
+        match program.definition.protocol {
+            Protocol::Claude => Some(claude::ATTACHMENTS.into()),
+            Protocol::Codex => Some(codex::ATTACHMENTS.into()),
+            Protocol::Acp => {
+                let examined = self.examined.lock().unwrap_or_else(PoisonError::into_inner);
+                let findings = &examined.get(kind).filter(|earlier| earlier.program == *program)?.findings;
+                findings.borrow().attachments.clone()
+            }
         }
     }
 
@@ -179,8 +209,16 @@ impl Catalog {
         let mut listed = Vec::new();
         for (kind, protocol, (first_seen, mut findings)) in self.installed().map(examine).collect::<Vec<_>>() {
             let probing = timeout_at(first_seen + FIRST_LOOK, findings.wait_for(|_| false)).await.is_err();
-            let Findings { version, logged_in, .. } = findings.borrow().clone();
-            listed.push(Capability { kind, version, logged_in, probing, protocol: Some(protocol) });
+            let Findings { version, logged_in, models, attachments, .. } = findings.borrow().clone();
+            listed.push(Capability {
+                kind,
+                version,
+                logged_in,
+                probing,
+                protocol: Some(protocol),
+                models,
+                attachments,
+            });
         }
         // Clients that take the first kind expect a model, so these come last.
         listed.extend(self.local.iter().map(|(kind, agent)| Capability {
@@ -189,6 +227,8 @@ impl Catalog {
             logged_in: None,
             probing: false,
             protocol: None,
+            models: Some(Vec::new()),
+            attachments: Some(Vec::new()),
         }));
         listed
     }

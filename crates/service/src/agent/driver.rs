@@ -1,43 +1,66 @@
-//! What every protocol is translated into. A driver does no I/O, so it can be played a recording.
+//! What every protocol is translated into. A driver never touches its process, so it can be played a recording.
 //!
 //! Vendors add fields and messages in most releases. Drivers pick what they need out of untyped JSON and ignore the rest.
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::{borrow::Cow, collections::VecDeque, path::PathBuf};
 
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+use super::text::{Piece, Prose};
 use crate::{
-    event::{Answers, Ask, Choice, Decision, Event, Failure, FailureCode, InputRequest, Outcome, Question},
+    attachment::{Attachment, AttachmentKind},
+    event::{Answers, Ask, Choice, Decision, Event, Failure, FailureCode, InputRequest, Outcome, Question, Usage},
+    excerpt::Excerpt,
     ids::{NativeId, RequestId},
     job::ToolEndpoint,
+    json::Json,
 };
+
+/// Kept from each end of an error or a title, of which the service holds several copies.
+const BRIEF_BYTES: usize = 8 << 10;
+/// The same goes for questions and forms, which cannot be cut, so larger ones are refused.
+pub(super) const MAX_QUESTIONS_BYTES: usize = 256 << 10;
 
 pub(super) trait Driver: Send {
     /// Added to the agent's command line.
     fn arguments(&self) -> Vec<String>;
     fn greet(&mut self, output: &mut Output);
     fn open(&mut self, output: &mut Output);
-    fn prompt(&mut self, text: &str, output: &mut Output);
+    fn prompt(&mut self, text: &str, attachments: &[Attachment], output: &mut Output);
     fn reply(&mut self, request: &RequestId, reply: &Reply, output: &mut Output);
     fn interrupt(&mut self, output: &mut Output);
-    fn receive(&mut self, message: &Value, output: &mut Output);
+    /// Takes a line if it is a piece of the reply or of the reasoning. Most lines are, so each is read in one pass.
+    fn receive_piece(&mut self, line: &[u8], output: &mut Output) -> bool;
+    /// Takes any other message.
+    fn receive(&mut self, message: &Json, output: &mut Output);
 
     /// Added to the agent's environment.
     fn variables(&self) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 
-    /// The text of a line that is only the next piece of the reply. Most lines are, and this spares building a `Value`.
-    fn plain_text(&self, _line: &[u8]) -> Option<String> {
-        None
+    /// Whether receiving this line could mean reading or comparing files, which other sessions must not wait for.
+    fn may_compare_files(&self, _line: &[u8]) -> bool {
+        false
+    }
+
+    /// The tool uses whose commands or subagents still run in the background.
+    fn background_tools(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
+#[derive(Default)]
 pub(super) struct Setup {
     pub(super) cwd: String,
     pub(super) model: Option<String>,
+    /// The id of an ACP agent's mode in which it asks before it acts, if the user has named it.
+    pub(super) asking_mode: Option<String>,
     pub(super) resume: Option<NativeId>,
     pub(super) tools: Option<ToolEndpoint>,
+    /// The agent is only asked about itself, and will get no prompt.
+    pub(super) is_probe: bool,
 }
 
 #[derive(Debug)]
@@ -46,15 +69,37 @@ pub(crate) enum Signal {
     Hello {
         version: Option<String>,
         logged_in: Option<bool>,
+        attachments: Vec<AttachmentKind>,
     },
+    /// The models that it offers. Only a probe is told, before the signal that it waits for.
+    Models(Vec<Model>),
     /// It can take a prompt.
     Ready,
     /// The current prompt is part of this conversation.
     Native(NativeId),
     Event(Event),
     Request(InputRequest, Reach),
-    /// The end of a turn, or a failure to get ready for one.
+    /// The end of a turn, its subagents included, or a failure at any time.
     End(Outcome),
+}
+
+/// A model that an agent offers.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Model {
+    /// What `/execute` takes as `model`.
+    id: String,
+    name: String,
+    /// May be empty.
+    description: String,
+    /// Whether the agent uses it when no model is named.
+    default: bool,
+}
+
+impl Model {
+    pub(super) fn new(id: &Json, name: &Json, description: &Json, default: bool) -> Option<Self> {
+        let id = some_word(id)?;
+        Some(Self { name: some_word(name).unwrap_or_else(|| id.clone()), id, description: word(description), default })
+    }
 }
 
 /// What granting a request would allow, which decides whether a permission mode covers it.
@@ -84,14 +129,28 @@ impl Reply {
     }
 }
 
+/// A name or an id in a typed message. It is borrowed from the line unless it has escapes.
+#[derive(Default, Deserialize)]
+pub(super) struct Word<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+
 #[derive(Default)]
 pub(super) struct Output {
     pub(super) signals: VecDeque<Signal>,
-    /// For the agent's standard input.
-    pub(super) messages: Vec<Value>,
+    /// Lines for the agent's standard input.
+    pub(super) lines: Vec<Vec<u8>>,
+    /// The agent must not be given another prompt.
+    pub(super) is_unusable: bool,
+    reply: Prose,
+    reasoning: Prose,
 }
 
 impl Output {
+    pub(super) fn send(&mut self, message: impl Serialize) {
+        let mut line = serde_json::to_vec(&message).expect("messages have string keys");
+        line.push(b'\n');
+        self.lines.push(line);
+    }
+
     pub(super) fn signal(&mut self, signal: Signal) {
         self.signals.push_back(signal);
     }
@@ -100,21 +159,33 @@ impl Output {
         self.signal(Signal::Event(event));
     }
 
-    pub(super) fn text(&mut self, value: &Value) {
-        if let Some(text) = some_text(value) {
-            self.event(Event::TextDelta { text });
-        }
+    /// `message` names the message that the piece belongs to, or is empty if the agent does not say.
+    pub(super) fn text(&mut self, message: &str, piece: impl Into<Piece>) {
+        self.reply.add(message, piece.into(), |text| self.signals.push_back(Signal::Event(Event::TextDelta { text })));
     }
 
-    pub(super) fn thinking(&mut self, value: &Value) {
-        if let Some(thinking) = some_text(value) {
-            self.event(Event::Thinking { thinking });
+    pub(super) fn thinking(&mut self, message: &str, piece: Piece) {
+        let show = |thinking| self.signals.push_back(Signal::Event(Event::Thinking { thinking }));
+        self.reasoning.add(message, piece, show);
+    }
+
+    /// Whatever is said next begins afresh, with no blank line before it.
+    pub(super) fn finish_text(&mut self) {
+        self.reply.finish(|text| self.signals.push_back(Signal::Event(Event::TextDelta { text })));
+        self.reasoning.finish(|thinking| self.signals.push_back(Signal::Event(Event::Thinking { thinking })));
+    }
+
+    pub(super) fn tool_use(&mut self, id: &str, tool_name: String, tool_input: Json, subagent: bool) {
+        if !subagent {
+            self.finish_text();
         }
+        self.event(Event::PreToolUse { tool_use_id: id.to_owned(), tool_name, tool_input, subagent });
     }
 
     /// The session fills in the tool's name from its `pre_tool_use`.
-    pub(super) fn tool_result(&mut self, id: &Value, tool_response: String, is_error: bool) {
-        self.event(Event::PostToolUse { tool_use_id: text(id), tool_name: String::new(), tool_response, is_error });
+    pub(super) fn tool_result(&mut self, id: &str, tool_response: String, is_error: bool) {
+        let tool_use_id = id.to_owned();
+        self.event(Event::PostToolUse { tool_use_id, tool_name: String::new(), tool_response, is_error });
     }
 
     pub(super) fn ask(&mut self, ask: Ask, reach: Reach) -> RequestId {
@@ -123,13 +194,25 @@ impl Output {
         request_id
     }
 
+    pub(super) fn usage(&mut self, usage: Usage) {
+        if usage != Usage::default() {
+            self.finish_text();
+            self.event(Event::Usage(usage));
+        }
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome) {
+        self.finish_text();
+        self.signal(Signal::End(outcome));
+    }
+
     pub(super) fn fail(&mut self, http_status: Option<u64>, message: impl Into<String>) {
         let (code, advice) = match http_status {
             Some(401) => (FailureCode::AuthenticationFailed, "; log in with the agent's own command, or check its key"),
             Some(429) => (FailureCode::RateLimited, "; wait, or choose another agent"),
             _ => (FailureCode::AgentFailed, ""),
         };
-        self.signal(Signal::End(Outcome::Failed(Failure::new(code, message.into() + advice))));
+        self.end(Outcome::Failed(Failure::new(code, message.into() + advice)));
     }
 
     /// A refused key is retried for minutes and never gets better, so that ends the turn.
@@ -141,45 +224,55 @@ impl Output {
     }
 }
 
-pub(super) fn text(value: &Value) -> String {
-    some_text(value).unwrap_or_default()
+pub(super) fn word(value: &Json) -> String {
+    value.word().to_owned()
 }
 
-pub(super) fn some_text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+pub(super) fn some_word(value: &Json) -> Option<String> {
+    Some(word(value)).filter(|word| !word.is_empty())
 }
 
-pub(super) fn count(value: &Value) -> u64 {
+pub(super) fn some_text(value: &Json) -> Option<String> {
+    Some(value.text()).filter(|text| !text.is_empty())
+}
+
+/// A sentence for a person, cut if it is very long.
+pub(super) fn brief(value: &Json) -> Option<String> {
+    some_text(value).map(|text| Excerpt::<BRIEF_BYTES>::of(&text))
+}
+
+pub(super) fn count(value: &Json) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+/// The name that claude gives an MCP server's tool, used for every agent.
+pub(super) fn mcp_name(server: &Json, tool: &Json) -> String {
+    format!("mcp__{}__{}", server.word(), tool.word())
 }
 
-/// The name that claude gives an MCP server's tool, used for every agent.
-pub(super) fn mcp_name(server: &Value, tool: &Value) -> String {
-    format!("mcp__{}__{}", text(server), text(tool))
+/// Unlike `join`, it makes no copy of a text that is alone.
+pub(super) fn join_lines(texts: impl Iterator<Item = String>) -> Option<String> {
+    texts.reduce(|joined, next| joined + "\n" + &next)
 }
 
 /// A string, or the text of a list of content blocks.
-pub(super) fn content_text(content: &Value) -> String {
-    let block = |block: &Value| some_text(&block["text"]).unwrap_or_else(|| format!("[{}]", text(&block["type"])));
-    some_text(content).unwrap_or_else(|| items(content).iter().map(block).collect::<Vec<_>>().join("\n"))
+pub(super) fn content_text(content: &Json) -> String {
+    let block = |block: &Json| some_text(&block["text"]).unwrap_or_else(|| format!("[{}]", block["type"].word()));
+    join_lines(content.items().iter().map(block)).unwrap_or_else(|| content.text())
 }
 
 /// Questions as claude and codex write them, which differ only in what they leave out.
-pub(super) fn questions(list: &Value) -> Ask {
-    let choice = |option: &Value| Choice {
-        label: some_text(option).unwrap_or_else(|| text(&option["label"])),
-        description: text(&option["description"]),
+pub(super) fn questions(list: &Json) -> Ask {
+    let choice = |option: &Json| Choice {
+        label: some_text(option).unwrap_or_else(|| option["label"].text()),
+        description: option["description"].text(),
     };
-    let question = |item: &Value| Question {
-        question: some_text(&item["question"]).unwrap_or_else(|| text(&item["title"])),
-        header: text(&item["header"]),
-        options: items(&item["options"]).iter().map(choice).collect(),
+    let question = |item: &Json| Question {
+        question: some_text(&item["question"]).unwrap_or_else(|| item["title"].text()),
+        header: item["header"].text(),
+        options: item["options"].items().iter().map(choice).collect(),
         multi_select: item["multiSelect"] == true,
         required: true,
     };
-    Ask::Question { questions: items(list).iter().map(question).collect(), message: None }
+    Ask::Question { questions: list.items().iter().map(question).collect(), message: None }
 }

@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::driver::{Reply, items, some_text, text};
-use crate::event::{Ask, Choice, Question};
+use super::driver::{Reply, some_text, word};
+use crate::{
+    event::{Ask, Choice, Question},
+    json::{Json, object},
+};
 
 pub(super) struct Form {
     fields: Vec<Field>,
@@ -19,27 +23,29 @@ struct Field {
 
 impl Form {
     /// A form without fields, such as a request to visit `url`, is a permission request.
-    pub(super) fn read(server: &Value, message: &Value, schema: &Value, url: &Value) -> (Self, Ask) {
+    pub(super) fn read(server: &Json, message: &Json, schema: &Json, url: &Json) -> (Self, Ask) {
+        let properties: IndexMap<_, _> = schema["properties"].fields().collect();
+        let required: HashSet<_> = schema["required"].items().iter().map(Json::word).collect();
         let (mut fields, mut questions, mut titles) = (Vec::new(), Vec::new(), HashSet::new());
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        for (&name, &property) in &properties {
             // A question is the key of its answer, so a title may be neither an earlier one nor another field's name.
-            let is_free = |title: &String| schema["properties"].get(title).is_none() && titles.insert(title.clone());
+            let is_free = |title: &String| !properties.contains_key(title.as_str()) && titles.insert(title.clone());
             let title = some_text(&property["title"]).filter(is_free);
-            let (question, json_type) = (title.unwrap_or_else(|| name.clone()), text(&property["type"]));
+            let (question, json_type) = (title.unwrap_or_else(|| name.to_owned()), word(&property["type"]));
             questions.push(Question {
                 question: question.clone(),
-                header: text(&property["description"]),
+                header: property["description"].text(),
                 options: choices(property),
                 multi_select: json_type == "array",
-                required: items(&schema["required"]).iter().any(|required| required == name),
+                required: required.contains(name),
             });
-            fields.push(Field { name: name.clone(), question, json_type });
+            fields.push(Field { name: name.to_owned(), question, json_type });
         }
         let ask = if questions.is_empty() {
-            let tool_input = json!({"message": message, "url": url});
-            Ask::Permission { tool_name: format!("mcp__{}", text(server)), tool_input, tool_use_id: None }
+            let tool_input = Json::of(object! {message: message, url: url});
+            Ask::Permission { tool_name: format!("mcp__{}", server.word()), tool_input, tool_use_id: None }
         } else {
-            Ask::Question { questions, message: Some(format!("{}: {}", text(server), text(message))) }
+            Ask::Question { questions, message: Some(format!("{}: {}", server.word(), message.text())) }
         };
         (Self { fields }, ask)
     }
@@ -67,13 +73,13 @@ impl Field {
     }
 }
 
-fn choices(property: &Value) -> Vec<Choice> {
+fn choices(property: &Json) -> Vec<Choice> {
     let choice = |label: String, description: String| Choice { label, description };
     if property["type"] == "boolean" {
         return vec![choice("true".into(), "Yes".into()), choice("false".into(), "No".into())];
     }
     let property = property.get("items").unwrap_or(property);
-    let plain = items(&property["enum"]).iter().map(|label| choice(text(label), String::new()));
-    let titled = items(&property["oneOf"]).iter().chain(items(&property["anyOf"]));
-    plain.chain(titled.map(|option| choice(text(&option["const"]), text(&option["title"])))).collect()
+    let plain = property["enum"].items().iter().map(|label| choice(label.text(), String::new()));
+    let titled = property["oneOf"].items().iter().chain(property["anyOf"].items());
+    plain.chain(titled.map(|option| choice(option["const"].text(), option["title"].text()))).collect()
 }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{
     driver::{Driver, Output, Reply, Setup, Signal},
-    driver_for, read_line,
+    translator::Translator,
 };
 use crate::{
     config::Protocol,
-    event::{Answer, Ask, Decision, Event, InputRequest},
+    event::{Answer, Ask, Decision, InputRequest},
     job::ToolEndpoint,
 };
 
@@ -23,51 +23,45 @@ pub fn fuzz_agent(protocol: &str, lines: &[u8]) {
     let protocol = serde_json::from_value(protocol.into()).expect("a protocol's name");
     let relay = vec!["relay".into()];
     let tools = ToolEndpoint { name: "purser".into(), url: "http://127.0.0.1/".into(), token: TOKEN.into(), relay };
-    let mut driver = driver_for(protocol, Setup { cwd: "/w".into(), model: None, resume: None, tools: Some(tools) });
-    driver.greet(&mut Output::default());
+    let mut translator = Translator::new(protocol, Setup { cwd: "/w".into(), tools: Some(tools), ..Setup::default() });
+    translator.driver.greet(&mut Output::default());
 
     for line in lines.split(|byte| *byte == b'\n') {
-        let mut output = Output::default();
-        if line.is_empty() {
-            driver.interrupt(&mut output);
+        match line.first() {
+            None => translator.driver.interrupt(&mut translator.output),
+            Some(b'{') => translator.read(line.into()),
+            Some(_) => continue,
         }
+        let Translator { driver, output, .. } = &mut translator;
         let message: Value = serde_json::from_slice(line).unwrap_or_default();
-        check_shortcut(driver.as_mut(), line, &message);
-        read_line(driver.as_mut(), line, &mut output);
         let is_request = match protocol {
             Protocol::Claude => message["type"] == "control_request",
             Protocol::Acp | Protocol::Codex => message.get("id").is_some() && message["method"].is_string(),
         };
         let asked = output.signals.iter().filter(|signal| matches!(signal, Signal::Request(..))).count();
-        assert!(!is_request || asked + output.messages.len() == 1, "the agent would wait for ever");
+        assert!(!is_request || asked + output.lines.len() == 1, "the agent would wait for ever");
 
         while let Some(signal) = output.signals.pop_front() {
             let shown = format!("{signal:?}");
             assert!(!shown.contains(TOKEN), "{shown}");
             assert!(shown.len() < 1000 + 100 * lines.len(), "a signal is out of proportion to its lines");
             match signal {
-                Signal::Hello { .. } => driver.open(&mut output),
-                Signal::Ready | Signal::End(_) => driver.prompt("", &mut output),
+                Signal::Hello { .. } => driver.open(output),
+                Signal::Ready | Signal::End(_) => driver.prompt("", &[], output),
                 Signal::Request(request, _) => match line.len() % 3 {
                     0 => answer(driver.as_mut(), &request, Decision::Allow),
                     1 => answer(driver.as_mut(), &request, Decision::Deny),
                     _ => {}
                 },
-                Signal::Native(_) | Signal::Event(_) => {}
+                Signal::Event(event) => {
+                    let json = serde_json::to_vec(&event).expect("an event can be written");
+                    assert!(!json.contains(&b'\n') && !json.contains(&b'\r'), "an event would break its frame");
+                }
+                Signal::Native(_) | Signal::Models(_) => {}
             }
         }
+        output.lines.clear();
     }
-}
-
-/// A line that [`Driver::plain_text`] takes would have given that text, and nothing else.
-fn check_shortcut(driver: &mut dyn Driver, line: &[u8], message: &Value) {
-    // The shortcut skips fields unread, and so takes some lines that no `Value` can hold.
-    let Some(text) = driver.plain_text(line).filter(|_| !message.is_null()) else { return };
-    let mut output = Output::default();
-    driver.receive(message, &mut output);
-    let is_same =
-        matches!(output.signals.make_contiguous(), [Signal::Event(Event::TextDelta { text: it })] if *it == text);
-    assert!(is_same && output.messages.is_empty(), "the shortcut differs on {message}");
 }
 
 fn answer(driver: &mut dyn Driver, request: &InputRequest, decision: Decision) {
@@ -81,9 +75,10 @@ fn answer(driver: &mut dyn Driver, request: &InputRequest, decision: Decision) {
     }
     driver.reply(&request.request_id, &reply, &mut output);
     driver.reply(&request.request_id, &reply, &mut output);
-    assert!(output.messages.len() <= 1, "a request was answered twice");
+    assert!(output.lines.len() <= 1, "a request was answered twice");
     let places = ["/response/response/behavior", "/response/response/action", "/result/decision", "/result/action"];
-    let verdicts = output.messages.iter().flat_map(|message| places.map(|place| message.pointer(place)));
+    let messages: Vec<Value> = output.lines.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let verdicts = messages.iter().flat_map(|message| places.map(|place| message.pointer(place)));
     assert!(verdicts.flatten().all(|verdict| (verdict == "allow" || verdict == "accept") == reply.allows()));
 }
 
@@ -98,7 +93,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_notification_takes_the_shortcut() {
+    fn a_request_that_looks_like_a_piece_of_text_is_answered() {
         let opening = [json!({"id": 1, "result": {}}), json!({"id": 2, "result": {"sessionId": "s"}})];
         let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "a"}});
         let params = json!({"sessionId": "s", "update": update});

@@ -1,6 +1,6 @@
-//! Asking an installed agent for its version and login state, without calling its model.
+//! Asking an installed agent for its version, login state and models, without calling its model.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, time::Duration};
 
 use serde_json::Value;
 use tokio::{
@@ -9,8 +9,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, Launch, Program, Signal, process::Process};
+use super::{Agent, Launch, Program, Signal, driver::Model, process::Process};
 use crate::{
+    attachment::AttachmentKind,
     config::Protocol,
     event::{FailureCode, Outcome},
 };
@@ -27,6 +28,8 @@ const FRESH_FOR_LOGGED_IN: Duration = Duration::from_secs(300);
 pub(super) struct Findings {
     pub(super) version: Option<String>,
     pub(super) logged_in: Option<bool>,
+    pub(super) models: Option<Vec<Model>>,
+    pub(super) attachments: Option<Vec<AttachmentKind>>,
     /// When the probe ended. Counting from its start would keep an agent that hangs under probe for ever.
     ended: Option<Instant>,
 }
@@ -52,7 +55,13 @@ impl Probe {
             report.send_modify(|findings| findings.version = version);
         }
         let logged_in = match protocol {
-            Protocol::Claude => self.claude_login().await,
+            Protocol::Claude => {
+                let logged_in = self.claude_login().await;
+                report.send_modify(|findings| findings.logged_in = logged_in);
+                // Claude shakes hands whether it is logged in or not, so this only learns what it offers.
+                self.handshake(&report).await;
+                logged_in
+            }
             // `codex login status` overlooks a key in the environment, and ACP has no such command.
             Protocol::Codex | Protocol::Acp => self.handshake(&report).await,
         };
@@ -65,15 +74,21 @@ impl Probe {
 
     async fn handshake(&self, report: &watch::Sender<Findings>) -> Option<bool> {
         let launch = Launch::new(self.program.clone(), NEUTRAL_FOLDER.into(), None);
-        let mut agent = Agent::start(Arc::new(launch), None, None).ok()?;
+        let mut agent = Agent::start_probe(launch).ok()?;
         let conversation = async {
             loop {
                 match agent.next().await {
-                    Signal::Hello { logged_in: known @ Some(_), .. } => return known,
-                    Signal::Hello { version, .. } => {
-                        report.send_modify(|findings| findings.version = version.or(findings.version.take()));
-                        agent.open();
+                    Signal::Hello { version, logged_in, attachments } => {
+                        report.send_modify(|findings| {
+                            findings.version = version.or(findings.version.take());
+                            findings.attachments = Some(attachments);
+                        });
+                        match logged_in {
+                            Some(_) => return logged_in,
+                            None => agent.open(),
+                        }
                     }
+                    Signal::Models(models) => report.send_modify(|findings| findings.models = Some(models)),
                     Signal::Ready => return Some(true),
                     Signal::End(Outcome::Failed(failure)) => {
                         return (failure.code == FailureCode::AuthenticationFailed).then_some(false);
@@ -93,7 +108,7 @@ impl Probe {
         let reading = async {
             let mut output = Vec::new();
             while output.len() < MAX_OUTPUT_BYTES && process.fill().await.is_ok() {
-                std::iter::from_fn(|| process.line()).for_each(|line| output.extend(line));
+                std::iter::from_fn(|| process.line()).for_each(|line| output.extend(line.iter().chain(b"\n")));
             }
             String::from_utf8_lossy(&output).into_owned()
         };
@@ -121,7 +136,7 @@ mod tests {
     fn an_agent_is_asked_again_sooner_unless_it_is_logged_in() {
         let ended = Instant::now();
         let fresh = |logged_in| {
-            let findings = Findings { version: None, logged_in, ended: Some(ended) };
+            let findings = Findings { logged_in, ended: Some(ended), ..Findings::default() };
             [29, 31, 301].map(|seconds| findings.is_fresh(ended + Duration::from_secs(seconds)))
         };
         assert_eq!([None, Some(false)].map(fresh), [[true, false, false]; 2]);

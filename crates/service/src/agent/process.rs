@@ -5,11 +5,14 @@ use std::{
     ffi::{OsStr, OsString},
     path::Path,
     process::{ExitStatus, Stdio},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
-use bytes::{BufMut, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStderr, ChildStdout, Command},
@@ -23,10 +26,12 @@ use super::{
 };
 use crate::event::{Failure, FailureCode};
 
-const READ_BYTES: usize = 32 << 10;
+const READ_BYTES: usize = 64 << 10;
 /// One read becomes one batch, which is held several times on its way out. So with many agents, reads are smaller.
 const ALL_READS_BYTES: usize = 1 << 20;
 const MIN_READ_BYTES: usize = 4 << 10;
+/// How much may wait for an agent to read it, besides a few lines as long as the longest that it was sent.
+const MAX_UNSENT_BYTES: usize = 4 << 20;
 const LAST_WORDS_BYTES: usize = 2 << 10;
 /// A child of the agent can hold its output open for ever, so after the agent exits a silence counts as the end.
 const SILENCE: Duration = Duration::from_millis(100);
@@ -36,7 +41,10 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub(super) struct Process {
     child: Child,
     tree: Tree,
-    stdin: mpsc::UnboundedSender<String>,
+    stdin: mpsc::UnboundedSender<Vec<u8>>,
+    /// How much is in `stdin`, behind the line that is being written.
+    unsent_bytes: Arc<AtomicUsize>,
+    longest_sent_bytes: usize,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     unread: BytesMut,
@@ -70,16 +78,23 @@ impl Process {
             })?;
 
         // An agent that is busy writing may not be reading, so sending must never hold up receiving.
-        let (stdin, mut lines) = mpsc::unbounded_channel::<String>();
+        let (stdin, mut lines) = mpsc::unbounded_channel::<Vec<u8>>();
+        let unsent_bytes = Arc::new(AtomicUsize::new(0));
+        let unsent = unsent_bytes.clone();
         let mut pipe = child.stdin.take().expect("standard input is piped");
         tokio::spawn(async move {
-            while let Some(line) = lines.recv().await
-                && pipe.write_all(line.as_bytes()).await.is_ok()
-            {}
+            while let Some(line) = lines.recv().await {
+                unsent.fetch_sub(line.len(), Ordering::Relaxed);
+                if pipe.write_all(&line).await.is_err() {
+                    break;
+                }
+            }
         });
         Ok(Self {
             tree: Tree::new(child.id(), mark),
             stdin,
+            unsent_bytes,
+            longest_sent_bytes: 0,
             stdout: child.stdout.take(),
             stderr: child.stderr.take(),
             child,
@@ -92,13 +107,23 @@ impl Process {
         })
     }
 
-    pub(super) fn send(&self, line: String) {
+    pub(super) fn send(&mut self, line: Vec<u8>) {
+        self.longest_sent_bytes = self.longest_sent_bytes.max(line.len());
+        self.unsent_bytes.fetch_add(line.len(), Ordering::Relaxed);
         // If the agent has gone, reading reports it.
         let _ = self.stdin.send(line);
     }
 
-    /// The next whole line that has been read.
+    /// Whether some of what has been read is still to be looked at.
+    pub(super) fn may_have_line(&self) -> bool {
+        self.scanned < self.unread.len() && self.scanned <= self.max_line_bytes
+    }
+
+    /// The next whole line that has been read and is not blank, without the space before it or its line feed.
     pub(super) fn line(&mut self) -> Option<BytesMut> {
+        if self.scanned == 0 {
+            self.unread.advance(self.unread.len() - self.unread.trim_ascii_start().len());
+        }
         let within_limit = self.unread.len().min(self.max_line_bytes.saturating_add(1));
         let Some(offset) = memchr::memchr(b'\n', &self.unread[self.scanned..within_limit]) else {
             self.scanned = within_limit;
@@ -107,7 +132,13 @@ impl Process {
             }
             return None;
         };
-        Some(self.unread.split_to(std::mem::take(&mut self.scanned) + offset + 1))
+        let line = self.unread.split_to(std::mem::take(&mut self.scanned) + offset);
+        self.unread.advance(1);
+        if line.len() > 4 * READ_BYTES {
+            // What follows a long line would keep its memory.
+            self.unread = BytesMut::from(&self.unread[..]);
+        }
+        Some(line)
     }
 
     /// Reads more output, once [`Self::line`] has no more. Cancel-safe. Fails when there will be none.
@@ -116,6 +147,10 @@ impl Process {
             let limit = self.max_line_bytes;
             let message = format!("the agent wrote a line of more than {limit} bytes; `max_line_bytes` sets the limit");
             return Err(Failure::new(FailureCode::LineTooLong, message));
+        }
+        if self.unsent_bytes.load(Ordering::Relaxed) > MAX_UNSENT_BYTES + 2 * self.longest_sent_bytes {
+            let message = "the agent goes on asking, and does not read the answers";
+            return Err(Failure::new(FailureCode::AgentFailed, message));
         }
         let mut complaint = [0; 512];
         let share = (ALL_READS_BYTES / Arc::strong_count(&self.readers)).clamp(MIN_READ_BYTES, READ_BYTES);
@@ -139,7 +174,7 @@ impl Process {
                     return Ok(());
                 }
                 Some(read) = async { Some(self.stderr.as_mut()?.read(&mut complaint).await) } => match read {
-                    Ok(length @ 1..) => self.remember(&complaint[..length]),
+                    Ok(length @ 1..) => self.add_noise(&complaint[..length]),
                     _ => self.stderr = None,
                 },
                 () = async { sleep(if exited { SILENCE } else { DRAIN }).await }, if exited || closed => {
@@ -149,14 +184,26 @@ impl Process {
         }
     }
 
-    pub(super) fn remember(&mut self, noise: &[u8]) {
+    pub(super) fn has_exited(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Keeps a line that was not part of the protocol.
+    pub(super) fn remember(&mut self, line: &[u8]) {
+        self.add_noise(line);
+        self.noise.push(b'\n');
+    }
+
+    fn add_noise(&mut self, noise: &[u8]) {
         self.noise.extend(tail(noise));
-        self.noise.drain(..self.noise.len().saturating_sub(LAST_WORDS_BYTES));
+        if self.noise.len() > 2 * LAST_WORDS_BYTES {
+            self.noise.drain(..self.noise.len() - LAST_WORDS_BYTES);
+        }
     }
 
     pub(super) fn last_words(&self) -> String {
         // A prompt for input has no line break after it.
-        let bytes = [&self.noise[..], tail(&self.unread)].concat();
+        let bytes = [tail(&self.noise), tail(&self.unread)].concat();
         let text = String::from_utf8_lossy(&bytes).replace(|letter: char| letter.is_control() && letter != '\n', " ");
         match text.trim() {
             "" => String::new(),
@@ -164,7 +211,7 @@ impl Process {
         }
     }
 
-    pub(super) async fn stop(mut self) {
+    pub(super) async fn stop(&mut self) {
         self.tree.end(&mut self.child).await;
     }
 

@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 
 use super::{
-    driver::{Output, Reply, Setup, Signal},
-    driver_for,
+    driver::{Reply, Setup, Signal},
+    translator::Translator,
 };
 use crate::{
     config::Protocol,
@@ -24,19 +24,21 @@ fn check(recording: &str, expected: &str) {
     };
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/transcripts/{recording}.jsonl"));
     let lines: Vec<Value> = fs::read_to_string(path).unwrap().lines().map(|line| line.parse().unwrap()).collect();
-    let (mut story, mut native, mut output) = (Vec::new(), None::<NativeId>, Output::default());
+    let (mut story, mut native, mut sent) = (Vec::new(), None::<NativeId>, Vec::<Value>::new());
 
     for run in lines.split(|line| line["direction"] == "spawn").skip(1) {
-        let mut driver =
-            driver_for(protocol, Setup { cwd: "/workspace".into(), model: None, resume: native.clone(), tools: None });
-        driver.greet(&mut output);
+        let setup = Setup { cwd: "/workspace".into(), resume: native.clone(), ..Setup::default() };
+        let mut translator = Translator::new(protocol, setup);
+        translator.driver.greet(&mut translator.output);
         for line in run.iter().filter(|line| line["direction"] == "from_cli") {
             let message = line["message"].to_string().replace(r#""req-1""#, r#""initialize""#);
-            driver.receive(&message.parse().unwrap(), &mut output);
+            translator.read(message.as_str().into());
+            let Translator { driver, output, .. } = &mut translator;
             while let Some(signal) = output.signals.pop_front() {
                 match signal {
-                    Signal::Hello { .. } => driver.open(&mut output),
-                    Signal::Ready => driver.prompt("", &mut output),
+                    Signal::Hello { .. } => driver.open(output),
+                    Signal::Ready => driver.prompt("", &[], output),
+                    Signal::Models(_) => {}
                     Signal::Native(id) => assert_eq!(*native.get_or_insert(id.clone()), id),
                     Signal::Event(event) => story.push(describe(&event)),
                     Signal::End(Outcome::Failed(failure)) => story.push(format!("{:?}", failure.code)),
@@ -44,25 +46,24 @@ fn check(recording: &str, expected: &str) {
                     Signal::Request(request, _) => {
                         let (description, reply) = answer(&request.ask);
                         story.push(description);
-                        driver.reply(&request.request_id, &reply, &mut output);
+                        driver.reply(&request.request_id, &reply, output);
                     }
                 }
             }
         }
+        sent.extend(translator.output.lines.iter().map(|line| serde_json::from_slice::<Value>(line).unwrap()));
     }
     story.dedup();
     assert_eq!(story.join(" | "), expected);
 
     let recorded = lines.iter().filter(|line| line["direction"] == "to_cli").map(|line| &line["message"]);
     let answer = |message: &Value| Some(json!([message["id"], message.get("result").or(message.get("response"))?]));
-    assert_eq!(
-        output.messages.iter().filter_map(answer).collect::<Value>(),
-        recorded.filter_map(answer).collect::<Value>()
-    );
+    assert_eq!(sent.iter().filter_map(answer).collect::<Value>(), recorded.filter_map(answer).collect::<Value>());
 }
 
 fn describe(event: &Event) -> String {
     match event {
+        Event::TextDelta { text } if text == "\n\n" => "blank line".to_owned(),
         Event::TextDelta { text } => text.chars().take(17).collect::<String>().trim_end().to_owned(),
         Event::PreToolUse { tool_name, .. } => format!("use {tool_name}"),
         Event::PostToolUse { is_error, .. } => if *is_error { "tool failed" } else { "tool done" }.to_owned(),
@@ -123,7 +124,7 @@ fn a_question_that_does_not_wait_is_text_as_well() {
     let said = r#"Tool said: | "{\"accepted\":tr"#;
     check(
         "codex/question-async",
-        &format!("Which region?\n- e | ask Which region? | {said} | 200+40 tokens | Completed"),
+        &format!("Which region?\n- e | ask Which region? | blank line | {said} | 200+40 tokens | Completed"),
     );
 }
 
@@ -145,8 +146,8 @@ fn a_tool_servers_form_is_a_question_apart_from_the_permission() {
 
 #[test]
 fn an_interrupt_is_not_a_failure() {
-    for kind in ["claude", "codex", "gemini"] {
-        check(&format!("{kind}/interrupt"), "tick0 | Interrupted");
+    for (kind, usage) in [("claude", "100+2 tokens | "), ("codex", ""), ("gemini", "")] {
+        check(&format!("{kind}/interrupt"), &format!("tick0 | {usage}Interrupted"));
     }
 }
 

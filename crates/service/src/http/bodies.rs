@@ -10,7 +10,7 @@ use crate::{
     event::{Answers, Decision, PermissionMode},
     ids::{Kind, RequestId, SessionId, TurnId},
     refusal::Refusal,
-    session::Overview,
+    session::{Listed, QueuedPrompt},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -37,12 +37,40 @@ pub(super) struct Execute {
     /// For this turn only. The default is `ask`.
     #[serde(alias = "permissionMode")]
     pub(super) permission_mode: Option<PermissionMode>,
+    /// If the session is in a turn, store the prompt and run it later instead of answering 409.
+    pub(super) queue: Option<bool>,
+    /// With the same key, the same request is answered again and not run again. It can also be sent as a header.
+    #[serde(alias = "idempotencyKey")]
+    pub(super) idempotency_key: Option<String>,
+    /// Images and files for the agent. `/capabilities` says which kinds each agent takes.
+    pub(super) attachments: Option<Vec<AttachmentBody>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Attachment")]
+pub(super) struct AttachmentBody {
+    /// What to call it, such as its file's name.
+    pub(super) name: String,
+    /// Such as `image/png`.
+    #[serde(alias = "mediaType")]
+    pub(super) media_type: String,
+    /// Its content, in base64.
+    pub(super) data: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Accepted {
     pub(super) session_id: SessionId,
     pub(super) turn_id: TurnId,
+    /// The prompt waits in the session's queue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) queued: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Queue {
+    /// The next to run comes first.
+    pub(super) queue: Vec<QueuedPrompt>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,7 +117,7 @@ impl Default for Page {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct SessionList {
     /// The most recently used first.
-    pub(super) sessions: Vec<Overview>,
+    pub(super) sessions: Vec<Listed>,
 }
 
 #[derive(Serialize, JsonSchema)]

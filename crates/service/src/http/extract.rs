@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::Api;
 use crate::{
-    ids::SessionId,
+    ids::{SessionId, TurnId},
     refusal::{Code, Refusal},
 };
 
@@ -28,21 +28,26 @@ impl FromRequest<Arc<Api>> for WholeBody {
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
         let limit = api.limits.max_body_bytes.get();
-        let bytes = match timeout(BODY_PATIENCE, Limited::new(request.into_body(), limit).collect()).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                let message =
-                    format!("the body is over the limit of {limit} bytes; put long input in a file and name it");
-                return Err(Refusal::new(Code::BodyTooLarge, message).details(json!({"limit": limit})));
-            }
-            Ok(Err(error)) => return Err(Refusal::invalid(format!("the body could not be read: {error}"))),
-            Err(_) => {
-                let message = format!("the body did not arrive within {} s", BODY_PATIENCE.as_secs());
-                return Err(Refusal::new(Code::RequestTimeout, message));
-            }
-        };
-        Ok(Self(bytes))
+        read_body(request, limit).await?.map(Self).ok_or_else(|| body_too_large(limit))
     }
+}
+
+/// `None` if it is over the limit.
+pub(super) async fn read_body(request: Request, limit: usize) -> Result<Option<Bytes>, Refusal> {
+    match timeout(BODY_PATIENCE, Limited::new(request.into_body(), limit).collect()).await {
+        Ok(Ok(body)) => Ok(Some(body.to_bytes())),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Ok(None),
+        Ok(Err(error)) => Err(Refusal::invalid(format!("the body could not be read: {error}"))),
+        Err(_) => {
+            let message = format!("the body did not arrive within {} s", BODY_PATIENCE.as_secs());
+            Err(Refusal::new(Code::RequestTimeout, message))
+        }
+    }
+}
+
+pub(super) fn body_too_large(limit: usize) -> Refusal {
+    let message = format!("the body is over the limit of {limit} bytes; put long input in a file and name it");
+    Refusal::new(Code::BodyTooLarge, message).details(json!({"limit": limit}))
 }
 
 pub(super) struct JsonBody<T>(pub(super) T);
@@ -51,17 +56,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for JsonBody<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Refusal> {
-        let WholeBody(bytes) = WholeBody::from_request(request, api).await?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        if !json.trim_ascii_start().starts_with(b"{") {
-            return Err(Refusal::invalid("the body must be a JSON object, in UTF-8"));
-        }
-        let mut parser = serde_json::Deserializer::from_slice(json);
-        let invalid = |error: &dyn std::fmt::Display| Refusal::invalid(format!("the body is not valid: {error}"));
-        let body = serde_path_to_error::deserialize(&mut parser).map_err(|error| invalid(&error))?;
-        parser.end().map_err(|error| invalid(&error))?;
-        Ok(Self(body))
+        parse_body(&WholeBody::from_request(request, api).await?.0).map(Self)
     }
+}
+
+pub(super) fn parse_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Refusal::invalid("the body must be a JSON object, in UTF-8"));
+    }
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    let invalid = |error: &dyn std::fmt::Display| Refusal::invalid(format!("the body is not valid: {error}"));
+    let body = serde_path_to_error::deserialize(&mut parser).map_err(|error| invalid(&error))?;
+    parser.end().map_err(|error| invalid(&error))?;
+    Ok(body)
 }
 
 pub(super) struct Parameters<T>(pub(super) T);
@@ -80,5 +88,18 @@ impl<S: Send + Sync> FromRequestParts<S> for SessionId {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
         let id = Path::from_request_parts(parts, state).await;
         id.map(|Path(id)| id).map_err(|_| Refusal::new(Code::SessionNotFound, "no session can have that id"))
+    }
+}
+
+/// A session, and a prompt in its queue.
+pub(super) struct QueuePlace(pub(super) SessionId, pub(super) TurnId);
+
+impl<S: Send + Sync> FromRequestParts<S> for QueuePlace {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let ids = Path::from_request_parts(parts, state).await;
+        let impossible = |_| Refusal::new(Code::PromptNotQueued, "no session and turn can have those ids");
+        ids.map(|Path((session, turn))| Self(session, turn)).map_err(impossible)
     }
 }

@@ -1,4 +1,4 @@
-//! Keeping web pages out, and other programs too when there is a token.
+//! Keeping out web pages and the machine's other users, or with a token every program that lacks it.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use axum::{
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
-use super::{Api, TOOLS_ROUTE, console};
+use super::{Api, TOOLS_ROUTE, connections::Peer, console};
 use crate::refusal::{Code, Refusal};
 
 pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
@@ -20,6 +20,7 @@ pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: N
     let path = request.uri().path();
     let token = api.token.as_ref().filter(|_| path != TOOLS_ROUTE && !console::serves(path));
     let admitted = check_source(headers)
+        .and_then(|()| if path == TOOLS_ROUTE { Ok(()) } else { check_user(request.extensions().get()) })
         .and_then(|()| token.map_or(Ok(()), |token| check_token(headers, token)))
         .and_then(|()| check_content_type(&request));
     let mut response = match admitted {
@@ -43,6 +44,16 @@ pub(crate) fn holds(text: &[u8], secret: &SecretString) -> bool {
     // The time taken must not tell how much of a guess was right.
     let is_same = |window: &[u8]| window.iter().zip(secret).fold(0, |sum, (one, other)| sum | (one ^ other)) == 0;
     length >= DISTINCT_BYTES && text.windows(length).any(is_same)
+}
+
+/// An agent could ask for the key, and would get it with the answer. So would every reader of the log.
+pub(super) fn keep_key_out(api: &Api, field: &str, text: &str) -> Result<(), Refusal> {
+    if holds(text.as_bytes(), &api.approval_key) {
+        let message =
+            format!("`{field}` holds the approval key, which no agent may see; send it only as `approval_key`");
+        return Err(Refusal::invalid(message));
+    }
+    Ok(())
 }
 
 pub(super) fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
@@ -72,6 +83,15 @@ fn check_source(headers: &HeaderMap) -> Result<(), Refusal> {
 fn is_loopback(host: &[u8]) -> bool {
     let is_own = |name: &str| ["127.0.0.1", "localhost", "[::1]"].iter().any(|own| name.eq_ignore_ascii_case(own));
     !host.contains(&b'@') && Authority::try_from(host).is_ok_and(|authority| is_own(authority.host()))
+}
+
+fn check_user(peer: Option<&Peer>) -> Result<(), Refusal> {
+    if peer.is_some_and(|peer| peer.is_admitted) {
+        return Ok(());
+    }
+    let message = "only the user who started this service may call it; to admit another user or a proxy, start it \
+                   with PURSER_SERVICE_TOKEN set, and send that as `Authorization: Bearer TOKEN`";
+    Err(Refusal::new(Code::Forbidden, message))
 }
 
 fn check_token(headers: &HeaderMap, token: &SecretString) -> Result<(), Refusal> {

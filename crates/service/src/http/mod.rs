@@ -6,8 +6,11 @@ mod console;
 mod extract;
 mod guard;
 mod openapi;
+mod owner;
 mod routes;
 pub(crate) mod rpc_message;
+mod socket;
+mod submission;
 mod tools;
 
 use std::sync::Arc;
@@ -23,10 +26,10 @@ use tokio::sync::Semaphore;
 pub(crate) use self::{
     connections::Connections,
     guard::{holds, is_secret},
+    owner::can_tell_owner,
     tools::TOOLS_ROUTE,
 };
 use crate::{
-    agent::Catalog,
     config::Limits,
     refusal::{Code, Refusal},
     session::Sessions,
@@ -34,7 +37,6 @@ use crate::{
 
 pub(crate) struct Api {
     pub(crate) sessions: Arc<Sessions>,
-    pub(crate) catalog: Catalog,
     limits: Limits,
     streams: Arc<Semaphore>,
     token: Option<SecretString>,
@@ -44,30 +46,36 @@ pub(crate) struct Api {
 impl Api {
     pub(crate) fn new(
         sessions: Arc<Sessions>,
-        catalog: Catalog,
         limits: Limits,
         token: Option<SecretString>,
         approval_key: SecretString,
     ) -> Self {
         let streams = Arc::new(Semaphore::new(limits.max_streams.get() as usize));
-        Self { sessions, catalog, limits, streams, token, approval_key }
+        Self { sessions, limits, streams, token, approval_key }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = match self.code {
-            Code::InvalidRequest | Code::UnknownAgent | Code::InvalidEventId => StatusCode::BAD_REQUEST,
+            Code::InvalidRequest | Code::UnknownAgent | Code::UnsupportedAttachment | Code::InvalidEventId => {
+                StatusCode::BAD_REQUEST
+            }
             Code::Unauthorized => StatusCode::UNAUTHORIZED,
             Code::Forbidden => StatusCode::FORBIDDEN,
-            Code::SessionNotFound | Code::RouteNotFound => StatusCode::NOT_FOUND,
+            Code::SessionNotFound | Code::PromptNotQueued | Code::RouteNotFound => StatusCode::NOT_FOUND,
             Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Code::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            Code::SessionAlreadyRunning | Code::SessionNotRunning | Code::RequestNotPending => StatusCode::CONFLICT,
+            Code::SessionAlreadyRunning | Code::SessionNotRunning | Code::RequestNotPending | Code::PromptWithdrawn => {
+                StatusCode::CONFLICT
+            }
+            Code::IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Code::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::UnsupportedMediaType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Code::StorageFailed => StatusCode::INTERNAL_SERVER_ERROR,
-            Code::TooManyTurns | Code::TooManyStreams | Code::ShuttingDown => StatusCode::SERVICE_UNAVAILABLE,
+            Code::TooManyTurns | Code::TooManyStreams | Code::TooManyQueuedPrompts | Code::ShuttingDown => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         let mut response = (status, Json(bodies::Refused { error: self })).into_response();
         if status == StatusCode::UNAUTHORIZED {

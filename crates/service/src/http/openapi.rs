@@ -3,14 +3,21 @@
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::bodies::{Accepted, Capabilities, Delivered, Execute, Page, Refused, Respond, SessionList, StreamQuery};
-use crate::{ids::SessionId, session::Snapshot, store::Envelope};
+use super::bodies::{
+    Accepted, Capabilities, Delivered, Execute, Page, Queue, Refused, Respond, SessionList, StreamQuery,
+};
+use crate::{
+    ids::{SessionId, TurnId},
+    session::Snapshot,
+    store::Envelope,
+};
 
 pub(super) fn document() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut schemas = Schemas(settings.into_generator());
     let id = json!([{"name": "id", "in": "path", "required": true, "schema": schemas.of::<SessionId>()}]);
+    let turn_id = json!({"name": "turn_id", "in": "path", "required": true, "schema": schemas.of::<TurnId>()});
     let events = json!({
         "description": "Server-sent events. In each, `id` counts from 1, `event` is the type, and `data` fits this schema.",
         "content": {"text/event-stream": {"schema": schemas.of::<Envelope>()}},
@@ -30,8 +37,12 @@ pub(super) fn document() -> Value {
         "/execute": {"post": {
             "operationId": "execute", "summary": "Begin a turn",
             "description": "With `Accept: text/event-stream`, the response is the turn's stream.",
+            "parameters": [{
+                "name": "Idempotency-Key", "in": "header", "description": "The same as `idempotency_key`.",
+                "schema": {"type": "string"},
+            }],
             "requestBody": schemas.body::<Execute>(),
-            "responses": {"202": schemas.json::<Accepted>("The turn has begun."), "200": events, "default": refused},
+            "responses": {"202": schemas.json::<Accepted>("The turn has begun, or is queued."), "200": events, "default": refused},
         }},
         "/sessions": {"get": {
             "operationId": "listSessions", "summary": "List sessions", "parameters": schemas.query::<Page>(),
@@ -60,6 +71,14 @@ pub(super) fn document() -> Value {
         "/sessions/{id}/interrupt": {"parameters": id, "post": {
             "operationId": "interrupt", "summary": "Stop the running turn and what it started",
             "responses": {"200": schemas.json::<Snapshot>("The turn has ended."), "default": refused},
+        }},
+        "/sessions/{id}/queue": {"parameters": id, "get": {
+            "operationId": "listQueue", "summary": "List the prompts that wait for their turn",
+            "responses": {"200": schemas.json::<Queue>("The queue."), "default": refused},
+        }},
+        "/sessions/{id}/queue/{turn_id}": {"parameters": [id[0], turn_id], "delete": {
+            "operationId": "withdrawPrompt", "summary": "Take a prompt out of the queue",
+            "responses": {"204": {"description": "It will not run."}, "default": refused},
         }},
         "/mcp": {"post": {
             "operationId": "callTools", "summary": "The MCP server of the agents that this service runs",

@@ -3,36 +3,38 @@
 use std::{future, sync::Arc};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
-    extract::State,
-    http::{HeaderMap, StatusCode, header},
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode},
     middleware,
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::{self, get, post},
 };
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, task::spawn_blocking};
 
 use super::{
     Api,
-    bodies::{Accepted, Capabilities, Delivered, Execute, Page, Respond, SessionList, StreamQuery},
+    bodies::{Accepted, Capabilities, Delivered, Page, Queue, Respond, SessionList, StreamQuery},
+    connections::Peer,
     console,
-    extract::{JsonBody, Parameters},
-    guard::{guard, holds, is_secret},
-    openapi, tools,
+    extract::{JsonBody, Parameters, QueuePlace, read_body},
+    guard::{guard, is_secret, keep_key_out},
+    openapi, submission, tools,
 };
 use crate::{
     event::Answer,
     ids::{EventId, SessionId},
     refusal::{Code, Refusal},
-    session::{self, Reader, Snapshot, TurnRequest},
+    session::{self, Extent, Reader, Snapshot, Taken},
 };
 
 const EVENT_STREAM: &str = "text/event-stream";
-const MAX_MODEL_BYTES: usize = 256;
+/// A longer body is read on another thread, so that no stream waits for it.
+const QUICK_BODY_BYTES: usize = 64 << 10;
 const MAX_PAGE: u32 = 1000;
 
 type Shared = State<Arc<Api>>;
@@ -48,6 +50,8 @@ pub(super) fn router(api: Arc<Api>) -> Router {
         .route("/sessions/{id}/stream", get(events))
         .route("/sessions/{id}/respond", post(respond))
         .route("/sessions/{id}/interrupt", post(interrupt))
+        .route("/sessions/{id}/queue", get(queue))
+        .route("/sessions/{id}/queue/{turn_id}", routing::delete(withdraw))
         .route(tools::TOOLS_ROUTE, post(tools::serve))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
         .merge(console::routes())
@@ -58,44 +62,47 @@ pub(super) fn router(api: Arc<Api>) -> Router {
 }
 
 async fn capabilities(State(api): Shared) -> Json<Capabilities> {
-    Json(Capabilities { agents: api.catalog.capabilities().await })
+    Json(Capabilities { agents: api.sessions.catalog.capabilities().await })
 }
 
 async fn execute(
     State(api): Shared,
+    Extension(peer): Extension<Peer>,
     headers: HeaderMap,
-    JsonBody(body): JsonBody<Execute>,
+    request: Request,
 ) -> Result<Response, Refusal> {
-    let Execute { prompt, agent: kind, session_id, agent_session_id, cwd, model, permission_mode } = body;
-    if session_id.as_ref().zip(agent_session_id.as_ref()).is_some_and(|(one, other)| one != other) {
-        return Err(Refusal::invalid("`session_id` and `agent_session_id` differ; send one of them"));
-    }
-    if prompt.trim().is_empty() {
-        return Err(Refusal::invalid("`prompt` is empty"));
-    }
-    keep_key_out(&api, "prompt", &prompt)?;
-    let model = model.filter(|model| !model.is_empty());
-    keep_key_out(&api, "model", model.as_deref().unwrap_or_default())?;
-    if model.as_ref().is_some_and(|model| model.len() > MAX_MODEL_BYTES || model.contains(char::is_control)) {
-        return Err(Refusal::invalid(format!("`model` must be one line of at most {MAX_MODEL_BYTES} bytes")));
-    }
-    let runner = api.catalog.runner(&kind).map_err(|problem| unknown_agent(&api, &problem))?;
+    let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    let (accepted, key) = (header("accept").unwrap_or_default(), header("idempotency-key"));
+    let body = read_body(request, submission::max_body_bytes(&api.limits)).await?;
+    let body = body.ok_or_else(|| submission::too_large(&api.limits))?;
+    let (session_id, submission) = if body.len() > QUICK_BODY_BYTES {
+        let api = api.clone();
+        spawn_blocking(move || submission::read(&api, body, key)).await.map_err(|_| Refusal::shutting_down())??
+    } else {
+        submission::read(&api, body, key)?
+    };
     // Many clients accept both as a matter of course, and expect JSON.
-    let accepts =
-        |wanted| headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(wanted));
-    let permit = (accepts(EVENT_STREAM) && !accepts("application/json")).then(|| stream_permit(&api)).transpose()?;
+    let wants_stream = accepted.contains(EVENT_STREAM) && !accepted.contains("application/json");
+    let permit = wants_stream.then(|| stream_permit(&api)).transpose()?;
 
-    let session_id = session_id.or(agent_session_id).unwrap_or_else(SessionId::random);
-    let order = TurnRequest { prompt, kind, cwd, model, permission_mode: permission_mode.unwrap_or_default() };
-    let started = api.sessions.execute(&session_id, order, runner).await?;
+    let Taken { turn_id, is_queued: queued } = api.sessions.execute(&session_id, submission).await?;
     Ok(match permit {
-        Some(permit) => event_stream(api.sessions.read(session_id, started.after, false).await?, permit),
-        None => (StatusCode::ACCEPTED, Json(Accepted { session_id, turn_id: started.turn_id })).into_response(),
+        Some(permit) => event_stream(api.sessions.read(session_id, Extent::Turn(turn_id)).await?, peer, permit),
+        None => (StatusCode::ACCEPTED, Json(Accepted { session_id, turn_id, queued })).into_response(),
     })
+}
+
+async fn queue(State(api): Shared, id: SessionId) -> Result<Json<Queue>, Refusal> {
+    Ok(Json(Queue { queue: api.sessions.queue(&id).await? }))
+}
+
+async fn withdraw(State(api): Shared, QueuePlace(id, turn_id): QueuePlace) -> Result<StatusCode, Refusal> {
+    api.sessions.withdraw(&id, turn_id).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 async fn events(
     State(api): Shared,
+    Extension(peer): Extension<Peer>,
     id: SessionId,
     Parameters(query): Parameters<StreamQuery>,
     headers: HeaderMap,
@@ -108,7 +115,7 @@ async fn events(
         None => EventId::default(),
     };
     let permit = stream_permit(&api)?;
-    Ok(event_stream(api.sessions.read(id, after, query.follow).await?, permit))
+    Ok(event_stream(api.sessions.read(id, Extent::After { id: after, follow: query.follow }).await?, peer, permit))
 }
 
 async fn respond(
@@ -149,22 +156,6 @@ async fn delete(State(api): Shared, id: SessionId) -> Result<StatusCode, Refusal
     api.sessions.delete(&id).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-/// An agent could ask for the key, and would get it with the answer. So would every reader of the log.
-fn keep_key_out(api: &Api, field: &str, text: &str) -> Result<(), Refusal> {
-    if holds(text.as_bytes(), &api.approval_key) {
-        let message =
-            format!("`{field}` holds the approval key, which no agent may see; send it only as `approval_key`");
-        return Err(Refusal::invalid(message));
-    }
-    Ok(())
-}
-
-fn unknown_agent(api: &Api, problem: &str) -> Refusal {
-    let installed = api.catalog.kinds();
-    let message = format!("{problem}; GET /capabilities lists the kinds that can run");
-    Refusal::new(Code::UnknownAgent, message).details(json!({"installed": installed}))
-}
-
 fn stream_permit(api: &Api) -> Result<OwnedSemaphorePermit, Refusal> {
     api.streams.clone().try_acquire_owned().map_err(|_| {
         let limit = api.limits.max_streams;
@@ -173,7 +164,9 @@ fn stream_permit(api: &Api) -> Result<OwnedSemaphorePermit, Refusal> {
     })
 }
 
-fn event_stream(reader: Reader, permit: OwnedSemaphorePermit) -> Response {
+fn event_stream(reader: Reader, peer: Peer, permit: OwnedSemaphorePermit) -> Response {
+    // Only a write tells a client that has left from one that still reads.
+    let reader = reader.with_heartbeat_at(peer.finished_sending);
     // Some clients and proxies report nothing until the body has begun.
     let greeting = stream::once(future::ready(Ok::<_, String>(Bytes::from_static(b": open\n\n"))));
     let frames = stream::try_unfold((reader, permit), |(mut reader, permit)| async move {

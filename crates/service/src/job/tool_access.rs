@@ -8,10 +8,10 @@ use std::{
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use tokio::sync::watch;
-use uuid::Uuid;
 
 use super::{JobState, Tools};
 use crate::{
+    config::random_secret,
     http::{TOOLS_ROUTE, is_secret},
     ids::{JobId, SessionId},
     session::lock,
@@ -63,7 +63,7 @@ impl ToolAccess {
     }
 
     pub(crate) fn issue(&self, session: SessionId) -> Arc<AgentToken> {
-        let (name, token) = (self.tools.name().to_owned(), Uuid::new_v4().simple().to_string().into());
+        let (name, token) = (self.tools.name().to_owned(), random_secret());
         let endpoint = ToolEndpoint { name, url: self.url.clone(), token, relay: self.relay.clone() };
         let agent_token =
             Arc::new(AgentToken { endpoint, holder: Arc::new(TokenHolder { session, jobs: Mutex::default() }) });

@@ -2,19 +2,24 @@
 
 use std::{future, path::PathBuf, sync::Arc, time::Duration};
 
-use serde_json::json;
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
     time::{Instant, sleep_until},
 };
 
-use super::{Command, Done, Response, Sessions, Snapshot, jobs::Jobs, log::Log, permission, turn::not_pending};
+use super::{
+    Command, Done, Sessions, Snapshot,
+    jobs::Jobs,
+    log::Log,
+    permission::{self, Answered},
+    queue,
+};
 use crate::{
     agent::Reply,
     event::{Event, Failure, FailureCode, Interruption, Outcome},
     ids::RequestId,
     job::{JobState, JobStatus, LocalAgent},
-    refusal::{Code, Refusal},
+    refusal::Refusal,
     store::StoreError,
 };
 
@@ -75,46 +80,22 @@ impl TurnState {
             Command::Watch(done) => drop(done.send(Ok(log.head.subscribe()))),
             Command::Call(call, done) if takes_calls => drop(done.send(self.jobs.call(*call))),
             Command::Call(..) => command.refuse(Refusal::out_of_turn()),
-            Command::Respond(response, done) => return self.respond(log, response, done).await,
+            Command::Respond(response, done) => match permission::respond(log, response, done).await? {
+                Some(Answered { job: Some(job), reply, .. }) => {
+                    self.jobs.answer(&job, reply.answers.first().map(|(_, answer)| answer.labels().concat()));
+                }
+                Some(Answered { request_id, reply, .. }) => return Ok(Some(ForAgent::Reply(request_id, reply))),
+                None => {}
+            },
             Command::Interrupt(done) => {
                 self.interrupters.push(done);
                 return Ok(Some(ForAgent::Interrupt));
             }
-            Command::Execute(..) | Command::Delete { .. } => {
-                let message = "this session is in a turn; wait for its end, or interrupt it";
-                let details = json!({"turn_id": log.record.overview.turn_id});
-                command.refuse(Refusal::new(Code::SessionAlreadyRunning, message).details(details));
-            }
+            Command::Execute(submission, done) => drop(done.send(queue::take_for_later(log, *submission).await)),
+            Command::ListQueue(done) => drop(done.send(Ok(log.queue.clone().into()))),
+            Command::Withdraw(turn_id, done) => drop(done.send(queue::withdraw(log, &turn_id).await)),
+            Command::Delete { .. } => command.refuse(queue::busy(log, "wait for its end, or interrupt it")),
         }
-        Ok(None)
-    }
-
-    /// The log has an answer before anything acts on it.
-    async fn respond(
-        &mut self,
-        log: &mut Log,
-        response: Response,
-        done: Done<()>,
-    ) -> Result<Option<ForAgent>, StoreError> {
-        let request_id = response.request_id.clone();
-        let request = log.progress.requests.get(&request_id).ok_or_else(|| not_pending(&request_id));
-        let checked = request.and_then(|request| match &request.job {
-            Some(job) => Ok((Some(job.job_id.clone()), permission::check_approval(&job.approval, response)?)),
-            None => Ok((None, permission::check(&request.ask, response)?)),
-        });
-        let (job, reply) = match checked {
-            Ok(checked) => checked,
-            Err(refusal) => {
-                let _ = done.send(Err(refusal));
-                return Ok(None);
-            }
-        };
-        let (decision, answers) = (reply.decision, reply.answers.clone());
-        log.progress.add(Event::InputRequestResponded { request_id: request_id.clone(), decision, answers });
-        log.flush().await?;
-        let _ = done.send(Ok(()));
-        let Some(job) = job else { return Ok(Some(ForAgent::Reply(request_id, reply))) };
-        self.jobs.answer(&job, reply.answers.first().map(|(_, answer)| answer.labels().concat()));
         Ok(None)
     }
 

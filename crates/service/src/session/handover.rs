@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::excerpt::Excerpt;
 use crate::{
     event::{Decision, Event, Status},
+    excerpt::Excerpt,
     ids::{Kind, SessionId},
     store::{Store, StoreError},
 };
@@ -100,13 +100,20 @@ impl TurnTranscript {
     pub(super) fn add(&mut self, event: &Event) {
         let brief = Excerpt::<TOOL_BYTES>::of;
         let note = match event {
-            Event::UserPromptSubmit { prompt } => return self.prompt = Excerpt::<TURN_BYTES>::of(prompt),
+            Event::UserPromptSubmit { prompt, attachments } => {
+                let names =
+                    attachments.iter().map(|label| format!("\n[attached, and not repeated here: {}]", label.name));
+                return self.prompt = Excerpt::<TURN_BYTES>::of(prompt) + &names.collect::<String>();
+            }
             Event::TextDelta { text } => return self.reply.push(text),
             Event::PreToolUse { tool_name, tool_input, .. } => {
-                format!("tool {tool_name}: {}", brief(&tool_input.to_string()))
+                format!("tool {tool_name}: {}", brief(tool_input.as_json_text()))
             }
             Event::PostToolUse { tool_name, tool_response, is_error, .. } => {
                 format!("{tool_name} {}: {}", if *is_error { "failed" } else { "returned" }, brief(tool_response))
+            }
+            Event::BackgroundFinished { message, is_error, .. } => {
+                format!("background work {}: {}", if *is_error { "failed" } else { "ended" }, brief(message))
             }
             Event::InputRequestResponded { decision: Decision::Deny, .. } => "the user declined".to_owned(),
             Event::InputRequestResponded { answers, .. } if !answers.is_empty() => {

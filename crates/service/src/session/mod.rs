@@ -1,49 +1,56 @@
 //! Sessions. Each one in use has a task that alone changes it, and everything else sends that task commands.
 
 mod closing;
-mod excerpt;
 mod handover;
 mod jobs;
 mod log;
 mod permission;
 mod progress;
+mod queue;
 mod reader;
 mod record;
 mod task;
 mod turn;
+mod warm;
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     convert::Infallible,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 pub(crate) use self::{
     jobs::{Call, WatchedJob},
-    reader::Reader,
-    record::{Overview, Snapshot},
+    queue::{QueuedPrompt, Submission, Taken, TurnRequest},
+    reader::{Extent, Reader},
+    record::{Listed, Overview, Snapshot},
 };
 use self::{log::Head, record::Record};
 use crate::{
-    agent::Runner,
+    agent::{Catalog, Runner},
+    attachment,
     config::Limits,
-    event::{Answers, Decision, PermissionMode},
-    ids::{EventId, Kind, RequestId, SessionId, TurnId},
+    event::{Answers, Decision, Status},
+    ids::{RequestId, SessionId, TurnId},
     job::ToolAccess,
-    refusal::Refusal,
+    refusal::{Code, Refusal},
     service::Background,
     store::{Store, StoreError},
 };
 
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+/// The shortest and the longest wait before a session that could not be written is tried again.
+const RETRY_AFTER: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 
 pub(crate) struct Sessions {
     pub(crate) store: Store,
+    pub(crate) catalog: Catalog,
     pub(crate) tool_access: Option<ToolAccess>,
     limits: Limits,
     working_folder: PathBuf,
@@ -53,15 +60,10 @@ pub(crate) struct Sessions {
     inboxes: Mutex<HashMap<SessionId, mpsc::UnboundedSender<Command>>>,
     /// One for each idle agent, oldest first. Dropping it retires the agent.
     idle_agents: Mutex<VecDeque<oneshot::Sender<Infallible>>>,
-}
-
-/// A turn, as a client asked for it.
-pub(crate) struct TurnRequest {
-    pub(crate) prompt: String,
-    pub(crate) kind: Kind,
-    pub(crate) cwd: Option<PathBuf>,
-    pub(crate) model: Option<String>,
-    pub(crate) permission_mode: PermissionMode,
+    /// Sessions with an open request.
+    asking: Mutex<HashSet<SessionId>>,
+    /// Sessions whose task could not write. The store may still say that their turn is running.
+    lost: Mutex<HashSet<SessionId>>,
 }
 
 /// A client's reply to a request, not yet checked against it.
@@ -73,16 +75,12 @@ pub(crate) struct Response {
     pub(crate) has_key: bool,
 }
 
-pub(crate) struct Started {
-    pub(crate) turn_id: TurnId,
-    /// The last event before this turn.
-    pub(crate) after: EventId,
-}
-
 type Done<T> = oneshot::Sender<Result<T, Refusal>>;
 
 enum Command {
-    Execute(Box<(TurnRequest, Runner)>, Done<Started>),
+    Execute(Box<Submission>, Done<Taken>),
+    ListQueue(Done<Vec<QueuedPrompt>>),
+    Withdraw(TurnId, Done<()>),
     Call(Box<Call>, Done<WatchedJob>),
     Respond(Response, Done<()>),
     Interrupt(Done<Snapshot>),
@@ -96,7 +94,10 @@ impl Command {
         match self {
             Self::Execute(_, done) => drop(done.send(Err(refusal))),
             Self::Call(_, done) => drop(done.send(Err(refusal))),
-            Self::Respond(_, done) | Self::Delete { done, .. } => drop(done.send(Err(refusal))),
+            Self::ListQueue(done) => drop(done.send(Err(refusal))),
+            Self::Respond(_, done) | Self::Withdraw(_, done) | Self::Delete { done, .. } => {
+                drop(done.send(Err(refusal)))
+            }
             Self::Interrupt(done) | Self::Snapshot(done) => drop(done.send(Err(refusal))),
             Self::Watch(done) => drop(done.send(Err(refusal))),
         }
@@ -106,24 +107,40 @@ impl Command {
 impl Sessions {
     pub(crate) fn new(
         store: Store,
+        catalog: Catalog,
         limits: Limits,
         working_folder: PathBuf,
         tool_access: Option<ToolAccess>,
         background: Background,
     ) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(limits.max_concurrent_turns.get() as usize));
-        let (inboxes, idle_agents) = Default::default();
-        Arc::new(Self { store, tool_access, limits, working_folder, background, turns, inboxes, idle_agents })
+        let (inboxes, idle_agents, asking, lost) = Default::default();
+        Arc::new(Self {
+            store,
+            catalog,
+            tool_access,
+            limits,
+            working_folder,
+            background,
+            turns,
+            inboxes,
+            idle_agents,
+            asking,
+            lost,
+        })
     }
 
-    /// Returns once the turn's first events are stored. Makes the session if it is new.
-    pub(crate) async fn execute(
-        self: &Arc<Self>,
-        id: &SessionId,
-        order: TurnRequest,
-        runner: Runner,
-    ) -> Result<Started, Refusal> {
-        self.send(id, |done| Command::Execute(Box::new((order, runner)), done)).await
+    /// Returns once the turn's first events are stored, or the prompt is in the queue. Makes the session if it is new.
+    pub(crate) async fn execute(self: &Arc<Self>, id: &SessionId, submission: Submission) -> Result<Taken, Refusal> {
+        self.send(id, |done| Command::Execute(Box::new(submission), done)).await
+    }
+
+    pub(crate) async fn queue(self: &Arc<Self>, id: &SessionId) -> Result<Vec<QueuedPrompt>, Refusal> {
+        self.send(id, Command::ListQueue).await
+    }
+
+    pub(crate) async fn withdraw(self: &Arc<Self>, id: &SessionId, turn_id: TurnId) -> Result<(), Refusal> {
+        self.send(id, |done| Command::Withdraw(turn_id, done)).await
     }
 
     /// Begins an agent's call as a job of its session's turn.
@@ -144,22 +161,31 @@ impl Sessions {
         self.send(id, Command::Snapshot).await
     }
 
-    pub(crate) async fn read(self: &Arc<Self>, id: SessionId, after: EventId, follow: bool) -> Result<Reader, Refusal> {
+    pub(crate) async fn read(self: &Arc<Self>, id: SessionId, extent: Extent) -> Result<Reader, Refusal> {
         let head = self.send(&id, Command::Watch).await?;
-        Reader::open(self.clone(), id, head, after, follow).await
+        Reader::open(self.clone(), id, head, extent).await
     }
 
     pub(crate) async fn delete(self: &Arc<Self>, id: &SessionId) -> Result<(), Refusal> {
         self.send(id, |done| Command::Delete { unless_used_since: None, done }).await
     }
 
-    pub(crate) async fn list(&self, limit: u32, offset: u32) -> Result<Vec<Overview>, Refusal> {
-        Ok(self.store.list(limit, offset, |record: Record| record.overview).await?)
+    pub(crate) async fn list(&self, limit: u32, offset: u32) -> Result<Vec<Listed>, Refusal> {
+        let lost = lock(&self.lost).clone();
+        let overviews = self.store.list(limit, offset, |record: Record| record.overview).await?;
+        let asking = lock(&self.asking);
+        let listed = |mut overview: Overview| {
+            if overview.status == Status::Running && lost.contains(&overview.session_id) {
+                overview.status = Status::Interrupted;
+            }
+            Listed { has_pending_requests: asking.contains(&overview.session_id), overview }
+        };
+        Ok(overviews.into_iter().map(listed).collect())
     }
 
-    /// Ends the turns that the last service died in, which loading a session does.
+    /// Ends the turns that the last service died in, and goes on with each queue. Loading a session does both.
     pub(crate) async fn recover(self: &Arc<Self>) -> Result<(), StoreError> {
-        for id in self.store.running().await? {
+        for id in self.store.unfinished().await? {
             // One damaged session must not keep the others closed. Asking for it reports the damage.
             let _ = self.snapshot(&id).await;
         }
@@ -198,6 +224,58 @@ impl Sessions {
             true => Err(Refusal::shutting_down()),
             false => Err(Refusal::storage("the session could not be written")),
         })
+    }
+
+    /// What takes a prompt, if it can.
+    fn runner(&self, Submission { request, attachments, .. }: &Submission) -> Result<Runner, Refusal> {
+        let runner = self.catalog.runner(&request.kind).map_err(|problem| {
+            let message = format!("{problem}; GET /capabilities lists the kinds that can run");
+            Refusal::new(Code::UnknownAgent, message).details(json!({"installed": self.catalog.kinds()}))
+        })?;
+        if let Some(taken) = self.catalog.attachments(&request.kind, &runner) {
+            attachment::check_kinds(attachments, &taken).map_err(|problem| {
+                Refusal::new(Code::UnsupportedAttachment, problem).details(json!({"attachments": taken}))
+            })?;
+        }
+        Ok(runner)
+    }
+
+    /// A working folder, with no symbolic link in it.
+    fn folder(&self, wanted: &Path) -> Result<PathBuf, Refusal> {
+        self.working_folder.join(wanted).canonicalize().ok().filter(|cwd| cwd.is_dir()).ok_or_else(|| {
+            let tilde = if wanted.starts_with("~") { ", where `~` is not expanded" } else { "" };
+            Refusal::invalid(format!("{wanted:?} is not a folder; name one in `cwd`{tilde}"))
+        })
+    }
+
+    /// Loads the session again until that works, which ends its turn in the log and goes on with its queue.
+    fn note_loss(self: &Arc<Self>, id: &SessionId) {
+        if !lock(&self.lost).insert(id.clone()) {
+            return;
+        }
+        let (sessions, id) = (self.clone(), id.clone());
+        self.background.tasks.spawn(self.background.stopping.clone().run_until_cancelled_owned(async move {
+            let [mut wait, longest] = RETRY_AFTER;
+            while lock(&sessions.lost).contains(&id) {
+                tokio::time::sleep(wait).await;
+                wait = longest.min(2 * wait);
+                // A task that loads the session says so.
+                let _ = sessions.snapshot(&id).await;
+            }
+        }));
+    }
+
+    fn note_asking(&self, id: &SessionId, is_asking: bool) {
+        let mut asking = lock(&self.asking);
+        if is_asking {
+            asking.insert(id.clone());
+        } else {
+            asking.remove(id);
+        }
+    }
+
+    fn note_recovery(&self, id: &SessionId) {
+        lock(&self.lost).remove(id);
     }
 
     /// Lets a session's task end, unless a command has just arrived.

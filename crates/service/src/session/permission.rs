@@ -2,16 +2,87 @@
 
 use std::path::{Component, Path};
 
-use super::Response;
+use super::{Done, Response, log::Log, progress::Progress};
 use crate::{
-    agent::{Reach, Reply},
-    event::{Answer, Ask, Decision, PermissionMode, Question},
+    agent::{Agent, Reach, Reply},
+    event::{Answer, Ask, Decision, Event, InputRequest, NoticeCode, PermissionMode, Question},
+    ids::{JobId, RequestId},
     job::{Approval, DECLINE},
     refusal::{Code, Refusal},
+    store::StoreError,
 };
 
+/// Far more than a person could answer. Each open request is held in memory, and is in every snapshot.
+const MAX_OPEN_REQUESTS: usize = 256;
+
+/// A client's answer that fits its request, and is in the log.
+pub(super) struct Answered {
+    pub(super) request_id: RequestId,
+    /// The job that asked, if it was not the agent.
+    pub(super) job: Option<JobId>,
+    pub(super) reply: Reply,
+}
+
+/// Grants an agent's request if `mode` covers it, and otherwise puts it to the client.
+pub(super) async fn put(
+    request: InputRequest,
+    reach: &Reach,
+    mode: PermissionMode,
+    agent: &mut Agent,
+    log: &mut Log,
+) -> Result<(), StoreError> {
+    if grants(mode, reach, &agent.launch.cwd) {
+        // The log shows the tool use before the tool can run.
+        log.flush().await?;
+        agent.reply(request.request_id, Reply::decided(Decision::Allow));
+    } else if log.progress.requests.len() >= MAX_OPEN_REQUESTS {
+        let message = format!("a request was denied, because the agent has {MAX_OPEN_REQUESTS} open already");
+        log.progress.add(Event::Notice { code: NoticeCode::TooManyRequests, message });
+        agent.reply(request.request_id, Reply::decided(Decision::Deny));
+    } else {
+        log.progress.add(Event::InputRequest(request));
+    }
+    Ok(())
+}
+
+/// Expires an agent's open requests. One that lives on is told no, since it would wait for ever.
+pub(super) fn decline_all(agent: Option<&mut Agent>, progress: &mut Progress) {
+    let expired = progress.expire_agent_requests();
+    if let Some(agent) = agent {
+        expired.into_iter().for_each(|request| agent.reply(request, Reply::decided(Decision::Deny)));
+    }
+}
+
+/// The log has an answer before anything acts on it.
+pub(super) async fn respond(log: &mut Log, response: Response, done: Done<()>) -> Result<Option<Answered>, StoreError> {
+    let request_id = response.request_id.clone();
+    let request = log.progress.requests.get(&request_id).ok_or_else(|| not_pending(&request_id));
+    let checked = request.and_then(|request| match &request.job {
+        Some(job) => Ok((Some(job.job_id.clone()), check_approval(&job.approval, response)?)),
+        None => Ok((None, check(&request.ask, response)?)),
+    });
+    let (job, reply) = match checked {
+        Ok(checked) => checked,
+        Err(refusal) => {
+            let _ = done.send(Err(refusal));
+            return Ok(None);
+        }
+    };
+    let (decision, answers) = (reply.decision, reply.answers.clone());
+    log.progress.add(Event::InputRequestResponded { request_id: request_id.clone(), decision, answers });
+    log.flush().await?;
+    let _ = done.send(Ok(()));
+    Ok(Some(Answered { request_id, job, reply }))
+}
+
+fn not_pending(id: &RequestId) -> Refusal {
+    let message =
+        format!("request `{id}` is not waiting for an answer; the session's `pending_requests` lists those that are");
+    Refusal::new(Code::RequestNotPending, message)
+}
+
 /// Whether the service allows a request without asking. `cwd` must be canonical.
-pub(super) fn grants(mode: PermissionMode, reach: &Reach, cwd: &Path) -> bool {
+fn grants(mode: PermissionMode, reach: &Reach, cwd: &Path) -> bool {
     match (mode, reach) {
         (_, Reach::OwnTool) | (PermissionMode::AllowAll, Reach::Edit(_) | Reach::Tool) => true,
         (PermissionMode::AcceptEdits, Reach::Edit(paths)) => {
@@ -36,7 +107,7 @@ fn is_project_file(path: &Path, cwd: &Path) -> bool {
     resolved.is_some_and(|path| path.strip_prefix(cwd).is_ok_and(|inside| inside.components().all(is_visible)))
 }
 
-pub(super) fn check(ask: &Ask, response: Response) -> Result<Reply, Refusal> {
+fn check(ask: &Ask, response: Response) -> Result<Reply, Refusal> {
     let Response { decision, answers, .. } = response;
     let questions = match (ask, decision) {
         (_, Some(Decision::Deny)) => return Ok(Reply::decided(Decision::Deny)),
@@ -66,7 +137,7 @@ pub(super) fn check(ask: &Ask, response: Response) -> Result<Reply, Refusal> {
 }
 
 /// The reply has the chosen label as its one answer, or is a denial.
-pub(super) fn check_approval(approval: &Approval, response: Response) -> Result<Reply, Refusal> {
+fn check_approval(approval: &Approval, response: Response) -> Result<Reply, Refusal> {
     let Response { decision, answers, has_key, .. } = response;
     let question = approval.question();
     let label = match (answers.len(), answers.get(&question).map(Answer::labels), decision) {
@@ -98,7 +169,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::ids::RequestId;
 
     #[test]
     fn accepting_edits_covers_only_visible_files_that_are_really_inside() {

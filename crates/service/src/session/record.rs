@@ -1,12 +1,12 @@
 //! What is kept about a session besides its events, and how clients see it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::progress::Progress;
+use super::{QueuedPrompt, progress::Progress};
 use crate::{
     event::{Failure, InputRequest, Status},
     ids::{EventId, JobId, Kind, NativeId, SessionId, TurnId},
@@ -19,6 +19,8 @@ pub(super) struct Record {
     pub(super) error: Option<Failure>,
     /// The last event before the latest turn.
     pub(super) turn_after: EventId,
+    /// The last event of the latest turn, while events that followed it may have left something open.
+    pub(super) between_turns_after: Option<EventId>,
     pub(super) memories: BTreeMap<Kind, AgentMemory>,
 }
 
@@ -48,6 +50,15 @@ pub(crate) struct Overview {
     pub(super) updated_at: Timestamp,
 }
 
+/// A session in a list.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Listed {
+    #[serde(flatten)]
+    pub(super) overview: Overview,
+    /// A request waits for an answer, in a turn or between turns.
+    pub(super) has_pending_requests: bool,
+}
+
 /// A session as of the event `last_event_id`.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Snapshot {
@@ -58,6 +69,8 @@ pub(crate) struct Snapshot {
     pending_requests: Vec<InputRequest>,
     /// The jobs that have started and not finished.
     jobs: Vec<OpenJob>,
+    /// The turns that wait in the queue, the next one first.
+    queued_turns: Vec<TurnId>,
     /// The `result` of the latest turn's `complete` event.
     result: Option<String>,
     /// Why the latest turn failed.
@@ -71,14 +84,25 @@ struct OpenJob {
 }
 
 impl Record {
+    pub(super) fn new(overview: Overview) -> Self {
+        let (turn_after, memories) = Default::default();
+        Self { overview, result: None, error: None, turn_after, between_turns_after: None, memories }
+    }
+
     pub(super) fn is_running(&self) -> bool {
         self.overview.status == Status::Running
     }
 
-    pub(super) fn snapshot(&self, last_event_id: EventId, progress: &Progress) -> Snapshot {
+    pub(super) fn snapshot(
+        &self,
+        last_event_id: EventId,
+        progress: &Progress,
+        queue: &VecDeque<QueuedPrompt>,
+    ) -> Snapshot {
         let (overview, result, error) = (self.overview.clone(), self.result.clone(), self.error.clone());
         let pending_requests = progress.requests.values().cloned().collect();
         let jobs = progress.jobs.clone().into_iter().map(|(job_id, title)| OpenJob { job_id, title }).collect();
-        Snapshot { overview, last_event_id, pending_requests, jobs, result, error }
+        let queued_turns = queue.iter().map(|queued| queued.turn_id.clone()).collect();
+        Snapshot { overview, last_event_id, pending_requests, jobs, queued_turns, result, error }
     }
 }

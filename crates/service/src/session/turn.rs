@@ -3,7 +3,7 @@
 //! Only a completed turn leaves its agent running. After any other end the process and all that it started are
 //! stopped, so nothing late can reach the next turn, which resumes the agent's session in a new process.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{
     agent::{Agent, Launch, Reply, Signal},
+    attachment::Attachment,
     event::{Decision, Event, Failure, FailureCode, Interruption, NoticeCode, Outcome},
-    ids::{NativeId, RequestId},
-    refusal::{Code, Refusal},
+    ids::NativeId,
     store::StoreError,
 };
 
@@ -34,6 +34,8 @@ pub(super) struct Turn<'a> {
     sessions: &'a Sessions,
     log: &'a mut Log,
     order: TurnRequest,
+    /// Until the agent has been given them.
+    attachments: Vec<Attachment>,
     launch: Arc<Launch>,
     phase: Phase,
     turn_state: TurnState,
@@ -50,9 +52,15 @@ enum Phase {
 type Step = Result<Option<Outcome>, StoreError>;
 
 impl<'a> Turn<'a> {
-    pub(super) fn new(sessions: &'a Sessions, log: &'a mut Log, order: TurnRequest, launch: Launch) -> Self {
+    pub(super) fn new(
+        sessions: &'a Sessions,
+        log: &'a mut Log,
+        order: TurnRequest,
+        attachments: Vec<Attachment>,
+        launch: Launch,
+    ) -> Self {
         let turn_state = TurnState::new(launch.cwd.clone());
-        Self { sessions, log, order, launch: Arc::new(launch), phase: Phase::Working, turn_state }
+        Self { sessions, log, order, attachments, launch: Arc::new(launch), phase: Phase::Working, turn_state }
     }
 
     /// Returns the agent if it can take another turn.
@@ -67,7 +75,7 @@ impl<'a> Turn<'a> {
             && self.failed_to_resume(failure)
         {
             let memory = self.forget(failure);
-            stop(&mut agent).await;
+            self.log.progress.stop(agent.take()).await;
             outcome = self.attempt(&mut agent, inbox).await;
             // It cannot start afresh either, so the fault was not in its session: a mistyped model, perhaps.
             if matches!(self.phase, Phase::Starting { .. }) {
@@ -76,27 +84,28 @@ impl<'a> Turn<'a> {
         }
         let outcome = outcome.map(|outcome| self.explain(outcome));
         if !matches!(outcome, Ok(Outcome::Completed)) {
-            stop(&mut agent).await;
+            self.log.progress.stop(agent.take()).await;
         }
+        permission::decline_all(agent.as_mut(), &mut self.log.progress);
         let ended = match outcome {
-            Ok(outcome) => self.close(outcome, inbox, permit).await,
+            Ok(outcome) => self.close(outcome, &mut agent, inbox, permit).await,
             Err(error) => Err(error),
         };
-        if !matches!(ended, Ok(true)) {
-            stop(&mut agent).await;
+        if let Some(agent) = agent.take_if(|_| ended.is_err()) {
+            agent.stop().await;
         }
-        ended.map(|_| agent)
+        ended.map(|()| agent)
     }
 
-    /// Ends the turn once the jobs that the agent began are done, and says whether it was completed.
+    /// Ends the turn once the jobs that the agent began are done.
     async fn close(
         mut self,
         outcome: Outcome,
+        agent: &mut Option<Agent>,
         inbox: &mut mpsc::UnboundedReceiver<Command>,
         permit: OwnedSemaphorePermit,
-    ) -> Result<bool, StoreError> {
+    ) -> Result<(), StoreError> {
         let (jobs, progress) = (&mut self.turn_state.jobs, &mut self.log.progress);
-        progress.expire_agent_requests();
         jobs.drop_unannounced();
         if outcome != Outcome::Completed {
             jobs.stop_asking(progress);
@@ -105,8 +114,8 @@ impl<'a> Turn<'a> {
         let interruption = if let Phase::Interrupting { reason, .. } = self.phase { Some(reason) } else { None };
         let interruption = self.turn_state.await_jobs(self.sessions, self.log, inbox, interruption).await?;
         let outcome = interruption.map_or(outcome, Outcome::Interrupted);
-        let is_completed = outcome == Outcome::Completed;
-        self.turn_state.end_turn(self.log, outcome, permit).await.map(|()| is_completed)
+        self.log.progress.stop(agent.take_if(|_| outcome != Outcome::Completed)).await;
+        self.turn_state.end_turn(self.log, outcome, permit).await
     }
 
     async fn attempt(
@@ -115,10 +124,10 @@ impl<'a> Turn<'a> {
         inbox: &mut mpsc::UnboundedReceiver<Command>,
     ) -> Result<Outcome, StoreError> {
         let agent = match agent {
-            Some(warm) => {
-                self.prompt(warm).await?;
-                warm
-            }
+            Some(warm) => match self.prompt(warm).await? {
+                Some(outcome) => return Ok(outcome),
+                None => warm,
+            },
             None => {
                 let resume = self.memory().map(|memory| memory.native_id.clone());
                 let deadline = Instant::now() + self.sessions.limits.startup_seconds.duration();
@@ -169,20 +178,18 @@ impl<'a> Turn<'a> {
                     return Ok(Some(Outcome::Failed(Failure::new(FailureCode::AuthenticationFailed, message))));
                 }
                 Signal::Hello { .. } => agent.open(),
-                Signal::Ready if matches!(self.phase, Phase::Starting { .. }) => self.prompt(agent).await?,
-                Signal::Ready => {}
+                Signal::Ready if matches!(self.phase, Phase::Starting { .. }) => {
+                    if let Some(outcome) = self.prompt(agent).await? {
+                        return Ok(Some(outcome));
+                    }
+                }
+                Signal::Ready | Signal::Models(_) => {}
                 Signal::Native(id) => self.remember(id).await?,
                 Signal::Request(request, _) if matches!(self.phase, Phase::Interrupting { .. }) => {
-                    agent.reply(&request.request_id, &Reply::decided(Decision::Deny));
+                    agent.reply(request.request_id, Reply::decided(Decision::Deny));
                 }
                 Signal::Request(request, reach) => {
-                    if permission::grants(self.order.permission_mode, &reach, &self.launch.cwd) {
-                        // The log shows the tool use before the tool can run.
-                        self.log.flush().await?;
-                        agent.reply(&request.request_id, &Reply::decided(Decision::Allow));
-                    } else {
-                        self.log.progress.add(Event::InputRequest(request));
-                    }
+                    permission::put(request, &reach, self.order.permission_mode, agent, self.log).await?;
                 }
             }
             next = agent.try_next();
@@ -192,25 +199,25 @@ impl<'a> Turn<'a> {
 
     async fn obey(&mut self, agent: &mut Agent, command: Command) -> Step {
         match self.turn_state.obey(self.log, command, matches!(self.phase, Phase::Working)).await? {
-            Some(ForAgent::Reply(request_id, reply)) => agent.reply(&request_id, &reply),
+            Some(ForAgent::Reply(request_id, reply)) => agent.reply(request_id, reply),
             Some(ForAgent::Interrupt) => return Ok(self.interrupt(agent, Interruption::Requested)),
             None => {}
         }
         Ok(None)
     }
 
-    async fn prompt(&mut self, agent: &mut Agent) -> Result<(), StoreError> {
+    async fn prompt(&mut self, agent: &mut Agent) -> Step {
         let (overview, seen) = (&self.log.record.overview, self.memory().map_or(0, |memory| memory.seen));
-        match Handover::gather(&self.sessions.store, &overview.session_id, seen, overview.turns).await? {
+        let prompt = match Handover::gather(&self.sessions.store, &overview.session_id, seen, overview.turns).await? {
             Some(handover) => {
                 let (event, prompt) = handover.before(&self.order.prompt);
                 self.log.progress.add(event);
-                agent.prompt(&prompt);
+                prompt
             }
-            None => agent.prompt(&self.order.prompt),
-        }
+            None => self.order.prompt.clone(),
+        };
         self.phase = Phase::Working;
-        Ok(())
+        Ok(agent.prompt(prompt, mem::take(&mut self.attachments)).err().map(Outcome::Failed))
     }
 
     fn interrupt(&mut self, agent: &mut Agent, reason: Interruption) -> Option<Outcome> {
@@ -275,21 +282,9 @@ impl<'a> Turn<'a> {
     }
 }
 
-pub(super) fn not_pending(id: &RequestId) -> Refusal {
-    let message =
-        format!("request `{id}` is not waiting for an answer; the session's `pending_requests` lists those that are");
-    Refusal::new(Code::RequestNotPending, message)
-}
-
 async fn overdue(phase: Phase) {
     match phase {
         Phase::Starting { deadline } | Phase::Interrupting { deadline, .. } => sleep_until(deadline).await,
         Phase::Working => std::future::pending().await,
-    }
-}
-
-async fn stop(agent: &mut Option<Agent>) {
-    if let Some(agent) = agent.take() {
-        agent.stop().await;
     }
 }

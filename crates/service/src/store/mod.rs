@@ -3,19 +3,31 @@
 //! One thread owns the connection. Whatever is waiting to be written when it comes round goes into one transaction,
 //! so a lone event is stored at once and a flood costs few commits.
 
+mod attachments;
+mod checkpoints;
 mod file;
 mod log;
+mod prompts;
 mod worker;
 
-use std::{fs::File, os::unix::fs::MetadataExt, path::Path, sync::mpsc};
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::mpsc,
+};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-pub(crate) use self::log::{Batch, Cursor, Envelope, Position};
 use self::worker::Job;
+pub(crate) use self::{
+    log::{Batch, Cursor, Envelope, Position},
+    prompts::{Idempotency, PromptState, TurnMark},
+};
 use crate::{
     StartError,
     ids::{EventId, SessionId},
@@ -31,6 +43,18 @@ impl From<rusqlite::Error> for StoreError {
     }
 }
 
+impl From<io::Error> for StoreError {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for StoreError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl From<serde_json::Error> for StoreError {
     fn from(error: serde_json::Error) -> Self {
         Self(format!("a stored record is damaged: {error}"))
@@ -42,8 +66,7 @@ pub(crate) struct Commit {
     pub(crate) session: SessionId,
     pub(crate) events: Option<Batch>,
     pub(crate) record: Option<RecordRow>,
-    /// A finished turn's number and its summary as JSON.
-    pub(crate) summary: Option<(u32, String)>,
+    pub(crate) turn: Option<TurnMark>,
 }
 
 pub(crate) struct RecordRow {
@@ -67,6 +90,7 @@ pub(crate) struct Store {
     /// Locked while the service lives, and empty unless agents may have been left running.
     lock: File,
     identity: String,
+    attachments: PathBuf,
     crashed: bool,
 }
 
@@ -75,9 +99,12 @@ impl Store {
         let failed = |cause| StartError::storage(folder, cause);
         let lock = file::lock(folder)?;
         let metadata = lock.metadata().map_err(failed)?;
-        let jobs = worker::spawn(file::open(folder)?, folder).map_err(failed)?;
+        let (db, attachments) = (file::open(folder)?, folder.join(attachments::FOLDER));
+        attachments::sweep(&db, &attachments).map_err(|cause| StartError::storage(folder, cause))?;
+        let jobs = worker::spawn(db, folder).map_err(failed)?;
         lock.set_len(1).map_err(failed)?;
-        Ok(Self { jobs, lock, identity: format!("{}.{}", metadata.dev(), metadata.ino()), crashed: metadata.len() > 0 })
+        let identity = format!("{}.{}", metadata.dev(), metadata.ino());
+        Ok(Self { jobs, lock, identity, attachments, crashed: metadata.len() > 0 })
     }
 
     /// The same across restarts, and shared with no other store on the machine, not even a copy of this one.
@@ -101,7 +128,7 @@ impl Store {
     pub(crate) fn commit(&self, commit: Commit) -> Receipt {
         let (done, result) = oneshot::channel();
         // A job that cannot be sent is dropped, which the receipt reports.
-        let _ = self.jobs.send(Job::Commit(commit, done));
+        let _ = self.jobs.send(Job::Commit(Box::new(commit), done));
         Receipt(result)
     }
 
@@ -114,6 +141,8 @@ impl Store {
         self.call(move |db| {
             let mut select = db.prepare_cached("SELECT record FROM sessions WHERE id = ?")?;
             let Some(json) = select.query_row([id.as_str()], |row| row.get::<_, String>(0)).optional()? else {
+                // A long first prompt may have been stored in part.
+                log::forget_from(db, &id, EventId::default())?;
                 return Ok(None);
             };
             let (position, last_id) = log::end(db, &id)?;
@@ -138,8 +167,10 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn running(&self) -> Result<Vec<SessionId>, StoreError> {
-        self.call(|db| session_ids(db, "SELECT id FROM sessions WHERE running", [])).await
+    /// Sessions that are in a turn, or have a prompt in their queue.
+    pub(crate) async fn unfinished(&self) -> Result<Vec<SessionId>, StoreError> {
+        let sql = "SELECT id FROM sessions WHERE running UNION SELECT session FROM prompts WHERE queued IS NOT NULL";
+        self.call(|db| session_ids(db, sql, [])).await
     }
 
     /// Sessions at rest that last changed before `cutoff`, or are not among the `keep` most recent.
@@ -177,6 +208,7 @@ impl Store {
             transaction.execute("DELETE FROM sessions WHERE id = ?", [id.as_str()])?;
             transaction.execute("DELETE FROM pieces WHERE session = ?", [id.as_str()])?;
             transaction.execute("DELETE FROM turns WHERE session = ?", [id.as_str()])?;
+            transaction.execute("DELETE FROM prompts WHERE session = ?", [id.as_str()])?;
             Ok(transaction.commit()?)
         })
         .await
@@ -207,18 +239,14 @@ fn session_ids(db: &Connection, sql: &str, parameters: impl rusqlite::Params) ->
 }
 
 impl Commit {
-    fn write(&self, db: &Connection) -> rusqlite::Result<()> {
-        let session = self.session.as_str();
-        if let Some(batch) = &self.events {
-            batch.write(db, &self.session)?;
-        }
+    /// All but the events, which the worker writes a few parts at a time.
+    fn write_rest(&self, db: &Connection) -> rusqlite::Result<()> {
         if let Some(RecordRow { running, updated, json }) = &self.record {
             db.prepare_cached("INSERT OR REPLACE INTO sessions (id, running, updated, record) VALUES (?, ?, ?, ?)")?
-                .execute(params![session, running, updated.as_microsecond(), json])?;
+                .execute(params![self.session.as_str(), running, updated.as_microsecond(), json])?;
         }
-        if let Some((number, summary)) = &self.summary {
-            db.prepare_cached("INSERT INTO turns (session, number, summary) VALUES (?, ?, ?)")?
-                .execute(params![session, number, summary])?;
+        if let (Some(turn), Some(events)) = (&self.turn, &self.events) {
+            turn.write(db, &self.session, events.end())?;
         }
         Ok(())
     }

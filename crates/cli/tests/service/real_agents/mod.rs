@@ -1,19 +1,15 @@
 //! The real claude, codex and gemini, each against a scripted model server and with no network.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-    thread,
-};
+use std::{env, fs};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use self::world::{KINDS, World, home, isolated, long_commands, processes_with};
 use crate::{
-    client::{Client, Event, Stream, ending, only, text, types, with},
+    client::{Client, Stream, ending, only, text, types},
     common::Helper,
-    server::{Server, Site, eventually, is_alive, program, project_file},
+    server::{Site, is_alive},
 };
 
 /// Makes a test for each kind out of a scenario.
@@ -23,11 +19,17 @@ macro_rules! for_kinds {
             #[test]
             #[ignore = "end-to-end: needs e2e/agents/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
             fn $kind() {
-                super::isolated(|| super::$scenario(&mut super::World::new(stringify!($kind), true)));
+                use crate::real_agents::world::{World, isolated};
+                isolated(|| super::$scenario(&mut World::new(stringify!($kind), true)));
             }
         )+}
     )+};
 }
+
+mod neighbours;
+mod prompts;
+mod whole_turns;
+mod world;
 
 for_kinds! {
     text_and_reasoning: claude codex gemini;
@@ -54,15 +56,27 @@ fn text_and_reasoning(world: &mut World) {
     assert_eq!(only(&events, "usage")["output_tokens"], 20);
 
     let agents = world.server.settled_capabilities();
-    let manifest: Value = serde_json::from_str(include_str!("../../../../e2e/agents/package.json")).unwrap();
+    let manifest: Value = serde_json::from_str(include_str!("../../../../../e2e/agents/package.json")).unwrap();
     let mut pinned = manifest["dependencies"].as_object().unwrap().iter();
     let version = pinned.find(|(package, _)| package.contains(world.kind)).unwrap().1;
     let listed = agents.iter().find(|agent| agent["kind"] == world.kind).unwrap();
     assert_eq!((&listed["version"], &listed["logged_in"]), (version, &json!(true)));
+    let models = listed["models"].as_array().unwrap();
+    let family = match world.kind {
+        "claude" => "sonnet",
+        "codex" => "gpt-",
+        _ => "gemini-",
+    };
+    assert!(models.iter().any(|model| model["id"].as_str().unwrap().starts_with(family)), "{listed}");
+    assert_eq!(models.iter().filter(|model| model["default"] == true).count(), 1, "{listed}");
 
     let warm = processes_with("PURSER_AGENT_PROCESS", "environ");
     assert_eq!(text(&world.turn("mock:recall")), "Seen: text,recall");
     assert!(warm.into_iter().any(is_alive), "the process was kept");
+
+    let chosen = models.last().unwrap()["id"].as_str().unwrap();
+    let used = text(&world.begin("mock:model", json!({"model": chosen})).collect::<Vec<_>>());
+    assert!(used.contains(chosen), "{used} was used for {chosen}");
 }
 
 fn a_tool_denied_and_allowed(world: &mut World) {
@@ -150,7 +164,9 @@ fn a_question(world: &mut World) {
 fn interrupts(world: &mut World) {
     let interrupt = |stream: Stream| {
         world.server.interrupt("s").expect(200);
-        assert_eq!(ending(&stream.collect::<Vec<_>>()), "interrupted: requested");
+        let events: Vec<_> = stream.collect();
+        assert_eq!(ending(&events), "interrupted: requested");
+        events
     };
     for (prompt, cue) in [("mock:slow", "text_delta"), ("mock:shell", "input_request")] {
         let mut stream = world.begin(prompt, json!({}));
@@ -158,7 +174,7 @@ fn interrupts(world: &mut World) {
         interrupt(stream);
     }
     let stream = world.begin_long_command();
-    interrupt(stream);
+    assert_eq!(only(&interrupt(stream), "post_tool_use")["is_error"], true, "a stopped command is no success");
     assert!(long_commands().is_empty() && !world.has("made.txt"));
 
     let seen = text(&world.turn("mock:recall"));
@@ -315,108 +331,4 @@ fn with_no_settings_the_three_agents_are_served_on_port_8790() {
         let kinds: Vec<_> = listed["agents"].as_array().unwrap().iter().map(|it| &it["kind"]).collect();
         assert_eq!(kinds, ["claude", "codex", "gemini", "manifest"]);
     });
-}
-
-const KINDS: [&str; 3] = ["claude", "codex", "gemini"];
-const ISOLATED: &str = "PURSER_TEST_ISOLATED";
-
-struct World {
-    kind: &'static str,
-    server: Server,
-    _model: Helper,
-}
-
-impl World {
-    /// Only `kind` is installed, unless it is `all`.
-    fn new(kind: &'static str, logged_in: bool) -> Self {
-        let mut python = Command::new(env::var_os(ISOLATED).expect("real agents run only in isolation"));
-        let script = project_file("e2e/agents/model.py", "restore it");
-        let (model, variables) = Helper::announced(python.arg(script).arg(mocks()).arg(logged_in.to_string()));
-        let config = |name: &str| match name == kind || kind == "all" {
-            true if name == "claude" => String::new(),
-            true => format!("agents.{name}.model = \"mock-model\"\n"),
-            false => format!("agents.{name}.command = [\"not-installed\"]\n"),
-        };
-        // On a busy machine, gemini can take most of a minute to start.
-        let mut site = Site::new(&(KINDS.map(config).concat() + "service.startup_seconds = 150\n"));
-        site.variables.extend(["PATH", "HOME", "TMPDIR"].map(|name| (name.to_owned(), env::var(name).unwrap())));
-        site.variables.extend(serde_json::from_str::<std::collections::BTreeMap<_, _>>(&variables).unwrap());
-        Self { kind, server: site.serve(), _model: model }
-    }
-
-    fn name_no_model(&mut self) {
-        let path = self.server.site.path("home/config.toml");
-        let config = fs::read_to_string(&path).unwrap();
-        fs::write(path, config.split_inclusive('\n').filter(|line| !line.contains(".model")).collect::<String>())
-            .unwrap();
-        self.server.restart(Signal::SIGTERM);
-    }
-
-    fn begin(&self, prompt: &str, more: Value) -> Stream {
-        self.server.execute(with(json!({"session_id": "s", "agent": self.kind, "prompt": prompt}), more))
-    }
-
-    fn turn(&self, prompt: &str) -> Vec<Event> {
-        self.begin(prompt, json!({})).collect()
-    }
-
-    fn begin_long_command(&self) -> Stream {
-        let stream = self.begin("mock:sleep", json!({"permission_mode": "allow_all"}));
-        eventually("the command runs", || !long_commands().is_empty());
-        stream
-    }
-
-    fn has(&self, file: &str) -> bool {
-        self.server.site.path("work").join(file).exists()
-    }
-}
-
-/// A path in the throw-away home that the agents have.
-fn home(relative: &str) -> PathBuf {
-    Path::new(&env::var_os("HOME").unwrap()).join(relative)
-}
-
-fn long_commands() -> Vec<u32> {
-    processes_with("sleep\u{0}600", "cmdline")
-}
-
-/// In isolation, every process is one that the test started.
-fn processes_with(text: &str, file: &str) -> Vec<u32> {
-    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))).collect()
-}
-
-fn mocks() -> PathBuf {
-    let shared = env::var_os("PURSER_CONFORMANCE_DIR").expect("set PURSER_CONFORMANCE_DIR to the conformance folder");
-    Path::new(&shared)
-        .join("tools/agent-mocks")
-        .canonicalize()
-        .expect("PURSER_CONFORMANCE_DIR has no tools/agent-mocks")
-}
-
-/// Runs the current test again with an empty environment, a throw-away home, its own processes and only loopback.
-fn isolated(test: impl FnOnce()) {
-    if env::var_os(ISOLATED).is_some() {
-        return test();
-    }
-    let installed = KINDS.map(|kind| format!("target/e2e/agents/node_modules/.bin/{kind}"));
-    let tools = tempfile::tempdir().unwrap();
-    let programs =
-        installed.iter().map(|path| project_file(path, "run e2e/agents/install.sh")).chain([program("node")]);
-    for (target, name) in programs.zip(KINDS.into_iter().chain(["node"])) {
-        std::os::unix::fs::symlink(target, tools.path().join(name)).unwrap();
-    }
-    // What is on PATH may be a shim that needs the environment.
-    let python =
-        Command::new(program("python3")).args(["-c", "import sys; print(sys.executable, end='')"]).output().unwrap();
-    let output = Command::new(mocks().join("isolate.sh"))
-        .arg(format!("{}:/usr/bin:/bin", tools.path().display()))
-        .arg(format!("{ISOLATED}={}", String::from_utf8(python.stdout).unwrap()))
-        .arg(format!("PURSER_CONFORMANCE_DIR={}", mocks().join("../..").display()))
-        .arg(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--ignored"])
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && report.contains("1 passed"), "{report}");
 }

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 /// The last `BYTES` of a text.
 #[derive(Default)]
-pub(super) struct Tail<const BYTES: usize> {
+pub(crate) struct Tail<const BYTES: usize> {
     bytes: VecDeque<u8>,
     cut: bool,
 }
 
 impl<const BYTES: usize> Tail<BYTES> {
-    pub(super) fn push(&mut self, text: &str) {
+    pub(crate) fn push(&mut self, text: &str) {
         self.cut |= self.bytes.len() + text.len() > BYTES;
         let new = &text.as_bytes()[text.len().saturating_sub(BYTES)..];
         self.bytes.drain(..(self.bytes.len() + new.len()).saturating_sub(BYTES));
@@ -19,7 +19,7 @@ impl<const BYTES: usize> Tail<BYTES> {
         self.bytes.extend(new);
     }
 
-    pub(super) fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         // Only the first character can be incomplete.
         Vec::from(self.bytes).utf8_chunks().map(|chunk| chunk.valid()).collect()
     }
@@ -27,20 +27,20 @@ impl<const BYTES: usize> Tail<BYTES> {
 
 /// The first and the last `BYTES` of a text.
 #[derive(Default)]
-pub(super) struct Excerpt<const BYTES: usize> {
+pub(crate) struct Excerpt<const BYTES: usize> {
     start: String,
     start_is_full: bool,
     end: Tail<BYTES>,
 }
 
 impl<const BYTES: usize> Excerpt<BYTES> {
-    pub(super) fn of(text: &str) -> String {
+    pub(crate) fn of(text: &str) -> String {
         let mut excerpt = Self::default();
         excerpt.push(text);
         excerpt.into_text()
     }
 
-    pub(super) fn push(&mut self, text: &str) {
+    pub(crate) fn push(&mut self, text: &str) {
         let room = if self.start_is_full { 0 } else { BYTES - self.start.len() };
         let (start, rest) = text.split_at(text.floor_char_boundary(room));
         self.start.push_str(start);
@@ -48,7 +48,7 @@ impl<const BYTES: usize> Excerpt<BYTES> {
         self.end.push(rest);
     }
 
-    pub(super) fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         let gap = if self.end.cut { " […] " } else { "" };
         [&self.start, gap, &self.end.into_text()].concat()
     }
