@@ -318,3 +318,17 @@ test("at phone width, in the dark: sessions, failures and deletion", async (t) =
   await send("one", "say Anew.");
   await page.locator(".prose").getByText("Anew.").waitFor();
 });
+
+test("what an agent does between turns is shown, and can be answered", async (t) => {
+  const { page, button, send, shows, idle } = await visit(browser, t);
+  await send("one", "say Started.; finish; sleep 1; say The build broke.; run");
+  await shows("After the turn");
+  await shows("The build broke.");
+  await page.getByRole("navigation").getByText("Needs you").waitFor();
+  await idle();
+  await page.reload();
+  await button("Allow once").click();
+  await shows("make allowed.");
+  await send("one", "say Next.");
+  await page.getByRole("article").nth(1).locator(".prose").getByText("Next.").waitFor();
+});

@@ -1,6 +1,6 @@
 // The service's routes. Streams use `fetch`, because `EventSource` cannot send a token.
 
-/** @import { Capability, Event, Order, Overview, Reply, Snapshot } from "./wire.js" */
+/** @import { Capability, Event, Listed, Order, Reply, Snapshot } from "./wire.js" */
 import { recall } from "./tab.js";
 
 const READ_PATIENCE_MS = 20_000;
@@ -30,7 +30,7 @@ export function explain(error) {
 /** @returns {Promise<Capability[]>} */
 export const agents = async () => (await read("/capabilities")).agents;
 
-/** @type {(limit: number) => Promise<Overview[]>} */
+/** @type {(limit: number) => Promise<Listed[]>} */
 export const sessions = async (limit) => (await read(`/sessions?limit=${limit}`)).sessions;
 
 /** @type {(id: string) => Promise<Snapshot>} */

@@ -40,17 +40,16 @@ export class Sidebar {
 
   async refresh() {
     const sessions = await api.sessions(this.#limit);
-    const areWaiting = await Promise.all(sessions.map(isWaiting));
     const rows = new Map(sessions.map(({ session_id: id }) => [id, this.#rows.get(id) ?? new Row(id)]));
     for (const [id, row] of this.#rows) if (!rows.has(id)) row.element.remove();
     this.#rows = rows;
     for (const [place, session] of sessions.entries()) {
       const row = rows.get(session.session_id);
-      row?.show(session, areWaiting[place] ? "waiting" : session.status);
+      row?.show(session, session.has_pending_requests ? "waiting" : session.status);
       const occupant = this.#list.children[place] ?? null;
       if (row && row.element !== occupant) this.#list.insertBefore(row.element, occupant);
     }
-    this.waiting = areWaiting.filter(Boolean).length;
+    this.waiting = sessions.filter((session) => session.has_pending_requests).length;
     this.#more.hidden = sessions.length < this.#limit || this.#limit === MOST;
     setText(find("no-sessions", HTMLElement), sessions.length === 0 ? "No sessions yet." : "");
     this.select(this.#current);
@@ -93,14 +92,6 @@ class Row {
     setText(this.#state, STATES[state]);
     this.#state.className = `session-state is-${state}`;
   }
-}
-
-/** @param {Overview} session */
-async function isWaiting({ session_id, status }) {
-  if (status !== "running") return false;
-  // It may have been deleted since the listing.
-  const snapshot = await api.snapshot(session_id).catch(() => null);
-  return snapshot !== null && snapshot.pending_requests.length > 0;
 }
 
 /** @param {Date} moment */

@@ -6,7 +6,7 @@ import { permissionCard } from "./cards/permission.js";
 import { planCard } from "./cards/plan.js";
 import { questionCard } from "./cards/question.js";
 import { disclosure, element, icon } from "./dom.js";
-import { count, literal } from "./literal.js";
+import { count, gist, literal } from "./literal.js";
 import { Prose } from "./markdown/prose.js";
 import { Job, ToolUse } from "./work.js";
 
@@ -41,6 +41,7 @@ export class Turn {
   /** @type {Map<string, {card: Card, place: Comment}>} */
   #requests = new Map();
   #tokens = "";
+  #hasGoneOn = false;
   #began;
   #respond;
 
@@ -59,7 +60,10 @@ export class Turn {
     return [...this.#requests.values()].map(({ card }) => card.element);
   }
 
-  /** @param {Event} event */
+  /**
+   * @param {Event} event
+   * @returns {void}
+   */
   apply(event) {
     switch (event.type) {
       case "thread_start":
@@ -89,6 +93,10 @@ export class Turn {
       case "input_request_responded":
       case "input_request_expired":
         return this.#close(event);
+      case "background_finished":
+        return this.#add(background(event.message, event.is_error));
+      case "between_turns":
+        return this.#applyLater({ ...event.event, timestamp: event.timestamp });
       case "retry":
         return this.#add(note(`Trying again: ${event.message}`));
       case "notice":
@@ -105,6 +113,16 @@ export class Turn {
         if (!this.#command?.hasFailed) this.#add(failure(event.message));
         return this.#end(event, `The turn failed: ${event.message.slice(0, 300)}`);
     }
+  }
+
+  /**
+   * Shows what the agent did after this turn had ended, under a line that says so.
+   * @param {Event} event
+   */
+  #applyLater(event) {
+    if (!this.#hasGoneOn) this.#add(element("p", "afterwards", "After the turn"));
+    this.#hasGoneOn = true;
+    this.apply(event);
   }
 
   paint() {
@@ -198,6 +216,15 @@ function cardFor(request, agent, respond) {
 /** @param {string} message */
 function note(message) {
   return element("p", "note", icon("info"), element("span", "lines", message));
+}
+
+/**
+ * @param {string} message
+ * @param {boolean} isError
+ */
+function background(message, isError) {
+  const name = element("span", "name", isError ? "Background work stopped" : "Background work ended");
+  return disclosure("", [icon("info"), name, element("span", "gist", gist(message))], () => literal(message));
 }
 
 /** @param {string} message */

@@ -17,6 +17,10 @@ export interface Overview {
   updated_at: string;
 }
 
+export interface Listed extends Overview {
+  has_pending_requests: boolean;
+}
+
 export interface Snapshot extends Overview {
   last_event_id: number;
   pending_requests: InputRequest[];
@@ -94,7 +98,9 @@ export interface JobFinished {
   links: string[];
 }
 
-export type Event = { timestamp: number } & (
+export type Event = { timestamp: number } & (TurnEvent | { type: "between_turns"; event: TurnEvent });
+
+type TurnEvent =
   | { type: "init"; agent: string }
   | { type: "thread_start"; model: string | null; permission_mode: string }
   | { type: "user_prompt_submit"; prompt: string }
@@ -103,6 +109,7 @@ export type Event = { timestamp: number } & (
   | { type: "thinking"; thinking: string }
   | { type: "pre_tool_use"; tool_use_id: string; tool_name: string; tool_input: unknown }
   | { type: "post_tool_use"; tool_use_id: string; tool_response: string; is_error: boolean }
+  | { type: "background_finished"; message: string; is_error: boolean }
   | ({ type: "input_request" } & InputRequest)
   | Closing
   | { type: "job_started"; job_id: string; title: string }
@@ -112,5 +119,4 @@ export type Event = { timestamp: number } & (
   | { type: "usage"; input_tokens: number; output_tokens: number }
   | { type: "notice"; message: string }
   | { type: "complete"; status: Status; reason?: string }
-  | { type: "error"; code: string; message: string }
-);
+  | { type: "error"; code: string; message: string };
