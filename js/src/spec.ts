@@ -33,6 +33,8 @@ export interface ContainerFields {
   job?: { attempts?: number } | undefined;
   /** Jobs that run in its container first. */
   jobs?: readonly InlineJob[] | undefined;
+  /** Whether its program is started again when it dies. */
+  supervise?: boolean | undefined;
   stop_grace_period?: string | undefined;
   depends_on?: Readonly<Record<string, { condition: string }>> | undefined;
   health_check?:

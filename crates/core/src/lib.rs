@@ -29,9 +29,9 @@ pub use model::{
     Entry, Error, ErrorKind, Failure, Fees, FirstLook, FlowHooks, Inclusion, Interruption, ItemKind, Journal,
     LimitKind, Limits, ListedProblem, Lock, ManifestStore, ManifestValidation, Network, OperationId, Options, Outcome,
     PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind, Progress, Prompt, Readiness,
-    ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption, Remark, RemarkKind, Rescue, Risk, RiskKind,
-    SavedManifest, Scope, Selection, ServiceData, Shortfall, Sign, SkuQuote, Step, StorageError, StorageFault, Subject,
-    Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
+    ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption, Remark, RemarkKind, Rescue, Restarts, Risk,
+    RiskKind, SavedManifest, Scope, Selection, ServiceData, Shortfall, Sign, SkuQuote, Step, StorageError,
+    StorageFault, Subject, Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
     describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
 #[doc(hidden)]

@@ -50,9 +50,9 @@ pub use purser_core::{
     ListedProblem, Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation, MemoryJournal, Network,
     OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind,
     Progress, Prompt, PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery,
-    RecoveryOption, ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Rescue, Resumed, Risk,
-    RiskKind, SavedManifest, Scope, Selection, ServiceData, Severity, Shortfall, Sign, SkuQuote, Step, StopOutcome,
-    StorageError, StorageFault, Subject, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
+    RecoveryOption, ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Rescue, Restarts, Resumed,
+    Risk, RiskKind, SavedManifest, Scope, Selection, ServiceData, Severity, Shortfall, Sign, SkuQuote, Step,
+    StopOutcome, StorageError, StorageFault, Subject, Submission, SuggestedAction, Summary, Topic, TransactionOutcome,
     TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy,
     WatchReport, redact,
 };

@@ -9,8 +9,8 @@ const CONVERTED: &str = "image build ports expose environment env_file entrypoin
     init user labels label_file stop_grace_period volumes tmpfs secrets configs profiles scale extends \
     container_name hostname links networks deploy working_dir";
 
-const RESTART: &str = "the provider restarts a failed app by its own rule, and closes the lease after repeated \
-                       failures; `purser watch` reports failures";
+const RESTART: &str =
+    "purser's launcher starts it again whenever it dies after a good start; `purser watch` reports that";
 const LIMITS: &str = "the service's size sets its limits; choose one that is large enough with `x-purser.size`";
 const SWARM: &str = "this is for Swarm, and is dropped; it can be removed";
 

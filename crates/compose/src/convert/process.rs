@@ -27,6 +27,11 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
     {
         draft.set("user", user, &field);
     }
+    if let Some(field) = service.get("x-purser").and_then(|own| own.get("supervise"))
+        && let Some(is_on) = field.flag()
+    {
+        draft.set("supervise", is_on, &field);
+    }
     if let Some(field) = service.get("working_dir")
         && let Some(folder) = field.text().filter(|folder| !folder.is_empty())
     {
@@ -43,6 +48,15 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
     {
         draft.set("init", flag, &init);
     }
+}
+
+/// Whether the file wants the service started again after a crash, if it says.
+pub(super) fn restarts(service: &Field) -> Option<bool> {
+    let policy = service.value.get("deploy").and_then(|deploy| deploy.get("restart_policy"));
+    let condition =
+        policy.map(|policy| policy.get("condition").and_then(|condition| condition.as_text()).unwrap_or("any"));
+    let stated = condition.or_else(|| service.value.get("restart")?.as_text()).filter(|stated| !stated.is_empty())?;
+    Some(!matches!(stated, "no" | "false" | "none"))
 }
 
 /// Docker takes a blank user for root and a blank group for the user's own. A provider wants neither half blank.

@@ -67,6 +67,7 @@ impl<'s, 'a> Service<'s, 'a> {
                 ports.added_since(field.service.and_then(|name| earlier.get(name)), field.import);
         }
         provenance.gaps = process::gaps(field);
+        provenance.restarts = process::restarts(field);
         let environment = environment::read(field, &mut provenance);
         environment::write(field, &environment, &mut draft);
         process::convert(field, &mut draft);

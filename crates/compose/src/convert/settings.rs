@@ -21,7 +21,7 @@ impl<'a> Settings<'a> {
         Self {
             ingress: text(&own, "ingress"),
             is_public: own.is_on("public"),
-            ..Self::shared(&own, &["ingress", "public", "job"])
+            ..Self::shared(&own, &["ingress", "public", "job", "supervise"])
         }
     }
 

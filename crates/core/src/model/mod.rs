@@ -43,7 +43,7 @@ pub use error::{
     Error, ErrorKind, Inclusion, ListedProblem, ProblemKind, Receipt, Reconciliation, Shortfall, Step, Submission,
 };
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
-pub use launcher::{Derivation, DerivedImage};
+pub use launcher::{Derivation, DerivedImage, Restarts};
 pub use limits::{LimitKind, Limits};
 pub use network::Network;
 pub use operation::{OperationId, Outcome, TransactionPurpose};

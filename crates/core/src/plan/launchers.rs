@@ -8,11 +8,14 @@ use purser_protocol::{
     text::{clean, clean_to},
 };
 
-use super::wanted::{WantedApp, WantedImage};
+use super::{
+    items::keeps_data,
+    wanted::{WantedApp, WantedImage},
+};
 use crate::model::{
     Advice, BuildDestination, Client, Cost, Difference, Error, ErrorKind, Image, ImageLookupFailure, Plan, PlannedItem,
     RemarkKind, Risk, RiskKind, Sign, Subject,
-    launcher::{Derivation, Fitting, ServiceLaunch, Wishes, derived_images_in, wrapped},
+    launcher::{Derivation, FitChoices, Fitting, ServiceLaunch, Wishes, derived_images_in, wrapped},
     list_briefly,
     spec::BuildState,
 };
@@ -27,6 +30,8 @@ pub(crate) struct Launchers {
     obstacle: Option<Error>,
     /// Whether an image is yet to be built or looked at, which happens once a plan is approved.
     awaits_an_image: bool,
+    /// The services that should be supervised and cannot be, each with the reason.
+    unsupervised: Vec<(String, &'static str)>,
 }
 
 /// Whether a host would derive an image.
@@ -77,6 +82,8 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
     }
     let mut launchers = Launchers { derived_images, ..Launchers::default() };
     let views = wanted.spec.services();
+    // An app without a name keeps the manifest that the TypeScript packages give it.
+    let has_data = wanted.name.is_some() && views.iter().any(|view| keeps_data(wanted, view));
     let lease = serde_json::json!([wanted.name, wanted.spec]).to_string();
     for launch in ServiceLaunch::all(&wanted.plain_manifest()) {
         let launch = launch.in_lease(&lease);
@@ -89,10 +96,19 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
         // Without its image, a service that has a derived `VOLUME` now would lose it unnoticed.
         let must_know_image = launch.needs_launcher() || (runs_derived.contains(name) && !view.volumes.is_empty());
         let deriving = deriving_of(client, wanted, name);
+        let restarts = wanted.spec.origin().provenance.services.get(name).and_then(|provenance| provenance.restarts);
+        let is_stated = launch.wishes.supervise.is_some();
+        let supervises = launch.wishes.supervise.or(restarts).unwrap_or(has_data) && launch.wishes.job.is_none();
+        let supervises = supervises && (is_stated || deriving != Deriving::Needless);
         let image = match image_for_launcher(client, wanted, &wanted_image, must_know_image, deriving).await {
             Ok(Some(image)) => image,
             Ok(None) => {
                 launchers.awaits_an_image |= must_know_image;
+                let was_asked =
+                    wanted.image_lookups.as_ref().is_some_and(|lookups| lookups.0.contains_key(&wanted_image.name));
+                if supervises && was_asked {
+                    launchers.unsupervised.push((name.clone(), "its image could not be read"));
+                }
                 continue;
             }
             Err(error) => {
@@ -100,13 +116,20 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
                 continue;
             }
         };
-        let fit = |may_derive| launch.fit(&image, &wanted_image.shown, &view.volumes, may_derive);
+        let fit = |may_derive, supervises| {
+            launch.fit(&image, &wanted_image.shown, &view.volumes, FitChoices { may_derive, supervises })
+        };
         let exists = |fitting: &Fitting| {
             fitting.derivation.as_ref().is_none_or(|derivation| launchers.derived_images.contains_key(&derivation.key))
         };
-        let fitting = match fit(true) {
-            Some(best) if deriving == Deriving::Gladly || exists(&best) => Some(best),
-            _ => fit(false),
+        let fitting = match (fit(true, supervises), fit(false, supervises)) {
+            (Some(best), _) if deriving == Deriving::Gladly || exists(&best) => Some(best),
+            // Supervising is no reason to refuse an app that ran without it.
+            (_, Some(least)) if !is_stated && !exists(&least) && fit(false, false).is_none() => {
+                launchers.unsupervised.push((name.clone(), "its image shows no shell, and none can be derived here"));
+                None
+            }
+            (_, least) => least,
         };
         let Some(mut fitting) = fitting else { continue };
         match deriving {
@@ -202,6 +225,10 @@ pub(crate) fn review_launchers(client: &Client, wanted: &WantedApp, plan: &mut P
                 list_briefly(&fitting.purposes())
             )));
         }
+    }
+    for (service, reason) in &launchers.unsupervised {
+        let message = format!("A crash of {service} counts against the lease, because {reason}.");
+        remarks.push(RemarkKind::Unsupervised.saying(message));
     }
     plan.remarks.extend(remarks);
     let risks: Vec<_> =

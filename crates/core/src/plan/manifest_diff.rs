@@ -123,6 +123,7 @@ fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
         (Subject::WorkingFolder, wished.working_dir != wishes.working_dir),
         (Subject::Job, wished.job != wishes.job),
         (Subject::Hold, wished.held != wishes.held),
+        (Subject::Supervision, wished.supervise != wishes.supervise),
     ];
     for (subject, differs) in others {
         if differs {

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::{
     model::{
-        Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, database_urls, first_to_run_out, launcher::FailedJob,
-        seconds_between, web_urls,
+        Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, Restarts, SEE_LOGS, database_urls, first_to_run_out,
+        launcher::FailedJob, seconds_between, web_urls,
     },
     plan::{App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention},
 };
@@ -50,6 +50,9 @@ pub struct AppStatus {
     /// Why it is not known whether it runs. `running` is then false, and proves nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_because: Option<String>,
+    /// The containers whose programs have died and been started again. The provider counts no failure for that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<Restarts>,
     /// How many failures it takes to close the lease, at a provider that counts them for ever.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failures_left: Option<u64>,
@@ -110,6 +113,7 @@ impl AppStatus {
             credit_runs_out_at: if lease.state.is_terminal() { None } else { first_to_run_out(&credit, now) },
             credit,
             unknown_because: None,
+            restarts: view.map(|view| view.launchers.restarts.clone()).unwrap_or_default(),
             failures_left: None,
             closes_at_next_failure: false,
             closes_by: None,
@@ -136,6 +140,9 @@ impl AppStatus {
                 self.add_warning(Some((format!("It is held back, because {}.", job.describe()), FailedJob::remedy())))
             }
             _ => {}
+        }
+        for restarts in self.restarts.clone() {
+            self.add_warning(Some((format!("{}.", restarts.describe()), Remedy::new("read the logs", &[SEE_LOGS]))));
         }
         let Some(budget) = viewed.as_ref().ok().and_then(|view| FailureBudget::of(view, now)) else { return };
         self.failures_left = budget.failures_left;

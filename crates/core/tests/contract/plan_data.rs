@@ -75,7 +75,10 @@ async fn a_first_deploy_lists_each_service_with_its_cost_and_one_fee_ceiling() {
     assert_eq!(most.amount, Coin::total(&plan.fees.ceiling, &plan.fees.create_lease.coins[0].denom));
     let lasts = plan.credit_lasts_until.unwrap().duration_since(world.clock.now()).as_secs();
     assert!(lasts.abs_diff(plan.credit[0].runway_seconds.unwrap() as i64) < 60);
-    assert_eq!((kinds(&plan), plan.warnings.len(), plan.notes.len()), (vec![RemarkKind::Persistence], 0, 1));
+    assert_eq!(
+        (kinds(&plan), plan.warnings.len(), plan.notes.len()),
+        (vec![RemarkKind::Persistence, RemarkKind::Unsupervised, RemarkKind::Unsupervised], 0, 3)
+    );
 }
 
 #[tokio::test(start_paused = true)]

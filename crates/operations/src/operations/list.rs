@@ -61,7 +61,7 @@ impl Operation for List {
         for (name, leases) in open_leases_by_name(apps).into_iter().filter(|(_, leases)| leases.len() > 1) {
             screen.warn(describe_duplicates(name, &leases, context));
         }
-        for status in apps.iter().filter(|status| is_at_risk(status)) {
+        for status in apps.iter().filter(|status| is_at_risk(status) || !status.restarts.is_empty()) {
             let app = context.app(status.app.lease_uuid);
             status.warnings.iter().for_each(|warning| screen.warn(format!("{app}: {warning}")));
         }

@@ -105,6 +105,12 @@ impl Engine {
         serde_json::from_value(self.ask("GET", "/containers/json?all=true", "")).unwrap()
     }
 
+    /// The id of a service's first container.
+    pub(super) fn container_of(&self, service: &str) -> String {
+        let is_its_own = |container: &Value| container["Names"].to_string().contains(&format!("-{service}-0"));
+        self.containers().into_iter().find(is_its_own).unwrap()["Id"].as_str().unwrap().to_owned()
+    }
+
     /// How many containers, volumes and networks it holds, whoever made them, beside its own default networks.
     pub(super) fn holdings(&self) -> [usize; 3] {
         let count = |list: &Value| list.as_array().map_or(0, Vec::len);

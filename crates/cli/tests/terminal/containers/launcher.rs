@@ -23,11 +23,6 @@ fn log(tenant: &Tenant, service: &str) -> String {
     logs.lines().map(|line| line.split_once("| ").map_or(line, |(_, text)| text)).collect::<Vec<_>>().join("\n")
 }
 
-fn container_of(engine: &Engine, service: &str) -> String {
-    let is_its_own = |container: &Value| container["Names"].to_string().contains(&format!("-{service}-0"));
-    engine.containers().into_iter().find(is_its_own).unwrap()["Id"].as_str().unwrap().to_owned()
-}
-
 fn files_arguments_variables_and_signals_arrive_unchanged_under_dash_and_busybox(engine: &Engine) {
     let tenant = engine.developer();
     let odd_name = "/srv/site/a 'b' $(touch x)\n-c";
@@ -60,7 +55,7 @@ fn files_arguments_variables_and_signals_arrive_unchanged_under_dash_and_busybox
     let hash = |text: &str| purser_protocol::MetaHash::of(text.as_bytes()).to_string()[..8].to_owned();
     for (name, user, long) in [("dash", 0, long.as_str()), ("ash", 70, "")] {
         for signal in ["INT", "QUIT"] {
-            engine.ask("POST", &format!("/containers/{}/kill?signal=SIG{signal}", container_of(engine, name)), "");
+            engine.ask("POST", &format!("/containers/{}/kill?signal=SIG{signal}", engine.container_of(name)), "");
             eventually("the program has the signal", || {
                 thread::sleep(Duration::from_millis(200));
                 log(&tenant, name).contains(signal)

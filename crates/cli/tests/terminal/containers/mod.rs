@@ -29,6 +29,7 @@ mod registry;
 mod relay;
 mod restrictions;
 mod service;
+mod supervising;
 mod wrong_port;
 
 use std::{thread, time::Duration};

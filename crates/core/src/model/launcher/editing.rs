@@ -24,12 +24,11 @@ pub(crate) fn edit_launched_manifest(manifest: &[u8], mut edit: impl FnMut(&str,
     let before = ServiceLaunch::all(&document.to_string());
     for (name, service) in services_in(&mut document) {
         let own = &before.iter().find(|launch| launch.service.name == name)?.service;
-        let Wishes { working_dir, job, jobs, held, .. } = Wishes::of(own);
+        let Wishes { working_dir, job, jobs, supervise, held, .. } = Wishes::of(own);
         if let Some(env) = service.get_mut("env").and_then(Value::as_object_mut) {
             env.retain(|name, _| !is_launcher_variable(name));
         }
-        let keys =
-            json!({"files": files_in(&own.env)?, "working_dir": working_dir, "job": job, "jobs": jobs, "held": held});
+        let keys = json!({"files": files_in(&own.env)?, "working_dir": working_dir, "job": job, "jobs": jobs, "supervise": supervise, "held": held});
         service.as_object_mut()?.extend(keys.as_object()?.clone());
         edit(&name, service);
         let is_held = service["held"] == true;

@@ -59,6 +59,17 @@ pub(super) struct ImageFit {
     pub(super) uses_busybox: bool,
     /// The `VOLUME`s that the derived image adds.
     pub(super) added_volumes: Vec<String>,
+    /// Whether the launcher stays, and starts the program again when it dies.
+    #[serde(default)]
+    pub(super) supervises: bool,
+}
+
+/// What a service can do without.
+#[derive(Clone, Copy)]
+pub(crate) struct FitChoices {
+    /// Without it, a fitting has a derivation only where nothing else works.
+    pub(crate) may_derive: bool,
+    pub(crate) supervises: bool,
 }
 
 impl ServiceLaunch {
@@ -104,19 +115,26 @@ impl ServiceLaunch {
 
     /// Whether it cannot run as its spec says without the launcher.
     pub(crate) fn needs_launcher(&self) -> bool {
-        self.wishes != Wishes::default() || !self.awaited.is_empty()
+        Wishes { supervise: self.wishes.supervise.filter(|is_on| *is_on), ..self.wishes.clone() } != Wishes::default()
+            || !self.awaited.is_empty()
     }
 
     /// `None` if the image runs as it is. `expected` are the paths that must persist, and `shown` is the image's name
-    /// as it may be printed. With `may_derive` off, the result has a derivation only where nothing else works.
-    pub(crate) fn fit(&self, image: &Image, shown: &str, expected: &[String], may_derive: bool) -> Option<Fitting> {
+    /// as it may be printed.
+    pub(crate) fn fit(
+        &self,
+        image: &Image,
+        shown: &str,
+        expected: &[String],
+        FitChoices { may_derive, supervises }: FitChoices,
+    ) -> Option<Fitting> {
         let mut launch = self.clone();
         if launch.wishes.working_dir.as_ref() == Some(&image.start.working_dir) {
             launch.wishes.working_dir = None;
         }
         let Self { service, wishes, .. } = &launch;
         let added_volumes = if may_derive { missing_volumes(expected, service, image) } else { Vec::new() };
-        if !launch.needs_launcher() && added_volumes.is_empty() {
+        if !launch.needs_launcher() && added_volumes.is_empty() && !supervises {
             return None;
         }
         let mut placement = Placement::of(service, wishes, image, &added_volumes, may_derive);
@@ -142,6 +160,7 @@ impl ServiceLaunch {
                 port: self.port,
                 uses_busybox,
                 added_volumes,
+                supervises,
             },
             launch,
         })

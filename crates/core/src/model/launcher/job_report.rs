@@ -3,14 +3,14 @@
 use indexmap::IndexMap;
 use purser_protocol::{
     manifest::{
-        FredPolicy, is_dns_label,
+        FredPolicy, Service, is_dns_label,
         launcher::{STEPS, WISHES},
         read_as_fred,
     },
     secrets::Scrubber,
 };
 
-use super::{shell::quoted, wishes::Wishes};
+use super::{shell::quoted, steps::MARK_DIGITS, wishes::Wishes};
 
 const LINE_START: &str = "purser: the job ";
 
@@ -43,9 +43,15 @@ impl<'a> Claim<'a> {
                 (name, Some(status.parse().ok()?))
             }
         };
-        let is_mark = mark.len() >= 12 && mark.bytes().all(|digit| digit.is_ascii_hexdigit());
-        (is_dns_label(name) && is_mark).then_some(Self { name, status, mark })
+        is_dns_label(name).then_some(Self { name, status, mark })
     }
+}
+
+/// Whether the launcher of this container, such as `web/0`, ends its lines with this mark.
+pub(super) fn is_launchers_mark(mark: &str, container: &str, services: &[Service]) -> bool {
+    let service = services.iter().find(|service| container.split('/').next() == Some(&service.name));
+    let is_mark = mark.len() == MARK_DIGITS && mark.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_mark && service.and_then(|service| service.env.get(STEPS)).is_some_and(|steps| steps.contains(&quoted(mark)))
 }
 
 pub(crate) fn runs_jobs(manifest: &[u8]) -> bool {
@@ -76,10 +82,9 @@ impl FailedJob {
     pub(crate) fn find(logs: &IndexMap<String, String>, manifest: &[u8]) -> Option<Self> {
         let services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
         let failures = logs.iter().filter_map(|(container, log)| {
-            let service = services.iter().find(|service| container.split('/').next() == Some(&service.name))?;
-            let steps = service.env.get(STEPS)?;
             let mut claims = log.lines().filter_map(Claim::read);
-            let Claim { name, status, .. } = claims.find(|claim| steps.contains(&quoted(claim.mark)))?;
+            let Claim { name, status, .. } =
+                claims.find(|claim| is_launchers_mark(claim.mark, container, &services))?;
             let scrubber = Scrubber::new([manifest]);
             let own_lines = log.lines().filter_map(|line| match line.rsplit_once(LINE_START) {
                 Some(("", _)) => None,

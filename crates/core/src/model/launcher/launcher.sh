@@ -12,6 +12,7 @@ purser_path=$PATH
 purser_umask=$(umask)
 purser_variables=
 purser_is_awaited=
+purser_env_options=
 
 fail() {
     printf 'purser: %s\n' "$*" >&2
@@ -188,7 +189,8 @@ become() {
             ;;
     esac
     # A shell drops variables such as `a.b`, and changes some of its own.
-    [ -z "$purser_variables" ] || eval "set -- \"\$purser_env\" -- $purser_variables \"\$@\""
+    [ -z "$purser_variables$purser_env_options" ] ||
+        eval "set -- \"\$purser_env\" $purser_env_options -- $purser_variables \"\$@\""
     exec "$@"
 }
 
@@ -204,6 +206,7 @@ mkdir -p "$purser_files" || fail 'the image has no /tmp that its user can write 
 # shellcheck disable=SC2016
 printf '%s\n' "[ ! -e $purser_home/idle ] || exit 0" \
     "IFS= read -r purser_folder < $purser_home/started && cd \"\$purser_folder\" || exit 1" \
-    '[ $# = 0 ] || exec "$@"' > "$purser_home/check.new"
+    "trap '[ \$? != 0 ] || true > $purser_home/healthy' EXIT" \
+    '[ $# = 0 ] || (exec "$@")' > "$purser_home/check.new"
 mv "$purser_home/check.new" "$purser_home/check"
 eval "$PURSER_STEPS"

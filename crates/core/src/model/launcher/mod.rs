@@ -12,6 +12,7 @@ mod fitting;
 mod image_tools;
 mod job_report;
 mod placement;
+mod restart_report;
 mod shell;
 mod steps;
 #[cfg(test)]
@@ -23,7 +24,8 @@ pub(crate) use carried_files::CarriedFiles;
 pub use carried_files::{MAX_FILES, written_file};
 pub use derivation::{Derivation, DerivedImage};
 pub(crate) use editing::edit_launched_manifest;
-pub(crate) use fitting::{Fitting, ServiceLaunch};
+pub(crate) use fitting::{FitChoices, Fitting, ServiceLaunch};
 pub(crate) use job_report::{FailedJob, runs_jobs, shows_every_job};
+pub use restart_report::Restarts;
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
-pub(crate) use wrapping::{derived_images_in, unwrapped, wrapped};
+pub(crate) use wrapping::{derived_images_in, has_launcher, unwrapped, wrapped};

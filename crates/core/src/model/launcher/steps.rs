@@ -16,7 +16,7 @@ use super::{
     wishes::{InlineJob, is_launcher_variable},
 };
 
-const MARK_DIGITS: usize = 12;
+pub(super) const MARK_DIGITS: usize = 12;
 
 impl Fitting {
     pub(super) fn steps(&self) -> String {
@@ -41,28 +41,33 @@ impl Fitting {
         steps.extend(installs.map(|(volume, files)| call("install", [volume].into_iter().chain(files))));
         steps.extend(self.fit.placement.mirrors.iter().map(|folder| call("mirror", [folder])));
         steps.push(format!("purser_port={}\n", self.fit.port));
-        steps.extend(self.launch.awaited.iter().map(|name| call("await", [name, &self.failure_mark()])));
+        steps.extend(self.launch.awaited.iter().map(|name| call("await", [name, &self.mark()])));
         if self.launch.is_awaited {
             steps.push("purser_is_awaited=yes\n".to_owned());
         }
         for job in &wishes.jobs {
             steps.push(format!("become_job() {{\n{}}}\n", self.steps_of_job(job)));
-            steps.push(call("run_job", [&job.name, &job.attempts.to_string(), &self.failure_mark(), "become_job"]));
+            steps.push(call("run_job", [&job.name, &job.attempts.to_string(), &self.mark(), "become_job"]));
         }
         steps.extend(wishes.working_dir.iter().map(|folder| call("enter", [folder])));
         steps.push(self.keep_odd_variables(&service.env));
         steps.push(match wishes.job {
+            None if self.fit.supervises => {
+                let has_check = service.health_check.as_ref().is_some_and(|check| check.is_active());
+                let supervise = call("supervise", [if has_check { "check" } else { "time" }, &self.mark()]);
+                format!("{} \"$@\"\n", supervise.trim_end())
+            }
             None => "start \"$@\"\n".to_owned(),
             Some(job) => {
-                let run = call("run_job", [&service.name, &job.attempts.to_string(), &self.failure_mark(), "become"]);
+                let run = call("run_job", [&service.name, &job.attempts.to_string(), &self.mark(), "become"]);
                 format!("{} \"$@\"\nidle\n", run.trim_end())
             }
         });
         steps.concat()
     }
 
-    /// Whoever can make the app log a line of their choice must not be able to fake a job's failure.
-    fn failure_mark(&self) -> String {
+    /// Whoever can make the app log a line of their choice must not be able to fake one of the launcher's.
+    fn mark(&self) -> String {
         let hash = MetaHash::of(json!(self.launch.service.env).to_string().as_bytes());
         hash.to_string().chars().take(MARK_DIGITS).collect()
     }

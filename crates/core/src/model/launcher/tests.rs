@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::{Image, problems_of_manifest, spec::AppSpec};
 
+const PLAINLY: FitChoices = FitChoices { may_derive: true, supervises: false };
+
 fn image(change: impl FnOnce(&mut LocalImage)) -> Image {
     let mut local = LocalImage::default();
     local.id = format!("sha256:{}", "1".repeat(64));
@@ -30,7 +32,7 @@ fn launched(spec: &AppSpec, image: &Image) -> (String, String) {
     let plain = spec.manifest_json(None);
     let mut fittings = BTreeMap::new();
     for (launch, view) in ServiceLaunch::all(&plain).into_iter().zip(spec.services()) {
-        fittings.extend(launch.fit(image, "app", &view.volumes, true).map(|fitting| (launch.service.name, fitting)));
+        fittings.extend(launch.fit(image, "app", &view.volumes, PLAINLY).map(|fitting| (launch.service.name, fitting)));
     }
     let derivations: Vec<_> = fittings.values().filter_map(|fitting| fitting.derivation.clone()).collect();
     let names = derivations.iter().map(|derivation| (derivation.key.clone(), format!("me/app:{}", derivation.key)));
@@ -142,7 +144,7 @@ fn a_derived_image_does_not_change_with_a_files_content_and_holds_none() {
     let with = |content: &str| {
         let spec = spec(json!({"web": {"image": "app", "files": {"/etc/a": {"content": content}}}}));
         let launch = ServiceLaunch::all(&spec.manifest_json(None)).remove(0);
-        launch.fit(&image(|_| {}), "app", &[], true).unwrap().derivation.unwrap()
+        launch.fit(&image(|_| {}), "app", &[], PLAINLY).unwrap().derivation.unwrap()
     };
     assert_eq!(with("hunter2"), with("hunter3"));
     assert!(with("").dockerfile.starts_with("FROM docker.io/library/app@sha256:111"));

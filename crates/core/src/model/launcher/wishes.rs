@@ -29,6 +29,9 @@ pub(crate) struct Wishes {
     /// They run in its container, in this order, before its own program.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) jobs: Vec<InlineJob>,
+    /// Whether its program is started again when it dies, if the spec says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) supervise: Option<bool>,
     /// Whether its container starts and runs nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) held: bool,
@@ -81,6 +84,7 @@ impl Wishes {
             files: files.records(),
             job: JobSettings::deserialize(&service["job"]).ok(),
             jobs: Vec::deserialize(&service["jobs"]).unwrap_or_default(),
+            supervise: service["supervise"].as_bool(),
             held: is_held,
         };
         if wishes == Self::default() || !(service["env"].is_null() || service["env"].is_object()) {

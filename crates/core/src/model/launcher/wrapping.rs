@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::{fitting::Fitting, shell::compact};
 
 const SCRIPT: &str = include_str!("launcher.sh");
+const SUPERVISOR: &str = include_str!("supervisor.sh");
 const VERSION: u64 = 1;
 const CHECK: &str = "/tmp/.purser/check";
 /// The fields that wrapping may change. [`REPLACED`] holds what each was.
@@ -71,6 +72,10 @@ pub(crate) fn derived_images_in(manifest: &[u8]) -> Vec<(String, String, String)
     services_in(&mut document).into_iter().filter_map(derived).collect()
 }
 
+pub(crate) fn has_launcher(manifest: &[u8]) -> bool {
+    wrapped_document(manifest).is_some()
+}
+
 fn wrapped_document(manifest: &[u8]) -> Option<Value> {
     let text = str::from_utf8(manifest).ok().filter(|text| text.contains(REPLACED))?;
     serde_json::from_str(text).ok()
@@ -95,7 +100,8 @@ impl Fitting {
         let before = service.clone();
         let own = &self.launch.service;
         service["image"] = image.into();
-        service["command"] = json!([self.tool("sh"), "-c", compact(SCRIPT), "purser-launcher"]);
+        let script = if self.fit.supervises { compact(&[SUPERVISOR, SCRIPT].concat()) } else { compact(SCRIPT) };
+        service["command"] = json!([self.tool("sh"), "-c", script, "purser-launcher"]);
         service["args"] = self.program(&own.command, &own.args, self.launch.wishes.working_dir.as_deref()).into();
         if self.fit.placement.tmpfs != own.tmpfs {
             service["tmpfs"] = self.fit.placement.tmpfs.clone().into();
@@ -132,7 +138,7 @@ impl Fitting {
         let (kind, words) = own.test.split_first()?;
         let mut check = written.clone();
         check["test"] = match kind.as_str() {
-            "CMD-SHELL" => json!([kind, format!(". {CHECK}; {}", words.join(" "))]),
+            "CMD-SHELL" => json!([kind, format!(". {CHECK}; (\n{}\n)", words.join(" "))]),
             _ => {
                 let words = self.through_interpreter(words, wishes.working_dir.as_deref());
                 [vec![kind.clone(), self.tool("sh"), CHECK.to_owned()], words].concat().into()

@@ -100,6 +100,8 @@ pub enum Subject {
     Job,
     /// Whether the service is held back, and so runs nothing.
     Hold,
+    /// Whether the service is started again when it dies.
+    Supervision,
 }
 
 impl Difference {
@@ -178,6 +180,7 @@ impl fmt::Display for Subject {
             Self::WorkingFolder => "working folder",
             Self::Job => "job",
             Self::Hold => "hold",
+            Self::Supervision => "supervision",
         })
     }
 }

@@ -113,6 +113,8 @@ pub enum RemarkKind {
     Job,
     /// An image is derived from a service's own.
     DerivedImage,
+    /// A service cannot be given the launcher, so each of its crashes counts against the lease.
+    Unsupervised,
 }
 
 impl RemarkKind {
@@ -126,7 +128,9 @@ impl RemarkKind {
             SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,
-            Persistence | PersistenceInDoubt | SizeChosen | FileNote | Addition | Job | DerivedImage => false,
+            Persistence | PersistenceInDoubt | SizeChosen | FileNote | Addition | Job | DerivedImage | Unsupervised => {
+                false
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Object, SpecProblem};
 use crate::model::launcher::{CarriedFiles, InlineJob, JobSettings, MAX_FILES, is_launcher_variable};
 
-pub(super) const LAUNCHER_KEYS: [&str; 4] = ["files", "working_dir", "job", "jobs"];
+pub(super) const LAUNCHER_KEYS: [&str; 5] = ["files", "working_dir", "job", "jobs", "supervise"];
 
 /// `stack` has the app's services, if it has several.
 pub(super) fn problems(path: &str, service: &Object, stack: Option<&Object>) -> Vec<SpecProblem> {
@@ -32,6 +32,9 @@ pub(super) fn problems(path: &str, service: &Object, stack: Option<&Object>) -> 
     }
     if given("working_dir").is_some_and(|folder| !folder.as_str().is_some_and(is_folder)) {
         add(at("working_dir"), "must be an absolute path", "write one such as `/app`");
+    }
+    if given("supervise").is_some_and(|is_on| !is_on.is_boolean()) {
+        add(at("supervise"), "must be `true` or `false`", "write one of them");
     }
     if given("job").is_some_and(|job| !JobSettings::deserialize(job).is_ok_and(|job| job.attempts > 0)) {
         add(at("job"), "must be an object, with 1 to 255 `attempts` or none", "write {}");

@@ -39,6 +39,8 @@ pub struct ServiceProvenance {
     pub is_public: bool,
     /// What was added because its image is known to need it, such as "the user postgres".
     pub additions: Vec<String>,
+    /// Whether Compose's `restart` wants it started again after a crash, if that is stated.
+    pub restarts: Option<bool>,
     /// Whether its container is to start and run nothing.
     pub is_held: bool,
 }

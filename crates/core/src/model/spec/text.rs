@@ -171,7 +171,7 @@ fn typed(text: &str, quoted: bool, keys: &[&str]) -> Value {
         ["port" | "replicas"] | ["health_check", "retries"] | ["ports", _, "host_port"] => number(),
         ["job", "attempts"] | ["jobs", _, "attempts"] => number(),
         ["stop_grace_period"] | ["health_check", "interval" | "timeout" | "start_period"] if !quoted => number(),
-        ["init"] | ["ports", _, "ingress"] | ["files", _, "secret" | "folder"] => {
+        ["init" | "supervise"] | ["ports", _, "ingress"] | ["files", _, "secret" | "folder"] => {
             match text.to_ascii_lowercase().as_str() {
                 "true" | "yes" | "on" => Some(true.into()),
                 "false" | "no" | "off" => Some(false.into()),

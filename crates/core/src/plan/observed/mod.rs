@@ -2,10 +2,10 @@
 
 mod apps;
 mod credit;
-mod failed_job;
 mod failure_budget;
 mod holdings;
 mod identity;
+mod launcher_report;
 mod log_tail;
 mod provider_view;
 mod release_stakes;
@@ -18,12 +18,12 @@ pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
 pub use credit::CreditReport;
 pub(crate) use credit::read_credit_report;
-pub(crate) use failed_job::{may_have_launcher, read_failed_job_of};
 pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
 pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};
 pub(crate) use identity::{
     LearntNames, LeaseIdentity, identify_leases, name_in_releases, read_learnt_names, store_learnt_names,
 };
+pub(crate) use launcher_report::{may_have_launcher, read_failed_job_of};
 pub(crate) use log_tail::{LogTail, SHOWN_LOG_LINES, read_logs, tidy_logs};
 pub(crate) use provider_view::{
     AppCondition, ProviderView, ProviderViewOrFault, describe_stopped, provider_status_of, read_provider_view,

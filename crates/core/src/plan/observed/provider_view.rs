@@ -8,10 +8,13 @@ use purser_protocol::{
 };
 
 use super::{
-    failed_job::{may_have_launcher, read_failed_job},
+    launcher_report::{LauncherReport, may_have_launcher, read_launcher_report},
     secrets::scrub_record,
 };
-use crate::model::{LeaseAtProvider, PULL_FAILED, ProviderDeadline, Session, launcher::FailedJob};
+use crate::model::{
+    LeaseAtProvider, PULL_FAILED, ProviderDeadline, Session,
+    launcher::{FailedJob, Restarts},
+};
 
 /// A provider's answers about one lease.
 #[derive(Clone)]
@@ -25,7 +28,7 @@ pub(crate) struct ProviderView {
     /// Only an active lease whose app is ready has one.
     pub(crate) connection: Result<Option<Connection>, ProviderError>,
     pub(crate) policy: FredPolicy,
-    failed_job: Option<FailedJob>,
+    pub(crate) launchers: LauncherReport,
 }
 
 /// A view, or why there is none.
@@ -44,6 +47,8 @@ pub(crate) enum AppCondition {
     },
     /// The provider calls it ready, but its launcher holds it back.
     JobFailed(FailedJob),
+    /// The provider calls it ready, but a program dies soon after each start.
+    CrashLoop(Restarts),
     /// The provider calls it failed, although a failed pull leaves the containers of the last release running.
     Unpulled,
     Failed(ProvisionStatus),
@@ -66,7 +71,7 @@ pub(crate) async fn read_provider_view(
         view.connection = Ok(None);
     }
     if view.connection().is_some_and(|connection| may_have_launcher(session, connection)) {
-        view.failed_job = read_failed_job(&at.client, at.lease.uuid).await?;
+        view.launchers = read_launcher_report(&at.client, at.lease.uuid, session.clock.now()).await?;
     }
     // The versions differ only in what they do about failures, so a healthy app costs no request for that.
     let is_untroubled = view.record.fail_count == 0 && view.has_manifest() && view.condition() == AppCondition::Running;
@@ -105,7 +110,7 @@ async fn read_container_view(session: &Session<'_>, at: &LeaseAtProvider) -> Res
         record,
         connection: Ok(None),
         policy: session.known_fred_policy(&at.url),
-        failed_job: None,
+        launchers: LauncherReport::default(),
     })
 }
 
@@ -127,7 +132,14 @@ impl ProviderView {
                     services: connection.stopped_services(),
                     others_run: connection.has_running_container(),
                 },
-                _ => self.failed_job.clone().map_or(AppCondition::Running, AppCondition::JobFailed),
+                _ => match (
+                    &self.launchers.failed_job,
+                    self.launchers.restarts.iter().find(|restarts| restarts.is_looping),
+                ) {
+                    (Some(job), _) => AppCondition::JobFailed(job.clone()),
+                    (None, Some(restarts)) => AppCondition::CrashLoop(restarts.clone()),
+                    (None, None) => AppCondition::Running,
+                },
             },
             ProvisionStatus::Changing(word) if word == "unknown" => {
                 AppCondition::Unknown("the provider cannot tell how its containers stand".to_owned())
@@ -155,6 +167,7 @@ impl AppCondition {
             Self::Stopped { others_run: true, .. } => "billed, partly running",
             Self::Stopped { .. } | Self::Failed(_) | Self::Absent => "billed, not running",
             Self::JobFailed(_) => "billed; a job has failed",
+            Self::CrashLoop(_) => "billed; it keeps crashing",
             Self::Unpulled => "billed; its image could not be pulled",
             Self::Unknown(_) => "billed; its provider's view is unknown",
         }

@@ -9,7 +9,7 @@ use purser_protocol::{
     provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
 };
 
-use super::{apps::known_app_name, failed_job::read_failed_job_of};
+use super::{apps::known_app_name, launcher_report::read_failed_job_of};
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{

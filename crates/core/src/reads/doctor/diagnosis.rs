@@ -79,6 +79,10 @@ fn of_active_lease(seen: &Examination) -> Diagnosis {
             let message = format!("The app is billed, but {}. Nothing that waits for it runs.", job.describe());
             return error(message, FailedJob::remedy());
         }
+        AppCondition::CrashLoop(restarts) => {
+            let remedy = usual_death(&seen.logs(), false).map_or_else(read_the_logs, |exact| Remedy::new(exact, &[]));
+            return error(format!("The app is billed, and keeps crashing: {}.", restarts.describe()), remedy);
+        }
         AppCondition::Absent => {
             let message = "The app is billed, not running: the provider shows no containers for it.";
             let remedy = "ask again in five minutes; if nothing has changed, close the lease and deploy again";
@@ -131,6 +135,14 @@ fn of_running_app(seen: &Examination) -> Diagnosis {
             None => Remedy::new("read the logs, fix the manifest and update again", &[SEE_LOGS, DEPLOY]),
         };
         return warning("The app is running, but as it was before: its last release failed.", remedy);
+    }
+    if let Some(restarts) =
+        seen.view().and_then(|view| view.launchers.restarts.iter().max_by_key(|restarts| restarts.last_at))
+    {
+        return warning(
+            format!("The app is running, but {}.", restarts.describe()),
+            Remedy::new("read the logs", &[SEE_LOGS]),
+        );
     }
     for check in &seen.ports {
         if let Some((problem, remedy)) = check.problem() {

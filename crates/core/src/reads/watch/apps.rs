@@ -38,12 +38,21 @@ impl WatchPass<'_> {
         let mut gone = std::mem::take(&mut self.memory.leases);
         for ObservedApp { status, viewed } in &overview.apps {
             let lease = status.app.lease_uuid;
-            let (name, failures) = gone.remove(&lease).map(|seen| (seen.name, seen.fail_count)).unwrap_or_default();
+            let WatchedLease { name, fail_count: failures, restarted_at } = gone.remove(&lease).unwrap_or_default();
             // A failure is told of, and so counted, once the app has come to rest.
             let mut views = viewed.iter().flatten();
             let at_rest = views.find(|view| !matches!(view.provision, Some(ProvisionStatus::Changing(_))));
             let counted = at_rest.map(|view| view.record.fail_count);
-            let seen = WatchedLease { name: status.app.name.clone().or(name), fail_count: counted.or(failures) };
+            let mut seen =
+                WatchedLease { name: status.app.name.clone().or(name), fail_count: counted.or(failures), restarted_at };
+            // A crash loop is an alert of its own.
+            for restarts in
+                status.restarts.iter().filter(|restarts| status.running && Some(restarts.last_at) > restarted_at)
+            {
+                let message = format!("{} runs, but {}.", subject(lease, seen.name.as_ref()), restarts.describe());
+                self.memory.tell(WatchEvent::alarm(self.at, Crashed, message).about(lease, seen.name.as_ref()));
+                seen.restarted_at = seen.restarted_at.max(Some(restarts.last_at));
+            }
             match viewed {
                 Some(viewed) => self.note_active_app(lease, seen.name.as_ref(), viewed, failures, overview.time),
                 None => self.note_pending_app(lease, seen.name.as_ref()),
@@ -133,6 +142,9 @@ impl WatchPass<'_> {
                 format!("{who} is billed, but {}", job.describe()),
                 format!(" What to do: {}.", FailedJob::remedy()),
             ),
+            AppCondition::CrashLoop(restarts) => {
+                (NotRunning, format!("{who} is billed, and keeps crashing"), format!(" {}.", restarts.describe()))
+            }
             AppCondition::Unpulled => (NotRunning, format!("{who} is {label}"), failure(&record)),
             AppCondition::Failed(status) => {
                 (NotRunning, format!("{who} is {label}"), format!(" It is {status}.{}", failure(&record)))

@@ -32,11 +32,14 @@ impl SideDocument for WatchMemory {
     const VERSION: u64 = 1;
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct WatchedLease {
     pub(super) name: Option<AppName>,
     /// Absent until its provider has said.
     pub(super) fail_count: Option<u64>,
+    /// When the last restart that was told of happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) restarted_at: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

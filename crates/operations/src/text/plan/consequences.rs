@@ -10,7 +10,7 @@ const MAX_NAMED_FILES: usize = 12;
 pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
     match remark.kind {
         RemarkKind::ManifestSentAgain | RemarkKind::DomainDelayed => true,
-        RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage => true,
+        RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage | RemarkKind::Unsupervised => true,
         // An update's effects say, in fewer words, that its data could not be checked.
         RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
         _ => false,

@@ -1,6 +1,7 @@
-//! Whether a job has failed in an app that its provider calls ready.
+//! What the launcher knows of an app that its provider calls ready: that a job has failed, or a program has died.
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use purser_protocol::{
     LeaseUuid,
     provider::{Connection, ProviderClient, ProviderError, Release},
@@ -13,10 +14,12 @@ use super::{
 };
 use crate::model::{
     BuildDestination, Client, DEPLOY, Error, RESTART, Remedy,
-    launcher::{FailedJob, runs_jobs, shows_every_job},
+    launcher::{FailedJob, Restarts, has_launcher, runs_jobs, shows_every_job},
 };
 
 const MAX_LINE: usize = 400;
+/// A restarted program may print much before its launcher repeats its line.
+const SEARCHED_LINES: u32 = 1000;
 
 /// For a caller that has the releases. It costs a request only if the app has jobs.
 pub(crate) async fn read_failed_job_of(
@@ -38,15 +41,29 @@ fn failed_job_in(logs: &IndexMap<String, String>, manifest: &[u8]) -> Result<Opt
     }
 }
 
+/// What an app's launchers have said in its logs.
+#[derive(Clone, Default)]
+pub(crate) struct LauncherReport {
+    pub(crate) failed_job: Option<FailedJob>,
+    pub(crate) restarts: Vec<Restarts>,
+}
+
 /// The releases can take megabytes, so they are read only if the logs leave a doubt.
-pub(crate) async fn read_failed_job(
+pub(crate) async fn read_launcher_report(
     provider: &ProviderClient,
     lease: LeaseUuid,
-) -> Result<Option<FailedJob>, ProviderError> {
-    match read_logs(provider, lease, SHOWN_LOG_LINES).await {
-        Ok(tail) if !FailedJob::may_be_in(&tail.logs) => Ok(None),
-        _ => read_failed_job_of(provider, lease, &provider.releases(lease).await?).await,
+    now: Timestamp,
+) -> Result<LauncherReport, ProviderError> {
+    let logs = read_logs(provider, lease, SEARCHED_LINES).await.map(|tail| tail.logs);
+    if logs.as_ref().is_ok_and(|logs| !FailedJob::may_be_in(logs) && !Restarts::may_be_in(logs, now)) {
+        return Ok(LauncherReport::default());
     }
+    let (_, manifest) = last_good_release(&provider.releases(lease).await?).unwrap_or_default();
+    if !has_launcher(&manifest) {
+        return Ok(LauncherReport::default());
+    }
+    let logs = logs?;
+    Ok(LauncherReport { failed_job: failed_job_in(&logs, &manifest)?, restarts: Restarts::find(&logs, &manifest, now) })
 }
 
 /// A service with the launcher names its image by a digest, unless the image is in the sandbox's own engine.
@@ -70,7 +87,12 @@ impl FailedJob {
     }
 
     pub(crate) fn add_log_to(&self, error: Error) -> Error {
-        let lines: Vec<_> = self.last_lines.iter().map(|line| clean_to(line, MAX_LINE)).collect();
+        let lines: Vec<_> = self
+            .last_lines
+            .iter()
+            .skip(self.last_lines.len().saturating_sub(SHOWN_LOG_LINES as usize))
+            .map(|line| clean_to(line, MAX_LINE))
+            .collect();
         let error = error.note("Nothing that waits for it was started.").detail("failed_job", &self.name);
         let error = lines.iter().fold(error, |error, line| error.note(format!("{} | {line}", self.name)));
         error.detail("logs", serde_json::json!({&self.name: lines.join("\n")}))
