@@ -8,7 +8,7 @@ mkdir work
 cd work
 
 # These only serve installing, or features that no test uses.
-unwanted='debconf|dpkg|ucf|usrmerge|adduser|passwd|init-system-helpers|.*perl.*|locales|libc-l10n|libllvm.*|libz3.*'
+unwanted='debconf|dpkg|ucf|usrmerge|adduser|passwd|init-system-helpers|perl|perl-modules.*|lib.*perl.*|locales|libc-l10n|libllvm.*|libz3.*'
 unwanted="$unwanted|iproute2|libbpf1|libelf1|libpam-modules.*|postgresql-(client-)?common|ssl-cert|openssl|libjs-.*"
 unwanted="$unwanted|python3-lib2to3|python3-distutils|python3-setuptools"
 
@@ -41,7 +41,7 @@ add_user() {
     echo "$2:x:$3:" >> "$1/etc/group"
 }
 
-unpack debian base-files bash dash coreutils grep sed findutils mawk tar gzip util-linux libc-bin hostname
+unpack debian base-files bash dash coreutils grep sed findutils mawk tar gzip util-linux libc-bin hostname perl-base
 add_user debian daemon 1 /usr/sbin
 ln -s mawk debian/usr/bin/awk
 cp debian/usr/share/libc-bin/nsswitch.conf debian/etc
