@@ -16,7 +16,7 @@ pub struct Recipe {
     pub target: Option<String>,
     /// Values for the Dockerfile's `ARG`s.
     pub arguments: BTreeMap<String, String>,
-    /// Whole paths of folders that hold the developer's data. They are left out, whatever `.dockerignore` says.
+    /// Whole paths of the developer's data and mounted files. They are left out, whatever `.dockerignore` says.
     pub data_folders: Vec<PathBuf>,
     /// Limits on what is read, for a build that a model described.
     pub confinement: Option<Confinement>,

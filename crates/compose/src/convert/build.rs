@@ -1,6 +1,9 @@
 //! `build`: what a host needs in order to build a service's image. Nothing is built here.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use purser_core::spec::{ServiceBuild, UNBUILT_IMAGE};
 use purser_protocol::{manifest::ImageRef, text::clean};
@@ -9,7 +12,7 @@ use super::{Draft, service::Service, settings};
 use crate::{
     disk::{self, ChosenBy, Entry},
     dockerfile,
-    field::Field,
+    field::{Field, listed},
     value::Kind,
     variables::{self, WITHHELD},
 };
@@ -70,6 +73,41 @@ pub(super) fn withhold_data(services: &mut [Service]) {
         let is_wanted = |folder: &PathBuf| copied_paths.iter().any(|copied| copied.starts_with(folder));
         let inside = folders.iter().filter(|folder| folder.starts_with(&build.context) && **folder != build.context);
         build.data_folders = inside.filter(|folder| !is_wanted(folder)).cloned().collect();
+    }
+}
+
+/// Does the same for the files that the manifest carries, which may be private, and whose edits need no push.
+pub(super) fn withhold_carried_files(services: &mut [Service]) {
+    let sources: BTreeSet<_> = services.iter().flat_map(|service| service.carried.sources.clone()).collect();
+    for Service { provenance, copied_paths, member, .. } in services {
+        let (Some(build), Some(field)) = (&mut provenance.build, member.field.get("build")) else { continue };
+        let (mut named, mut left_out) = (Vec::new(), Vec::new());
+        for source in &sources {
+            let Ok(inside) = source.strip_prefix(&build.context) else { continue };
+            let label = disk::label(&Path::new(".").join(inside));
+            let is_named = copied_paths.iter().any(|copied| copied.starts_with(source));
+            let is_swept_up = copied_paths.iter().any(|copied| source.starts_with(copied));
+            if is_named || (is_swept_up && build.dockerfile.starts_with(source)) {
+                named.push(label);
+            } else if is_swept_up {
+                build.data_folders.push(source.clone());
+                left_out.push(label);
+            }
+        }
+        if !named.is_empty() {
+            field.warn(format!(
+                "the Dockerfile copies {}, which is also mounted, so anyone can read it in the pushed image; if it is \
+                 private, list it in .dockerignore and do not copy it",
+                listed(&named)
+            ));
+        }
+        if !left_out.is_empty() {
+            field.warn(format!(
+                "the build does not get {}, since what is mounted stays out of a public image; if the image needs \
+                 it, `COPY` it by name",
+                listed(&left_out)
+            ));
+        }
     }
 }
 

@@ -107,6 +107,7 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     }
     let mut services: Vec<_> = stack.members.values().map(|member| Service::convert(stack, member)).collect();
     build::withhold_data(&mut services);
+    build::withhold_carried_files(&mut services);
     names::check_references(stack, &services);
     localhost::check(&services);
     ports::check_reachable(&stack.root, &services);

@@ -119,6 +119,24 @@ fn another_services_data_is_kept_out_of_a_build_unless_the_dockerfile_names_it()
 }
 
 #[test]
+fn what_the_manifest_carries_is_kept_out_of_a_build_unless_the_dockerfile_names_it() {
+    let folder = project("build: .\nsecrets: [key]");
+    folder.write("key.txt", "made-up");
+    folder.write("src/site.conf", "listen 80");
+    folder.write(
+        "compose.override.yaml",
+        "secrets: {key: {file: key.txt}}\nservices: {proxy: {image: a/b, volumes: ['./src/site.conf:/etc/site.conf']}}",
+    );
+    let import = folder.load(|request| request).says("warning", "the build does not get").says("warning", "site.conf");
+    let whole = |name| folder.path(name).canonicalize().unwrap();
+    assert_eq!(build_of(&import).unwrap().data_folders, [whole("key.txt"), whole("src/site.conf")]);
+
+    folder.write("Dockerfile", "FROM base\nCOPY src/site.conf /");
+    let import = folder.load(|request| request).says("warning", "anyone can read it").hides("does not get");
+    assert!(build_of(&import).unwrap().data_folders.is_empty());
+}
+
+#[test]
 fn a_lone_dockerfiles_service_has_the_stated_name_whatever_the_folder_is_called() {
     let own = "name: blog\nservices: {blog: {environment: {MODE: live}}}";
     let import = files(&[("Dockerfile", DOCKERFILE), ("compose.purser.yaml", own)]);

@@ -122,23 +122,26 @@ fn a_secret_in_any_layer_or_in_the_history_stops_the_push(engine: &Engine) {
     run(&tenant, "plan shop").exits(0);
 }
 
-fn no_login_a_kill_during_the_push_and_a_private_repository_each_pay_nothing(engine: &Engine) {
-    let network = Network::start(engine);
-    let login = format!("run `{} login ghcr.io`", engine.program);
-    run(&with_project(network.developer()), PUBLISH).exits(1).says(&login);
-    network.assert_nothing_is_paid();
-
+fn a_secret_file_and_a_mounted_file_in_the_context_reach_the_app_and_no_blob(engine: &Engine) {
+    let (network, registry) = (Network::start(engine), engine.registry());
     let tenant = with_project(network.developer_with_login());
-    engine.registry().kill_during_push(|| tenant.start(PUBLISH));
-    network.assert_nothing_is_paid();
+    let mounts = "    volumes: [./greeting:/etc/site/greeting]\n    secrets: [key]\nsecrets: {key: {file: key.txt}}\n";
+    tenant.user.write("shop/compose.yaml", COMPOSE.replace("    volumes: [./site:/site]\n", "") + mounts);
+    tenant.user.write("shop/greeting", "a mounted greeting\n");
+    tenant.user.write("shop/key.txt", "hunter2\n");
+    tenant.user.write("shop/.dockerignore", ".env");
+    let serving = "cat /etc/site/greeting /run/secrets/key > /tmp/index.html; httpd -f -p 80 -h /tmp";
+    let dockerfile = DOCKERFILE.replace("httpd -f -p 80 -h /site", serving);
 
-    engine.registry().set_private(true);
-    run(&tenant, PUBLISH).exits(1).says("it is private").says("change its visibility to Public");
-    network.assert_nothing_is_paid();
+    tenant.user.write("shop/Dockerfile", format!("{dockerfile}COPY key.txt /app/"));
+    run(&tenant, PUBLISH).exits(1).says("/app/key.txt holds the secret /run/secrets/key").hides("hunter2");
+    assert_eq!(registry.writes(), 0);
 
-    engine.registry().set_private(false);
-    run(&tenant, UP).exits(0).hides("building").hides("pushing");
-    assert_eq!(network.owner.user.ledger().leases.len(), 1);
+    tenant.user.write("shop/Dockerfile", format!("{dockerfile}COPY . /app"));
+    let up = run(&tenant, PUBLISH).exits(0).says("the build does not get").hides("hunter2");
+    assert_eq!(engine.page(up.stdout.trim()), "a mounted greeting\nhunter2");
+    let pushed = ["env_file", "a mounted greeting", "hunter2"].map(|text| registry.has_been_pushed(text));
+    assert_eq!(pushed, [true, false, false]);
 }
 
 fn a_service_with_an_image_too_is_built_only_if_that_cannot_be_pulled(engine: &Engine) {
@@ -176,7 +179,7 @@ on_each_engine!(
     a_lone_dockerfile_runs_on_the_sandbox_with_no_registry,
     a_build_is_published_once_approved_and_is_then_unchanged_from_any_machine,
     a_secret_in_any_layer_or_in_the_history_stops_the_push,
-    no_login_a_kill_during_the_push_and_a_private_repository_each_pay_nothing,
+    a_secret_file_and_a_mounted_file_in_the_context_reach_the_app_and_no_blob,
     a_service_with_an_image_too_is_built_only_if_that_cannot_be_pulled,
     a_model_builds_nothing_until_a_person_agrees_and_never_gets_dotenv,
 );

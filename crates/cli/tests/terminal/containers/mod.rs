@@ -24,6 +24,7 @@ mod conformance;
 mod engine;
 mod launcher;
 mod network;
+mod own_project;
 mod providers;
 mod registry;
 mod relay;

@@ -1,6 +1,10 @@
 //! The registries on an engine's machine. They stand in for docker.io and ghcr.io, and demand a login for pushing.
 
-use std::{fs, path::PathBuf, process::Child};
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Child, Command},
+};
 
 use crate::user::eventually;
 
@@ -23,6 +27,13 @@ impl Registry {
     pub(super) fn writes(&self) -> usize {
         let log = fs::read_to_string(self.folder.join("ghcr.io.log")).unwrap();
         ["\"POST /v2/", "\"PATCH /v2/", "\"PUT /v2/"].iter().map(|request| log.matches(request).count()).sum()
+    }
+
+    /// Whether a blob on ghcr.io has this text, once unpacked. It shares no code with purser's own search.
+    pub(super) fn has_been_pushed(&self, text: &str) -> bool {
+        let script =
+            r#"gzip --decompress --stdout --force ghcr.io/docker/registry/v2/blobs/*/*/*/data | grep -qaF "$0""#;
+        Command::new("sh").args(["-c", script, text]).current_dir(&self.folder).status().unwrap().success()
     }
 
     /// Whether pulling from under `me/` needs the login too.
