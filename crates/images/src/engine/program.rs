@@ -98,8 +98,14 @@ impl Engine {
     async fn require_working(&self) -> Result<(), BuildError> {
         let program = self.program;
         let secrets = Secrets::default();
-        let asking = process::run(self.command(&["version"]), &secrets, &drop);
-        let why = match tokio::time::timeout(PATIENCE, asking).await {
+        // Podman's `version` asks the package manager about each of its helpers, which is slow.
+        let question: &[_] = if program == Program::Podman { &["images", "--quiet", "none"] } else { &["version"] };
+        let asking = tokio::time::timeout(PATIENCE, process::run(self.command(question), &secrets, &drop));
+        let lacks_buildx = async {
+            program == Program::Docker && process::answer(self.command(&["buildx", "version"])).await.is_none()
+        };
+        let (answer, lacks_buildx) = tokio::join!(asking, lacks_buildx);
+        let why = match answer {
             Ok(Ok(finished)) if finished.is_success => None,
             Ok(Ok(finished)) => Some(finished.last_lines.lines().last().unwrap_or("it failed").to_owned()),
             Ok(Err(error)) => Some(error.to_string()),
@@ -110,7 +116,7 @@ impl Engine {
                 format!("start its engine, so that `{program} version` works, or choose another with PURSER_BUILDER");
             return Err(BuildError::new(format!("{program} cannot be used: {why}"), hint));
         }
-        if program == Program::Docker && process::answer(self.command(&["buildx", "version"])).await.is_none() {
+        if lacks_buildx {
             let hint = "install the package docker-buildx or docker-buildx-plugin, or Podman";
             return Err(BuildError::new("docker cannot be used: it has no buildx plugin", hint));
         }
