@@ -29,9 +29,8 @@ impl FolderRules {
             let error = Error::new(ErrorKind::InvalidInput, message).hint("name the app's own folder in `cwd`");
             return Folder::refused(error);
         }
-        // A confined folder withholds only its own `.env`, and `path` may be a parent of the service's folder.
-        let withheld = [&self.private[..], &[self.service_folder.join(".env")]].concat();
-        let folder = Folder::confined(path, &withheld);
+        // A confined folder guards only its own `.env`, and `path` may be a parent of the service's folder.
+        let folder = Folder::confined(path, &self.private).sharing_env_file(&self.service_folder.join(".env"));
         if path.starts_with(&self.service_folder) {
             return folder;
         }

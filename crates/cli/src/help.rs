@@ -14,6 +14,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Choose the app's name, and where its builds go", "init --name shop --registry ghcr.io/me/shop"),
     ("List what a provider cannot run in this folder's Compose file", "check"),
     ("With an override and its own variables", "check compose.yaml -f compose.prod.yaml --env-file prod.env"),
+    ("In CI, take a secret's new value from a file", "secret set shop TLS_KEY --yes < key.pem"),
+    ("Print a database's password", "secret show shop POSTGRES_PASSWORD"),
     ("Go on printing new lines", "logs blog --follow"),
     ("In CI, for an app whose volumes may go", "down blog --yes --accept-risk data-loss"),
     ("Unattended: end a lease whose app cannot start", "resume --yes --recover cancel-lease,close-lease"),

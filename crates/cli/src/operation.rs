@@ -14,7 +14,7 @@ use purser_operations::{
 };
 
 use crate::{
-    commands::journal,
+    commands::{journal, show_secret},
     failure::Failure,
     invocation::Invocation,
     output,
@@ -58,6 +58,7 @@ pub(crate) fn with_terminal_flags(root: clap::Command) -> clap::Command {
         "up" => RecoverFlag::augment_args(command),
         "resume" => AbandonFlag::augment_args(RecoverFlag::augment_args(command)),
         "logs" => FollowFlag::augment_args(command),
+        "secret" => command.subcommand(show_secret::command()).about("List, change or show an app's secrets"),
         _ => command,
     })
 }
@@ -65,11 +66,16 @@ pub(crate) fn with_terminal_flags(root: clap::Command) -> clap::Command {
 pub(crate) enum Request {
     Call { call: Box<dyn Call>, recoveries: Vec<Recovery> },
     Follow(Logs),
+    ShowSecret(show_secret::Arguments),
 }
 
 impl Request {
     /// Nothing, if the command line names no operation.
     pub(crate) fn find(root: &ArgMatches) -> Result<Option<Self>, clap::Error> {
+        if let Some(arguments) = root.subcommand_matches("secret").and_then(|secret| secret.subcommand_matches("show"))
+        {
+            return Ok(Some(Self::ShowSecret(show_secret::Arguments::from_arg_matches(arguments)?)));
+        }
         let Some(mut call) = grammar::find_call(root)? else { return Ok(None) };
         let mut recoveries = Vec::new();
         match root.subcommand() {
@@ -92,6 +98,7 @@ impl Request {
         match self {
             Self::Call { call, recoveries } => run(&*call, recoveries, invocation).await,
             Self::Follow(logs) => follow(&logs, invocation).await,
+            Self::ShowSecret(arguments) => show_secret::run(arguments, invocation).await,
         }
     }
 }

@@ -167,6 +167,12 @@ impl<'a> Field<'a> {
         text.inspect_err(|error| self.error(error.message(&format!("`{}`", self.written())))).ok()?
     }
 
+    /// The file of variables that this value names.
+    pub(crate) fn read_variables(&self) -> Option<Text> {
+        let text = self.import.read_variables(&self.path()?, ChosenBy::File);
+        text.inspect_err(|error| self.error(error.message(&format!("`{}`", self.written())))).ok()?
+    }
+
     pub(crate) fn note(&self, message: impl Into<String>) {
         self.report(Severity::Note, message);
     }

@@ -3,7 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeSet, HashMap},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use indexmap::IndexSet;
@@ -12,7 +12,7 @@ use purser_core::spec::{Finding, Position, Severity};
 use crate::{
     Loaded, Request,
     disk::{self, ChosenBy, Text, Unreadable},
-    variables::Unset,
+    variables::{SecretNames, Supplied, Unset},
 };
 
 /// How much may be read, copied and expanded in all, so that a few lines cannot stand for gigabytes.
@@ -23,7 +23,10 @@ const MAX_FINDINGS: usize = 1000;
 
 pub(crate) struct Import<'r> {
     pub(crate) request: &'r Request,
+    pub(crate) supplied: Supplied,
     files: RefCell<IndexSet<String>>,
+    /// The texts of the files that the caller named. Such a file may be a pipe, which cannot be read twice.
+    named_texts: RefCell<HashMap<PathBuf, String>>,
     variables: RefCell<BTreeSet<String>>,
     /// The variables of env files, by name and value, that were themselves made from one that is not set.
     incomplete: RefCell<HashMap<(String, String), Unset>>,
@@ -34,10 +37,12 @@ pub(crate) struct Import<'r> {
 }
 
 impl<'r> Import<'r> {
-    pub(crate) fn new(request: &'r Request) -> Self {
+    pub(crate) fn new(request: &'r Request, secrets: SecretNames) -> Self {
         Self {
             request,
+            supplied: Supplied::new(secrets),
             files: RefCell::default(),
+            named_texts: RefCell::default(),
             variables: RefCell::default(),
             incomplete: RefCell::default(),
             findings: RefCell::default(),
@@ -46,12 +51,31 @@ impl<'r> Import<'r> {
         }
     }
 
+    /// A load of the same files that has found nothing yet.
+    pub(crate) fn start_over(self, secrets: SecretNames) -> Self {
+        Self { named_texts: self.named_texts, ..Self::new(self.request, secrets) }
+    }
+
     /// There is no text once the allowance is spent.
     pub(crate) fn read(&self, path: &Path, chooser: ChosenBy) -> Result<Option<Text>, Unreadable> {
+        self.read_under(self.request, path, chooser)
+    }
+
+    /// The same for a file of variables, which may be a `.env` that is otherwise withheld.
+    pub(crate) fn read_variables(&self, path: &Path, chooser: ChosenBy) -> Result<Option<Text>, Unreadable> {
+        self.read_under(&self.request.for_variables(), path, chooser)
+    }
+
+    fn read_under(&self, request: &Request, path: &Path, chooser: ChosenBy) -> Result<Option<Text>, Unreadable> {
         if self.spend(FILE_BYTES).is_none() {
             return Ok(None);
         }
-        let (label, text) = (disk::label(path), disk::read(self.request, path, chooser)?);
+        let earlier = self.named_texts.borrow().get(path).filter(|_| !disk::is_withheld(request, path)).cloned();
+        let text = earlier.map_or_else(|| disk::read(request, path, chooser), Ok)?;
+        if chooser == ChosenBy::Caller {
+            self.named_texts.borrow_mut().insert(path.to_owned(), text.clone());
+        }
+        let label = disk::label(path);
         self.files.borrow_mut().insert(label.clone());
         Ok(self.spend(text.len()).map(|()| Text { path: Some(path.to_owned()), label, text }))
     }
@@ -71,6 +95,11 @@ impl<'r> Import<'r> {
         self.read(path, chooser).inspect_err(|error| self.refuse(error.message(&disk::label(path)))).ok()?
     }
 
+    /// The same for a file of variables.
+    pub(crate) fn read_variables_or_report(&self, path: &Path, chooser: ChosenBy) -> Option<Text> {
+        self.read_variables(path, chooser).inspect_err(|error| self.refuse(error.message(&disk::label(path)))).ok()?
+    }
+
     /// Counts work. Where this gives nothing, the load is bound to fail and the caller need only stop.
     pub(crate) fn spend(&self, bytes: usize) -> Option<()> {
         self.spent.set(self.spent.get().saturating_add(bytes));
@@ -78,7 +107,9 @@ impl<'r> Import<'r> {
     }
 
     pub(crate) fn used_variable(&self, name: String) {
-        self.variables.borrow_mut().insert(name);
+        if !self.supplied.has(&name) {
+            self.variables.borrow_mut().insert(name);
+        }
     }
 
     pub(crate) fn mark_incomplete(&self, name: &str, value: &str, unset: Unset) {
@@ -92,7 +123,7 @@ impl<'r> Import<'r> {
 
     /// Where a message says to set a variable.
     pub(crate) fn place_for_variables(&self) -> &'static str {
-        match disk::is_withheld(self.request, Path::new(".env")) {
+        match disk::is_withheld(&self.request.for_variables(), Path::new(".env")) {
             true => "a file that you pass as the env file (`.env` is not read here)",
             false => "`.env`",
         }

@@ -30,22 +30,36 @@ mod value;
 mod variables;
 
 #[doc(hidden)]
-pub use convert::is_repository;
+pub use convert::{Suggestions, is_repository};
 pub use loaded::{Format, Loaded};
 #[doc(hidden)]
 pub use project::PURSER_FILES;
 pub use purser_core::spec::DEFAULT_SIZE;
 pub use request::Request;
 
+use convert::SecretsDeclared;
 use import::Import;
 use recognise::Start;
+use variables::SecretNames;
 
 /// Reads the app that a request names, or else the one in its folder. What goes wrong is among the findings.
 pub fn load(request: &Request) -> Loaded {
-    let import = Import::new(request);
+    read(Import::new(request, SecretNames::Unknown))
+}
+
+/// The secrets and addresses that a project seems to have. Its override file is left out.
+#[doc(hidden)]
+pub fn suggest(request: &Request) -> Suggestions {
+    read(Import::new(request, SecretNames::Likely)).suggestions
+}
+
+fn read(import: Import) -> Loaded {
     let loaded = match recognise::start(&import) {
-        Some(Start::Spec(file)) => return plain::load(request, file),
-        Some(Start::Compose(named)) => convert::load(&import, named),
+        Some(Start::Spec(file)) => return plain::load(import.request, file),
+        Some(Start::Compose(named)) => match convert::load(&import, named) {
+            Ok(loaded) => loaded,
+            Err(SecretsDeclared(names)) => return read(import.start_over(SecretNames::Declared(names))),
+        },
         None => Loaded::new(None),
     };
     import.finish(loaded)

@@ -7,7 +7,7 @@ use purser_core::{
     spec::{AppName, AppSpec, Finding, Position, Provenance, Severity, SpecProblem, SpecText},
 };
 
-use crate::{Request, disk, git};
+use crate::{Request, Suggestions, disk, git};
 
 /// An app, or every reason why there is none. All text but the spec's JSON form is safe to print.
 #[derive(Clone, Debug)]
@@ -36,6 +36,7 @@ pub struct Loaded {
     pub(crate) places: Places,
     /// JSON pointers to the texts in the spec that hold a variable's value, besides the containers' own variables.
     pub(crate) filled: Vec<String>,
+    pub(crate) suggestions: Suggestions,
 }
 
 /// The kinds of file that describe an app.
@@ -69,6 +70,7 @@ impl Loaded {
             automatic_override: None,
             places: Places::Compose(HashMap::new()),
             filled: Vec::new(),
+            suggestions: Suggestions::default(),
         }
     }
 
@@ -104,6 +106,7 @@ impl Loaded {
             guessed_name: self.name.clone().filter(|_| self.is_name_guessed),
             project: location.as_deref().and_then(git::project_of),
             path: location.map(|path| path.to_string_lossy().into_owned()),
+            is_confined: request.is_confined,
             ..Provenance::default()
         }
     }

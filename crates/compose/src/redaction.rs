@@ -1,5 +1,6 @@
 //! A spec as JSON to print, with or without its variables' values.
 
+use purser_core::spec::{marked_names, texts_in};
 use purser_protocol::{secrets::Scrubber, text::REDACTED};
 use serde_json::{Value, json};
 
@@ -17,6 +18,11 @@ impl Loaded {
             && let Some(keys) = document.as_object_mut()
         {
             keys.shift_remove("size");
+        }
+        // Neither a secret nor the address is known here, and purser refuses to deploy a copy that says so.
+        let marked = texts_in(&document).into_iter().filter(|(_, text)| marked_names(text).next().is_some());
+        for pointer in marked.map(|(pointer, _)| pointer).collect::<Vec<_>>() {
+            document.pointer_mut(&pointer).into_iter().for_each(|text| *text = REDACTED.into());
         }
         document
     }

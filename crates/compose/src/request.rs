@@ -1,6 +1,6 @@
 //! What a host asks to have read.
 
-use std::{collections::HashMap, fmt, path::PathBuf};
+use std::{borrow::Cow, collections::HashMap, fmt, path::PathBuf};
 
 use purser_core::spec::AppName;
 use purser_protocol::manifest::FredPolicy;
@@ -16,6 +16,8 @@ pub struct Request {
     pub(crate) profiles: Vec<String>,
     pub(crate) is_confined: bool,
     pub(crate) withheld: Vec<PathBuf>,
+    /// Those of the withheld files that may be read as an app's variables.
+    pub(crate) shared_env_files: Vec<PathBuf>,
     pub(crate) name: Option<AppName>,
     pub(crate) size: Option<String>,
     pub(crate) policy: Option<FredPolicy>,
@@ -40,6 +42,7 @@ impl Request {
             profiles: Vec::new(),
             is_confined: false,
             withheld: Vec::new(),
+            shared_env_files: Vec::new(),
             name: None,
             size: None,
             policy: None,
@@ -95,6 +98,23 @@ impl Request {
     pub fn withholding(mut self, path: impl Into<PathBuf>) -> Self {
         self.withheld.push(path.into());
         self
+    }
+
+    /// Reads this file only as an app's variables, and without those that are purser's own settings.
+    pub fn sharing_env_file(mut self, path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        self.shared_env_files.push(path.clone());
+        self.withholding(path)
+    }
+
+    /// The rules for reading a file of variables.
+    pub(crate) fn for_variables(&self) -> Cow<'_, Self> {
+        if self.shared_env_files.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let mut withheld = self.withheld.clone();
+        withheld.retain(|path| !self.shared_env_files.contains(path));
+        Cow::Owned(Self { withheld, is_confined: self.is_confined, ..Self::new(&self.folder) })
     }
 
     /// The app's name, whatever the file says.

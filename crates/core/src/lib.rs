@@ -20,8 +20,8 @@ mod simulation;
 
 pub use facade::Purser;
 pub use flows::{
-    CloseResult, DomainArgs, DomainHolder, DomainResult, DomainState, FaucetResult, FundResult, ReleaseResult, Resumed,
-    StopOutcome,
+    AppSecret, CloseResult, DomainArgs, DomainHolder, DomainResult, DomainState, FaucetResult, FundResult,
+    ReleaseResult, Resumed, SecretResult, StopOutcome,
 };
 pub use journal::{HistoryEntry, HistoryTransaction, MemoryJournal, TransactionOutcome};
 pub use model::{
@@ -30,12 +30,12 @@ pub use model::{
     LimitKind, Limits, ListedProblem, Lock, ManifestStore, ManifestValidation, Network, OperationId, Options, Outcome,
     PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind, Progress, Prompt, Readiness,
     ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption, Remark, RemarkKind, Rescue, Restarts, Risk,
-    RiskKind, SavedManifest, Scope, Selection, ServiceData, Shortfall, Sign, SkuQuote, Step, StorageError,
-    StorageFault, Subject, Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
-    describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
+    RiskKind, SavedManifest, Scope, SecretName, SecretValue, Selection, ServiceData, Shortfall, Sign, SkuQuote, Step,
+    StorageError, StorageFault, Subject, Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee,
+    UpResult, Verdict, describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
 #[doc(hidden)]
-pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage};
+pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage, SecretSource};
 pub use plan::{App, CreditReport, LeasedService};
 pub use reads::{
     AppRelease, AppStatus, Catalog, Finding, Glance, HostedLease, Inspector, LogEvent, LogQuery, Logs, PublishedPort,

@@ -33,10 +33,15 @@ impl Folder {
         Self { request, read_standard_input: Some(read_standard_input), warning: None }
     }
 
-    /// A folder whose files a model may name. No variable is read, nor its `.env`, nor anything in `withheld`.
+    /// A folder whose files a model may name. No variable of the process is read, nor anything in `withheld`.
     pub fn confined(folder: &Path, withheld: &[PathBuf]) -> Self {
-        let request = withheld.iter().fold(Request::new(folder).confined().withholding(".env"), Request::withholding);
-        Self { request: Ok(request), read_standard_input: None, warning: None }
+        let request = withheld.iter().fold(Request::new(folder).confined(), Request::withholding);
+        Self { request: Ok(request), read_standard_input: None, warning: None }.sharing_env_file(Path::new(".env"))
+    }
+
+    /// For a file that may hold purser's own settings. An app gets only its other variables, and never the file.
+    pub fn sharing_env_file(self, path: &Path) -> Self {
+        Self { request: self.request.map(|request| request.sharing_env_file(path)), ..self }
     }
 
     /// A folder from which nothing may be read. A call that needs a file fails with this error.

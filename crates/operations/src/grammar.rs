@@ -9,7 +9,10 @@ use purser_protocol::text::{clean, clean_lines, nearest};
 use crate::{Call, Declaration, Failure, Operation, Visitor, operations};
 
 /// The first words that are no operation themselves, each with its line in a list of commands.
-const GROUPS: [(&str, &str); 1] = [("domain", "Set, clear or look up a custom domain")];
+const GROUPS: [(&str, &str); 2] = [
+    ("domain", "Set, clear or look up a custom domain"),
+    ("secret", "List or change the secrets that live with an app"),
+];
 
 /// Adds a subcommand for each operation.
 pub fn with_operations(root: Command) -> Command {

@@ -1,7 +1,7 @@
 //! Who answers an operation's questions.
 
 use async_trait::async_trait;
-use purser_core::{DeployHooks, Error, FlowHooks, Policy, Progress, Prompt};
+use purser_core::{DeployHooks, Error, FlowHooks, Policy, Progress, Prompt, SecretName, SecretValue};
 
 /// A person, or the rules that a person wrote. A deploy asks `on_plan` and then `on_confirm`.
 #[cfg_attr(not(target_arch = "wasm32"), async_trait)]
@@ -10,6 +10,11 @@ pub trait Host: DeployHooks {
     /// Answers the one question of any other change. No plan was shown before it.
     async fn on_question(&self, prompt: &Prompt) -> Result<bool, Error> {
         self.on_confirm(prompt).await
+    }
+
+    /// Takes the new value of a secret from a person, where that can be done without anyone else seeing it.
+    async fn read_secret(&self, _name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        Ok(None)
     }
 }
 

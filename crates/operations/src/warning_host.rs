@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use purser_core::{
-    DeployHooks, DeployResult, Error, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Verdict,
+    DeployHooks, DeployResult, Error, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, SecretName,
+    SecretValue, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 
@@ -56,6 +57,10 @@ impl DeployHooks for WarningHost<'_> {
         options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
         self.host.on_failure(failure, options).await
+    }
+
+    async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        self.host.ask_for_secret(name).await
     }
 
     fn on_progress(&self, event: &Progress) {

@@ -3,6 +3,7 @@
 mod check;
 mod init;
 pub(crate) mod journal;
+pub(crate) mod show_secret;
 mod wallet;
 mod watch;
 

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use purser_core::{
     DeployHooks, Error, ErrorKind, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, Risk, RiskKind,
-    Verdict,
+    SecretName, SecretValue, Verdict,
 };
 use purser_operations::{
     Host,
@@ -66,6 +66,10 @@ impl DeployHooks for Terminal<'_> {
         Ok(choice.map(|index| options[index].id))
     }
 
+    async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        self.first_value_of(name)
+    }
+
     fn on_progress(&self, event: &Progress) {
         self.reporter.show(event, self.context().view());
     }
@@ -73,6 +77,10 @@ impl DeployHooks for Terminal<'_> {
 
 #[async_trait]
 impl Host for Terminal<'_> {
+    async fn read_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        self.new_value_of(name).map(Some)
+    }
+
     async fn on_question(&self, prompt: &Prompt) -> Result<bool, Error> {
         self.show_before_asking(&question_screen(prompt, self.context().view()));
         if self.approver == Approver::Person {

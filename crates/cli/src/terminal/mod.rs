@@ -5,6 +5,7 @@ mod dialect;
 mod edit;
 mod host;
 mod progress;
+mod secrets;
 mod signals;
 
 use progress::Reporter;

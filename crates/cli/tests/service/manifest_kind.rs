@@ -148,13 +148,14 @@ fn what_runs_is_what_was_shown_even_if_the_file_changes() {
 #[test]
 fn a_file_sees_no_variable_of_the_service_and_nothing_outside_the_folder() {
     let server = Site::new("").variable("COSMOS_MNEMONIC", "s3cret words").variable("PLAIN", "s3cret").serve();
-    fs::write(server.site.path("work/.env"), "COSMOS_MNEMONIC=s3cret\nPLAIN=s3cret").unwrap();
+    fs::write(server.site.path("work/.env"), "COSMOS_MNEMONIC=s3cret\nPURSER_SERVICE_TOKEN=s3cret\nSHARED=of-dotenv")
+        .unwrap();
     server.site.write_blog("nginx:1.27", "environment: ['A=${COSMOS_MNEMONIC}']");
     assert!(server.reply_to("up").starts_with("error"));
-    server.site.write_blog("nginx:1.27", "environment: ['B=${PLAIN:-}', PLAIN]");
+    server.site.write_blog("nginx:1.27", "environment: ['B=${PLAIN:-}', PLAIN, PURSER_SERVICE_TOKEN, SHARED]");
     let (_, events) = server.approved("up");
     let saved = fs::read_to_string(only(&events, "job_finished")["data"]["manifestPath"].as_str().unwrap()).unwrap();
-    assert!(!saved.contains("s3cret"), "{saved}");
+    assert!(!saved.contains("s3cret") && saved.contains("of-dotenv"), "{saved}");
 
     fs::write(server.site.path("outside.env"), "A=s3cret").unwrap();
     symlink("../outside.env", server.site.path("work/link.env")).unwrap();

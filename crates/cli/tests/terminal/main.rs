@@ -24,6 +24,7 @@ mod prompts;
 mod reports;
 mod risks_in_files;
 mod screens;
+mod secrets;
 mod settings;
 mod upkeep;
 mod user;

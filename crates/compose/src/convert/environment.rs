@@ -86,7 +86,7 @@ pub(super) fn read<'a>(service: &Field<'a>, provenance: &mut ServiceProvenance) 
 
 fn file(entry: &Field, provenance: &mut ServiceProvenance) -> Option<(disk::Text, Syntax)> {
     if entry.value.as_map().is_none() {
-        return Some((entry.read()?, Syntax::Compose));
+        return Some((entry.read_variables()?, Syntax::Compose));
     }
     entry.allow(&["path", "required", "format"]);
     let path = Field { key: entry.key.clone(), ..entry.require("path")? };
@@ -103,7 +103,8 @@ fn file(entry: &Field, provenance: &mut ServiceProvenance) -> Option<(disk::Text
         provenance.absent_env_files.push(path.written());
         return None;
     }
-    Some((path.read()?, syntax))
+    // Raw lines could make names out of the lines of one of purser's own values, and names are shown.
+    Some((if syntax == Syntax::Raw { path.read()? } else { path.read_variables()? }, syntax))
 }
 
 pub(super) fn write<'a>(service: &Field<'a>, environment: &Environment<'a>, draft: &mut Draft<'a>) {

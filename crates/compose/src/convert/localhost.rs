@@ -35,6 +35,21 @@ pub(super) fn check(services: &[Service]) {
     }
 }
 
+/// The public service whose page a variable names on the developer's machine, and the path of that page.
+pub(super) fn page_of_public_service<'v, 's, 'a>(
+    name: &str,
+    value: &'v str,
+    services: &'v [Service<'s, 'a>],
+) -> Option<(&'v Service<'s, 'a>, &'v str)> {
+    let rest =
+        value.strip_prefix("http://").filter(|_| may_be_destination(name) || has_word_among(name, "CORS ORIGINS"))?;
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (host, port) = authority.split_once(':').unwrap_or((authority, "80"));
+    let port = port.parse().ok().filter(|_| is_loopback(host))?;
+    let public = services.iter().find(|service| service.ports.has_https && service.ports.is_published_as(port))?;
+    Some((public, path))
+}
+
 /// A model could learn a withheld value from which warning it causes, so only what the Compose file spells out counts.
 fn text_to_judge<'t>(value: &'t str, field: &'t Field) -> Option<&'t str> {
     if !field.import.request.is_confined {
@@ -67,7 +82,7 @@ fn problem(address: &Address, name: &str, own: &Service, services: &[Service]) -
     let publishes = |service: &Service| port.is_some_and(|port| service.ports.is_published_as(port));
     let listens = |service: &Service| port.is_some_and(|port| service.ports.listens_on(port));
 
-    let public_address = "set `x-purser.domain` and write that address, or the one that `purser up` prints";
+    let public_address = "write `${PURSER_URL}`, which is the app's own address";
     if is_web && publishes(own) && own.ports.has_https {
         return Some(format!("names a port that is published only on your machine; {public_address}"));
     }

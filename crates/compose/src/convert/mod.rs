@@ -15,17 +15,23 @@ mod localhost;
 mod mounted_files;
 mod mounts;
 mod names;
+mod own_address;
 mod ports;
 mod process;
+mod secrets;
 mod service;
 mod settings;
 mod source_mounts;
 mod stack;
+mod suggestions;
 mod volumes;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use purser_core::spec::{AppName, AppSpec, Finding, Origin, ServiceProvenance, SpecProblem};
+use purser_core::{
+    SecretName, SecretSource,
+    spec::{AppName, AppSpec, Finding, Origin, ServiceProvenance, SpecProblem},
+};
 use purser_protocol::{
     manifest::{self, child_path},
     text::clean,
@@ -36,6 +42,7 @@ pub use build::is_repository;
 pub(crate) use keys::{is_dropped_key, is_service_key};
 use service::Service;
 use stack::Stack;
+pub use suggestions::Suggestions;
 
 use crate::{
     Format, Loaded,
@@ -47,18 +54,25 @@ use crate::{
     value::Kind,
 };
 
-pub(crate) fn load(import: &Import, named: Named) -> Loaded {
-    let Some(sources) = project::sources(import, named) else { return Loaded::new(None) };
+/// The files declare these secrets. Their variables were read as ordinary ones, so the load must start over.
+pub(crate) struct SecretsDeclared(pub(crate) BTreeSet<SecretName>);
+
+pub(crate) fn load(import: &Import, named: Named) -> Result<Loaded, SecretsDeclared> {
+    let Some(sources) = project::sources(import, named) else { return Ok(Loaded::new(None)) };
     let mut loaded = Loaded::new(Some(Format::Compose));
     if let Some(first) = sources.files.first() {
         (loaded.file, loaded.label) = (first.path.clone(), Some(first.label.clone()));
     }
     loaded.automatic_override.clone_from(&sources.automatic_override);
-    let Some(project) = project::assemble(import, &sources) else { return loaded };
+    let Some(project) = project::assemble(import, &sources) else { return Ok(loaded) };
     let root = Field::root(import, &project.root);
+    let declared: BTreeSet<_> = secrets::declared(&root).into_keys().collect();
+    if import.supplied.are_secrets_unknown() && !declared.is_empty() {
+        return Err(SecretsDeclared(declared));
+    }
     loaded.name = name(&root, &project);
     loaded.is_name_guessed = project.is_name_guessed;
-    let Some(stack) = Stack::choose(&root, &project) else { return loaded };
+    let Some(stack) = Stack::choose(&root, &project) else { return Ok(loaded) };
     let draft = draft(&stack, loaded.name.as_ref());
     if let Some(spec) = draft.check(&root) {
         let spec = if draft.has_default_size { spec.with_default_size() } else { spec };
@@ -67,7 +81,8 @@ pub(crate) fn load(import: &Import, named: Named) -> Loaded {
     }
     let place = |field: Field| (field.value.file.label.clone(), field.value.position);
     loaded.places = Places::Compose(draft.fields.into_iter().map(|(path, field)| (path, place(field))).collect());
-    loaded
+    loaded.suggestions = draft.suggestions;
+    Ok(loaded)
 }
 
 /// The files, variables and findings are added when the import is finished.
@@ -75,6 +90,8 @@ fn origin(loaded: &Loaded, import: &Import, project: &Project, draft: &Draft) ->
     let mut origin = Origin::default();
     origin.provenance = loaded.provenance(import.request);
     origin.provenance.services.clone_from(&draft.provenance);
+    origin.provenance.secrets.clone_from(&draft.secrets);
+    origin.provenance.address_service.clone_from(&draft.address_service);
     origin.provenance.registry = build::registry(&Field::root(import, &project.root));
     let mut sizes = draft.fields.values().filter(|field| field.key == "x-purser.size");
     origin.provenance.has_withheld_size = sizes.any(|size| size.value.is_withheld());
@@ -110,16 +127,19 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     build::withhold_carried_files(&mut services);
     names::check_references(stack, &services);
     localhost::check(&services);
+    let secrets = secrets::check(&stack.root, &services);
+    let suggestions = stack.root.import.supplied.is_survey().then(|| suggestions::of(stack, &services));
     ports::check_reachable(&stack.root, &services);
     carried::check_total_size(&services);
     // A job may share a volume with the service that it runs inside.
     let inlined_jobs = jobs::move_into_waiting_services(&mut services);
     volumes::check_sharing(&services);
 
-    let mut draft = Draft::default();
+    let mut draft = Draft { secrets, suggestions: suggestions.unwrap_or_default(), ..Draft::default() };
     draft.document.extend(name.map(|name| ("name".to_owned(), json!(name))));
     settings::app(stack, &services, &mut draft);
     draft.provenance.extend(inlined_jobs);
+    draft.address_service = own_address::service(stack, &services, &draft);
     let mut specs = Map::new();
     for Service { member, draft: own, provenance, .. } in services {
         draft.provenance.insert(member.name.clone(), provenance);
@@ -149,9 +169,12 @@ fn mention_unset(field: &Field) {
 struct Draft<'a> {
     document: Map<String, Value>,
     fields: HashMap<String, Field<'a>>,
-    /// This and the next are only for a whole spec.
+    /// This and the rest are only for a whole spec.
     has_default_size: bool,
     provenance: BTreeMap<String, ServiceProvenance>,
+    secrets: BTreeMap<SecretName, SecretSource>,
+    address_service: Option<String>,
+    suggestions: Suggestions,
 }
 
 impl<'a> Draft<'a> {

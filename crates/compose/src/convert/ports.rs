@@ -12,6 +12,7 @@ use crate::{
     field::{Field, listed},
     import::Import,
     value::Value,
+    variables::SecretNames,
 };
 
 const MAX_PORTS: usize = 64;
@@ -109,7 +110,7 @@ impl Ports {
     /// The public ports that an earlier form of the service, if there was one, did not open to the world.
     pub(super) fn added_since(&self, earlier: Option<&Value>, import: &Import) -> Vec<String> {
         // The earlier form is not deployed, so its faults are reported to an import that is thrown away.
-        let unheard = Import::new(import.request);
+        let unheard = Import::new(import.request, SecretNames::Unknown);
         let ports = earlier.and_then(|service| Field::root(&unheard, service).get("ports"));
         let mappings: Vec<_> = ports.iter().flat_map(Field::items).filter_map(mapping).collect();
         let was_open = |(number, protocol): &(u16, &str)| {

@@ -11,7 +11,7 @@ pub(super) struct Settings<'a> {
     pub(super) size: Option<Field<'a>>,
     pub(super) ingress: Option<Field<'a>>,
     pub(super) is_public: bool,
-    domain: Option<Field<'a>>,
+    pub(super) domain: Option<Field<'a>>,
     provider: Option<Field<'a>>,
 }
 
@@ -41,7 +41,8 @@ pub(super) fn text<'a>(settings: &Field<'a>, key: &str) -> Option<Field<'a>> {
 /// Writes the keys of the whole app.
 pub(super) fn app<'a>(stack: &Stack<'a>, services: &[Service<'_, 'a>], draft: &mut Draft<'a>) {
     let top = stack.root.get("x-purser");
-    let settings = top.as_ref().map(|top| Settings::shared(top, &["service", "registry"])).unwrap_or_default();
+    let settings =
+        top.as_ref().map(|top| Settings::shared(top, &["service", "registry", "secrets"])).unwrap_or_default();
     size(stack, &settings, services, draft);
 
     let mut providers =
@@ -56,11 +57,7 @@ pub(super) fn app<'a>(stack: &Stack<'a>, services: &[Service<'_, 'a>], draft: &m
     let chosen = top.as_ref().and_then(|top| text(top, "service"));
     let own = services.iter().filter_map(|service| Some((service.settings.domain.as_ref()?, Some(service))));
     let mut domains = settings.domain.iter().map(|domain| (domain, None)).chain(own);
-    let Some((domain, service)) = domains.next() else {
-        return chosen
-            .iter()
-            .for_each(|chosen| chosen.note("there is no `domain` to lead to it; add one, or remove this"));
-    };
+    let Some((domain, service)) = domains.next() else { return };
     domains.for_each(|(other, _)| other.error("an app has one domain, and another is named already; keep one"));
     let Some(service) = service.or_else(|| served(stack, services, domain, chosen)) else { return };
     if !service.ports.has_https {

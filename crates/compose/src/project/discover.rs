@@ -40,7 +40,8 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
         && !is_disabled.is_some_and(|flag| matches!(flag.trim().to_ascii_lowercase().as_str(), "1" | "t" | "true"));
     let with_dotenv =
         |scope: Rc<Scope>, folder: &Path| if has_dotenv { scope.with_dotenv(import, folder) } else { scope };
-    let scope = scope.with_files(import, read_all(import, &env_files, ChosenBy::Caller)?);
+    let texts: Vec<_> = env_files.iter().map(|path| import.read_variables_or_report(path, ChosenBy::Caller)).collect();
+    let scope = scope.with_files(import, texts.into_iter().collect::<Option<Vec<_>>>()?);
 
     let mut automatic_override = None;
     let (files, scope, searched) = match named {
@@ -55,13 +56,17 @@ pub(crate) fn sources(import: &Import, named: Named) -> Option<Sources> {
             let mut paths = match from_variable(import, &scope, &folder) {
                 Some(paths) => paths,
                 None => {
-                    let paths = search(import, &folder)?;
+                    let mut paths = search(import, &folder)?;
+                    // The file that a survey is for will be read in place of the override.
+                    if import.supplied.is_survey() {
+                        paths.truncate(1);
+                    }
                     automatic_override = paths.get(1).cloned();
                     paths
                 }
             };
             purser_file::add(import, &folder, &mut paths, &mut automatic_override);
-            (read_all(import, &paths, ChosenBy::File)?, scope, Some(disk::identity(import.request, &folder)))
+            (read_all(import, &paths)?, scope, Some(disk::identity(import.request, &folder)))
         }
     };
     // A pipe, such as `/dev/stdin`, has no folder of its own.
@@ -80,8 +85,8 @@ fn env_files(import: &Import, scope: &Scope) -> Vec<PathBuf> {
     paths.split(',').map(str::trim).filter(|path| !path.is_empty()).map(PathBuf::from).collect()
 }
 
-fn read_all(import: &Import, paths: &[PathBuf], chooser: ChosenBy) -> Option<Vec<Text>> {
-    let texts: Vec<_> = paths.iter().map(|path| import.read_or_report(path, chooser)).collect();
+fn read_all(import: &Import, paths: &[PathBuf]) -> Option<Vec<Text>> {
+    let texts: Vec<_> = paths.iter().map(|path| import.read_or_report(path, ChosenBy::File)).collect();
     texts.into_iter().collect()
 }
 

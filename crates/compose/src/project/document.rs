@@ -8,7 +8,7 @@ use purser_core::spec::{
 };
 use purser_protocol::manifest::shown_key;
 
-use super::{RESOURCES, withholding};
+use super::{RESOURCES, marked, withholding};
 use crate::{
     disk::Text,
     field::Field,
@@ -90,6 +90,7 @@ impl<'a> Reader<'a> {
 
     fn scalar(&self, written: &str, value: &Value) -> Kind {
         let message = match expand(self.import, written, &|name| self.file.scope.get(self.import, name)) {
+            Ok(Expanded { text, .. }) if let Some(refusal) = marked::refusal(self.import, &self.keys, &text) => refusal,
             Ok(Expanded { text, withheld: Some(part), .. }) if !withholding::is_kept_in(&self.keys, &text, &part) => {
                 withholding::REFUSAL.to_owned()
             }

@@ -70,7 +70,9 @@ impl Assembly<'_> {
         let files: Vec<_> = paths.iter().map(Field::read).collect::<Option<_>>()?;
         let scope = entry.value.file.scope.clone();
         let scope = match env_files {
-            Some(files) => scope.with_files(import, files.iter().map(Field::read).collect::<Option<Vec<_>>>()?),
+            Some(files) => {
+                scope.with_files(import, files.iter().map(Field::read_variables).collect::<Option<Vec<_>>>()?)
+            }
             None => scope.with_dotenv(import, &folder),
         };
         let parsed: Vec<_> = files.iter().map(|file| document::parse(import, file)).collect::<Option<_>>()?;

@@ -4,6 +4,7 @@ mod discover;
 mod document;
 mod extends;
 mod include;
+mod marked;
 mod merge;
 mod purser_file;
 mod withholding;
@@ -20,6 +21,7 @@ use purser_core::spec::{
 };
 
 pub(crate) use discover::{Sources, sources};
+pub(crate) use marked::refusal_in_build;
 pub use purser_file::PURSER_FILES;
 
 use crate::{

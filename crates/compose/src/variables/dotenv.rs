@@ -7,8 +7,12 @@ use std::collections::HashMap;
 use purser_core::spec::{Finding, Position, Severity};
 use purser_protocol::text::clean;
 
-use super::{Lookup, Unset, WITHHELD, expand};
-use crate::{disk::Text, import::Import, value::VALUE_BYTES};
+use super::{Lookup, OWN_PREFIXES, Unset, WITHHELD, expand};
+use crate::{
+    disk::{self, Text},
+    import::Import,
+    value::VALUE_BYTES,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
@@ -27,6 +31,7 @@ pub(crate) struct Variable {
 pub(crate) fn parse(import: &Import, file: &Text, syntax: Syntax, before: Lookup, after: Lookup) -> Vec<Variable> {
     let text = file.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut own) = (Vec::new(), HashMap::new());
+    let is_shared_with_purser = file.path.as_deref().is_some_and(|path| disk::is_withheld(import.request, path));
     let (mut rest, mut line) = (text.as_str(), 1);
     while import.spend(VALUE_BYTES).is_some() {
         let start = skip_blanks(rest);
@@ -46,8 +51,21 @@ pub(crate) fn parse(import: &Import, file: &Text, syntax: Syntax, before: Lookup
             }
         };
         let key = clean(name);
+        let is_pursers_own = is_shared_with_purser
+            && !import.supplied.has(name)
+            && OWN_PREFIXES.iter().any(|prefix| name.to_ascii_uppercase().starts_with(prefix));
         let value = match template {
+            _ if is_pursers_own => {
+                report(Severity::Note, &key, "this is a setting of purser's, so no app gets it; use another env file");
+                None
+            }
             _ if WITHHELD.contains(&name) => None,
+            _ if import.supplied.has(name) => {
+                let expanded =
+                    template.and_then(|template| expand(import, &template, &|name| import.supplied.mark(name)).ok());
+                expanded.into_iter().for_each(|expanded| import.supplied.ignore_value(name, expanded.text));
+                import.supplied.mark(name)
+            }
             None => before(name),
             Some(template) => {
                 if template.starts_with(['“', '„', '‘']) {
@@ -76,7 +94,9 @@ pub(crate) fn parse(import: &Import, file: &Text, syntax: Syntax, before: Lookup
         };
         import.spend(value.as_ref().map_or(0, String::len));
         own.extend(value.clone().map(|value| (name.to_owned(), value)));
-        variables.push(Variable { name: name.to_owned(), value });
+        if !is_pursers_own {
+            variables.push(Variable { name: name.to_owned(), value });
+        }
         line += lines(&start[..start.len() - tail.len()]);
         rest = tail;
     }

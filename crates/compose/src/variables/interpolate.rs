@@ -152,7 +152,7 @@ impl Expansion<'_> {
         let start = done.withheld.as_ref().map_or(done.text.len(), |earlier| earlier.start);
         done.text.push_str(value);
         done.unset.extend(self.import.unset_behind(name, value));
-        if value.is_empty() || name == PROJECT_NAME {
+        if value.is_empty() || name == PROJECT_NAME || self.import.supplied.has(name) {
             return;
         }
         done.is_filled = true;

@@ -2,6 +2,7 @@
 
 mod dotenv;
 mod interpolate;
+mod supplied;
 
 use std::{collections::HashMap, path::Path, rc::Rc};
 
@@ -9,6 +10,7 @@ use purser_protocol::text::clean;
 
 pub(crate) use dotenv::{Syntax, Variable, parse};
 pub(crate) use interpolate::{Expanded, Lookup, Unset, expand};
+pub(crate) use supplied::{SecretNames, Supplied, sounds_secret};
 
 use crate::{
     disk::{self, ChosenBy, Entry, Text},
@@ -17,6 +19,9 @@ use crate::{
 
 /// The secrets of purser itself. A provider can read a manifest, so no file may put these in one.
 pub(crate) const WITHHELD: [&str; 3] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_APPROVAL_KEY"];
+
+/// How the names of purser's own settings start. The MCP server takes them from the `.env` that an app may share.
+pub(crate) const OWN_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
 
 /// Compose sets this itself, to the app's name.
 pub(crate) const PROJECT_NAME: &str = "COMPOSE_PROJECT_NAME";
@@ -37,6 +42,7 @@ impl Scope {
     pub(crate) fn peek(&self, import: &Import, name: &str) -> Option<String> {
         let outer = match &self.outer {
             _ if WITHHELD.contains(&name) => return None,
+            _ if import.supplied.has(name) => return import.supplied.mark(name),
             Some(outer) => outer.peek(import, name),
             None => import.request.variables.get(name).cloned(),
         };
@@ -68,8 +74,8 @@ impl Scope {
         let path = folder.join(".env");
         // Python's virtual environments are often called so.
         let exists = !matches!(disk::entry(import.request, &path), Entry::Absent | Entry::Folder)
-            && !disk::is_withheld(import.request, &path);
-        self.with_files(import, exists.then(|| import.read_or_report(&path, ChosenBy::File)).flatten())
+            && !disk::is_withheld(&import.request.for_variables(), &path);
+        self.with_files(import, exists.then(|| import.read_variables_or_report(&path, ChosenBy::File)).flatten())
     }
 }
 

@@ -15,7 +15,7 @@ fn with_variable(variable: &str) -> Import {
 #[test]
 fn a_variable_that_points_at_the_developers_machine_gets_its_cure() {
     for (variable, cure) in [
-        ("BASE_URL=http://localhost:3000/hunter2", "published only on your machine; set `x-purser.domain`"),
+        ("BASE_URL=http://localhost:3000/hunter2", "published only on your machine; write `${PURSER_URL}`"),
         ("DB_URL=postgres://app:hunter2@localhost:5432/app", "write `store` as the host"),
         ("DB_URL=jdbc:postgresql://127.0.0.1:15432/app?password=hunter2", "write `store` as the host"),
         ("API=http://[::1]:4000", "for a container, write `api`"),

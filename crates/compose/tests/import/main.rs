@@ -12,6 +12,7 @@ mod like_docker;
 mod limits;
 mod merging;
 mod purser_file;
+mod secrets;
 mod services;
 mod settings;
 mod storage;

@@ -4,6 +4,7 @@ mod builds;
 mod entry;
 mod flows;
 mod reads;
+mod secrets;
 
 use std::sync::Arc;
 

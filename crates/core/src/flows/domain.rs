@@ -1,5 +1,6 @@
 //! Setting, clearing and looking up custom domains.
 
+use futures_util::future::OptionFuture;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseItem, Message},
@@ -9,6 +10,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    domain_address::AddressUser,
     run::{report_failure, run_call},
     single_transaction::lock_lease,
 };
@@ -120,11 +122,11 @@ pub(crate) async fn manage_domain(
     run_call!(client, hooks, options, |call| match args {
         DomainArgs::Set { lease_uuid, fqdn, service_name } => {
             let change = DomainChange { lease: lease_uuid, service: service_name, domain: Some(fqdn.parse()?) };
-            change_domain(&Session::open(client, &call).await?, change, hooks).await.map(DomainResult::Set)
+            change_domain(&Session::open(client, &call).await?, change, hooks, options).await.map(DomainResult::Set)
         }
         DomainArgs::Clear { lease_uuid, service_name } => {
             let change = DomainChange { lease: lease_uuid, service: service_name, domain: None };
-            change_domain(&Session::open(client, &call).await?, change, hooks).await.map(DomainResult::Clear)
+            change_domain(&Session::open(client, &call).await?, change, hooks, options).await.map(DomainResult::Clear)
         }
         DomainArgs::Lookup { fqdn } => {
             // What is plainly no host name may be a secret, which the node must not get.
@@ -146,18 +148,36 @@ async fn change_domain(
     session: &Session<'_>,
     mut change: DomainChange,
     hooks: &dyn FlowHooks<DomainResult>,
+    options: &Options,
 ) -> Result<DomainState, Error> {
+    let find_user = async { AddressUser::find(session, &session.own_lease(change.lease).await?).await };
+    let user = session.call.race(Box::pin(find_user)).await?;
+    let _app_held = OptionFuture::from(user.as_ref().map(|user| user.lock(session))).await.transpose()?;
     let (lock, _held) = lock_lease(session, change.lease).await?;
     change.service = choose_service(&session.call.race(session.own_lease(change.lease)).await?, &change)?;
-    let purpose = OperationPurpose::SetDomain { service: change.service.clone(), domain: change.domain.clone() };
+    let user = user.filter(|user| change.service.as_ref() == Some(&user.service));
+    let purpose = OperationPurpose::SetDomain {
+        service: change.service.clone(),
+        domain: change.domain.clone(),
+        updates_address: user.is_some(),
+    };
     let mut operation = Operation::new(&*session.clock, &lock, purpose, Some(change.lease));
-    let sent = match ask_and_send(session, &mut operation, hooks, || propose_domain(session, &change)).await {
+    let propose = || async {
+        let mut need = propose_domain(session, &change).await?;
+        user.iter().for_each(|user| user.add_to(&mut need));
+        Ok(need)
+    };
+    let sent = match ask_and_send(session, &mut operation, hooks, propose).await {
         Ok(sent) => sent,
         Err(error) => {
             return Err(conclude_failed_operation(session, &mut operation, error.with_lease(change.lease)).await);
         }
     };
     let verified = verify_domain(session, &change, sent.attempt()).await;
+    let followed = match user.as_ref().filter(|_| verified.is_ok()) {
+        Some(user) => Box::pin(user.follow(session, &operation, hooks, options.ready_timeout)).await,
+        None => Ok(()),
+    };
     match &verified {
         Err(error) if error.receipt().is_none() => {
             return Err(report_failure(hooks, conclude_failed_operation(session, &mut operation, error.clone()).await));
@@ -165,6 +185,7 @@ async fn change_domain(
         _ => conclude_operation(session, &mut operation, Outcome::Done, None).await,
     };
     verified.map_err(|error| report_failure(hooks, error))?;
+    followed.map_err(|error| error.with_receipt(sent.attempt().and_then(TransactionAttempt::receipt)))?;
     Ok(DomainState { lease_uuid: change.lease, verified: true, final_custom_domain: change.domain })
 }
 

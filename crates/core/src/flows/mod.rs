@@ -1,9 +1,11 @@
 //! The work that spends money or changes an app. Each flow is one function, which reads as its steps.
 
+mod address;
 mod close;
 mod credit;
 mod deploy;
 mod domain;
+mod domain_address;
 mod faucet;
 mod maintenance;
 mod outcome;
@@ -11,6 +13,7 @@ mod reachability;
 mod readiness_reporter;
 mod resume;
 mod run;
+mod secrets;
 mod single_transaction;
 mod top_up;
 
@@ -18,7 +21,7 @@ pub use close::{CloseResult, StopOutcome};
 pub(crate) use close::{close_app, close_one_lease};
 pub use credit::FundResult;
 pub(crate) use credit::buy_credit;
-pub(crate) use deploy::{plan_deploy, restore_lease, run_deploy};
+pub(crate) use deploy::{find_secrets_for_deploy, plan_deploy, restore_lease, run_deploy};
 pub(crate) use domain::manage_domain;
 pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use faucet::FaucetResult;
@@ -29,4 +32,6 @@ pub(crate) use reachability::{AddressReply, PortCheck, check_ports};
 pub use resume::Resumed;
 pub(crate) use resume::{abandon_operation, resume_operations, resume_prompt};
 pub(crate) use run::{report_failure, run_call, run_flow};
+pub use secrets::{AppSecret, SecretResult};
+pub(crate) use secrets::{list_secrets, read_secret, set_secret};
 pub(crate) use top_up::{HOUR, TopUp, buy_by_rule};

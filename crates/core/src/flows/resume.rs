@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     deploy::{DeployContext, Launched, resume_deploy},
+    domain_address::resume_following,
     maintenance::resume_rollout,
     single_transaction::resume_transaction,
 };
@@ -112,6 +113,10 @@ async fn finish_operation(
         OperationPurpose::Rollout(_) => {
             let released = Box::pin(resume_rollout(session, operation, options.ready_timeout, true)).await?;
             Ok(released.map(|released| released.result))
+        }
+        OperationPurpose::SetDomain { updates_address: true, .. } => {
+            Box::pin(resume_transaction(session, operation)).await?;
+            Box::pin(resume_following(session, operation, options.ready_timeout)).await.map(|()| None)
         }
         OperationPurpose::SetDomain { .. } | OperationPurpose::Close | OperationPurpose::Fund(_) => {
             Box::pin(resume_transaction(session, operation)).await.map(|_| None)

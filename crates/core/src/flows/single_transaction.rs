@@ -70,7 +70,7 @@ async fn has_taken_effect(session: &Session<'_>, operation: &Operation) -> Resul
     };
     let lease = session.existing_lease(uuid).await?;
     Ok(match &operation.purpose {
-        OperationPurpose::SetDomain { service, domain } => {
+        OperationPurpose::SetDomain { service, domain, .. } => {
             DomainChange { lease: uuid, service: service.clone(), domain: domain.clone() }.is_shown_by(&lease)
         }
         _ => lease.state.is_terminal(),

@@ -43,6 +43,9 @@ pub(crate) struct Deployment {
     /// Whether a later plan was approved that ends this replacement's new lease.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_called_off: bool,
+    /// Whether its containers are given the app's address, so that an update may have to follow their start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) uses_address: bool,
     /// What it changes, in lines for the history.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) changes: Vec<String>,
@@ -120,6 +123,7 @@ impl Deployment {
             volumes: Vec::new(),
             asked_as: None,
             is_called_off: false,
+            uses_address: false,
             changes: Vec::new(),
         }
     }

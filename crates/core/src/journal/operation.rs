@@ -26,7 +26,13 @@ pub(crate) struct Operation {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OperationPurpose {
     Deploy(Box<Deployment>),
-    SetDomain { service: Option<String>, domain: Option<Domain> },
+    SetDomain {
+        service: Option<String>,
+        domain: Option<Domain>,
+        /// Whether the approval covers the update that gives the app its new address.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        updates_address: bool,
+    },
     Close,
     Fund(Coin),
     Rollout(Box<Rollout>),

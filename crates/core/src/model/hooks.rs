@@ -16,6 +16,7 @@ use super::{
     plan::{Plan, Risk},
     progress::Progress,
     recovery::{PartialFailure, Recovery, RecoveryOption},
+    secret::{SecretName, SecretValue},
 };
 use crate::model::spec::AppSpec;
 
@@ -40,6 +41,11 @@ pub trait DeployHooks: Shared {
         _failure: &PartialFailure,
         _options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
+        Ok(None)
+    }
+
+    /// Gives the first value of a secret that a Compose file says to `ask` for. Without one the deploy fails.
+    async fn ask_for_secret(&self, _name: &SecretName) -> Result<Option<SecretValue>, Error> {
         Ok(None)
     }
 

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod advice;
+mod app_values;
 mod client;
 mod denoms;
 mod deploy_result;
@@ -21,6 +22,7 @@ mod remedy;
 mod runway;
 #[cfg(test)]
 mod sabotage;
+mod secret;
 pub mod spec;
 mod storage;
 mod unstartable;
@@ -29,6 +31,7 @@ mod wording;
 
 pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
 pub use advice::Advice;
+pub(crate) use app_values::{AppAddress, AppValues};
 pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage};
 pub(crate) use client::{
     Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
@@ -68,6 +71,7 @@ pub(crate) use runway::{CREDIT_RUNS_OUT, DAY, first_to_run_out, seconds_between}
 pub use runway::{CreditLine, describe_credit_ending, describe_runway};
 #[cfg(test)]
 pub(crate) use sabotage::{Sabotage, named_sequence};
+pub use secret::{SecretName, SecretSource, SecretValue};
 pub use storage::{Entry, Journal, Lock, ManifestStore, SavedManifest, Scope, Selection, StorageError, StorageFault};
 pub(crate) use unstartable::{colliding_replicas, problems_of_manifest};
 pub use usual_deaths::remedy_for_log;

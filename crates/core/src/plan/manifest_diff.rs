@@ -3,9 +3,11 @@
 use indexmap::IndexMap;
 use purser_protocol::{
     manifest::{FredPolicy, Service, read_as_fred, shown_key},
+    secrets::VALUES_LABEL,
     text::{clean, clean_to},
 };
 
+use super::values::add_secret_differences;
 use crate::model::{
     DeployedImage, Difference, IMAGE_LABEL, Sign, Subject,
     launcher::{Wishes, is_launcher_variable, unwrapped},
@@ -42,6 +44,7 @@ pub(crate) fn manifest_differences(old: &[u8], new: &[u8]) -> Vec<Difference> {
             None => found.push(Difference::added_service(&service.name, image_of(service))),
         }
     }
+    add_secret_differences(&before, &after, &mut found);
     found
 }
 
@@ -74,7 +77,9 @@ fn of_image(old: &Service, new: &Service) -> Option<Difference> {
 /// The labels that are not purser's own records.
 fn labels(service: &Service) -> IndexMap<String, String> {
     let mut labels = service.labels.clone();
-    labels.retain(|key, _| ![PROJECT_LABEL, IMAGE_LABEL, UNDO_LABEL, VOLUMES_LABEL].contains(&key.as_str()));
+    labels.retain(|key, _| {
+        ![PROJECT_LABEL, IMAGE_LABEL, UNDO_LABEL, VALUES_LABEL, VOLUMES_LABEL].contains(&key.as_str())
+    });
     labels
 }
 

@@ -22,9 +22,10 @@ mod source;
 mod text;
 mod undo_mark;
 mod update;
+mod values;
 mod wanted;
 
-pub(crate) use app_leases::AppLeases;
+pub(crate) use app_leases::{AppLeases, KeptLease};
 pub(crate) use durability::journal_warning;
 pub(crate) use image_review::{ImageReview, review_image_access, review_images};
 pub(crate) use launchers::{fit_launchers, review_launchers};
@@ -32,13 +33,14 @@ pub(crate) use limits::check_plan_limits;
 pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
 pub use observed::{App, CreditReport, LeasedService};
 pub(crate) use observed::{
-    AppCondition, FailureBudget, FailureOutlook, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,
+    AppCondition, FailureBudget, FailureOutlook, HELD_BACK, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,
     LeaseIdentity, LogTail, ProviderReleases, ProviderView, ProviderViewOrFault, Retention, SHOWN_LOG_LINES,
     SWEEP_SECONDS, Snapshot, correct_undone_jobs, describe_failure_count, describe_stopped, find_lease_of_app,
     gather_holdings, identify_leases, known_app_name, last_good_release, list_apps, may_have_launcher,
     name_in_releases, no_release_error, provider_status_of, read_credit_report, read_failed_job_of, read_holdings,
     read_learnt_names, read_listing, read_logs, read_provider_releases, read_provider_view, read_retention,
-    read_settled_releases, scrub_record, scrubber_for, store_learnt_names, take_snapshot, tidy_logs,
+    read_settled_releases, remedy_for_held_app, scrub_record, scrubber_for, store_learnt_names, take_snapshot,
+    tidy_logs,
 };
 pub(crate) use prepared::PreparedPlan;
 #[cfg(test)]

@@ -29,8 +29,8 @@ use crate::{
     journal::Deployment,
     model::{
         Action, Advice, Client, Cost, Difference, Error, Fees, ManifestValidation, Plan, Remark, RemarkKind, Sign,
-        Summary, UnestimatedFee, colliding_replicas, describe_differences, first_to_run_out, problems_of_manifest,
-        spec::AppSpec,
+        Subject, Summary, UnestimatedFee, colliding_replicas, describe_differences, first_to_run_out,
+        problems_of_manifest, spec::AppSpec,
     },
     money::fee_with_margin,
 };
@@ -183,6 +183,7 @@ impl PreparedPlan {
             is_adopted: !creates_lease,
             succession: replacement.succession,
             volumes: wanted.volumes(),
+            uses_address: wanted.uses_address(),
             ..Deployment::new(
                 wanted.name.clone(),
                 manifest,
@@ -207,6 +208,8 @@ impl PreparedPlan {
             None => ([replacement.differences, later_changes].concat(), replacement.data),
         };
         differences.extend(domain_differences);
+        // The hold ends within this deploy, and a remark speaks of it.
+        differences.retain(|difference| difference.subject != Subject::Hold || !wanted.awaits_address());
         let running_cost = daily_cost(existing.into_iter().chain(app_leases.replaced.iter().map(|old| &old.lease)));
         let monthly = |daily: Coin| Coin::new(&daily.amount * 30, daily.denom);
         let is_active = existing.is_some_and(|lease| lease.state == LeaseState::Active);
@@ -323,11 +326,12 @@ impl PreparedPlan {
         self.update.is_none() && self.leaves_the_leases()
     }
 
-    /// Whether there is no lease to create, start or end, and no domain to set.
+    /// Whether there is no lease to create, start or end, no domain to set and no address to wait for.
     pub(crate) fn leaves_the_leases(&self) -> bool {
         self.existing_state == Some(LeaseState::Active)
             && self.plan.fees.set_domain.is_none()
             && self.plan.replaces.is_empty()
+            && !(self.update.is_some() && self.wanted.awaits_address())
     }
 
     /// Whether an approval of this plan covers a later one, fee apart.

@@ -2,9 +2,9 @@
 
 use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, text::clean_to};
 
-use super::launchers::Launchers;
+use super::{launchers::Launchers, values::NewSecrets};
 use crate::model::{
-    Image, ImageLookups, ImageRecord, ImageRecordsToWrite, Options,
+    AppValues, Image, ImageLookups, ImageRecord, ImageRecordsToWrite, Options,
     spec::{AppName, AppSpec, BuildState},
 };
 
@@ -29,6 +29,11 @@ pub(crate) struct WantedApp {
     pub(crate) paid_manifest: Option<String>,
     /// How the launcher fits the images, once they have been asked about.
     pub(crate) launchers: Launchers,
+    /// What the spec's marks stand for, once a look at the app has settled that.
+    pub(crate) values: Option<AppValues>,
+    /// The values in the manifest of an interrupted deploy of this app.
+    pub(crate) paid_values: Option<AppValues>,
+    pub(crate) new_secrets: NewSecrets,
 }
 
 /// The image of one service of a spec.
@@ -55,6 +60,9 @@ impl WantedApp {
             image_lookups: None,
             paid_manifest: None,
             launchers: Launchers::default(),
+            values: None,
+            paid_values: None,
+            new_secrets: NewSecrets::default(),
         }
     }
 
@@ -65,7 +73,7 @@ impl WantedApp {
 
     /// The manifest with no record of its images, and no launcher.
     pub(crate) fn plain_manifest(&self) -> String {
-        self.spec.manifest_json(self.name.as_ref())
+        self.filled_spec().manifest_json(self.name.as_ref())
     }
 
     /// The manifest for a new lease. An app without a name keeps the bytes that the TypeScript packages give it.

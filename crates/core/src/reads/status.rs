@@ -12,7 +12,10 @@ use crate::{
         Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, Restarts, SEE_LOGS, database_urls, first_to_run_out,
         launcher::FailedJob, seconds_between, web_urls,
     },
-    plan::{App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention},
+    plan::{
+        App, AppCondition, FailureBudget, FailureOutlook, HELD_BACK, ProviderViewOrFault, Retention,
+        remedy_for_held_app,
+    },
 };
 
 /// An app at a glance.
@@ -136,6 +139,9 @@ impl AppStatus {
         condition.label().clone_into(&mut self.status);
         match condition {
             AppCondition::Unknown(cause) => self.unknown_because = Some(cause),
+            AppCondition::Held => {
+                self.add_warning(Some((format!("It runs nothing: {HELD_BACK}."), remedy_for_held_app())))
+            }
             AppCondition::JobFailed(job) => {
                 self.add_warning(Some((format!("It is held back, because {}.", job.describe()), FailedJob::remedy())))
             }

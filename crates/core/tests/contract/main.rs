@@ -1,5 +1,6 @@
 //! The flows, run against the sandbox and judged by its ledger.
 
+mod address;
 mod advice;
 mod close;
 mod credit;
@@ -18,5 +19,6 @@ mod reads;
 mod reports;
 mod restore;
 mod resume;
+mod secrets;
 mod support;
 mod watch;

@@ -3,11 +3,11 @@
 use async_trait::async_trait;
 use purser_core::{
     DeployHooks, DeployResult, Derivation, DerivedImage, Error, PartialFailure, Plan, Progress, Prompt, Recovery,
-    RecoveryOption, Verdict,
+    RecoveryOption, SecretName, SecretValue, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 
-use super::Builder;
+use super::{Builder, lock};
 
 /// A host that pushes builds once their plan is approved, and gives images to a spec that an answer puts in.
 pub(crate) struct BuildingHost<'a> {
@@ -46,6 +46,16 @@ impl DeployHooks for BuildingHost<'_> {
         options: &[RecoveryOption],
     ) -> Result<Option<Recovery>, Error> {
         self.host.on_failure(failure, options).await
+    }
+
+    /// A secret is asked for before a build is searched, and the deploy then gets the same answer.
+    async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        if let Some(value) = lock(&self.builder.answers).get(name) {
+            return Ok(Some(value.clone()));
+        }
+        let answer = self.host.ask_for_secret(name).await?;
+        lock(&self.builder.answers).extend(answer.clone().map(|value| (name.clone(), value)));
+        Ok(answer)
     }
 
     fn on_progress(&self, event: &Progress) {

@@ -11,7 +11,7 @@ use std::{
 };
 
 use purser_core::{
-    Error, ErrorKind, Progress, Prompt, PublicImage,
+    Error, ErrorKind, Progress, Prompt, PublicImage, SecretName, SecretValue,
     spec::{AppSpec, BuildState, ImageFacts, ServiceBuild},
 };
 use purser_images::{BuildError, Confinement, Engine, Freshness, ImageId, Inputs, Recipe, ScannedImage, Secrets};
@@ -41,6 +41,8 @@ pub(crate) struct Builder<'a> {
     built_keys: Mutex<Vec<String>>,
     /// Where the spec that was last resolved puts its images.
     destination: Mutex<Option<Result<Destination, Error>>>,
+    /// The secrets that the host has been asked for.
+    answers: Mutex<HashMap<SecretName, SecretValue>>,
 }
 
 /// One image, and every service that runs it.
@@ -57,6 +59,7 @@ impl<'a> Builder<'a> {
             unpublished: Mutex::default(),
             built_keys: Mutex::default(),
             destination: Mutex::default(),
+            answers: Mutex::default(),
         }
     }
 
@@ -78,7 +81,7 @@ impl<'a> Builder<'a> {
         let secrets = secrets::of_app(&spec, settings);
         for wanted in wanted_builds {
             let inputs = Inputs::read(recipe(&wanted.build)).await.map_err(failed)?;
-            let (name, state) = self.obtain(&wanted, &inputs, &destination, &secrets).await?;
+            let (name, state) = self.obtain(&wanted, &inputs, &destination, &spec, &secrets).await?;
             for service in &wanted.services {
                 spec = spec.with_built_image(service, &name, state.clone());
             }
@@ -136,6 +139,7 @@ impl<'a> Builder<'a> {
         wanted: &WantedBuild,
         inputs: &Inputs,
         destination: &Destination,
+        spec: &AppSpec,
         secrets: &Secrets,
     ) -> Result<(String, BuildState), Error> {
         let key = inputs.key();
@@ -150,6 +154,11 @@ impl<'a> Builder<'a> {
         let engine = destination.engine(self.context.purser).await?;
         let may_reuse = !self.wishes.rebuilds || lock(&self.built_keys).iter().any(|built| built == key);
         let at_hand = if may_reuse { engine.image(&local_name(key)).await } else { None };
+        let mut secrets = secrets.clone();
+        if will_be_published {
+            secrets::add_those_kept_with_the_app(self, spec, &mut secrets).await?;
+        }
+        let secrets = &secrets;
         let id = match at_hand {
             Some(id) => id,
             None if wanted.build.confinement.is_some() && !self.wishes.may_ask => {

@@ -2,13 +2,20 @@
 
 use std::fs;
 
-use purser_core::{BuildSettings, spec::AppSpec};
+use purser_core::{
+    BuildSettings, Error,
+    spec::{AppSpec, BuildState},
+};
 use purser_images::Secrets;
 use purser_protocol::text::clean;
 use serde_json::json;
 
+use super::{Builder, BuildingHost};
+
 /// A keyfile is a few hundred bytes.
 const MAX_KEY_FILE_BYTES: u64 = 16 << 10;
+/// Stands for each build while the app is looked at. No registry is asked about it.
+const IMAGE_TO_COME: &str = "purser.invalid/to-come";
 const WALLET_VARIABLES: [&str; 2] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD"];
 
 /// Those of every service count for every image, since one project's files can hold them all.
@@ -39,4 +46,26 @@ pub(super) fn of_app(spec: &AppSpec, settings: &BuildSettings) -> Secrets {
         secrets.add("your wallet".to_owned(), &text);
     }
     secrets
+}
+
+/// Reads the app's secrets from its provider, and asks now for those that the deploy would ask for.
+pub(super) async fn add_those_kept_with_the_app(
+    builder: &Builder<'_>,
+    spec: &AppSpec,
+    secrets: &mut Secrets,
+) -> Result<(), Error> {
+    let provenance = &spec.origin().provenance;
+    let Some(name) = spec.name().filter(|_| !provenance.secrets.is_empty()) else { return Ok(()) };
+    let built = provenance.services.iter().filter(|(_, service)| service.build.is_some());
+    let unbuilt = built.fold(spec.clone(), |spec, (service, _)| {
+        spec.with_built_image(service, IMAGE_TO_COME, BuildState::Deferred { will_be_published: true })
+    });
+    let context = builder.context;
+    let hooks = BuildingHost { host: context.host, builder };
+    let kept =
+        context.purser.secrets_for_deploy(name.clone(), unbuilt, &hooks, builder.wishes.may_ask, &context.options);
+    for (name, value) in Box::pin(kept).await? {
+        secrets.add(format!("the secret `{name}`"), value.expose());
+    }
+    Ok(())
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
+    VALUES_LABEL,
     forms::{Place, evident_secrets},
     names, shapes,
 };
@@ -27,7 +28,10 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
     };
     let inside_launchers: Vec<_> = services.iter().flat_map(|(_, service)| inside_launcher(service)).collect();
     services.extend(inside_launchers.iter().map(|service| ("", service)));
-    let mut secrets = Vec::new();
+    let labels = services.iter().filter_map(|(_, service)| field(service, "labels")[VALUES_LABEL].as_str());
+    let records: Vec<Value> = labels.filter_map(|label| serde_json::from_str(label).ok()).collect();
+    let declared = records.iter().flat_map(|record| pairs(&record["secrets"]));
+    let mut secrets: Vec<_> = declared.map(|(_, value)| value).collect();
     // These are shown in plans and listings. Blanking `postgres` all over a log would only tell the password.
     let mut public_words = BTreeSet::new();
     for (service_name, service) in services {

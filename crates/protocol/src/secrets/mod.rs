@@ -13,9 +13,12 @@ use std::{collections::BTreeSet, ops::Range};
 
 use escapes::Unescaped;
 use forms::Place;
-pub use names::is_secret_key;
+pub use names::{is_secret_key, marks_as_secret};
 
 use crate::text::{REDACTED, clean_lines, looks_like_mnemonic};
+
+/// The label in which an app keeps its secrets: JSON, with each by its name under `secrets`.
+pub const VALUES_LABEL: &str = "purser.values";
 
 /// A shorter value would match by chance, and so show what it is.
 const SHORTEST_SECRET: usize = 4;

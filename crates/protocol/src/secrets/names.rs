@@ -44,7 +44,7 @@ pub fn is_secret_key(key: &str) -> bool {
 }
 
 /// Whether the name of a variable, a flag or a field says that this value of it is a secret.
-pub(super) fn marks_as_secret(name: &str, value: &str) -> bool {
+pub fn marks_as_secret(name: &str, value: &str) -> bool {
     let words = words_of(name);
     let Some(last) = words.last() else { return false };
     let is_secret_word = |word: &String| {

@@ -159,3 +159,12 @@ fn a_secret_among_any_other_text_is_hidden_and_nothing_panics() {
         assert!(!scrub(&manifest, &line).contains("Zq7"), "seed {seed}: {line}");
     }
 }
+
+#[test]
+fn a_declared_secret_is_hidden_although_its_name_and_its_shape_are_ordinary() {
+    let mut manifest = json!({"image": "app:1", "env": {"REGION": "north"}, "args": ["--zone=eu-west-9"]});
+    assert_eq!(scrub(&manifest, "in north, eu-west-9"), "in north, eu-west-9");
+    let record = json!({"version": 1, "secrets": {"REGION": "north", "ZONE": "eu-west-9"}});
+    manifest["labels"] = json!({"purser.values": record.to_string()});
+    assert_eq!(scrub(&manifest, "in north, eu-west-9"), "in [REDACTED], [REDACTED]");
+}

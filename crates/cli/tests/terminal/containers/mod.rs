@@ -29,6 +29,7 @@ mod providers;
 mod registry;
 mod relay;
 mod restrictions;
+mod secrets;
 mod service;
 mod supervising;
 mod wrong_port;

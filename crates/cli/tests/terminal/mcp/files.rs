@@ -12,18 +12,20 @@ fn compose(service: &str) -> String {
 }
 
 #[test]
-fn a_compose_file_sees_its_own_variables_and_neither_the_environment_nor_dotenv() {
+fn a_compose_file_sees_its_env_files_and_neither_the_environment_nor_pursers_own_variables() {
     let mut user = User::new();
     user.set("OF_PROCESS", "hunter2");
-    user.write(".env", "OF_DOTENV=hunter2\nCOSMOS_MNEMONIC=hunter2\nMANIFEST_KEY_PASSWORD=hunter2\n");
+    user.write(
+        ".env",
+        "MODE=test\nMANIFEST_KEY_PASSWORD=hunter2\nMANIFEST_OTHER=hunter2\nPURSER_SERVICE_TOKEN=hunter2\n",
+    );
     user.write("app.env", "MODE=live\nCOSMOS_MNEMONIC=hunter2\n");
+    let all = "ALL=${OF_PROCESS}${MANIFEST_OTHER}${PURSER_SERVICE_TOKEN}";
     user.write(
         "compose.yaml",
-        compose("environment: [OF_PROCESS, OF_DOTENV, 'ALL=${OF_PROCESS}${OF_DOTENV}', 'M=${MODE}']"),
+        compose(&format!("env_file: .env\n    environment: [OF_PROCESS, '{all}', 'M=${{MODE}}']")),
     );
     let mut client = Client::start(&user, OLDER);
-    let plan = client.read("plan", json!({}))["text"].to_string();
-    assert!(plan.contains("`.env` is not read here") && !plan.contains("in `.env`"), "{plan}");
     assert_eq!(client.deploy("up", &json!({})).done()["name"], "shop");
     client
         .deploy("up", &json!({"file": "compose.yaml", "env_file": "app.env", "name": "other", "size": "vault-small"}))
@@ -47,8 +49,8 @@ fn files_outside_the_folder_and_pursers_own_are_refused() {
         "environment: {KEY_FILE: /run/secrets/key}\n    secrets: [key]\nsecrets: {key: {file: .manifest/key.json}}";
     let mut client = Client::start(&user, OLDER);
     for (service, text) in [
-        ("env_file: .env", "purser's own"),
-        ("env_file: near.env", "purser's own"),
+        ("label_file: .env", "purser's own"),
+        ("label_file: near.env", "purser's own"),
         ("env_file: data/note.env", "purser's own"),
         (mounted, "purser's own"),
         ("env_file: far.env", "outside the working folder"),
@@ -57,7 +59,7 @@ fn files_outside_the_folder_and_pursers_own_are_refused() {
         client.begin("up", &json!({})).fails("INVALID_CONFIG", text);
     }
     user.write("compose.yaml", compose(""));
-    client.begin("plan", &json!({"env_file": ".env"})).fails("INVALID_CONFIG", "purser's own");
+    client.begin("plan", &json!({"file": ".env"})).fails("INVALID_CONFIG", "purser's own");
     client
         .begin("plan", &json!({"file": neighbour.path("hello.json")}))
         .fails("INVALID_CONFIG", "outside the working folder");

@@ -6,6 +6,7 @@ mod files;
 mod interruptions;
 mod lines;
 mod operations;
+mod secrets;
 mod settings;
 mod tools;
 

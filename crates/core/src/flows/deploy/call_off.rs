@@ -7,6 +7,7 @@ use purser_protocol::{
 };
 
 use super::{
+    addressed::has_only_been_held,
     handover::within_handover_fees,
     launch::LeaseLaunch,
     premises::{HandoverObjection, find_objection, read_old_leases, were_taken_down},
@@ -135,7 +136,9 @@ async fn next_call_off(
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
     let judged = session.own_lease(uuid).await?;
     let mut holdings = None;
+    let mut has_never_served = false;
     if judged.state == LeaseState::Active && !deployment.is_adopted {
+        has_never_served = Box::pin(has_only_been_held(session, deployment, uuid)).await;
         holdings = Some(read_holdings(session, &judged).await);
     }
     let wallet = read_wallet(session).await?;
@@ -157,7 +160,7 @@ async fn next_call_off(
                 .advise(Advice::Resume)
                 .advise(Advice::Deploy));
         }
-        (_, Some(holdings)) if holdings.may_hold_data() => return kept("it may hold data by now"),
+        (_, Some(holdings)) if holdings.may_hold_data() && !has_never_served => return kept("it may hold data by now"),
         _ => (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], String::new())),
     };
     within_handover_fees(session, approved, &wallet, purpose, &[message]).await

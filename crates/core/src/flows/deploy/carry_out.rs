@@ -26,9 +26,10 @@ pub(super) async fn carry_out_plan(
 ) -> Result<CarriedOut<Launched>, Error> {
     let session = &deploy.session;
     let mut operation = new_deploy_operation(session, lock, approved);
-    // The app's other leases are to end even if what follows fails or is interrupted, so that is recorded first.
+    // The app's other leases are to end, and its held services to start, even if what follows fails or is interrupted.
+    // So that is recorded first.
     if approved.plan.existing_lease.is_some()
-        && approved.deployment.replaces_any()
+        && (approved.deployment.replaces_any() || approved.wanted.awaits_address())
         && let Err(error) = write_operation(session, &mut operation).await
     {
         return Err(conclude_failed_operation(session, &mut operation, error.into()).await);
@@ -80,7 +81,7 @@ async fn update_kept_lease(
     let mut operation =
         Rollout { is_pull: update.is_pull, changes, ..rollout }.into_operation(&*session.clock, &rest.lock, rest.lease);
     match roll_out(session, approved, &mut operation, deploy.ready_timeout).await {
-        Err(error) if rest.is_recorded && error.unfinished().is_none() => {
+        Err(error) if approved.deployment.replaces_any() && error.unfinished().is_none() => {
             Err(error.note("The app's other lease is still open and billed.").left_open(&rest.id))
         }
         outcome => outcome,

@@ -138,8 +138,8 @@ async fn finish_earlier_rollout(
     wanted: &WantedApp,
     earlier: &mut EarlierWork,
 ) -> Result<(), Error> {
-    let manifest = wanted.plain_manifest();
     let is_wanted = operation.rollout().is_some_and(|rollout| {
+        let manifest = wanted.with_values_of(&rollout.manifest).plain_manifest();
         rollout.command.sends_manifest
             && (wanted.pulls || !rollout.is_pull)
             && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
@@ -176,8 +176,8 @@ async fn finish_earlier_deploy(
     if !was.funding.is_empty() && !std::mem::take(&mut wanted.fund).is_empty() {
         session.notice("the interrupted deploy bought its credit, so no more is asked for");
     }
-    let has_manifest =
-        was.restores.is_none() && is_same_manifest(was.manifest.as_bytes(), wanted.plain_manifest().as_bytes());
+    let manifest = wanted.with_values_of(&was.manifest).plain_manifest();
+    let has_manifest = was.restores.is_none() && is_same_manifest(was.manifest.as_bytes(), manifest.as_bytes());
     if has_manifest {
         // Should it come to a new plan, that plan is for this lease.
         wanted.known_twins = Some(was.earlier_twins.iter().copied().filter(|&twin| twin != paid.lease).collect());

@@ -119,6 +119,7 @@ impl LeaseLaunch<'_> {
         if let Some(from) = self.deployment.restores {
             Box::pin(self.secure_restored_app(from, &mut running)).await.map_err(|error| (Step::Poll, error))?;
         }
+        Box::pin(self.start_held_successor(&mut running)).await?;
         if let Some(succession) = self.deployment.succession.clone() {
             let handed_over = async {
                 if let HandoverOutcome::Outdated(why) = Box::pin(self.hand_over(&succession)).await? {
@@ -130,11 +131,12 @@ impl LeaseLaunch<'_> {
         }
         // This makes a claim that was put off, or finds that one was undone during the wait.
         Box::pin(self.claim_domain(&running.lease)).await?;
+        Box::pin(self.give_app_its_address(&mut running)).await?;
         Ok(running)
     }
 
     /// Stops the start. The replacement is then called off, which gives the real error.
-    fn stop_to_call_off(&mut self, why: String) -> Error {
+    pub(super) fn stop_to_call_off(&mut self, why: String) -> Error {
         Error::new(ErrorKind::AppExists, &*self.objection.insert(why))
     }
 

@@ -1,5 +1,6 @@
 //! Deploying: plan, approve, pay for the lease, start the app.
 
+mod addressed;
 mod call_off;
 mod carry_out;
 mod derive;
@@ -17,6 +18,7 @@ mod restore;
 mod restored;
 mod retained_advice;
 mod steps;
+mod values;
 mod wait;
 
 use std::time::Duration;
@@ -24,6 +26,7 @@ use std::time::Duration;
 use launch::launch_lease;
 pub(crate) use launched::Launched;
 pub(crate) use pay::reopen_deploy;
+use plan_inputs::gather_plan_inputs;
 use planning::{PlanAudience, prepare_plan};
 pub(crate) use restore::restore_lease;
 use steps::DeployWork;
@@ -31,7 +34,8 @@ use steps::DeployWork;
 use crate::{
     journal::Operation,
     model::{
-        Action, Call, Client, DeployHooks, DeployResult, Error, Options, Plan, Progress, Session, run_observer,
+        Action, Call, Client, DeployHooks, DeployResult, Error, Options, Plan, Progress, SecretName, SecretValue,
+        Session, run_observer,
         spec::{AppName, AppSpec},
     },
     plan::{WantedApp, remember_source},
@@ -51,6 +55,25 @@ pub(crate) async fn plan_deploy(
         Ok(prepare_plan(&deploy, &mut WantedApp::new(spec, name, options), PlanAudience::Reader).await?.plan)
     };
     Box::pin(plan).await.map_err(|error| call.conclude(error))
+}
+
+/// The secrets that the app has or is given.
+pub(crate) async fn find_secrets_for_deploy(
+    client: &Client,
+    wanted: WantedApp,
+    hooks: &dyn DeployHooks,
+    may_ask: bool,
+    options: &Options,
+) -> Result<Vec<(SecretName, SecretValue)>, Error> {
+    let sink = |event: &Progress| hooks.on_progress(event);
+    let call = Call::new(&*client.clock, options, &sink)?;
+    let find = async {
+        let deploy = DeployContext::new(Session::open(client, &call).await?, hooks, options);
+        let audience = if may_ask { PlanAudience::User } else { PlanAudience::Reader };
+        let values = gather_plan_inputs(&deploy, &wanted, audience).await?.wanted.values.unwrap_or_default();
+        Ok(values.secret_names().filter_map(|name| Some((name.clone(), values.secret(name.as_str())?))).collect())
+    };
+    Box::pin(find).await.map_err(|error| call.conclude(error))
 }
 
 pub(crate) async fn run_deploy(

@@ -8,7 +8,11 @@ use purser_protocol::{
     chain::{Lease, LeaseState},
 };
 
-use super::{DeployContext, planning::PlanAudience};
+use super::{
+    DeployContext,
+    planning::PlanAudience,
+    values::{ValuesReview, recall_paid_values, settle_values},
+};
 use crate::{
     model::{Error, FRESH, Image, ImageLookups, Progress, seconds_between, spec::BuildState},
     plan::{
@@ -27,6 +31,7 @@ pub(crate) struct PlanInputs {
     pub(crate) wanted: WantedApp,
     pub(crate) seen: Snapshot,
     pub(crate) app_leases: AppLeases,
+    pub(crate) values_review: ValuesReview,
 }
 
 /// A pending lease from another machine may be this app with another manifest, and a provider shows a
@@ -42,6 +47,7 @@ pub(super) async fn gather_plan_inputs(
     wanted.spec.require_images()?;
     let mut awaited = Vec::new();
     let mut wanted = wanted.clone();
+    recall_paid_values(deploy, &mut wanted).await?;
     loop {
         let observed =
             async { (Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await, session.clock.elapsed()) };
@@ -69,6 +75,9 @@ pub(super) async fn gather_plan_inputs(
             if wanted.name.is_some() {
                 Box::pin(ask_providers_about_app(deploy, &mut app_leases, &seen, &wanted, audience)).await?;
                 Box::pin(inherit_project(session, &mut wanted, &app_leases)).await?;
+            }
+            let values_review = Box::pin(settle_values(deploy, &mut wanted, &app_leases, &seen, audience)).await?;
+            if wanted.name.is_some() || wanted.awaits_address() {
                 Box::pin(fit_launchers(session, &mut wanted, &app_leases.running_manifests())).await;
             }
             if app_leases.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
@@ -80,7 +89,7 @@ pub(super) async fn gather_plan_inputs(
                     seen = later;
                 }
             }
-            return Ok(PlanInputs { wanted, seen, app_leases });
+            return Ok(PlanInputs { wanted, seen, app_leases, values_review });
         };
         awaited.push(lease.uuid);
         await_start(deploy, lease.uuid, Duration::from_secs(left(lease))).await?;

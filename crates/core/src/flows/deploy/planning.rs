@@ -75,7 +75,8 @@ pub(super) async fn observe_and_plan(
     audience: PlanAudience,
 ) -> Result<PlanOrStaleHeight, Error> {
     let session = &deploy.session;
-    let PlanInputs { wanted, seen, app_leases } = Box::pin(gather_plan_inputs(deploy, wanted, audience)).await?;
+    let PlanInputs { wanted, seen, app_leases, values_review } =
+        Box::pin(gather_plan_inputs(deploy, wanted, audience)).await?;
     let mut prepared = PreparedPlan::new(&wanted, &seen, &app_leases, session)?;
     let priced = price_new_lease(deploy, &wanted, &prepared, &seen, audience).await;
     if audience != PlanAudience::Signer && !matches!(priced, Ok(Err(_))) {
@@ -92,6 +93,7 @@ pub(super) async fn observe_and_plan(
     Box::pin(review_source(session, &wanted, &app_leases, prepared.has_new_manifest(), &mut prepared.plan)).await?;
     prepared.plan.remarks.extend(warnings);
     prepared.plan.risks.extend(risk);
+    values_review.apply_to(&mut prepared.plan);
     if !prepared.changes_nothing() {
         prepared.plan.remarks.extend(journal_warning(session));
     }

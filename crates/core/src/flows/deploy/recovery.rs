@@ -52,7 +52,12 @@ impl LeaseLaunch<'_> {
         }
         let prompt = failure.reason.clone();
         session.call.emit(Progress::PartialSuccessPromptRendered { prompt, lease_uuid: self.lease });
-        let choice = self.deploy.hooks.on_failure(&failure, &recovery_options(step, state)).await;
+        let mut options = recovery_options(step, state);
+        // The lease takes only the manifest that it was paid for, which gives the app the domain as its address.
+        if step == Step::SetDomain && self.deployment.uses_address {
+            options.retain(|option| option.id != Recovery::SalvageWithoutDomain);
+        }
+        let choice = self.deploy.hooks.on_failure(&failure, &options).await;
         let choice = choice.unwrap_or_else(|error| {
             session.notice(format!("no recovery was chosen: {error}"));
             None

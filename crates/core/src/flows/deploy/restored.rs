@@ -9,11 +9,14 @@ use purser_protocol::{
     retry,
 };
 
-use super::launch::{LeaseLaunch, RunningLease};
+use super::{
+    addressed::as_failed_start,
+    launch::{LeaseLaunch, RunningLease},
+};
 use crate::{
     flows::{maintenance::roll_out, outcome::read_connection},
     journal::{ReleaseCommand, Rollout, RolloutKind},
-    model::{Advice, Error, ErrorKind, Step},
+    model::{Advice, AppValues, Error, ErrorKind, Step},
     money::Approved,
     plan::read_settled_releases,
 };
@@ -63,15 +66,22 @@ impl LeaseLaunch<'_> {
     }
 
     /// Checks that the running app has the data, and gives Fred v0.13 the manifest that it needs after a crash.
-    pub(super) async fn secure_restored_app(&self, from: LeaseUuid, running: &mut RunningLease) -> Result<(), Error> {
-        let session = &self.deploy.session;
-        let url = &self.deployment.provider_url;
+    pub(super) async fn secure_restored_app(
+        &mut self,
+        from: LeaseUuid,
+        running: &mut RunningLease,
+    ) -> Result<(), Error> {
+        let session = &self.deploy.session.clone();
+        let url = &self.deployment.provider_url.clone();
         session.call.race(self.require_data_of(from)).await?;
         let now = session.call.race(read_settled_releases(session, url, self.lease, self.deploy.ready_timeout)).await?;
-        if !now.lacks_stored_manifest() {
+        let Some((_, manifest)) = now.good() else { return Ok(()) };
+        // The provider has started the closed lease's manifest, which has that lease's address.
+        self.deployment.uses_address = AppValues::of(&manifest).is_ok_and(|values| values.address_service.is_some());
+        let is_updated = self.deployment.uses_address && self.send_address(running).await.map_err(as_failed_start)?;
+        if is_updated || !now.lacks_stored_manifest() {
             return Ok(());
         }
-        let Some((_, manifest)) = now.good() else { return Ok(()) };
         session
             .notice("sending the manifest once, without which the provider would close the lease at its first crash");
         let name = self.deployment.name.clone();

@@ -53,7 +53,7 @@ async fn keeps_data_of(session: &Session<'_>, lease: &Lease) -> Option<&'static 
 }
 
 /// The last leases that this machine deployed under the name, newest first.
-async fn recorded_leases(session: &Session<'_>, name: &AppName) -> Option<Vec<LeaseUuid>> {
+pub(super) async fn recorded_leases(session: &Session<'_>, name: &AppName) -> Option<Vec<LeaseUuid>> {
     let mut history = operation_history(session).await.ok()?;
     history.retain(|entry| entry.name.as_ref() == Some(name));
     let mut uuids: Vec<_> = history.iter().rev().filter_map(|entry| entry.lease_uuid).collect();
@@ -65,7 +65,11 @@ async fn recorded_leases(session: &Session<'_>, name: &AppName) -> Option<Vec<Le
 /// The last closed leases that may have been this app on another machine, newest first.
 ///
 /// A provider shows no name for a closed lease, so the names of its services are all that there is to go by.
-async fn closed_leases_like(session: &Session<'_>, name: &AppName, wanted: &WantedApp) -> Option<Vec<Lease>> {
+pub(super) async fn closed_leases_like(
+    session: &Session<'_>,
+    name: &AppName,
+    wanted: &WantedApp,
+) -> Option<Vec<Lease>> {
     let services: Vec<_> = wanted.images().into_iter().map(|image| image.service).collect();
     let has_same_services = |lease: &Lease| {
         let mut names = lease.items.iter().map(|item| item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME));

@@ -27,5 +27,6 @@ pub(crate) use editing::edit_launched_manifest;
 pub(crate) use fitting::{FitChoices, Fitting, ServiceLaunch};
 pub(crate) use job_report::{FailedJob, runs_jobs, shows_every_job};
 pub use restart_report::Restarts;
+pub(crate) use steps::HELD_LINE;
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
 pub(crate) use wrapping::{derived_images_in, has_launcher, unwrapped, wrapped};

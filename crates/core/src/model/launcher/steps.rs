@@ -18,6 +18,9 @@ use super::{
 
 pub(super) const MARK_DIGITS: usize = 12;
 
+/// All that a held service prints.
+pub(crate) const HELD_LINE: &str = "purser: this service is held until the app's next release";
+
 impl Fitting {
     pub(super) fn steps(&self) -> String {
         let service = &self.launch.service;
@@ -25,7 +28,7 @@ impl Fitting {
         let own: Vec<_> = service.env.keys().map(String::as_str).filter(|name| is_launcher_variable(name)).collect();
         let mut steps = Vec::new();
         if wishes.held {
-            return call("echo", ["purser: this service is held until the app's next release"]) + "idle\n";
+            return call("echo", [HELD_LINE]) + "idle\n";
         }
         let hidden: Vec<_> =
             self.fit.placement.hiding_volumes.iter().map(|volume| format!("{}/*", quoted(volume))).collect();

@@ -56,6 +56,8 @@ pub enum Subject {
     Build,
     /// A variable.
     Variable,
+    /// A secret that lives with the app.
+    Secret,
     /// A label.
     Label,
     /// A port that is open to the internet, such as `80/tcp`.
@@ -158,6 +160,7 @@ impl fmt::Display for Subject {
             Self::Image => "image",
             Self::Build => "build",
             Self::Variable => "variable",
+            Self::Secret => "secret",
             Self::Label => "label",
             Self::Port => "public port",
             Self::PrivatePort => "private port",

@@ -115,6 +115,16 @@ pub enum RemarkKind {
     DerivedImage,
     /// A service cannot be given the launcher, so each of its crashes counts against the lease.
     Unsupervised,
+    /// A secret gets its first value.
+    SecretCreated,
+    /// A value that the app has already becomes a secret.
+    SecretKept,
+    /// The app's files no longer declare a secret that it uses.
+    SecretNotDeclared,
+    /// The secrets were read from this machine's copy of a manifest.
+    SecretsFromCopy,
+    /// The app is given its address by an update that follows.
+    AddressFollows,
 }
 
 impl RemarkKind {
@@ -126,6 +136,8 @@ impl RemarkKind {
             ProviderDegraded | JournalInMemory | DomainReleased | DomainMoves | DomainUnserved => true,
             NoWayBack | LastFailure | TagMoved | ImageRefused | PortNotExposed => true,
             SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
+            SecretNotDeclared | SecretsFromCopy => true,
+            SecretCreated | SecretKept | AddressFollows => false,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,
             Persistence | PersistenceInDoubt | SizeChosen | FileNote | Addition | Job | DerivedImage | Unsupervised => {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{AppName, BuildState, ProjectId, ServiceBuild};
+use crate::model::secret::{SecretName, SecretSource};
 
 /// The part of an [`Origin`](super::Origin) that is not shown. Only a build's arguments hold variables' values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +19,12 @@ pub struct Provenance {
     pub has_withheld_size: bool,
     /// The repository that the file names for its builds.
     pub registry: Option<String>,
+    /// Whether a model may have written the files.
+    pub is_confined: bool,
+    /// The secrets that the spec may have marks for.
+    pub secrets: BTreeMap<SecretName, SecretSource>,
+    /// The service that the app's address leads to, if the spec has a mark for that address.
+    pub address_service: Option<String>,
     /// By their names in the spec.
     pub services: BTreeMap<String, ServiceProvenance>,
 }

@@ -9,6 +9,7 @@ use purser_protocol::{
 };
 
 use super::{
+    held::{awaits_address, may_be_held},
     log_tail::{SHOWN_LOG_LINES, read_logs},
     releases::last_good_release,
 };
@@ -46,6 +47,7 @@ fn failed_job_in(logs: &IndexMap<String, String>, manifest: &[u8]) -> Result<Opt
 pub(crate) struct LauncherReport {
     pub(crate) failed_job: Option<FailedJob>,
     pub(crate) restarts: Vec<Restarts>,
+    pub(crate) awaits_address: bool,
 }
 
 /// The releases can take megabytes, so they are read only if the logs leave a doubt.
@@ -55,15 +57,25 @@ pub(crate) async fn read_launcher_report(
     now: Timestamp,
 ) -> Result<LauncherReport, ProviderError> {
     let logs = read_logs(provider, lease, SEARCHED_LINES).await.map(|tail| tail.logs);
-    if logs.as_ref().is_ok_and(|logs| !FailedJob::may_be_in(logs) && !Restarts::may_be_in(logs, now)) {
+    if logs
+        .as_ref()
+        .is_ok_and(|logs| !FailedJob::may_be_in(logs) && !Restarts::may_be_in(logs, now) && !may_be_held(logs))
+    {
         return Ok(LauncherReport::default());
     }
     let (_, manifest) = last_good_release(&provider.releases(lease).await?).unwrap_or_default();
     if !has_launcher(&manifest) {
         return Ok(LauncherReport::default());
     }
+    if awaits_address(&manifest) {
+        return Ok(LauncherReport { awaits_address: true, ..LauncherReport::default() });
+    }
     let logs = logs?;
-    Ok(LauncherReport { failed_job: failed_job_in(&logs, &manifest)?, restarts: Restarts::find(&logs, &manifest, now) })
+    Ok(LauncherReport {
+        failed_job: failed_job_in(&logs, &manifest)?,
+        restarts: Restarts::find(&logs, &manifest, now),
+        awaits_address: false,
+    })
 }
 
 /// A service with the launcher names its image by a digest, unless the image is in the sandbox's own engine.

@@ -49,6 +49,8 @@ pub(crate) enum AppCondition {
     JobFailed(FailedJob),
     /// The provider calls it ready, but a program dies soon after each start.
     CrashLoop(Restarts),
+    /// The provider calls it ready, but it has not been given its address, and so has not started.
+    Held,
     /// The provider calls it failed, although a failed pull leaves the containers of the last release running.
     Unpulled,
     Failed(ProvisionStatus),
@@ -132,6 +134,7 @@ impl ProviderView {
                     services: connection.stopped_services(),
                     others_run: connection.has_running_container(),
                 },
+                _ if self.launchers.awaits_address => AppCondition::Held,
                 _ => match (
                     &self.launchers.failed_job,
                     self.launchers.restarts.iter().find(|restarts| restarts.is_looping),
@@ -168,6 +171,7 @@ impl AppCondition {
             Self::Stopped { .. } | Self::Failed(_) | Self::Absent => "billed, not running",
             Self::JobFailed(_) => "billed; a job has failed",
             Self::CrashLoop(_) => "billed; it keeps crashing",
+            Self::Held => "billed; held back for its address",
             Self::Unpulled => "billed; its image could not be pulled",
             Self::Unknown(_) => "billed; its provider's view is unknown",
         }

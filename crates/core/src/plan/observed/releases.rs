@@ -13,7 +13,7 @@ use super::{apps::known_app_name, launcher_report::read_failed_job_of};
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    model::{Advice, Error, ErrorKind, Progress, ProviderDeadline, Session, launcher::FailedJob},
+    model::{Advice, AppValues, Error, ErrorKind, Progress, ProviderDeadline, Session, launcher::FailedJob},
     plan::{manifest_diff::is_same_manifest, undo_mark::UndoMark},
 };
 
@@ -88,10 +88,12 @@ impl ProviderReleases {
         last_good_release(&self.releases)
     }
 
-    /// The latest release that worked with another manifest than the last good one.
+    /// The latest release that worked with another manifest than the last good one, as it would run now.
     pub(crate) fn previous(&self) -> Option<(u64, Vec<u8>)> {
         let (_, current) = self.good()?;
-        worked(&self.releases).find(|(_, manifest)| !is_same_manifest(manifest, &current))
+        let values = AppValues::of(&current).unwrap_or_default();
+        let carried = |(version, manifest)| Some((version, values.carry_back_to(manifest)?));
+        worked(&self.releases).filter_map(carried).find(|(_, manifest)| !is_same_manifest(manifest, &current))
     }
 
     pub(crate) fn is_ready(&self) -> bool {

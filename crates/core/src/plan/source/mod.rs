@@ -38,7 +38,7 @@ pub(crate) async fn review_source(
     sizes::review(wanted, app_leases, &session.network, is_new_manifest, plan);
     if is_new_manifest {
         let running = running.as_ref().map_or(&[][..], |running| &running.services);
-        plan.risks.extend(blanks::risks(&wanted.spec, running));
+        plan.risks.extend(blanks::risks(&wanted.filled_spec(), running));
         plan.risks.extend(ports::risks(&wanted.spec, running));
         builds::review(wanted, running, plan);
     }

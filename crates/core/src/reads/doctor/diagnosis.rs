@@ -9,7 +9,7 @@ use crate::{
         ASK_LATER, Advice, CLOSE, DEPLOY, NO_CREDIT, RESTART, RESUME, Remedy, SEE_LOGS, cause_remedy, describe_failure,
         launcher::FailedJob, may_leave_logs, rejection_remedy, usual_death,
     },
-    plan::{AppCondition, FailureBudget, FailureOutlook, Retention, describe_stopped},
+    plan::{AppCondition, FailureBudget, FailureOutlook, HELD_BACK, Retention, describe_stopped, remedy_for_held_app},
 };
 
 pub(super) fn diagnosis(seen: &Examination) -> Finding {
@@ -83,6 +83,7 @@ fn of_active_lease(seen: &Examination) -> Diagnosis {
             let remedy = usual_death(&seen.logs(), false).map_or_else(read_the_logs, |exact| Remedy::new(exact, &[]));
             return error(format!("The app is billed, and keeps crashing: {}.", restarts.describe()), remedy);
         }
+        AppCondition::Held => return error(format!("The app is billed, but {HELD_BACK}."), remedy_for_held_app()),
         AppCondition::Absent => {
             let message = "The app is billed, not running: the provider shows no containers for it.";
             let remedy = "ask again in five minutes; if nothing has changed, close the lease and deploy again";

@@ -24,8 +24,8 @@ use crate::{
         spec::AppName,
     },
     plan::{
-        App, AppCondition, FailureBudget, FailureOutlook, ProviderViewOrFault, Retention, describe_stopped,
-        read_provider_view,
+        App, AppCondition, FailureBudget, FailureOutlook, HELD_BACK, ProviderViewOrFault, Retention, describe_stopped,
+        read_provider_view, remedy_for_held_app,
     },
     reads::{
         overview::{ObservedApp, Overview},
@@ -145,6 +145,11 @@ impl WatchPass<'_> {
             AppCondition::CrashLoop(restarts) => {
                 (NotRunning, format!("{who} is billed, and keeps crashing"), format!(" {}.", restarts.describe()))
             }
+            AppCondition::Held => (
+                NotRunning,
+                format!("{who} is billed, but {HELD_BACK}"),
+                format!(" What to do: {}.", remedy_for_held_app()),
+            ),
             AppCondition::Unpulled => (NotRunning, format!("{who} is {label}"), failure(&record)),
             AppCondition::Failed(status) => {
                 (NotRunning, format!("{who} is {label}"), format!(" It is {status}.{}", failure(&record)))

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use purser_core::{
     DeployHooks, DeployResult, Error, ErrorKind, Failure, FlowHooks, PartialFailure, Plan, Progress, Prompt, Recovery,
-    RecoveryOption, Verdict,
+    RecoveryOption, SecretName, SecretValue, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 use serde::Serialize;
@@ -35,6 +35,7 @@ pub(crate) struct Host {
     hangs_in: Option<Hook>,
     fails_in: Option<Hook>,
     observers_panic: bool,
+    secret: Option<&'static str>,
     seen: Mutex<Seen>,
 }
 
@@ -43,6 +44,7 @@ pub(crate) struct Seen {
     pub(crate) asked: Vec<Hook>,
     pub(crate) plans: Vec<Plan>,
     pub(crate) prompts: Vec<Prompt>,
+    pub(crate) secrets_asked: Vec<String>,
     pub(crate) candidates: Vec<Sku>,
     pub(crate) offered: Vec<Recovery>,
     pub(crate) events: Vec<Value>,
@@ -66,6 +68,11 @@ impl Host {
 
     pub(crate) fn picking(self, sku: SkuUuid) -> Self {
         Self { pick: Some(sku), ..self }
+    }
+
+    /// Gives this value for each secret that it is asked for.
+    pub(crate) fn knowing(self, secret: &'static str) -> Self {
+        Self { secret: Some(secret), ..self }
     }
 
     pub(crate) fn recovering(self, recovery: Recovery) -> Self {
@@ -156,6 +163,11 @@ impl DeployHooks for Host {
         self.notes().failures.push(json!(failure));
         self.notes().offered = options.iter().map(|option| option.id).collect();
         self.ask(Hook::Failure).await.map(|()| self.recovery)
+    }
+
+    async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        self.notes().secrets_asked.push(name.to_string());
+        self.secret.map(SecretValue::new).transpose()
     }
 
     fn on_progress(&self, event: &Progress) {

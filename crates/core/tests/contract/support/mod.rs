@@ -1,12 +1,14 @@
 //! A sandbox with a client wired to it, a scripted host, and a few assertions.
 
 mod host;
+mod marked;
 mod wire;
 mod world;
 
 use std::{fmt::Display, time::Duration};
 
 pub(crate) use host::{Hook, Host};
+pub(crate) use marked::{Marked, running_variable, variables_at_starts};
 use purser_core::{Error, spec::AppSpec};
 use purser_protocol::Coin;
 use purser_sandbox::{MFX, PWR};

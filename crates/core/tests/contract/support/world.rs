@@ -220,4 +220,8 @@ impl ManifestStore for Shelf {
         self.saved.lock().unwrap().push(manifest.clone());
         Ok(format!("shelf/{}", manifest.lease_uuid))
     }
+
+    async fn load(&self, lease: LeaseUuid) -> Option<SavedManifest> {
+        self.saved.lock().unwrap().iter().rfind(|saved| saved.lease_uuid == lease).cloned()
+    }
 }

@@ -11,6 +11,7 @@ pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
     match remark.kind {
         RemarkKind::ManifestSentAgain | RemarkKind::DomainDelayed => true,
         RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage | RemarkKind::Unsupervised => true,
+        RemarkKind::SecretCreated | RemarkKind::SecretKept | RemarkKind::AddressFollows => true,
         // An update's effects say, in fewer words, that its data could not be checked.
         RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
         _ => false,

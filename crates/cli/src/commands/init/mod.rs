@@ -1,31 +1,28 @@
 //! `purser init`.
 
+mod contents;
+
 use std::{
     fs::{self, File},
     io::{self, Write},
     path::Path,
 };
 
-use purser_compose::{Format, Loaded, PURSER_FILES, is_repository};
-use purser_core::spec::{AppName, Finding, Severity};
+use purser_compose::{Format, Loaded, PURSER_FILES, Suggestions, is_repository, suggest};
+use purser_core::{
+    SecretSource,
+    spec::{AppName, Finding, Severity},
+};
 use purser_operations::{
     Source,
     arguments::AppFiles,
     text::{Screen, Tone},
 };
+use purser_protocol::text::clean;
 use serde_json::json;
 
+use self::contents::contents;
 use crate::{failure::Failure, input, invocation::Invocation, output};
-
-const SETTINGS: &str = "  \
-  # size: docker-small          # `purser catalog` lists the sizes. Without one, the plan chooses
-  # domain: app.example.com
-
-# Change a service for the provider alone:
-# services:
-#   web:
-#     environment: {MODE: production}
-";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -45,7 +42,8 @@ fn repository(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), Failure> {
-    let source = Source::load(input::folder().request(&AppFiles::default())?);
+    let request = input::folder().request(&AppFiles::default())?;
+    let source = Source::load(request.clone());
     let first_file = first_file(&source)?;
     let mut existing = PURSER_FILES.into_iter().map(|name| first_file.with_file_name(name));
     if let Some(existing) = existing.find(|path| fs::symlink_metadata(path).is_ok()) {
@@ -59,23 +57,26 @@ pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), F
         None => present_name(&source)?,
     };
     let path = first_file.with_file_name(PURSER_FILES[0]);
-    write_new(&path, &contents(&name, is_guess, arguments.registry.as_deref())).map_err(|error| {
+    let suggestions = suggest(&request.name(name.clone()));
+    write_new(&path, &contents(&name, is_guess, arguments.registry.as_deref(), &suggestions)).map_err(|error| {
         Failure::failed("OUTPUT_FAILED", format!("cannot write {}: {error}", output::path(&path)))
             .hint("check the folder's permissions and the free space, and run `purser init` again")
     })?;
 
     let after = source.reread();
-    let warnings = warnings(source.loaded(), after.loaded(), &name);
+    let mut warnings = warnings(source.loaded(), after.loaded(), &name);
+    warnings.extend(suggestions.left_to_do.iter().cloned());
     let document = json!({
         "file": path.to_string_lossy(),
         "name": name,
         "valid": after.loaded().spec.is_some(),
         "findings": after.loaded().findings,
         "warnings": warnings,
+        "secrets": suggestions.secrets.keys().collect::<Vec<_>>(),
     });
     invocation.print(&document, || format!("Wrote {} for the app {name}.", output::path(&path)))?;
     if !invocation.globals.json {
-        output::show_remarks(&left_to_do(after.loaded(), warnings));
+        output::show_remarks(&left_to_do(after.loaded(), &suggestions, warnings));
     }
     Ok(())
 }
@@ -103,21 +104,6 @@ fn present_name(source: &Source) -> Result<AppName, Failure> {
         Failure::bad_input(format!("the app's name cannot be told:\n{}", reasons.join("\n")))
             .hint("correct that, or give a name, as in `purser init --name shop`")
     })
-}
-
-fn contents(name: &AppName, is_guess: bool, registry: Option<&str>) -> String {
-    let comment = if is_guess { "# " } else { "" };
-    let registry = match registry {
-        Some(registry) => format!("registry: {}", json!(registry)),
-        None => "# registry: ghcr.io/me/app    # Where builds are pushed. Anyone can pull them".to_owned(),
-    };
-    format!(
-        "# What differs on the Manifest Network. purser reads this over your Compose file, in place of\n\
-         # compose.override.yaml. Docker does not read it. Commit it, and keep secrets in .env.\n\n\
-         # `purser up` updates the wallet's app of this name, so give each project a name of its own.\n\
-         {comment}name: \"{name}\"\n\n\
-         x-purser:\n  {registry}\n{SETTINGS}"
-    )
 }
 
 /// Leaves no half-written file, which a second `init` would refuse to replace.
@@ -148,8 +134,8 @@ fn warnings(before: &Loaded, after: &Loaded, name: &AppName) -> Vec<String> {
     warnings
 }
 
-fn left_to_do(loaded: &Loaded, warnings: Vec<String>) -> Screen {
-    let mut screen = Screen::default();
+fn left_to_do(loaded: &Loaded, suggestions: &Suggestions, warnings: Vec<String>) -> Screen {
+    let mut screen = what_was_found(suggestions);
     warnings.into_iter().for_each(|warning| screen.warn(warning));
     for (severity, line) in Finding::summary(&loaded.findings) {
         match severity {
@@ -158,6 +144,12 @@ fn left_to_do(loaded: &Loaded, warnings: Vec<String>) -> Screen {
             Severity::Error => screen.labelled(Tone::Danger, "to do: ", line),
             _ => {}
         }
+    }
+    if !suggestions.files_for_other_machines.is_empty() {
+        screen.hint(format!(
+            "another machine, such as CI, needs {} too, but not the lines with secrets",
+            suggestions.files_for_other_machines.iter().cloned().collect::<Vec<_>>().join(" and ")
+        ));
     }
     if lacks_a_registry(loaded) {
         screen.hint(
@@ -169,6 +161,29 @@ fn left_to_do(loaded: &Loaded, warnings: Vec<String>) -> Screen {
         Some(_) => "run `purser up`, which shows the price and asks first",
         None => "see to each `to do`, and run `purser check` until it passes; then run `purser up`",
     });
+    screen
+}
+
+fn what_was_found(suggestions: &Suggestions) -> Screen {
+    let mut screen = Screen::default();
+    for (source, verb) in [(SecretSource::Generate, "generate"), (SecretSource::Ask, "ask once for")] {
+        let names = suggestions.secrets.iter().filter(|(_, own)| **own == source).map(|(name, _)| name.as_str());
+        let names = names.collect::<Vec<_>>().join(", ");
+        if !names.is_empty() {
+            screen.say(format!("purser will {verb} {names}."));
+        }
+    }
+    if !suggestions.secrets.is_empty() {
+        screen.say(
+            "Secrets live with the app, and the values in your env files stay for Docker. An app that runs already \
+             keeps the values that it has.",
+        );
+    }
+    for (service, variables) in &suggestions.environments {
+        for (name, value) in variables.iter().filter(|(_, value)| value.starts_with("${PURSER_")) {
+            screen.say(format!("{} of {} is now {value}, in place of localhost.", clean(name), clean(service)));
+        }
+    }
     screen
 }
 
