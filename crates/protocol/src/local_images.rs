@@ -1,7 +1,7 @@
 //! Images that are at hand without a registry.
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Shared;
 
@@ -41,6 +41,8 @@ pub struct ImageStart {
     pub env: Vec<String>,
     pub user: String,
     pub working_dir: String,
+    /// Such as `SIGQUIT`, or nothing.
+    pub stop_signal: String,
     /// The instructions that built it.
     pub history: Vec<String>,
 }
@@ -53,11 +55,13 @@ impl ImageStart {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let texts = |list: &Value| items(list).map(|item| text(&item)).collect();
         Self {
-            entrypoint: texts(&settings["Entrypoint"]),
+            // A Dockerfile clears its base's entrypoint with `[""]`.
+            entrypoint: if settings["Entrypoint"] == json!([""]) { Vec::new() } else { texts(&settings["Entrypoint"]) },
             command: texts(&settings["Cmd"]),
             env: texts(&settings["Env"]),
             user: text(&settings["User"]),
             working_dir: text(&settings["WorkingDir"]),
+            stop_signal: text(&settings["StopSignal"]),
             history: items(&configuration["history"]).map(|step| text(&step["created_by"])).collect(),
         }
     }

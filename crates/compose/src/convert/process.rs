@@ -1,6 +1,6 @@
 //! What runs in a container, as whom, and how it is watched and stopped.
 
-use purser_core::spec::{Gap, GapPlace};
+use purser_core::spec::{Gap, GapPlace, RestartPolicy};
 use purser_protocol::manifest::parse_duration;
 use serde_json::Map;
 
@@ -50,13 +50,17 @@ pub(super) fn convert<'a>(service: &Field<'a>, draft: &mut Draft<'a>) {
     }
 }
 
-/// Whether the file wants the service started again after a crash, if it says.
-pub(super) fn restarts(service: &Field) -> Option<bool> {
+/// When the file wants the service started again, if it says.
+pub(super) fn restarts(service: &Field) -> Option<RestartPolicy> {
     let policy = service.value.get("deploy").and_then(|deploy| deploy.get("restart_policy"));
     let condition =
         policy.map(|policy| policy.get("condition").and_then(|condition| condition.as_text()).unwrap_or("any"));
     let stated = condition.or_else(|| service.value.get("restart")?.as_text()).filter(|stated| !stated.is_empty())?;
-    Some(!matches!(stated, "no" | "false" | "none"))
+    Some(match stated {
+        "no" | "false" | "none" => RestartPolicy::Never,
+        _ if stated.starts_with("on-failure") => RestartPolicy::OnFailure,
+        _ => RestartPolicy::Always,
+    })
 }
 
 /// Docker takes a blank user for root and a blank group for the user's own. A provider wants neither half blank.

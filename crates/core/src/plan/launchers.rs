@@ -17,7 +17,7 @@ use crate::model::{
     RemarkKind, Risk, RiskKind, Sign, Subject,
     launcher::{Derivation, FitChoices, Fitting, ServiceLaunch, Wishes, derived_images_in, wrapped},
     list_briefly,
-    spec::BuildState,
+    spec::{BuildState, RestartPolicy},
 };
 
 /// How the launcher fits each service that needs it.
@@ -98,8 +98,14 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
         let deriving = deriving_of(client, wanted, name);
         let restarts = wanted.spec.origin().provenance.services.get(name).and_then(|provenance| provenance.restarts);
         let is_stated = launch.wishes.supervise.is_some();
-        let supervises = launch.wishes.supervise.or(restarts).unwrap_or(has_data) && launch.wishes.job.is_none();
-        let supervises = supervises && (is_stated || deriving != Deriving::Needless);
+        let restarts = match (launch.wishes.supervise, restarts) {
+            _ if launch.wishes.job.is_some() || (!is_stated && deriving == Deriving::Needless) => RestartPolicy::Never,
+            (Some(false), _) | (None, Some(RestartPolicy::Never)) => RestartPolicy::Never,
+            (None, None) if !has_data => RestartPolicy::Never,
+            (_, Some(RestartPolicy::OnFailure)) => RestartPolicy::OnFailure,
+            _ => RestartPolicy::Always,
+        };
+        let supervises = restarts != RestartPolicy::Never;
         let image = match image_for_launcher(client, wanted, &wanted_image, must_know_image, deriving).await {
             Ok(Some(image)) => image,
             Ok(None) => {
@@ -116,21 +122,24 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
                 continue;
             }
         };
-        let fit = |may_derive, supervises| {
-            launch.fit(&image, &wanted_image.shown, &view.volumes, FitChoices { may_derive, supervises })
+        let fit = |may_derive, restarts| {
+            launch.fit(&image, &wanted_image.shown, &view.volumes, FitChoices { may_derive, restarts })
         };
         let exists = |fitting: &Fitting| {
             fitting.derivation.as_ref().is_none_or(|derivation| launchers.derived_images.contains_key(&derivation.key))
         };
-        let fitting = match (fit(true, supervises), fit(false, supervises)) {
+        let fitting = match (fit(true, restarts), fit(false, restarts)) {
             (Some(best), _) if deriving == Deriving::Gladly || exists(&best) => Some(best),
             // Supervising is no reason to refuse an app that ran without it.
-            (_, Some(least)) if !is_stated && !exists(&least) && fit(false, false).is_none() => {
+            (_, Some(least)) if !is_stated && !exists(&least) && fit(false, RestartPolicy::Never).is_none() => {
                 launchers.unsupervised.push((name.clone(), "its image shows no shell, and none can be derived here"));
-                None
+                continue;
             }
             (_, least) => least,
         };
+        if supervises && !fitting.as_ref().is_some_and(Fitting::supervises) {
+            launchers.unsupervised.push((name.clone(), "its image has an init system or a stop signal of its own"));
+        }
         let Some(mut fitting) = fitting else { continue };
         match deriving {
             Deriving::Needless => fitting.derivation = None,

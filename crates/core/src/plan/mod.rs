@@ -37,7 +37,7 @@ pub(crate) use observed::{
     LeaseIdentity, LogTail, ProviderReleases, ProviderView, ProviderViewOrFault, Retention, SHOWN_LOG_LINES,
     SWEEP_SECONDS, Snapshot, correct_undone_jobs, describe_failure_count, describe_stopped, find_lease_of_app,
     gather_holdings, identify_leases, known_app_name, last_good_release, list_apps, may_have_launcher,
-    name_in_releases, no_release_error, provider_status_of, read_credit_report, read_failed_job_of, read_holdings,
+    name_in_releases, no_release_error, provider_status_of, read_credit_report, read_holdings, read_launcher_report,
     read_learnt_names, read_listing, read_logs, read_provider_releases, read_provider_view, read_retention,
     read_settled_releases, remedy_for_held_app, scrub_record, scrubber_for, store_learnt_names, take_snapshot,
     tidy_logs,

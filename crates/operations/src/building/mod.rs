@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
     /// Silence is not taken for absence: a second build of the same inputs would restart the app for nothing.
     async fn find_published(&self, name: &str) -> Result<Option<ImageFacts>, Error> {
         match self.context.purser.find_public_image(&parsed(name)?).await {
-            PublicImage::Found(facts) => Ok(Some(facts)),
+            PublicImage::Found(facts) => Ok(Some(*facts)),
             PublicImage::Refused => Ok(None),
             PublicImage::Unknown(why) => {
                 let message = format!("the registry did not say whether it has {name}: {why}");

@@ -75,7 +75,7 @@ fn a_crash_loop_is_reported_and_a_release_that_cannot_start_still_fails(engine: 
         let web = format!("image: 'busybox:musl', command: [sh, -c, '{script}'], {keys}");
         tenant.user.write("compose.yaml", format!("name: shop\nservices: {{web: {{{web}}}}}"));
     };
-    let lives = "[ ! -e /tmp/broken ] || exit 7; echo $$$$ > /tmp/pid; echo alive as $$$$; exec sleep 999";
+    let lives = "[ ! -e /tmp/broken -a ! -e /tmp/old.pid ] || exit 7; trap \"\" USR2; echo $$$$ > /tmp/pid; echo alive as $$$$; exec sleep 999";
     project(lives, "stop_grace_period: 1s");
     tenant.run("up --yes").exits(0);
     // A running app gains the launcher only with its next real change.
@@ -89,7 +89,7 @@ fn a_crash_loop_is_reported_and_a_release_that_cannot_start_still_fails(engine: 
     tenant.run("watch --once").exits(0);
 
     thread::sleep(Duration::from_secs(2));
-    run_inside(engine, "web", "kill $(cat /tmp/pid)");
+    run_inside(engine, "web", "kill -USR2 1; touch /tmp/old.pid; sleep 1; kill $(cat /tmp/pid)");
     eventually("it runs again", || log_of(&tenant, "web").matches("alive").count() == 2);
     let once = "`web/0` has died and been restarted 1 time";
     tenant.run("ls").exits(0).prints("running").says(once);
@@ -98,10 +98,11 @@ fn a_crash_loop_is_reported_and_a_release_that_cannot_start_still_fails(engine: 
     tenant.run("watch --once").exits(0);
 
     run_inside(engine, "web", "touch /tmp/broken; kill $(cat /tmp/pid)");
-    eventually("it loops", || log_of(&tenant, "web").contains("(4 in a row), after status 7"));
+    eventually("it loops", || log_of(&tenant, "web").contains("(4 in a row), after "));
     tenant.run("ls").exits(0).prints("it keeps crashing");
     tenant.run("doctor shop").exits(0).prints("keeps crashing").prints("with status 7");
     tenant.run("watch --once").exits(1).prints("keeps crashing");
+    tenant.run("up --yes").exits(4).says("has died and been restarted");
     let status = tenant.json("status shop");
     assert_eq!([&status["running"], &status["failuresLeft"]], [&json!(false), &json!(2)]);
 }

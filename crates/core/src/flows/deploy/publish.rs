@@ -46,7 +46,7 @@ pub(super) async fn pull_as_a_provider(
     let failed = |message: String| Error::new(ErrorKind::BuildFailed, message).note("Nothing was paid.");
     match deploy.session.find_pushed_image(&image, configuration_digest).await {
         PublicImage::Found(facts) if configuration_digest.is_none_or(|digest| facts.configuration_digest == digest) => {
-            Ok(facts)
+            Ok(*facts)
         }
         PublicImage::Found(_) => Err(failed(format!("{name} was pushed, but its registry serves another image there"))
             .hint("if another deploy of this project is pushing, let it finish; then deploy again")),

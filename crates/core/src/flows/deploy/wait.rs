@@ -17,11 +17,11 @@ use crate::{
         readiness_reporter::{ReadinessReporter, StartingApp},
     },
     model::{
-        Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
-        launcher::{FailedJob, runs_jobs},
+        Advice, Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
+        launcher::{FailedJob, Restarts, has_launcher, runs_jobs},
         rejection_remedy,
     },
-    plan::{may_have_launcher, read_failed_job_of},
+    plan::{may_have_launcher, read_launcher_report},
 };
 
 /// The chain is asked often, since the acknowledgement shows there first.
@@ -144,7 +144,7 @@ impl LeaseLaunch<'_> {
                     stopped_services =
                         connection.as_ref().map(|connection| connection.stopped_services()).unwrap_or_default();
                     if stopped_services.is_empty() {
-                        if let Some(error) = Box::pin(self.failure_of_job(&provider, connection.as_ref())).await {
+                        if let Some(error) = Box::pin(self.failure_in_launcher(&provider, connection.as_ref())).await {
                             classify(FirstLook::Failed);
                             return Err(error);
                         }
@@ -175,27 +175,34 @@ impl LeaseLaunch<'_> {
         }
     }
 
-    /// A provider calls an app ready although a job of it has failed.
-    async fn failure_of_job(&self, provider: &ProviderClient, connection: Option<&Connection>) -> Option<Error> {
-        let manifest = &self.deployment.manifest;
-        let is_manifest_unknown = self.deployment.restores.is_some() || manifest.is_empty();
-        let may_have_jobs = connection.is_some_and(|connection| may_have_launcher(&self.deploy.session, connection));
-        if !(runs_jobs(manifest.as_bytes()) || (is_manifest_unknown && may_have_jobs)) {
+    /// A provider calls an app ready although a job of it has failed, or a program keeps dying.
+    async fn failure_in_launcher(&self, provider: &ProviderClient, connection: Option<&Connection>) -> Option<Error> {
+        let session = &self.deploy.session;
+        let manifest = self.deployment.manifest.as_bytes();
+        let has_jobs = runs_jobs(manifest);
+        if !has_jobs
+            && !has_launcher(manifest)
+            && !connection.is_some_and(|connection| may_have_launcher(session, connection))
+        {
             return None;
         }
-        let failed_job =
-            async { read_failed_job_of(provider, self.lease, &provider.releases(self.lease).await?).await };
-        match failed_job.await {
-            Ok(failed) => failed.map(|job| {
-                let error = job.add_log_to(Error::new(ErrorKind::Partial(Step::Poll), job.describe()));
-                error.with_remedy(&FailedJob::remedy(), self.lease)
-            }),
+        let report = match read_launcher_report(provider, self.lease, session.clock.now(), has_jobs).await {
+            Ok(report) => report,
             Err(fault) => {
                 let error =
-                    Error::new(ErrorKind::Unconfirmed, format!("whether the app's jobs worked is unknown: {fault}"));
-                Some(error.hint("inspect the lease, or resume; do not deploy it again").caused_by(fault))
+                    Error::new(ErrorKind::Unconfirmed, format!("whether the app has started is unknown: {fault}"));
+                return Some(error.hint("inspect the lease, or resume; do not deploy it again").caused_by(fault));
             }
+        };
+        let failed = |message: String| Error::new(ErrorKind::Partial(Step::Poll), message);
+        if let Some(job) = report.failed_job {
+            return Some(job.add_log_to(failed(job.describe())).with_remedy(&FailedJob::remedy(), self.lease));
         }
+        // A new lease that has crashed already must not take an old one's place.
+        let is_down =
+            |restarts: &&Restarts| restarts.is_looping || (restarts.is_unsteady && !self.deployment.is_adopted);
+        let restarts = report.restarts.iter().find(is_down)?;
+        Some(failed(restarts.describe()).hint("read the logs").advise(Advice::see_logs(self.lease)))
     }
 
     /// The error for a lease that ended, with whatever its provider still knows.

@@ -192,10 +192,12 @@ impl<'a> RolloutInProgress<'a> {
     fn may_meet_undo(&self, seen: &ProviderReleases) -> bool {
         let ReleaseCommand { after, is_undo, .. } = self.rollout.command;
         let ours = seen.good().map_or(after, |(version, _)| version);
-        seen.policy == FredPolicy::V0_13
-            && !is_undo
-            && self.rollout.kind != RolloutKind::Restart
-            && (after..ours).any(|version| seen.as_of(version).has_just_failed())
+        // A newer provider undoes a failed update itself, but knows nothing of a failed job.
+        let follows_failed_job =
+            seen.good().is_some_and(|(_, manifest)| UndoMark::failed_job_before(&manifest).is_some());
+        let follows_failure =
+            seen.policy == FredPolicy::V0_13 && (after..ours).any(|version| seen.as_of(version).has_just_failed());
+        !is_undo && self.rollout.kind != RolloutKind::Restart && (follows_failure || follows_failed_job)
     }
 
     /// The releases once another manifest runs, or once no undo can land any more.

@@ -14,9 +14,10 @@ use super::{
     image_tools::{has_network_tools, has_shell},
     placement::{Placement, is_under, missing_volumes},
     shell::passes_through_shells,
+    supervision::{Supervision, has_health_check},
     wishes::Wishes,
 };
-use crate::model::Image;
+use crate::model::{Image, spec::RestartPolicy};
 
 /// Linux gives out no port from here on by itself, and hardly any program listens on one.
 const FIRST_PORT: u16 = 61_000;
@@ -32,6 +33,8 @@ pub(crate) struct ServiceLaunch {
     /// Whether another service waits for its jobs.
     pub(super) is_awaited: bool,
     port: u16,
+    /// How many of the app's services have no health check.
+    unchecked_services: usize,
 }
 
 /// All that wrapping one service needs.
@@ -59,9 +62,8 @@ pub(super) struct ImageFit {
     pub(super) uses_busybox: bool,
     /// The `VOLUME`s that the derived image adds.
     pub(super) added_volumes: Vec<String>,
-    /// Whether the launcher stays, and starts the program again when it dies.
-    #[serde(default)]
-    pub(super) supervises: bool,
+    /// Present if the launcher stays, and starts the program again when it dies.
+    pub(super) supervision: Option<Supervision>,
 }
 
 /// What a service can do without.
@@ -69,21 +71,24 @@ pub(super) struct ImageFit {
 pub(crate) struct FitChoices {
     /// Without it, a fitting has a derivation only where nothing else works.
     pub(crate) may_derive: bool,
-    pub(crate) supervises: bool,
+    pub(crate) restarts: RestartPolicy,
 }
 
 impl ServiceLaunch {
     /// There are none in a manifest that no provider could read.
     pub(crate) fn all(plain_manifest: &str) -> Vec<Self> {
         let services = read_as_fred(plain_manifest.as_bytes(), FredPolicy::V0_13).map(|manifest| manifest.services);
+        let services = services.unwrap_or_default();
+        let unchecked_services = services.iter().filter(|service| !has_health_check(service)).count();
         let unlinked = |service: Service| Self {
             wishes: Wishes::of(&service),
             service,
             awaited: BTreeSet::new(),
             is_awaited: false,
             port: FIRST_PORT,
+            unchecked_services,
         };
-        let mut all: Vec<_> = services.unwrap_or_default().into_iter().map(unlinked).collect();
+        let mut all: Vec<_> = services.into_iter().map(unlinked).collect();
         for index in 0..all.len() {
             let mut seen = BTreeSet::new();
             let mut unvisited: Vec<_> = all[index].service.depends_on.keys().cloned().collect();
@@ -126,7 +131,7 @@ impl ServiceLaunch {
         image: &Image,
         shown: &str,
         expected: &[String],
-        FitChoices { may_derive, supervises }: FitChoices,
+        FitChoices { may_derive, restarts }: FitChoices,
     ) -> Option<Fitting> {
         let mut launch = self.clone();
         if launch.wishes.working_dir.as_ref() == Some(&image.start.working_dir) {
@@ -134,7 +139,8 @@ impl ServiceLaunch {
         }
         let Self { service, wishes, .. } = &launch;
         let added_volumes = if may_derive { missing_volumes(expected, service, image) } else { Vec::new() };
-        if !launch.needs_launcher() && added_volumes.is_empty() && !supervises {
+        let supervision = Supervision::of(service, &image.start, restarts, self.unchecked_services);
+        if !launch.needs_launcher() && added_volumes.is_empty() && supervision.is_none() {
             return None;
         }
         let mut placement = Placement::of(service, wishes, image, &added_volumes, may_derive);
@@ -160,7 +166,7 @@ impl ServiceLaunch {
                 port: self.port,
                 uses_busybox,
                 added_volumes,
-                supervises,
+                supervision,
             },
             launch,
         })
@@ -168,6 +174,10 @@ impl ServiceLaunch {
 }
 
 impl Fitting {
+    pub(crate) fn supervises(&self) -> bool {
+        self.fit.supervision.is_some()
+    }
+
     pub(crate) fn added_volumes(&self) -> &[String] {
         &self.fit.added_volumes
     }

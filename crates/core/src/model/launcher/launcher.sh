@@ -172,6 +172,7 @@ await() {
 # Becomes this program, with the image's own PATH and umask.
 become() {
     [ $# != 0 ] || fail 'the image names no program, so give the service a command'
+    # shellcheck disable=SC2034
     purser_env=$(command -v env)
     PATH=$purser_path
     umask "$purser_umask"
@@ -201,6 +202,8 @@ start() {
 
 PATH=/.purser/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH
 umask 022
+# An image may declare /tmp as a volume, which then has the last release's marks.
+[ ! -e "$purser_home/check" ] || rm -rf "$purser_home"
 mkdir -p "$purser_files" || fail 'the image has no /tmp that its user can write to'
 # A service's health check runs through this file.
 # shellcheck disable=SC2016

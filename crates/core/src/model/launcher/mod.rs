@@ -15,6 +15,7 @@ mod placement;
 mod restart_report;
 mod shell;
 mod steps;
+mod supervision;
 #[cfg(test)]
 mod tests;
 mod wishes;

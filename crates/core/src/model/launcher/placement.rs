@@ -59,6 +59,9 @@ impl Placement {
         {
             placement.keep_in_memory(NGINX_SITES);
         }
+        if is_nginx && wishes.files.keys().any(|path| is_under(path, NGINX_TEMPLATES)) {
+            placement.keep_in_memory(NGINX_TEMPLATES);
+        }
         for (path, is_folder) in wishes.mounts() {
             let stub = if may_derive && !is_folder { script_stub(path, wishes) } else { None };
             let inner_volumes: Vec<_> =
@@ -72,11 +75,7 @@ impl Placement {
                 let files =
                     files.map(|(file, _)| file).filter(|file| !inner_volumes.iter().any(|inner| is_under(file, inner)));
                 placement.installs.entry(volume.clone()).or_default().extend(files.cloned());
-            } else if is_nginx && is_under(path, NGINX_TEMPLATES) && placement.keep_in_memory(NGINX_TEMPLATES) {
-                placement.copy(path, is_root);
-            } else if placement.covering_tmpfs(path).is_some() || is_under(path, "/tmp") || is_under_run(path) {
-                placement.copy(path, is_root);
-            } else if is_folder && placement.keep_in_memory(path) {
+            } else if placement.is_in_memory(path) || (is_folder && placement.keep_in_memory(path)) {
                 placement.copy(path, is_root);
             } else if let Some(stub) = stub {
                 placement.additions.insert(Addition::Script(path.to_owned(), stub));
@@ -96,6 +95,10 @@ impl Placement {
             self.tmpfs.push(folder.to_owned());
         }
         self.tmpfs.iter().any(|own| clean_path(own) == folder)
+    }
+
+    fn is_in_memory(&self, path: &str) -> bool {
+        self.covering_tmpfs(path).is_some() || is_under(path, "/tmp") || is_under_run(path)
     }
 
     fn covering_tmpfs(&self, path: &str) -> Option<String> {

@@ -11,10 +11,12 @@ use serde::Serialize;
 use super::job_report::is_launchers_mark;
 use crate::model::{count_of, seconds_between};
 
-/// So many lives of under ten seconds make a crash loop.
+/// So many lives of under a minute make a crash loop.
 const LOOP_LENGTH: u64 = 3;
-/// The longest pause before a restart, a short life, and some time for a clock that is off.
-const LOOP_SECONDS: u64 = 60;
+/// The launcher pauses for as many seconds as there have been such lives in a row, up to this.
+const LONGEST_PAUSE_SECONDS: u64 = 30;
+/// For a life that is a little longer than the last, and a clock that is a little off.
+const SPARE_SECONDS: u64 = 10;
 
 /// How often one container's program has died and been started again, since the app's last release or restart.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,6 +35,9 @@ pub struct Restarts {
     pub last_at: Timestamp,
     /// Whether it keeps dying soon after each start.
     pub is_looping: bool,
+    /// Whether its last life was short, and it has yet to outlast that.
+    #[serde(skip)]
+    pub(crate) is_unsteady: bool,
 }
 
 impl Restarts {
@@ -51,17 +56,29 @@ impl Restarts {
         logs.iter().filter_map(latest).collect()
     }
 
-    /// A line such as `purser: restart 4 (1 in a row), after status 137 at TIME [MARK]`, with its mark.
+    /// A line such as `purser: restart 4 (1 in a row), after 8 s and status 137 at TIME [MARK]`, with its mark.
     fn read<'a>(container: &str, line: &'a str, now: Timestamp) -> Option<(Self, &'a str)> {
         let (count, rest) = line.rsplit_once("purser: restart ")?.1.split_once(" (")?;
-        let (in_a_row, rest) = rest.split_once(" in a row), after status ")?;
+        let (in_a_row, rest) = rest.split_once(" in a row), after ")?;
+        let (life, rest) = rest.split_once(" s and status ")?;
         let (status, rest) = rest.split_once(" at ")?;
         let (time, mark) = rest.trim_end().strip_suffix(']')?.split_once(" [")?;
         let last_at = time.parse().ok()?;
-        let is_looping = in_a_row.parse::<u64>().ok()? >= LOOP_LENGTH && seconds_between(last_at, now) <= LOOP_SECONDS;
+        let in_a_row: u64 = in_a_row.parse().ok()?;
+        let life: u64 = life.parse().ok()?;
+        let is_unsteady =
+            life < 60 && seconds_between(last_at, now) <= in_a_row.min(LONGEST_PAUSE_SECONDS) + life + SPARE_SECONDS;
+        let is_looping = is_unsteady && in_a_row >= LOOP_LENGTH;
         let container = clean(container);
         Some((
-            Self { container, count: count.parse().ok()?, last_status: status.parse().ok()?, last_at, is_looping },
+            Self {
+                container,
+                count: count.parse().ok()?,
+                last_status: status.parse().ok()?,
+                last_at,
+                is_looping,
+                is_unsteady,
+            },
             mark,
         ))
     }

@@ -55,12 +55,10 @@ impl Fitting {
         steps.extend(wishes.working_dir.iter().map(|folder| call("enter", [folder])));
         steps.push(self.keep_odd_variables(&service.env));
         steps.push(match wishes.job {
-            None if self.fit.supervises => {
-                let has_check = service.health_check.as_ref().is_some_and(|check| check.is_active());
-                let supervise = call("supervise", [if has_check { "check" } else { "time" }, &self.mark()]);
-                format!("{} \"$@\"\n", supervise.trim_end())
-            }
-            None => "start \"$@\"\n".to_owned(),
+            None => match &self.fit.supervision {
+                Some(supervision) => supervision.steps(&self.mark(), &self.fit.placement.tmpfs),
+                None => "start \"$@\"\n".to_owned(),
+            },
             Some(job) => {
                 let run = call("run_job", [&service.name, &job.attempts.to_string(), &self.mark(), "become"]);
                 format!("{} \"$@\"\nidle\n", run.trim_end())

@@ -5,9 +5,11 @@
 # this only waits.
 # shellcheck disable=SC2317,SC2329,SC2154,SC2034
 
-# Nothing but the engine can send a signal here, and it sends only the one that stops the container.
+# A signal that is not one for stopping may only ask the program to reload.
 forward() {
-    purser_is_stopping=yes
+    case $1 in
+        INT | QUIT | TERM | "$purser_stop_signal") purser_is_stopping=yes ;;
+    esac
     purser_was_interrupted=yes
     # A shell's background child ignores these two until it asks for them, and only GNU's env can undo that.
     while read -r purser_field purser_ignored; do
@@ -27,10 +29,15 @@ wait_for_child() {
     done
 }
 
-# Takes what shows a good start, which is `check` or `time`, the mark for its lines, and the program.
+# A new container would not have these, and many programs will not start while they are there.
+remove_leftovers() {
+    find "$@" \( -type s -o -name '*.pid' \) -exec rm -f {} + 2> /dev/null
+}
+
+# Takes the program. The steps have set the mark for its lines, the image's stop signal, the folders in memory, whether
+# it may end for good, and how many seconds make a good start before an exit and before a kill. With a health check,
+# those two are empty.
 supervise() {
-    purser_proof=$1 purser_mark=$2
-    shift 2
     purser_restarts=0 purser_streak=0 purser_is_stopping='' purser_has_started_well='' purser_child=none
     ! env --default-signal=INT true 2> /dev/null || purser_env_options=--default-signal=INT,QUIT
     for purser_signal in HUP INT QUIT TERM USR1 USR2 WINCH; do
@@ -47,18 +54,21 @@ supervise() {
         [ -z "$purser_is_stopping" ] || exit "$purser_status"
         IFS=. read -r purser_ended purser_rest < /proc/uptime
         purser_life=$((purser_ended - purser_began))
-        case $purser_proof in
-            check) [ ! -e "$purser_home/healthy" ] || purser_has_started_well=yes ;;
-            time) [ "$purser_life" -le 5 ] || purser_has_started_well=yes ;;
-        esac
+        if [ -z "$purser_exit_seconds" ]; then
+            [ ! -e "$purser_home/healthy" ] || purser_has_started_well=yes
+        elif [ "$purser_life" -gt $((purser_status > 128 ? purser_kill_seconds : purser_exit_seconds)) ]; then
+            purser_has_started_well=yes
+        fi
         # A release that cannot start must fail, so that the provider goes back to the one before.
         [ -n "$purser_has_started_well" ] || exit "$purser_status"
         kill -s KILL -- -1 2> /dev/null
         wait
-        [ "$purser_life" -lt 10 ] || purser_streak=0
+        [ "$purser_status$purser_may_end" != 0yes ] || idle
+        eval "remove_leftovers $purser_memory"
+        [ "$purser_life" -lt 60 ] || purser_streak=0
         purser_streak=$((purser_streak + 1))
         purser_restarts=$((purser_restarts + 1))
-        purser_line="purser: restart $purser_restarts ($purser_streak in a row), after status $purser_status at $(date -u +%Y-%m-%dT%H:%M:%SZ) [$purser_mark]"
+        purser_line="purser: restart $purser_restarts ($purser_streak in a row), after $purser_life s and status $purser_status at $(date -u +%Y-%m-%dT%H:%M:%SZ) [$purser_mark]"
         printf '%s\n' "$purser_line"
         sleep $((purser_streak < 30 ? purser_streak : 30)) &
         purser_child=$!

@@ -9,9 +9,12 @@ use purser_protocol::{
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Image, problems_of_manifest, spec::AppSpec};
+use crate::model::{
+    Image, problems_of_manifest,
+    spec::{AppSpec, RestartPolicy},
+};
 
-const PLAINLY: FitChoices = FitChoices { may_derive: true, supervises: false };
+const PLAINLY: FitChoices = FitChoices { may_derive: true, restarts: RestartPolicy::Never };
 
 fn image(change: impl FnOnce(&mut LocalImage)) -> Image {
     let mut local = LocalImage::default();
@@ -166,6 +169,50 @@ fn an_image_gets_busybox_unless_it_shows_a_shell() {
         let (manifest, _) = launched(&spec(json!({"web": {"image": "app", "working_dir": "/a"}})), &image);
         assert_eq!(parsed(manifest)["services"]["web"]["command"][0], shell, "{history:?}");
     }
+}
+
+#[test]
+fn supervision_leaves_the_providers_own_check_of_a_start_in_force() {
+    let steps = |services: Value, image: &Image| {
+        let launch = ServiceLaunch::all(&spec(services).manifest_json(None)).remove(0);
+        launch
+            .fit(image, "app", &[], FitChoices { restarts: RestartPolicy::Always, ..PLAINLY })
+            .map(|fitting| fitting.steps())
+    };
+    let usual = image(|_| {});
+    let app = json!({"image": "app"});
+    let checked = json!({"image": "app", "health_check": {"test": ["CMD", "true"]}});
+    for (services, seconds) in [
+        (json!({"a": app}), ["5", "5"]),
+        (json!({"a": app, "b": app, "c": checked}), ["10", "10"]),
+        (json!({"a": {"image": "mysql:8"}}), ["120", "5"]),
+        (json!({"a": checked}), ["", ""]),
+    ] {
+        let expected = format!("purser_exit_seconds='{}'\npurser_kill_seconds='{}'", seconds[0], seconds[1]);
+        assert!(steps(services, &usual).unwrap().contains(&expected), "{seconds:?}");
+    }
+    assert_eq!(steps(json!({"a": app}), &image(|image| image.start.entrypoint = vec!["/init".to_owned()])), None);
+}
+
+#[test]
+fn a_program_is_in_a_crash_loop_until_it_has_outlived_its_last_life() {
+    let plain = spec(json!({"a": {"image": "app"}})).manifest_json(None);
+    let choices = FitChoices { restarts: RestartPolicy::Always, ..PLAINLY };
+    let fitting = ServiceLaunch::all(&plain)[0].fit(&image(|_| {}), "app", &[], choices).unwrap();
+    let steps = fitting.steps();
+    let mark = steps.split_once("purser_mark='").unwrap().1.split('\'').next().unwrap();
+    let manifest = wrapped(plain, &[("a".to_owned(), fitting)].into(), &BTreeMap::new());
+    let is_looping = |in_a_row: u8, mark: &str, now: &str| {
+        let line = format!(
+            "purser: restart 9 ({in_a_row} in a row), after 20 s and status 1 at 2030-01-01T00:00:00Z [{mark}]"
+        );
+        let logs = IndexMap::from([("a/0".to_owned(), line)]);
+        Restarts::find(&logs, manifest.as_bytes(), now.parse().unwrap()).pop().map(|restarts| restarts.is_looping)
+    };
+    assert_eq!(is_looping(3, mark, "2030-01-01T00:00:25Z"), Some(true));
+    assert_eq!(is_looping(3, mark, "2030-01-01T00:01:00Z"), Some(false));
+    assert_eq!(is_looping(2, mark, "2030-01-01T00:00:25Z"), Some(false));
+    assert_eq!(is_looping(3, "0123456789ab", "2030-01-01T00:00:25Z"), None);
 }
 
 #[test]

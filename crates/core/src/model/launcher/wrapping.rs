@@ -100,7 +100,8 @@ impl Fitting {
         let before = service.clone();
         let own = &self.launch.service;
         service["image"] = image.into();
-        let script = if self.fit.supervises { compact(&[SUPERVISOR, SCRIPT].concat()) } else { compact(SCRIPT) };
+        let script =
+            if self.fit.supervision.is_some() { compact(&[SUPERVISOR, SCRIPT].concat()) } else { compact(SCRIPT) };
         service["command"] = json!([self.tool("sh"), "-c", script, "purser-launcher"]);
         service["args"] = self.program(&own.command, &own.args, self.launch.wishes.working_dir.as_deref()).into();
         if self.fit.placement.tmpfs != own.tmpfs {

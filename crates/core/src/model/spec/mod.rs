@@ -42,7 +42,7 @@ pub use origin::{Finding, FindingTopic, Origin, Severity};
 pub use ports::is_database_port;
 pub(crate) use ports::{is_debugger_port, is_port_of_database};
 pub use project_id::ProjectId;
-pub use provenance::{Gap, GapPlace, Provenance, ServiceProvenance};
+pub use provenance::{Gap, GapPlace, Provenance, RestartPolicy, ServiceProvenance};
 pub(crate) use services::{ServiceView, shown_image};
 pub use text::SpecText;
 

@@ -46,10 +46,19 @@ pub struct ServiceProvenance {
     pub is_public: bool,
     /// What was added because its image is known to need it, such as "the user postgres".
     pub additions: Vec<String>,
-    /// Whether Compose's `restart` wants it started again after a crash, if that is stated.
-    pub restarts: Option<bool>,
+    /// What Compose's `restart` says.
+    pub restarts: Option<RestartPolicy>,
     /// Whether its container is to start and run nothing.
     pub is_held: bool,
+}
+
+/// When a program that has ended is started again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum RestartPolicy {
+    Never,
+    OnFailure,
+    Always,
 }
 
 /// A place in a service where a variable that is not set has left nothing.

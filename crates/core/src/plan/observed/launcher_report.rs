@@ -50,16 +50,18 @@ pub(crate) struct LauncherReport {
     pub(crate) awaits_address: bool,
 }
 
-/// The releases can take megabytes, so they are read only if the logs leave a doubt.
+/// The releases can take megabytes, so they are read only if the logs leave a doubt or the app `has_jobs`.
 pub(crate) async fn read_launcher_report(
     provider: &ProviderClient,
     lease: LeaseUuid,
     now: Timestamp,
+    has_jobs: bool,
 ) -> Result<LauncherReport, ProviderError> {
     let logs = read_logs(provider, lease, SEARCHED_LINES).await.map(|tail| tail.logs);
-    if logs
-        .as_ref()
-        .is_ok_and(|logs| !FailedJob::may_be_in(logs) && !Restarts::may_be_in(logs, now) && !may_be_held(logs))
+    if !has_jobs
+        && logs
+            .as_ref()
+            .is_ok_and(|logs| !FailedJob::may_be_in(logs) && !Restarts::may_be_in(logs, now) && !may_be_held(logs))
     {
         return Ok(LauncherReport::default());
     }
@@ -95,7 +97,10 @@ impl FailedJob {
     }
 
     pub(crate) fn remedy() -> Remedy {
-        Remedy::new("correct the job and deploy again, or restart the app to run it once more", &[DEPLOY, RESTART])
+        Remedy::new(
+            "correct the job and deploy again, roll back, or restart the app to run it once more",
+            &[DEPLOY, RESTART],
+        )
     }
 
     pub(crate) fn add_log_to(&self, error: Error) -> Error {

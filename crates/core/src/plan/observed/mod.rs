@@ -25,7 +25,7 @@ pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_
 pub(crate) use identity::{
     LearntNames, LeaseIdentity, identify_leases, name_in_releases, read_learnt_names, store_learnt_names,
 };
-pub(crate) use launcher_report::{may_have_launcher, read_failed_job_of};
+pub(crate) use launcher_report::{may_have_launcher, read_launcher_report};
 pub(crate) use log_tail::{LogTail, SHOWN_LOG_LINES, read_logs, tidy_logs};
 pub(crate) use provider_view::{
     AppCondition, ProviderView, ProviderViewOrFault, describe_stopped, provider_status_of, read_provider_view,

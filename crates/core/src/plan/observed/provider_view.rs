@@ -73,7 +73,7 @@ pub(crate) async fn read_provider_view(
         view.connection = Ok(None);
     }
     if view.connection().is_some_and(|connection| may_have_launcher(session, connection)) {
-        view.launchers = read_launcher_report(&at.client, at.lease.uuid, session.clock.now()).await?;
+        view.launchers = read_launcher_report(&at.client, at.lease.uuid, session.clock.now(), false).await?;
     }
     // The versions differ only in what they do about failures, so a healthy app costs no request for that.
     let is_untroubled = view.record.fail_count == 0 && view.has_manifest() && view.condition() == AppCondition::Running;

@@ -38,7 +38,7 @@ pub enum BuildDestination {
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub enum PublicImage {
-    Found(ImageFacts),
+    Found(Box<ImageFacts>),
     /// It is missing, private, or not for a provider's platform.
     Refused,
     /// Nothing was learnt, for this reason.
@@ -60,14 +60,14 @@ impl Client {
         let http = self.images.as_ref().map_or(&self.http, |check| &check.http);
         match inspect_in_time(&**http, image, &*self.clock).await {
             Ok(Image { digest, configuration_digest, volumes, labels, ports, start, .. }) => {
-                PublicImage::Found(ImageFacts {
+                PublicImage::Found(Box::new(ImageFacts {
                     configuration_digest,
                     manifest_digest: Some(digest),
                     volumes,
                     labels,
                     ports,
                     start,
-                })
+                }))
             }
             Err(ImageLookupFailure::Refused(_)) => PublicImage::Refused,
             Err(ImageLookupFailure::Unknown(why)) => PublicImage::Unknown(why),
