@@ -32,7 +32,9 @@ fn it_answers_the_wire_probes_retention_cases_as_fred_did(engine: &Engine) {
     assert_eq!(verdicts, ["28 of 28 cases match\n", "5 of 5 cases match\n", "4 of 4 cases match\n"]);
 }
 
-on_each_engine!(
+on_each_engine!(docker:
     it_answers_the_wire_probes_container_cases_as_fred_did,
     it_answers_the_wire_probes_retention_cases_as_fred_did,
 );
+// The retention cases take minutes, and other tests retain and restore data on Podman.
+on_each_engine!(podman: it_answers_the_wire_probes_container_cases_as_fred_did);
