@@ -36,6 +36,7 @@ pub(crate) fn take_over_if_asked() {
                 answer(json!({"stopReason": "end_turn"}))
             }
             "user" => {
+                agent.send(&json!({"type": "system", "subtype": "init", "session_id": ID}));
                 agent.perform(&message["message"]["content"]);
                 json!({"type": "result"})
             }
@@ -139,6 +140,9 @@ impl Agent {
         self.output.flush().unwrap();
         if shape == "request" {
             receive();
+        }
+        if shape == "input" || shape == "request" {
+            self.send(&self.tool_result(tool));
         }
     }
 

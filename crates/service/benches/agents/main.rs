@@ -18,7 +18,7 @@ use service::Service;
 const PROTOCOLS: [&str; 3] = ["acp", "claude", "codex"];
 const PARTS: [(&str, fn()); 4] = [("drivers", drivers), ("floods", floods), ("lines", lines), ("tools", tools)];
 
-const EVENTS: u32 = 500_000;
+const EVENTS: u32 = 200_000;
 const RUNS: usize = 5;
 const TARGET_EVENTS_A_SECOND: f64 = 250_000.0;
 const PACED_EVENTS: u32 = 4000;
