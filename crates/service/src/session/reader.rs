@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -97,7 +98,7 @@ impl Reader {
                     }
                     Err(_) => return Ok(None),
                 },
-                Some(()) = async { Some(self.nudge.as_ref()?.cancelled().await) } => {
+                Some(()) = OptionFuture::from(self.nudge.as_ref().map(CancellationToken::cancelled)) => {
                     self.nudge = None;
                     return Ok(Some(HEARTBEAT));
                 }

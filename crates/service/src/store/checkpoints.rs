@@ -5,6 +5,7 @@
 //! waits for that. To keep that last part small, large commits are held back while the thread catches up.
 
 use std::{
+    fs::File,
     io,
     path::PathBuf,
     sync::mpsc::{self, TryRecvError},
@@ -28,7 +29,7 @@ const MAX_HOLDING_PASSES: u32 = 4;
 pub(super) struct Checkpoints {
     start_pass: mpsc::Sender<()>,
     pass_ended: mpsc::Receiver<()>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<File>,
     is_passing: bool,
     /// Since the thread's latest pass began.
     uncopied_bytes: usize,
@@ -39,12 +40,17 @@ pub(super) struct Checkpoints {
 impl Checkpoints {
     pub(super) fn start(database: PathBuf) -> io::Result<Self> {
         let ((start_pass, passes), (end_pass, pass_ended)) = (mpsc::channel(), mpsc::channel());
+        let file = File::options().write(true).open(&database)?;
         let thread = thread::Builder::new().name("checkpoint".into()).spawn(move || {
             for () in passes {
                 // If this fails, the writer's own checkpoint does the work.
                 let _ = Connection::open(&database).and_then(|db| db.execute_batch(CHECKPOINT));
+                // SQLite syncs the database only if nothing was committed during the pass, which would leave the
+                // writer to wait for the pages of every pass before its own.
+                let _ = file.sync_data();
                 let _ = end_pass.send(());
             }
+            file
         })?;
         Ok(Self {
             start_pass,
@@ -84,8 +90,11 @@ impl Checkpoints {
         }
     }
 
-    pub(super) fn stop(self) {
+    /// Closing any handle of a file drops all of the process's locks on it, so the writer is closed before ours is.
+    pub(super) fn stop(self, writer: Connection) {
         drop(self.start_pass);
-        let _ = self.thread.join();
+        let file = self.thread.join();
+        drop(writer);
+        drop(file);
     }
 }

@@ -40,8 +40,7 @@ pub(super) fn spawn(db: Connection, folder: &Path) -> io::Result<mpsc::Sender<Jo
     let mut checkpoints = Checkpoints::start(folder.join(DATABASE))?;
     thread::Builder::new().name("store".into()).spawn(move || {
         let closer = serve(&db, &queue, &mut checkpoints);
-        checkpoints.stop();
-        drop(db);
+        checkpoints.stop(db);
         closer.map(|done| done.send(()))
     })?;
     Ok(jobs)

@@ -264,11 +264,7 @@ impl Codex {
         let is_current = !is_subagent && self.running.as_deref() == Some(params["turnId"].word());
         match method {
             "item/started" => self.items.started(item, is_subagent, output),
-            "item/completed" if item["type"] == "agentMessage" => {
-                if is_current {
-                    self.message(item, output);
-                }
-            }
+            "item/completed" if item["type"] == "agentMessage" && is_current => self.message(item, output),
             "item/completed" => {
                 self.items.completed(item, output);
                 self.subagents.mentioned(item);
