@@ -3,6 +3,7 @@
 //! `cargo bench -p purser-cli [-- PART…]`. `PURSER_BINARY` names another build to measure. A wrong result, such as a
 //! lost event, ends the run with a panic; a missed target is only marked.
 
+mod building;
 mod deploy;
 mod events;
 mod mcp;
@@ -23,13 +24,16 @@ use report::Row;
 
 type Part = fn() -> Vec<Row>;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 12] = [
     ("start", starting::rows),
     ("mcp", mcp::rows),
     ("plan", round_trips::rows),
     ("deploy", deploy::instant),
     ("blocks", deploy::slow_blocks),
     ("past", past::rows),
+    ("docker", building::with_docker),
+    ("podman", building::with_podman),
+    ("unchanged", building::unchanged),
     ("throughput", events::throughput),
     ("latency", events::latency),
     ("sessions", events::sessions),

@@ -19,7 +19,7 @@ use crate::process::{Metered, Peer, empty_time, meter, new_home, purser};
 
 pub(crate) struct Node {
     server: Peer,
-    variables: BTreeMap<String, String>,
+    pub(crate) variables: BTreeMap<String, String>,
     /// The same state, with no rate limits.
     pub(crate) sandbox: Sandbox,
     _home: TempDir,
