@@ -6,7 +6,8 @@ if [ "${1-}" = nginx ]; then
         [ -f "$template" ] || continue
         if [ -w /etc/nginx/conf.d ]; then
             known=$(awk 'BEGIN { for (name in ENVIRON) printf "${%s} ", name }')
-            envsubst "$known" < "$template" > "/etc/nginx/conf.d/$(basename "$template" .template)"
+            name=$(basename "$template" .template)
+            envsubst "$known" < "$template" > "/etc/nginx/conf.d/$name"
         else
             echo "$template is skipped, since /etc/nginx/conf.d is not writable"
         fi
