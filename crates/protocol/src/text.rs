@@ -37,6 +37,10 @@ pub fn clean_lines(text: &str) -> String {
 
 fn is_invisible(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    // Nearly all text is ASCII, and the table is slow to search.
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
     matches!(get_general_category(c), Control | Format | LineSeparator | ParagraphSeparator)
 }
 
