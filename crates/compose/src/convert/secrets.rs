@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
+use percent_encoding::percent_decode_str;
 use purser_core::{
     SecretName, SecretSource,
     spec::{marked_names, texts_in},
@@ -67,11 +68,11 @@ pub(super) fn check(root: &Field, services: &[Service]) -> BTreeMap<SecretName, 
             entry.warn(format!("no service uses `{name}`; write `${{{name}}}` where it belongs, or remove it"));
         }
         // A model could learn a withheld value from the warning that a guess at it causes.
-        let values = root.import.supplied.ignored_values(name.as_str());
+        let values = root.import.supplied.development_values(name.as_str(), None);
         let copies: Vec<_> = services.iter().filter(|service| spells_out(service, &values)).collect();
         if !copies.is_empty() && !root.import.request.is_confined {
             entry.warn(format!(
-                "the env file's value of `{name}` is not used, but {} has it written out, and would not get the \
+                "the development value of `{name}` is not used, but {} has it written out, and would not get the \
                  secret; write `${{{name}}}` in its place",
                 listed(copies.iter().map(|service| &service.member.name))
             ));
@@ -98,7 +99,12 @@ pub(super) fn spells_out(service: &Service, values: &BTreeSet<String>) -> bool {
         let holds =
             |text: &str| (is_distinctive && text.contains(value)) || forms.iter().any(|form| text.contains(form));
         service.environment.iter().any(|(name, (own, _))| own == value && sounds_secret(name))
-            || service.draft.document.values().flat_map(texts_in).any(|(_, text)| holds(text))
+            || service
+                .draft
+                .document
+                .values()
+                .flat_map(texts_in)
+                .any(|(_, text)| holds(text) || holds(&percent_decode_str(text).decode_utf8_lossy()))
     })
 }
 

@@ -110,10 +110,7 @@ fn suggest_secrets(stack: &Stack, services: &[Service], suggestions: &mut Sugges
 }
 
 fn local_values(import: &Import, name: &str) -> BTreeSet<String> {
-    let mut values = import.supplied.ignored_values(name);
-    values.extend(import.request.variables.get(name).cloned());
-    values.retain(|value| !value.is_empty());
-    values
+    import.supplied.development_values(name, import.request.variables.get(name))
 }
 
 /// Laravel's `APP_KEY` has a form of its own, so a name must say `SECRET` or `SALT` too.

@@ -116,6 +116,9 @@ impl Expansion<'_> {
         let (blank_is_unset, rest) = rest.strip_prefix(':').map_or((false, rest), |rest| (true, rest));
         let (operator, word) = rest.split_at_checked(1).ok_or_else(malformed)?;
         let value = self.value(name)?;
+        if operator == "-" {
+            self.import.supplied.ignore_default(name, word);
+        }
         let is_unset = value.is_none();
         let length = self.done.text.len();
         match (operator, value.filter(|value| !blank_is_unset || !value.is_empty())) {

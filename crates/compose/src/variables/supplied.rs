@@ -18,6 +18,8 @@ pub(crate) struct Supplied {
     secrets: SecretNames,
     /// The values that env files give these variables, which are for development.
     ignored_values: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    /// The defaults in `${NAME:-default}`, which are for development too.
+    ignored_defaults: RefCell<BTreeMap<String, BTreeSet<String>>>,
     /// Those that stand where they cannot be filled in.
     misplaced: RefCell<BTreeSet<String>>,
 }
@@ -64,6 +66,23 @@ impl Supplied {
 
     pub(crate) fn ignored_values(&self, name: &str) -> BTreeSet<String> {
         self.ignored_values.borrow().get(name).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn ignore_default(&self, name: &str, default: &str) {
+        if self.has(name) && !default.contains('$') {
+            self.ignored_defaults.borrow_mut().entry(name.to_owned()).or_default().insert(default.to_owned());
+        }
+    }
+
+    /// What Docker Compose would give the variable: a value of an env file or the environment, or else a default.
+    pub(crate) fn development_values(&self, name: &str, of_environment: Option<&String>) -> BTreeSet<String> {
+        let mut values = self.ignored_values(name);
+        values.extend(of_environment.cloned());
+        if values.iter().all(String::is_empty) {
+            values.extend(self.ignored_defaults.borrow().get(name).cloned().unwrap_or_default());
+        }
+        values.retain(|value| !value.is_empty());
+        values
     }
 
     pub(crate) fn note_misplaced(&self, name: &str) {

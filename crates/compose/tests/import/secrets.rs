@@ -130,3 +130,19 @@ fn a_survey_generates_an_apps_own_secrets_asks_for_issued_ones_and_leaves_the_do
     assert!(left.contains("`REDIS_PASSWORD` is not listed") && left.contains("`ADMIN_PASSWORD` of `admin`"), "{left}");
     assert!(!left.contains("-pass"), "{left}");
 }
+
+#[test]
+fn a_survey_generates_no_password_that_the_app_has_a_copy_of() {
+    let survey = |password: &str, web: &str, env: &str| {
+        let db = format!("{{image: 'postgres:17', environment: {{POSTGRES_PASSWORD: '{password}'}}}}");
+        let text = format!("services: {{web: {{image: app, environment: {{{web}}}}}, db: {db}}}");
+        let folder = Folder::with(&[("compose.yaml", &text), (".env", env)]);
+        let found = suggest(&Request::new(folder.path("")));
+        found.secrets.values().copied().collect::<Vec<_>>()
+    };
+    let with_default = "${DB_PASS:-devpass123}";
+    assert_eq!(survey(with_default, "URL: 'postgres://app:devpass123@db'", ""), []);
+    assert_eq!(survey(with_default, "A: '${APP_PASSWORD:-devpass123}'", ""), [SecretSource::Ask; 2]);
+    assert_eq!(survey("${DB_PASS}", "URL: $URL", "DB_PASS=p@ss/w0rd\nURL=postgres://app:p%40ss%2Fw0rd@db"), []);
+    assert_eq!(survey(with_default, "A: '${DB_PASS:-other}'", "DB_PASS=made-up"), [SecretSource::Generate]);
+}

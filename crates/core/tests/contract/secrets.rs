@@ -117,6 +117,8 @@ async fn a_value_that_the_running_app_has_is_kept() {
         (Marked::new().env("db", "PASSWORD", "old-value"), Marked::new().env("db", "PASSWORD", "<PW>")),
         (Marked::new().env("db", "PW", "old-value"), Marked::new().env("web", "OTHER", "<PW>")),
         (url("redis://:old-value@db"), url("redis://:<PW>@db")),
+        (url("redis://:old-value@db").env("db", "PW", "unrelated"), url("redis://:<PW>@db")),
+        (url("redis://:old-value@db").env("db", "PW", "old-value"), url("redis://:<PW>@db/1")),
         (args(&["--requirepass", "old-value"]), args(&["--port", "1", "--requirepass", "<PW>"])),
     ] {
         let world = world();
@@ -147,6 +149,40 @@ async fn a_running_value_that_is_unclear_stops_the_deploy_until_it_is_set() {
     );
     up(&world, &app).await;
     assert_eq!(running_variable(&world, "web", "A"), "two-value");
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_generated_for_a_text_that_changes_around_its_password() {
+    let script = |text: &str| Marked::new().with(&["services", "db", "args"], json!(["-c", text]));
+    let variable = |text: &str| Marked::new().env("web", "DSN", text);
+    for (before, after) in [
+        (variable("password=old sslmode=disable"), variable("password=<PW> sslmode=require")),
+        (variable("app:old@tcp(db)/app").env("db", "PW", "unrelated"), variable("app:<PW>@tcp(db)/app?a=b")),
+        (script("redis-server --requirepass old --port 1"), script("redis-server --requirepass <PW> --port 2")),
+    ] {
+        let world = world();
+        up(&world, &before).await;
+        let error = world.up("shop", after.secret("PW", Generate).spec(), &Host::new()).await.unwrap_err();
+        assert_says(error, &["a text that is changing too"]);
+    }
+
+    let world = world();
+    let lease = up(&world, &script("redis-server")).await;
+    up(&world, &script("redis-server --requirepass <PW>").secret("PW", Generate)).await;
+    assert_eq!(world.purser().secret(lease, &"PW".parse().unwrap()).await.unwrap().expose().len(), 64);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_in_the_place_of_another_is_asked_for_or_if_generated_keeps_the_value() {
+    for (source, expected) in [(Ask, "live-key"), (Generate, "test-key")] {
+        let world = world();
+        let before = Marked::new().secret("TEST", Ask).env("web", "KEY", "<TEST>");
+        world.up("shop", before.spec(), &Host::new().knowing("test-key")).await.unwrap();
+        let host = Host::new().knowing("live-key");
+        world.up("shop", Marked::new().secret("LIVE", source).env("web", "KEY", "<LIVE>").spec(), &host).await.unwrap();
+        assert_eq!(running_variable(&world, "web", "KEY"), expected);
+        assert_eq!(host.seen().plans[0].warnings.join("\n").contains("stops using"), source == Ask);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -192,6 +228,8 @@ async fn a_closed_app_with_retained_data_gets_no_new_secret_and_a_restore_brings
     let stranger = world.on_another_machine();
     let policy = Policy::approve().accept_risk(RiskKind::DataLoss).accept_risk(RiskKind::EphemeralData);
     assert_says(stranger.up("shop", shop().spec(), &policy).await.unwrap_err(), &["its secrets cannot be read"]);
+    let grown = shop().with(&["services", "cache"], json!({"image": "redis:7"}));
+    assert_says(stranger.up("shop", grown.spec(), &policy).await.unwrap_err(), &["its secrets cannot be read"]);
     assert_eq!(world.leases().len(), 1);
 
     Box::pin(stranger.purser().restore(lease, &Host::new(), &world.options)).await.unwrap();
@@ -209,6 +247,23 @@ async fn a_closed_app_takes_this_machines_copy_and_one_with_nothing_retained_sta
         up(&world, &app).await;
         assert_eq!(password(&world) == first, is_kept, "{size}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_closed_app_gets_no_new_value_for_a_secret_that_this_machines_copy_lacks() {
+    let mut world = world();
+    world.shelf = Some(Arc::default());
+    let app = shop().with(&["size"], json!("vault-small"));
+    let lease = up(&world, &app).await;
+    let with_key = app.secret("KEY", Generate).env("web", "KEY", "<KEY>");
+    let mut other = world.on_another_machine();
+    other.shelf = None;
+    up(&other, &with_key).await;
+    other.close(lease, &Host::new()).await.unwrap();
+    tokio::time::sleep(seconds(60)).await;
+    let error = world.up("shop", with_key.spec(), &Host::new()).await.unwrap_err();
+    assert_says(error, &["secrets cannot be read", "KEY"]);
+    assert_eq!(world.leases().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

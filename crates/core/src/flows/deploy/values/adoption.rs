@@ -25,22 +25,30 @@ pub(super) fn running_value(
 
     let mut found = BTreeSet::new();
     found.extend(whole.iter().flat_map(|text| counterparts(text, spec, &running)));
-    if found.is_empty() {
-        let namesakes = running.values().filter_map(|service| service["env"][name.as_str()].as_str());
-        found.extend(namesakes.filter(|value| !value.is_empty()));
-    }
-    if found.is_empty() {
-        for text in embedded {
-            let counterparts = counterparts(text, spec, &running);
-            // Whether a pattern fits would tell a model the running text, one letter at a time.
-            if spec.origin().provenance.is_confined && !counterparts.is_empty() {
+    let mut reworded = Vec::new();
+    for text in embedded {
+        let counterparts = counterparts(text, spec, &running);
+        // Whether a pattern fits would tell a model the running text, one letter at a time.
+        if spec.origin().provenance.is_confined {
+            if found.is_empty() && !counterparts.is_empty() {
                 return Err(unclear(name, "may be part of a longer text in the running app"));
             }
-            found.extend(counterparts.iter().filter_map(|running| part_of(running, text, name.as_str())));
-            if found.is_empty() && counterparts.iter().any(|running| running.contains("://") && running.contains('@')) {
-                return Err(unclear(name, "may be the password in a URL that is changing too"));
+            continue;
+        }
+        for running in counterparts {
+            match part_of(running, text, name.as_str()) {
+                Some(value) => _ = found.insert(value),
+                None if may_hold(running, text, name.as_str()) => reworded.push(running),
+                None => {}
             }
         }
+    }
+    if found.is_empty() {
+        let namesakes = running.values().filter_map(|service| service["env"][name.as_str()].as_str());
+        found.extend(namesakes.filter(|value| !value.is_empty() && reworded.iter().all(|text| text.contains(value))));
+    }
+    if found.is_empty() && !reworded.is_empty() {
+        return Err(unclear(name, "may be part of a text that is changing too"));
     }
     match found.len() {
         0 | 1 => Ok(found.pop_first().map(|value| SecretValue(value.to_owned()))),
@@ -85,6 +93,21 @@ fn part_of<'r>(running: &'r str, text: &MarkedText, name: &str) -> Option<&'r st
         rest = after;
     }
     found.filter(|value| !value.is_empty())
+}
+
+/// Whether a running text that does not fit the pattern may have the secret all the same.
+fn may_hold(running: &str, text: &MarkedText, name: &str) -> bool {
+    // The new text only adds to this one.
+    if text.parts.first().is_some_and(|first| first.starts_with(running)) {
+        return false;
+    }
+    // Most words of a command have nothing to do with the secret. One that has is known by what leads up to it.
+    let is_word_of_command = text.place.rsplit('/').next().is_some_and(|last| last.parse::<usize>().is_ok());
+    let before = text.parts.chunks_exact(2).filter(|pair| pair[1] == name);
+    let mut leads = before.filter_map(|pair| pair[0].split_whitespace().next_back());
+    !is_word_of_command
+        || leads.any(|lead| running.contains(lead))
+        || (running.contains("://") && running.contains('@'))
 }
 
 fn unclear(name: &SecretName, why: &str) -> Error {

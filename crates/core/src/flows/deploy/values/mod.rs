@@ -122,12 +122,6 @@ fn take_known_secrets(
             abandoned.push(name);
         }
     }
-    review.say_of(RemarkKind::SecretNotDeclared, &abandoned, |names| {
-        format!(
-            "The app stops using its own value of {names}, which these files do not list under `x-purser.secrets`. \
-             A database keeps its old password, so list that again if the app needs it."
-        )
-    });
 
     let mut missing = Vec::new();
     let mut adopted = Vec::new();
@@ -140,6 +134,14 @@ fn take_known_secrets(
             None => missing.push(name.clone()),
         }
     }
+    // A secret that only has a new name is still in use.
+    abandoned.retain(|old| !adopted.iter().any(|new| values.secret(new.as_str()) == present.secret(old.as_str())));
+    review.say_of(RemarkKind::SecretNotDeclared, &abandoned, |names| {
+        format!(
+            "The app stops using its own value of {names}, which these files do not list under `x-purser.secrets`. \
+             A database keeps its old password, so list that again if the app needs it."
+        )
+    });
     review.say_of(RemarkKind::SecretKept, &adopted, |names| {
         format!("Kept as the app has it, and now a secret: {names}.")
     });

@@ -10,7 +10,7 @@ use super::{ValuesReview, adoption::running_value, listed};
 use crate::{
     flows::deploy::retained_advice::{closed_leases_like, recorded_leases},
     model::{
-        Advice, AppValues, Error, ErrorKind, RemarkKind, RiskKind, SecretName, SecretValue, Session,
+        Advice, AppValues, Error, ErrorKind, RemarkKind, RiskKind, SecretName, SecretSource, SecretValue, Session,
         spec::{AppName, AppSpec, MarkedText, is_address_variable},
     },
     plan::{AppLeases, Retention, WantedApp, known_app_name, read_retention},
@@ -71,9 +71,11 @@ pub(super) async fn read_secret_sources(
     {
         let (UnreadLease::Silent(lease) | UnreadLease::Retained(lease) | UnreadLease::Doubtful(lease)) = closed;
         let is_this_app = known_app_name(session, lease).await.as_ref() == Some(name);
-        if !is_this_app || !sources.add_own_copy(session, lease, review).await? {
-            sources.gap = Some(closed);
+        if is_this_app {
+            sources.add_own_copy(session, lease, review).await?;
         }
+        // Another machine may have added a secret since the copy was made.
+        sources.gap = Some(closed);
     }
     sources.other.extend(wanted.paid_values.clone());
     Ok(sources)
@@ -95,7 +97,15 @@ impl SecretSources {
             if recorded.is_used(name.as_str()) || recorded.set_in_advance.contains(name) {
                 return Ok(recorded.secret(name.as_str()));
             }
-            if let Some(value) = running_value(name, spec, texts, manifest)? {
+            // Whoever replaces `${TEST_KEY}` with `${LIVE_KEY}` expects to be asked for that.
+            let is_asked_for = spec.origin().provenance.secrets.get(name) == Some(&SecretSource::Ask);
+            let is_another_secret = |value: &SecretValue| {
+                recorded
+                    .secret_names()
+                    .any(|other| other != name && recorded.secret(other.as_str()).as_ref() == Some(value))
+            };
+            let running = running_value(name, spec, texts, manifest)?;
+            if let Some(value) = running.filter(|value| !(is_asked_for && is_another_secret(value))) {
                 return Ok(Some(value));
             }
         }
@@ -143,20 +153,20 @@ impl SecretSources {
         Ok(())
     }
 
-    /// Answers whether this machine has saved the lease's manifest.
+    /// Adds the lease's manifest, if this machine has saved it.
     async fn add_own_copy(
         &mut self,
         session: &Session<'_>,
         lease: LeaseUuid,
         review: &mut ValuesReview,
-    ) -> Result<bool, Error> {
-        let Some(manifest) = session.saved_manifest_of(lease).await else { return Ok(false) };
+    ) -> Result<(), Error> {
+        let Some(manifest) = session.saved_manifest_of(lease).await else { return Ok(()) };
         self.add(manifest.into_bytes())?;
         review.remarks.push(RemarkKind::SecretsFromCopy.saying(format!(
             "The secrets come from this machine's copy of lease {lease}. Set again any that another machine has \
              changed since."
         )));
-        Ok(true)
+        Ok(())
     }
 }
 
@@ -172,8 +182,7 @@ async fn find_closed_lease(
             .advise(Advice::RunAgain)
     };
     let mut leases = closed_leases_like(session, name, wanted).await.ok_or_else(unread)?;
-    let services = wanted.images();
-    leases.retain(|lease| lease.items.len() == services.len() && !is_flat(lease));
+    leases.retain(|lease| !is_flat(lease));
     for uuid in recorded_leases(session, name).await.ok_or_else(unread)? {
         let lease = session.chain.lease(uuid).await?;
         leases.extend(lease.filter(|lease| lease.state == LeaseState::Closed));
