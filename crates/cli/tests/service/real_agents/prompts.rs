@@ -18,6 +18,9 @@ for_kinds! {
 }
 
 fn a_queued_prompt_with_attachments_outlasts_a_kill(world: &mut World) {
+    let picture = json!({"session_id": "picture", "attachments": [attachment(PICTURE)]});
+    assert_eq!(text(&world.begin("mock:look", picture).collect::<Vec<_>>()), "Saw: image");
+
     let request = world.begin("mock:shell", json!({})).until("input_request");
     let mut attachments = vec![attachment(PICTURE), attachment(NOTES), attachment(PDF)];
     let order = |prompt: &str, more| with(json!({"session_id": "s", "agent": world.kind, "prompt": prompt}), more);

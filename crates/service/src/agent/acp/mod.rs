@@ -34,6 +34,7 @@ pub(super) struct Acp {
     setup: Setup,
     rpc: Rpc<Call>,
     capabilities: Json,
+    is_gemini: bool,
     session: String,
     settings: Settings,
     /// What is still to be set before the session is ready, the next one last.
@@ -105,9 +106,11 @@ impl Driver for Acp {
         self.was_prompted = true;
         self.tools = Tools::default();
         let mut blocks = vec![text_block(prompt)];
+        // Gemini silently drops the images of a prompt that also has a resource, but reads an image that is one.
+        let embeds_images = self.is_gemini && attachments.iter().any(|it| it.kind != AttachmentKind::Image);
         for attachment in attachments {
             // Gemini joins the blocks with nothing between them.
-            blocks.extend([text_block("\n"), self.attachment_block(attachment)]);
+            blocks.extend([text_block("\n"), self.attachment_block(attachment, embeds_images)]);
         }
         self.rpc.call(Call::Prompt, "session/prompt", object! {sessionId: &self.session, prompt: blocks}, output);
         output.signal(Signal::Native(NativeId(self.session.clone())));
@@ -187,6 +190,7 @@ impl Acp {
             setup,
             rpc: Rpc::new(),
             capabilities: Json::default(),
+            is_gemini: false,
             settings: Settings::default(),
             unapplied: Vec::new(),
             is_open: false,
@@ -220,6 +224,7 @@ impl Acp {
             return output.fail(None, message);
         }
         self.capabilities = result["agentCapabilities"].clone();
+        self.is_gemini = result["agentInfo"]["name"] == "gemini-cli";
         let mut attachments = Vec::new();
         if self.takes("image") {
             attachments.push(AttachmentKind::Image);
@@ -270,16 +275,20 @@ impl Acp {
         self.capabilities["promptCapabilities"][content] == true
     }
 
-    fn attachment_block(&self, attachment: &Attachment) -> Value {
+    fn attachment_block(&self, attachment: &Attachment, embeds_images: bool) -> Value {
         let media_type = &attachment.label.media_type;
         let mut uri = Url::parse("attachment:/").expect("it has a scheme");
         uri.set_path(&attachment.label.name);
         let resource = |field: &str, content: String| json!({"type": "resource", "resource": {"uri": uri, "mimeType": media_type, field: content}});
         match attachment.kind {
-            AttachmentKind::Image => json!({"type": "image", "mimeType": media_type, "data": attachment.base64()}),
+            AttachmentKind::Image if !embeds_images => {
+                json!({"type": "image", "mimeType": media_type, "data": attachment.base64()})
+            }
             AttachmentKind::Text if !self.takes("embeddedContext") => text_block(&attachment.quoted()),
             AttachmentKind::Text => resource("text", attachment.text().to_owned()),
-            AttachmentKind::Pdf | AttachmentKind::Binary => resource("blob", attachment.base64()),
+            AttachmentKind::Image | AttachmentKind::Pdf | AttachmentKind::Binary => {
+                resource("blob", attachment.base64())
+            }
         }
     }
 
