@@ -8,11 +8,15 @@ use purser_protocol::{
         read_as_fred,
     },
     secrets::Scrubber,
+    text::clean_to,
 };
 
 use super::{shell::quoted, steps::MARK_DIGITS, wishes::Wishes};
+use crate::model::{DEPLOY, Error, RESTART, Remedy};
 
 const LINE_START: &str = "purser: the job ";
+const SHOWN_LINES: usize = 20;
+const MAX_LINE: usize = 400;
 
 /// A job that has ended with an error. Nothing that waits for it has started.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,5 +102,32 @@ impl FailedJob {
             })
         });
         failures.min_by_key(|failure| failure.status.is_none())
+    }
+
+    /// As in "the job `migrate` failed with status 1".
+    pub(crate) fn describe(&self) -> String {
+        match self.status {
+            Some(status) => format!("the job `{}` failed with status {status}", self.name),
+            None => format!("a job in `{}` failed", self.name),
+        }
+    }
+
+    pub(crate) fn remedy() -> Remedy {
+        Remedy::new(
+            "correct the job and deploy again, roll back, or restart the app to run it once more",
+            &[DEPLOY, RESTART],
+        )
+    }
+
+    pub(crate) fn add_log_to(&self, error: Error) -> Error {
+        let lines: Vec<_> = self
+            .last_lines
+            .iter()
+            .skip(self.last_lines.len().saturating_sub(SHOWN_LINES))
+            .map(|line| if line.trim().is_empty() { String::new() } else { clean_to(line, MAX_LINE) })
+            .collect();
+        let error = error.note("Nothing that waits for it was started.").detail("failed_job", &self.name);
+        let error = lines.iter().fold(error, |error, line| error.note(format!("{} | {line}", self.name)));
+        error.detail("logs", serde_json::json!({&self.name: lines.join("\n")}))
     }
 }

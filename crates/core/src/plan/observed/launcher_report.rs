@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use purser_protocol::{
     LeaseUuid,
     provider::{Connection, ProviderClient, ProviderError, Release},
-    text::clean_to,
 };
 
 use super::{
@@ -14,11 +13,10 @@ use super::{
     releases::last_good_release,
 };
 use crate::model::{
-    BuildDestination, Client, DEPLOY, Error, RESTART, Remedy,
+    BuildDestination, Client,
     launcher::{FailedJob, Restarts, has_launcher, runs_jobs, shows_every_job},
 };
 
-const MAX_LINE: usize = 400;
 /// A restarted program may print much before its launcher repeats its line.
 const SEARCHED_LINES: u32 = 1000;
 
@@ -85,33 +83,4 @@ pub(crate) fn may_have_launcher(client: &Client, connection: &Connection) -> boo
     let destination = client.builds.as_ref().map(|settings| &settings.destination);
     matches!(destination, Some(BuildDestination::SandboxEngine(_)))
         || connection.images().any(|image| image.contains('@') || image.contains("purser-build:"))
-}
-
-impl FailedJob {
-    /// As in "the job `migrate` failed with status 1".
-    pub(crate) fn describe(&self) -> String {
-        match self.status {
-            Some(status) => format!("the job `{}` failed with status {status}", self.name),
-            None => format!("a job in `{}` failed", self.name),
-        }
-    }
-
-    pub(crate) fn remedy() -> Remedy {
-        Remedy::new(
-            "correct the job and deploy again, roll back, or restart the app to run it once more",
-            &[DEPLOY, RESTART],
-        )
-    }
-
-    pub(crate) fn add_log_to(&self, error: Error) -> Error {
-        let lines: Vec<_> = self
-            .last_lines
-            .iter()
-            .skip(self.last_lines.len().saturating_sub(SHOWN_LOG_LINES as usize))
-            .map(|line| clean_to(line, MAX_LINE))
-            .collect();
-        let error = error.note("Nothing that waits for it was started.").detail("failed_job", &self.name);
-        let error = lines.iter().fold(error, |error, line| error.note(format!("{} | {line}", self.name)));
-        error.detail("logs", serde_json::json!({&self.name: lines.join("\n")}))
-    }
 }
