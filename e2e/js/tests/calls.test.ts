@@ -72,6 +72,7 @@ test("the type of a spec has the keys that the core knows", async (t) => {
   const container = {
     ...{ image: 0, replicas: 0, env: 0, labels: 0, command: 0, args: 0, user: 0, init: 0, tmpfs: 0, volumes: 0 },
     ...{ expose: 0, stop_grace_period: 0, depends_on: 0, health_check: 0, size: 0 },
+    ...{ files: 0, working_dir: 0, job: 0, jobs: 0, supervise: 0 },
   };
   const service: Record<keyof ServiceSpec, number> = { ...container, ports: 0 };
   const app: Record<KeysOf<AppDeploySpec>, number> = {
