@@ -17,7 +17,7 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStderr, ChildStdout, Command},
     sync::mpsc,
-    time::{Instant, sleep},
+    time::{Instant, sleep, sleep_until},
 };
 
 use super::{
@@ -30,6 +30,10 @@ const READ_BYTES: usize = 64 << 10;
 /// One read becomes one batch, which is held several times on its way out. So with many agents, reads are smaller.
 const ALL_READS_BYTES: usize = 1 << 20;
 const MIN_READ_BYTES: usize = 4 << 10;
+/// Beside another agent, a read is no larger than this, and a large one is followed by a pause. A flood would
+/// otherwise keep the thread, the store and the disk busy. No model writes nearly as fast as this allows.
+const READ_BYTES_IN_COMPANY: usize = 8 << 10;
+const PAUSE_IN_COMPANY: Duration = Duration::from_millis(1);
 /// How much may wait for an agent to read it, besides a few lines as long as the longest that it was sent.
 const MAX_UNSENT_BYTES: usize = 4 << 20;
 const LAST_WORDS_BYTES: usize = 2 << 10;
@@ -52,6 +56,7 @@ pub(super) struct Process {
     scanned: usize,
     max_line_bytes: usize,
     readers: Arc<()>,
+    paused_until: Option<Instant>,
     /// The end of what was printed outside the protocol.
     noise: Vec<u8>,
     exit: Option<(Option<ExitStatus>, Instant)>,
@@ -102,6 +107,7 @@ impl Process {
             scanned: 0,
             max_line_bytes: surroundings.max_line_bytes,
             readers: surroundings.readers.clone(),
+            paused_until: None,
             noise: Vec::new(),
             exit: None,
         })
@@ -153,7 +159,15 @@ impl Process {
             return Err(Failure::new(FailureCode::AgentFailed, message));
         }
         let mut complaint = [0; 512];
-        let share = (ALL_READS_BYTES / Arc::strong_count(&self.readers)).clamp(MIN_READ_BYTES, READ_BYTES);
+        if let Some(end) = self.paused_until {
+            sleep_until(end).await;
+            self.paused_until = None;
+        }
+        let processes = Arc::strong_count(&self.readers) - 1;
+        // The middle of a long line makes no work.
+        let gives_way = processes > 1 && self.scanned < READ_BYTES;
+        let largest = if gives_way { READ_BYTES_IN_COMPANY } else { READ_BYTES };
+        let share = (ALL_READS_BYTES / processes.max(1)).clamp(MIN_READ_BYTES, largest);
         loop {
             let (exited, closed) = (self.exit.is_some(), self.stdout.is_none());
             if (exited && closed && self.stderr.is_none()) || self.exit.is_some_and(|(_, at)| at.elapsed() > DRAIN) {
@@ -167,9 +181,15 @@ impl Process {
                 biased;
                 status = self.child.wait(), if !exited => self.exit = Some((status.ok(), Instant::now())),
                 Some(read) = async { Some(self.stdout.as_mut()?.read_buf(&mut room).await) } => {
-                    if !matches!(read, Ok(1..)) {
-                        self.stdout = None;
-                        self.unread.extend_from_slice(b"\n");
+                    match read {
+                        Ok(0) | Err(_) => {
+                            self.stdout = None;
+                            self.unread.extend_from_slice(b"\n");
+                        }
+                        Ok(length) if gives_way && length >= share / 2 => {
+                            self.paused_until = Some(Instant::now() + PAUSE_IN_COMPANY);
+                        }
+                        Ok(_) => {}
                     }
                     return Ok(());
                 }
