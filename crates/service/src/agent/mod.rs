@@ -164,21 +164,32 @@ impl Agent {
     /// Cancel-safe. Once the process is gone, this is always a failed [`Signal::End`].
     pub(crate) async fn next(&mut self) -> Signal {
         loop {
+            let read = match self.next_already_read().await {
+                Ok(Some(signal)) => return signal,
+                Ok(None) => self.fill().await,
+                Err(failure) => Err(failure),
+            };
+            if let Err(failure) = read {
+                self.is_gone = true;
+                return Signal::End(Outcome::Failed(failure));
+            }
+        }
+    }
+
+    /// Cancel-safe. `None` only when all that has been read is dealt with.
+    pub(crate) async fn next_already_read(&mut self) -> Result<Option<Signal>, Failure> {
+        loop {
             if self.is_slice_over() {
                 yield_now().await;
                 (self.slice_began, self.signals_in_slice) = (Instant::now(), 0);
             }
             if let Some(signal) = self.try_next() {
-                return signal;
+                return Ok(Some(signal));
             }
-            let read = match &self.translator {
-                None => self.take_translator_back().await,
-                Some(translator) if !translator.output.signals.is_empty() || self.process.may_have_line() => Ok(()),
-                Some(_) => self.fill().await,
-            };
-            if let Err(failure) = read {
-                self.is_gone = true;
-                return Signal::End(Outcome::Failed(failure));
+            match &self.translator {
+                None => self.take_translator_back().await.inspect_err(|_| self.is_gone = true)?,
+                Some(translator) if !translator.output.signals.is_empty() || self.process.may_have_line() => {}
+                Some(_) => return Ok(None),
             }
         }
     }

@@ -34,6 +34,8 @@ const MIN_READ_BYTES: usize = 4 << 10;
 /// otherwise keep the thread, the store and the disk busy. No model writes nearly as fast as this allows.
 const READ_BYTES_IN_COMPANY: usize = 8 << 10;
 const PAUSE_IN_COMPANY: Duration = Duration::from_millis(1);
+/// A longer line is translated on another thread and stored in parts, so the rest of it is read at full speed.
+const SLOWED_BYTES_OF_A_LINE: usize = 1 << 20;
 /// How much may wait for an agent to read it, besides a few lines as long as the longest that it was sent.
 const MAX_UNSENT_BYTES: usize = 4 << 20;
 const LAST_WORDS_BYTES: usize = 2 << 10;
@@ -164,8 +166,7 @@ impl Process {
             self.paused_until = None;
         }
         let processes = Arc::strong_count(&self.readers) - 1;
-        // The middle of a long line makes no work.
-        let gives_way = processes > 1 && self.scanned < READ_BYTES;
+        let gives_way = processes > 1 && self.scanned < SLOWED_BYTES_OF_A_LINE;
         let largest = if gives_way { READ_BYTES_IN_COMPANY } else { READ_BYTES };
         let share = (ALL_READS_BYTES / processes.max(1)).clamp(MIN_READ_BYTES, largest);
         loop {

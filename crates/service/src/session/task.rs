@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
@@ -66,13 +67,23 @@ impl Task {
     async fn serve(&mut self) -> Result<(), StoreError> {
         self.log = Log::load(&self.sessions, &self.id).await?;
         self.sessions.note_recovery(&self.id);
+        // It outlasts each command, so that a queue keeps its place among those that wait for a permit.
+        let mut wanted_permit = None;
         loop {
-            let has_queue = self.log.as_ref().is_some_and(|log| !log.queue.is_empty());
+            let has_queue = self.has_queue();
+            wanted_permit = has_queue
+                .then(|| wanted_permit.take().unwrap_or_else(|| Box::pin(self.sessions.turns.clone().acquire_owned())));
             let is_needed = has_queue || self.warm.is_some();
             tokio::select! {
                 biased;
                 () = self.sessions.background.stopping.cancelled() => return self.retire().await,
-                Ok(permit) = self.sessions.turns.clone().acquire_owned(), if has_queue => self.run_queued(permit).await?,
+                Some(permit) = OptionFuture::from(wanted_permit.as_mut()) => {
+                    wanted_permit = None;
+                    self.obey_waiting_commands().await?;
+                    if let (Ok(permit), true) = (permit, self.has_queue()) {
+                        self.run_queued(permit).await?;
+                    }
+                }
                 Some(command) = self.inbox.recv() => self.obey(command).await?,
                 signal = async { self.warm.as_mut()?.next().await }, if self.warm.is_some() => self.hear(signal).await?,
                 () = unread(&self.log), if !is_needed => {
@@ -82,6 +93,22 @@ impl Task {
                 }
             }
         }
+    }
+
+    fn has_queue(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| !log.queue.is_empty())
+    }
+
+    /// An interrupt that came while the last turn was ending is not meant for the next, and a withdrawal is in time.
+    async fn obey_waiting_commands(&mut self) -> Result<(), StoreError> {
+        for _ in 0..self.inbox.len() {
+            if self.has_queue()
+                && let Ok(command) = self.inbox.try_recv()
+            {
+                self.obey(command).await?;
+            }
+        }
+        Ok(())
     }
 
     /// `None` means that the warm agent's time is up.
@@ -242,7 +269,9 @@ impl Task {
 
     /// Logs what the warm agent has said so far, lest it land in the next turn, and declines what it waits for.
     async fn end_time_between_turns(&mut self) -> Result<(), StoreError> {
-        if let Some(signal) = self.warm.as_mut().and_then(|warm| warm.agent.try_next()) {
+        while let Some(warm) = &mut self.warm
+            && let Ok(Some(signal)) = warm.agent.next_already_read().await
+        {
             self.hear(Some(signal)).await?;
         }
         let Some(log) = &mut self.log else { return Ok(()) };

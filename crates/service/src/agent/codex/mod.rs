@@ -227,8 +227,11 @@ impl Codex {
             (Call::Turn, Ok(result)) => {
                 let Some(turn) = &mut self.turn else { return };
                 turn.id = some_word(&result["turn"]["id"]);
-                turn.is_answered = turn.id.is_some() && turn.id == turn.completed;
-                if !turn.is_answered && turn.id.is_some() {
+                if turn.id.is_none() {
+                    return output.fail(None, "the agent began a turn and gave no id");
+                }
+                turn.is_answered = turn.id == turn.completed;
+                if !turn.is_answered {
                     self.running.clone_from(&turn.id);
                 }
             }
