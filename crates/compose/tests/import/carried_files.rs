@@ -85,9 +85,9 @@ fn a_path_that_no_container_can_have_is_refused() {
 
 #[test]
 fn the_developers_own_files_are_not_the_projects() {
-    let outside = [("../.aws/credentials", "hunter2"), ("../shared/a.conf", ""), ("conf/a", "")];
+    let outside = [("../.aws/credentials", "hunter2"), ("../common/a.conf", ""), ("conf/a", "")];
     for mount in
-        ["'~/.aws:/root/.aws:ro'", "'../.aws:/root/.aws:ro'", "'$HOME/shared:/etc/a'", "/etc/passwd:/etc/passwd"]
+        ["'~/.aws:/root/.aws:ro'", "'../.aws:/root/.aws:ro'", "'$HOME/common:/etc/a'", "/etc/passwd:/etc/passwd"]
     {
         let folder = project(mount, &outside);
         let home = folder.path("..").display().to_string();
@@ -96,7 +96,7 @@ fn the_developers_own_files_are_not_the_projects() {
     mounting("'./.git:/repo:ro'", &[(".git/config", "hunter2")]).says("error", "files of this machine");
     let text = "services: {web: {image: app, configs: [c]}}\nconfigs: {c: {file: ../.aws}}";
     files(&[("compose.yaml", text), outside[0]]).says("error", "files of this machine");
-    let folder = project("../shared:/etc/a, '$PWD/conf:/etc/b'", &outside);
+    let folder = project("../common:/etc/a, '$PWD/conf:/etc/b'", &outside);
     let here = folder.path("").display().to_string();
     assert_eq!(folder.load(|request| request.variables([("PWD", here)])).web()["files"].as_object().unwrap().len(), 4);
 }
