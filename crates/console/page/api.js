@@ -5,6 +5,20 @@ import { recall } from "./tab.js";
 
 const READ_PATIENCE_MS = 20_000;
 
+/**
+ * Carries one request to the service. It rejects if no answer came, and a stream is its response's body.
+ * @typedef {(path: string, request: {method: string, headers: Headers, body?: string, signal?: AbortSignal}) =>
+ *   Promise<Response>} Transport
+ */
+
+/** Every request and every stream goes through this. @type {Transport} */
+let transport = (path, request) => fetch(path, request);
+
+/** @param {Transport} other */
+export function useTransport(other) {
+  transport = other;
+}
+
 /** The service answered, and said no. Any other failure means that it did not answer. */
 export class Refusal extends Error {
   /**
@@ -82,7 +96,7 @@ function pathOf(id) {
 }
 
 /** @param {string} path */
-async function read(path) {
+export async function read(path) {
   return (await send("GET", path, { signal: AbortSignal.timeout(READ_PATIENCE_MS) })).json();
 }
 
@@ -91,12 +105,12 @@ async function read(path) {
  * @param {string} path
  * @param {{body?: object, signal?: AbortSignal}} options
  */
-async function send(method, path, { body, signal } = {}) {
+export async function send(method, path, { body, signal } = {}) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
   // A header is a string of bytes.
   const token = String.fromCharCode(...new TextEncoder().encode(recall("token")));
   if (token) headers.set("Authorization", `Bearer ${token}`);
-  const response = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) });
+  const response = await transport(path, { method, headers, signal, body: body && JSON.stringify(body) });
   if (response.ok) return response;
   throw new Refusal(response.status, (await response.json().catch(() => null))?.error);
 }
