@@ -175,20 +175,30 @@ fn edited_rows(machine: &Machine) -> Vec<Row> {
         let edit = |text: String| fs::write(project.join("app.py"), text).unwrap();
         edit(String::new());
         machine.up(&node, project, data.path(), "is running");
-        let (mut usages, mut by_hand, mut saves) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut usages, mut by_hand, mut empty_pushes) = (Vec::new(), Vec::new(), Vec::new());
         for run in 0..RUNS {
             edit(format!("# purser's run {run}"));
             usages.push(machine.up(&node, project, data.path(), "is updated"));
             edit(format!("# the engine's run {run}"));
             let built = machine.run(project, &format!("{build} --platform=linux/amd64 --tag={REPOSITORY}:by-hand ."));
             by_hand.push(milliseconds(built + machine.run(project, &format!("push {REPOSITORY}:by-hand"))));
-            saves.push(milliseconds(machine.run(project, &format!("save {REPOSITORY}:by-hand"))));
+            empty_pushes.push(milliseconds(machine.run(project, &format!("push {REPOSITORY}:by-hand"))));
         }
-        let (time, by_hand, save) = (median(&usages, |it| it.time), percentile(by_hand, 50), percentile(saves, 50));
+        let (time, by_hand) = (median(&usages, |usage| usage.time), percentile(by_hand, 50));
+        let empty_push = percentile(empty_pushes, 50);
+
+        // An empty data folder knows no layer to be clean.
+        edit("# from an empty data folder".to_owned());
+        let cold = machine.up(&node, project, new_home().path(), "is updated");
+        let save = milliseconds(machine.run(project, &format!("save {REPOSITORY}:by-hand")));
+        let cold_figure = Figure { value: milliseconds(cold.time) - by_hand, floor: save };
+        let processor_time = median(&usages, |usage| usage.processor_time);
+        usages.push(cold);
         [
             Figure { value: time, floor: by_hand },
-            Figure { value: time - by_hand, floor: save },
-            Figure { value: median(&usages, |usage| usage.processor_time), floor: save },
+            Figure { value: time - by_hand, floor: empty_push },
+            Figure { value: processor_time, floor: empty_push },
+            cold_figure,
             peak(&usages),
         ]
     });
@@ -198,7 +208,8 @@ fn edited_rows(machine: &Machine) -> Vec<Row> {
         Row::new(measure, Unit::Milliseconds, figures(0)),
         Row::new("What that adds to the engine's build and push", Unit::Milliseconds, figures(1)).target(1000.0),
         Row::new("purser's processor time in that", Unit::Milliseconds, figures(2)),
-        Row::new("purser's peak in that", Unit::Mebibytes, figures(3)).target(64.0),
+        Row::new("What it adds when every layer must be searched", Unit::Milliseconds, figures(3)),
+        Row::new("purser's peak in either", Unit::Mebibytes, figures(4)).target(64.0),
     ]
 }
 

@@ -66,7 +66,7 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         .with_signer(Arc::new(signer))
         .with_fred_compatibility(fred)
         .with_limits(limits)
-        .with_build_settings(builds::settings(&config, build_destination)?)
+        .with_build_settings(builds::settings(home, &config, build_destination)?)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
     let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,

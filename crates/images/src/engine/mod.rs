@@ -1,14 +1,15 @@
-//! Building, saving and pushing with the user's own program.
+//! Building and pushing with the user's own program.
 
 mod arguments;
 mod derive;
 mod describe;
 mod process;
 mod program;
+mod receiver;
+mod scanning;
 
 use std::{
     ffi::OsString,
-    fs::File,
     io,
     path::{Path, PathBuf},
     process::Stdio,
@@ -18,7 +19,7 @@ use purser_protocol::manifest::ImageRef;
 use tokio::process::Command;
 
 pub use self::{process::Report, program::Program};
-use crate::{BuildError, ImageConfiguration, Inputs, Secrets, error::run_blocking, scan::scan_archive};
+use crate::{BuildError, ImageConfiguration, Inputs, Secrets};
 
 /// The families of variables that hold purser's own secrets. An engine gets none of them.
 const PRIVATE_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
@@ -128,30 +129,6 @@ impl Engine {
         let named = named.await;
         process::answer(self.command(&["rmi", &unchecked_name])).await;
         named
-    }
-
-    /// Reads every layer and the history, and fails if they hold a secret.
-    pub async fn scan(&self, id: ImageId, inputs: &Inputs, secrets: &Secrets) -> Result<ScannedImage, BuildError> {
-        let mut command = match self.program {
-            Program::Buildah => self.command(&["push", "--quiet", &id.0, "docker-archive:/dev/stdout"]),
-            _ => self.command(&["save", &id.0]),
-        };
-        let cannot_run = |error: io::Error| self.cannot_run(&error);
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
-        let (archive, complaints) = child.stdout.take().zip(child.stderr.take()).ok_or_else(|| self.lost_image())?;
-        let archive = File::from(archive.into_owned_fd().map_err(cannot_run)?);
-        let (wanted, own_files) = (secrets.clone(), inputs.own_files.clone());
-        let scanning = run_blocking(move || scan_archive(archive, &wanted, &own_files));
-        let (scanned, complaints) = tokio::join!(scanning, process::read_lines(complaints, secrets, &drop));
-        let is_saved = child.wait().await.map_err(cannot_run)?.success();
-        match scanned {
-            Ok(configuration) if is_saved => Ok(ScannedImage { id, configuration }),
-            Ok(_) => Err(self.lost_image()),
-            Err(error) if is_saved => Err(error),
-            Err(BuildError { message, hint }) => {
-                Err(BuildError::new(format!("{message}\n{}", complaints.unwrap_or_default()).trim_end(), hint))
-            }
-        }
     }
 
     /// Pushes with the engine's own login.

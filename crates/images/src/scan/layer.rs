@@ -1,8 +1,8 @@
 //! Looking through one layer: each of its files, and the files in those that are archives.
 
 use std::{
-    cell::Cell,
-    collections::{BTreeSet, HashSet},
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet, HashSet},
     io::{self, Read},
 };
 
@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     archives::Archive,
+    memory::SearchedLayer,
     rules::{git_folder, is_in_library, is_installed_software, kind_of_secret, sqlite_header},
     values::{Searching, Sighting, Values},
 };
@@ -27,6 +28,8 @@ pub(super) struct Scanner<'a> {
     secrets: &'a Secrets,
     values: &'a Values<'a>,
     own_files: &'a HashSet<Fingerprint>,
+    /// What the present layer's search has looked up in `own_files`.
+    lookups: BTreeMap<String, bool>,
     /// Each is a line that is safe to print.
     pub(super) findings: BTreeSet<String>,
 }
@@ -43,28 +46,36 @@ struct Nesting<'a> {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(secrets: &'a Secrets, values: &'a Values<'a>, own_files: &'a HashSet<Fingerprint>) -> Self {
-        Self { secrets, values, own_files, findings: BTreeSet::new() }
+        Self { secrets, values, own_files, lookups: BTreeMap::new(), findings: BTreeSet::new() }
     }
 
-    pub(super) fn layer(&mut self, layer: impl Read) -> io::Result<()> {
+    pub(super) fn layer(&mut self, layer: impl Read) -> io::Result<SearchedLayer> {
+        let mut bytes = 0u64;
         for entry in tar::Archive::new(layer).entries()? {
             let mut entry = entry?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             let path = relative(&path);
+            bytes = bytes.saturating_add(entry.size());
             let room = Cell::new(entry.size().saturating_mul(MAX_GROWTH).saturating_add(MAX_UNPACKED_BYTES));
             self.file(path, &mut entry, Nesting { depth: 0, is_own: false, room: &room })?;
             if room.get() == 0 && !is_installed_software(path) {
                 self.report(path, "unpacks to too much to be searched");
             }
         }
-        Ok(())
+        Ok(SearchedLayer { bytes, lookups: std::mem::take(&mut self.lookups) })
     }
 
     fn file(&mut self, path: &str, content: &mut dyn Read, nesting: Nesting<'_>) -> io::Result<()> {
         let mut content = Searching::new(content, self.values);
         let start = content.start().to_vec();
         let own_files = self.own_files;
-        let is_known = |bytes: &[u8]| own_files.contains(&Fingerprint::from(Sha256::digest(bytes)));
+        let lookups = RefCell::new(Vec::new());
+        let is_known = |bytes: &[u8]| {
+            let fingerprint = Fingerprint::from(Sha256::digest(bytes));
+            let is_found = own_files.contains(&fingerprint);
+            lookups.borrow_mut().push((hex::encode(fingerprint), is_found));
+            is_found
+        };
         // Few files give a reason to ask, and hashing them all would double the time.
         let is_own = || (nesting.is_own && !is_in_library(path)) || is_known(&start);
         let is_judged = || !is_installed_software(path) || is_own();
@@ -99,6 +110,7 @@ impl<'a> Scanner<'a> {
                 self.report(path, &format!("holds {description}"));
             }
         }
+        self.lookups.extend(lookups.take());
         outcome
     }
 

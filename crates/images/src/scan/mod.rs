@@ -1,13 +1,15 @@
 //! Looking for secrets in an image, as `docker save` streams it.
 //!
-//! A file that a later step deletes stays in the layer that added it, so every layer is read. Nothing is written to
-//! disk, and the memory that is used does not grow with the image.
+//! A file that a later step deletes stays in the layer that added it, so every layer is read. The memory that
+//! is used does not grow with the image.
 
 mod archives;
 mod layer;
+mod memory;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod uploads;
 mod values;
 
 use std::{
@@ -24,8 +26,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::rules::{is_in_library, sqlite_header};
-use self::{layer::Scanner, values::Values};
+use self::{layer::Scanner, memory::SearchedLayer, values::Values};
+pub(crate) use self::{
+    memory::CleanLayers,
+    rules::{is_in_library, sqlite_header},
+    uploads::scan_uploads,
+};
 use crate::{BuildError, Secrets, context::Fingerprint};
 
 /// For all of an archive's JSON together. Its list of contents may come last, so each document is kept until then.
@@ -64,7 +70,7 @@ struct Listing {
 #[derive(Default)]
 struct Contents {
     documents: HashMap<String, Vec<u8>>,
-    scanned_layers: HashSet<String>,
+    scanned_layers: HashMap<String, SearchedLayer>,
     /// Docker writes a layer that occurs twice as a link to the first.
     links: HashMap<String, String>,
 }
@@ -74,11 +80,31 @@ pub(crate) fn scan_archive(
     archive: impl Read,
     secrets: &Secrets,
     own_files: &HashSet<Fingerprint>,
+    clean: &CleanLayers,
 ) -> Result<ImageConfiguration, BuildError> {
     let values = Values::new(secrets);
     let mut scanner = Scanner::new(secrets, &values, own_files);
     let contents = read_contents(archive, &mut scanner).map_err(|error| unreadable(&error.to_string()))?;
-    let bytes = contents.configuration()?;
+    let (bytes, searched) = contents.image()?;
+    let configuration = judge_image(bytes, scanner)?;
+    if let Some(layers) = layers_named_in(bytes).filter(|layers| layers.len() == searched.len()) {
+        _ = clean.remember(&Vec::from_iter(layers.into_iter().zip(searched)));
+    }
+    Ok(configuration)
+}
+
+/// The digests of an image's layers as they are without compression, from its configuration.
+fn layers_named_in(configuration: &[u8]) -> Option<Vec<String>> {
+    let mut document: Value = serde_json::from_slice(configuration).ok()?;
+    serde_json::from_value(document.pointer_mut("/rootfs/diff_ids")?.take()).ok()
+}
+
+pub(crate) fn digest_text(hash: Sha256) -> String {
+    format!("sha256:{}", hex::encode(hash.finalize()))
+}
+
+/// Searches the configuration, once `scanner` has read the layers.
+fn judge_image(bytes: &[u8], mut scanner: Scanner<'_>) -> Result<ImageConfiguration, BuildError> {
     let document: Value = serde_json::from_slice(bytes).map_err(|_| unreadable("its configuration is not JSON"))?;
     for (key, value) in document.as_object().into_iter().flatten() {
         let place = match key.as_str() {
@@ -100,7 +126,7 @@ pub(crate) fn scan_archive(
     }
     let entries = |key: &str| document["config"][key].as_object().into_iter().flatten();
     Ok(ImageConfiguration {
-        digest: format!("sha256:{}", hex::encode(Sha256::digest(bytes))),
+        digest: digest_text(Sha256::new_with_prefix(bytes)),
         volumes: entries("Volumes").map(|(path, _)| path.clone()).collect(),
         labels: entries("Labels").filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
         ports: entries("ExposedPorts").map(|(port, _)| port.clone()).collect(),
@@ -108,36 +134,53 @@ pub(crate) fn scan_archive(
     })
 }
 
+/// A part of an image, as its first bytes show it to be.
+enum Content<'a> {
+    /// Without its compression.
+    Layer(Box<dyn Read + 'a>),
+    Document(Box<dyn Read + 'a>),
+    Other,
+}
+
+impl<'a> Content<'a> {
+    fn of(mut part: impl Read + 'a) -> io::Result<Self> {
+        let mut start = Vec::new();
+        part.by_ref().take(TAR_HEADER_BYTES).read_to_end(&mut start)?;
+        let is_empty_tar = !start.is_empty() && start.iter().all(|byte| *byte == 0);
+        let whole = io::Cursor::new(start.clone()).chain(part);
+        Ok(match start[..] {
+            _ if is_empty_tar || start.get(257..262) == Some(b"ustar") => Self::Layer(Box::new(whole)),
+            [0x1f, 0x8b, ..] => Self::Layer(Box::new(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(whole)))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                let mut layer = zstd::Decoder::new(whole)?;
+                layer.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+                Self::Layer(Box::new(BufReader::with_capacity(64 << 10, layer)))
+            }
+            [b'{' | b'[', ..] => Self::Document(Box::new(whole)),
+            _ => Self::Other,
+        })
+    }
+}
+
 fn read_contents(archive: impl Read, scanner: &mut Scanner<'_>) -> io::Result<Contents> {
     let mut contents = Contents::default();
     let mut room = MAX_DOCUMENT_BYTES;
     let mut archive = tar::Archive::new(BufReader::with_capacity(256 << 10, archive));
     for entry in archive.entries()? {
-        let mut entry = entry?;
+        let entry = entry?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if let Some(target) = entry.link_name_bytes() {
             contents.links.insert(name, String::from_utf8_lossy(&target).trim_start_matches("../").to_owned());
             continue;
         }
         let size = entry.size();
-        let mut start = Vec::new();
-        entry.by_ref().take(TAR_HEADER_BYTES).read_to_end(&mut start)?;
-        let is_tar = start.get(257..262) == Some(b"ustar") || (size > 0 && start.iter().all(|byte| *byte == 0));
-        let mut whole = start.as_slice().chain(entry);
-        if is_tar {
-            scanner.layer(whole)?;
-            contents.scanned_layers.insert(name);
-        } else if start.starts_with(&[0x1f, 0x8b]) {
-            scanner.layer(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(whole)))?;
-            contents.scanned_layers.insert(name);
-        } else if start.starts_with(&[0x28, 0xb5, 0x2f, 0xfd]) {
-            let mut layer = zstd::Decoder::new(whole)?;
-            layer.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
-            scanner.layer(BufReader::with_capacity(64 << 10, layer))?;
-            contents.scanned_layers.insert(name);
-        } else if matches!(start.first(), Some(b'{' | b'[')) && size <= room {
-            room -= size;
-            whole.read_to_end(contents.documents.entry(name).or_default())?;
+        match Content::of(entry)? {
+            Content::Layer(layer) => _ = contents.scanned_layers.insert(name, scanner.layer(layer)?),
+            Content::Document(mut document) if size <= room => {
+                room -= size;
+                document.read_to_end(contents.documents.entry(name).or_default())?;
+            }
+            _ => {}
         }
     }
     // The engine fails if its last bytes are not taken.
@@ -146,16 +189,19 @@ fn read_contents(archive: impl Read, scanner: &mut Scanner<'_>) -> io::Result<Co
 }
 
 impl Contents {
-    fn configuration(&self) -> Result<&[u8], BuildError> {
+    /// The configuration, and the search of each layer in order.
+    fn image(&self) -> Result<(&[u8], Vec<SearchedLayer>), BuildError> {
         let listings = self.documents.get("manifest.json").and_then(|bytes| serde_json::from_slice(bytes).ok());
         let [listing]: [Listing; 1] = listings.ok_or_else(|| unreadable("it does not list exactly one image"))?;
+        let mut searched = Vec::new();
         for layer in listing.layers.iter().flatten() {
-            if !self.scanned_layers.contains(self.links.get(layer).unwrap_or(layer)) {
+            let Some(outcome) = self.scanned_layers.get(self.links.get(layer).unwrap_or(layer)) else {
                 return Err(unreadable("a layer is missing, or is compressed with something other than gzip or zstd"));
-            }
+            };
+            searched.push(outcome.clone());
         }
-        let configuration = self.documents.get(&listing.config);
-        configuration.map(Vec::as_slice).ok_or_else(|| unreadable("it has no configuration"))
+        let configuration = self.documents.get(&listing.config).ok_or_else(|| unreadable("it has no configuration"))?;
+        Ok((configuration, searched))
     }
 }
 

@@ -64,10 +64,19 @@ fn archive_of(layers: &[Vec<u8>], mut configuration: Value) -> Vec<u8> {
     tar_of(&files)
 }
 
+fn scan_afresh(
+    archive: &[u8],
+    secrets: &Secrets,
+    own_files: &HashSet<Fingerprint>,
+) -> Result<ImageConfiguration, BuildError> {
+    let memory = tempfile::tempdir().unwrap();
+    scan_archive(archive, secrets, own_files, &CleanLayers::new(memory.path(), secrets))
+}
+
 fn scan(archive: &[u8], own_file: &str) -> Result<ImageConfiguration, BuildError> {
     let mut secrets = Secrets::default();
     secrets.add_variable("DB_PASSWORD", SECRET);
-    let outcome = scan_archive(archive, &secrets, &[Sha256::digest(own_file).into()].into());
+    let outcome = scan_afresh(archive, &secrets, &[Sha256::digest(own_file).into()].into());
     assert!(!format!("{outcome:?}").contains(SECRET));
     outcome
 }
@@ -176,7 +185,7 @@ fn findings_for(password: &str, path: &str, content: impl AsRef<[u8]>, is_own: b
     secrets.add_variable("PASSWORD", password);
     let own_files = is_own.then(|| Sha256::digest(&content[..content.len().min(START_BYTES)]).into());
     let archive = archive_of(&[tar_of(&[(path, content)])], json!({}));
-    let outcome = scan_archive(&*archive, &secrets, &own_files.into_iter().collect());
+    let outcome = scan_afresh(&archive, &secrets, &own_files.into_iter().collect());
     outcome.err().map(|error| error.message.lines().skip(1).collect::<Vec<_>>().join("\n")).unwrap_or_default()
 }
 
@@ -220,7 +229,7 @@ fn an_ordinary_word_passes_anywhere_else() {
     }
     let mut secrets = Secrets::default();
     secrets.add_variable("PASSWORD", "postgres");
-    let scan = |settings| scan_archive(&*archive_of(&[], json!({"config": settings})), &secrets, &HashSet::new());
+    let scan = |settings| scan_afresh(&archive_of(&[], json!({"config": settings})), &secrets, &HashSet::new());
     assert!(scan(json!({"Cmd": ["postgres"], "User": "postgres", "Env": ["PGUSER=postgres"]})).is_ok());
     assert!(scan(json!({"Env": ["PGPASSWORD=postgres"]})).is_err());
 }
@@ -306,4 +315,44 @@ fn an_archive_that_is_too_deep_or_too_large_to_search_does_not_pass() {
     assert_eq!(findings_for(SECRET, "usr/local/go/testdata/a", &too_deep, false), "");
     let bomb = gzip_of(&gzip_of(&[0; 1 << 16]).repeat(1000));
     assert_eq!(findings_for(SECRET, "app/a", bomb, false), "/app/a unpacks to too much to be searched");
+}
+
+#[test]
+fn a_clean_layer_is_passed_over_only_while_its_search_would_end_the_same() {
+    let memory = tempfile::tempdir().unwrap();
+    let base = tar_of(&[("app/node_modules/lib/.env", b"A=1"), ("etc/motd", b"a-later-made-up-pass")]);
+    let digest = |bytes: &[u8]| digest_text(Sha256::new_with_prefix(bytes));
+    let configuration = |layers: &[&[u8]]| {
+        let layers = Vec::from_iter(layers.iter().map(|layer| digest(layer)));
+        json!({"os": "linux", "architecture": "amd64", "rootfs": {"diff_ids": layers}})
+    };
+    let scan_edit = |content: &str, password: &str, own_file: &str, is_uploaded: bool| {
+        let mut secrets = Secrets::default();
+        secrets.add_variable("DB_PASSWORD", password);
+        let edit = tar_of(&[("app/main.py", content.as_bytes())]);
+        let configuration = configuration(&[&base, &edit]).to_string().into_bytes();
+        let parts = [configuration.clone(), gzip_of(if is_uploaded { &edit } else { &[0; 1024] })];
+        let uploads = parts.map(|part| {
+            let mut file = tempfile::tempfile().unwrap();
+            file.write_all(&part).unwrap();
+            file
+        });
+        let own_files = [Sha256::digest(own_file).into()].into();
+        let clean = CleanLayers::new(memory.path(), &secrets);
+        scan_uploads(uploads.into(), &digest(&configuration), &secrets, &own_files, &clean)
+    };
+    assert!(scan_edit("first", SECRET, "", true).is_none());
+
+    let mut secrets = Secrets::default();
+    secrets.add_variable("DB_PASSWORD", SECRET);
+    let archive = archive_of(std::slice::from_ref(&base), configuration(&[&base]));
+    scan_archive(&archive[..], &secrets, &HashSet::new(), &CleanLayers::new(memory.path(), &secrets)).unwrap();
+    assert!(scan_edit("first", SECRET, "", false).is_none());
+    assert!(scan_edit("first", SECRET, "", true).unwrap().is_ok());
+    assert!(scan_edit("first", SECRET, "", false).unwrap().is_ok());
+
+    assert!(scan_edit(SECRET, SECRET, "", true).unwrap().unwrap_err().message.contains("/app/main.py holds"));
+    assert!(scan_edit(SECRET, SECRET, "", false).is_none());
+    assert!(scan_edit("first", "a-later-made-up-pass", "", true).is_none());
+    assert!(scan_edit("first", SECRET, "A=1", true).is_none());
 }

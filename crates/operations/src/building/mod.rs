@@ -11,7 +11,7 @@ use std::{
 };
 
 use purser_core::{
-    Error, ErrorKind, Progress, Prompt, PublicImage, SecretName, SecretValue,
+    BuildSettings, Error, ErrorKind, Progress, Prompt, PublicImage, SecretName, SecretValue,
     spec::{AppSpec, BuildState, ImageFacts, ServiceBuild},
 };
 use purser_images::{BuildError, Confinement, Engine, Freshness, ImageId, Inputs, Recipe, ScannedImage, Secrets};
@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
         let secrets = secrets::of_app(&spec, settings);
         for wanted in wanted_builds {
             let inputs = Inputs::read(recipe(&wanted.build)).await.map_err(failed)?;
-            let (name, state) = self.obtain(&wanted, &inputs, &destination, &spec, &secrets).await?;
+            let (name, state) = self.obtain(&wanted, &inputs, &destination, &spec, &secrets, settings).await?;
             for service in &wanted.services {
                 spec = spec.with_built_image(service, &name, state.clone());
             }
@@ -141,6 +141,7 @@ impl<'a> Builder<'a> {
         destination: &Destination,
         spec: &AppSpec,
         secrets: &Secrets,
+        settings: &BuildSettings,
     ) -> Result<(String, BuildState), Error> {
         let key = inputs.key();
         let name = destination.image_name(key);
@@ -174,7 +175,8 @@ impl<'a> Builder<'a> {
             return Ok((destination.image_name(&tag), BuildState::InEngine(described)));
         }
         self.report(format!("searching the image of {} for secrets", wanted.listed()));
-        let scanned = engine.scan(id, inputs, secrets).await.map_err(|error| wanted.failed(error))?;
+        let scanned = engine.scan(id, inputs, secrets, &settings.searched_layers).await;
+        let scanned = scanned.map_err(|error| wanted.failed(error))?;
         let declared = scanned.configuration().clone();
         lock(&self.unpublished).insert(name.clone(), (engine, scanned));
         let facts = ImageFacts {

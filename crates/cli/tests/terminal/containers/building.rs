@@ -120,6 +120,13 @@ fn a_secret_in_any_layer_or_in_the_history_stops_the_push(engine: &Engine) {
     tenant.user.write("shop/.dockerignore", ".env");
     tenant.user.write("shop/Dockerfile", format!("{DOCKERFILE}COPY . /app"));
     run(&tenant, "plan shop").exits(0);
+
+    // From here on, the layers below the edit are known to be clean.
+    tenant.user.write("shop/site/index.html", SECRET);
+    for _ in 0..2 {
+        run(&tenant, "plan shop").exits(1).says("/site/index.html holds the value of `DB_PASSWORD`");
+    }
+    assert!(!engine.ask("GET", "/images/json", "").to_string().contains("purser-search"));
 }
 
 fn a_secret_file_and_a_mounted_file_in_the_context_reach_the_app_and_no_blob(engine: &Engine) {

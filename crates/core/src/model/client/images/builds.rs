@@ -18,6 +18,8 @@ pub struct BuildSettings {
     pub builder: Option<String>,
     /// The wallet's file, which no image may hold.
     pub key_file: Option<PathBuf>,
+    /// The folder that notes which layers hold no secret.
+    pub searched_layers: PathBuf,
 }
 
 /// Where the network's providers get a build from.
