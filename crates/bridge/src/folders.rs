@@ -26,7 +26,8 @@ impl FolderRules {
         let shown = clean_to(&path.to_string_lossy(), 200);
         if reaches_kernel_files(path) || self.is_private(path) {
             let message = format!("files are not read with {shown} as the working folder");
-            let error = Error::new(ErrorKind::InvalidInput, message).hint("name the app's own folder in `cwd`");
+            let error =
+                Error::new(ErrorKind::InvalidInput, message).hint("make the app's own folder the working folder");
             return Folder::refused(error);
         }
         // A confined folder guards only its own `.env`, and `path` may be a parent of the service's folder.

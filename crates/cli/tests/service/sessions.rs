@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{order, types},
+    client::{order, types, with},
     processes::identity,
     server::{Server, eventually, is_alive},
 };
@@ -78,6 +78,30 @@ fn sessions_are_listed_by_last_use() {
     assert_eq!(listed(&server, "?limit=1&offset=1"), json!(["c"]));
     server.get("/sessions?limit=many").refused(400, "INVALID_REQUEST");
     server.get("/sessions?limit=1001").refused(400, "INVALID_REQUEST");
+}
+
+#[test]
+fn sessions_that_wait_can_be_listed_first() {
+    let server = Server::start("");
+    server.execute(order("asking", "run")).until("input_request");
+    for session in ["b", "c"] {
+        server.turn(session, "say hi");
+    }
+    assert_eq!(listed(&server, "?limit=2"), json!(["c", "b"]));
+    assert_eq!(listed(&server, "?limit=2&waiting_first=true"), json!(["asking", "c"]));
+    assert_eq!(listed(&server, "?offset=1&waiting_first=true"), json!(["c", "b"]));
+}
+
+#[test]
+fn a_prompt_for_a_session_that_must_exist_does_not_bring_it_back() {
+    let server = Server::start("");
+    let next = || server.post("/execute", with(order("s", "say hi"), json!({"must_exist": true})));
+    server.turn("s", "say hi");
+    next().expect(202);
+    server.resume("s", 0).last();
+    server.request("DELETE", "/sessions/s", &[], "").expect(204);
+    next().refused(404, "SESSION_NOT_FOUND");
+    assert_eq!(listed(&server, ""), json!([]));
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Launch {
         if self.inode.is_some() && self.inode == inode(&self.cwd) {
             return Ok(());
         }
-        let message = format!("the working folder {} was removed; name another in `cwd`", self.cwd.display());
+        let message = format!("the working folder {} was removed; choose another", self.cwd.display());
         Err(Failure::new(FailureCode::WorkingFolderGone, message))
     }
 }

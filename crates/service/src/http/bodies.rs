@@ -16,6 +16,8 @@ use crate::{
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Capabilities {
     pub(super) agents: Vec<Capability>,
+    /// The most that one prompt's attachments may hold together.
+    pub(super) max_attachment_bytes: usize,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,6 +41,9 @@ pub(super) struct Execute {
     pub(super) permission_mode: Option<PermissionMode>,
     /// If the session is in a turn, store the prompt and run it later instead of answering 409.
     pub(super) queue: Option<bool>,
+    /// If there is no such session, answer 404 instead of making it.
+    #[serde(alias = "mustExist")]
+    pub(super) must_exist: Option<bool>,
     /// With the same key, the same request is answered again and not run again. It can also be sent as a header.
     #[serde(alias = "idempotencyKey")]
     pub(super) idempotency_key: Option<String>,
@@ -106,11 +111,13 @@ pub(super) struct Page {
     #[schemars(range(max = 1000))]
     pub(super) limit: u32,
     pub(super) offset: u32,
+    /// Put the sessions that wait for an answer before the others.
+    pub(super) waiting_first: bool,
 }
 
 impl Default for Page {
     fn default() -> Self {
-        Self { limit: 100, offset: 0 }
+        Self { limit: 100, offset: 0, waiting_first: false }
     }
 }
 

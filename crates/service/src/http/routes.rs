@@ -62,7 +62,8 @@ pub(super) fn router(api: Arc<Api>) -> Router {
 }
 
 async fn capabilities(State(api): Shared) -> Json<Capabilities> {
-    Json(Capabilities { agents: api.sessions.catalog.capabilities().await })
+    let agents = api.sessions.catalog.capabilities().await;
+    Json(Capabilities { agents, max_attachment_bytes: api.limits.max_attachment_bytes })
 }
 
 async fn execute(
@@ -149,7 +150,7 @@ async fn list(State(api): Shared, Parameters(page): Parameters<Page>) -> Result<
     if page.limit > MAX_PAGE {
         return Err(Refusal::invalid(format!("`limit` can be at most {MAX_PAGE}; use `offset` for more")));
     }
-    Ok(Json(SessionList { sessions: api.sessions.list(page.limit, page.offset).await? }))
+    Ok(Json(SessionList { sessions: api.sessions.list(page.limit, page.offset, page.waiting_first).await? }))
 }
 
 async fn delete(State(api): Shared, id: SessionId) -> Result<StatusCode, Refusal> {

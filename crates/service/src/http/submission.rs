@@ -54,6 +54,7 @@ pub(super) fn read(api: &Api, body: Bytes, header_key: Option<String>) -> Result
         model,
         permission_mode,
         queue,
+        must_exist,
         idempotency_key,
         attachments,
     } = parse_body(&body)?;
@@ -79,7 +80,9 @@ pub(super) fn read(api: &Api, body: Bytes, header_key: Option<String>) -> Result
     let idempotency = key.map(|key| Idempotency { key, fingerprint: fingerprint(&request, &attachments) });
     let named = either(session_id, agent_session_id, "`session_id` and `agent_session_id`")?;
     let id = named.or(key.as_ref().map(SessionId::for_key)).unwrap_or_else(SessionId::random);
-    Ok((id, Submission { request, attachments, may_queue: queue.unwrap_or_default(), idempotency }))
+    let may_queue = queue.unwrap_or_default();
+    let must_exist = must_exist.unwrap_or_default();
+    Ok((id, Submission { request, attachments, may_queue, must_exist, idempotency }))
 }
 
 fn read_attachments(api: &Api, bodies: Vec<AttachmentBody>) -> Result<Vec<Attachment>, Refusal> {

@@ -170,9 +170,10 @@ impl Sessions {
         self.send(id, |done| Command::Delete { unless_used_since: None, done }).await
     }
 
-    pub(crate) async fn list(&self, limit: u32, offset: u32) -> Result<Vec<Listed>, Refusal> {
+    pub(crate) async fn list(&self, limit: u32, offset: u32, waiting_first: bool) -> Result<Vec<Listed>, Refusal> {
         let lost = lock(&self.lost).clone();
-        let overviews = self.store.list(limit, offset, |record: Record| record.overview).await?;
+        let first = if waiting_first { lock(&self.asking).iter().cloned().collect() } else { Vec::new() };
+        let overviews = self.store.list(first, limit, offset, |record: Record| record.overview).await?;
         let asking = lock(&self.asking);
         let listed = |mut overview: Overview| {
             if overview.status == Status::Running && lost.contains(&overview.session_id) {
@@ -243,8 +244,9 @@ impl Sessions {
     /// A working folder, with no symbolic link in it.
     fn folder(&self, wanted: &Path) -> Result<PathBuf, Refusal> {
         self.working_folder.join(wanted).canonicalize().ok().filter(|cwd| cwd.is_dir()).ok_or_else(|| {
-            let tilde = if wanted.starts_with("~") { ", where `~` is not expanded" } else { "" };
-            Refusal::invalid(format!("{wanted:?} is not a folder; name one in `cwd`{tilde}"))
+            let tilde = if wanted.starts_with("~") { ", in which `~` is not expanded" } else { "" };
+            Refusal::invalid(format!("{wanted:?} is not a folder; choose another working folder{tilde}"))
+                .details(json!({"field": "cwd"}))
         })
     }
 

@@ -33,6 +33,8 @@ pub(crate) struct Submission {
     pub(crate) attachments: Vec<Attachment>,
     /// It may wait for its turn.
     pub(crate) may_queue: bool,
+    /// It continues a session, so it must not make one in place of a session that was deleted.
+    pub(crate) must_exist: bool,
     pub(crate) idempotency: Option<Idempotency>,
 }
 
@@ -97,7 +99,7 @@ pub(super) async fn take_for_later(log: &mut Log, submission: Submission) -> Res
         return Ok(earlier);
     }
     sessions.runner(&submission)?;
-    let Submission { mut request, attachments, may_queue, idempotency } = submission;
+    let Submission { mut request, attachments, may_queue, idempotency, .. } = submission;
     if !may_queue {
         return Err(busy(log, "wait for its end, interrupt it, or send `\"queue\": true`"));
     }

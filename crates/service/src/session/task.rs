@@ -125,6 +125,9 @@ impl Task {
             (Command::Execute(submission, done), Some(log)) if !log.queue.is_empty() => {
                 drop(done.send(queue::take_for_later(log, *submission).await));
             }
+            (Command::Execute(submission, done), None) if submission.must_exist => {
+                drop(done.send(Err(Refusal::no_session(&self.id))));
+            }
             (Command::Execute(submission, done), _) => self.execute(*submission, done).await?,
             (command, None) => command.refuse(Refusal::no_session(&self.id)),
             (Command::Snapshot(done), Some(log)) => drop(done.send(Ok(log.snapshot().await?))),

@@ -151,17 +151,26 @@ impl Store {
         .await
     }
 
-    /// Records, the most recently changed first.
+    /// The records of the sessions in `first`, and then the others. Within each, the most recently changed come first.
     pub(crate) async fn list<R: DeserializeOwned + 'static, T: Send + 'static>(
         &self,
+        first: Vec<SessionId>,
         limit: u32,
         offset: u32,
         view: fn(R) -> T,
     ) -> Result<Vec<T>, StoreError> {
         self.call(move |db| {
-            let sql = "SELECT record FROM sessions ORDER BY updated DESC, id LIMIT ? OFFSET ?";
+            // Each half is read in the order of an index, so a page costs the same however many sessions there are.
+            let sql = "SELECT * FROM (SELECT record, 0 AS half, updated, id FROM sessions
+                                      WHERE id IN (SELECT value FROM json_each(?1)))
+                       UNION ALL
+                       SELECT * FROM (SELECT record, 1, updated, id FROM sessions
+                                      WHERE id NOT IN (SELECT value FROM json_each(?1))
+                                      ORDER BY updated DESC, id LIMIT ?2 + ?3)
+                       ORDER BY half, updated DESC, id LIMIT ?2 OFFSET ?3";
             let mut select = db.prepare_cached(sql)?;
-            let rows = select.query_map([limit, offset], |row| row.get::<_, String>(0))?;
+            let parameters = params![serde_json::to_string(&first)?, limit, offset];
+            let rows = select.query_map(parameters, |row| row.get::<_, String>(0))?;
             rows.map(|json| Ok(view(serde_json::from_str(&json?)?))).collect()
         })
         .await
