@@ -1,11 +1,11 @@
 //! An operation's questions as approvals. Their words come from the operation, and never from the agent that called it.
 
 use purser_core::{
-    Network, PartialFailure, Plan, Prompt, Recovery, RecoveryOption, Risk, describe_runway, spec::AppName,
+    ItemKind, Network, PartialFailure, Plan, Prompt, Recovery, RecoveryOption, Risk, describe_runway, spec::AppName,
 };
 use purser_operations::text::{View, plan_summary, plan_warnings, verb_of};
 use purser_protocol::{Coin, chain::Sku, text::clean};
-use purser_service::job::{self, Approval, ApprovalChoice, ApprovalKind, CostRow};
+use purser_service::job::{self, Approval, ApprovalChoice, ApprovalKind, CostRow, Part};
 use serde_json::json;
 
 pub(crate) const APPROVE: &str = "approve";
@@ -19,6 +19,7 @@ pub(crate) fn plan(plan: &Plan, view: View<'_>) -> Approval {
     // Only the recap has every image, port and variable's name, whether or not it changes.
     card.text = format!("{}\n\n{}", plan.text, plan.recap);
     card.warnings = plan_warnings(plan, view);
+    card.parts = parts(plan);
     card.costs = costs(plan, network);
     if !plan.funding_offer.is_empty() {
         let title = format!("Add {} of credit", network.denoms.format_all(&plan.funding_offer));
@@ -27,6 +28,13 @@ pub(crate) fn plan(plan: &Plan, view: View<'_>) -> Approval {
         card.choices.push(choice);
     }
     card
+}
+
+/// A plan's summary has only what changes, and the price depends on the rest too.
+fn parts(plan: &Plan) -> Vec<Part> {
+    let services = plan.services.iter().map(|it| Part::new(clean(&it.name), clean(&it.size), it.replicas));
+    let storage = plan.lease_items.iter().filter(|item| item.kind == ItemKind::Storage);
+    services.chain(storage.map(|item| Part::new("storage", clean(&item.sku.name), item.quantity))).collect()
 }
 
 fn costs(plan: &Plan, network: &Network) -> Vec<CostRow> {
@@ -70,13 +78,28 @@ pub(crate) fn recovery(failure: &PartialFailure, options: &[RecoveryOption], net
     if failure.may_be_running {
         card.warnings.push("The app may be running. Ending its lease would destroy it and its data.".to_owned());
     }
-    card.choices.extend(options.iter().map(|option| {
+    card.costs = recovery_costs(failure, network);
+    // Cancelling and closing do the same, since the lease's state decides which message ends it.
+    let can_cancel = options.iter().any(|option| option.id == Recovery::CancelLease);
+    let distinct = options.iter().filter(|option| !(can_cancel && option.id == Recovery::CloseLease));
+    card.choices.extend(distinct.map(|option| {
         let mut choice = ApprovalChoice::new(json!(option.id).as_str().unwrap_or_default(), &option.label);
         choice.description.clone_from(&option.description);
         choice.destructive = !matches!(option.id, Recovery::RetrySetDomain | Recovery::SalvageWithoutDomain);
         choice
     }));
     card
+}
+
+fn recovery_costs(failure: &PartialFailure, network: &Network) -> Vec<CostRow> {
+    let rows = [
+        ("Lease's fee, paid", &failure.fee_paid[..]),
+        ("Credit bought, stays yours", &failure.credit_bought[..]),
+        ("Per month while active", &failure.cost_per_month[..]),
+        ("One more fee, usually under", failure.next_fee.as_slice()),
+    ];
+    let known = rows.into_iter().filter(|(_, coins)| !coins.is_empty());
+    known.map(|(label, coins)| CostRow::new(label, network.denoms.format_all(coins))).collect()
 }
 
 pub(crate) fn offers(candidates: &[Sku], network: &Network) -> Approval {

@@ -78,6 +78,7 @@ fn changes_that_send_no_transaction_need_the_key_too() {
         (&card["title"], &only(&events, "job_finished")["data"]["action"]),
         (&json!("Update blog"), &json!("updated"))
     );
+    assert_eq!(card["parts"], json!([{"name": "web", "size": "docker-nano", "replicas": 1}]));
     server.approved("restart blog");
     server.approved("rollback blog");
     assert_eq!(server.site.books().counts(), (1, 1));
@@ -185,7 +186,12 @@ fn a_recovery_needs_the_key_and_so_does_going_on_later() {
     server.approve(&stream.until("input_request"));
     let recovery = stream.until("input_request");
     assert_eq!(recovery["approval"]["type"], "recovery");
-    let mut keyless = server.choice(&recovery, "close_lease");
+    let labels = |rows: &str| {
+        recovery["approval"][rows].as_array().unwrap().iter().map(|row| row["label"].clone()).collect::<Value>()
+    };
+    assert_eq!(labels("choices"), json!(["salvage_without_domain", "cancel_lease"]));
+    assert_eq!(labels("costs"), json!(["Lease's fee, paid", "Per month while active", "One more fee, usually under"]));
+    let mut keyless = server.choice(&recovery, "cancel_lease");
     keyless["approval_key"].take();
     server.respond(&recovery, keyless).refused(403, "FORBIDDEN");
     server.decide(&recovery, "deny").expect(200);

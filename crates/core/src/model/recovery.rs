@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use purser_protocol::{LeaseUuid, chain::LeaseState, manifest::Domain, text::clean};
+use purser_protocol::{Coin, LeaseUuid, chain::LeaseState, manifest::Domain, text::clean};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, ErrorKind, Step};
@@ -73,6 +73,18 @@ pub struct PartialFailure {
     /// Whether the lease has run before this call, and ending it could destroy data.
     #[serde(skip)]
     pub may_hold_data: bool,
+    /// The fee that created the lease. Empty if its transaction is not known.
+    #[serde(skip)]
+    pub fee_paid: Vec<Coin>,
+    /// The credit that was bought with the lease.
+    #[serde(skip)]
+    pub credit_bought: Vec<Coin>,
+    /// What the lease costs in 30 days while it is active. Empty if a price is not known.
+    #[serde(skip)]
+    pub cost_per_month: Vec<Coin>,
+    /// An ample estimate of the fee of a recovery that sends a transaction, if the node answered.
+    #[serde(skip)]
+    pub next_fee: Option<Coin>,
 }
 
 pub(crate) fn recovery_options(step: Step, state: Option<LeaseState>) -> Vec<RecoveryOption> {

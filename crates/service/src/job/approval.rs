@@ -25,6 +25,9 @@ pub struct Approval {
     pub summary: String,
     /// The whole plan, in columns. May be empty.
     pub text: String,
+    /// What would run, whether or not it changes.
+    #[serde(default)]
+    pub parts: Vec<Part>,
     /// What it costs.
     pub costs: Vec<CostRow>,
     /// The most that approving spends on fees.
@@ -52,6 +55,14 @@ pub enum ApprovalKind {
     Recovery,
     /// Which of several offers to take.
     Choice,
+}
+
+/// One of the things that an approval would have running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    name: String,
+    size: String,
+    replicas: u64,
 }
 
 /// One line of an approval's costs.
@@ -92,6 +103,7 @@ impl Approval {
             real_money: false,
             summary: summary.into(),
             text: String::new(),
+            parts: Vec::new(),
             costs: Vec::new(),
             fee_ceiling: None,
             credit: None,
@@ -127,8 +139,11 @@ impl Approval {
         let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
         let risks = self.risks.iter().map(|risk| format!("risk ({}): {}", risk.name, risk.message));
         let cautions: Vec<_> = warnings.chain(risks).collect();
-        let parts = [self.title.clone(), self.summary.clone(), figures.join("\n"), cautions.join("\n")];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        let parts: Vec<_> =
+            self.parts.iter().map(|Part { name, size, replicas }| format!("{name}: {replicas} x {size}")).collect();
+        let paragraphs =
+            [self.title.clone(), self.summary.clone(), parts.join("\n"), figures.join("\n"), cautions.join("\n")];
+        paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
     pub(crate) fn question(&self) -> String {
@@ -149,6 +164,13 @@ impl Approval {
             required: true,
         };
         Ask::Question { questions: vec![question], message: Some(self.message()) }
+    }
+}
+
+impl Part {
+    /// Such as `web`, `small` and 2.
+    pub fn new(name: impl Into<String>, size: impl Into<String>, replicas: u64) -> Self {
+        Self { name: name.into(), size: size.into(), replicas }
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use self::approval::{Approval, ApprovalChoice, ApprovalKind, CostRow, Risk};
+pub use self::approval::{Approval, ApprovalChoice, ApprovalKind, CostRow, Part, Risk};
 pub(crate) use self::{
     approval::DECLINE,
     tool_access::{AgentToken, TokenHolder, ToolAccess, ToolEndpoint},

@@ -12,9 +12,10 @@ use crate::{
     flows::close::close_for_recovery,
     journal::{OperationPurpose, conclude_failed_operation, conclude_operation, write_operation},
     model::{
-        DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, PartialFailure, Progress, Recovery, Step,
+        Cost, DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, PartialFailure, Progress, Recovery, Step,
         recovery_options,
     },
+    money::read_wallet,
     plan::read_holdings,
 };
 
@@ -39,6 +40,9 @@ impl LeaseLaunch<'_> {
         }
         let state = lease.as_ref().map(|lease| lease.state);
         let mut failure = self.describe(step, &error, state);
+        if lease.is_some() {
+            failure.next_fee = Box::pin(read_wallet(&session)).await.ok().map(|wallet| wallet.ample_fee(1, &[]));
+        }
         // A deploy that is resumed late may have been serving for days.
         if !self.is_fresh && state != Some(LeaseState::Pending) && !error.arose_in(ErrorCircumstance::BillingOnly) {
             let stake = match &lease {
@@ -235,6 +239,7 @@ impl LeaseLaunch<'_> {
         if !what.contains('\n') && !what.ends_with('.') {
             what.push('.');
         }
+        let cost = Cost::of(&self.deployment.items);
         PartialFailure {
             lease_uuid: self.lease,
             requested_custom_domain: self.deployment.claim.as_ref().map(|claim| claim.domain.clone()),
@@ -242,6 +247,10 @@ impl LeaseLaunch<'_> {
             step,
             may_be_running,
             may_hold_data: false,
+            fee_paid: self.receipt.as_ref().map(|receipt| receipt.fee.coins.clone()).unwrap_or_default(),
+            credit_bought: self.deployment.funding.clone(),
+            cost_per_month: if cost.unpriced == 0 { cost.for_hours(720) } else { Vec::new() },
+            next_fee: None,
         }
     }
 }
