@@ -4,7 +4,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
@@ -16,14 +16,15 @@ class Service {
   #root = realpathSync(mkdtempSync(join(tmpdir(), "purser-console-")));
   #options;
   #process;
+  #sandbox;
 
   /** `PATH` is empty, so no agent that is on this machine can be found. */
-  constructor(variables = {}) {
+  constructor(variables = {}, config = "") {
     assert(PURSER_BINARY && STAND_IN_CONFIG, "run this through `cargo test --test service -- --ignored chromium`");
     const [home, cwd, nothing] = ["home", "blog", "nothing"].map((name) => join(this.#root, name));
     for (const folder of [home, cwd, nothing]) mkdirSync(folder);
     const asker = `[agents.asker]\nprotocol = "claude"\ncommand = ${JSON.stringify(ASKER)}\n`;
-    writeFileSync(join(home, "config.toml"), STAND_IN_CONFIG + asker);
+    writeFileSync(join(home, "config.toml"), STAND_IN_CONFIG + asker + config);
     const offline = { PURSER_IMAGE_CHECK: "off", PURSER_SANDBOX_CONTAINERS: "off" };
     this.#options = { cwd, env: { PURSER_HOME: home, PATH: nothing, ...offline, ...variables } };
   }
@@ -42,16 +43,34 @@ class Service {
     assert.fail(`serve printed no link:\n${printed.join("\n")}`);
   }
 
+  /** Gives the service, before it starts, a sandbox that is served apart with these options. */
+  async serveSandbox(options) {
+    const command = ["sandbox", "serve", "--json", "--port", "0", ...options];
+    this.#sandbox = spawn(PURSER_BINARY, command, { ...this.#options, stdio: ["ignore", "pipe", "ignore"] });
+    const [line] = await once(createInterface({ input: this.#sandbox.stdout }), "line");
+    Object.assign(this.#options.env, JSON.parse(line).env);
+  }
+
+  /** A request from another client than the page. */
+  async call(method, path, body) {
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch(new URL(path, this.link), { method, headers, body: JSON.stringify(body) });
+    assert(response.ok, `${method} ${path}: ${response.status}`);
+    return response.status === 204 ? null : response.json();
+  }
+
   async stop(signal = "SIGTERM") {
     if (this.#process?.kill(signal)) await once(this.#process, "exit");
   }
 
   async remove() {
     await this.stop();
+    if (this.#sandbox?.kill()) await once(this.#sandbox, "exit");
     rmSync(this.#root, { recursive: true });
   }
 
   write(name, content = "") {
+    mkdirSync(dirname(join(this.#options.cwd, name)), { recursive: true });
     writeFileSync(join(this.#options.cwd, name), content);
   }
 
@@ -62,8 +81,8 @@ class Service {
 }
 
 /** Fails the test if the page throws, breaks its policy, asks anything of another origin or puts the key in a URL. */
-export async function visit(browser, test, { variables, ...device } = {}) {
-  const service = new Service(variables);
+export async function visit(browser, test, { variables, config, sandbox, ...device } = {}) {
+  const service = new Service(variables, config);
   const context = await browser.newContext({ reducedMotion: "reduce", ...device });
   const faults = [];
   test.after(async () => {
@@ -71,6 +90,7 @@ export async function visit(browser, test, { variables, ...device } = {}) {
     await service.remove();
     assert.deepEqual(faults, []);
   });
+  if (sandbox) await service.serveSandbox(sandbox);
   await service.start();
   const { origin } = new URL(service.link);
   context.setDefaultTimeout(PATIENCE_MS);
@@ -82,12 +102,15 @@ export async function visit(browser, test, { variables, ...device } = {}) {
   });
   const page = await context.newPage();
   await page.goto(service.link);
+  return { service, ...controlsOf(page) };
+}
 
+/** What a person does on the console's page. */
+export function controlsOf(page) {
   const button = (name) => page.getByRole("button", { name, exact: true });
   const prompt = page.getByRole("textbox", { name: "Prompt" });
   const turns = page.getByRole("article");
   return {
-    service,
     page,
     button,
     prompt,

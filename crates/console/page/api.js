@@ -1,9 +1,12 @@
 // The service's routes. Streams use `fetch`, because `EventSource` cannot send a token.
 
-/** @import { Capability, Event, Listed, Order, Reply, Snapshot } from "./wire.js" */
+/** @import { Capabilities, Event, Listed, Order, Queued, Reply, Snapshot } from "./wire.js" */
+import { sentenceFor } from "./refusals.js";
 import { recall } from "./tab.js";
 
 const READ_PATIENCE_MS = 20_000;
+/** A prompt can bring megabytes of attachments. */
+const PROMPT_PATIENCE_MS = 180_000;
 
 /**
  * Carries one request to the service. It rejects if no answer came, and a stream is its response's body.
@@ -23,12 +26,13 @@ export function useTransport(other) {
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {{code?: string, message?: string} | undefined} error
+   * @param {{code?: string, message?: string, details?: Record<string, unknown>} | undefined} error
    */
   constructor(status, error) {
     super(error?.message ?? `the service answered with status ${status}`);
     this.status = status;
     this.code = error?.code;
+    this.details = error?.details ?? {};
   }
 }
 
@@ -38,20 +42,27 @@ export class Refusal extends Error {
  */
 export function explain(error) {
   if (!(error instanceof Refusal)) return "The service did not answer. Check that it is running, then try again.";
-  return `${error.message.charAt(0).toUpperCase()}${error.message.slice(1)}.`;
+  return sentenceFor(error);
 }
 
-/** @returns {Promise<Capability[]>} */
-export const agents = async () => (await read("/capabilities")).agents;
+/** @returns {Promise<Capabilities>} */
+export const capabilities = () => read("/capabilities");
 
 /** @type {(limit: number) => Promise<Listed[]>} */
-export const sessions = async (limit) => (await read(`/sessions?limit=${limit}`)).sessions;
+export const sessions = async (limit) => (await read(`/sessions?limit=${limit}&waiting_first=true`)).sessions;
 
 /** @type {(id: string) => Promise<Snapshot>} */
 export const snapshot = (id) => read(pathOf(id));
 
-/** @param {Order} order */
-export const execute = (order) => send("POST", "/execute", { body: order });
+/** @type {(order: Order) => Promise<{queued?: boolean}>} */
+export const execute = async (order) =>
+  (await send("POST", "/execute", { body: order, signal: AbortSignal.timeout(PROMPT_PATIENCE_MS) })).json();
+
+/** @type {(id: string) => Promise<Queued[]>} */
+export const queue = async (id) => (await read(`${pathOf(id)}/queue`)).queue;
+
+/** @type {(id: string, turn: string) => Promise<Response>} */
+export const withdraw = (id, turn) => send("DELETE", `${pathOf(id)}/queue/${encodeURIComponent(turn)}`);
 
 /** @type {(id: string, request_id: string, reply: Reply) => Promise<Response>} */
 export const respond = (id, request_id, reply) =>

@@ -36,6 +36,11 @@ export class Conversation {
     return this.latest?.ending === "";
   }
 
+  /** Any turn can change it, so the snapshot's holds only until one is seen. */
+  get folder() {
+    return (this.state === "ready" && this.latest?.folder) || (this.about?.cwd ?? "");
+  }
+
   /** Until `pause`, or until the session is gone. */
   async follow() {
     this.pause();
@@ -68,7 +73,7 @@ export class Conversation {
       for (const event of events) this.#apply(event);
       this.latest?.paint();
       this.problem = "";
-      if (this.#eventsSeen >= about.last_event_id) this.state = "ready";
+      if (this.#eventsSeen >= (about.last_event_id ?? 0)) this.state = "ready";
       this.#changed();
       // At most one painting for each frame. Meanwhile events wait in the service's log, not in this page.
       await new Promise(requestAnimationFrame);
@@ -80,7 +85,7 @@ export class Conversation {
     this.#eventsSeen += 1;
     if (event.type !== "init") return this.latest?.apply(event);
     this.latest?.paint();
-    this.latest = new Turn(event, (request, reply) => api.respond(this.id, request, reply));
+    this.latest = new Turn(event, this.latest?.folder ?? "", (request, reply) => api.respond(this.id, request, reply));
     this.element.append(this.latest.element);
   }
 

@@ -16,16 +16,17 @@ export function revealed(text) {
  * Long text comes a page at a time, and says how much is left.
  * @param {string} text
  */
-export function literal(text) {
+export function literal(text, firstPage = PAGE) {
   const block = element("pre");
-  const more = button("", "text-button", showPage);
+  const more = button("", "text-button", () => showPage(PAGE));
   let shown = 0;
-  function showPage() {
-    block.append(revealed(text.slice(shown, (shown += PAGE))));
+  /** @param {number} length */
+  function showPage(length) {
+    block.append(revealed(text.slice(shown, (shown += length))));
     more.textContent = `Show more (${(text.length - shown).toLocaleString("en")} characters left)`;
     more.hidden = shown >= text.length;
   }
-  showPage();
+  showPage(firstPage);
   return element("div", "literal", block, more);
 }
 
@@ -60,10 +61,17 @@ export function count(amount, noun) {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
+/** @param {number} bytes */
+export function byteSize(bytes) {
+  if (bytes < 1024) return count(bytes, "byte");
+  const [amount, unit] = bytes < 1 << 20 ? [bytes / 1024, "KiB"] : [bytes / (1 << 20), "MiB"];
+  return `${amount.toLocaleString("en", { maximumFractionDigits: amount < 10 ? 1 : 0 })} ${unit}`;
+}
+
 /**
  * @param {unknown} value
  * @returns {value is Record<string, unknown>}
  */
-function isRecord(value) {
+export function isRecord(value) {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

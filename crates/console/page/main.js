@@ -5,6 +5,7 @@ import * as api from "./api.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { announce, drawIcons, find, setText } from "./dom.js";
+import { revealed } from "./literal.js";
 import { loading, missing, welcome } from "./placeholders.js";
 import { Scroller } from "./scroller.js";
 import { Sidebar } from "./sidebar.js";
@@ -19,7 +20,7 @@ const scroller = new Scroller();
 const sidebar = new Sidebar(refresh);
 const composer = new Composer((session) => {
   if (session !== conversation?.id) location.hash = addressOf(session);
-  else if (conversation.state === "missing") open(session);
+  else if (!document.hidden) conversation.follow();
   scroller.follow();
 });
 
@@ -33,11 +34,7 @@ const polling = { timer: 0, isBusy: false, isDue: false };
 
 drawIcons();
 find("skip", HTMLElement).onclick = () => find("prompt", HTMLElement).focus();
-find("delete", HTMLElement).onclick = () => {
-  deleteDialog.returnValue = "";
-  deleteDialog.showModal();
-};
-deleteDialog.onclose = () => deleteDialog.returnValue === "delete" && deleteSession();
+find("delete", HTMLElement).onclick = () => conversation && askToDelete(conversation);
 tokenDialog.onclose = () => {
   const input = find("token", HTMLInputElement);
   keep("token", input.value.trim());
@@ -59,6 +56,7 @@ refresh();
 
 /** @param {string | null} session */
 function open(session) {
+  deleteDialog.close("keep");
   conversation?.pause();
   conversation = session === null ? null : new Conversation(session, show);
   if (!document.hidden) conversation?.follow();
@@ -77,8 +75,9 @@ async function refresh() {
   clearTimeout(polling.timer);
   const offline = find("offline", HTMLElement);
   try {
-    [agents] = await Promise.all([api.agents(), sidebar.refresh()]);
-    composer.offer(agents);
+    const [capabilities] = await Promise.all([api.capabilities(), sidebar.refresh(), composer.queue.refresh()]);
+    agents = capabilities.agents;
+    composer.offer(capabilities);
     offline.hidden = true;
   } catch (error) {
     const isLocked = error instanceof api.Refusal && error.status === 401;
@@ -95,13 +94,23 @@ function askForToken() {
   tokenDialog.showModal();
 }
 
-async function deleteSession() {
+/** @param {Conversation} doomed The question is about this one, whatever is open when it is answered. */
+function askToDelete({ id, about }) {
+  setText(find("delete-name", HTMLElement), about?.title ?? "");
+  deleteDialog.returnValue = "";
+  deleteDialog.onclose = () => deleteDialog.returnValue === "delete" && deleteSession(id);
+  deleteDialog.showModal();
+}
+
+/** @param {string} id */
+async function deleteSession(id) {
   try {
-    if (conversation) await api.remove(conversation.id);
+    await api.remove(id);
   } catch (error) {
-    return composer.complain(api.explain(error));
+    const isGone = error instanceof api.Refusal && error.code === "SESSION_NOT_FOUND";
+    if (!isGone) return composer.complain(api.explain(error));
   }
-  location.hash = "";
+  if (conversation?.id === id) location.hash = "";
   refresh();
 }
 
@@ -110,9 +119,9 @@ function show() {
   const title = about?.title ?? (conversation ? "Session" : "New session");
   document.title = `${sidebar.waiting > 0 ? `(${sidebar.waiting}) ` : ""}${about ? `${title} · ` : ""}purser`;
   setText(find("title", HTMLElement), title);
-  setText(find("folder-shown", HTMLElement), about?.cwd ?? "");
+  setText(find("folder-shown", HTMLElement), revealed(conversation?.folder ?? ""));
   find("delete", HTMLElement).hidden = !about || isRunning;
-  composer.show(isRunning, latest?.agent ?? "");
+  composer.show({ isRunning, isGone: conversation?.state === "missing", lastAgent: latest?.agent ?? "" });
   if (shown.problem !== problem) composer.complain((shown.problem = problem));
   showColumn();
   if (conversation?.state === "ready") tellNews();

@@ -42,6 +42,6 @@ export function loading() {
 
 /** @type {(heading: string, text: string) => HTMLElement} */
 function notice(heading, text) {
-  const mark = element("img", { src: "/console/icon.svg", alt: "", width: 44, height: 44 });
+  const mark = element("img", { src: "console/icon.svg", alt: "", width: 44, height: 44 });
   return element("div", "placeholder", mark, element("h2", {}, heading), element("p", {}, text));
 }

@@ -39,7 +39,12 @@ export class Sidebar {
   }
 
   async refresh() {
-    const sessions = await api.sessions(this.#limit);
+    let sessions = await api.sessions(this.#limit);
+    // Those that wait come first, so more of them may follow a page that ends with one.
+    while (sessions.length === this.#limit && this.#limit < MOST && sessions.at(-1)?.has_pending_requests) {
+      this.#limit += PAGE;
+      sessions = await api.sessions(this.#limit);
+    }
     const rows = new Map(sessions.map(({ session_id: id }) => [id, this.#rows.get(id) ?? new Row(id)]));
     for (const [id, row] of this.#rows) if (!rows.has(id)) row.element.remove();
     this.#rows = rows;

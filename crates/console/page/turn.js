@@ -1,17 +1,20 @@
 // One turn, built from its events alone: a replay after a reload gives the same page.
 
-/** @import { Closing, Event, InputRequest, Reply } from "./wire.js" */
+/** @import { AttachmentLabel, Closing, Event, FileEdit, InputRequest, Reply } from "./wire.js" */
 /** @import { Card } from "./cards/card.js" */
 import { permissionCard } from "./cards/permission.js";
 import { planCard } from "./cards/plan.js";
 import { questionCard } from "./cards/question.js";
+import { chipWords } from "./composer/attachments.js";
+import { readUnified } from "./diffs/lines.js";
+import { diffView } from "./diffs/view.js";
 import { disclosure, element, icon } from "./dom.js";
-import { count, gist, literal } from "./literal.js";
+import { count, gist, literal, revealed } from "./literal.js";
 import { Prose } from "./markdown/prose.js";
 import { Job, ToolUse } from "./work.js";
 
 /** @type {Record<string, string>} */
-const MODES = { accept_edits: "edits allowed", allow_all: "all tools allowed" };
+export const MODES = { accept_edits: "edits allowed", allow_all: "all tools allowed" };
 /** @type {Record<string, string>} */
 const INTERRUPTIONS = {
   agent: "The agent stopped its own turn.",
@@ -19,6 +22,9 @@ const INTERRUPTIONS = {
   crash: "Stopped, because the service ended unexpectedly.",
 };
 const LONG_PROMPT = 4000;
+const EDIT_VERBS = { created: "new", modified: "", deleted: "deleted" };
+/** A turn's later diffs begin closed, so that a sweeping edit leaves the page small. */
+const OPEN_DIFFS = 8;
 
 export class Turn {
   #byline = element("p", "byline");
@@ -41,16 +47,21 @@ export class Turn {
   /** @type {Map<string, {card: Card, place: Comment}>} */
   #requests = new Map();
   #tokens = "";
+  #edits = 0;
+  /** @type {Set<string>} */
+  #editedFiles = new Set();
   #hasGoneOn = false;
   #began;
   #respond;
 
   /**
    * @param {Event & {type: "init"}} init
+   * @param {string} folder The working folder of the turn before, until this one names its own.
    * @param {(request: string, reply: Reply) => Promise<unknown>} respond
    */
-  constructor({ agent, timestamp }, respond) {
+  constructor({ agent, timestamp }, folder, respond) {
     this.agent = agent;
+    this.folder = folder;
     this.#began = timestamp;
     this.#respond = respond;
     this.#byline.append(element("b", {}, agent));
@@ -66,12 +77,14 @@ export class Turn {
    */
   apply(event) {
     switch (event.type) {
-      case "thread_start":
-        return this.#remark(event.model, MODES[event.permission_mode]);
-      case "user_prompt_submit": {
-        const prompt = event.prompt.length > LONG_PROMPT ? literal(event.prompt) : event.prompt;
-        return this.element.prepend(element("div", "prompt lines", element("span", "unseen", "You: "), prompt));
+      case "thread_start": {
+        const { cwd = this.folder } = event;
+        const move = this.folder && cwd !== this.folder ? `now in ${revealed(cwd)}` : null;
+        this.folder = cwd;
+        return this.#remark(event.model, MODES[event.permission_mode], move);
       }
+      case "user_prompt_submit":
+        return this.element.prepend(promptBubble(event.prompt, event.attachments ?? []));
       case "handover":
         return this.#remark(`given ${count(event.turns, "earlier turn")}`);
       case "text_delta":
@@ -80,6 +93,8 @@ export class Turn {
         return this.#write(event.type, event.thinking);
       case "pre_tool_use":
         return this.#begin(this.#tools, event.tool_use_id, new ToolUse(event.tool_name, event.tool_input));
+      case "file_edit":
+        return this.#showEdit(event);
       case "post_tool_use":
         return this.#tools.get(event.tool_use_id)?.finish(event.tool_response, event.is_error);
       case "job_started":
@@ -175,9 +190,20 @@ export class Turn {
     this.#unpainted.add(this.#writing.prose);
   }
 
+  /** @param {FileEdit} edit */
+  #showEdit({ path, moved_from: movedFrom, change, diff }) {
+    const verb = movedFrom ? "moved" : EDIT_VERBS[change];
+    const isOpen = this.#edits < OPEN_DIFFS && change !== "deleted";
+    this.#edits += 1;
+    this.#editedFiles.add(path);
+    this.#add(
+      diffView({ path, movedFrom, verb, lines: diff === null ? null : readUnified(diff) }, this.folder, isOpen),
+    );
+  }
+
   /** @param {InputRequest} request */
   #ask(request) {
-    const card = cardFor(request, this.agent, (reply) => this.#respond(request.request_id, reply));
+    const card = cardFor(request, this, (reply) => this.#respond(request.request_id, reply));
     const place = document.createComment("");
     const job = request.kind === "question" && this.#jobs.get(request.job_id ?? "");
     if (job) job.hold(place);
@@ -203,14 +229,25 @@ export class Turn {
     this.#working.remove();
     const seconds = Math.round(timestamp - this.#began);
     const duration = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
-    this.#remark(seconds > 0 ? duration : null, this.#tokens);
+    const edited = this.#editedFiles.size > 0 ? `${count(this.#editedFiles.size, "file")} changed` : null;
+    this.#remark(edited, seconds > 0 ? duration : null, this.#tokens);
   }
 }
 
-/** @type {(request: InputRequest, agent: string, respond: import("./cards/card.js").Respond) => Card} */
-function cardFor(request, agent, respond) {
-  if (request.kind === "permission") return permissionCard(request, agent, respond);
+/** @type {(request: InputRequest, turn: Turn, respond: import("./cards/card.js").Respond) => Card} */
+function cardFor(request, { agent, folder }, respond) {
+  if (request.kind === "permission") return permissionCard(request, agent, folder, respond);
   return request.approval ? planCard(request, request.approval, respond) : questionCard(request, agent, respond);
+}
+
+/** @type {(prompt: string, attachments: AttachmentLabel[]) => HTMLElement} */
+function promptBubble(prompt, attachments) {
+  const words = prompt.length > LONG_PROMPT ? literal(prompt) : prompt;
+  const chips = attachments.map(({ name, bytes }) =>
+    element("li", "chip", icon("file"), ...chipWords(revealed(name), bytes)),
+  );
+  const files = chips.length > 0 && element("ul", { className: "chips", ariaLabel: "Attached files" }, ...chips);
+  return element("div", "prompt lines", element("span", "unseen", "You: "), words, files);
 }
 
 /** @param {string} message */

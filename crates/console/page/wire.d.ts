@@ -2,9 +2,40 @@
 
 export type Status = "running" | "completed" | "interrupted" | "error";
 
+export type AttachmentKind = "image" | "pdf" | "text" | "binary";
+
 export interface Capability {
   kind: string;
   logged_in: boolean | null;
+  models?: { id: string; name: string | null; description: string | null }[];
+  attachments?: AttachmentKind[];
+}
+
+export interface Capabilities {
+  agents: Capability[];
+  max_attachment_bytes?: number;
+}
+
+export interface Attachment {
+  name: string;
+  media_type: string;
+  /** In base64. */
+  data: string;
+}
+
+export interface AttachmentLabel {
+  name: string;
+  bytes: number;
+}
+
+export interface Queued {
+  turn_id: string;
+  prompt: string;
+  agent: string;
+  cwd: string | null;
+  model: string | null;
+  permission_mode: string;
+  attachments: AttachmentLabel[];
 }
 
 export interface Overview {
@@ -22,7 +53,8 @@ export interface Listed extends Overview {
 }
 
 export interface Snapshot extends Overview {
-  last_event_id: number;
+  /** The contract does not ask for it. */
+  last_event_id?: number;
   pending_requests: InputRequest[];
 }
 
@@ -33,6 +65,10 @@ export interface Order {
   permission_mode: string;
   cwd?: string;
   model?: string;
+  attachments?: Attachment[];
+  queue?: boolean;
+  must_exist?: boolean;
+  idempotency_key?: string;
 }
 
 export type Answers = Record<string, string | string[]>;
@@ -58,6 +94,8 @@ export interface Approval {
   real_money: boolean;
   summary: string;
   text: string;
+  /** Absent from the events that an earlier release logged. */
+  parts?: { name: string; size: string; replicas: number }[];
   costs: { label: string; value: string }[];
   fee_ceiling: string | null;
   credit: string | null;
@@ -96,18 +134,28 @@ export interface JobFinished {
   status: string;
   message: string;
   links: string[];
+  data: { action?: unknown } | null;
+}
+
+export interface FileEdit {
+  type: "file_edit";
+  path: string;
+  moved_from?: string;
+  change: "created" | "modified" | "deleted";
+  diff: string | null;
 }
 
 export type Event = { timestamp: number } & (TurnEvent | { type: "between_turns"; event: TurnEvent });
 
 type TurnEvent =
   | { type: "init"; agent: string }
-  | { type: "thread_start"; model: string | null; permission_mode: string }
-  | { type: "user_prompt_submit"; prompt: string }
+  | { type: "thread_start"; cwd?: string; model: string | null; permission_mode: string }
+  | { type: "user_prompt_submit"; prompt: string; attachments?: AttachmentLabel[] }
   | { type: "handover"; turns: number; omitted_turns: number }
   | { type: "text_delta"; text: string }
   | { type: "thinking"; thinking: string }
   | { type: "pre_tool_use"; tool_use_id: string; tool_name: string; tool_input: unknown }
+  | FileEdit
   | { type: "post_tool_use"; tool_use_id: string; tool_response: string; is_error: boolean }
   | { type: "background_finished"; message: string; is_error: boolean }
   | ({ type: "input_request" } & InputRequest)

@@ -32,12 +32,14 @@ export class Job {
   #mark = element("span", { className: "spinner", role: "img", ariaLabel: "Running" });
   #steps = element("ol", "steps");
   #message = element("div");
+  #title = element("span", "name");
+  #hasAsked = false;
   hasFailed = false;
 
   /** @param {string} title */
   constructor(title) {
-    const heading = element("p", "job-title", this.#mark, element("span", "name", revealed(title)));
-    this.element = element("div", "job", heading, this.#steps);
+    this.#title.append(revealed(title));
+    this.element = element("div", "job", element("p", "job-title", this.#mark, this.#title), this.#steps);
   }
 
   /** @param {string} message */
@@ -50,13 +52,17 @@ export class Job {
    * @param {Node} place
    */
   hold(place) {
+    this.#hasAsked = true;
     this.#steps.append(element("li", "held", place));
   }
 
   /** @param {JobFinished} outcome */
-  finish({ status, message, links }) {
-    const tone = status === "succeeded" ? "good" : status === "failed" ? "bad" : "";
-    this.#mark.replaceWith(mark(status === "succeeded" ? "check" : "cross", tone, status));
+  finish({ status, message, links, data }) {
+    // A job is named before anyone knows whether there is something to do. One that asked went on to start a lease.
+    const isIdle = status === "succeeded" && data?.action === "unchanged" && !this.#hasAsked;
+    const tone = isIdle ? "" : status === "succeeded" ? "good" : status === "failed" ? "bad" : "";
+    this.#mark.replaceWith(mark(isIdle ? "info" : status === "succeeded" ? "check" : "cross", tone, status));
+    if (isIdle) this.#title.textContent = "Nothing to change";
     const addresses = links.map((address) => element("p", "address", link(address) ?? revealed(address)));
     this.hasFailed = status === "failed";
     this.#message.append(literal(message));

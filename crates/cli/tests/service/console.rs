@@ -48,12 +48,25 @@ fn the_console_is_closed_to_other_sites_and_opens_no_other_route() {
 #[test]
 #[ignore = "end-to-end: needs node and e2e/browser/install.sh"]
 fn chromium_drives_the_console() {
+    run_in_chromium("console.test.mjs", &[]);
+}
+
+#[test]
+#[ignore = "end-to-end: needs node and e2e/browser/install.sh"]
+fn chromium_drives_the_chat() {
+    run_in_chromium("chat.test.mjs", &[]);
+}
+
+/// Runs one file of scenarios from `e2e/browser`.
+pub(crate) fn run_in_chromium(file: &str, variables: &[(&str, &str)]) {
     project_file("target/e2e/browser/chromium", "run e2e/browser/install.sh");
     let output = Command::new(program("node"))
-        .args(["--test-reporter=spec", "console.test.mjs"])
+        .args(["--test-reporter=spec", file])
         .current_dir(project_file("e2e/browser", "restore it"))
         .env("PURSER_BINARY", env!("CARGO_BIN_EXE_purser"))
         .env("STAND_IN_CONFIG", stand_in("one", "normal") + &stand_in("two", "normal"))
+        .env("RICH_STAND_IN_CONFIG", stand_in("rich", "rich"))
+        .envs(variables.iter().copied())
         .output()
         .unwrap();
     let [report, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));

@@ -1,8 +1,8 @@
 // What all requests for an answer share.
 
 /** @import { Closing, Reply } from "../wire.js" */
-import { explain } from "../api.js";
-import { element } from "../dom.js";
+import { Refusal, explain } from "../api.js";
+import { element, ignoreDoubleClicks } from "../dom.js";
 
 /**
  * @typedef {(reply: Reply) => Promise<unknown>} Respond
@@ -28,14 +28,23 @@ export function frame(className, ariaLabel, ...children) {
 export class Controls {
   #problem = element("p", { className: "problem", role: "alert" });
   #buttons = element("fieldset", { className: "actions", disabled: true });
-  element = element("div", "controls", this.#problem, this.#buttons);
+  #below = element("p", { className: "below", ariaHidden: "true", hidden: true });
+  /** Where the buttons would be if they did not stay in sight. */
+  #end = element("div", "card-end");
+  elements = [element("div", "controls", this.#below, this.#problem, this.#buttons), this.#end];
   #respond;
 
-  /** @param {Respond} respond */
-  constructor(respond) {
+  /**
+   * @param {Respond} respond
+   * @param {string} below What to say while the card's end is out of sight.
+   */
+  constructor(respond, below = "More below") {
     this.#respond = respond;
-    // The second half of a double click lands on whichever card has moved into the first one's place.
-    this.#buttons.addEventListener("click", (event) => event.detail > 1 && swallow(event), { capture: true });
+    this.#below.append(below);
+    new IntersectionObserver((entries) => (this.#below.hidden = entries.at(-1)?.isIntersecting ?? true)).observe(
+      this.#end,
+    );
+    ignoreDoubleClicks(this.#buttons);
     new IntersectionObserver((entries, observer) => {
       if (!entries.some((entry) => entry.boundingClientRect.height > 0)) return;
       observer.disconnect();
@@ -59,20 +68,16 @@ export class Controls {
    * @param {(error: unknown) => string} describe
    */
   async send(reply, describe = explain) {
-    if (this.#buttons.ariaBusy) return;
+    if (this.#buttons.ariaBusy || this.#buttons.disabled) return;
     this.#buttons.ariaBusy = "true";
     this.complain("");
     try {
       await this.#respond(reply);
     } catch (error) {
+      // It was answered already, perhaps by a press whose reply was lost. The stream says how.
+      if (error instanceof Refusal && error.code === "REQUEST_NOT_PENDING") return;
       this.#buttons.ariaBusy = null;
       this.complain(describe(error));
     }
   }
-}
-
-/** @param {Event} event */
-function swallow(event) {
-  event.preventDefault();
-  event.stopPropagation();
 }

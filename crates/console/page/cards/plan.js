@@ -4,9 +4,10 @@
 /** @import { Card, Respond } from "./card.js" */
 import { Refusal, explain } from "../api.js";
 import { button, disclosure, element, icon } from "../dom.js";
-import { literal, revealed } from "../literal.js";
+import { count, literal, revealed } from "../literal.js";
 import { keep, keyIn, recall } from "../tab.js";
 import { Controls, frame } from "./card.js";
+import { proofOfApproval, usesKey } from "./proof.js";
 
 const APPROVE = "approve";
 const DECLINE = "decline";
@@ -23,14 +24,14 @@ export function planCard(request, approval, respond) {
   const network = element("span", approval.real_money ? "network real" : "network", revealed(approval.network));
   if (approval.real_money) network.append(" · real money");
   const band = element("header", "band", icon("seal"), state, network);
-  const decision = decide(approval, question, respond);
+  const decision = decide(request, approval, respond);
   const body = element("div", "plan-body", ...describe(approval));
-  const card = frame("plan", `Approval: ${approval.title}`, band, body, decision);
+  const card = frame("plan", `Approval: ${approval.title}`, band, body, ...decision);
   return {
     element: card,
     close(closing) {
       state.textContent = verdict(approval, question, closing);
-      decision.remove();
+      for (const part of decision) part.remove();
       card.classList.add("closed");
       const summary = [element("span", "name", revealed(approval.title))];
       body.replaceWith(disclosure("", summary, () => element("div", "plan-body", ...describe(approval).slice(1))));
@@ -40,7 +41,7 @@ export function planCard(request, approval, respond) {
 }
 
 /** @param {Approval} approval */
-function describe({ type, title, summary, text, costs, fee_ceiling, credit, warnings, risks }) {
+function describe({ type, title, summary, text, parts = [], costs, fee_ceiling, credit, warnings, risks }) {
   const figures = [...costs];
   // Any other summary names the fee and the credit itself.
   const isPlan = type === "plan";
@@ -49,14 +50,30 @@ function describe({ type, title, summary, text, costs, fee_ceiling, credit, warn
   const cells = figures.map(({ label, value }) =>
     element("div", {}, element("dt", {}, revealed(label)), element("dd", {}, revealed(value))),
   );
+  const money = cells.length > 0 && element("dl", "figures", ...cells);
+  const lines = element(
+    "div",
+    isPlan ? "plan-summary columns" : "plan-summary",
+    ...summary.split("\n").map(summaryLine),
+  );
   return [
     element("h2", {}, revealed(title)),
-    element("div", isPlan ? "plan-summary columns" : "plan-summary", ...summary.split("\n").map(summaryLine)),
-    cells.length > 0 && element("dl", "figures", ...cells),
-    ...risks.map(({ name, message }) => caution("risk", `Risk: ${name}`, message)),
-    ...warnings.map((message) => caution("warning", "Warning", message)),
+    // The buttons are in sight however many changes a plan has, so its price comes first.
+    ...(isPlan ? [money, lines] : [lines, money]),
+    parts.length > 0 && sizes(parts),
     text && disclosure("", [element("span", "name", "The whole plan")], () => literal(text)),
+    ...warnings.map((message) => caution("warning", "Warning", message)),
+    ...risks.map(({ name, message }) => caution("risk", `Risk: ${name}`, message)),
   ];
+}
+
+/** @param {NonNullable<Approval["parts"]>} parts */
+function sizes(parts) {
+  /** @type {(tag: "th" | "td", texts: string[]) => HTMLElement} */
+  const row = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, revealed(text))));
+  const rows = parts.map(({ name, size, replicas }) => row("td", [name, size, String(replicas)]));
+  const head = element("thead", {}, row("th", ["Service", "Size", "Replicas"]));
+  return element("table", "parts", head, element("tbody", {}, ...rows));
 }
 
 /**
@@ -76,30 +93,44 @@ function caution(kind, heading, message) {
 }
 
 /**
+ * What a person fills in, which follows the risks so that those are passed on the way, and then the buttons.
+ * @param {QuestionRequest} request
  * @param {Approval} approval
- * @param {string} question
  * @param {Respond} respond
  */
-function decide({ choices, risks }, question, respond) {
-  const controls = new Controls(respond);
+function decide(request, { choices, risks, warnings }, respond) {
+  const question = request.questions[0]?.question ?? "";
+  const [cautions, noun] = risks.length > 0 ? [risks.length, "risk"] : [warnings.length, "warning"];
+  const controls = new Controls(
+    async (reply) => respond(reply.answers ? { ...reply, ...(await proofOfApproval(request)) } : reply),
+    cautions > 0 ? `More below, with ${count(cautions, noun)}` : undefined,
+  );
   const keyInput = element("input", { type: "password", autocomplete: "off", placeholder: "The key, or the link" });
   const keyHint = element("small", {}, "Paste the link that ", element("code", {}, "purser serve"), " printed.");
-  const keyField = element("label", { hidden: recall("key") !== "" }, "Approval key", keyInput, keyHint);
+  const lacksKey = () => usesKey() && recall("key") === "";
+  const keyField = element("label", { hidden: !lacksKey() }, "Approval key", keyInput, keyHint);
   const consent = element("input", { type: "checkbox" });
   const consentText = risks.length === 1 ? "I accept this risk" : `I accept these ${risks.length} risks`;
+  const lacksConsent = () => risks.length > 0 && !consent.checked;
+  /** The choice that Enter in the key's field stands for: the last one pressed, or else approving. */
+  let intended = choices.find(({ label }) => label === APPROVE)?.label;
+
+  function keepPastedKey() {
+    const pasted = keyInput.value.trim();
+    if (pasted) keep("key", keyIn(pasted) ?? pasted);
+  }
 
   /** @param {string} label */
   function choose(label) {
-    if (label === APPROVE && risks.length > 0 && !consent.checked) {
-      consent.focus();
+    intended = label;
+    keepPastedKey();
+    if (label === APPROVE && lacksConsent()) {
+      reach(consent);
       return controls.complain("To approve, first accept what is at risk.");
     }
-    const pasted = keyInput.value.trim();
-    if (pasted) keep("key", keyIn(pasted) ?? pasted);
-    const approval_key = recall("key");
-    if (!approval_key) return controls.complain(askForKey("This tab has no approval key."));
-    return controls.send({ answers: { [question]: label }, approval_key }, (error) => {
-      if (!(error instanceof Refusal && error.status === 403)) return explain(error);
+    if (lacksKey()) return controls.complain(askForKey("This tab has no approval key."));
+    return controls.send({ answers: { [question]: label } }, (error) => {
+      if (!(usesKey() && error instanceof Refusal && error.status === 403)) return explain(error);
       keep("key", "");
       return askForKey("The service refused this key. It may have made a new one when it last started.");
     });
@@ -109,20 +140,54 @@ function decide({ choices, risks }, question, respond) {
   function askForKey(reason) {
     keyInput.value = "";
     keyField.hidden = false;
-    keyInput.focus();
+    reach(keyInput);
     return reason;
   }
 
-  controls.add(button("Decline", "button", () => controls.send({ decision: "deny" })));
-  for (const { label, title, destructive } of choices.toSorted((a, b) => rank(a.label) - rank(b.label))) {
-    const look = destructive ? "button danger" : label === APPROVE ? "button primary" : "button";
-    controls.add(button(revealed(title), look, () => choose(label)));
-  }
+  const buttons = choices
+    .toSorted((a, b) => rank(a.label) - rank(b.label))
+    .map(({ label, title, destructive }) => {
+      const look = destructive ? "button danger" : label === APPROVE ? "button primary" : "button";
+      return Object.assign(
+        button(revealed(title), look, () => choose(label)),
+        { value: label },
+      );
+    });
+  const decline = button("Decline", "button", () => controls.send({ decision: "deny" }));
+  controls.add(decline, ...buttons);
+
+  // Unlike `disabled`, this leaves the button able to say why it does nothing yet.
+  const showConsent = () => {
+    const approve = buttons.find(({ value }) => value === APPROVE);
+    if (approve) approve.ariaDisabled = lacksConsent() ? "true" : null;
+    controls.complain("");
+  };
+  consent.onchange = showConsent;
+  showConsent();
+  keyInput.onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (intended) return void choose(intended);
+    keepPastedKey();
+    if (!lacksKey()) keyField.closest("section")?.focus({ preventScroll: true });
+    keyField.hidden = !lacksKey();
+  };
+
   const meanings = choices
     .filter(({ description }) => description)
     .map(({ title, description }) => element("p", {}, element("b", {}, `${revealed(title)}: `), revealed(description)));
   const consentField = risks.length > 0 && element("label", "consent", consent, consentText);
-  return element("div", "decision", ...meanings, keyField, consentField, controls.element);
+  return [element("div", "decision", consentField, ...meanings, keyField), ...controls.elements];
+}
+
+/**
+ * A browser thinks that a field is in sight even while the buttons cover it.
+ * @param {HTMLElement} field
+ */
+function reach(field) {
+  field.focus({ preventScroll: true });
+  field.scrollIntoView({ block: "center" });
 }
 
 /** @param {string} label */

@@ -24,7 +24,7 @@ export function questionCard(request, agent, respond) {
     element("button", "button primary", "Answer"),
   );
 
-  const form = element("form", {}, ...fields.map((field) => field.element), controls.element);
+  const form = element("form", {}, ...fields.map((field) => field.element), ...controls.elements);
   form.oninput = () => keep(slot, JSON.stringify(fields.map((field) => field.labels())));
   form.onsubmit = (event) => {
     event.preventDefault();

@@ -5,10 +5,11 @@ use std::fs;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::world::{World, home};
+use super::world::{World, home, isolated};
 use crate::{
     attachments::{NOTES, PDF, PICTURE, attachment},
     client::{Event, ending, only, text, with},
+    console::run_in_chromium,
 };
 
 for_kinds! {
@@ -72,6 +73,17 @@ fn an_edit_has_one_shape(world: &mut World) {
     let mut stream = world.begin("mock:edit", json!({}));
     world.server.decide(&stream.until("input_request"), "deny").expect(200);
     assert!(stream.all(|event| event["type"] != "file_edit"), "an edit that was denied was not made");
+}
+
+#[test]
+#[ignore = "end-to-end: needs e2e/agents/install.sh, e2e/browser/install.sh, python3 and PURSER_CONFORMANCE_DIR"]
+fn chromium_shows_each_agents_edits_as_diffs() {
+    isolated(|| {
+        let world = World::new("all", true);
+        let folder = world.server.site.path("work");
+        let variables = [("SERVICE_URL", world.server.url.as_str()), ("WORKING_FOLDER", folder.to_str().unwrap())];
+        run_in_chromium("real-agents.test.mjs", &variables);
+    });
 }
 
 fn edits_that_claude_reports_in_other_ways(world: &mut World) {
