@@ -2,7 +2,7 @@
 // Each speaks to a server of its own, and the results must fit the TypeScript servers' schemas as well as ours.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -19,7 +19,7 @@ const [purser, schemas] = process.argv.slice(2);
 const { servers } = JSON.parse(readFileSync(schemas, "utf8"));
 const upstream = new Map(Object.values(servers).flatMap(({ tools }) => tools.map((tool) => [tool.name, tool])));
 const identity = { name: "e2e", version: "1" };
-const capabilities = { elicitation: { form: {} } };
+const capabilitiesOf = (answer) => (answer ? { elicitation: { form: {} } } : {});
 const SPEC = { image: "nginx:1.27", port: 80, size: "docker-nano", env: { GREETING: "hunter2" } };
 
 /** The keys that purser adds to a result. Its own schema lists them, and the rest must fit upstream's exactly. */
@@ -28,40 +28,43 @@ const ADDED_KEYS = { manage_domain_orchestrated: ["dns"], app_status: ["name", "
 const SDKS = {
   "SDK 1, revision 2025-11-25": (answer) => {
     const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
-    const client = new Client(identity, { capabilities });
-    client.setRequestHandler(require("@modelcontextprotocol/sdk/types.js").ElicitRequestSchema, answer);
+    const client = new Client(identity, { capabilities: capabilitiesOf(answer) });
+    if (answer) client.setRequestHandler(require("@modelcontextprotocol/sdk/types.js").ElicitRequestSchema, answer);
     const call = (request, options) => client.callTool(request, undefined, options);
     return { client, call, Transport: require("@modelcontextprotocol/sdk/client/stdio.js").StdioClientTransport };
   },
   "SDK 2, revision 2026-07-28": (answer) => {
     const { Client } = require("@modelcontextprotocol/client");
-    const client = new Client(identity, { capabilities, versionNegotiation: { mode: { pin: "2026-07-28" } } });
-    client.setRequestHandler("elicitation/create", answer);
+    const versionNegotiation = { mode: { pin: "2026-07-28" } };
+    const client = new Client(identity, { capabilities: capabilitiesOf(answer), versionNegotiation });
+    if (answer) client.setRequestHandler("elicitation/create", answer);
     const call = (request, options) => client.callTool(request, options);
     return { client, call, Transport: require("@modelcontextprotocol/client/stdio").StdioClientTransport };
   },
 };
 
-/** A client of a new server. With a fault, the server's network is a served sandbox that has it. */
-async function connect(test, sdk, fault) {
+/** A client of a new server. With `served` flags, its network is a served sandbox. `prepare` may change its variables. */
+async function connect(test, sdk, { served, hasForms = true, prepare } = {}) {
   const home = mkdtempSync(join(tmpdir(), "purser-mcp-"));
   const env = { HOME: home, PURSER_HOME: home, PURSER_IMAGE_CHECK: "off", PURSER_SANDBOX_CONTAINERS: "off" };
   const forms = [];
   const answers = [];
-  const { client, call, Transport } = sdk(({ params }) => {
+  const answer = ({ params }) => {
     forms.push(params);
     const content = answers.shift();
     return content ? { action: "accept", content } : { action: "decline" };
-  });
-  const command = ["sandbox", "serve", "--json", "--port", "0", "--fault", fault];
-  const node = fault && spawn(purser, command, { env, stdio: ["ignore", "pipe", "ignore"] });
+  };
+  const { client, call, Transport } = sdk(hasForms ? answer : undefined);
+  const command = ["sandbox", "serve", "--json", "--port", "0", ...(served ?? [])];
+  const node = served && spawn(purser, command, { env, stdio: ["ignore", "pipe", "ignore"] });
   test.after(async () => {
     await client.close();
     if (node?.kill()) await once(node, "exit");
     rmSync(home, { recursive: true });
   });
   if (node) Object.assign(env, JSON.parse((await once(createInterface(node.stdout), "line"))[0]).env);
-  await client.connect(new Transport({ command: purser, args: ["mcp"], env, cwd: home, stderr: "ignore" }));
+  const serversEnv = prepare?.(env) ?? env;
+  await client.connect(new Transport({ command: purser, args: ["mcp"], env: serversEnv, cwd: home, stderr: "ignore" }));
   // From here on the client checks each result against our schema.
   const { tools } = await client.listTools();
   const progress = [];
@@ -78,10 +81,7 @@ async function connect(test, sdk, fault) {
     const { isError, content, structuredContent } = await run(name, input, given);
     assert.ok(!isError, content[0].text);
     assert.deepEqual(JSON.parse(content[0].text), structuredContent);
-    const shared = Object.entries(structuredContent).filter(([key]) => !ADDED_KEYS[name]?.includes(key));
-    const validate = new AjvJsonSchemaValidator().getValidator(upstream.get(name)?.outputSchema ?? {});
-    const verdict = validate(Object.fromEntries(shared));
-    assert.ok(verdict.valid, `${name}: ${verdict.errorMessage}`);
+    if (!structuredContent.job_id) fitsUpstream(name, structuredContent);
     return structuredContent;
   }
   async function fails(name, input, ...given) {
@@ -89,7 +89,30 @@ async function connect(test, sdk, fault) {
     assert.ok(isError && !content[0].text.includes("hunter2"), content[0].text);
     return JSON.parse(content[0].text);
   }
-  return { tools, forms, progress, succeeds, fails };
+  return { tools, forms, progress, succeeds, fails, env };
+}
+
+function fitsUpstream(name, result) {
+  const shared = Object.entries(result).filter(([key]) => !ADDED_KEYS[name]?.includes(key));
+  const validate = new AjvJsonSchemaValidator().getValidator(upstream.get(name)?.outputSchema ?? {});
+  const verdict = validate(Object.fromEntries(shared));
+  assert.ok(verdict.valid, `${name}: ${verdict.errorMessage}`);
+}
+
+/** Runs `purser approve` on a terminal of its own, and types each answer once its question shows. Gives the status. */
+async function approve(env, ...dialogue) {
+  const variables = { ...env, PATH: process.env.PATH, NO_COLOR: "1", PURSER: purser };
+  const terminal = spawn("script", ["-qefc", '"$PURSER" approve --yes', "/dev/null"], { env: variables, timeout: 120_000 });
+  let [screen, seen] = ["", 0];
+  terminal.stdout.on("data", (text) => {
+    screen += text;
+    if (dialogue.length === 0 || !screen.includes(dialogue[0][0], seen)) return;
+    seen = screen.length;
+    terminal.stdin.write(`${dialogue.shift()[1]}\n`);
+  });
+  const [status] = await once(terminal, "close");
+  assert.deepEqual(dialogue, [], screen);
+  return status;
 }
 
 const [confirm, yes] = [{ verdict: "confirm" }, { verdict: "yes" }];
@@ -159,8 +182,33 @@ for (const [title, sdk] of Object.entries(SDKS)) {
       assert.deepEqual(await succeeds("resume", {}), { operations: [] });
     });
 
+    it("deploys with no elicitation after `purser approve`, and buys nothing before it or on a decline", async (test) => {
+      const { succeeds, fails, env } = await connect(test, sdk, { hasForms: false });
+      const books = async () => [(await succeeds("leases_by_tenant", {})).total, await succeeds("credit_balance", {})];
+      const before = await books();
+      const proposal = { spec: SPEC, fund: "2PWR" };
+
+      const declined = await succeeds("up", proposal);
+      assert.equal(declined.status, "waiting_for_approval");
+      assert.equal(await approve(env, ["[N]o: ", "n"]), 3);
+      assert.equal((await fails("wait_for_job", { job_id: declined.job_id })).status, "declined");
+
+      const { job_id, next } = await succeeds("up", proposal);
+      assert.ok(next.includes(`purser approve ${job_id}`), next);
+      assert.equal((await succeeds("wait_for_job", { job_id, timeout_seconds: 0 })).status, "waiting_for_approval");
+      assert.deepEqual(await books(), before);
+
+      const waiting = succeeds("wait_for_job", { job_id });
+      assert.equal(await approve(env, ["Buy 2 PWR of credit and deploy?", "y"]), 0);
+      let job = await waiting;
+      while (job.next) job = await succeeds("wait_for_job", { job_id });
+      assert.equal(job.status, "succeeded");
+      assert.ok((await succeeds("app_status", { lease_uuid: job.result.leaseUuid })).running);
+      assert.equal((await books())[0], "1");
+    });
+
     it("recovers from an upload that keeps failing", async (test) => {
-      const { succeeds, fails } = await connect(test, sdk, "upload-unavailable=1000");
+      const { succeeds, fails } = await connect(test, sdk, { served: ["--fault", "upload-unavailable=1000"] });
       const { code, details } = await fails("deploy_app_orchestrated", { spec: SPEC }, confirm, yes, { choice: "close_lease" });
       assert.deepEqual([code, details.recovery_outcome], ["OPERATION_CANCELLED", "close_lease"]);
       const { leases } = await succeeds("leases_by_tenant", {});
@@ -168,6 +216,24 @@ for (const [title, sdk] of Object.entries(SDKS)) {
     });
   });
 }
+
+it("lets a server with a locked wallet propose, and takes the password only from the terminal", async (test) => {
+  const password = "a long password";
+  const prepare = (env) => {
+    const input = env.COSMOS_MNEMONIC;
+    Object.assign(env, { COSMOS_MNEMONIC: "", MANIFEST_KEY_FILE: join(env.HOME, "key.json"), MANIFEST_KEY_PASSWORD: password });
+    execFileSync(purser, ["wallet", "import"], { env, input, stdio: ["pipe", "ignore", "pipe"] });
+    return { ...env, MANIFEST_KEY_PASSWORD: "" };
+  };
+  const { succeeds, fails, env } = await connect(test, Object.values(SDKS)[0], { served: [], hasForms: false, prepare });
+  assert.match((await fails("up", { spec: SPEC })).details.hint, /in a file/);
+  const { job_id } = await succeeds("up", { image: SPEC.image, port: 80 });
+  const wrong = ["Password for", "not this one"];
+  assert.equal(await approve(env, wrong, wrong, wrong), 1);
+  assert.equal((await succeeds("wait_for_job", { job_id, timeout_seconds: 0 })).status, "waiting_for_approval");
+  assert.equal(await approve(env, ["Password for", password], ["[N]o: ", "y"]), 0);
+  assert.equal((await succeeds("wait_for_job", { job_id })).status, "succeeded");
+});
 
 it("notices a schema that accepts less", () => {
   const theirs = { type: "object", properties: { a: { type: "integer", minimum: 1 } } };

@@ -36,10 +36,6 @@ impl<'a> CardHost<'a> {
         Self { job, view, title, memory: Mutex::default() }
     }
 
-    pub(crate) async fn approves_unfinished_work(&self, prompt: &Prompt) -> bool {
-        self.approves(card::unfinished_work(&self.title, prompt, self.view.network)).await
-    }
-
     async fn approves(&self, card: Approval) -> bool {
         self.job.ask(card).await.as_deref() == Some(card::APPROVE)
     }
@@ -99,4 +95,9 @@ impl DeployHooks for CardHost<'_> {
     }
 }
 
-impl Host for CardHost<'_> {}
+#[async_trait]
+impl Host for CardHost<'_> {
+    async fn on_unfinished_work(&self, prompt: &Prompt) -> Result<bool, Error> {
+        Ok(self.approves(card::unfinished_work(&self.title, prompt, self.view.network)).await)
+    }
+}

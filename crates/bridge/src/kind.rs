@@ -10,6 +10,7 @@ use crate::{
     prompt::{self, Request},
     report,
     runner::Runner,
+    waiting_plan,
 };
 
 pub(crate) struct ManifestKind(pub(crate) Arc<Runner>);
@@ -27,6 +28,7 @@ impl LocalAgent for ManifestKind {
                 job.announce(call.describe());
                 report::of(&self.0.run(&*call, &PromptDialect, detail, &job).await)
             }
+            Ok(Request::WaitingPlan(id)) => report::of(&waiting_plan::answer(&self.0, id, &job).await),
             Err(failure) => report::of(&Err(failure)),
         }
     }

@@ -12,12 +12,12 @@ mod prompt;
 mod report;
 mod runner;
 mod tools;
-mod unfinished_work;
+mod waiting_plan;
 
 use std::{path::PathBuf, sync::Arc};
 
 use purser_core::{Error, Purser};
-use purser_mcp::Connection;
+use purser_mcp::{Connection, WaitingPlans};
 use purser_service::Config;
 
 use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools};
@@ -29,10 +29,11 @@ use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::Age
 pub fn attach(
     config: &mut Config,
     private: Vec<PathBuf>,
+    waiting_plans: WaitingPlans,
     connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
 ) {
     let folders = FolderRules::new(&config.working_folder, private);
-    let runner = Arc::new(Runner { connection: Connection::new(connect), folders });
+    let runner = Arc::new(Runner { connection: Connection::new(connect), folders, waiting_plans });
     config.local_agents.insert("manifest", Arc::new(ManifestKind(runner.clone())));
     config.tools = Some(Arc::new(AgentTools(runner)));
 }

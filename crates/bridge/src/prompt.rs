@@ -1,10 +1,13 @@
 //! What a prompt of the `manifest` kind can say. Nothing in it approves, or chooses a network or a wallet.
 
 use clap::{Arg, ArgAction, ColorChoice, Command, error::ErrorKind as Misuse};
+use purser_mcp::PlanId;
 use purser_operations::{Call, Failure, grammar, text::Detail};
 use purser_protocol::text::{clean_lines, looks_like_mnemonic};
 
 const MAX_BYTES: usize = 4096;
+const APPROVE: &str = "approve";
+const ID: &str = "ID";
 const VERBOSE: &str = "verbose";
 /// Words of the command line that would be out of place here, and why.
 const WITHHELD: [(&[&str], &str); 3] = [
@@ -16,6 +19,8 @@ const WITHHELD: [(&[&str], &str); 3] = [
 pub(crate) enum Request {
     Help(String),
     Call(Box<dyn Call>, Detail),
+    /// Shows a waiting plan's card: the one with this id, or the only one.
+    WaitingPlan(Option<PlanId>),
 }
 
 pub(crate) fn parse(prompt: &str) -> Result<Request, Failure> {
@@ -41,6 +46,9 @@ pub(crate) fn parse(prompt: &str) -> Result<Request, Failure> {
 
 fn read(words: &[String]) -> Result<Request, clap::Error> {
     let matches = commands().try_get_matches_from(words)?;
+    if let Some(arguments) = matches.subcommand_matches(APPROVE) {
+        return Ok(Request::WaitingPlan(arguments.get_one(ID).copied()));
+    }
     let call = grammar::find_call(&matches)?.ok_or_else(|| clap::Error::new(Misuse::MissingSubcommand))?;
     let is_verbose = matches.subcommand().is_some_and(|(_, flags)| flags.get_flag(VERBOSE));
     Ok(Request::Call(call, if is_verbose { Detail::Verbose } else { Detail::BriefWithSources }))
@@ -57,7 +65,10 @@ fn commands() -> Command {
         .term_width(100);
     let verbose = Arg::new(VERBOSE).long(VERBOSE).short('v').action(ArgAction::SetTrue).global(true);
     let verbose = verbose.help("Also show ids, hashes and notes");
-    grammar::with_operations(root).mut_subcommands(|command| command.arg(&verbose))
+    let id = Arg::new(ID).value_parser(clap::value_parser!(PlanId)).help("The plan's id [default: the one that waits]");
+    let approve =
+        Command::new(APPROVE).about("Show a plan that an MCP client has left waiting, and ask about it").arg(id);
+    grammar::with_operations(root).mut_subcommands(|command| command.arg(&verbose)).subcommand(approve)
 }
 
 fn refuse_withheld(words: &[String]) -> Result<(), Failure> {
@@ -105,7 +116,7 @@ mod tests {
     fn call(prompt: &str) -> (Box<dyn Call>, Detail) {
         match parse(prompt) {
             Ok(Request::Call(call, detail)) => (call, detail),
-            Ok(Request::Help(_)) => panic!("{prompt} asks for help"),
+            Ok(_) => panic!("{prompt} is no operation"),
             Err(failure) => panic!("{prompt}: {}", failure.message()),
         }
     }

@@ -3,19 +3,20 @@
 use std::pin::pin;
 
 use purser_core::Abort;
-use purser_mcp::{Caller, Connection};
+use purser_mcp::{AskingAboutUnfinishedWork, Caller, Connection, WaitingPlans};
 use purser_operations::{
     Answer, Call, Dialect, Failure,
     text::{Detail, View},
 };
 use purser_service::job::Job;
 
-use crate::{folders::FolderRules, host::CardHost, unfinished_work::AskingAboutUnfinishedWork};
+use crate::{folders::FolderRules, host::CardHost};
 
 /// What every job of the service shares.
 pub(crate) struct Runner {
     pub(crate) connection: Connection,
     pub(crate) folders: FolderRules,
+    pub(crate) waiting_plans: WaitingPlans,
 }
 
 impl Runner {
@@ -29,9 +30,18 @@ impl Runner {
         let purser = self.connection.purser()?;
         let host = CardHost::new(job, View { network: purser.network(), dialect, detail }, call.describe());
         let folder = self.folders.folder_at(job.folder());
-        let abort = Abort::new();
-        let caller = Caller { host: &host, dialect, detail, folder: &folder, abort: abort.clone() };
-        let guarded = AskingAboutUnfinishedWork { call, host: &host };
+        let caller = Caller { host: &host, dialect, detail, folder: &folder, abort: Abort::new() };
+        self.run_until_stopped(call, caller, job).await
+    }
+
+    pub(crate) async fn run_until_stopped(
+        &self,
+        call: &dyn Call,
+        caller: Caller<'_>,
+        job: &Job,
+    ) -> Result<Answer, Failure> {
+        let abort = caller.abort.clone();
+        let guarded = AskingAboutUnfinishedWork(call);
         let mut work = pin!(self.connection.answer(&guarded, caller));
         tokio::select! {
             biased;

@@ -15,7 +15,6 @@ const INSTRUCTIONS: &str = "These tools run container apps on the Manifest Netwo
     something shows its plan to the user and returns a job_id: only the user can approve it, so do not ask them \
     yourself and do not try another way. Call wait_for_job until the job ends. If it is declined, do not propose it \
     again unasked. Use these tools in place of the `purser` command.";
-const POLLING: &str = " It returns a job_id while it waits for the user or works: pass that to wait_for_job.";
 
 pub(crate) struct AgentTools(pub(crate) Arc<Runner>);
 
@@ -30,15 +29,7 @@ impl Tools for AgentTools {
     }
 
     fn list(&self) -> Vec<Value> {
-        let entries = toolbox::tools().iter().map(|tool| {
-            let mut entry = json!(tool);
-            entry.as_object_mut().map(|entry| entry.shift_remove("outputSchema"));
-            if !tool.is_read_only() {
-                entry["description"] = format!("{}{POLLING}", tool.description()).into();
-            }
-            entry
-        });
-        entries.collect()
+        toolbox::tools().iter().map(Tool::entry_as_job).collect()
     }
 
     async fn call(&self, name: String, arguments: Map<String, Value>, job: Job) -> Report {

@@ -27,6 +27,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Show where to send tokens", "wallet address --network mainnet"),
     ("Get test tokens", "wallet faucet --network testnet"),
     ("The command to give an MCP client", "mcp --network testnet"),
+    ("Answer the plan that an agent has proposed", "approve"),
     ("Serve the sandbox with the real chain's pace", "sandbox serve --block-time 6s"),
     ("Rehearse a provider's outage", "sandbox serve --fault provider-down"),
     ("Start afresh", "sandbox reset"),

@@ -14,6 +14,12 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::failure::Failure;
 
 static FALLBACK: OnceLock<HashMap<String, SecretString>> = OnceLock::new();
+static IGNORED: OnceLock<&'static str> = OnceLock::new();
+
+/// Has one variable count as unset from now on.
+pub(crate) fn ignore(name: &'static str) {
+    IGNORED.get_or_init(|| name);
+}
 
 /// Gives values for variables that the environment lacks. They never enter it.
 pub(crate) fn fall_back_on(values: HashMap<String, SecretString>) {
@@ -30,6 +36,9 @@ pub(crate) fn secret(name: &str) -> Result<Option<SecretString>, Failure> {
 }
 
 fn exact(name: &str) -> Result<Option<String>, Failure> {
+    if IGNORED.get() == Some(&name) {
+        return Ok(None);
+    }
     let value = env::var_os(name).map(|value| value.into_string()).transpose();
     let fallback = || Some(FALLBACK.get()?.get(name)?.expose_secret().to_owned());
     Ok(value.map_err(|_| invalid(name, "UTF-8 text"))?.or_else(fallback))

@@ -26,20 +26,25 @@ const EVIDENCE: [&str; 12] = [
     "hint",
 ];
 /// The only arguments that are echoed. A secret can be anywhere else, such as under a misspelt `env`.
-const HARMLESS: [&str; 25] = [
+const HARMLESS: &[&str] = &[
     "action",
     "amount",
     "app",
+    "clear",
     "customDomain",
     "custom_domain",
     "env_file",
     "file",
+    "files",
     "fqdn",
     "fund",
+    "gas_multiplier",
+    "generate",
     "image",
     "lease_uuid",
     "name",
     "port",
+    "profiles",
     "providerUuid",
     "provider_uuid",
     "pull",
@@ -52,6 +57,9 @@ const HARMLESS: [&str; 25] = [
     "source_lease_uuid",
     "storage",
     "tenant",
+    "timeout_seconds",
+    "wait_for_previous",
+    "wait_time",
 ];
 
 /// Why a call of `tool` failed, with no secret, within 8,000 characters.
@@ -76,6 +84,11 @@ pub fn envelope(tool: &str, arguments: &Map<String, Value>, failure: &Failure) -
     }
     while is_too_long(&envelope) && drop_largest_detail(&mut envelope) {}
     envelope
+}
+
+/// Whether a failure would repeat all of these arguments.
+pub(crate) fn holds_no_secret(arguments: &Map<String, Value>) -> bool {
+    echo(arguments, Place::Arguments).as_object() == Some(arguments)
 }
 
 fn is_too_long(envelope: &Value) -> bool {
@@ -119,15 +132,21 @@ fn echo(fields: &Map<String, Value>, place: Place) -> Value {
         };
         let shown = match value {
             Value::Object(fields) if place != Place::Elsewhere => echo(fields, inner),
-            Value::String(text) if is_harmless && !looks_like_mnemonic(text.trim()) && !has_password(text) => {
-                clean_to(text, 256).into()
-            }
-            Value::Number(_) | Value::Bool(_) if is_harmless => value.clone(),
+            Value::Array(values) if is_harmless => values.iter().map(echo_harmless).collect(),
+            _ if is_harmless => echo_harmless(value),
             _ => REDACTED.into(),
         };
         (shown_key(key), shown)
     };
     fields.iter().map(field).collect::<Map<_, _>>().into()
+}
+
+fn echo_harmless(value: &Value) -> Value {
+    match value {
+        Value::String(text) if !looks_like_mnemonic(text.trim()) && !has_password(text) => clean_to(text, 256).into(),
+        Value::Number(_) | Value::Bool(_) | Value::Null => value.clone(),
+        _ => REDACTED.into(),
+    }
 }
 
 /// Whether it starts as `user:password@host` does. In an image's `name:tag@digest`, a digest follows.

@@ -1,12 +1,15 @@
 //! What a tool is, and how it describes itself.
 
 use purser_operations::{
-    Answer, Call, Declaration, Effect, Failure, Operation, argument_schema, operations::Resume, read_arguments,
+    Answer, Call, Declaration, Effect, Failure, JournalUse, Operation, argument_schema, operations::Resume,
+    read_arguments,
 };
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::{result_schema::result_schema, upstream::Translation};
+
+const POLLING: &str = " It returns a job_id while it waits for the user or works: pass that to wait_for_job.";
 
 /// One tool. Its JSON form is an entry of MCP's `tools/list`.
 pub struct Tool {
@@ -47,9 +50,24 @@ impl Tool {
         self.declaration.description
     }
 
-    /// Whether it only reads. Any other tool asks before it spends or changes anything.
+    /// Whether it only reads.
     pub fn is_read_only(&self) -> bool {
         self.declaration.effect == Effect::Reads
+    }
+
+    /// Whether it may spend or change an app, and so asks a person first.
+    pub fn asks_first(&self) -> bool {
+        asks_first(self.declaration)
+    }
+
+    /// Its entry of `tools/list` where a call gives a job to poll, which the output schema would not allow.
+    pub fn entry_as_job(&self) -> Value {
+        let mut entry = json!(self);
+        entry.as_object_mut().map(|entry| entry.shift_remove("outputSchema"));
+        if self.asks_first() {
+            entry["description"] = format!("{}{POLLING}", self.description()).into();
+        }
+        entry
     }
 
     /// Whether this is the tool to call for an operation.
@@ -88,6 +106,11 @@ impl Tool {
     }
 }
 
+/// Whatever spends or changes an app is recorded in the journal.
+pub(crate) fn asks_first(declaration: &Declaration) -> bool {
+    declaration.effect != Effect::Reads && declaration.journal != JournalUse::Unused
+}
+
 impl Serialize for Tool {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         json!({
@@ -97,7 +120,7 @@ impl Serialize for Tool {
             "inputSchema": (self.input_schema)(),
             "outputSchema": (self.output_schema)(self.list_key()),
             "annotations": self.annotations(),
-            "_meta": {"manifest": {"v": 1, "broadcasts": !self.is_read_only(), "estimable": false}},
+            "_meta": {"manifest": {"v": 1, "broadcasts": self.asks_first(), "estimable": false}},
         })
         .serialize(serializer)
     }

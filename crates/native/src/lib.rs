@@ -10,6 +10,8 @@ mod journal;
 mod keyfile;
 mod lazy_signer;
 mod manifests;
+mod record_folder;
+mod sealing;
 
 pub use chain_data::load_chain_denom_map;
 pub use clock::SystemClock;
@@ -19,3 +21,5 @@ pub use journal::{SetAside, SqliteJournal};
 pub use keyfile::{Keyfile, KeyfileError, generate_mnemonic};
 pub use lazy_signer::LazySigner;
 pub use manifests::ManifestFolder;
+pub use record_folder::{RecordFolder, RecordLock};
+pub use sealing::SealingKey;

@@ -12,6 +12,11 @@ pub trait Host: DeployHooks {
         self.on_confirm(prompt).await
     }
 
+    /// Says whether a model's call may go ahead while the journal has this work open, which it may finish first.
+    async fn on_unfinished_work(&self, prompt: &Prompt) -> Result<bool, Error> {
+        self.on_question(prompt).await
+    }
+
     /// Takes the new value of a secret from a person, where that can be done without anyone else seeing it.
     async fn read_secret(&self, _name: &SecretName) -> Result<Option<SecretValue>, Error> {
         Ok(None)

@@ -1,5 +1,6 @@
 //! The commands about this machine's own files, which no other host has. A module each.
 
+mod approve;
 mod check;
 mod init;
 pub(crate) mod journal;
@@ -17,6 +18,8 @@ pub(crate) enum Command {
     Check(check::Arguments),
     /// Keep apps alive unattended: resume, report trouble, and buy credit as config.toml says
     Watch(watch::Arguments),
+    /// Show and answer a plan that an MCP client without forms has left waiting
+    Approve(approve::Arguments),
     /// Set a damaged journal aside
     #[command(subcommand)]
     Journal(journal::Command),
@@ -30,6 +33,7 @@ pub(crate) async fn run(command: Command, invocation: &Invocation) -> Result<(),
         Command::Init(arguments) => init::run(arguments, invocation),
         Command::Check(arguments) => check::run(arguments, invocation),
         Command::Watch(arguments) => watch::run(arguments, invocation).await,
+        Command::Approve(arguments) => approve::run(arguments, invocation).await,
         Command::Journal(command) => journal::run(command, invocation),
         Command::Wallet(command) => wallet::run(command, invocation).await,
     }

@@ -4,7 +4,7 @@ mod dotenv;
 
 use std::{env, num::NonZeroU64, path::PathBuf, time::Duration};
 
-use purser_mcp::{Connection, Server};
+use purser_mcp::{Connection, PlanHandover, Server, WaitingPlans};
 use purser_operations::Folder;
 
 use crate::{
@@ -26,10 +26,12 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     let folder =
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     variables::fall_back_on(dotenv::read(&folder.join(".env"))?);
+    let plans = WaitingPlans::in_data_folder(&home.data);
+    let handover = PlanHandover { plans, working_folder: folder.clone(), command: approve_command(&home)? };
     let folder = Folder::confined(&folder, &private_paths(&home));
     let connection =
         Connection::new(move || wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error));
-    let mut server = Server::new(connection, folder);
+    let mut server = Server::new(connection, folder, handover);
     // As in the TypeScript server, a malformed value means the default.
     if let Ok(Some(limit)) = variables::parsed::<NonZeroU64>("MANIFEST_AGENT_ELICIT_TIMEOUT_MS", "") {
         server = server.form_timeout(Duration::from_millis(limit.get()));
@@ -43,6 +45,15 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     // A read of standard input cannot be cancelled, and must not hold the exit.
     runtime.shutdown_background();
     outcome.map_err(failed)
+}
+
+/// The person's shell lacks the variables of the client's entry, and this one decides where plans wait.
+fn approve_command(home: &Home) -> Result<String, Failure> {
+    let data = home.data.to_string_lossy();
+    Ok(match (variables::path("PURSER_HOME")?, shlex::try_quote(&data)) {
+        (Some(_), Ok(folder)) => format!("PURSER_HOME={folder} purser approve"),
+        _ => "purser approve".to_owned(),
+    })
 }
 
 /// What no app may be made from. A client often starts its servers in the home folder, above all of these.

@@ -94,7 +94,8 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
 
 fn attach_operations(config: &mut Config, home: &Home, globals: &Globals) {
     let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
-    purser_bridge::attach(config, crate::mcp::private_paths(&home), move || {
+    let waiting_plans = purser_mcp::WaitingPlans::in_data_folder(&home.data);
+    purser_bridge::attach(config, crate::mcp::private_paths(&home), waiting_plans, move || {
         wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error)
     });
     let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());

@@ -17,7 +17,7 @@ pub(crate) fn has_terminal() -> bool {
 }
 
 /// One trimmed line; none at the end of input.
-pub(super) async fn line(question: &str) -> Option<String> {
+pub(crate) async fn line(question: &str) -> Option<String> {
     write!(io::stderr(), "{}", style(question).for_stderr().bold()).ok()?;
     let (sender, answer) = oneshot::channel();
     // A read cannot be cancelled, so it gets a thread that the process does not wait for.

@@ -18,7 +18,10 @@ use crate::{failure::Failure, output, variables};
 impl Terminal<'_> {
     /// Lets the person make one change. With none, or one that is refused, the plan stands.
     pub(super) async fn edit(&self) -> Option<Verdict> {
-        let mut draft = self.source.get()?;
+        let Some(mut draft) = self.source.get() else {
+            output::say("This plan cannot be edited here. Decline it, and ask the agent for another.");
+            return None;
+        };
         let file = draft.source.as_ref().filter(|source| source.editable().is_some()).map(Source::label);
         let (question, words): (_, &[_]) = match file {
             Some(_) => ("Change the [s]ize, a [v]ariable or the [f]ile? ", &["size", "variable", "file"]),

@@ -81,6 +81,11 @@ impl Host for Terminal<'_> {
         self.new_value_of(name).map(Some)
     }
 
+    async fn on_unfinished_work(&self, prompt: &Prompt) -> Result<bool, Error> {
+        output::say("Earlier work is unfinished. This may finish some of it first, and asks again for anything new.");
+        self.on_question(prompt).await
+    }
+
     async fn on_question(&self, prompt: &Prompt) -> Result<bool, Error> {
         self.show_before_asking(&question_screen(prompt, self.context().view()));
         if self.approver == Approver::Person {

@@ -33,6 +33,8 @@ pub(crate) struct Terminal<'a> {
     recoveries: Vec<Recovery>,
     detail: Detail,
     folder: Folder,
+    /// Whether a model chose the call, and so the names of its secrets.
+    is_models_call: bool,
     source: SourceSlot,
     reporter: Reporter,
     stop: Stop,
@@ -54,6 +56,7 @@ impl<'a> Terminal<'a> {
             recoveries: Vec::new(),
             detail: if globals.verbose { Detail::Verbose } else { Detail::Brief },
             folder: input::folder(),
+            is_models_call: false,
             source: SourceSlot::default(),
             reporter: Reporter::new(),
             stop: Stop::default(),
@@ -68,6 +71,17 @@ impl<'a> Terminal<'a> {
 
     pub(crate) fn recovering(self, choices: Vec<Recovery>) -> Self {
         Self { policy: self.policy.recover_by(choices.clone()), recoveries: choices, ..self }
+    }
+
+    /// For a call that a model chose. Its files come from `folder`, and each is named in the plan.
+    pub(crate) fn for_a_models_call(self, folder: Folder) -> Self {
+        let detail = if self.detail == Detail::Verbose { Detail::Verbose } else { Detail::BriefWithSources };
+        Self { folder, detail, is_models_call: true, ..self }
+    }
+
+    /// Whether Ctrl-C has been pressed.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.abort().is_aborted()
     }
 
     /// A context whose call Ctrl-C stops, once [`Terminal::run`] runs it.

@@ -14,7 +14,10 @@ use crate::{failure::Failure, input, output, variables};
 impl Terminal<'_> {
     /// A secret's first value. A person's shell may hold a value for development, so that is never taken unasked.
     pub(super) fn first_value_of(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
-        let from_environment = variables::secret(name.as_str()).map_err(Failure::into_error)?;
+        let from_environment = match self.is_models_call {
+            true => None,
+            false => variables::secret(name.as_str()).map_err(Failure::into_error)?,
+        };
         let from_environment = from_environment.and_then(|value| SecretValue::new(value.expose_secret()).ok());
         if !ask::has_terminal() || (self.approver == Approver::Flags && from_environment.is_some()) {
             return Ok(from_environment);

@@ -57,6 +57,12 @@ impl Purser {
         Ok(self.client.signer.account().await?.address)
     }
 
+    /// Bytes that only this wallet can make, and that are the same each time: its signature of `purpose`.
+    #[doc(hidden)]
+    pub async fn secret_for(&self, purpose: &str) -> Result<[u8; 64], Error> {
+        Ok(self.client.signer.sign_arbitrary(format!("purser secret for {purpose}").as_bytes()).await?)
+    }
+
     /// Repeats `call`, up to three times, while its error [is retryable](Error::is_retryable).
     ///
     /// The flows already repeat their own reads, so this is for a host's own calls.

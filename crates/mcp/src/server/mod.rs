@@ -6,7 +6,9 @@
 mod forms;
 mod host;
 mod incoming;
+mod jobs;
 mod lines;
+mod preview;
 mod request;
 mod run;
 
@@ -16,9 +18,11 @@ use std::{
     time::Duration,
 };
 
+use jobs::Jobs;
+pub use jobs::PlanHandover;
 use lines::Lines;
 use purser_operations::Folder;
-use request::Request;
+use request::{Request, shows_forms};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -37,23 +41,24 @@ const NAME: &str = "purser";
 const INSTRUCTIONS: &str = "These tools deploy container apps on the Manifest Network, a hosting service that is paid \
     in tokens from the user's wallet. An app runs on a lease: the rental of a machine of some size (a SKU) from a \
     provider, billed from prepaid credit until it is closed. Usually: browse_catalog, then plan, then up. Tools that \
-    spend or destroy ask the user themselves; if the user declines, do not try again. If a call is cut short, repeat it \
+    spend or destroy ask the user themselves, or return a job_id and say what the user must do; if the user declines, do not try again. If a call is cut short, repeat it \
     unchanged. If an error's details have a lease_uuid, that lease exists: troubleshoot it, and do not deploy another.";
 
-/// Serves the tools to one client, and puts their questions as elicitation forms.
+/// Serves the tools to one client, and puts their questions as elicitation forms or leaves them as waiting plans.
 pub struct Server {
     connection: Arc<Connection>,
     folder: Folder,
+    handover: PlanHandover,
     patience: Duration,
 }
 
 impl Server {
     /// A model names the files that tools read, so `folder` should be [confined](Folder::confined).
-    pub fn new(connection: Connection, folder: Folder) -> Self {
-        Self { connection: Arc::new(connection), folder, patience: Duration::from_secs(600) }
+    pub fn new(connection: Connection, folder: Folder, handover: PlanHandover) -> Self {
+        Self { connection: Arc::new(connection), folder, handover, patience: Duration::from_secs(600) }
     }
 
-    /// How long a form waits for its answer. The default is ten minutes.
+    /// How long a form or a plan waits for its answer. The default is ten minutes.
     pub fn form_timeout(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
@@ -64,8 +69,12 @@ impl Server {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        let session =
-            Session { server: Arc::new(self), parked: Parked::default(), level: Mutex::new(LoggingLevel::Info) };
+        let session = Session {
+            server: Arc::new(self),
+            parked: Parked::default(),
+            jobs: Jobs::default(),
+            level: Mutex::new(LoggingLevel::Info),
+        };
         match session.serve(Lines::new(input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -81,6 +90,7 @@ impl Server {
 struct Session {
     server: Arc<Server>,
     parked: Parked,
+    jobs: Jobs,
     /// The least log level that a client of an older revision wants.
     level: Mutex<LoggingLevel>,
 }
@@ -100,9 +110,17 @@ impl ServerHandler for Session {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(toolbox::tools().iter().map(convert).collect::<Result<_, _>>()?))
+        let has_forms = shows_forms(&context);
+        let mut entries = Vec::new();
+        for tool in toolbox::tools() {
+            entries.push(if has_forms || !tool.asks_first() { convert(tool)? } else { convert(tool.entry_as_job())? });
+        }
+        if !has_forms {
+            entries.push(convert(jobs::wait_tool())?);
+        }
+        Ok(ListToolsResult::with_all_items(entries))
     }
 
     async fn call_tool(

@@ -3,7 +3,6 @@
 use std::sync::PoisonError;
 
 use purser_core::{Error, ErrorKind, Progress};
-use purser_operations::Failure;
 use rmcp::{
     ErrorData, RoleServer, ServiceError,
     model::{
@@ -18,6 +17,7 @@ use super::{
     NAME, Session, convert,
     forms::Form,
     host::{Dismissal, Event, FormAnswer},
+    jobs,
     run::{Run, Wanted},
 };
 use crate::{envelope, toolbox};
@@ -42,11 +42,18 @@ impl<'a> Request<'a> {
         let Session { server, parked, .. } = self.session;
         let wanted = Wanted { tool: parameters.name.into_owned(), arguments: parameters.arguments.unwrap_or_default() };
         let refuse = |failure| Ok(result(Err(envelope(&wanted.tool, &wanted.arguments, &failure))));
+        if wanted.tool == jobs::WAIT {
+            return jobs::wait(server, &wanted.arguments).await.map_or_else(refuse, |reply| Ok(result(reply)));
+        }
         let tool = match toolbox::find(&wanted.tool) {
-            Ok(tool) if tool.is_read_only() || self.shows_forms() => tool,
-            Ok(_) => return refuse(no_forms()),
+            Ok(tool) => tool,
             Err(failure) => return refuse(failure),
         };
+        if tool.asks_first() && !shows_forms(&self.context) {
+            let client = self.context.client_info().map(|client| client.title.unwrap_or(client.name));
+            let proposing = self.session.jobs.propose(server, tool, &wanted, client, self.context.ct.cancelled());
+            return Box::pin(proposing).await.map_or_else(refuse, |reply| Ok(result(reply)));
+        }
         let answer = parameters.input_responses.and_then(|mut answers| answers.remove(QUESTION)).map(Dismissal::read);
         let waiting = parameters.request_state.and_then(|handle| parked.take(&handle, &wanted));
         let run = match (waiting, answer) {
@@ -62,11 +69,6 @@ impl<'a> Request<'a> {
             }
         };
         self.follow(run).await
-    }
-
-    fn shows_forms(&self) -> bool {
-        let capability = self.context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
-        capability.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
     }
 
     async fn follow(&self, mut run: Run) -> Result<CallToolResponse, ErrorData> {
@@ -149,6 +151,11 @@ impl<'a> Request<'a> {
     }
 }
 
+pub(super) fn shows_forms(context: &RequestContext<RoleServer>) -> bool {
+    let capability = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    capability.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+}
+
 fn elicitation(form: &Form) -> Value {
     json!({"method": "elicitation/create", "params": form.parameters()})
 }
@@ -158,11 +165,4 @@ fn result(outcome: Result<Value, Value>) -> CallToolResponse {
         Ok(content) => CallToolResult::structured(content).into(),
         Err(envelope) => CallToolResult::error(vec![ContentBlock::text(envelope.to_string())]).into(),
     }
-}
-
-fn no_forms() -> Failure {
-    Failure::bad_input(
-        "this tool must ask the user first, and this MCP client does not support elicitation forms; nothing was sent",
-    )
-    .hint("use a client that does, or have the user run the `purser` command in a terminal; read-only tools work here")
 }

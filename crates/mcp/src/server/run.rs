@@ -30,7 +30,7 @@ pub(super) struct Run {
     pub(super) has_asked: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Wanted {
     pub(super) tool: String,
     pub(super) arguments: Map<String, Value>,

@@ -55,16 +55,17 @@ fn anything_but_a_plain_yes_sends_nothing() {
 }
 
 #[test]
-fn a_client_without_forms_is_told_so_and_can_still_read() {
+fn a_client_without_forms_gets_jobs_and_can_still_read() {
     for (revision, capabilities) in [(OLDER, json!({})), (CURRENT, json!({"elicitation": {"url": {}}}))] {
         let user = User::new();
         let mut client = Client::capable(&user, revision, capabilities);
         let tools = client.ask("tools/list", json!({}))["tools"].take();
-        for tool in tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == false) {
-            client
-                .begin(tool["name"].as_str().unwrap(), &spec())
-                .fails("INVALID_CONFIG", "does not support elicitation");
+        let tools = tools.as_array().unwrap();
+        for tool in tools.iter().filter(|tool| tool["_meta"]["manifest"]["broadcasts"] == true) {
+            let says_to_poll = tool["description"].as_str().unwrap().contains("wait_for_job");
+            assert!(says_to_poll && tool["outputSchema"].is_null(), "{tool}");
         }
+        assert_eq!(tools.last().unwrap()["name"], "wait_for_job");
         assert!(client.read("plan", spec())["text"].as_str().unwrap().contains("PWR/hour"));
         let ambiguous = json!({"spec": {"image": "nginx:1.27", "port": 80, "size": "docker-medium"}});
         client.begin("plan", &ambiguous).fails("SKU_AMBIGUOUS", "candidates");
