@@ -121,8 +121,7 @@ for (const [title, sdk] of Object.entries(SDKS)) {
   describe(title, { concurrency: true }, () => {
     it("lists tools that accept what the TypeScript servers' tools accept", async (test) => {
       const { tools } = await connect(test, sdk);
-      const wanted = [...upstream.values()].filter((tool) => tool.annotations.readOnlyHint).concat(servers.agent.tools);
-      assert.deepEqual(wanted.map(({ name }) => name).filter((name) => !tools.some((tool) => tool.name === name)), []);
+      assert.deepEqual([...upstream.keys()].filter((name) => !tools.some((tool) => tool.name === name)), []);
       for (const ours of tools.filter(({ name }) => upstream.has(name))) {
         const theirs = upstream.get(ours.name);
         assert.deepEqual(narrowings(ours.inputSchema, theirs.inputSchema, ours.name), []);
@@ -167,6 +166,16 @@ for (const [title, sdk] of Object.entries(SDKS)) {
       assert.equal((await fails("close_lease_orchestrated", lease, { verdict: "no" })).code, "OPERATION_CANCELLED");
       assert.equal((await succeeds("close_lease_orchestrated", lease, yes)).finalState, "LEASE_STATE_CLOSED");
       assert.equal((await succeeds("leases_by_tenant", {})).total, "1");
+    });
+
+    it("runs the lease and provider servers' changing tools", async (test) => {
+      const { succeeds } = await connect(test, sdk);
+      const { lease_uuid } = await succeeds("deploy_app", SPEC, confirm, yes);
+      const { manifest_json: manifest } = await succeeds("build_manifest_preview", { image: "nginx:1.28", port: 80 });
+      await succeeds("update_app", { lease_uuid, manifest }, yes);
+      assert.equal((await succeeds("app_releases", { lease_uuid })).releases.at(-1).image, "nginx:1.28");
+      assert.ok((await succeeds("set_item_custom_domain", { lease_uuid, custom_domain: "a.example.com" }, yes)).confirmed);
+      assert.equal((await succeeds("close_lease", { lease_uuid }, yes)).outcome, "stopped");
     });
 
     it("runs purser's own tools, whose results the client checks against the derived schemas", async (test) => {

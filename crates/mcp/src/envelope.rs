@@ -71,7 +71,7 @@ pub fn envelope(tool: &str, arguments: &Map<String, Value>, failure: &Failure) -
     details.values_mut().for_each(clean_all);
     let whole = clean_lines(failure.message());
     let message: String = whole.chars().take(MAX_MESSAGE).collect();
-    let mut envelope = json!({"error": true, "tool": clean(tool), "code": failure.error().code(), "message": message});
+    let mut envelope = json!({"error": true, "tool": clean(tool), "code": failure.code(), "message": message});
     if !details.is_empty() {
         envelope["details"] = details.into();
     }

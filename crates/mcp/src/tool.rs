@@ -94,13 +94,14 @@ impl Tool {
 
     /// MCP's hints about its behaviour.
     fn annotations(&self) -> Value {
+        let is_open = self.translation.as_ref().is_none_or(|translation| !translation.stays_on_this_machine);
         match self.declaration.effect {
-            Effect::Reads => json!({"readOnlyHint": true, "idempotentHint": true, "openWorldHint": true}),
+            Effect::Reads => json!({"readOnlyHint": true, "idempotentHint": true, "openWorldHint": is_open}),
             Effect::Changes { destroys, is_idempotent, .. } => json!({
                 "readOnlyHint": false,
                 "destructiveHint": destroys,
                 "idempotentHint": is_idempotent,
-                "openWorldHint": true,
+                "openWorldHint": is_open,
             }),
         }
     }

@@ -13,6 +13,7 @@ pub struct Failure(Box<Parts>);
 #[derive(Clone, Debug)]
 struct Parts {
     error: Error,
+    code: &'static str,
     ending: Ending,
     message: String,
     hints: Vec<String>,
@@ -42,6 +43,17 @@ impl Failure {
     /// The flow's error, with its kind, its code and its evidence.
     pub fn error(&self) -> &Error {
         &self.0.error
+    }
+
+    /// Its code, which is its error's unless a host has promised another.
+    pub fn code(&self) -> &'static str {
+        self.0.code
+    }
+
+    /// Gives it the code that a host has promised for this case.
+    pub fn with_code(mut self, code: &'static str) -> Self {
+        self.0.code = code;
+        self
     }
 
     /// What it means for the caller.
@@ -75,7 +87,7 @@ impl Failure {
         if !self.0.hints.is_empty() {
             details.insert("hint".to_owned(), self.0.hints.join("; ").into());
         }
-        json!({"code": self.0.error.code(), "message": self.0.message, "details": details})
+        json!({"code": self.0.code, "message": self.0.message, "details": details})
     }
 
     /// Adds to what to do next.
@@ -120,6 +132,7 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self(Box::new(Parts {
+            code: error.code(),
             ending: ending_of(&error),
             message: error.to_string(),
             hints: error.next_step().map(str::to_owned).into_iter().collect(),

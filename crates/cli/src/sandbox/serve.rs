@@ -2,7 +2,7 @@
 
 use std::{net::Ipv4Addr, time::Duration};
 
-use purser_sandbox::{Fault, Fred, Injection, Options, Sandbox};
+use purser_sandbox::{Fault, Fred, Injection, Options, PWR, Sandbox};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -132,7 +132,7 @@ pub(super) async fn run(arguments: Arguments, home: &Home, json: bool) -> Result
 }
 
 /// What points a client at the sandbox.
-fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str, String); 8] {
+fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str, String); 12] {
     [
         ("COSMOS_RPC_URL", sandbox.rpc_url().into()),
         ("COSMOS_CHAIN_ID", sandbox.chain_id().to_owned()),
@@ -140,6 +140,11 @@ fn variables(sandbox: &Sandbox, has_engine: bool, home: &Home) -> [(&'static str
         // A keyfile outranks a mnemonic, so clients are sent to look where there is none.
         ("MANIFEST_KEY_FILE", folder(home).join("no-keyfile").display().to_string()),
         ("MANIFEST_FRED_COMPATIBILITY", sandbox.fred_compatibility_json()),
+        // Upstream's servers need these four.
+        ("COSMOS_GAS_PRICE", format!("0.37{PWR}")),
+        ("MANIFEST_FAUCET_URL", sandbox.faucet_url().into()),
+        ("MANIFEST_AGENT_FETCH_GUARDED", "0".to_owned()),
+        ("MANIFEST_FRED_FETCH_GUARDED", "0".to_owned()),
         ("PURSER_FAUCET_URL", sandbox.faucet_url().into()),
         ("PURSER_ALLOW_LOOPBACK", "1".to_owned()),
         (containers::VARIABLE, if has_engine { "on" } else { "off" }.to_owned()),

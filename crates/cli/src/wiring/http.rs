@@ -9,6 +9,7 @@ use purser_protocol::{Http, Request, Response, TransportError, text::clean_to};
 use crate::{failure::Failure, output, terminal::Verbosity, variables};
 
 /// A system's whole bundle is about a quarter of a megabyte.
+const LOOPBACK: &str = "PURSER_ALLOW_LOOPBACK";
 const MAX_CERTIFICATES_BYTES: u64 = 16 << 20;
 
 /// The one client for all that is outside this process: the node, providers, registries and the faucet.
@@ -24,13 +25,15 @@ pub(super) fn guarded() -> Result<GuardedHttp, Failure> {
 }
 
 fn allows_loopback() -> Result<bool, Failure> {
-    Ok(variables::switch("PURSER_ALLOW_LOOPBACK")?.unwrap_or(false))
+    Ok(variables::switch(LOOPBACK)?.unwrap_or(false))
 }
 
 /// Where the two variables disagree, the guard stays on.
 fn is_unguarded() -> Result<bool, Failure> {
     let said = [variables::switch("MANIFEST_AGENT_FETCH_GUARDED")?, variables::switch("MANIFEST_FRED_FETCH_GUARDED")?];
-    let is_off = said.contains(&Some(false)) && !said.contains(&Some(true));
+    // `sandbox serve` sets both for upstream's servers, which cannot admit loopback alone. Ours is beside them.
+    let is_for_upstream = super::points_at_sandbox()? && variables::text(LOOPBACK)?.is_some();
+    let is_off = said.contains(&Some(false)) && !said.contains(&Some(true)) && !is_for_upstream;
     if is_off {
         output::warn("the address guard is off, so a provider's URL may lead into your own network");
     }

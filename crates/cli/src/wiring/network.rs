@@ -109,7 +109,7 @@ impl Node {
         if let Some(rpc_url) = url(RPC_URL)? {
             network.rpc_url = rpc_url;
         }
-        if let Some(faucet_url) = url("PURSER_FAUCET_URL")? {
+        if let Some(faucet_url) = url("PURSER_FAUCET_URL")?.or(url("MANIFEST_FAUCET_URL")?) {
             network.faucet_url = Some(faucet_url);
         }
         if let Some(price) = gas_price()? {

@@ -1,13 +1,13 @@
 //! The methods that may spend money or change an app.
 
-use purser_protocol::{Coin, LeaseUuid};
+use purser_protocol::{Coin, Denom, LeaseUuid};
 
 use super::Purser;
 use crate::{
     flows::{
         CloseResult, DomainArgs, DomainResult, FaucetResult, FundResult, ReleaseResult, Resumed, abandon_operation,
         buy_credit, close_app, close_one_lease, manage_domain, plan_deploy, request_faucet, restart_or_roll_back,
-        restore_lease, resume_operations, resume_prompt, run_deploy, run_flow,
+        restore_lease, resume_operations, resume_prompt, run_deploy, run_flow, update_with_manifest,
     },
     journal::RolloutKind,
     model::{
@@ -92,6 +92,20 @@ impl Purser {
         restart_or_roll_back(&self.client, RolloutKind::Rollback, lease, hooks, options).await
     }
 
+    /// Gives an active lease a manifest that the caller has written. It costs no fee, and is undone if it fails.
+    #[doc(hidden)]
+    pub async fn update_with_manifest(
+        &self,
+        lease: LeaseUuid,
+        manifest: &str,
+        hooks: &dyn FlowHooks<ReleaseResult>,
+        options: &Options,
+    ) -> Result<ReleaseResult, Error> {
+        run_flow!(self.client, hooks, options, |session| {
+            update_with_manifest(&session, lease, manifest, hooks, options).await
+        })
+    }
+
     /// Closes an active lease or cancels a pending one, for good. For one that has ended, nothing is asked or sent.
     pub async fn close_lease(
         &self,
@@ -139,7 +153,13 @@ impl Purser {
 
     /// Asks the network's faucet for each token that it offers, and waits up to half a minute for them.
     pub async fn request_faucet(&self) -> Result<FaucetResult, Error> {
-        request_faucet(&self.client).await
+        request_faucet(&self.client, None).await
+    }
+
+    /// The same, for one denom if one is named.
+    #[doc(hidden)]
+    pub async fn request_faucet_for(&self, denom: Option<&Denom>) -> Result<FaucetResult, Error> {
+        request_faucet(&self.client, denom).await
     }
 
     /// Finishes each open operation, skipping those that another process is working on.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     journal::{Operation, OperationPurpose, TransactionAttempt, conclude_failed_operation, conclude_operation},
-    model::{Advice, Client, Error, ErrorKind, FlowHooks, Options, Outcome, Session, TransactionPurpose},
+    model::{Advice, Client, Error, ErrorKind, FlowHooks, Options, Outcome, Receipt, Session, TransactionPurpose},
     money::{TransactionNeed, TransactionProposal, ask_and_send, read_wallet},
     plan::known_app_name,
 };
@@ -84,6 +84,9 @@ pub struct DomainState {
     pub verified: bool,
     /// Its domain.
     pub final_custom_domain: Option<Domain>,
+    /// The transaction, if one was needed and the node has shown it.
+    #[serde(skip)]
+    pub receipt: Option<Receipt>,
 }
 
 /// The lease that holds a domain.
@@ -185,8 +188,9 @@ async fn change_domain(
         _ => conclude_operation(session, &mut operation, Outcome::Done, None).await,
     };
     verified.map_err(|error| report_failure(hooks, error))?;
-    followed.map_err(|error| error.with_receipt(sent.attempt().and_then(TransactionAttempt::receipt)))?;
-    Ok(DomainState { lease_uuid: change.lease, verified: true, final_custom_domain: change.domain })
+    let receipt = sent.attempt().and_then(TransactionAttempt::receipt);
+    followed.map_err(|error| error.with_receipt(receipt.clone()))?;
+    Ok(DomainState { lease_uuid: change.lease, verified: true, final_custom_domain: change.domain, receipt })
 }
 
 pub(super) async fn propose_domain(session: &Session<'_>, change: &DomainChange) -> Result<TransactionNeed<()>, Error> {

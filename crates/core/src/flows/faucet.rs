@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purser_protocol::{Coin, chain::Faucet, text::clean};
+use purser_protocol::{Coin, Denom, chain::Faucet, text::clean};
 use serde::Serialize;
 
 use crate::model::{Client, Error, ErrorKind, quiet_session};
@@ -16,9 +16,21 @@ pub struct FaucetResult {
     pub received: Vec<Coin>,
     /// For each token that did not, why.
     pub problems: Vec<String>,
+    /// The same by denom.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub missing: Vec<(Denom, String)>,
 }
 
-pub(crate) async fn request_faucet(client: &Client) -> Result<FaucetResult, Error> {
+impl FaucetResult {
+    fn lacks(&mut self, denom: Denom, why: String, client: &Client) {
+        self.problems.push(format!("{}: {why}", client.network.denoms.symbol(&denom)));
+        self.missing.push((denom, why));
+    }
+}
+
+/// Asks for `only` that denom, or else for each that the faucet offers.
+pub(crate) async fn request_faucet(client: &Client, only: Option<&Denom>) -> Result<FaucetResult, Error> {
     const MAX_TOKENS: usize = 8;
     let Some(url) = client.network.faucet_url.clone() else {
         let error = Error::invalid(format!("{} has no faucet", clean(&client.network.chain_id)));
@@ -33,11 +45,18 @@ pub(crate) async fn request_faucet(client: &Client) -> Result<FaucetResult, Erro
     }
     let before = client.chain.balances(&address).await?;
     let mut awaited = Vec::new();
-    let mut result = FaucetResult { received: Vec::new(), problems: Vec::new() };
-    for denom in status.available_tokens.into_iter().take(MAX_TOKENS) {
+    let mut result = FaucetResult { received: Vec::new(), problems: Vec::new(), missing: Vec::new() };
+    let mut wanted = status.available_tokens;
+    if let Some(only) = only {
+        wanted.retain(|denom| denom == only);
+        if wanted.is_empty() {
+            result.lacks(clean(only.as_str()).as_str().into(), "the faucet does not have it".to_owned(), client);
+        }
+    }
+    for denom in wanted.into_iter().take(MAX_TOKENS) {
         match faucet.credit(&address, &denom).await {
             Ok(()) => awaited.push(denom),
-            Err(error) => result.problems.push(format!("{}: {error}", client.network.denoms.symbol(&denom))),
+            Err(error) => result.lacks(denom, error.to_string(), client),
         }
     }
     for _ in 0..60 {
@@ -50,8 +69,10 @@ pub(crate) async fn request_faucet(client: &Client) -> Result<FaucetResult, Erro
         }
         client.clock.sleep(Duration::from_millis(500)).await;
     }
-    let late = awaited.iter().filter(|denom| Coin::total(&result.received, denom).is_zero());
-    let late = late.map(|denom| format!("{}: promised, but not yet arrived", client.network.denoms.symbol(denom)));
-    result.problems.extend(late.collect::<Vec<_>>());
+    for denom in awaited {
+        if Coin::total(&result.received, &denom).is_zero() {
+            result.lacks(denom, "promised, but not yet arrived".to_owned(), client);
+        }
+    }
     Ok(result)
 }

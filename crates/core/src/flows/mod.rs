@@ -27,7 +27,7 @@ pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use faucet::FaucetResult;
 pub(crate) use faucet::request_faucet;
 pub use maintenance::ReleaseResult;
-pub(crate) use maintenance::restart_or_roll_back;
+pub(crate) use maintenance::{restart_or_roll_back, update_with_manifest};
 pub(crate) use reachability::{AddressReply, PortCheck, check_ports};
 pub use resume::Resumed;
 pub(crate) use resume::{abandon_operation, resume_operations, resume_prompt};

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use purser_protocol::{
     Address, LeaseUuid,
-    chain::{CreditAccount, Lease, LeaseState, Provider, Sku},
-    provider::{FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
+    chain::{CreditAccount, Lease, LeaseState, Provider, TxResult},
+    proto::sku,
+    provider::{Connection, FailureRecord, Health, LeaseStatus, ProviderClient, Provision, ProvisionStatus, Release},
 };
 
 use crate::{
     model::{
-        Advice, Client, Error, ErrorKind, ProviderDeadline, Remedy, SEE_LOGS, Session, describe_failure,
+        Advice, Client, Error, ErrorKind, ProviderDeadline, Receipt, Remedy, SEE_LOGS, Session, describe_failure,
         failure_remedy, quiet_session,
     },
     plan::{CreditReport, read_credit_report, scrub_record},
@@ -45,18 +46,23 @@ impl<'a> Inspector<'a> {
     }
 
     /// The SKUs.
-    pub async fn skus(self, active_only: bool) -> Result<Vec<Sku>, Error> {
-        Ok(self.0.chain.skus(active_only).await?)
+    pub async fn skus(self, active_only: bool) -> Result<Vec<sku::Sku>, Error> {
+        Ok(self.0.chain.sku_records(active_only).await?)
     }
 
     /// The providers.
-    pub async fn providers(self, active_only: bool) -> Result<Vec<Provider>, Error> {
-        Ok(self.0.chain.providers(active_only).await?)
+    pub async fn providers(self, active_only: bool) -> Result<Vec<sku::Provider>, Error> {
+        Ok(self.0.chain.provider_records(active_only).await?)
     }
 
     /// A provider's opinion of itself.
-    pub async fn health(self, provider: &Provider) -> Result<Health, Error> {
-        Ok(self.0.provider_at(&provider.api_url)?.health().await?)
+    pub async fn health(self, api_url: &str) -> Result<Health, Error> {
+        Ok(self.0.provider_at(api_url)?.health().await?)
+    }
+
+    /// What its block says of a transaction.
+    pub async fn transaction(self, receipt: &Receipt) -> Result<Option<TxResult>, Error> {
+        Ok(self.0.chain.transaction_in_block(receipt.transaction_hash, receipt.height).await?)
     }
 
     /// A tenant's balances and runway, and its credit account if it has one.
@@ -93,6 +99,11 @@ impl HostedLease<'_> {
             Ok(provision)
         };
         Ok(self.patience().wait(read).await?)
+    }
+
+    /// Where it can be reached, if it runs.
+    pub async fn connection(&self) -> Result<Option<Connection>, Error> {
+        Ok(self.patience().wait(self.client.connection(self.uuid)).await?)
     }
 
     /// Its releases, oldest first. Their manifests hold the values of variables.

@@ -1,7 +1,7 @@
 //! The argument that upstream's tools require to be a lease's UUID, and that may also be an app's name here.
 
 use purser_core::{ErrorKind, spec::AppName};
-use purser_operations::{Argument, Context, Failure, Operation, operations::List, read_arguments};
+use purser_operations::{Argument, Context, Failure, Operation, arguments, operations::List, read_arguments};
 use purser_protocol::LeaseUuid;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Reply, perform_with, records::record};
 
 /// The UUID of the app's lease, or the app's name. list_apps gives both.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub(super) struct AppReference(String);
 
 impl AppReference {
@@ -38,6 +38,11 @@ impl AppReference {
         arguments["app"] = json!(self.0);
         let operation = read_arguments::<O>(&record(arguments));
         operation.map_or_else(|_| O::DECLARATION.title.to_owned(), |operation| operation.headline())
+    }
+
+    /// The headline of a tool that has no operation, such as "Update blog".
+    pub(super) fn headline_with(&self, verb: &str) -> String {
+        arguments::headline(verb, Some(&self.0))
     }
 
     /// Anything else may be a secret in the wrong place, which a message about a missing app would repeat.

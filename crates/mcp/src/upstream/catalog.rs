@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use purser_operations::{Context, Declaration, Failure, Operation, operations::Catalog};
-use purser_protocol::{chain::Sku, text::clean};
+use purser_protocol::text::clean;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -26,7 +26,7 @@ impl UpstreamTool for BrowseCatalog {
         name: "browse_catalog",
         description: "Lists the sizes of machine (SKUs) that apps can be deployed on, with their prices, and the \
             providers that offer them, with their health. A size's `name` is the `size` of a deploy. A `price` is in \
-            millionths of a token for each `unit` of time; get_skus names the token.",
+            millionths of the token whose denom is `unit`. It is for an hour or a day, as get_skus says.",
         ..*Catalog::DECLARATION
     };
     const SERVES: &[Served] = &[Served::of::<Catalog>()];
@@ -34,15 +34,27 @@ impl UpstreamTool for BrowseCatalog {
     type Output = Offers;
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
-        let (catalog, inspector) = tokio::join!(perform_with::<Catalog>(json!({}), context), context.purser.inspect());
-        let catalog = catalog?.result;
-        let inspector = inspector?;
-        let healths = join_all(catalog.providers.iter().map(|provider| inspector.health(provider))).await;
-        let providers = catalog.providers.iter().zip(healths).map(|(provider, health)| {
-            let fault = health.map_or_else(|error| Some(error.to_string()), |health| health.complaint());
-            let mut shown = records::provider(provider);
-            shown.extend(without_nulls(json!({"healthy": fault.is_none(), "healthError": fault})));
-            shown
+        let examine_providers = async {
+            let inspector = context.purser.inspect().await?;
+            let providers = inspector.providers(true).await?;
+            let healths = join_all(providers.iter().map(|provider| inspector.health(&provider.api_url))).await;
+            Ok::<_, Failure>(providers.into_iter().zip(healths))
+        };
+        let (catalog, providers) = tokio::try_join!(perform_with::<Catalog>(json!({}), context), examine_providers)?;
+        let catalog = catalog.result;
+        let providers = providers.map(|(provider, health)| {
+            let fault = health.as_ref().map_or_else(|error| Some(error.to_string()), |health| health.complaint());
+            let health = health.ok();
+            without_nulls(json!({
+                "uuid": records::text(&provider.uuid),
+                "address": records::text(&provider.address),
+                "apiUrl": records::text(&provider.api_url),
+                "active": provider.active,
+                "healthy": fault.is_none(),
+                "health_status": health.as_ref().map(|health| clean(&health.status)),
+                "providerUuid": health.as_ref().and_then(|health| records::sentence(&health.provider_uuid)),
+                "healthError": fault,
+            }))
         });
         let skus = catalog.skus.iter().map(|sku| {
             let provider = catalog.providers.iter().find(|provider| provider.provider_uuid == sku.provider_uuid);
@@ -50,9 +62,9 @@ impl UpstreamTool for BrowseCatalog {
                 "name": clean(&sku.name),
                 "sku_uuid": sku.sku_uuid,
                 "provider_uuid": sku.provider_uuid,
-                "provider_url": provider.map(records::url),
+                "provider_url": provider.map(|provider| records::text(&provider.api_url)),
                 "price": sku.price.as_ref().map(|price| price.amount.to_string()),
-                "unit": records::unit(sku),
+                "unit": sku.price.as_ref().map(|price| records::text(price.denom.as_str())),
                 "active": sku.active,
             }))
         });
@@ -75,7 +87,8 @@ impl UpstreamTool for GetSkus {
     const DECLARATION: &Declaration = &Declaration {
         name: "get_skus",
         title: "List machine sizes",
-        description: "Lists the SKUs: the sizes of machine that providers rent out, each with its price.",
+        description: "Lists the SKUs: the sizes of machine that providers rent out, each with its price. That is for \
+            an hour if `unit` is 1, and for a day if it is 2.",
         ..READING
     };
 
@@ -83,17 +96,7 @@ impl UpstreamTool for GetSkus {
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
         let skus = context.purser.inspect().await?.skus(self.active_only.unwrap_or(true)).await?;
-        let show = |sku: &Sku| {
-            record(json!({
-                "uuid": sku.sku_uuid,
-                "providerUuid": sku.provider_uuid,
-                "name": clean(&sku.name),
-                "basePrice": sku.price,
-                "unit": records::unit(sku),
-                "active": sku.active,
-            }))
-        };
-        Ok(Reply::bare(Skus { skus: skus.iter().map(show).collect() }))
+        Ok(Reply::bare(Skus { skus: skus.iter().map(records::sku).collect() }))
     }
 }
 

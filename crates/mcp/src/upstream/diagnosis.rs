@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{READING, Reply, Served, UpstreamTool, app_reference::AppReference, records::LastFailure};
+use super::{READING, Reply, Served, UpstreamTool, app_reference::AppReference, provider_records::LastFailure};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TroubleshootDeployment {

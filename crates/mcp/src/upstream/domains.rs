@@ -5,7 +5,7 @@ use purser_operations::{
     Context, Declaration, Failure, Operation,
     operations::{ClearDomain, LookUpDomain, SetDomain},
 };
-use purser_protocol::text::clean;
+use purser_protocol::{LeaseUuid, text::clean};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::{
     READING, Reply, Served, UpstreamTool,
     app_reference::AppReference,
+    leases::ConfirmedTransaction,
     perform_with,
-    records::{self, Record},
+    records::{self, Record, UnusedGasMultiplier},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,6 +91,70 @@ impl UpstreamTool for ManageDomain {
 }
 
 #[derive(Deserialize, JsonSchema)]
+pub(super) struct SetItemCustomDomain {
+    lease_uuid: AppReference,
+    /// The domain to attach, such as app.example.com.
+    custom_domain: Option<String>,
+    /// The service, if the app has several.
+    service_name: Option<String>,
+    /// True releases the domain, in place of `custom_domain`.
+    #[serde(default)]
+    clear: bool,
+    #[serde(flatten)]
+    _gas: UnusedGasMultiplier,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ItemDomain {
+    lease_uuid: LeaseUuid,
+    service_name: String,
+    custom_domain: String,
+    #[serde(flatten)]
+    transaction: Option<ConfirmedTransaction>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dns: Vec<String>,
+}
+
+impl SetItemCustomDomain {
+    fn change(&self) -> ManageDomain {
+        ManageDomain {
+            action: if self.clear { DomainAction::Clear } else { DomainAction::Set },
+            lease_uuid: Some(self.lease_uuid.clone()),
+            fqdn: self.custom_domain.clone(),
+            service_name: self.service_name.clone(),
+        }
+    }
+}
+
+impl UpstreamTool for SetItemCustomDomain {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "set_item_custom_domain",
+        description: "The same as manage_domain_orchestrated, with the transaction in its result. The user is asked first.",
+        ..*ManageDomain::DECLARATION
+    };
+    const RENAMES: &[(&str, &str)] = &[("app", "lease_uuid"), ("service", "service_name"), ("fqdn", "custom_domain")];
+
+    type Output = ItemDomain;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        if self.clear == self.custom_domain.is_some() {
+            return Err(Failure::bad_input("give either `custom_domain` or `clear: true`"));
+        }
+        Ok(self.change().run(context).await?.map(|ManagedDomain { state, dns, .. }| ItemDomain {
+            lease_uuid: state.lease_uuid,
+            service_name: records::text(self.service_name.as_deref().unwrap_or_default()),
+            custom_domain: state.final_custom_domain.map(|domain| domain.to_string()).unwrap_or_default(),
+            transaction: state.receipt.map(Into::into),
+            dns,
+        }))
+    }
+
+    fn headline(&self) -> String {
+        self.change().headline()
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct LookUpCustomDomain {
     /// The domain, such as app.example.com.
     fqdn: String,
@@ -147,7 +212,8 @@ impl UpstreamTool for LeaseByCustomDomain {
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
         let domain = self.custom_domain.trim().to_ascii_lowercase();
         let Some(holder) = look_up(&domain, context).await?.lease else {
-            return Err(Error::new(ErrorKind::Missing, "no lease holds that domain").into());
+            let free = Failure::from(Error::new(ErrorKind::Missing, "no lease holds that domain"));
+            return Err(free.with_code("NOT_FOUND").detail("customDomain", records::text(&domain)));
         };
         let lease = context.purser.inspect().await?.lease(holder.lease_uuid).await?;
         let item = lease.items.iter().find(|item| item.custom_domain.as_ref() == Some(&domain));

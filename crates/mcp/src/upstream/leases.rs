@@ -1,25 +1,25 @@
 //! The tools that list and end leases.
 
-use purser_core::CloseResult;
+use purser_core::{CloseResult, Receipt, StopOutcome};
 use purser_operations::{Context, Declaration, Failure, Operation, operations::Down};
-use purser_protocol::chain::LeaseState;
+use purser_protocol::{LeaseUuid, chain::LeaseState};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     READING, Reply, Served, UpstreamTool,
     app_reference::AppReference,
     credit::Tenant,
-    records::{self, Record},
+    records::{self, Record, UnusedGasMultiplier},
 };
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct CloseLease {
+pub(super) struct CloseLeaseOrchestrated {
     lease_uuid: AppReference,
 }
 
-impl UpstreamTool for CloseLease {
+impl UpstreamTool for CloseLeaseOrchestrated {
     const DECLARATION: &Declaration = &Declaration { name: "close_lease_orchestrated", ..*Down::DECLARATION };
     const SERVES: &[Served] = &[Served::of::<Down>()];
 
@@ -27,6 +27,71 @@ impl UpstreamTool for CloseLease {
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
         self.lease_uuid.perform::<Down>(json!({}), context).await
+    }
+
+    fn headline(&self) -> String {
+        self.lease_uuid.headline::<Down>(json!({}))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct CloseLease {
+    lease_uuid: AppReference,
+    #[serde(flatten)]
+    _gas: UnusedGasMultiplier,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct EndedLease {
+    lease_uuid: LeaseUuid,
+    outcome: StopOutcome,
+    lease_state: LeaseState,
+    #[serde(flatten)]
+    transaction: Option<ConfirmedTransaction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejection_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reconciliation: Option<Value>,
+}
+
+/// Absent from a result if nothing had to be sent.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ConfirmedTransaction {
+    transaction_hash: String,
+    code: u32,
+    confirmed: bool,
+}
+
+impl From<Receipt> for ConfirmedTransaction {
+    fn from(receipt: Receipt) -> Self {
+        Self { transaction_hash: receipt.transaction_hash.to_string(), code: 0, confirmed: true }
+    }
+}
+
+impl UpstreamTool for CloseLease {
+    const DECLARATION: &Declaration = &Declaration {
+        name: "close_lease",
+        description: "The same as close_lease_orchestrated, with the transaction in its result. It destroys the app's \
+            data, and the user is asked first.",
+        ..*Down::DECLARATION
+    };
+
+    type Output = EndedLease;
+
+    async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
+        Ok(self.lease_uuid.perform::<Down>(json!({}), context).await?.map(|closed| {
+            let was_rejected =
+                closed.outcome == StopOutcome::AlreadyInactive && closed.final_state == LeaseState::Rejected;
+            EndedLease {
+                lease_uuid: closed.lease_uuid,
+                outcome: closed.outcome,
+                lease_state: closed.final_state,
+                transaction: closed.receipt.map(Into::into),
+                rejection_reason: was_rejected.then(|| closed.rejection_reason.unwrap_or_default()),
+                reconciliation: closed.reconciliation.map(|reconciliation| json!(reconciliation)),
+            }
+        }))
     }
 
     fn headline(&self) -> String {

@@ -1,6 +1,6 @@
 //! The tools that restart, roll back and restore an app.
 
-use purser_core::{DeployResult, ReleaseResult};
+use purser_core::{DeployResult, ErrorKind, ReleaseResult};
 use purser_operations::{
     Context, Declaration, Failure, Operation,
     operations::{Deployed, Restart, Restore, Rollback},
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{Reply, Served, UpstreamTool, app_reference::AppReference};
 
 /// These tools return only once the app runs.
-const READY: &str = "ready";
+pub(super) const READY: &str = "ready";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct RestartApp {
@@ -100,7 +100,11 @@ impl UpstreamTool for RestoreApp {
     type Output = Restored;
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
-        let reply = self.source_lease_uuid.perform::<Restore>(json!({"fund": self.fund}), context).await?;
+        let reply = self.source_lease_uuid.perform::<Restore>(json!({"fund": self.fund}), context).await;
+        let reply = reply.map_err(|failure| match failure.error().kind() {
+            ErrorKind::NotRetained => failure.with_code("RESTORE_NOT_RETAINED"),
+            _ => failure,
+        })?;
         Ok(reply.map(|Deployed { app, credit_runs_out_at, .. }| Restored {
             lease_uuid: app.result.lease_uuid,
             source_lease_uuid: app.source_lease_uuid,

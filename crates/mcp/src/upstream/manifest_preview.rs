@@ -41,7 +41,7 @@ struct BuildManifestPreview {
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-struct SpecFields {
+pub(super) struct SpecFields {
     /// The image of a one-container app.
     image: Option<String>,
     /// The TCP port that `image` listens on.

@@ -12,11 +12,14 @@ mod lenient_spec;
 mod logs;
 mod maintenance;
 mod manifest_preview;
+mod provider_records;
 mod readiness;
 mod records;
 mod releases;
 mod status;
 mod translation;
+mod update;
+mod wallet;
 
 pub(crate) use translation::Translation;
 use translation::{READING, Reply, Served, UpstreamTool, perform_with, tool};
@@ -25,11 +28,15 @@ use crate::Tool;
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
-        tool::<deploy::DeployApp>(),
+        tool::<deploy::DeployAppOrchestrated>(),
         tool::<domains::ManageDomain>(),
         tool::<domains::LookUpCustomDomain>(),
         tool::<diagnosis::TroubleshootDeployment>(),
+        tool::<leases::CloseLeaseOrchestrated>(),
+        tool::<deploy::DeployApp>(),
+        tool::<update::UpdateApp>(),
         tool::<leases::CloseLease>(),
+        tool::<domains::SetItemCustomDomain>(),
         tool::<status::ListApps>(),
         tool::<status::AppStatus>(),
         tool::<status::WaitForAppReady>(),
@@ -47,6 +54,8 @@ pub(crate) fn tools() -> Vec<Tool> {
         tool::<readiness::CheckDeploymentReadiness>(),
         tool::<leases::LeasesByTenant>(),
         tool::<domains::LeaseByCustomDomain>(),
+        tool::<wallet::GetAccountInfo>(),
+        tool::<wallet::RequestFaucet>(),
         manifest_preview::tool(),
     ]
 }

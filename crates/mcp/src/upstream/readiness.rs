@@ -86,7 +86,7 @@ impl UpstreamTool for CheckDeploymentReadiness {
             size: sku.map(|sku| sku.name.as_str()).or(size).map(clean),
             credits: account.as_ref().map(records::credits),
             current_balance: Some(records::credit_left(&report)),
-            hours_remaining: records::hours_remaining(&report),
+            hours_remaining: account.is_some().then(|| records::hours_remaining(&report)),
             wallet_balances: report.wallet_balances,
             sku: sku.map(with_price),
             sku_candidates: candidates.into_iter().map(with_price).collect(),

@@ -15,8 +15,8 @@ use serde_json::json;
 use super::{
     READING, Reply, Served, UpstreamTool,
     app_reference::AppReference,
-    perform_with,
-    records::{self, ProviderView, Record},
+    perform_with, provider_records,
+    records::{self, Record},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,7 +63,7 @@ pub(super) struct ChainAndProviderStatus {
     warnings: Option<Vec<String>>,
     chain_state: Record,
     #[serde(skip_serializing_if = "Option::is_none")]
-    fred_status: Option<ProviderView>,
+    fred_status: Option<Record>,
     #[serde(skip_serializing_if = "Option::is_none")]
     provider_error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,9 +80,9 @@ impl From<Glance> for ChainAndProviderStatus {
             running: status.unknown_because.is_none().then_some(status.running),
             warnings: Some(status.warnings.iter().map(ToString::to_string).collect()),
             chain_state: records::lease(&lease),
-            fred_status: provider_status.as_ref().ok().map(ProviderView::of),
+            fred_status: provider_status.as_ref().ok().map(provider_records::status),
             provider_error: provider_status.err(),
-            connection: known_connection.map(|connection| records::connection(connection, &status.urls)),
+            connection: known_connection.map(|connection| provider_records::connection(connection, &status.urls)),
             connection_error: connection.err(),
             name: status.app.name,
             status: status.status,
@@ -124,7 +124,7 @@ pub(super) struct ReadyApp {
     provider_uuid: ProviderUuid,
     provider_url: String,
     state: LeaseState,
-    status: ProviderView,
+    status: Record,
 }
 
 impl UpstreamTool for WaitForAppReady {
@@ -147,9 +147,9 @@ impl UpstreamTool for WaitForAppReady {
         Ok(Reply::bare(ReadyApp {
             lease_uuid,
             provider_uuid: hosted.provider().provider_uuid,
-            provider_url: records::url(hosted.provider()),
+            provider_url: records::text(&hosted.provider().api_url),
             state: status.state,
-            status: ProviderView::of(&status),
+            status: provider_records::status(&status),
         }))
     }
 }

@@ -25,6 +25,9 @@ pub(super) trait UpstreamTool: DeserializeOwned + JsonSchema + Send + Sync + 'st
     /// What it calls those of the operations' arguments that it names otherwise.
     const RENAMES: &'static [(&'static str, &'static str)] = &[("app", "lease_uuid"), ("service", "service_name")];
 
+    /// MCP's `openWorldHint`.
+    const REACHES_THE_NETWORK: bool = true;
+
     type Output: Serialize + JsonSchema + Send;
 
     fn run(&self, context: &Context<'_>) -> impl Future<Output = Result<Reply<Self::Output>, Failure>> + Send;
@@ -70,6 +73,7 @@ impl Served {
 pub(crate) struct Translation {
     pub(crate) serves: &'static [Served],
     renames: &'static [(&'static str, &'static str)],
+    pub(crate) stays_on_this_machine: bool,
 }
 
 impl Translation {
@@ -120,7 +124,11 @@ pub(super) async fn perform_with<O: Operation>(
 pub(super) fn tool<T: UpstreamTool>() -> Tool {
     Tool {
         declaration: T::DECLARATION,
-        translation: Some(Translation { serves: T::SERVES, renames: T::RENAMES }),
+        translation: Some(Translation {
+            serves: T::SERVES,
+            renames: T::RENAMES,
+            stays_on_this_machine: !T::REACHES_THE_NETWORK,
+        }),
         input_schema: argument_schema::<T>,
         output_schema: result_schema::<T::Output>,
         read: |arguments| Ok(ToolCall::Pending(Box::new(UpstreamCall(read_arguments::<T>(arguments)?)))),

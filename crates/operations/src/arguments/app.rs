@@ -36,7 +36,7 @@ impl AppArgument {
 }
 
 /// As in "Restart blog". A model may have written `app`, so it is repeated only if it is a name or an id.
-pub(crate) fn headline(verb: &str, app: Option<&str>) -> String {
+pub fn headline(verb: &str, app: Option<&str>) -> String {
     let is_well_formed = |app: &&str| app.parse::<LeaseUuid>().is_ok() || app.parse::<AppName>().is_ok();
     format!("{verb} {}", app.filter(is_well_formed).unwrap_or("an app"))
 }

@@ -7,7 +7,8 @@ mod one_or_many;
 mod secret;
 mod spec_schema;
 
-pub(crate) use app::{AppArgument, headline};
+pub(crate) use app::AppArgument;
+pub use app::headline;
 pub use app_source::AppFiles;
 pub(crate) use app_source::{AppSource, DescribedApp};
 pub(crate) use duration::Wait;

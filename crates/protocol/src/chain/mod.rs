@@ -22,7 +22,7 @@ pub use model::{
 };
 pub use spending::Spending;
 pub use transaction::{Admission, Draft, Fee, Message, NewItem, SignedTx};
-pub use tx_lookup::TxResult;
+pub use tx_lookup::{TxEvent, TxResult};
 use url::Url;
 
 use crate::{Clock, Http};

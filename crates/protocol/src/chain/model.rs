@@ -148,6 +148,8 @@ pub struct Lease {
     pub reason: Option<String>,
     /// The hash of its first manifest, if it has one of that length.
     pub meta_hash: Option<MetaHash>,
+    /// For how many seconds it holds credit back.
+    pub min_lease_duration_at_creation: u64,
 }
 
 /// One line of a lease.
@@ -199,6 +201,7 @@ impl TryFrom<billing::Lease> for Lease {
             ended_at: lease.closed_at.or(lease.rejected_at).or(lease.expired_at).map(time).transpose()?,
             reason: non_empty(lease.rejection_reason).or(non_empty(lease.closure_reason)),
             meta_hash: <[u8; 32]>::try_from(lease.meta_hash).ok().map(MetaHash::from),
+            min_lease_duration_at_creation: lease.min_lease_duration_at_creation,
         })
     }
 }
@@ -301,6 +304,10 @@ pub struct CreditAccount {
     pub balances: Vec<Coin>,
     /// What open leases hold back from new ones.
     pub reserved: Vec<Coin>,
+    /// How many of its tenant's leases are active.
+    pub active_leases: u64,
+    /// How many are pending.
+    pub pending_leases: u64,
 }
 
 /// The chain's own estimate of runway. It overstates: it ignores unsettled charges and pending leases.

@@ -221,7 +221,13 @@ impl ChainClient {
             && account.pending_lease_count == 0
             && reply.pagination.is_none_or(|page| page.next_key.is_empty());
         let balances = if complete { coins(reply.balances)? } else { self.balances(&address).await? };
-        Ok(Some(CreditAccount { address, balances, reserved: coins(account.reserved_amounts)? }))
+        Ok(Some(CreditAccount {
+            address,
+            balances,
+            reserved: coins(account.reserved_amounts)?,
+            active_leases: account.active_lease_count,
+            pending_leases: account.pending_lease_count,
+        }))
     }
 
     /// The address that holds, or would hold, a tenant's credit.
@@ -249,9 +255,15 @@ impl ChainClient {
 
     /// The catalog: every SKU, or only those on offer.
     pub async fn skus(&self, active_only: bool) -> Result<Vec<Sku>, ChainError> {
+        convert(self.sku_records(active_only).await?)
+    }
+
+    /// The same, unchecked and with every field.
+    #[doc(hidden)]
+    pub async fn sku_records(&self, active_only: bool) -> Result<Vec<sku::Sku>, ChainError> {
         let request = |pagination| sku::QueryListRequest { pagination, active_only };
         let split = |reply: sku::QuerySkusResponse| (reply.skus, reply.pagination);
-        convert(self.list(&sku_path("SKUs"), request, split).await?.value)
+        Ok(self.list(&sku_path("SKUs"), request, split).await?.value)
     }
 
     /// One SKU.
@@ -263,9 +275,15 @@ impl ChainClient {
 
     /// Every provider, or only those that take new leases.
     pub async fn providers(&self, active_only: bool) -> Result<Vec<Provider>, ChainError> {
+        convert(self.provider_records(active_only).await?)
+    }
+
+    /// The same, unchecked and with every field.
+    #[doc(hidden)]
+    pub async fn provider_records(&self, active_only: bool) -> Result<Vec<sku::Provider>, ChainError> {
         let request = |pagination| sku::QueryListRequest { pagination, active_only };
         let split = |reply: sku::QueryProvidersResponse| (reply.providers, reply.pagination);
-        convert(self.list(&sku_path("Providers"), request, split).await?.value)
+        Ok(self.list(&sku_path("Providers"), request, split).await?.value)
     }
 
     /// One provider.

@@ -26,6 +26,22 @@ pub struct TxResult {
     pub fee_paid: bool,
     /// The id of the lease that it created, as the node gave it.
     pub created_lease: Option<String>,
+    /// Its gas limit, if the node says.
+    pub gas_wanted: Option<u64>,
+    /// The gas that it used, likewise.
+    pub gas_used: Option<u64>,
+    /// What it emitted.
+    pub events: Vec<TxEvent>,
+}
+
+/// One event of a transaction. Its text comes from the node unchecked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TxEvent {
+    /// Its type, such as `transfer`.
+    pub kind: String,
+    /// Its keys and values, in order.
+    pub attributes: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +54,8 @@ struct Execution {
     #[serde(default)]
     data: Bytes,
     events: Option<Vec<Event>>,
+    gas_wanted: Option<String>,
+    gas_used: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,11 +87,18 @@ impl Execution {
     }
 
     fn at(self, height: u64) -> TxResult {
+        let event = |Event { kind, attributes }| {
+            let pair = |Attribute { key, value }| (key, value.unwrap_or_default());
+            TxEvent { kind, attributes: attributes.into_iter().flatten().map(pair).collect() }
+        };
         TxResult {
             height,
             failure: (self.code != 0).then(|| Rejection::new(&self.codespace, self.code, &self.log)),
             fee_paid: self.code == 0 || self.attribute("tx", "fee").is_some(),
             created_lease: self.created_lease(),
+            gas_wanted: self.gas_wanted.and_then(|gas| gas.parse().ok()),
+            gas_used: self.gas_used.and_then(|gas| gas.parse().ok()),
+            events: self.events.into_iter().flatten().map(event).collect(),
         }
     }
 }

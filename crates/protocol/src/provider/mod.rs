@@ -11,7 +11,7 @@ pub use error::ProviderError;
 use indexmap::IndexMap;
 pub use model::{
     Connection, FailureRecord, Health, HealthCheck, Instance, LeaseStatus, PortBinding, Provision, ProvisionStatus,
-    Release, ServiceConnection, TerminalBudget, WebAddress,
+    Release, RetainedItem, ServiceConnection, TerminalBudget, WebAddress,
 };
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

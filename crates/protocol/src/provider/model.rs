@@ -56,6 +56,20 @@ impl fmt::Display for ProvisionStatus {
 pub struct LeaseStatus {
     /// The lease's state on the provider's own node.
     pub state: LeaseState,
+    /// The lease, as it names it.
+    pub lease_uuid: Option<String>,
+    /// The lease's tenant, likewise.
+    pub tenant: Option<String>,
+    /// Its own id.
+    pub provider_uuid: Option<String>,
+    /// The hash of the lease's first manifest.
+    pub meta_hash_hex: Option<String>,
+    /// Whether the lease is one that takes a manifest.
+    #[serde(default)]
+    pub requires_payload: bool,
+    /// Whether it has begun to start the containers.
+    #[serde(default)]
+    pub provisioning_started: bool,
     /// Whether it holds the manifest.
     #[serde(default)]
     pub payload_received: bool,
@@ -92,6 +106,26 @@ pub struct FailureRecord {
     pub terminal_budget: Option<TerminalBudget>,
     /// Until when retained volumes are kept.
     pub retained_until: Option<Timestamp>,
+    /// What a lease needs to be restored on those volumes.
+    #[serde(deserialize_with = "nullable")]
+    pub items: Vec<RetainedItem>,
+    /// The provider's words on how to restore them.
+    pub restore_hint: Option<String>,
+}
+
+/// One item of a lease whose volumes are retained.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RetainedItem {
+    /// Its SKU.
+    pub sku: String,
+    /// How many.
+    pub quantity: u64,
+    /// Its service.
+    pub service_name: Option<String>,
+    /// The domain that it had.
+    pub custom_domain: Option<String>,
 }
 
 /// A newer provider's count of failures in a row.
@@ -112,6 +146,8 @@ pub struct TerminalBudget {
 pub struct Connection {
     /// The host for ports that are not HTTP. It may be a private address.
     pub host: String,
+    /// The public name of the app as a whole.
+    pub fqdn: Option<String>,
     /// Each service; a single manifest's is called `app`.
     #[serde(deserialize_with = "nullable")]
     pub services: IndexMap<String, ServiceConnection>,
@@ -139,6 +175,8 @@ pub struct ServiceConnection {
 pub struct Instance {
     /// Which replica it is.
     pub instance_index: u64,
+    /// The engine's id for it.
+    pub container_id: Option<String>,
     /// The image that it runs.
     pub image: Option<String>,
     /// `running`, or the engine's word for something else.
@@ -157,6 +195,8 @@ pub struct Instance {
 pub struct PortBinding {
     /// The port on [`Connection::host`].
     pub host_port: u16,
+    /// The address that it is bound to there, which is usually `0.0.0.0`.
+    pub host_ip: Option<String>,
 }
 
 impl Instance {
@@ -327,6 +367,8 @@ impl fmt::Debug for Release {
 pub struct Health {
     /// `healthy`, `degraded` or `unhealthy`.
     pub status: String,
+    /// The id that it has for itself.
+    pub provider_uuid: Option<String>,
     /// Its parts, such as `chain` and `backend:docker`.
     #[serde(default, deserialize_with = "nullable")]
     pub checks: IndexMap<String, HealthCheck>,

@@ -9,6 +9,7 @@ mod operations;
 mod secrets;
 mod settings;
 mod tools;
+mod upstream;
 mod waiting;
 
 use std::{env, path::Path, process::Command};

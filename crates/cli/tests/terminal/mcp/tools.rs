@@ -12,7 +12,7 @@ fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
     let lease = "01a2b1d5-d661-7002-92eb-90dd009156c8";
     let env = json!({"GREETING": "hunter2", "PORT": 80});
     for (tool, arguments, text) in [
-        ("deploy_app", spec(), "did you mean `deploy_app_orchestrated`"),
+        ("deploy_orchestrated", spec(), "did you mean `deploy_app_orchestrated`"),
         ("deploy_app_orchestrated", json!({}), "`spec` is required"),
         ("deploy_app_orchestrated", json!({"spec": format!("[{}]", spec())}), "`spec` must be an object"),
         ("deploy_app_orchestrated", json!({"spec": {"image": "a", "port": 1, "size": "b", "env": env}}), "env.PORT"),
@@ -24,7 +24,6 @@ fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
         ("app_status", json!({"lease_uuid": "My App!"}), "must be a lease's UUID or an app's name"),
         ("close_lease_orchestrated", json!({"leaseUuid": lease}), "did you mean `lease_uuid`"),
         ("get_logs", json!({"lease_uuid": lease, "tail": 0}), "from 1 to 1000"),
-        ("credit_balance", json!({"tenant": "me"}), "`tenant` must be"),
         (
             "fund_credit",
             json!({"amount": "1PWR", "tenant": "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta"}),

@@ -33,8 +33,9 @@ pub struct CloseResult {
     /// Our transaction, if that ended it.
     #[serde(skip)]
     pub receipt: Option<Receipt>,
+    /// The reason that the chain has, if it was found rejected.
     #[serde(skip)]
-    pub(super) rejection_reason: Option<String>,
+    pub rejection_reason: Option<String>,
 }
 
 /// What ended a lease.

@@ -1,6 +1,7 @@
 //! Changing what an active lease runs: the restart, the rollback, and the update that `up` makes.
 
 mod command;
+mod given_manifest;
 mod proposal;
 mod rollout;
 mod undo;
@@ -13,6 +14,7 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
+pub(crate) use given_manifest::update_with_manifest;
 use proposal::{ProposedRelease, propose_release};
 pub(crate) use rollout::{resume_rollout, roll_out};
 

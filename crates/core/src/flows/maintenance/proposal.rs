@@ -88,7 +88,7 @@ pub(super) async fn propose_release(
         if now.policy != FredPolicy::V0_13 {
             target = session.as_recorded(target).await;
         }
-        review = review_rollback(session, &running, target.as_bytes(), holdings).await;
+        review = review_changed_images(session, &running, target.as_bytes(), holdings).await;
         review.error.take().map_or(Ok(()), Err)?;
     }
     let may_hold_data = holdings.as_ref().is_none_or(LeaseHoldings::may_hold_data);
@@ -130,8 +130,8 @@ async fn with_unnoticed_crash(
     now
 }
 
-/// Judges each image that a rollback changes.
-async fn review_rollback(
+/// Judges each image that a release changes.
+pub(super) async fn review_changed_images(
     session: &Session<'_>,
     running: &[u8],
     target: &[u8],

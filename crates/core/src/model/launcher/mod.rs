@@ -30,4 +30,4 @@ pub(crate) use job_report::{FailedJob, runs_jobs, shows_every_job};
 pub use restart_report::Restarts;
 pub(crate) use steps::HELD_LINE;
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
-pub(crate) use wrapping::{derived_images_in, has_launcher, unwrapped, wrapped};
+pub(crate) use wrapping::{derived_images_in, has_launcher, services_in, unwrapped, wrapped};

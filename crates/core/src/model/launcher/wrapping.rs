@@ -86,7 +86,7 @@ pub(super) fn replaced_in(service: &Value) -> Option<Value> {
     (replaced["version"] == VERSION).then_some(replaced)
 }
 
-pub(super) fn services_in(document: &mut Value) -> Vec<(String, &mut Value)> {
+pub(crate) fn services_in(document: &mut Value) -> Vec<(String, &mut Value)> {
     if !document["services"].is_object() {
         return vec![(Service::SINGLE_NAME.to_owned(), document)];
     }

@@ -169,6 +169,7 @@ impl Plan {
 #[non_exhaustive]
 pub struct Summary {
     /// `single` or `stack`.
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = ["single", "stack"])))]
     pub format: String,
     /// How many services it has.
     pub service_count: usize,
