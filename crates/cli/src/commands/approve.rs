@@ -46,13 +46,16 @@ pub(crate) async fn run(Arguments { id }: Arguments, invocation: &Invocation) ->
     let Some(id) = id else {
         return invocation.print(&json!(null), || "No plan is waiting.".to_owned());
     };
-    let answer = answer(plans.claim(id).await?, invocation).await;
+    let outcome = answer(plans.claim(id).await?, invocation).await.and_then(|answer| print(answer, invocation));
     if let Ok(listing) = plans.list()
         && listing.plans.iter().any(|plan| plan.id != id && !plan.is_open)
     {
         output::say("Another plan is waiting too: run `purser approve` again.");
     }
-    let Answer { document, screen, trouble, .. } = answer?;
+    outcome
+}
+
+fn print(Answer { document, screen, trouble, .. }: Answer, invocation: &Invocation) -> Result<(), Failure> {
     if !invocation.globals.json {
         output::unless_closed(output::show(&screen))?;
     }

@@ -103,7 +103,7 @@ impl Jobs {
         let proposal = Proposal {
             tool: tool.name(),
             arguments: &wanted.arguments,
-            title: call.describe(),
+            title: host.title().unwrap_or_else(|| call.describe()),
             client,
             folder: &server.handover.working_folder,
             lifetime: server.patience,

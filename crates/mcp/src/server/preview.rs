@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use purser_core::{DenomMap, DeployHooks, Error, ErrorKind, Plan, Prompt, Risk, Verdict};
 use purser_operations::{
     Host,
-    text::{plan_summary, size_choice},
+    text::{plan_summary, size_choice, verb_of},
 };
 use purser_protocol::{Coin, SkuUuid, chain::Sku};
 
@@ -14,16 +14,22 @@ use purser_protocol::{Coin, SkuUuid, chain::Sku};
 pub(super) struct PreviewHost<'a> {
     denoms: &'a DenomMap,
     question: OnceLock<String>,
+    title: OnceLock<String>,
 }
 
 impl<'a> PreviewHost<'a> {
     pub(super) fn new(denoms: &'a DenomMap) -> Self {
-        Self { denoms, question: OnceLock::new() }
+        Self { denoms, question: OnceLock::new(), title: OnceLock::new() }
     }
 
     /// What the call stopped at, if it was a question.
     pub(super) fn question(&self) -> Option<&str> {
         self.question.get().map(String::as_str)
+    }
+
+    /// Such as "Update blog", if it stopped at a named app's plan. A call's arguments may name no app.
+    pub(super) fn title(&self) -> Option<String> {
+        self.title.get().cloned()
     }
 
     fn stop_at<T>(&self, lines: Vec<String>, risks: &[Risk]) -> Result<T, Error> {
@@ -42,6 +48,9 @@ impl DeployHooks for PreviewHost<'_> {
     /// The warnings are left out, since one may hold what only the person who approves may see.
     async fn on_plan(&self, plan: &Plan) -> Result<Verdict, Error> {
         plan.require_valid_manifest()?;
+        if let Some(name) = &plan.name {
+            self.title.get_or_init(|| format!("{} {name}", verb_of(plan)));
+        }
         let mut lines = vec![plan_summary(plan).to_string()];
         lines.extend(self.figure("Per month (30 days)", &plan.cost_per_month));
         lines.extend(self.figure("Fees, at most", &plan.fees.ceiling));

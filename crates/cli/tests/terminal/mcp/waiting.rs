@@ -53,7 +53,7 @@ fn a_plan_waits_sealed_until_a_person_approves_it() {
         assert_eq!(look(&mut client, id).done()["status"], "waiting_for_approval");
         assert!(user.ledger().transactions.is_empty());
 
-        let person = Person::runs(&user, "approve").sees("It comes from test, in").sees("Deploy nginx on");
+        let person = Person::runs(&user, "approve").sees("proposes: Deploy nginx").sees("It comes from test, in");
         person.answers("Deploy? ", "y").waits().exits(0).prints("https://").hides("hunter2");
         let job = wait(&mut client, id).done();
         let lease = &user.ledger().leases[0];
