@@ -59,6 +59,8 @@ test("prompts wait in a queue that outlasts a reload, and one can be taken back"
 test("files are chosen, pasted or dropped, and reach an agent that can read them", async (t) => {
   const config = `${RICH.config}[service]\nmax_attachment_bytes = 2048\n`;
   const { page, button, prompt, turns, send, idle } = await visit(browser, t, { config });
+  // Listening takes effect a moment later, so it begins long before the first click.
+  page.on("filechooser", () => {});
   const attach = async (...files) => {
     const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button("Attach files").click()]);
     await chooser.setFiles(files);
@@ -122,6 +124,46 @@ test("a model is picked from the agent's list or typed, and stays with that agen
     [await model.isVisible(), await prompt.getAttribute("placeholder")],
     [false, "A command, such as up or help"],
   );
+});
+
+test("the keyboard alone picks a model, attaches a file, queues, withdraws and stops", async (t) => {
+  const { page, button, prompt, turns, shows } = await visit(browser, t, RICH);
+  const { keyboard } = page;
+  const reach = async (target, key) => {
+    await target.waitFor();
+    for (let presses = 0; !(await target.evaluate((it) => it === document.activeElement)); presses += 1) {
+      assert(presses < 10, `${key} does not reach ${target}`);
+      await keyboard.press(key);
+    }
+  };
+  // Listening takes effect a moment later, which a key press can beat.
+  const choosing = page.waitForEvent("filechooser");
+  await shows("What shall we work on?");
+  await reach(field(page, "Agent"), "Tab");
+  await keyboard.type("r");
+  await page.getByRole("option", { name: "Small" }).waitFor({ state: "attached" });
+  await reach(field(page, "Model"), "Tab");
+  await keyboard.type("s");
+  await reach(button("Attach files"), "Tab");
+  await keyboard.press("Enter");
+  const chooser = await choosing;
+  await chooser.setFiles([file("kept.txt", "text/plain", "a"), file("spare.txt", "text/plain", "b")]);
+  await reach(button("Remove spare.txt"), "Shift+Tab");
+  await keyboard.press("Enter");
+  await reach(prompt, "Shift+Tab");
+  await keyboard.type("say Begun.; hang\n");
+  await turns.locator(".prose").waitFor();
+  assert.match(await turns.innerText(), /kept\.txt\s+1 byte\s+rich\s*small/);
+
+  await keyboard.type("say Later.\n");
+  await reach(button("Withdraw: say Later."), "Shift+Tab");
+  await keyboard.press("Enter");
+  await page.getByRole("region", { name: "Queue" }).waitFor({ state: "hidden" });
+  assert.equal(await page.locator(":focus").inputValue(), "say Later.");
+  await reach(button("Stop"), "Tab");
+  await keyboard.press("Enter");
+  await shows("Stopped.");
+  assert.equal(await page.locator(":focus").getAttribute("id"), "prompt");
 });
 
 test("diffs have numbered lines, stay text, and come a page at a time", async (t) => {
@@ -248,14 +290,16 @@ test("a second click where Send was neither stops the turn nor sends again", asy
   const { service, page, button, prompt, turns, idle } = await visit(browser, t, PHONE);
   await field(page, "Agent").selectOption("one");
   await prompt.fill("await go; say Done.");
-  const { x, y, height } = await button("Send").boundingBox();
-  await page.mouse.click(x + 12, y + height / 2);
+  const posts = [];
+  page.on("request", (request) => request.method() === "POST" && posts.push(request.url().split("/").at(-1)));
+  const { x, y, width, height } = await button("Send").boundingBox();
+  const click = () => page.mouse.click(x + width / 2, y + height / 2);
+  await click();
   await button("Stop").waitFor();
-  await page.mouse.click(x + 12, y + height / 2);
-  const { status } = await service.call("GET", `/sessions/${sessionOf(page)}`);
+  await click();
   service.write("go");
   await idle();
-  assert.deepEqual([status, await turns.locator(".prose").allInnerTexts()], ["running", ["Done."]]);
+  assert.deepEqual([posts, await turns.locator(".prose").allInnerTexts()], [["execute"], ["Done."]]);
 });
 
 test("after a lost reply, the same prompt or answer acts once, and a new session is new", async (t) => {
