@@ -21,6 +21,7 @@ mod json;
 mod names;
 mod operation;
 pub mod operations;
+mod templates;
 pub mod text;
 mod warning_host;
 
@@ -33,4 +34,7 @@ pub use folder::{Draft, Folder, Source, SourceSlot};
 pub use host::Host;
 pub use json::{argument_schema, from_json, read_arguments};
 pub use operation::{Declaration, Effect, JournalUse, Operation, Sendable, Visitor};
+#[cfg(not(target_arch = "wasm32"))]
+pub use templates::write_template_files;
+pub use templates::{Template, TemplateCard};
 pub use warning_host::WarningHost;

@@ -12,7 +12,7 @@ use crate::{failure::Failure, invocation::Invocation};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Write compose.purser.yaml for this folder's project, and say what is left to do
+    /// Write compose.purser.yaml for this folder's project, or start a project from a template
     Init(init::Arguments),
     /// Validate a Compose file, a spec or a manifest, with no network and no wallet
     Check(check::Arguments),

@@ -26,6 +26,7 @@ mod risks_in_files;
 mod screens;
 mod secrets;
 mod settings;
+mod templates;
 mod upkeep;
 mod user;
 mod wallets;

@@ -1,4 +1,4 @@
-//! Where an app comes from: files, a spec, or an image and a port.
+//! Where an app comes from: files, a spec, a template, or an image and a port.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{OneOrMany, one_or_many, spec_schema};
-use crate::{Argument, Context, Failure};
+use crate::{Argument, Context, Failure, Template};
 
 /// The files that describe an app.
 #[derive(Default, clap::Args, Deserialize, JsonSchema)]
@@ -60,6 +60,9 @@ pub(crate) struct AppSource {
     /// The TCP port that the image serves on
     #[arg(long)]
     port: Option<u16>,
+    /// A ready-made app to run, in place of a file. It needs a name
+    #[arg(long)]
+    template: Option<Template>,
     /// The app's name. The default is the file's `name`, else that of the file, its folder or the image
     #[arg(long)]
     pub(crate) name: Option<String>,
@@ -81,9 +84,10 @@ impl AppSource {
     pub(crate) async fn read(&self, context: &Context<'_>) -> Result<DescribedApp, Failure> {
         let name = self.name.as_deref().map(str::parse::<AppName>).transpose().map_err(Error::from)?;
         let size = self.size.as_deref().map(str::trim);
-        match self.inline_spec(context)? {
-            Some(spec) => from_spec(&spec, name, size, context),
-            None => from_files(&self.files, name, size, context).await,
+        match (self.inline_spec(context)?, self.template) {
+            (Some(spec), _) => from_spec(&spec, name, size, context),
+            (None, Some(template)) => from_template(template, name, size, context).await,
+            (None, None) => from_files(&self.files, name, size, context).await,
         }
     }
 
@@ -101,11 +105,10 @@ impl AppSource {
             }
             (None, None) => None,
         };
-        let given = [self.spec.is_some(), of_image.is_some(), !self.files.is_empty()];
+        let given = [self.spec.is_some(), of_image.is_some(), !self.files.is_empty(), self.template.is_some()];
         if given.into_iter().filter(|&is_given| is_given).count() > 1 {
-            return Err(
-                Failure::bad_input("the app is described twice").hint("give only one of: files, a spec, an image")
-            );
+            return Err(Failure::bad_input("the app is described twice")
+                .hint("give only one of: files, a spec, an image, a template"));
         }
         Ok(self.spec.clone().or(of_image))
     }
@@ -159,6 +162,45 @@ async fn from_files(
 #[cfg(target_arch = "wasm32")]
 async fn from_files(
     _: &AppFiles,
+    _: Option<AppName>,
+    _: Option<&str>,
+    context: &Context<'_>,
+) -> Result<DescribedApp, Failure> {
+    Err(no_files(context))
+}
+
+/// A template has no project of its own by which to tell it from a running app, so its name is never guessed.
+#[cfg(not(target_arch = "wasm32"))]
+async fn from_template(
+    template: Template,
+    name: Option<AppName>,
+    size: Option<&str>,
+    context: &Context<'_>,
+) -> Result<DescribedApp, Failure> {
+    use purser_compose::Request;
+
+    let name = name.ok_or_else(|| {
+        let hint = format!("pass {}", context.dialect.argument(&Argument::named("name")));
+        Failure::bad_input("an app that is made from a template needs a name").hint(hint)
+    })?;
+    let unwritten = |error: std::io::Error| {
+        Failure::bad_input(format!("cannot write the template to a temporary folder: {error}"))
+            .hint("check TMPDIR and the free space")
+    };
+    let folder = tempfile::tempdir().map_err(unwritten)?;
+    // A plan names its files, and these must not be taken for the working folder's own.
+    let place = format!("templates/{}", json!(template).as_str().unwrap_or_default());
+    crate::write_template_files(&template.files(&name), &folder.path().join(&place)).map_err(unwritten)?;
+    let request = Request::new(folder.path()).confined().file(place).name(name.clone());
+    let request = size.into_iter().fold(request, Request::size);
+    let spec = crate::Source::load_aside(request).await?.spec()?;
+    context.source.set(crate::Draft { spec: spec.clone(), source: None });
+    Ok(DescribedApp { name, spec, for_the_approver: Vec::new() })
+}
+
+#[cfg(target_arch = "wasm32")]
+async fn from_template(
+    _: Template,
     _: Option<AppName>,
     _: Option<&str>,
     context: &Context<'_>,

@@ -6,8 +6,8 @@ mod progress;
 mod screen;
 mod table;
 
-pub(crate) use money::{credit_lasts, monthly};
-pub use money::{credit_line, size_choice};
+pub(crate) use money::credit_lasts;
+pub use money::{credit_line, monthly, size_choice};
 pub use plan::{plan_screen, plan_summary, plan_warnings, question_screen, verb_of};
 pub use progress::{Step, describe_progress};
 use purser_core::Network;

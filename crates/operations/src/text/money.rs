@@ -8,7 +8,7 @@ use purser_protocol::{Coin, chain::Sku, text::clean};
 pub(crate) const HOURS_IN_A_MONTH: u64 = 720;
 
 /// What an hourly cost comes to in a month.
-pub(crate) fn monthly(per_hour: &[Coin], denoms: &DenomMap) -> String {
+pub fn monthly(per_hour: &[Coin], denoms: &DenomMap) -> String {
     let month = |coin: &Coin| Coin::new(&coin.amount * HOURS_IN_A_MONTH, coin.denom.clone());
     denoms.format_all(&per_hour.iter().map(month).collect::<Vec<_>>())
 }

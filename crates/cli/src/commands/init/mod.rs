@@ -1,6 +1,7 @@
 //! `purser init`.
 
 mod contents;
+mod template;
 
 use std::{
     fs::{self, File},
@@ -14,7 +15,7 @@ use purser_core::{
     spec::{AppName, Finding, Severity},
 };
 use purser_operations::{
-    Source,
+    Source, Template,
     arguments::AppFiles,
     text::{Screen, Tone},
 };
@@ -32,6 +33,9 @@ pub(crate) struct Arguments {
     /// The public repository that builds are pushed to, such as ghcr.io/me/shop
     #[arg(long, value_name = "REPOSITORY", value_parser = repository)]
     registry: Option<String>,
+    /// Write the files of a ready-made app into a folder that has no project yet
+    #[arg(long, conflicts_with = "registry")]
+    template: Option<Template>,
 }
 
 fn repository(text: &str) -> Result<String, &'static str> {
@@ -42,6 +46,9 @@ fn repository(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) fn run(arguments: Arguments, invocation: &Invocation) -> Result<(), Failure> {
+    if let Some(template) = arguments.template {
+        return template::run(template, arguments.name, invocation);
+    }
     let request = input::folder().request(&AppFiles::default())?;
     let source = Source::load(request.clone());
     let first_file = first_file(&source)?;
@@ -89,7 +96,7 @@ fn first_file(source: &Source) -> Result<&Path, Failure> {
     }
     loaded.file.as_deref().ok_or_else(|| {
         let failure = Failure::bad_input(format!("there is no project to set up here:\n{}", errors(loaded).join("\n")));
-        failure.hint("run `purser init` in the folder that has your compose.yaml or Dockerfile")
+        failure.hint("run `purser init` in the folder that has your compose.yaml or Dockerfile, or pass --template")
     })
 }
 

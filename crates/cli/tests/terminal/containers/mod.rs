@@ -32,6 +32,7 @@ mod restrictions;
 mod secrets;
 mod service;
 mod supervising;
+mod templates;
 mod wrong_port;
 
 use std::{thread, time::Duration};
