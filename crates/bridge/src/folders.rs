@@ -21,6 +21,10 @@ impl FolderRules {
         Self { service_folder: service_folder.canonicalize().unwrap_or_else(|_| service_folder.to_owned()), private }
     }
 
+    pub(crate) fn service_folder(&self) -> &Path {
+        &self.service_folder
+    }
+
     /// `path` has no symbolic link in it.
     pub(crate) fn folder_at(&self, path: &Path) -> Folder {
         let shown = clean_to(&path.to_string_lossy(), 200);

@@ -12,20 +12,25 @@ mod prompt;
 mod report;
 mod runner;
 mod tools;
+mod views;
 mod waiting_plan;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicU64},
+};
 
 use purser_core::{Error, Purser};
 use purser_mcp::{Connection, WaitingPlans};
 use purser_service::Config;
 
-use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools};
+use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools, views::AppViews};
 
-/// Adds the `manifest` kind and the agents' tools to a service.
+/// Adds the `manifest` kind, the agents' tools and the console's views of the apps to a service.
 ///
-/// `connect` runs when a job first needs the network, and again after it or the wallet has failed. So a service that
-/// never deploys needs no wallet. No app is made from the files and folders in `private`, such as the keyfile.
+/// `connect` runs when a job or a view first needs the network, and again after it or the wallet has failed. So a
+/// service that never deploys needs no wallet. No app is made from the files and folders in `private`, such as the
+/// keyfile.
 pub fn attach(
     config: &mut Config,
     private: Vec<PathBuf>,
@@ -33,7 +38,9 @@ pub fn attach(
     connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
 ) {
     let folders = FolderRules::new(&config.working_folder, private);
-    let runner = Arc::new(Runner { connection: Connection::new(connect), folders, waiting_plans });
+    let runner =
+        Arc::new(Runner { connection: Connection::new(connect), folders, waiting_plans, changes: AtomicU64::new(0) });
+    config.views = Some(Arc::new(AppViews::new(runner.clone())));
     config.local_agents.insert("manifest", Arc::new(ManifestKind(runner.clone())));
     config.tools = Some(Arc::new(AgentTools(runner)));
 }

@@ -1,11 +1,14 @@
 //! Running one call as a job.
 
-use std::pin::pin;
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use purser_core::Abort;
 use purser_mcp::{AskingAboutUnfinishedWork, Caller, Connection, WaitingPlans};
 use purser_operations::{
-    Answer, Call, Dialect, Failure,
+    Answer, Call, Dialect, Effect, Failure,
     text::{Detail, View},
 };
 use purser_service::job::Job;
@@ -17,6 +20,8 @@ pub(crate) struct Runner {
     pub(crate) connection: Connection,
     pub(crate) folders: FolderRules,
     pub(crate) waiting_plans: WaitingPlans,
+    /// How many jobs that may have changed something have ended. Each outdates what the views have read.
+    pub(crate) changes: AtomicU64,
 }
 
 impl Runner {
@@ -43,13 +48,17 @@ impl Runner {
         let abort = caller.abort.clone();
         let guarded = AskingAboutUnfinishedWork(call);
         let mut work = pin!(self.connection.answer(&guarded, caller));
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             () = job.stopped() => {
                 abort.abort();
                 work.await
             }
             outcome = &mut work => outcome,
+        };
+        if call.declaration().effect != Effect::Reads {
+            self.changes.fetch_add(1, Ordering::Relaxed);
         }
+        outcome
     }
 }

@@ -52,13 +52,17 @@ impl Connection {
             .with_detail(caller.detail)
             .asking_before_resuming();
         let outcome = call.answer(&context).await;
-        // A signer remembers its failure, and the user may be about to make the wallet or mend the keyfile.
-        if let Err(failure) = &outcome
-            && matches!(failure.error().kind(), ErrorKind::WalletMissing | ErrorKind::WalletFailed)
-        {
-            self.kept().take();
+        if let Err(failure) = &outcome {
+            self.note_failure(failure.error());
         }
         outcome
+    }
+
+    /// A signer remembers its failure, and the user may be about to make the wallet or mend the keyfile.
+    pub fn note_failure(&self, error: &Error) {
+        if matches!(error.kind(), ErrorKind::WalletMissing | ErrorKind::WalletFailed) {
+            self.kept().take();
+        }
     }
 
     fn kept(&self) -> MutexGuard<'_, Option<Arc<Purser>>> {

@@ -17,6 +17,7 @@ use uuid::Uuid;
 use crate::{
     ids::Kind,
     job::{LocalAgent, Tools},
+    views::Views,
 };
 
 /// Everything the service needs. It reads no environment variable and no configuration file itself.
@@ -41,6 +42,8 @@ pub struct Config {
     pub local_agents: BTreeMap<&'static str, Arc<dyn LocalAgent>>,
     /// Attached to every agent that has a process.
     pub tools: Option<Arc<dyn Tools>>,
+    /// What `GET /views/...` answers with.
+    pub views: Option<Arc<dyn Views>>,
     /// A command that calls [`crate::relay::run`] with the address that is added as its last argument.
     /// Without one, an ACP agent that cannot use MCP over HTTP gets no tools.
     pub relay: Vec<String>,
@@ -59,6 +62,7 @@ impl Config {
             settings: Settings::default(),
             local_agents: BTreeMap::new(),
             tools: None,
+            views: None,
             relay: Vec::new(),
         }
     }

@@ -29,10 +29,12 @@ pub mod relay;
 mod service;
 mod session;
 mod store;
+mod views;
 
 #[cfg(fuzzing)]
 pub use self::agent::invariants::fuzz_agent;
 pub use self::{
     config::{Config, Settings},
     service::{Service, StartError},
+    views::Views,
 };

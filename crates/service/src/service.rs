@@ -78,6 +78,7 @@ impl Service {
             settings,
             local_agents,
             tools,
+            views,
             relay,
         } = config;
         let limits = settings.limits;
@@ -115,7 +116,7 @@ impl Service {
         let tool_access = tools.map(|tools| ToolAccess::new(tools, &format!("http://{address}"), relay));
         let sessions = Sessions::new(store, catalog, limits, working_folder, tool_access, background.clone());
         sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
-        let api = Arc::new(http::Api::new(sessions, limits, token, approval_key));
+        let api = Arc::new(http::Api::new(sessions, limits, token, approval_key, views));
         Ok(Self { listener, address, made_token, api, background })
     }
 

@@ -24,6 +24,7 @@ mod stand_in;
 mod starting;
 mod stored;
 mod streams;
+mod views;
 mod waiting_plans;
 
 use client::{text, types};

@@ -144,13 +144,16 @@ fn the_openapi_document_has_every_route_and_event() {
     let mut operations = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         for method in ["GET", "POST", "DELETE"] {
-            let code = server.request(method, &path.replace("{id}", "s").replace("{turn_id}", "t"), &[], "").body["error"]["code"].clone();
+            let code = server
+                .request(method, &path.replace("{id}", "s").replace("{turn_id}", "t").replace("{path}", "new"), &[], "")
+                .body["error"]["code"]
+                .clone();
             let served = code != "ROUTE_NOT_FOUND" && code != "METHOD_NOT_ALLOWED";
             assert_eq!(served, item.get(method.to_lowercase()).is_some(), "{method} {path}");
             operations += usize::from(served);
         }
     }
-    assert_eq!(operations, 12);
+    assert_eq!(operations, 13);
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference}");
     }

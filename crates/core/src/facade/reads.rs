@@ -11,9 +11,9 @@ use crate::{
     model::{Call, Error, FlowHooks, Options, Progress, quiet_session, spec::AppName},
     plan::{App, CreditReport, find_lease_of_app, known_app_name, list_apps, read_credit_report},
     reads::{
-        AppStatus, Catalog, Inspector, LogEvent, LogQuery, Logs, Reader, Releases, Report, credit_runs_out_at,
+        AppStatus, Catalog, Inspector, LogEvent, LogQuery, Logs, Reader, Releases, Report, Survey, credit_runs_out_at,
         follow_logs, glance_at_lease, list_statuses, read_catalog, read_history, read_log_tails, read_releases,
-        troubleshoot_lease,
+        read_survey, troubleshoot_lease,
     },
 };
 
@@ -55,6 +55,12 @@ impl Purser {
     /// The same for every lease that the wallet has had.
     pub async fn all_statuses(&self) -> Result<Vec<AppStatus>, Error> {
         list_statuses(&quiet_session(&self.client).await?, true).await
+    }
+
+    /// The wallet's open leases, or all that it has had. Providers are asked about the `chosen` ones, and no others.
+    #[doc(hidden)]
+    pub async fn survey(&self, with_ended: bool, chosen: &[LeaseUuid]) -> Result<Survey, Error> {
+        Box::pin(read_survey(&quiet_session(&self.client).await?, with_ended, chosen)).await
     }
 
     /// Examines a lease on the chain and at its provider. It never asks and never sends a transaction.

@@ -10,6 +10,7 @@ mod overview;
 mod reader;
 mod releases;
 mod status;
+mod survey;
 mod watch;
 
 pub use catalog::Catalog;
@@ -26,5 +27,7 @@ pub use reader::Reader;
 pub(crate) use releases::read_releases;
 pub use releases::{AppRelease, ReleaseOutcome, Releases};
 pub use status::{AppStatus, PublishedPort};
+pub(crate) use survey::read_survey;
+pub use survey::{AppPhase, Survey, SurveyedApp};
 pub(crate) use watch::watch_once;
 pub use watch::{WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport};

@@ -33,6 +33,7 @@ use crate::{
     config::Limits,
     refusal::{Code, Refusal},
     session::Sessions,
+    views::Views,
 };
 
 pub(crate) struct Api {
@@ -41,6 +42,7 @@ pub(crate) struct Api {
     streams: Arc<Semaphore>,
     token: Option<SecretString>,
     approval_key: SecretString,
+    views: Option<Arc<dyn Views>>,
 }
 
 impl Api {
@@ -49,9 +51,10 @@ impl Api {
         limits: Limits,
         token: Option<SecretString>,
         approval_key: SecretString,
+        views: Option<Arc<dyn Views>>,
     ) -> Self {
         let streams = Arc::new(Semaphore::new(limits.max_streams.get() as usize));
-        Self { sessions, limits, streams, token, approval_key }
+        Self { sessions, limits, streams, token, approval_key, views }
     }
 }
 

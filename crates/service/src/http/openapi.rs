@@ -80,6 +80,11 @@ pub(super) fn document() -> Value {
             "operationId": "withdrawPrompt", "summary": "Take a prompt out of the queue",
             "responses": {"204": {"description": "It will not run."}, "default": refused},
         }},
+        "/views/{path}": {"get": {
+            "operationId": "readView", "summary": "Read a document that the console shows, with no turn",
+            "parameters": [{"name": "path", "in": "path", "required": true, "schema": {"type": "string"}}],
+            "responses": {"200": schemas.json::<Value>("Its shape may change with the console."), "default": refused},
+        }},
         "/mcp": {"post": {
             "operationId": "callTools", "summary": "The MCP server of the agents that this service runs",
             "description": "It takes only the token that a running agent was given.",

@@ -6,14 +6,14 @@ use axum::{
     Extension, Json, Router,
     body::Body,
     extract::{Request, State},
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, Uri},
     middleware,
     response::{IntoResponse, Response},
     routing::{self, get, post},
 };
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{sync::OwnedSemaphorePermit, task::spawn_blocking};
 
 use super::{
@@ -52,6 +52,7 @@ pub(super) fn router(api: Arc<Api>) -> Router {
         .route("/sessions/{id}/interrupt", post(interrupt))
         .route("/sessions/{id}/queue", get(queue))
         .route("/sessions/{id}/queue/{turn_id}", routing::delete(withdraw))
+        .route("/views/{*path}", get(view))
         .route(tools::TOOLS_ROUTE, post(tools::serve))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
         .merge(console::routes())
@@ -155,6 +156,12 @@ async fn list(State(api): Shared, Parameters(page): Parameters<Page>) -> Result<
 
 async fn delete(State(api): Shared, id: SessionId) -> Result<StatusCode, Refusal> {
     api.sessions.delete(&id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn view(State(api): Shared, uri: Uri) -> Result<Json<Value>, Refusal> {
+    let missing = || Refusal::new(Code::RouteNotFound, "there is no such view");
+    let (views, path) = api.views.as_ref().zip(uri.path().strip_prefix("/views/")).ok_or_else(missing)?;
+    views.read(path).await.map(Json).ok_or_else(missing)
 }
 
 fn stream_permit(api: &Api) -> Result<OwnedSemaphorePermit, Refusal> {

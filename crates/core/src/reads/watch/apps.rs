@@ -36,7 +36,7 @@ use crate::{
 impl WatchPass<'_> {
     pub(super) async fn note_apps(&mut self, overview: &Overview) {
         let mut gone = std::mem::take(&mut self.memory.leases);
-        for ObservedApp { status, viewed } in &overview.apps {
+        for ObservedApp { status, viewed, .. } in &overview.apps {
             let lease = status.app.lease_uuid;
             let WatchedLease { name, fail_count: failures, restarted_at } = gone.remove(&lease).unwrap_or_default();
             // A failure is told of, and so counted, once the app has come to rest.
