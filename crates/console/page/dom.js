@@ -4,6 +4,7 @@
 
 const ICONS = {
   alert: "M12 4 3 19.5h18L12 4ZM12 10v4M12 17v.01",
+  apps: "M4.5 4.5h6v6h-6ZM13.5 4.5h6v6h-6ZM4.5 13.5h6v6h-6ZM13.5 13.5h6v6h-6Z",
   bin: "M4 7h16M9.5 7V4.5h5V7M6.5 7l1 13h9l1-13M10.5 11v5M13.5 11v5",
   check: "m5 12.5 4.5 4.5L19 7.5",
   chevron: "m9.5 6 6 6-6 6",

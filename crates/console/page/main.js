@@ -2,6 +2,7 @@
 
 /** @import { Capability } from "./wire.js" */
 import * as api from "./api.js";
+import { appsTitle, startApps } from "./apps/screens.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { announce, drawIcons, find, setText } from "./dom.js";
@@ -52,6 +53,7 @@ document.addEventListener("visibilitychange", () => {
   refresh();
 });
 open(readAddress(null));
+startApps(show);
 refresh();
 
 /** @param {string | null} session */
@@ -117,7 +119,8 @@ async function deleteSession(id) {
 function show() {
   const { about, latest, isRunning = false, problem = "" } = conversation ?? {};
   const title = about?.title ?? (conversation ? "Session" : "New session");
-  document.title = `${sidebar.waiting > 0 ? `(${sidebar.waiting}) ` : ""}${about ? `${title} · ` : ""}purser`;
+  const subject = about?.title ?? appsTitle();
+  document.title = `${sidebar.waiting > 0 ? `(${sidebar.waiting}) ` : ""}${subject ? `${subject} · ` : ""}purser`;
   setText(find("title", HTMLElement), title);
   setText(find("folder-shown", HTMLElement), revealed(conversation?.folder ?? ""));
   find("delete", HTMLElement).hidden = !about || isRunning;

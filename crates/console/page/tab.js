@@ -1,6 +1,6 @@
 // What outlasts a reload: the session, in the address, and secrets and drafts, in this tab's storage.
 
-/** @typedef {"key" | "token" | `draft ${string}` | `answers ${string}`} Slot */
+/** @typedef {"key" | "token" | `draft ${string}` | `answers ${string}` | `dismissed ${string}`} Slot */
 
 const PREFIX = "purser.1 ";
 /** Holds everything too, for a browser whose storage is off or full. @type {Map<Slot, string>} */

@@ -134,7 +134,7 @@ export interface JobFinished {
   status: string;
   message: string;
   links: string[];
-  data: { action?: unknown } | null;
+  data: { action?: unknown; leaseUuid?: string } | null;
 }
 
 export interface FileEdit {

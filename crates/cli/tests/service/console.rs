@@ -57,6 +57,12 @@ fn chromium_drives_the_chat() {
     run_in_chromium("chat.test.mjs", &[]);
 }
 
+#[test]
+#[ignore = "end-to-end: needs node and e2e/browser/install.sh"]
+fn chromium_looks_after_apps() {
+    run_in_chromium("apps.test.mjs", &[]);
+}
+
 /// Runs one file of scenarios from `e2e/browser`.
 pub(crate) fn run_in_chromium(file: &str, variables: &[(&str, &str)]) {
     project_file("target/e2e/browser/chromium", "run e2e/browser/install.sh");
