@@ -30,6 +30,16 @@ if [ ! -d bin ]; then
     rm -r docker
 fi
 
+if [ ! -d storage ]; then
+    rm -rf conda
+    micromamba create --yes --quiet --prefix "$PWD/conda" --override-channels --channel conda-forge \
+        restic=0.18.1 minio-server minio-client
+    mkdir conda/storage
+    cp conda/bin/restic conda/bin/minio conda/bin/mc conda/storage
+    mv conda/storage storage
+    rm -r conda
+fi
+
 recipe=$(cat "$here"/images/* | sha256sum)
 if [ "$(cat images/recipe 2> /dev/null)" != "$recipe" ]; then
     rm -rf images

@@ -67,12 +67,14 @@ export async function call<T>(work: Work, argument: unknown, callbacks: object, 
     isDurable: stored?.durable !== false,
     savesManifests: folder !== undefined,
     checksImages,
+    runsRestic: platform.restic !== undefined,
     denoms: listedDenoms(denoms),
   };
 
   const journal = new JournalTurns(stored);
   const fetch = fetchFn ?? platform.fetch(allowLoopback === true);
-  const host = new Host({ callbacks: callbacks ?? {}, fetch, journal, wallet, folder, denoms, signal });
+  const { restic } = platform;
+  const host = new Host({ callbacks: callbacks ?? {}, fetch, journal, wallet, folder, denoms, signal, restic });
   return unlessCrashed(() => run<T>(work.name, json, JSON.stringify(settings), host, signal, journal));
 }
 

@@ -5,7 +5,7 @@ import { describe, type ErrorParts, PurserError } from "./errors.js";
 import { exchange, fault, faultOf, type RequestHead } from "./http.js";
 import type { JournalTurns, Unlock } from "./journal.js";
 import { stringify } from "./json.js";
-import type { DataFolder } from "./platform.js";
+import type { DataFolder, Platform } from "./platform.js";
 import type { Wallet } from "./wallet.js";
 
 export interface Parts {
@@ -16,6 +16,7 @@ export interface Parts {
   folder: DataFolder | undefined;
   denoms: DenomMap | undefined;
   signal: AbortSignal | undefined;
+  restic: Platform["restic"];
 }
 
 /** Work that the module cancels when it stops waiting. `done` always settles, so that its listeners are freed. */
@@ -66,6 +67,12 @@ export class Host {
         controller.abort();
       },
     };
+  }
+
+  restic(json: string): Task<unknown> {
+    const controller = new AbortController();
+    const run = async () => this.#parts.restic?.(JSON.parse(json), controller.signal);
+    return { done: run(), cancel: () => controller.abort() };
   }
 
   async account(): Promise<unknown> {

@@ -10,6 +10,22 @@ export interface Platform {
   defaultJournal(): Journal | undefined;
   /** Absent where there is no file system. */
   files?: Files;
+  /** Absent where no program can be run. */
+  restic?: (run: ResticRun, signal: AbortSignal) => Promise<ResticOutput>;
+}
+
+export interface ResticRun {
+  arguments: string[];
+  variables: [string, string][];
+  /** Whether it reads a whole snapshot. It then has no time limit, and its output is thrown away. */
+  readsData: boolean;
+}
+
+export interface ResticOutput {
+  /** `null` if it was ended. */
+  status: number | null;
+  output: Uint8Array;
+  errors: string;
 }
 
 export interface Files {

@@ -58,6 +58,8 @@ interface AppFields {
   providerUuid?: string | undefined;
   storage?: string | undefined;
   customDomain?: string | undefined;
+  /** Where snapshots of the app's data go. `credentials` names secrets of the app, such as `AWS_ACCESS_KEY_ID`. */
+  backup?: { repository: string; credentials?: readonly string[]; every?: string; keep?: number } | undefined;
 }
 
 interface FlatFields extends AppFields, ContainerFields {

@@ -16,6 +16,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("With an override and its own variables", "check compose.yaml -f compose.prod.yaml --env-file prod.env"),
     ("In CI, take a secret's new value from a file", "secret set shop TLS_KEY --yes < key.pem"),
     ("Print a database's password", "secret show shop POSTGRES_PASSWORD"),
+    ("Print what plain restic needs to read the snapshots", "backup key shop"),
     ("Go on printing new lines", "logs blog --follow"),
     ("In CI, for an app whose volumes may go", "down blog --yes --accept-risk data-loss"),
     ("Unattended: end a lease whose app cannot start", "resume --yes --recover cancel-lease,close-lease"),

@@ -14,7 +14,7 @@ use purser_operations::{
 };
 
 use crate::{
-    commands::{journal, show_secret},
+    commands::{backup_key, journal, show_secret},
     failure::Failure,
     invocation::Invocation,
     output,
@@ -59,6 +59,7 @@ pub(crate) fn with_terminal_flags(root: clap::Command) -> clap::Command {
         "resume" => AbandonFlag::augment_args(RecoverFlag::augment_args(command)),
         "logs" => FollowFlag::augment_args(command),
         "secret" => command.subcommand(show_secret::command()).about("List, change or show an app's secrets"),
+        "backup" => command.subcommand(backup_key::command()),
         _ => command,
     })
 }
@@ -67,6 +68,7 @@ pub(crate) enum Request {
     Call { call: Box<dyn Call>, recoveries: Vec<Recovery> },
     Follow(Logs),
     ShowSecret(show_secret::Arguments),
+    BackupKey(backup_key::Arguments),
 }
 
 impl Request {
@@ -75,6 +77,9 @@ impl Request {
         if let Some(arguments) = root.subcommand_matches("secret").and_then(|secret| secret.subcommand_matches("show"))
         {
             return Ok(Some(Self::ShowSecret(show_secret::Arguments::from_arg_matches(arguments)?)));
+        }
+        if let Some(arguments) = root.subcommand_matches("backup").and_then(|backup| backup.subcommand_matches("key")) {
+            return Ok(Some(Self::BackupKey(backup_key::Arguments::from_arg_matches(arguments)?)));
         }
         let Some(mut call) = grammar::find_call(root)? else { return Ok(None) };
         let mut recoveries = Vec::new();
@@ -99,6 +104,7 @@ impl Request {
             Self::Call { call, recoveries } => run(&*call, recoveries, invocation).await,
             Self::Follow(logs) => follow(&logs, invocation).await,
             Self::ShowSecret(arguments) => show_secret::run(arguments, invocation).await,
+            Self::BackupKey(arguments) => backup_key::run(arguments, invocation).await,
         }
     }
 }

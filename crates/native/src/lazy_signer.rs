@@ -47,6 +47,10 @@ impl Signer for LazySigner {
     async fn sign_arbitrary(&self, data: &[u8]) -> Result<[u8; 64], SignerError> {
         self.key().await?.sign_arbitrary(data).await
     }
+
+    async fn derive_secret(&self, purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
+        self.key().await?.derive_secret(purpose).await
+    }
 }
 
 impl fmt::Debug for LazySigner {

@@ -11,6 +11,7 @@ mod keyfile;
 mod lazy_signer;
 mod manifests;
 mod record_folder;
+mod restic;
 mod sealing;
 
 pub use chain_data::load_chain_denom_map;
@@ -22,4 +23,5 @@ pub use keyfile::{Keyfile, KeyfileError, generate_mnemonic};
 pub use lazy_signer::LazySigner;
 pub use manifests::ManifestFolder;
 pub use record_folder::{RecordFolder, RecordLock};
+pub use restic::ResticCommand;
 pub use sealing::SealingKey;

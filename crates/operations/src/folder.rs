@@ -54,6 +54,11 @@ impl Folder {
         Self { warning: Some(warning), ..self }
     }
 
+    /// Otherwise a model may have written the call.
+    pub(crate) fn is_persons_own(&self) -> bool {
+        self.read_standard_input.is_some()
+    }
+
     /// The request for these files.
     pub fn request(&self, files: &AppFiles) -> Result<Request, Error> {
         let mut request = self.request.clone()?;

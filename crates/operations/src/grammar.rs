@@ -9,8 +9,9 @@ use purser_protocol::text::{clean, clean_lines, nearest};
 use crate::{Call, Declaration, Failure, Operation, Visitor, operations};
 
 /// The first words that are no operation themselves, each with its line in a list of commands.
-const GROUPS: [(&str, &str); 2] = [
+const GROUPS: [(&str, &str); 3] = [
     ("domain", "Set, clear or look up a custom domain"),
+    ("backup", "Take or list snapshots of an app's data"),
     ("secret", "List or change the secrets that live with an app"),
 ];
 

@@ -24,6 +24,13 @@ pub trait Signer: Shared {
 
     /// Signs data as ADR-036 describes, and returns the 64 bytes of `r` and `s`.
     async fn sign_arbitrary(&self, data: &[u8]) -> Result<[u8; 64], SignerError>;
+
+    /// A secret that is always the same for this key and purpose, and tells nothing of the key or of another purpose's.
+    ///
+    /// A wallet that only signs has none.
+    async fn derive_secret(&self, _purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
+        Ok(None)
+    }
 }
 
 /// A signer's identity.
@@ -229,5 +236,14 @@ impl Signer for KeySigner {
             "sequence": "0",
         });
         Ok(self.sign(document.to_string().as_bytes()))
+    }
+
+    /// HKDF-SHA256 of the private key, with the salt `purser`.
+    async fn derive_secret(&self, purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
+        let mut secret = [0; 32];
+        let key = Zeroizing::new(<[u8; 32]>::from(self.key.to_bytes()));
+        let expanded =
+            hkdf::Hkdf::<Sha256>::new(Some(b"purser"), key.as_slice()).expand(purpose.as_bytes(), &mut secret);
+        Ok(expanded.ok().map(|()| secret))
     }
 }

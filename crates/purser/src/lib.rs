@@ -43,18 +43,20 @@
 /// The attribute that an implementation of the hooks, or of any other asynchronous trait here, needs.
 pub use async_trait::async_trait;
 pub use purser_core::{
-    Abort, Action, Advice, App, AppRelease, AppSecret, AppStatus, Block, Catalog, CloseResult, Cost, CreditLine,
-    CreditReport, Credits, DataFate, DenomMap, DeployHooks, DeployResult, Difference, DomainArgs, DomainHolder,
-    DomainResult, DomainState, Entry, Error, ErrorKind, Failure, FaucetResult, Fees, Finding, FirstLook, FlowHooks,
-    FundResult, HistoryEntry, HistoryTransaction, Inclusion, Interruption, ItemKind, Journal, LeasedService, LimitKind,
-    Limits, ListedProblem, Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation, MemoryJournal, Network,
-    OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind,
-    Progress, Prompt, PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery,
-    RecoveryOption, ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Rescue, Restarts, Resumed,
-    Risk, RiskKind, SavedManifest, Scope, SecretName, SecretResult, SecretValue, Selection, ServiceData, Severity,
-    Shortfall, Sign, SkuQuote, Step, StopOutcome, StorageError, StorageFault, Subject, Submission, SuggestedAction,
-    Summary, Topic, TransactionOutcome, TransactionPurpose, UnestimatedFee, UpResult, Verdict, WatchEvent,
-    WatchEventKind, WatchHooks, WatchPolicy, WatchReport, redact,
+    Abort, Action, Advice, App, AppBackups, AppRelease, AppSecret, AppStatus, BackupResult, BackupSnapshot,
+    BackupState, BackupStatus, Block, Catalog, CloseResult, Cost, CreditLine, CreditReport, Credits, DataFate,
+    DenomMap, DeployHooks, DeployResult, Difference, DomainArgs, DomainHolder, DomainResult, DomainState, Entry, Error,
+    ErrorKind, Failure, FaucetResult, Fees, Finding, FirstLook, FlowHooks, FundResult, HistoryEntry,
+    HistoryTransaction, Inclusion, Interruption, ItemKind, Journal, LeasedService, LimitKind, Limits, ListedProblem,
+    Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation, MemoryJournal, Network, OperationId, Options,
+    Outcome, PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind, Progress, Prompt,
+    PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption,
+    ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Repositories, Repository, RepositoryError,
+    RepositoryFault, Rescue, Restarts, Restic, ResticOutput, ResticProgram, ResticRun, Resumed, Risk, RiskKind,
+    SavedManifest, Scope, SecretName, SecretResult, SecretValue, Selection, ServiceData, Severity, Shortfall, Sign,
+    SkuQuote, SnapshotId, SnapshotKind, Step, StopOutcome, StorageError, StorageFault, Subject, Submission,
+    SuggestedAction, Summary, Topic, TransactionOutcome, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
+    WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport, redact,
 };
 #[cfg(feature = "native")]
 pub use purser_native::load_chain_denom_map;
@@ -77,7 +79,7 @@ pub mod compose {
 pub mod native {
     pub use purser_native::{
         GuardedHttp, GuardedHttpBuilder, HttpSettingError, Keyfile, KeyfileError, LazySigner, ManifestFolder, Proxy,
-        Resolver, SetAside, SqliteJournal, SystemClock, generate_mnemonic, load_chain_denom_map,
+        Resolver, ResticCommand, SetAside, SqliteJournal, SystemClock, generate_mnemonic, load_chain_denom_map,
     };
 }
 

@@ -103,8 +103,14 @@ mkdir -p keeper/var/lib/keeper
 echo seed | tee keeper/var/lib/keeper/seed > keeper/data/seed
 chown -R 70:71 keeper/data keeper/var/lib/keeper
 
+install -D ../../storage/restic restic/usr/bin/restic
+# Unlike the official build, conda-forge's needs the loader. So among these images, only those with glibc can be backed up.
+cp --dereference --parents --target-directory restic /lib64/ld-linux-x86-64.so.2
+install -D -m 644 /dev/null restic/etc/ssl/certs/ca-certificates.crt
+install -d -m 1777 restic/tmp
+
 mkdir context
-for tree in debian python nginx postgres busybox no-shell keeper; do
+for tree in debian python nginx postgres busybox no-shell keeper restic; do
     tar --create --sort=name --numeric-owner --file "context/$tree.tar" --directory $tree .
 done
 unshare --net --pid --fork --mount-proc --kill-child "$here/publish.sh"

@@ -78,6 +78,7 @@ test("the type of a spec has the keys that the core knows", async (t) => {
   const app: Record<KeysOf<AppDeploySpec>, number> = {
     ...service,
     ...{ name: 0, skuUuid: 0, providerUuid: 0, storage: 0, customDomain: 0, serviceName: 0, services: 0, port: 0 },
+    backup: 0,
   };
   const odd = { image: "nginx:1.27", size: "docker-nano", zzzzzzzz: 1 };
   assert.deepEqual(await known({ ...odd, port: 80 }), Object.keys(app).sort());

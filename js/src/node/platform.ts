@@ -6,6 +6,7 @@ import { privateFolder, readText, replace } from "./disk.js";
 import { createGuardedFetch } from "./guarded-fetch.js";
 import { FolderJournal } from "./journal.js";
 import { defaultDataFolder, wholePath } from "./paths.js";
+import { runRestic } from "./restic.js";
 
 /** Ample for the largest manifest that a provider takes, with all of it escaped. */
 const MAX_MANIFEST_BYTES = 16 << 20;
@@ -21,6 +22,7 @@ export const platform: Platform = {
     return guarded;
   },
   reachesRegistries: true,
+  restic: runRestic,
   defaultJournal() {
     const folder = defaultDataFolder();
     return folder === undefined ? undefined : dataFolder(folder).journal;

@@ -23,6 +23,8 @@ extern "C" {
     fn sleep(this: &JsHost, milliseconds: f64) -> JsTask;
     #[wasm_bindgen(method)]
     pub(crate) fn send(this: &JsHost, head: &str, body: Vec<u8>) -> JsTask;
+    #[wasm_bindgen(method)]
+    pub(crate) fn restic(this: &JsHost, run: &str) -> JsTask;
 
     #[wasm_bindgen(method, catch)]
     pub(crate) async fn account(this: &JsHost) -> Result<JsValue, JsValue>;

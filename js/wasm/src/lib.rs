@@ -15,6 +15,7 @@ mod limits;
 mod names;
 mod operations;
 mod outbound;
+mod restic;
 mod sandbox;
 mod settings;
 mod signer;

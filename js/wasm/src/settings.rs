@@ -2,7 +2,9 @@
 
 use std::{num::NonZeroU64, sync::Arc, time::Duration};
 
-use purser_core::{Abort, DenomMap, Error, ErrorKind, Journal, MemoryJournal, Network, Options, Policy, Purser};
+use purser_core::{
+    Abort, DenomMap, Error, ErrorKind, Journal, MemoryJournal, Network, Options, Policy, Purser, Restic,
+};
 use purser_operations::Context;
 use purser_protocol::{Address, Decimal, Denom, GasPrice, guard::Guard, manifest::FredCompatibility};
 use serde::de::DeserializeOwned;
@@ -75,6 +77,9 @@ fn purser(given: &Value, host: &Host) -> Result<Purser, Error> {
     }
     if let Some(tenant) = parts["tenant"].as_str() {
         purser = purser.expecting_tenant(tenant.parse::<Address>()?);
+    }
+    if parts["runsRestic"] == true {
+        purser = purser.with_repositories(Arc::new(Restic(host.clone())));
     }
     if parts["savesManifests"] == true {
         purser = purser.with_manifest_store(storage);

@@ -1,6 +1,7 @@
 //! The commands about this machine's own files, which no other host has. A module each.
 
 mod approve;
+pub(crate) mod backup_key;
 mod check;
 mod init;
 pub(crate) mod journal;

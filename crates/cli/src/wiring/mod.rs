@@ -7,6 +7,7 @@ mod disks;
 mod http;
 mod limits;
 mod network;
+mod restic;
 mod wallet;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use config::Config;
 use network::Choice;
 pub(crate) use network::{NetworkName, address_prefix, is_network_chosen, points_at_sandbox};
-use purser_core::{BuildDestination, DenomMap, Journal, MemoryJournal, Network, Purser};
+use purser_core::{BuildDestination, DenomMap, Journal, MemoryJournal, Network, Purser, Restic};
 use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_operations::text::{Screen, Tone};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
@@ -62,12 +63,15 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         Records::Unused => Arc::new(MemoryJournal::default()),
     };
     let manifests = variables::path("MANIFEST_AGENT_DATA_DIR")?.unwrap_or_else(|| home.data.clone());
+    let builds = builds::settings(home, &config, build_destination)?;
+    let restic = (builds.destination != BuildDestination::SimulatedSandbox).then(|| restic::AnyRestic::new(&builds));
     let purser = Purser::new(network, http::logged(http.clone()), Arc::new(SystemClock), journal)
         .with_signer(Arc::new(signer))
         .with_fred_compatibility(fred)
         .with_limits(limits)
-        .with_build_settings(builds::settings(home, &config, build_destination)?)
+        .with_build_settings(builds)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
+    let purser = restic.into_iter().fold(purser, |purser, restic| purser.with_repositories(Arc::new(Restic(restic))));
     let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,
         // The embedded sandbox's own client reaches nothing outside this process.

@@ -1,6 +1,7 @@
 //! From Compose's model to an app spec, with a finding for all that is lost or changed on the way.
 
 mod addresses;
+mod backup;
 mod build;
 mod carried;
 mod dependencies;
@@ -138,6 +139,7 @@ fn draft<'a>(stack: &Stack<'a>, name: Option<&AppName>) -> Draft<'a> {
     let mut draft = Draft { secrets, suggestions: suggestions.unwrap_or_default(), ..Draft::default() };
     draft.document.extend(name.map(|name| ("name".to_owned(), json!(name))));
     settings::app(stack, &services, &mut draft);
+    backup::convert(&stack.root, &mut draft);
     draft.provenance.extend(inlined_jobs);
     draft.address_service = own_address::service(stack, &services, &draft);
     let mut specs = Map::new();

@@ -52,7 +52,8 @@ pub(super) fn declared<'a>(root: &Field<'a>) -> IndexMap<SecretName, (SecretSour
 /// Reports how the services use the secrets, and gives what a plan needs of them.
 pub(super) fn check(root: &Field, services: &[Service]) -> BTreeMap<SecretName, SecretSource> {
     services.iter().for_each(refuse_misplaced);
-    let used = names_used_by(services);
+    let mut used = names_used_by(services);
+    used.extend(super::backup::credentials(root));
     let mut sources = BTreeMap::new();
     for (name, (source, entry)) in declared(root) {
         let mut has_own_value = false;

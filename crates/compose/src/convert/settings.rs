@@ -41,8 +41,10 @@ pub(super) fn text<'a>(settings: &Field<'a>, key: &str) -> Option<Field<'a>> {
 /// Writes the keys of the whole app.
 pub(super) fn app<'a>(stack: &Stack<'a>, services: &[Service<'_, 'a>], draft: &mut Draft<'a>) {
     let top = stack.root.get("x-purser");
-    let settings =
-        top.as_ref().map(|top| Settings::shared(top, &["service", "registry", "secrets"])).unwrap_or_default();
+    let settings = top
+        .as_ref()
+        .map(|top| Settings::shared(top, &["service", "registry", "secrets", "backup"]))
+        .unwrap_or_default();
     size(stack, &settings, services, draft);
 
     let mut providers =

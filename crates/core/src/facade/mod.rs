@@ -1,5 +1,6 @@
 //! The public handle. Its methods hand over to the functions of the other groups, none of which can call it.
 
+mod backups;
 mod builds;
 mod entry;
 mod flows;

@@ -1,6 +1,7 @@
 //! The work that spends money or changes an app. Each flow is one function, which reads as its steps.
 
 mod address;
+mod backup_now;
 mod close;
 mod credit;
 mod deploy;
@@ -17,11 +18,13 @@ mod secrets;
 mod single_transaction;
 mod top_up;
 
+pub use backup_now::BackupResult;
+pub(crate) use backup_now::take_backup;
 pub use close::{CloseResult, StopOutcome};
 pub(crate) use close::{close_app, close_one_lease};
 pub use credit::FundResult;
 pub(crate) use credit::buy_credit;
-pub(crate) use deploy::{find_secrets_for_deploy, plan_deploy, restore_lease, run_deploy};
+pub(crate) use deploy::{find_repository_of_spec, find_secrets_for_deploy, plan_deploy, restore_lease, run_deploy};
 pub(crate) use domain::manage_domain;
 pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use faucet::FaucetResult;
@@ -33,5 +36,5 @@ pub use resume::Resumed;
 pub(crate) use resume::{abandon_operation, resume_operations, resume_prompt};
 pub(crate) use run::{report_failure, run_call, run_flow};
 pub use secrets::{AppSecret, SecretResult};
-pub(crate) use secrets::{list_secrets, read_secret, set_secret};
+pub(crate) use secrets::{list_secrets, read_secret, read_values, set_secret};
 pub(crate) use top_up::{HOUR, TopUp, buy_by_rule};

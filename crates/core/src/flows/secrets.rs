@@ -13,8 +13,8 @@ use super::maintenance::{container_lock_name, resume_rollout, roll_out};
 use crate::{
     journal::{InterruptedOperations, Locking, Operation, ReleaseCommand, Rollout, RolloutKind},
     model::{
-        Advice, AppValues, Error, ErrorKind, FlowHooks, Options, Prompt, SecretName, SecretValue, Session,
-        describe_differences, problems_of_manifest,
+        Advice, AppValues, Error, ErrorKind, FlowHooks, Lock, Options, PASSWORD_VARIABLE, Prompt, SecretName,
+        SecretValue, Session, describe_differences, problems_of_manifest,
     },
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
     plan::{
@@ -34,7 +34,7 @@ const OLD_PASSWORD: &str = "warning: A database keeps the password that it was f
 pub struct AppSecret {
     /// Its name.
     pub name: SecretName,
-    /// The services that are given it.
+    /// The services that are given it, and `the backups` if it is one of their credentials.
     pub services: Vec<String>,
 }
 
@@ -83,9 +83,19 @@ pub(crate) async fn set_secret(
     options: &Options,
 ) -> Result<SecretResult, Error> {
     let patience = options.ready_timeout;
+    let (lease, provider_url, lock, _held) = lock_running_app(session, lease, patience).await?;
+    ask_and_carry_out(session, &mut NewValue { session, hooks, lease, provider_url, lock, name, value, patience }).await
+}
+
+/// Takes the lock of an active lease, and finishes its interrupted updates. Gives its provider's URL and the lock's name too.
+pub(super) async fn lock_running_app(
+    session: &Session<'_>,
+    lease: LeaseUuid,
+    patience: Duration,
+) -> Result<(Lease, String, String, Lock), Error> {
     let (lease, provider_url, now) = session.call.race(Box::pin(read_running_app(session, lease))).await?;
     let lock = container_lock_name(name_in_releases(&now.releases).flatten().as_ref(), lease.uuid);
-    let _held = session.lock(&lock, "another change to this app").await?;
+    let held = session.lock(&lock, "another change to this app").await?;
 
     let is_rollout_of_lease = |found: &Operation| found.lease == Some(lease.uuid) && found.rollout().is_some();
     let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_rollout_of_lease).await?;
@@ -96,7 +106,7 @@ pub(crate) async fn set_secret(
             Err(error) => session.notice(error.to_string()),
         }
     }
-    ask_and_carry_out(session, &mut NewValue { session, hooks, lease, provider_url, lock, name, value, patience }).await
+    Ok((lease, provider_url, lock, held))
 }
 
 async fn read_running_app(session: &Session<'_>, uuid: LeaseUuid) -> Result<(Lease, String, ProviderReleases), Error> {
@@ -112,17 +122,19 @@ async fn read_running_app(session: &Session<'_>, uuid: LeaseUuid) -> Result<(Lea
     Ok((lease, provider_url, now))
 }
 
-async fn read_values(session: &Session<'_>, lease: LeaseUuid) -> Result<AppValues, Error> {
+pub(crate) async fn read_values(session: &Session<'_>, lease: LeaseUuid) -> Result<AppValues, Error> {
     let (.., now) = Box::pin(read_running_app(session, lease)).await?;
     AppValues::of(&running_manifest(&now, lease)?)
 }
 
-fn running_manifest(now: &ProviderReleases, lease: LeaseUuid) -> Result<Vec<u8>, Error> {
+pub(super) fn running_manifest(now: &ProviderReleases, lease: LeaseUuid) -> Result<Vec<u8>, Error> {
     now.good().map(|(_, manifest)| manifest).ok_or_else(|| no_release_error(lease, ErrorKind::QueryFailed))
 }
 
 fn describe(name: &SecretName, values: &AppValues) -> AppSecret {
-    AppSecret { name: name.clone(), services: values.services_using(name.as_str()).into_iter().map(clean).collect() }
+    let services = values.services_using(name.as_str()).into_iter().map(clean);
+    let backups = values.is_credential(name.as_str()).then(|| "the backups".to_owned());
+    AppSecret { name: name.clone(), services: services.chain(backups).collect() }
 }
 
 /// A change of one secret of an active lease, whose lock is held.
@@ -173,7 +185,10 @@ impl WorkToApprove for NewValue<'_> {
             services => format!("It is given to {}.", services.join(", ")),
         });
         lines.push("All services restart. The cost stays the same, and there is no fee.".to_owned());
-        lines.push(OLD_PASSWORD.to_owned());
+        let is_only_a_login = values.services_using(name.as_str()).is_empty()
+            && values.is_credential(name.as_str())
+            && name.as_str() != PASSWORD_VARIABLE;
+        lines.extend((!is_only_a_login).then(|| OLD_PASSWORD.to_owned()));
         lines.extend(stakes.warning.into_iter().chain(journal_warning(session)).map(|remark| remark.to_string()));
         let summary = lines.join("\n");
         lines.extend(stakes.risk.iter().map(ToString::to_string));

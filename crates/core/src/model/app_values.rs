@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     advice::Advice,
+    backup::{BackupRecord, PASSWORD_VARIABLE, Repository},
     error::Error,
     launcher::edit_launched_manifest,
     secret::{SecretName, SecretValue},
@@ -39,6 +40,8 @@ pub(crate) struct AppValues {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) held: BTreeSet<String>,
     pub(crate) texts: Vec<MarkedText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) backup: Option<BackupRecord>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,7 +103,28 @@ impl AppValues {
     }
 
     pub(crate) fn is_used(&self, name: &str) -> bool {
-        self.texts.iter().any(|text| text.uses(name))
+        self.texts.iter().any(|text| text.uses(name)) || self.is_credential(name)
+    }
+
+    /// Whether the backups need this secret.
+    pub(crate) fn is_credential(&self, name: &str) -> bool {
+        self.backup.as_ref().is_some_and(|backup| backup.credentials.contains(name))
+    }
+
+    /// `None` if the app has no backups, or a credential is not known.
+    pub(crate) fn repository(&self) -> Option<Repository> {
+        let backup = self.backup.as_ref()?;
+        let password = backup.password.clone().map(SecretValue).or_else(|| self.secret(PASSWORD_VARIABLE))?;
+        let names = backup.credentials.iter().filter(|name| name.as_str() != PASSWORD_VARIABLE);
+        let credentials = names.map(|name| Some((name.clone(), self.secret(name.as_str())?))).collect::<Option<_>>()?;
+        Some(Repository { location: backup.location.clone(), password, credentials })
+    }
+
+    /// The secrets as each snapshot holds them. Whoever can read one has the repository's credentials already.
+    pub(crate) fn secrets_document(&self) -> String {
+        let mut secrets = self.secrets.clone();
+        secrets.retain(|name, _| !self.is_credential(name.as_str()) || !self.services_using(name.as_str()).is_empty());
+        json!({"version": VERSION, "secrets": secrets}).to_string()
     }
 
     pub(crate) fn awaits_address(&self) -> bool {
@@ -161,6 +185,12 @@ impl AppValues {
         let recorded = Self::of(&earlier).ok().filter(|recorded| !recorded.awaits_address())?;
         let mut carried = recorded.clone();
         carried.secrets = self.secrets.clone().into_iter().chain(recorded.secrets.clone()).collect();
+        // Snapshots go on to the present repository, whose old credentials may have been revoked.
+        if let (Some(_), Some(backup)) = (&recorded.backup, &self.backup) {
+            let credentials = self.secrets.iter().filter(|(name, _)| backup.credentials.contains(*name));
+            carried.secrets.extend(credentials.map(|(name, value)| (name.clone(), value.clone())));
+            carried.backup = Some(backup.clone());
+        }
         if self.address.is_some() && self.address_service == recorded.address_service {
             carried.address.clone_from(&self.address);
         }

@@ -3,6 +3,7 @@
 mod addresses;
 mod advice;
 mod app_values;
+mod backup;
 mod client;
 mod denoms;
 mod deploy_result;
@@ -32,6 +33,11 @@ mod wording;
 pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
 pub use advice::Advice;
 pub(crate) use app_values::{AppAddress, AppValues};
+pub(crate) use backup::{BackupRecord, BackupSettings, PASSWORD_VARIABLE, describe_interval, no_backups_error};
+pub use backup::{
+    BackupSnapshot, RESTIC_IMAGE, Repositories, Repository, RepositoryError, RepositoryFault, Restic, ResticOutput,
+    ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,
+};
 pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage};
 pub(crate) use client::{
     Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
@@ -66,7 +72,9 @@ pub(crate) use recovery::recovery_options;
 pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 pub use redact::redact;
 pub use remedy::Rescue;
-pub(crate) use remedy::{ASK_LATER, BUY_CREDIT, CLOSE, DEPLOY, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS};
+pub(crate) use remedy::{
+    ASK_LATER, BUY_CREDIT, CHOOSE_SIZE, CLOSE, DEPLOY, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS,
+};
 pub(crate) use runway::{CREDIT_RUNS_OUT, DAY, first_to_run_out, seconds_between};
 pub use runway::{CreditLine, describe_credit_ending, describe_runway};
 #[cfg(test)]

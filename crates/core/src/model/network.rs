@@ -1,6 +1,9 @@
 //! Which chain to use, what to pay it for gas, and what is known of its sizes.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use purser_protocol::{Decimal, GasPrice, SkuUuid, chain::Sku};
 use url::Url;
@@ -34,6 +37,8 @@ pub struct Network {
     pub denoms: DenomMap,
     /// Whether a size has disk, by its name or its SKU's id.
     pub(crate) disks: BTreeMap<String, bool>,
+    /// What the journal and the containers have told a client since.
+    seen_without_disk: Arc<Mutex<BTreeSet<SkuUuid>>>,
 }
 
 impl Network {
@@ -48,6 +53,7 @@ impl Network {
         }
         Self {
             disks,
+            seen_without_disk: Arc::default(),
             rpc_url,
             faucet_url: (chain_id == TESTNET).then(|| fixed("https://faucet.testnet.manifest.network")),
             is_mainnet: chain_id == MAINNET,
@@ -82,7 +88,14 @@ impl Network {
 
     /// Whether data on this size outlasts a restart, if that is known. What was stated for its id wins over its name.
     pub fn has_disk(&self, sku: &Sku) -> Option<bool> {
-        self.disks.get(&sku.sku_uuid.to_string()).or_else(|| self.disks.get(&sku.name)).copied()
+        let stated = self.disks.get(&sku.sku_uuid.to_string()).or_else(|| self.disks.get(&sku.name)).copied();
+        let seen_without_disk = self.seen_without_disk.lock().unwrap_or_else(PoisonError::into_inner);
+        stated.or(seen_without_disk.contains(&sku.sku_uuid).then_some(false))
+    }
+
+    /// Takes sizes on which a container has found its volume to be only memory.
+    pub(crate) fn learn_of_no_disk(&self, sizes: &BTreeSet<SkuUuid>) {
+        self.seen_without_disk.lock().unwrap_or_else(PoisonError::into_inner).extend(sizes);
     }
 
     /// The network as a prompt names it.

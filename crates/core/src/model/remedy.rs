@@ -12,7 +12,7 @@ pub(crate) type AdviceForLease = fn(LeaseUuid) -> Advice;
 
 pub(crate) const ASK_LATER: AdviceForLease = |_| Advice::RunAgainLater;
 pub(crate) const BUY_CREDIT: AdviceForLease = |_| Advice::BuyCredit;
-pub(super) const CHOOSE_SIZE: AdviceForLease = |_| Advice::ChooseSize;
+pub(crate) const CHOOSE_SIZE: AdviceForLease = |_| Advice::ChooseSize;
 pub(crate) const CLOSE: AdviceForLease = Advice::close;
 pub(crate) const DEPLOY: AdviceForLease = |_| Advice::Deploy;
 pub(crate) const RESTART: AdviceForLease = Advice::restart;

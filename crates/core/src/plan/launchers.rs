@@ -9,7 +9,9 @@ use purser_protocol::{
 };
 
 use super::{
-    items::keeps_data,
+    app_leases::AppLeases,
+    items::{self, keeps_data},
+    observed::Snapshot,
     wanted::{WantedApp, WantedImage},
 };
 use crate::model::{
@@ -55,6 +57,17 @@ impl Launchers {
         self.fittings.get(service).map_or(&[], Fitting::added_volumes)
     }
 
+    /// The folders that each service backs up. A service with none is left out.
+    pub(crate) fn backed_up_volumes(&self) -> BTreeMap<String, Vec<String>> {
+        let all =
+            self.fittings.iter().map(|(service, fitting)| (service.clone(), fitting.backed_up_volumes().to_vec()));
+        all.filter(|(_, volumes)| !volumes.is_empty()).collect()
+    }
+
+    pub(crate) fn has_fitted(&self, service: &str) -> bool {
+        self.fittings.contains_key(service)
+    }
+
     /// The images that a host has yet to derive.
     pub(crate) fn missing_derivations(&self) -> Vec<&Derivation> {
         let all = self.fittings.values().filter_map(|fitting| fitting.derivation.as_ref());
@@ -69,6 +82,24 @@ impl Launchers {
     /// Whether the wrapped manifest would run.
     pub(crate) fn is_complete(&self) -> bool {
         self.obstacle.is_none() && !self.awaits_an_image && self.missing_derivations().is_empty()
+    }
+}
+
+/// Has each service with data in a new lease look for a disk, unless the plan raises the risk that its size has none.
+/// An app that runs is never stopped for that.
+pub(crate) fn guard_disks(client: &Client, wanted: &mut WantedApp, seen: &Snapshot, app_leases: &AppLeases) {
+    wanted.services_needing_disk.clear();
+    let mut with_data = wanted.spec.services();
+    with_data.retain(|service| keeps_data(wanted, service));
+    if wanted.name.is_none() || app_leases.kept.is_some() || with_data.is_empty() {
+        return;
+    }
+    let Ok((_, items)) = items::resolve(wanted, seen, app_leases, client) else { return };
+    for service in with_data {
+        let item = items.iter().find(|item| item.service_name == service.name);
+        if item.is_some_and(|item| client.network.has_disk(&item.sku) != Some(false)) {
+            wanted.services_needing_disk.insert(service.name.unwrap_or_else(|| Service::SINGLE_NAME.to_owned()));
+        }
     }
 }
 
@@ -87,12 +118,13 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
     let lease = serde_json::json!([wanted.name, wanted.spec]).to_string();
     for launch in ServiceLaunch::all(&wanted.plain_manifest()) {
         let launch = launch.in_lease(&lease);
-        let name = &launch.service.name;
+        let name = &launch.service.name.clone();
         let Some((wanted_image, view)) =
             wanted.images().into_iter().zip(&views).find(|(image, _)| image.service == *name)
         else {
             continue;
         };
+        let launch = launch.with_replicas(view.replicas).needing_disk(&wanted.services_needing_disk);
         // Without its image, a service that has a derived `VOLUME` now would lose it unnoticed.
         let must_know_image = launch.needs_launcher() || (runs_derived.contains(name) && !view.volumes.is_empty());
         let deriving = deriving_of(client, wanted, name);

@@ -127,7 +127,7 @@ fn of_service(old: &Service, new: &Service) -> Vec<Difference> {
         (Subject::Init, old.init != new.init),
         (Subject::WorkingFolder, wished.working_dir != wishes.working_dir),
         (Subject::Job, wished.job != wishes.job),
-        (Subject::Hold, wished.held != wishes.held),
+        (Subject::Hold, wished.hold() != wishes.hold()),
         (Subject::Supervision, wished.supervise != wishes.supervise),
     ];
     for (subject, differs) in others {

@@ -1,6 +1,7 @@
 //! What a deploy or a restore would do and cost. A plan is a pure function of what is wanted and what was observed.
 
 mod app_leases;
+mod backups;
 mod claim;
 mod durability;
 mod funding;
@@ -26,9 +27,10 @@ mod values;
 mod wanted;
 
 pub(crate) use app_leases::{AppLeases, KeptLease};
+pub(crate) use backups::{RepositoryLook, review_backups};
 pub(crate) use durability::journal_warning;
 pub(crate) use image_review::{ImageReview, review_image_access, review_images};
-pub(crate) use launchers::{fit_launchers, review_launchers};
+pub(crate) use launchers::{fit_launchers, guard_disks, review_launchers};
 pub(crate) use limits::check_plan_limits;
 pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
 pub use observed::{App, CreditReport, LeasedService};
@@ -39,8 +41,8 @@ pub(crate) use observed::{
     gather_holdings, identify_leases, known_app_name, last_good_release, list_apps, may_have_launcher,
     name_in_releases, no_release_error, provider_status_of, read_credit_report, read_holdings, read_launcher_report,
     read_learnt_names, read_listing, read_logs, read_provider_releases, read_provider_view, read_retention,
-    read_settled_releases, remedy_for_held_app, scrub_record, scrubber_for, store_learnt_names, take_snapshot,
-    tidy_logs,
+    read_settled_releases, recall_diskless_sizes, remedy_for_held_app, remember_diskless_size, scrub_record,
+    scrubber_for, store_learnt_names, take_snapshot, tidy_logs,
 };
 pub(crate) use prepared::PreparedPlan;
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{
     Advice, DeployedImage, Difference, Error, ErrorKind, ImageRecord, ImageRecordsToWrite, Remark, RemarkKind, Risk,
-    RiskKind, ServiceData, Sign, Subject,
+    RiskKind, ServiceData, Sign, Subject, launcher::Refusal,
 };
 
 /// What every new release means for an app.
@@ -105,7 +105,9 @@ impl PlannedUpdate {
         let is_rebuilt = steps.iter().any(|step| wanted.spec.build_state(&step.service).is_some() && step.has_moved());
         let is_pulled = is_pulled || is_rebuilt;
         let is_edited = !manifest_differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
-        let is_changed = is_pulled || is_edited;
+        // An update looks for no disk, so it is what lets such a service start.
+        let refused = deployed.failed_job.as_ref().filter(|failure| failure.refusal == Some(Refusal::NoDisk));
+        let is_changed = is_pulled || is_edited || refused.is_some();
         let mut update = Self {
             deployed: deployed.clone(),
             needs_spare_failure: false,
@@ -121,6 +123,14 @@ impl PlannedUpdate {
         if is_changed {
             update.take_images(&steps, holdings, wanted)?;
             update.differences.splice(..0, manifest_differences(&running, update.manifest.as_bytes()));
+            if let Some(refused) = refused {
+                let message = format!(
+                    "The size of `{}` has no disk, so its data is lost at each restart or update.",
+                    refused.name
+                );
+                update.risks.push(RiskKind::EphemeralData.because(message).advise(Advice::ChooseSize));
+                update.differences.push(Difference::of_service(Sign::Changed, &refused.name, Subject::Hold));
+            }
         } else if deployed.gains_by_good_manifest() {
             update.send_again("An update has failed since, so this manifest is sent again.");
         } else if deployed.lacks_stored_manifest() {

@@ -7,7 +7,7 @@ use std::{
 
 use purser_protocol::{manifest::Service, secrets::VALUES_LABEL};
 
-use super::wanted::WantedApp;
+use super::{backups::backup_difference, wanted::WantedApp};
 use crate::model::{AppValues, Difference, SecretName, SecretValue, Sign, Subject, spec::AppSpec};
 
 /// The secrets that one call has generated or asked for. Clones share them, so that each is made once for all plans.
@@ -63,6 +63,7 @@ pub(super) fn add_secret_differences(old: &[Service], new: &[Service], found: &m
     found.extend(
         secrets.into_iter().map(|(sign, name)| Difference::of_app(sign, Subject::Secret).with_key(name.as_str())),
     );
+    found.extend(backup_difference(before.backup.as_ref(), after.backup.as_ref()));
     // The containers get the same, but a later change of a value must reach each text that now uses it.
     if found.is_empty() && before.texts != after.texts {
         found.push(Difference::of_app(Sign::Changed, Subject::Label).with_key(VALUES_LABEL));

@@ -1,8 +1,14 @@
 //! What a plan starts from.
 
+use std::collections::BTreeSet;
+
 use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, text::clean_to};
 
-use super::{launchers::Launchers, values::NewSecrets};
+use super::{
+    backups::{LastRepositoryLook, RepositoryLook},
+    launchers::Launchers,
+    values::NewSecrets,
+};
 use crate::model::{
     AppValues, Image, ImageLookups, ImageRecord, ImageRecordsToWrite, Options,
     spec::{AppName, AppSpec, BuildState},
@@ -34,6 +40,11 @@ pub(crate) struct WantedApp {
     /// The values in the manifest of an interrupted deploy of this app.
     pub(crate) paid_values: Option<AppValues>,
     pub(crate) new_secrets: NewSecrets,
+    /// Present with the values, if the app has backups.
+    pub(crate) repository_look: Option<RepositoryLook>,
+    pub(crate) last_repository_look: LastRepositoryLook,
+    /// The services that are not to start if their volumes turn out to be only memory.
+    pub(crate) services_needing_disk: BTreeSet<String>,
 }
 
 /// The image of one service of a spec.
@@ -63,6 +74,9 @@ impl WantedApp {
             values: None,
             paid_values: None,
             new_secrets: NewSecrets::default(),
+            repository_look: None,
+            last_repository_look: LastRepositoryLook::default(),
+            services_needing_disk: BTreeSet::new(),
         }
     }
 

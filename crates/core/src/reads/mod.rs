@@ -1,5 +1,6 @@
 //! Reports on apps, logs, credit and history, and the watch, which makes them unattended.
 
+mod backups;
 mod catalog;
 mod credit;
 mod doctor;
@@ -13,6 +14,8 @@ mod status;
 mod survey;
 mod watch;
 
+pub use backups::{AppBackups, BackupState, BackupStatus};
+pub(crate) use backups::{list_backups, repository_of_lease};
 pub use catalog::Catalog;
 pub(crate) use catalog::read_catalog;
 pub(crate) use credit::credit_runs_out_at;

@@ -7,10 +7,11 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
+use super::backups::BackupStatus;
 use crate::{
     model::{
         Advice, Cost, CreditLine, NO_CREDIT, Remedy, Rescue, Restarts, SEE_LOGS, database_urls, first_to_run_out,
-        launcher::FailedJob, seconds_between, web_urls,
+        seconds_between, web_urls,
     },
     plan::{
         App, AppCondition, FailureBudget, FailureOutlook, HELD_BACK, ProviderViewOrFault, Retention,
@@ -56,6 +57,9 @@ pub struct AppStatus {
     /// The containers whose programs have died and been started again. The provider counts no failure for that.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<Restarts>,
+    /// How its backups stand, if it has any. A list of all apps leaves this out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupStatus>,
     /// How many failures it takes to close the lease, at a provider that counts them for ever.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failures_left: Option<u64>,
@@ -117,6 +121,7 @@ impl AppStatus {
             credit,
             unknown_because: None,
             restarts: view.map(|view| view.launchers.restarts.clone()).unwrap_or_default(),
+            backup: None,
             failures_left: None,
             closes_at_next_failure: false,
             closes_by: None,
@@ -143,7 +148,7 @@ impl AppStatus {
                 self.add_warning(Some((format!("It runs nothing: {HELD_BACK}."), remedy_for_held_app())))
             }
             AppCondition::JobFailed(job) => {
-                self.add_warning(Some((format!("It is held back, because {}.", job.describe()), FailedJob::remedy())))
+                self.add_warning(Some((format!("It is held back, because {}.", job.describe()), job.remedy())))
             }
             _ => {}
         }
@@ -157,6 +162,12 @@ impl AppStatus {
         self.rescue =
             matches!(budget.outlook, FailureOutlook::Retry | FailureOutlook::Closure).then_some(Rescue::Restart);
         self.add_warning(budget.describe());
+    }
+
+    pub(super) fn add_backup(&mut self, backup: Option<BackupStatus>) {
+        let trouble = backup.as_ref().and_then(BackupStatus::trouble);
+        self.add_warning(trouble.map(|(what, why, remedy)| (format!("Its backup {what}: {why}"), remedy)));
+        self.backup = backup;
     }
 
     fn add_retention(&mut self, retention: Retention) {

@@ -6,6 +6,7 @@ mod describe;
 mod process;
 mod program;
 mod receiver;
+mod run;
 mod scanning;
 
 use std::{

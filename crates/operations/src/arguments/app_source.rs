@@ -132,6 +132,12 @@ fn from_spec(
         }
     };
     #[cfg(not(target_arch = "wasm32"))]
+    if context.folder.is_some_and(|folder| !folder.is_persons_own()) {
+        let mut origin = spec.origin().clone();
+        origin.provenance.is_confined = true;
+        spec = spec.with_origin(origin);
+    }
+    #[cfg(not(target_arch = "wasm32"))]
     context.source.set(crate::Draft { spec: spec.clone(), source: None });
     Ok(DescribedApp { name, spec, for_the_approver: Vec::new() })
 }

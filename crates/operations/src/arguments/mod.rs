@@ -4,6 +4,7 @@ mod app;
 mod app_source;
 mod duration;
 mod one_or_many;
+mod repository;
 mod secret;
 mod spec_schema;
 
@@ -14,5 +15,6 @@ pub(crate) use app_source::{AppSource, DescribedApp};
 pub(crate) use duration::Wait;
 pub use duration::parse_duration;
 pub(crate) use one_or_many::{OneOrMany, one_or_many};
+pub use repository::RepositoryArgument;
 pub use secret::SecretArgument;
 pub use spec_schema::spec_schema;

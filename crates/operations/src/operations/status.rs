@@ -1,7 +1,7 @@
 //! `status`.
 
 use jiff::Timestamp;
-use purser_core::{Advice, AppStatus, DenomMap, Glance};
+use purser_core::{Advice, AppStatus, BackupState, BackupStatus, DenomMap, Glance};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -88,6 +88,7 @@ fn rows(status: &AppStatus, context: &Context<'_>) -> Vec<(&'static str, String)
     rows.extend(ports.map(|port| ("Port", port)));
     let services = app.services.iter().map(|it| format!("{}: {} x {}", it.name, it.replicas, it.size));
     rows.extend(services.map(|service| ("Service", service)));
+    rows.extend(status.backup.as_ref().map(|backup| ("Backup", describe_backup(backup))));
     rows.push(("Cost", cost(status, context.denoms())));
     rows.extend(status.credit_runs_out_at.map(|at| ("Credit", describe_credit(at, status))));
     if context.is_verbose() {
@@ -96,6 +97,15 @@ fn rows(status: &AppStatus, context: &Context<'_>) -> Vec<(&'static str, String)
         rows.push(("Provider", app.provider_uuid.to_string()));
     }
     rows
+}
+
+fn describe_backup(backup: &BackupStatus) -> String {
+    match (backup.last_good, backup.state) {
+        (Some(time), _) => format!("last good snapshot {} UTC", minute(time)),
+        (None, BackupState::Awaited) => "the first snapshot is on its way".to_owned(),
+        (None, BackupState::Late) => "no snapshot yet".to_owned(),
+        (None, _) => "no snapshot is known".to_owned(),
+    }
 }
 
 fn describe_credit(runs_out_at: Timestamp, status: &AppStatus) -> String {

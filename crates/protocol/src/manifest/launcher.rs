@@ -8,5 +8,7 @@ pub const REPLACED: &str = "PURSER_LAUNCHED";
 pub const STEPS: &str = "PURSER_STEPS";
 /// Variables that start so hold shell commands that write the carried files.
 pub const FILES_PREFIX: &str = "PURSER_FILES_";
+/// Variables that start so hold the script that takes snapshots, with the repository's credentials.
+pub const BACKUP_PREFIX: &str = "PURSER_BACKUP_";
 /// Each variable that starts so holds one secret file.
 pub const SECRET_FILE_PREFIX: &str = "PURSER_SECRET_FILE_";

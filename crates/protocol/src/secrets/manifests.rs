@@ -32,6 +32,7 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
     let records: Vec<Value> = labels.filter_map(|label| serde_json::from_str(label).ok()).collect();
     let declared = records.iter().flat_map(|record| pairs(&record["secrets"]));
     let mut secrets: Vec<_> = declared.map(|(_, value)| value).collect();
+    secrets.extend(records.iter().filter_map(|record| record["backup"]["password"].as_str()));
     // These are shown in plans and listings. Blanking `postgres` all over a log would only tell the password.
     let mut public_words = BTreeSet::new();
     for (service_name, service) in services {
@@ -40,6 +41,7 @@ pub(super) fn secrets_in(manifest: &[u8]) -> BTreeSet<String> {
         for (name, value) in pairs(field(service, "env")) {
             match name {
                 launcher::WISHES | launcher::REPLACED | launcher::STEPS => {}
+                _ if name.starts_with(launcher::BACKUP_PREFIX) => {}
                 _ if name.starts_with(launcher::SECRET_FILE_PREFIX) => {
                     secrets.extend(embedded_secrets(value).into_iter().chain([value]))
                 }

@@ -19,6 +19,8 @@ macro_rules! on_each_engine {
     };
 }
 
+mod backups;
+mod bucket;
 mod building;
 mod conformance;
 mod engine;

@@ -34,8 +34,8 @@ use steps::DeployWork;
 use crate::{
     journal::Operation,
     model::{
-        Action, Call, Client, DeployHooks, DeployResult, Error, Options, Plan, Progress, SecretName, SecretValue,
-        Session, run_observer,
+        Action, Call, Client, DeployHooks, DeployResult, Error, Options, Plan, Progress, Repository, SecretName,
+        SecretValue, Session, no_backups_error, run_observer,
         spec::{AppName, AppSpec},
     },
     plan::{WantedApp, remember_source},
@@ -72,6 +72,27 @@ pub(crate) async fn find_secrets_for_deploy(
         let audience = if may_ask { PlanAudience::User } else { PlanAudience::Reader };
         let values = gather_plan_inputs(&deploy, &wanted, audience).await?.wanted.values.unwrap_or_default();
         Ok(values.secret_names().filter_map(|name| Some((name.clone(), values.secret(name.as_str())?))).collect())
+    };
+    Box::pin(find).await.map_err(|error| call.conclude(error))
+}
+
+/// The repository of a spec's app, which need not run.
+pub(crate) async fn find_repository_of_spec(
+    client: &Client,
+    mut wanted: WantedApp,
+    hooks: &dyn DeployHooks,
+    options: &Options,
+) -> Result<Repository, Error> {
+    let sink = |event: &Progress| hooks.on_progress(event);
+    let call = Call::new(&*client.clock, options, &sink)?;
+    let find = async {
+        // A model could have this machine call any address.
+        if wanted.spec.origin().provenance.is_confined {
+            return Err(Error::invalid("the app does not run, so only a person can look at its backups")
+                .hint("have a person run `purser backup ls` in its folder"));
+        }
+        let deploy = DeployContext::new(Session::open(client, &call).await?, hooks, options);
+        values::look_at_repository_of_spec(&deploy, &mut wanted).await?.repository().ok_or_else(no_backups_error)
     };
     Box::pin(find).await.map_err(|error| call.conclude(error))
 }

@@ -16,8 +16,9 @@ use super::{
 use crate::{
     model::{Error, FRESH, Image, ImageLookups, Progress, seconds_between, spec::BuildState},
     plan::{
-        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, fit_launchers, gather_holdings, identify_leases,
-        inherit_project, read_provider_releases, read_settled_releases, take_snapshot,
+        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, fit_launchers, gather_holdings, guard_disks,
+        identify_leases, inherit_project, read_provider_releases, read_settled_releases, recall_diskless_sizes,
+        take_snapshot,
     },
 };
 
@@ -48,12 +49,14 @@ pub(super) async fn gather_plan_inputs(
     let mut awaited = Vec::new();
     let mut wanted = wanted.clone();
     recall_paid_values(deploy, &mut wanted).await?;
+    recall_diskless_sizes(session).await;
     loop {
         let observed =
             async { (Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await, session.clock.elapsed()) };
         let ((seen, seen_at), image_lookups) = join!(observed, Box::pin(look_up_wanted_images(deploy, &wanted)));
         let mut seen = seen?;
         wanted.image_lookups = Some(image_lookups);
+        guard_disks(session, &mut wanted, &seen, &AppLeases::default());
         Box::pin(fit_launchers(session, &mut wanted, &[])).await;
         let identities = match wanted.name {
             Some(_) => identify_leases(session, &seen.leases, &seen.providers).await?,
@@ -78,6 +81,7 @@ pub(super) async fn gather_plan_inputs(
             }
             let values_review = Box::pin(settle_values(deploy, &mut wanted, &app_leases, &seen, audience)).await?;
             if wanted.name.is_some() || wanted.awaits_address() {
+                guard_disks(session, &mut wanted, &seen, &app_leases);
                 Box::pin(fit_launchers(session, &mut wanted, &app_leases.running_manifests())).await;
             }
             if app_leases.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {

@@ -15,8 +15,8 @@ use crate::{
     },
     money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
     plan::{
-        PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_images, review_launchers,
-        review_source,
+        PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_backups, review_images,
+        review_launchers, review_source,
     },
 };
 
@@ -102,6 +102,7 @@ pub(super) async fn observe_and_plan(
     }
     if prepared.writes_a_manifest() {
         review_launchers(session, &wanted, &mut prepared.plan)?;
+        review_backups(&wanted, &mut prepared.plan);
     }
     prepared.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
     Box::pin(check_plan_limits(session, &prepared.plan, &seen)).await?;

@@ -11,6 +11,7 @@ use super::{
     pay::PaidLease,
     planning::{PlanAudience, observe_and_plan, prepare_plan},
     publish::publish_builds,
+    values::create_repository,
 };
 use crate::{
     model::{Action, DeployResult, Error, ErrorKind, Lock, Progress, Remark, Verdict},
@@ -114,7 +115,8 @@ impl<'a> DeployWork<'a> {
         let has_unseen_images = !was_approved && !self.wanted.spec.origin().withheld_images.is_empty();
         let lacks_an_image =
             |prepared: &PreparedPlan| prepared.writes_a_manifest() && !prepared.wanted.launchers.is_complete();
-        if !has_pushed && !has_unseen_images && !lacks_an_image(&approved) {
+        let has_unseen_repository = approved.wanted.repository_look.as_ref().is_some_and(|look| look.is_deferred);
+        if !has_pushed && !has_unseen_images && !has_unseen_repository && !lacks_an_image(&approved) {
             return Ok(Some(approved));
         }
         let mut informed = self.plan_again().await?;
@@ -182,6 +184,7 @@ impl WorkToApprove for DeployWork<'_> {
         session.call.emit(Progress::DeployAppBroadcast { lease_uuid: approved.plan.existing_lease });
         self.wanted.known_twins = Some(approved.deployment.earlier_twins.clone());
         let Some(approved) = Box::pin(self.with_every_image(approved)).await? else { return Ok(CarriedOut::Outdated) };
+        Box::pin(create_repository(session, &approved.wanted)).await?;
 
         let launched = match Box::pin(carry_out_plan(self.deploy, &self.lock, &approved, &mut self.earlier)).await {
             Ok(CarriedOut::Done(launched)) => launched,

@@ -18,10 +18,10 @@ use crate::{
     },
     model::{
         Advice, Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
-        launcher::{FailedJob, Restarts, has_launcher, runs_jobs},
+        launcher::{Restarts, has_launcher, runs_jobs},
         rejection_remedy,
     },
-    plan::{may_have_launcher, read_launcher_report},
+    plan::{may_have_launcher, read_launcher_report, remember_diskless_size},
 };
 
 /// The chain is asked often, since the acknowledgement shows there first.
@@ -196,7 +196,8 @@ impl LeaseLaunch<'_> {
         };
         let failed = |message: String| Error::new(ErrorKind::Partial(Step::Poll), message);
         if let Some(job) = report.failed_job {
-            return Some(job.add_log_to(failed(job.describe())).with_remedy(&FailedJob::remedy(), self.lease));
+            Box::pin(remember_diskless_size(session, self.lease, Some(&job))).await;
+            return Some(job.add_log_to(failed(job.describe())).with_remedy(&job.remedy(), self.lease));
         }
         // A new lease that has crashed already must not take an old one's place.
         let is_down =

@@ -17,7 +17,7 @@ use crate::{
         Operation, OperationPurpose, ReleaseCommand, Rollout, RolloutKind, conclude_failed_operation,
         conclude_operation, write_operation,
     },
-    model::{DeployResult, Error, ErrorKind, Outcome, Progress, Session, launcher::FailedJob},
+    model::{DeployResult, Error, ErrorKind, Outcome, Progress, Session},
     money::{Approved, CarriedOut},
     plan::{ProviderReleases, UndoMark, is_same_manifest, read_settled_releases},
 };
@@ -93,7 +93,7 @@ impl<'a> RolloutInProgress<'a> {
             CommandOutcome::Worked(ProviderReleases { failed_job: Some(job), .. }) => {
                 let error =
                     Error::new(ErrorKind::ReleaseFailed, format!("the {noun} failed, since {}", job.describe()));
-                job.add_log_to(error).with_remedy(&FailedJob::remedy(), self.lease)
+                job.add_log_to(error).with_remedy(&job.remedy(), self.lease)
             }
             CommandOutcome::Worked(now) => {
                 let error =

@@ -39,6 +39,9 @@ impl RolloutInProgress<'_> {
         // Putting the good manifest back clears the provider's account of the failure, so that is read first.
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = match now.failed_job.as_ref().filter(|_| now.latest() == release.version) {
+            Some(job) if job.refusal.is_some() => {
+                error.note(format!("In it, {}.", job.describe())).with_remedy(&job.remedy(), self.lease)
+            }
             Some(job) => job
                 .add_log_to(error.note(format!("In it, {}.", job.describe())))
                 .hint("correct the job, and deploy again"),

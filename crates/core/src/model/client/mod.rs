@@ -34,6 +34,7 @@ use stale_node::require_current_node;
 
 use super::{
     advice::Advice,
+    backup::Repositories,
     error::{Error, ErrorKind},
     limits::Limits,
     network::Network,
@@ -57,6 +58,7 @@ pub(crate) struct Client {
     /// A container engine, which the launcher asks about an image even if the image check is off.
     pub(crate) engine: Option<Arc<dyn LocalImages>>,
     pub(crate) builds: Option<BuildSettings>,
+    pub(crate) repositories: Option<Arc<dyn Repositories>>,
     pub(crate) limits: Limits,
 }
 
@@ -77,6 +79,7 @@ impl Client {
             images: None,
             engine: None,
             builds: None,
+            repositories: None,
             limits: Limits::default(),
         }
     }

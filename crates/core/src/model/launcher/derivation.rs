@@ -6,7 +6,7 @@ use purser_protocol::{MetaHash, manifest::ImageRef};
 use serde_json::json;
 
 use super::shell::compact;
-use crate::model::Image;
+use crate::model::{Image, RESTIC_IMAGE};
 
 const SCRIPT: &str = include_str!("derive.sh");
 /// Its one program is static, and so runs in any image.
@@ -25,6 +25,8 @@ pub(super) enum Addition {
     /// A folder that any user may write to once it is a tmpfs.
     OpenFolder(String),
     Volume(String),
+    /// restic, with the authorities that it trusts.
+    Restic,
 }
 
 /// An image for a host to build. It holds the paths of the user's files, and nothing of their content.
@@ -56,7 +58,7 @@ impl Derivation {
         let mut volumes = Vec::new();
         for addition in additions {
             let words = match addition {
-                Addition::Shell => continue,
+                Addition::Shell | Addition::Restic => continue,
                 Addition::Link(path) => ["link", path, ""],
                 Addition::Script(path, text) => ["script", path, text],
                 Addition::OpenFolder(path) => ["open", path, ""],
@@ -70,6 +72,12 @@ impl Derivation {
         // Only the JSON form of an instruction is free of a Dockerfile's own quoting.
         let mut steps =
             vec![format!("COPY --from={BUSYBOX_IMAGE} /bin/busybox /.purser/busybox"), format!("RUN {}", json!(run))];
+        if additions.contains(&Addition::Restic) {
+            steps.push(format!("COPY --from={RESTIC_IMAGE} /usr/bin/restic /.purser/restic"));
+            steps.push(format!(
+                "COPY --from={RESTIC_IMAGE} /etc/ssl/certs/ca-certificates.crt /.purser/authorities.pem"
+            ));
+        }
         if !base.start.user.is_empty() {
             steps.insert(0, "USER 0".to_owned());
             steps.push(format!("USER {}", base.start.user.replace(|letter| !is_plain(letter), "")));

@@ -13,7 +13,7 @@ use super::{
     wrapping::{replaced_in, services_in, unwrapped},
 };
 
-/// Gives `edit` each service by name, in the form of a spec's, with `held: true` if it is held.
+/// Gives `edit` each service by name, in the form of a spec's, with its wishes `held`, `snapshot_as` and `restore`.
 ///
 /// `None` if the manifest cannot be read, or if the edit needs the launcher in a service that has none. The paths of
 /// files and volumes must stay as they are.
@@ -24,11 +24,11 @@ pub(crate) fn edit_launched_manifest(manifest: &[u8], mut edit: impl FnMut(&str,
     let before = ServiceLaunch::all(&document.to_string());
     for (name, service) in services_in(&mut document) {
         let own = &before.iter().find(|launch| launch.service.name == name)?.service;
-        let Wishes { working_dir, job, jobs, supervise, held, .. } = Wishes::of(own);
+        let Wishes { working_dir, job, jobs, supervise, held, snapshot_as, restore, .. } = Wishes::of(own);
         if let Some(env) = service.get_mut("env").and_then(Value::as_object_mut) {
             env.retain(|name, _| !is_launcher_variable(name));
         }
-        let keys = json!({"files": files_in(&own.env)?, "working_dir": working_dir, "job": job, "jobs": jobs, "supervise": supervise, "held": held});
+        let keys = json!({"files": files_in(&own.env)?, "working_dir": working_dir, "job": job, "jobs": jobs, "supervise": supervise, "held": held, "snapshot_as": snapshot_as, "restore": restore});
         service.as_object_mut()?.extend(keys.as_object()?.clone());
         edit(&name, service);
         let is_held = service["held"] == true;

@@ -1,6 +1,6 @@
 //! Which services of a manifest need the launcher, and how it fits each one's image.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use indexmap::IndexMap;
 use purser_protocol::{
@@ -10,14 +10,15 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    backing_up::data_volumes,
     derivation::{Addition, Derivation},
     image_tools::{has_network_tools, has_shell},
     placement::{Placement, is_under, missing_volumes},
     shell::passes_through_shells,
-    supervision::{Supervision, has_health_check},
+    supervision::{Supervision, good_start_seconds, has_health_check},
     wishes::Wishes,
 };
-use crate::model::{Image, spec::RestartPolicy};
+use crate::model::{AppValues, Image, spec::RestartPolicy};
 
 /// Linux gives out no port from here on by itself, and hardly any program listens on one.
 const FIRST_PORT: u16 = 61_000;
@@ -35,6 +36,13 @@ pub(crate) struct ServiceLaunch {
     port: u16,
     /// How many of the app's services have no health check.
     unchecked_services: usize,
+    /// The app's values, if it has backups.
+    pub(super) values: Option<Arc<AppValues>>,
+    has_replicas: bool,
+    /// Whether it is to refuse a size that has no disk.
+    needs_disk: bool,
+    /// The services that it waits for, and that may refuse their sizes.
+    may_refuse_before: Vec<String>,
 }
 
 /// All that wrapping one service needs.
@@ -64,6 +72,21 @@ pub(super) struct ImageFit {
     pub(super) added_volumes: Vec<String>,
     /// Present if the launcher stays, and starts the program again when it dies.
     pub(super) supervision: Option<Supervision>,
+    /// The `VOLUME`s that hold data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) volumes: Vec<String>,
+    /// The same, if they are backed up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) backed_up: Vec<String>,
+    /// The same, if the service does not start unless they are on a disk.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) needs_disk_at: Vec<String>,
+    /// The services that it waits for, and that may refuse their sizes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) may_refuse_before: Vec<String>,
+    /// With no health check, how long a new volume is taken to be half made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) first_start_seconds: Option<usize>,
 }
 
 /// What a service can do without.
@@ -80,6 +103,7 @@ impl ServiceLaunch {
         let services = read_as_fred(plain_manifest.as_bytes(), FredPolicy::V0_13).map(|manifest| manifest.services);
         let services = services.unwrap_or_default();
         let unchecked_services = services.iter().filter(|service| !has_health_check(service)).count();
+        let values = AppValues::of_services(&services).ok().filter(|values| values.backup.is_some()).map(Arc::new);
         let unlinked = |service: Service| Self {
             wishes: Wishes::of(&service),
             service,
@@ -87,6 +111,10 @@ impl ServiceLaunch {
             is_awaited: false,
             port: FIRST_PORT,
             unchecked_services,
+            values: values.clone(),
+            has_replicas: false,
+            needs_disk: false,
+            may_refuse_before: Vec::new(),
         };
         let mut all: Vec<_> = services.into_iter().map(unlinked).collect();
         for index in 0..all.len() {
@@ -118,10 +146,23 @@ impl ServiceLaunch {
         Self { port: FIRST_PORT + number % PORT_COUNT, ..self }
     }
 
-    /// Whether it cannot run as its spec says without the launcher.
+    /// Each replica has volumes of its own, and cannot tell which one it is. So replicas are not backed up.
+    pub(crate) fn with_replicas(self, replicas: u64) -> Self {
+        Self { has_replicas: replicas > 1, ..self }
+    }
+
+    /// Takes the app's services that are to refuse a size which has no disk.
+    pub(crate) fn needing_disk(self, services: &BTreeSet<String>) -> Self {
+        let may_refuse_before =
+            self.service.depends_on.keys().filter(|name| services.contains(*name)).cloned().collect();
+        Self { needs_disk: services.contains(&self.service.name), may_refuse_before, ..self }
+    }
+
+    /// Whether it cannot run as its spec says without the launcher. In an app with backups, any service may be held.
     pub(crate) fn needs_launcher(&self) -> bool {
         Wishes { supervise: self.wishes.supervise.filter(|is_on| *is_on), ..self.wishes.clone() } != Wishes::default()
             || !self.awaited.is_empty()
+            || self.values.is_some()
     }
 
     /// `None` if the image runs as it is. `expected` are the paths that must persist, and `shown` is the image's name
@@ -138,8 +179,15 @@ impl ServiceLaunch {
             launch.wishes.working_dir = None;
         }
         let Self { service, wishes, .. } = &launch;
-        let added_volumes = if may_derive { missing_volumes(expected, service, image) } else { Vec::new() };
-        let supervision = Supervision::of(service, &image.start, restarts, self.unchecked_services);
+        let may_back_up = self.values.is_some() && !self.has_replicas;
+        let added_volumes =
+            if may_derive || may_back_up { missing_volumes(expected, service, image) } else { Vec::new() };
+        let volumes = data_volumes(image.volumes.iter().chain(&added_volumes));
+        let is_backed_up = may_back_up && !volumes.is_empty();
+        let may_derive = may_derive || is_backed_up;
+        let supervision = Supervision::of(service, &image.start, restarts, self.unchecked_services, is_backed_up);
+        let first_start_seconds =
+            good_start_seconds(service, self.unchecked_services).map(|(before_exit, _)| before_exit);
         if !launch.needs_launcher() && added_volumes.is_empty() && supervision.is_none() {
             return None;
         }
@@ -149,6 +197,7 @@ impl ServiceLaunch {
         if uses_busybox || (may_derive && talks_of_jobs && !has_network_tools(&image.start)) {
             placement.additions.insert(Addition::Shell);
         }
+        placement.additions.extend(is_backed_up.then_some(Addition::Restic));
         let is_derived = !placement.additions.is_empty();
         let ImageStart { entrypoint, command, env, working_dir, .. } = image.start.clone();
         let env = env.iter().filter_map(|entry| entry.split_once('='));
@@ -167,6 +216,11 @@ impl ServiceLaunch {
                 uses_busybox,
                 added_volumes,
                 supervision,
+                backed_up: if is_backed_up { volumes.clone() } else { Vec::new() },
+                needs_disk_at: if self.needs_disk { volumes.clone() } else { Vec::new() },
+                volumes,
+                may_refuse_before: self.may_refuse_before.clone(),
+                first_start_seconds: first_start_seconds.filter(|_| is_backed_up),
             },
             launch,
         })
@@ -175,7 +229,7 @@ impl ServiceLaunch {
 
 impl Fitting {
     pub(crate) fn supervises(&self) -> bool {
-        self.fit.supervision.is_some()
+        self.fit.supervision.as_ref().is_some_and(|supervision| !supervision.runs_once)
     }
 
     pub(crate) fn added_volumes(&self) -> &[String] {
@@ -197,6 +251,7 @@ impl Fitting {
                 format!("{path} can be written")
             }
             Addition::Volume(path) => format!("{path} persists"),
+            Addition::Restic => "it can be backed up".to_owned(),
         };
         self.fit.placement.additions.iter().map(purpose).collect()
     }

@@ -12,13 +12,20 @@ use purser_protocol::{
 };
 
 use super::{shell::quoted, steps::MARK_DIGITS, wishes::Wishes};
-use crate::model::{DEPLOY, Error, RESTART, Remedy};
+use crate::model::{CHOOSE_SIZE, DEPLOY, Error, RESTART, Remedy};
 
 const LINE_START: &str = "purser: the job ";
 const SHOWN_LINES: usize = 20;
 const MAX_LINE: usize = 400;
 
-/// A job that has ended with an error. Nothing that waits for it has started.
+/// Why a service has not started on its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    NoDisk,
+    LittleMemory,
+}
+
+/// A job that has ended with an error, or a service that has refused its size. Nothing that waits for it has started.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct FailedJob {
     /// A valid name of a service.
@@ -27,12 +34,15 @@ pub(crate) struct FailedJob {
     pub(crate) status: Option<u8>,
     /// What it printed last, without secrets.
     pub(crate) last_lines: Vec<String>,
+    /// Present if it is no job. `name` is then the service's.
+    pub(crate) refusal: Option<Refusal>,
 }
 
 /// A launcher's line about a failed job, which may be a fake until its mark is found in the manifest.
 struct Claim<'a> {
     name: &'a str,
     status: Option<u8>,
+    refusal: Option<Refusal>,
     mark: &'a str,
 }
 
@@ -40,6 +50,14 @@ impl<'a> Claim<'a> {
     /// The job may have left its last line unfinished, so this one need not stand alone.
     fn read(line: &'a str) -> Option<Self> {
         let (said, mark) = line.trim_end().strip_suffix(']')?.rsplit_once(" [")?;
+        let refusal = match said.strip_prefix("purser: not started, because its size has ") {
+            Some("no disk") => Some(Refusal::NoDisk),
+            Some("too little memory") => Some(Refusal::LittleMemory),
+            _ => None,
+        };
+        if refusal.is_some() {
+            return Some(Self { name: "", status: None, refusal, mark });
+        }
         let (name, status) = match said.strip_prefix("purser: not started, because a job in ") {
             Some(rest) => (rest.strip_suffix(" has failed")?, None),
             None => {
@@ -47,7 +65,7 @@ impl<'a> Claim<'a> {
                 (name, Some(status.parse().ok()?))
             }
         };
-        is_dns_label(name).then_some(Self { name, status, mark })
+        is_dns_label(name).then_some(Self { name, status, refusal, mark })
     }
 }
 
@@ -64,6 +82,12 @@ pub(crate) fn runs_jobs(manifest: &[u8]) -> bool {
     }
     let services = read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services);
     services.unwrap_or_default().iter().any(|service| Wishes::of(service).runs_jobs())
+}
+
+/// Whether a service of this manifest looks at its size before it starts.
+pub(crate) fn may_refuse(manifest: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(manifest);
+    ["require_disk '", "require_memory '"].iter().any(|step| text.contains(step))
 }
 
 /// Whether the provider has given the log of each container that runs jobs. The launcher always prints something.
@@ -87,8 +111,12 @@ impl FailedJob {
         let services = read_as_fred(manifest, FredPolicy::V0_13).ok()?.services;
         let failures = logs.iter().filter_map(|(container, log)| {
             let mut claims = log.lines().filter_map(Claim::read);
-            let Claim { name, status, .. } =
+            let Claim { name, status, refusal, .. } =
                 claims.find(|claim| is_launchers_mark(claim.mark, container, &services))?;
+            if refusal.is_some() {
+                let name = container.split('/').next()?.to_owned();
+                return Some(Self { name, status, last_lines: Vec::new(), refusal });
+            }
             let scrubber = Scrubber::new([manifest]);
             let own_lines = log.lines().filter_map(|line| match line.rsplit_once(LINE_START) {
                 Some(("", _)) => None,
@@ -99,27 +127,45 @@ impl FailedJob {
                 name: name.to_owned(),
                 status,
                 last_lines: own_lines.map(|line| scrubber.scrub(line)).collect(),
+                refusal,
             })
         });
-        failures.min_by_key(|failure| failure.status.is_none())
+        failures.min_by_key(|failure| (failure.refusal.is_none(), failure.status.is_none()))
     }
 
     /// As in "the job `migrate` failed with status 1".
     pub(crate) fn describe(&self) -> String {
-        match self.status {
-            Some(status) => format!("the job `{}` failed with status {status}", self.name),
-            None => format!("a job in `{}` failed", self.name),
+        let name = &self.name;
+        match (self.refusal, self.status) {
+            (Some(Refusal::NoDisk), _) => {
+                format!("`{name}` did not start: its size has no disk, so its data would be lost")
+            }
+            (Some(Refusal::LittleMemory), _) => {
+                format!("`{name}` did not start: backups need a size with 256 MiB of memory")
+            }
+            (None, Some(status)) => format!("the job `{name}` failed with status {status}"),
+            (None, None) => format!("a job in `{name}` failed"),
         }
     }
 
-    pub(crate) fn remedy() -> Remedy {
-        Remedy::new(
-            "correct the job and deploy again, roll back, or restart the app to run it once more",
-            &[DEPLOY, RESTART],
-        )
+    pub(crate) fn remedy(&self) -> Remedy {
+        match self.refusal {
+            Some(Refusal::NoDisk) => Remedy::new(
+                "deploy again with a size that has disk, or accept the risk `ephemeral-data`",
+                &[CHOOSE_SIZE, DEPLOY],
+            ),
+            Some(Refusal::LittleMemory) => Remedy::new("deploy again with a larger size", &[CHOOSE_SIZE, DEPLOY]),
+            None => Remedy::new(
+                "correct the job and deploy again, roll back, or restart the app to run it once more",
+                &[DEPLOY, RESTART],
+            ),
+        }
     }
 
     pub(crate) fn add_log_to(&self, error: Error) -> Error {
+        if self.refusal.is_some() {
+            return error;
+        }
         let lines: Vec<_> = self
             .last_lines
             .iter()

@@ -13,6 +13,7 @@ purser_umask=$(umask)
 purser_variables=
 purser_is_awaited=
 purser_env_options=
+purser_backup=
 
 fail() {
     printf 'purser: %s\n' "$*" >&2
@@ -97,9 +98,38 @@ enter() {
     unset OLDPWD
 }
 
+# Takes a task of backup.sh, which the steps have put into $purser_backup if this service is backed up.
+back_up() {
+    [ -n "$purser_backup" ] || return 0
+    printf '%s\n' "$purser_backup" | /.purser/bin/sh -s "$1" "$purser_mark" $$ 2> /dev/null &
+}
+
+# The file is emptied first, which tells a snapshot that the freeze did not last.
+thaw() {
+    [ -s "$purser_home/frozen" ] || return 0
+    true > "$purser_home/frozen"
+    kill -s CONT -- -1 2> /dev/null
+}
+
+# Gives restic a moment to take its lock out of the repository.
+end_backup() {
+    [ -s "$purser_home/backup/process" ] && read -r purser_process < "$purser_home/backup/process" || return 0
+    thaw
+    kill -s TERM -- -1 2> /dev/null
+    for _ in 1 2 3 4 5 6 7 8 9 10; do
+        [ ! -e "/proc/$purser_process/exe" ] || sleep 0.3
+    done
+}
+
+require_whole() {
+    for purser_volume; do
+        [ ! -e "$purser_volume/.purser-restoring" ] || fail "$purser_volume is only half restored, so nothing is started on it"
+    done
+}
+
 # Runs nothing until the container is stopped, and passes the health check meanwhile.
 idle() {
-    trap 'exit 0' HUP INT QUIT TERM WINCH
+    trap 'end_backup; exit 0' HUP INT QUIT TERM WINCH
     true > "$purser_home/idle"
     while true; do
         sleep 3600 &
@@ -169,6 +199,38 @@ await() {
     idle
 }
 
+# Takes a reason why the service's size does not suit it. As after a failed job, the container stays up to tell of it.
+refuse() {
+    printf 'purser: not started, because %s [%s]\n' "$1" "$purser_mark"
+    (announce_failure) 2> /dev/null
+    idle
+}
+
+# Takes a service that may have refused. An image that cannot ask starts all the same.
+await_consent() {
+    (has_failed "$1") 2> /dev/null || return 0
+    printf 'purser: not started, because %s has not\n' "$1"
+    idle
+}
+
+require_disk() {
+    for purser_volume; do
+        purser_kind=
+        while read -r _ purser_folder purser_type _; do
+            [ "$purser_folder" != "$purser_volume" ] || purser_kind=$purser_type
+        done < /proc/mounts
+        [ "$purser_kind" != tmpfs ] || refuse 'its size has no disk'
+    done
+}
+
+# Takes the least number of bytes. A limit of more digits than a shell can compare is none.
+require_memory() {
+    for purser_file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
+        [ -r "$purser_file" ] && read -r purser_limit < "$purser_file" || continue
+        ! [ "$purser_limit" -lt "$1" ] 2> /dev/null || refuse 'its size has too little memory'
+    done
+}
+
 # Becomes this program, with the image's own PATH and umask.
 become() {
     [ $# != 0 ] || fail 'the image names no program, so give the service a command'
@@ -207,7 +269,7 @@ umask 022
 mkdir -p "$purser_files" || fail 'the image has no /tmp that its user can write to'
 # A service's health check runs through this file.
 # shellcheck disable=SC2016
-printf '%s\n' "[ ! -e $purser_home/idle ] || exit 0" \
+printf '%s\n' "[ ! -e $purser_home/idle ] && [ ! -s $purser_home/frozen ] || exit 0" \
     "IFS= read -r purser_folder < $purser_home/started && cd \"\$purser_folder\" || exit 1" \
     "trap '[ \$? != 0 ] || true > $purser_home/healthy' EXIT" \
     '[ $# = 0 ] || (exec "$@")' > "$purser_home/check.new"

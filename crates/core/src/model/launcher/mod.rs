@@ -5,6 +5,8 @@
 //! keeps what it replaced. Providers get the wrapped form, and plans compare plain ones. So a new script, or a derived
 //! image, is no change to an app.
 
+mod backing_up;
+mod backup_report;
 mod carried_files;
 mod derivation;
 mod editing;
@@ -21,12 +23,14 @@ mod tests;
 mod wishes;
 mod wrapping;
 
+pub(crate) use backing_up::{SnapshotSource, backed_up_volumes};
+pub(crate) use backup_report::{TaskReport, last_failed_snapshot};
 pub(crate) use carried_files::CarriedFiles;
 pub use carried_files::{MAX_FILES, written_file};
 pub use derivation::{Derivation, DerivedImage};
 pub(crate) use editing::edit_launched_manifest;
 pub(crate) use fitting::{FitChoices, Fitting, ServiceLaunch};
-pub(crate) use job_report::{FailedJob, runs_jobs, shows_every_job};
+pub(crate) use job_report::{FailedJob, Refusal, may_refuse, runs_jobs, shows_every_job};
 pub use restart_report::Restarts;
 pub(crate) use steps::HELD_LINE;
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};

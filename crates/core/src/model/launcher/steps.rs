@@ -18,18 +18,36 @@ use super::{
 
 pub(super) const MARK_DIGITS: usize = 12;
 
-/// All that a held service prints.
+/// restic takes up to 100 MB, and 30 MB more for the packs in `/tmp`. This is a little under 256 MiB.
+const LEAST_MEMORY_BYTES: u64 = 250_000_000;
+
+/// What a held service prints first.
 pub(crate) const HELD_LINE: &str = "purser: this service is held until the app's next release";
 
 impl Fitting {
-    pub(super) fn steps(&self) -> String {
+    /// `backup` names the variables that hold the script for its snapshots.
+    pub(super) fn steps<'a>(&self, backup: impl Iterator<Item = &'a str>) -> String {
         let service = &self.launch.service;
         let wishes = &self.launch.wishes;
         let own: Vec<_> = service.env.keys().map(String::as_str).filter(|name| is_launcher_variable(name)).collect();
-        let mut steps = Vec::new();
-        if wishes.held {
-            return call("echo", [HELD_LINE]) + "idle\n";
+        let mut steps = vec![format!("purser_mark={}\npurser_port={}\n", quoted(&self.mark()), self.fit.port)];
+        steps.extend(backup.map(|name| format!("purser_backup=$purser_backup${name}\nunset {name}\n")));
+        if !self.fit.needs_disk_at.is_empty() {
+            steps.push(call("require_disk", &self.fit.needs_disk_at));
         }
+        if !self.fit.backed_up.is_empty() {
+            steps.push(call("require_memory", [LEAST_MEMORY_BYTES.to_string()]));
+        }
+        if let Some((snapshot_as, restore)) = wishes.hold() {
+            steps.push(call("echo", [HELD_LINE]));
+            let task = restore.map(|_| "restore").or(snapshot_as.map(|_| "take_cold"));
+            steps.extend(task.map(|task| call("back_up", [task])));
+            return steps.concat() + "idle\n";
+        }
+        if !self.fit.volumes.is_empty() {
+            steps.push(call("require_whole", &self.fit.volumes));
+        }
+        steps.extend(self.fit.may_refuse_before.iter().map(|name| call("await_consent", [name])));
         let hidden: Vec<_> =
             self.fit.placement.hiding_volumes.iter().map(|volume| format!("{}/*", quoted(volume))).collect();
         if !hidden.is_empty() {
@@ -43,7 +61,6 @@ impl Fitting {
         let installs = self.fit.placement.installs.iter();
         steps.extend(installs.map(|(volume, files)| call("install", [volume].into_iter().chain(files))));
         steps.extend(self.fit.placement.mirrors.iter().map(|folder| call("mirror", [folder])));
-        steps.push(format!("purser_port={}\n", self.fit.port));
         steps.extend(self.launch.awaited.iter().map(|name| call("await", [name, &self.mark()])));
         if self.launch.is_awaited {
             steps.push("purser_is_awaited=yes\n".to_owned());
@@ -56,12 +73,12 @@ impl Fitting {
         steps.push(self.keep_odd_variables(&service.env));
         steps.push(match wishes.job {
             None => match &self.fit.supervision {
-                Some(supervision) => supervision.steps(&self.mark(), &self.fit.placement.tmpfs),
-                None => "start \"$@\"\n".to_owned(),
+                Some(supervision) => supervision.steps(&self.fit.placement.tmpfs),
+                None => "back_up take_on_time\nstart \"$@\"\n".to_owned(),
             },
             Some(job) => {
                 let run = call("run_job", [&service.name, &job.attempts.to_string(), &self.mark(), "become"]);
-                format!("{} \"$@\"\nidle\n", run.trim_end())
+                format!("{} \"$@\"\nback_up take_on_time\nidle\n", run.trim_end())
             }
         });
         steps.concat()

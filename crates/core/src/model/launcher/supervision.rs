@@ -20,17 +20,23 @@ pub(super) struct Supervision {
     stop_signal: String,
     /// Whether an exit with status 0 is its end.
     may_end: bool,
+    /// Whether the launcher stays only so that the program can be frozen, and ends when that does.
+    #[serde(default)]
+    pub(super) runs_once: bool,
     /// With no health check, how long it must have lived before an exit, and before a kill, for a good start.
     good_start_seconds: Option<(usize, usize)>,
 }
 
 impl Supervision {
     /// `None` if the image cannot be supervised. `unchecked_services` counts the app's that have no health check.
+    ///
+    /// A container's first process cannot be frozen, so the launcher stays in a service that `is_backed_up`.
     pub(super) fn of(
         service: &Service,
         image: &ImageStart,
         policy: RestartPolicy,
         unchecked_services: usize,
+        is_backed_up: bool,
     ) -> Option<Self> {
         let program = [&service.command, &image.entrypoint, &service.args, &image.command]
             .into_iter()
@@ -42,36 +48,43 @@ impl Supervision {
             name => name,
         };
         let must_be_first = program.is_some_and(|program| FIRST_PROCESSES.contains(&program.as_str()));
-        if policy == RestartPolicy::Never || must_be_first || !FORWARDED_SIGNALS.contains(&stop_signal) {
+        let runs_once = policy == RestartPolicy::Never || !FORWARDED_SIGNALS.contains(&stop_signal);
+        if must_be_first || (runs_once && !is_backed_up) {
             return None;
         }
-        // Whatever the provider would have taken for a failed start still is one.
-        let watched = PROVIDER_WAIT_SECONDS * unchecked_services;
-        let known = service.image.parse().ok().and_then(|name| KnownImage::of(&name));
-        let before_exit =
-            if known.is_some_and(KnownImage::keeps_data) { watched.max(DATABASE_SETUP_SECONDS) } else { watched };
         Some(Self {
             stop_signal: stop_signal.to_owned(),
             may_end: policy == RestartPolicy::OnFailure,
-            good_start_seconds: (!has_health_check(service)).then_some((before_exit, watched)),
+            runs_once,
+            good_start_seconds: good_start_seconds(service, unchecked_services),
         })
     }
 
     /// The last steps of a launcher. `tmpfs` are the service's own folders in memory.
-    pub(super) fn steps(&self, mark: &str, tmpfs: &[String]) -> String {
+    pub(super) fn steps(&self, tmpfs: &[String]) -> String {
         let (exit, kill) =
             self.good_start_seconds.map(|(exit, kill)| (exit.to_string(), kill.to_string())).unwrap_or_default();
         let memory: Vec<_> = ["/tmp", "/run"].into_iter().chain(tmpfs.iter().map(String::as_str)).map(quoted).collect();
         let settings = [
-            ("mark", mark),
-            ("stop_signal", &self.stop_signal),
+            ("stop_signal", self.stop_signal.as_str()),
             ("memory", &memory.join(" ")),
             ("may_end", if self.may_end { "yes" } else { "" }),
+            ("runs_once", if self.runs_once { "yes" } else { "" }),
             ("exit_seconds", &exit),
             ("kill_seconds", &kill),
         ];
         settings.map(|(name, value)| format!("purser_{name}={}\n", quoted(value))).concat() + "supervise \"$@\"\n"
     }
+}
+
+/// How long a program with no health check must live before an exit, and before a kill, to have started well.
+pub(super) fn good_start_seconds(service: &Service, unchecked_services: usize) -> Option<(usize, usize)> {
+    // Whatever the provider would have taken for a failed start still is one.
+    let watched = PROVIDER_WAIT_SECONDS * unchecked_services;
+    let known = service.image.parse().ok().and_then(|name| KnownImage::of(&name));
+    let before_exit =
+        if known.is_some_and(KnownImage::keeps_data) { watched.max(DATABASE_SETUP_SECONDS) } else { watched };
+    (!has_health_check(service)).then_some((before_exit, watched))
 }
 
 pub(super) fn has_health_check(service: &Service) -> bool {

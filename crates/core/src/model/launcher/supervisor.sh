@@ -11,6 +11,7 @@ forward() {
         INT | QUIT | TERM | "$purser_stop_signal") purser_is_stopping=yes ;;
     esac
     purser_was_interrupted=yes
+    [ -z "$purser_is_stopping" ] || thaw
     # A shell's background child ignores these two until it asks for them, and only GNU's env can undo that.
     while read -r purser_field purser_ignored; do
         case $1$purser_field$purser_ignored in
@@ -35,23 +36,27 @@ remove_leftovers() {
 }
 
 # Takes the program. The steps have set the mark for its lines, the image's stop signal, the folders in memory, whether
-# it may end for good, and how many seconds make a good start before an exit and before a kill. With a health check,
-# those two are empty.
+# it may end for good or is never restarted, and how many seconds make a good start before an exit and before a kill.
+# With a health check, those two are empty.
 supervise() {
     purser_restarts=0 purser_streak=0 purser_is_stopping='' purser_has_started_well='' purser_child=none
     ! env --default-signal=INT true 2> /dev/null || purser_env_options=--default-signal=INT,QUIT
-    for purser_signal in HUP INT QUIT TERM USR1 USR2 WINCH; do
+    for purser_signal in HUP INT QUIT TERM USR1 USR2 WINCH "$purser_stop_signal"; do
         # shellcheck disable=SC2064
-        trap "forward $purser_signal" "$purser_signal"
+        command trap "forward $purser_signal" "$purser_signal" 2> /dev/null
     done
     while [ -z "$purser_is_stopping" ]; do
         # PostgreSQL will not start if its last process id belongs to some other process by now.
         [ -z "$PGDATA" ] || rm -f "$PGDATA/postmaster.pid" 2> /dev/null
         IFS=. read -r purser_began purser_rest < /proc/uptime
+        back_up take_on_time
         start "$@" &
         purser_child=$!
         wait_for_child
-        [ -z "$purser_is_stopping" ] || exit "$purser_status"
+        if [ -n "$purser_is_stopping$purser_runs_once" ]; then
+            end_backup
+            exit "$purser_status"
+        fi
         IFS=. read -r purser_ended purser_rest < /proc/uptime
         purser_life=$((purser_ended - purser_began))
         if [ -z "$purser_exit_seconds" ]; then
@@ -63,7 +68,11 @@ supervise() {
         [ -n "$purser_has_started_well" ] || exit "$purser_status"
         kill -s KILL -- -1 2> /dev/null
         wait
-        [ "$purser_status$purser_may_end" != 0yes ] || idle
+        thaw
+        if [ "$purser_status$purser_may_end" = 0yes ]; then
+            back_up take_on_time
+            idle
+        fi
         eval "remove_leftovers $purser_memory"
         [ "$purser_life" -lt 60 ] || purser_streak=0
         purser_streak=$((purser_streak + 1))

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use purser_protocol::manifest::{
     Service,
-    launcher::{FILES_PREFIX, REPLACED, SECRET_FILE_PREFIX, STEPS, WISHES},
+    launcher::{BACKUP_PREFIX, FILES_PREFIX, REPLACED, SECRET_FILE_PREFIX, STEPS, WISHES},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::carried_files::{CarriedFiles, FileRecord};
+use super::{
+    backing_up::SnapshotSource,
+    carried_files::{CarriedFiles, FileRecord},
+};
 
 const VERSION: u64 = 1;
 const COMPLETED: &str = "service_completed_successfully";
@@ -35,6 +38,12 @@ pub(crate) struct Wishes {
     /// Whether its container starts and runs nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) held: bool,
+    /// The tag of a snapshot to take once, which is a cold one if the service is held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) snapshot_as: Option<String>,
+    /// The snapshot that a held service fills its empty volumes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) restore: Option<SnapshotSource>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +76,8 @@ fn once() -> u8 {
 }
 
 pub(crate) fn is_launcher_variable(name: &str) -> bool {
-    [WISHES, REPLACED, STEPS].contains(&name) || name.starts_with(FILES_PREFIX) || name.starts_with(SECRET_FILE_PREFIX)
+    [WISHES, REPLACED, STEPS].contains(&name)
+        || [FILES_PREFIX, SECRET_FILE_PREFIX, BACKUP_PREFIX].iter().any(|prefix| name.starts_with(prefix))
 }
 
 impl Wishes {
@@ -86,6 +96,8 @@ impl Wishes {
             jobs: Vec::deserialize(&service["jobs"]).unwrap_or_default(),
             supervise: service["supervise"].as_bool(),
             held: is_held,
+            snapshot_as: service["snapshot_as"].as_str().map(str::to_owned),
+            restore: SnapshotSource::deserialize(&service["restore"]).ok(),
         };
         if wishes == Self::default() || !(service["env"].is_null() || service["env"].is_object()) {
             return;
@@ -103,6 +115,11 @@ impl Wishes {
         let record = service.env.get(WISHES).and_then(|text| serde_json::from_str::<Value>(text).ok());
         let record = record.filter(|record| record["version"] == VERSION);
         record.and_then(|record| Self::deserialize(record).ok()).unwrap_or_default()
+    }
+
+    /// What it does in place of running, if it is held.
+    pub(crate) fn hold(&self) -> Option<(Option<&String>, Option<&SnapshotSource>)> {
+        self.held.then_some((self.snapshot_as.as_ref(), self.restore.as_ref()))
     }
 
     pub(crate) fn runs_jobs(&self) -> bool {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use purser_protocol::manifest::{
     Service,
-    launcher::{REPLACED, STEPS},
+    launcher::{BACKUP_PREFIX, REPLACED, STEPS},
 };
 use serde_json::{Map, Value, json};
 
@@ -53,7 +53,7 @@ pub(crate) fn unwrapped(manifest: &[u8]) -> Cow<'_, [u8]> {
             service[field] = replaced[field].clone();
         }
         if let Some(env) = service["env"].as_object_mut() {
-            env.retain(|name, _| name != REPLACED && name != STEPS);
+            env.retain(|name, _| name != REPLACED && name != STEPS && !name.starts_with(BACKUP_PREFIX));
         }
         if let Some(fields) = service.as_object_mut() {
             fields.retain(|field, value| !value.is_null() && (field != "env" || *value != json!({})));
@@ -119,7 +119,11 @@ impl Fitting {
         replaced.extend(derivation.map(|key| ("derivation".to_owned(), key.into())));
         replaced.insert("fit".to_owned(), json!(self.fit));
         service["env"][REPLACED] = Value::Object(replaced).to_string().into();
-        service["env"][STEPS] = self.steps().into();
+        let backup = self.backup_variables();
+        service["env"][STEPS] = self.steps(backup.iter().map(|(name, _)| name.as_str())).into();
+        for (name, value) in backup {
+            service["env"][name] = value.into();
+        }
     }
 
     fn tool(&self, name: &str) -> String {

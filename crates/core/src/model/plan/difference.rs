@@ -104,6 +104,8 @@ pub enum Subject {
     Hold,
     /// Whether the service is started again when it dies.
     Supervision,
+    /// The app's backups. `before` and `after` are the repository, or how often snapshots are taken and how many are kept.
+    Backup,
 }
 
 impl Difference {
@@ -184,6 +186,7 @@ impl fmt::Display for Subject {
             Self::Job => "job",
             Self::Hold => "hold",
             Self::Supervision => "supervision",
+            Self::Backup => "backup",
         })
     }
 }
@@ -213,6 +216,7 @@ fn describe_group(group: &[Difference]) -> Option<String> {
         (Subject::Build, Some(tag), ..) => format!("image {tag} is pulled again"),
         (Subject::Manifest, ..) => "the manifest changes".to_owned(),
         (Subject::StoredManifest, ..) => "none, but this manifest is sent again".to_owned(),
+        (Subject::Backup, _, None, Some(repository)) => format!("backup added, to {repository}"),
         (_, _, Some(before), Some(after)) => format!("{subject} {before} -> {after}"),
         (_, Some(_), ..) => format!("{} {verb}: {}", plural(*subject), list_keys(group)),
         _ => format!("{subject} {verb}"),

@@ -125,6 +125,12 @@ pub enum RemarkKind {
     SecretsFromCopy,
     /// The app is given its address by an update that follows.
     AddressFollows,
+    /// A service keeps data, of which no snapshots are taken.
+    NoBackup,
+    /// The app's repository is new, and so has none of its earlier snapshots.
+    RepositoryCreated,
+    /// What is backed up, where to and how often.
+    Backup,
 }
 
 impl RemarkKind {
@@ -137,6 +143,8 @@ impl RemarkKind {
             NoWayBack | LastFailure | TagMoved | ImageRefused | PortNotExposed => true,
             SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
             SecretNotDeclared | SecretsFromCopy => true,
+            NoBackup | RepositoryCreated => true,
+            Backup => false,
             SecretCreated | SecretKept | AddressFollows => false,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,

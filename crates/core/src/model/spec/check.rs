@@ -14,9 +14,10 @@ use super::{
     launcher_keys::{self, LAUNCHER_KEYS},
     services,
 };
+use crate::model::backup::BackupSettings;
 
-const APP_KEYS: [&str; 8] =
-    ["name", "size", "skuUuid", "providerUuid", "storage", "customDomain", "serviceName", "services"];
+const APP_KEYS: [&str; 9] =
+    ["name", "size", "skuUuid", "providerUuid", "storage", "customDomain", "serviceName", "services", "backup"];
 
 /// Other spellings that the TypeScript tools take, and the keys that win over them.
 pub(super) const ALIASES: [(&str, &str); 2] = [("sku_uuid", "skuUuid"), ("provider_uuid", "providerUuid")];
@@ -60,6 +61,9 @@ pub(super) fn spec(value: Value) -> Result<AppSpec, SpecError> {
         origin: Arc::default(),
         document,
     };
+    if let Some(Err(problems)) = spec.document.get("backup").map(BackupSettings::read) {
+        problems.into_iter().for_each(|problem| check.push(problem));
+    }
     if has_services {
         check.containers(&spec.manifest_json(None));
     }

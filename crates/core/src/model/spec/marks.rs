@@ -3,6 +3,7 @@
 //! Those values live with the running app, so whoever reads the files cannot know them. The reader leaves a mark in
 //! the text, and a plan fills it in.
 
+use purser_protocol::manifest::Service;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -105,8 +106,13 @@ impl AppSpec {
         services::stack(&self.document)?.get(name)
     }
 
-    /// This spec, once `edit` has changed each service of its stack. The result is not checked again.
+    /// This spec, once `edit` has changed each of its services. The result is not checked again.
     pub(crate) fn with_edited_services(mut self, mut edit: impl FnMut(&str, &mut Value)) -> Self {
+        if !self.is_stack() {
+            let mut service = Value::Object(std::mem::take(&mut self.document));
+            edit(Service::SINGLE_NAME, &mut service);
+            self.document = service.as_object().cloned().unwrap_or_default();
+        }
         for (name, service) in self.document.get_mut("services").and_then(Value::as_object_mut).into_iter().flatten() {
             edit(name, service);
         }

@@ -46,6 +46,7 @@ pub use provenance::{Gap, GapPlace, Provenance, RestartPolicy, ServiceProvenance
 pub(crate) use services::{ServiceView, shown_image};
 pub use text::SpecText;
 
+use super::backup::BackupSettings;
 pub use super::launcher::{MAX_FILES, written_file};
 
 /// The size of a new service for which none is stated, unless it needs disk or this one is not on offer.
@@ -151,6 +152,15 @@ impl AppSpec {
     /// The service of a stack that the domain leads to.
     pub fn service_name(&self) -> Option<&str> {
         self.service_name.as_deref()
+    }
+
+    /// Whether it names a repository for snapshots of its data.
+    pub fn has_backups(&self) -> bool {
+        self.document.contains_key("backup")
+    }
+
+    pub(crate) fn backup(&self) -> Option<BackupSettings> {
+        BackupSettings::read(self.document.get("backup")?).ok()
     }
 
     /// What was read to make it; empty unless it was imported. This is no part of its JSON form.

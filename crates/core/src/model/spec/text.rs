@@ -169,7 +169,7 @@ fn typed(text: &str, quoted: bool, keys: &[&str]) -> Value {
     let number = || text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok().map(Value::from);
     let value = match field {
         ["port" | "replicas"] | ["health_check", "retries"] | ["ports", _, "host_port"] => number(),
-        ["job", "attempts"] | ["jobs", _, "attempts"] => number(),
+        ["job", "attempts"] | ["jobs", _, "attempts"] | ["backup", "keep"] => number(),
         ["stop_grace_period"] | ["health_check", "interval" | "timeout" | "start_period"] if !quoted => number(),
         ["init" | "supervise"] | ["ports", _, "ingress"] | ["files", _, "secret" | "folder"] => {
             match text.to_ascii_lowercase().as_str() {

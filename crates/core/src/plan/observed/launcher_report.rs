@@ -14,19 +14,21 @@ use super::{
 };
 use crate::model::{
     BuildDestination, Client,
-    launcher::{FailedJob, Restarts, has_launcher, runs_jobs, shows_every_job},
+    launcher::{FailedJob, Restarts, has_launcher, may_refuse, runs_jobs, shows_every_job},
 };
 
 /// A restarted program may print much before its launcher repeats its line.
 const SEARCHED_LINES: u32 = 1000;
 
-/// For a caller that has the releases. It costs a request only if the app has jobs.
+/// For a caller that has the releases. It costs a request only if the app has jobs, or may refuse its size.
 pub(crate) async fn read_failed_job_of(
     provider: &ProviderClient,
     lease: LeaseUuid,
     releases: &[Release],
 ) -> Result<Option<FailedJob>, ProviderError> {
-    let Some((_, manifest)) = last_good_release(releases).filter(|(_, manifest)| runs_jobs(manifest)) else {
+    let Some((_, manifest)) =
+        last_good_release(releases).filter(|(_, manifest)| runs_jobs(manifest) || may_refuse(manifest))
+    else {
         return Ok(None);
     };
     failed_job_in(&read_logs(provider, lease, SHOWN_LOG_LINES).await?.logs, &manifest)

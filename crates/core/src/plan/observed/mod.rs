@@ -2,6 +2,7 @@
 
 mod apps;
 mod credit;
+mod diskless;
 mod failure_budget;
 mod held;
 mod holdings;
@@ -19,6 +20,7 @@ pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
 pub use credit::CreditReport;
 pub(crate) use credit::read_credit_report;
+pub(crate) use diskless::{recall_diskless_sizes, remember_diskless_size};
 pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
 pub(crate) use held::{HELD_BACK, remedy_for_held_app};
 pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};

@@ -169,6 +169,7 @@ impl AppCondition {
             Self::Changing(_) => "billed, not yet running",
             Self::Stopped { others_run: true, .. } => "billed, partly running",
             Self::Stopped { .. } | Self::Failed(_) | Self::Absent => "billed, not running",
+            Self::JobFailed(FailedJob { refusal: Some(_), .. }) => "billed; its size does not suit it",
             Self::JobFailed(_) => "billed; a job has failed",
             Self::CrashLoop(_) => "billed; it keeps crashing",
             Self::Held => "billed; held back for its address",

@@ -9,7 +9,7 @@ use purser_protocol::{
     provider::{LeaseStatus, ProviderClient, ProviderError, ProvisionStatus, Release},
 };
 
-use super::{apps::known_app_name, launcher_report::read_failed_job_of};
+use super::{apps::known_app_name, diskless::remember_diskless_size, launcher_report::read_failed_job_of};
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
@@ -36,7 +36,10 @@ pub(crate) async fn read_provider_releases(
     let read = patience.wait(ProviderReleases::read(&provider, lease, FredPolicy::default()));
     let (policy, read) = join!(session.fred_policy(provider_url), read);
     let fault = match read {
-        Ok(deployed) => return Ok(ProviderReleases { policy, ..deployed }),
+        Ok(deployed) => {
+            Box::pin(remember_diskless_size(session, lease, deployed.failed_job.as_ref())).await;
+            return Ok(ProviderReleases { policy, ..deployed });
+        }
         Err(ProviderError::Signer(error)) => return Err(error.into()),
         Err(fault) => fault,
     };

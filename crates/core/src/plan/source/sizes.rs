@@ -39,6 +39,10 @@ pub(super) fn review(
                     "{names} {keeps} data, but `{size}` has no disk, so the data is lost at each restart or update. \
                      State a size that has disk."
                 );
+                // An update of a service that has refused its size has said so already.
+                if plan.risks.iter().any(|risk| risk.name == RiskKind::EphemeralData && risk.message.contains(&names)) {
+                    continue;
+                }
                 if is_new_manifest {
                     plan.risks.push(RiskKind::EphemeralData.because(message).advise(Advice::ChooseSize));
                     continue;

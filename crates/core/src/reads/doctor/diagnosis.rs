@@ -7,7 +7,7 @@ use crate::{
     flows::AddressReply,
     model::{
         ASK_LATER, Advice, CLOSE, DEPLOY, NO_CREDIT, RESTART, RESUME, Remedy, SEE_LOGS, cause_remedy, describe_failure,
-        launcher::FailedJob, may_leave_logs, rejection_remedy, usual_death,
+        may_leave_logs, rejection_remedy, usual_death,
     },
     plan::{AppCondition, FailureBudget, FailureOutlook, HELD_BACK, Retention, describe_stopped, remedy_for_held_app},
 };
@@ -77,7 +77,7 @@ fn of_active_lease(seen: &Examination) -> Diagnosis {
         }
         AppCondition::JobFailed(job) => {
             let message = format!("The app is billed, but {}. Nothing that waits for it runs.", job.describe());
-            return error(message, FailedJob::remedy());
+            return error(message, job.remedy());
         }
         AppCondition::CrashLoop(restarts) => {
             let remedy = usual_death(&seen.logs(), false).map_or_else(read_the_logs, |exact| Remedy::new(exact, &[]));

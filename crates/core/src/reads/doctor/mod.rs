@@ -15,10 +15,11 @@ use serde::Serialize;
 
 use examine::{Examination, ExaminationDepth, examine_lease};
 
+use super::backups::{may_have_backups, read_backup_status};
 use super::status::AppStatus;
 use crate::{
     flows::{report_failure, run_call},
-    model::{Advice, Call, Client, Error, FlowHooks, Options, Remedy, Rescue},
+    model::{Advice, Call, Client, Error, FlowHooks, Options, Remedy, Rescue, Session},
 };
 
 /// All that could be learnt about a lease.
@@ -136,7 +137,15 @@ pub(crate) async fn troubleshoot_lease(
 
 pub(crate) async fn glance_at_lease(client: &Client, lease: LeaseUuid, call: &Call<'_>) -> Result<Glance, Error> {
     let seen: Examination = Box::pin(examine_lease(client, lease, ExaminationDepth::Glance, call)).await?;
-    let status = seen.status();
+    let mut status = seen.status();
+    if may_have_backups(&seen.viewed) {
+        let session = Session::open(client, call).await?;
+        let provider_url = session.provider_url(&seen.lease).await?;
+        match Box::pin(read_backup_status(&session, lease, &provider_url)).await {
+            Ok(backup) => status.add_backup(backup),
+            Err(error) => status.warnings.push(format!("Whether it is backed up is unknown: {}.", error.headline())),
+        }
+    }
     let (provider_status, connection) = match seen.viewed {
         Ok(view) => (
             view.status.ok_or_else(|| "the provider does not know the lease".to_owned()),

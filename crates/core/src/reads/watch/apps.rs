@@ -19,10 +19,7 @@ use super::{
     memory::{PATIENCE_SECONDS, WatchProblem, WatchedLease},
 };
 use crate::{
-    model::{
-        Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, launcher::FailedJob, seconds_between,
-        spec::AppName,
-    },
+    model::{Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, seconds_between, spec::AppName},
     plan::{
         App, AppCondition, FailureBudget, FailureOutlook, HELD_BACK, ProviderViewOrFault, Retention, describe_stopped,
         read_provider_view, remedy_for_held_app,
@@ -140,7 +137,7 @@ impl WatchPass<'_> {
             AppCondition::JobFailed(job) => (
                 NotRunning,
                 format!("{who} is billed, but {}", job.describe()),
-                format!(" What to do: {}.", FailedJob::remedy()),
+                format!(" What to do: {}.", job.remedy()),
             ),
             AppCondition::CrashLoop(restarts) => {
                 (NotRunning, format!("{who} is billed, and keeps crashing"), format!(" {}.", restarts.describe()))
@@ -212,6 +209,7 @@ impl WatchPass<'_> {
         let Lease { uuid, state, .. } = *lease;
         self.memory.forget(&WatchProblem::app_key(uuid));
         self.memory.forget(&WatchProblem::failures_key(uuid));
+        self.memory.forget(&super::backups::key_of(uuid));
         let reason = if lease.was_cancelled() { None } else { lease.reason.as_deref() };
         let why = reason.map(|reason| format!(": {}", clean_to(reason, 256))).unwrap_or_default();
         if let Some(app) = name
@@ -234,7 +232,7 @@ impl WatchPass<'_> {
     }
 }
 
-fn subject(lease: LeaseUuid, name: Option<&AppName>) -> String {
+pub(super) fn subject(lease: LeaseUuid, name: Option<&AppName>) -> String {
     name.map_or_else(|| format!("The app of lease {lease}"), |name| format!("The app `{name}`"))
 }
 

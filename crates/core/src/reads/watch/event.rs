@@ -42,7 +42,7 @@ pub enum WatchEventKind {
     NotRunning,
     /// An app has been pending or starting for a quarter of an hour.
     SlowStart,
-    /// The node or a provider does not answer, or the node is out of date.
+    /// The node, a provider or a repository does not answer, or the node is out of date.
     Unreachable,
     /// Credit is about to run out.
     LowRunway,
@@ -66,6 +66,10 @@ pub enum WatchEventKind {
     LastFailure,
     /// An app is down, and its provider is about to close its lease. A restart saves it.
     AboutToClose,
+    /// An app's last attempt at a snapshot failed, or its repository is gone.
+    BackupFailed,
+    /// An app's next snapshot is overdue.
+    BackupLate,
 }
 
 impl WatchEvent {

@@ -1,6 +1,7 @@
 //! One pass of the unattended host: resume, top up, look, and tell what is new.
 
 mod apps;
+mod backups;
 mod event;
 mod memory;
 mod top_up;
@@ -176,6 +177,7 @@ impl WatchPass<'_> {
             }
         }
         Box::pin(self.note_apps(&overview)).await;
+        Box::pin(self.note_backups(&mut overview)).await;
         self.note_spare_leases(&overview.apps);
         Ok((overview.apps.into_iter().map(|app| app.status).collect(), overview.credit))
     }

@@ -5,10 +5,12 @@
 
 mod address;
 mod adoption;
+mod backup;
 mod sources;
 
 use purser_protocol::text::clean;
 
+pub(super) use self::backup::{create_repository, look_at_repository_of_spec};
 use self::sources::{SecretSources, read_secret_sources};
 use super::{DeployContext, planning::PlanAudience};
 use crate::{
@@ -46,7 +48,10 @@ impl ValuesReview {
 
 /// Takes the values of an interrupted deploy, so that the lease which it paid for is recognised by its hash.
 pub(super) async fn recall_paid_values(deploy: &DeployContext<'_>, wanted: &mut WantedApp) -> Result<(), Error> {
-    if wanted.values.is_some() || wanted.name.is_none() || wanted.spec.marked_texts().is_empty() {
+    if wanted.values.is_some()
+        || wanted.name.is_none()
+        || (wanted.spec.marked_texts().is_empty() && !wanted.spec.has_backups())
+    {
         return Ok(());
     }
     let open = read_records(&deploy.session, Selection::Open).await?.operations;
@@ -71,6 +76,7 @@ pub(super) async fn settle_values(
     require_declared(wanted, &values.texts)?;
     let mut review = ValuesReview::default();
     let sources = read_secret_sources(&deploy.session, wanted, app_leases, &values, &mut review).await?;
+    Box::pin(backup::settle_backup(deploy, wanted, app_leases, &sources, audience, &mut values)).await?;
     let missing = take_known_secrets(wanted, app_leases, &sources, &mut values, &mut review)?;
     if !missing.is_empty() {
         sources.require_complete(&missing, &mut review)?;
@@ -118,7 +124,7 @@ fn take_known_secrets(
             present.secret(name.as_str()).into_iter().for_each(|value| values.insert_secret(name.clone(), value));
             values.set_in_advance.extend(is_set_in_advance.then(|| name.clone()));
         }
-        if present.is_used(name.as_str()) && !declared.contains_key(name) {
+        if !present.services_using(name.as_str()).is_empty() && !declared.contains_key(name) {
             abandoned.push(name);
         }
     }

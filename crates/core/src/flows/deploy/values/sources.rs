@@ -86,6 +86,10 @@ impl SecretSources {
         self.current.first().map(|(_, values)| values.clone()).unwrap_or_default()
     }
 
+    pub(super) fn running_secret(&self, name: &SecretName) -> Option<SecretValue> {
+        self.current.iter().find_map(|(_, recorded)| recorded.secret(name.as_str()))
+    }
+
     /// What the containers have now counts most, since a database was set up with that.
     pub(super) fn find(
         &self,

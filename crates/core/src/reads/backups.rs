@@ -1,0 +1,210 @@
+//! An app's snapshots, and whether they keep coming. The repository says what there is, and the logs only why not.
+
+use futures_util::join;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use purser_protocol::{LeaseUuid, text::clean};
+use serde::Serialize;
+
+use crate::{
+    flows::read_values,
+    model::{
+        AppValues, BackupRecord, BackupSnapshot, Error, ProviderDeadline, Remedy, Repository, RepositoryError,
+        RepositoryFault, SEE_LOGS, Session,
+        launcher::{backed_up_volumes, last_failed_snapshot},
+        no_backups_error, seconds_between,
+    },
+    plan::{ProviderViewOrFault, last_good_release, read_logs},
+};
+
+/// A snapshot of the largest data that backups suit, and the wait for a first good start, fit in this.
+const SPARE_SECONDS: u64 = 15 * 60;
+const SEARCHED_LINES: u32 = 1000;
+
+/// What an app's repository holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct AppBackups {
+    /// The repository, as restic names it.
+    pub repository: String,
+    /// Oldest first.
+    pub snapshots: Vec<BackupSnapshot>,
+}
+
+/// How an app's backups stand. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BackupStatus {
+    /// The repository, as restic names it.
+    pub repository: String,
+    /// The time from one snapshot to the next.
+    pub every_seconds: u64,
+    /// The worst state among its services.
+    pub state: BackupState,
+    /// The time up to which every service's data is saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub last_good: Option<Timestamp>,
+    /// Why it is late, failed or unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// The states of [`BackupStatus`], from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BackupState {
+    /// The last snapshot is as recent as it should be.
+    Good,
+    /// The first snapshot is not due yet.
+    Awaited,
+    /// The provider or the repository did not answer.
+    Unknown,
+    /// A snapshot is overdue.
+    Late,
+    /// The last attempt failed, or the repository is gone.
+    Failed,
+}
+
+impl BackupStatus {
+    /// What is wrong, as a clause, and what to do.
+    pub(super) fn trouble(&self) -> Option<(&'static str, String, Remedy)> {
+        let (what, remedy) = match self.state {
+            BackupState::Good | BackupState::Awaited => return None,
+            BackupState::Unknown => {
+                ("cannot be checked", Remedy::new("check the storage, and restic on this machine", &[]))
+            }
+            BackupState::Late => ("is late", Remedy::new("read the logs", &[SEE_LOGS])),
+            BackupState::Failed => {
+                ("has failed", Remedy::new("put that right, and the app tries again by itself", &[]))
+            }
+        };
+        let last = self
+            .last_good
+            .map(|time| format!(" The last good snapshot is of {}.", time.strftime("%Y-%m-%d %H:%M UTC")));
+        Some((what, format!("{}.{}", self.reason.as_deref().unwrap_or_default(), last.unwrap_or_default()), remedy))
+    }
+}
+
+pub(crate) async fn repository_of_lease(session: &Session<'_>, lease: LeaseUuid) -> Result<Repository, Error> {
+    read_values(session, lease).await?.repository().ok_or_else(no_backups_error)
+}
+
+pub(crate) async fn list_backups(session: &Session<'_>, repository: &Repository) -> Result<AppBackups, Error> {
+    let snapshots = session.repositories()?.snapshots(repository).await?;
+    Ok(AppBackups { repository: clean(&repository.location), snapshots })
+}
+
+/// A service that is backed up runs a derived image, so the releases of most apps need not be read.
+pub(super) fn may_have_backups(viewed: &ProviderViewOrFault) -> bool {
+    let connection = viewed.as_ref().ok().and_then(|view| view.connection());
+    // An engine may leave out the tag of an image that has a digest.
+    let has_no_tag = |image: &str| {
+        image.split_once('@').is_some_and(|(name, _)| name.rsplit('/').next().is_some_and(|last| !last.contains(':')))
+    };
+    connection
+        .is_some_and(|connection| connection.images().any(|image| image.contains(":derived-") || has_no_tag(image)))
+}
+
+/// `Ok(None)` if the app backs nothing up, and an error if its provider does not say.
+pub(super) async fn read_backup_status(
+    session: &Session<'_>,
+    lease: LeaseUuid,
+    provider_url: &str,
+) -> Result<Option<BackupStatus>, Error> {
+    let provider = session.provider_at(provider_url)?;
+    let patience = ProviderDeadline::new(&*session.clock, &session.call, provider_url);
+    let releases = patience.wait(provider.releases(lease)).await?;
+    let Some((_, manifest)) = last_good_release(&releases) else { return Ok(None) };
+    let values = AppValues::of(&manifest)?;
+    let services = Vec::from_iter(backed_up_volumes(&manifest).into_keys());
+    let (Some(record), Some(repository), false) = (&values.backup, values.repository(), services.is_empty()) else {
+        return Ok(None);
+    };
+    let listing = async { session.repositories()?.snapshots(&repository).await };
+    let (listed, logs) = join!(listing, patience.wait(read_logs(&provider, lease, SEARCHED_LINES)));
+    let logs: IndexMap<_, _> = logs.map(|tail| tail.logs).unwrap_or_default();
+    let with_backups =
+        releases.iter().filter(|release| release.manifest().is_some_and(|it| !backed_up_volumes(&it).is_empty()));
+    let since = with_backups.filter_map(|release| release.created_at).next();
+    let failures = services.iter().map(|service| (service.as_str(), last_failed_snapshot(&logs, &manifest, service)));
+    Ok(Some(judge(record, &listed, failures.collect(), since, session.clock.now())))
+}
+
+/// Takes each service with the failure that its log ends in. `since` is when the lease's backups began.
+fn judge(
+    record: &BackupRecord,
+    listed: &Result<Vec<BackupSnapshot>, RepositoryError>,
+    services: Vec<(&str, Option<(Timestamp, String)>)>,
+    since: Option<Timestamp>,
+    now: Timestamp,
+) -> BackupStatus {
+    let mut findings = Vec::new();
+    if let Err(error) = listed {
+        let is_certain = matches!(error.fault, RepositoryFault::Missing | RepositoryFault::WrongPassword);
+        let state = if is_certain { BackupState::Failed } else { BackupState::Unknown };
+        let cure =
+            if error.fault == RepositoryFault::Missing { ", which `purser backup now` creates anew" } else { "" };
+        findings.push((state, Some(format!("{error}{cure}"))));
+    }
+    let mut lasts = Vec::new();
+    for (service, failure) in services {
+        let own = listed.iter().flatten().filter(|snapshot| snapshot.service == service);
+        let last = own.map(|snapshot| snapshot.taken_at).max();
+        lasts.push(last);
+        let is_new = since.is_some_and(|since| seconds_between(since, now) < SPARE_SECONDS);
+        let is_recent = last.is_some_and(|last| seconds_between(last, now) < record.every_seconds + SPARE_SECONDS);
+        findings.push(
+            match failure.filter(|(failed_at, _)| last.is_none_or(|last| last.as_second() <= failed_at.as_second())) {
+                Some((_, reason)) => (BackupState::Failed, Some(format!("`{service}` says: {reason}"))),
+                None if listed.is_err() || is_recent => (BackupState::Good, None),
+                None if is_new => (BackupState::Awaited, None),
+                None if last.is_some() => {
+                    (BackupState::Late, Some(format!("the next snapshot of `{service}` is overdue")))
+                }
+                None => (BackupState::Late, Some(format!("`{service}` has no snapshot"))),
+            },
+        );
+    }
+    let (state, reason) =
+        findings.into_iter().rev().max_by_key(|(state, _)| *state).unwrap_or((BackupState::Good, None));
+    let last_good = lasts.into_iter().min().flatten();
+    BackupStatus { repository: clean(&record.location), every_seconds: record.every_seconds, state, last_good, reason }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::SnapshotKind;
+
+    #[test]
+    fn the_worst_service_decides_and_silence_is_never_good() {
+        let at = |minutes: i64| Timestamp::from_second(minutes * 60).unwrap();
+        let record =
+            BackupRecord { location: "r".into(), credentials: [].into(), password: None, every_seconds: 3600, keep: 2 };
+        let snapshot = |service: &str, minute| {
+            BackupSnapshot::new("1".repeat(64).parse().unwrap(), service, at(minute), SnapshotKind::Live)
+        };
+        let state = |listed, failed_at: Option<i64>, now| {
+            let services = vec![("db", failed_at.map(|minute| (at(minute), "full".to_owned()))), ("files", None)];
+            let status = judge(&record, &listed, services, Some(at(0)), at(now));
+            (status.state, status.last_good.map(|time| time.as_second() / 60))
+        };
+        let both = || Ok(vec![snapshot("db", 1), snapshot("files", 2), snapshot("db", 61)]);
+        let fault = |fault| Err(RepositoryError::new(fault, "no"));
+        assert_eq!(state(Ok(vec![snapshot("db", 1)]), None, 5), (BackupState::Awaited, None));
+        assert_eq!(state(Ok(vec![snapshot("db", 1)]), None, 20), (BackupState::Late, None));
+        assert_eq!(state(both(), None, 70), (BackupState::Good, Some(2)));
+        assert_eq!(state(both(), None, 80), (BackupState::Late, Some(2)));
+        assert_eq!(state(both(), Some(30), 70), (BackupState::Good, Some(2)));
+        assert_eq!(state(both(), Some(65), 70), (BackupState::Failed, Some(2)));
+        assert_eq!(state(fault(RepositoryFault::Unreachable), None, 70), (BackupState::Unknown, None));
+        assert_eq!(state(fault(RepositoryFault::Unreachable), Some(65), 70), (BackupState::Failed, None));
+        assert_eq!(state(fault(RepositoryFault::Missing), None, 70), (BackupState::Failed, None));
+    }
+}
