@@ -48,18 +48,18 @@ pub(crate) fn unchanged() -> Vec<Row> {
     beside_engine("docker", unchanged_rows)
 }
 
-fn repository() -> PathBuf {
+pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
 /// An engine, and a user who is logged in to its registry.
-struct Machine {
+pub(crate) struct Machine {
     program: &'static str,
     folder: TempDir,
 }
 
 /// Runs `work` on a thread that has the engine's network.
-fn beside_engine(program: &'static str, work: fn(&Machine) -> Vec<Row>) -> Vec<Row> {
+pub(crate) fn beside_engine(program: &'static str, work: fn(&Machine) -> Vec<Row>) -> Vec<Row> {
     if !repository().join("target/e2e/containers/images/recipe").exists() {
         eprintln!("skipped: this part needs root and e2e/containers/install.sh");
         return Vec::new();
@@ -89,7 +89,7 @@ fn beside_engine(program: &'static str, work: fn(&Machine) -> Vec<Row>) -> Vec<R
 }
 
 impl Machine {
-    fn equip(&self, command: &mut Command, project: &Path) {
+    pub(crate) fn equip(&self, command: &mut Command, project: &Path) {
         let (home, programs) = (self.folder.path(), repository().join("target/e2e/containers/bin"));
         let socket = format!("unix://{}/{}.sock", home.display(), self.program);
         command.current_dir(project).env("HOME", home).env("PATH", format!("{}:/usr/bin", programs.display()));

@@ -13,6 +13,7 @@ mod process;
 mod report;
 mod round_trips;
 mod service;
+mod snapshots;
 #[path = "../../tests/service/stand_in.rs"]
 mod stand_in;
 mod starting;
@@ -24,7 +25,7 @@ use report::Row;
 
 type Part = fn() -> Vec<Row>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("start", starting::rows),
     ("mcp", mcp::rows),
     ("plan", round_trips::rows),
@@ -34,6 +35,7 @@ const PARTS: [(&str, Part); 12] = [
     ("docker", building::with_docker),
     ("podman", building::with_podman),
     ("unchanged", building::unchanged),
+    ("snapshots", snapshots::rows),
     ("throughput", events::throughput),
     ("latency", events::latency),
     ("sessions", events::sessions),

@@ -1,6 +1,7 @@
 //! Folders of files go in, and a spec and findings come out.
 
 mod addresses;
+mod backups;
 mod building;
 mod carried_files;
 mod confinement;

@@ -121,7 +121,10 @@ fn ten_snapshots_of_a_database_under_writes_are_whole(engine: &Engine) {
     inside(engine, "db", "echo kept > /srv/more/file").exits(0);
     await_lines(engine, "db", "was frozen", 5);
     await_another(engine, "db", " is saved", || ());
-    assert!(!log_of(engine, "db").contains("failed"), "{}", log_of(engine, "db"));
+    let log = log_of(engine, "db");
+    assert!(!log.contains("failed"), "{log}");
+    // This health check passes while the image still sets the database up, and nothing may be saved then.
+    assert!(log.find("server stopped").unwrap() < log.find(" is saved").unwrap(), "{log}");
     assert_eq!(tenant.json("status")["backup"]["state"], "good");
     inside(engine, "teller", "cat /proc/1/environ")
         .exits(0)
@@ -179,6 +182,7 @@ fn write_counter(tenant: &Tenant, settings: &str) {
 fn catch_in_a_freeze(engine: &Engine) {
     let catch = "read pid < /tmp/.purser/backup/process; grep -q -e --force /proc/$pid/cmdline && kill -STOP $pid";
     eventually("it is caught in a freeze", || inside(engine, "app", catch).status == Some(0));
+    inside(engine, "app", "cat /proc/$(cat /tmp/.purser/backup/process)/oom_score_adj").prints("1000");
     inside(engine, "app", "a=$(cat /data/written); sleep 0.2; [ $a = $(cat /data/written) ]").exits(0);
 }
 
@@ -202,8 +206,13 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
     bucket.administer("ls own").exits(0).hides("bakcups");
     assert_eq!((tenant.json("ls --all"), engine.containers().len()), (json!([]), 0));
     write_counter(&tenant, &settings);
-    tenant.run("up --yes").exits(0).says("A new repository is created");
     bucket.give_credentials(&mut tenant);
+    let size = NewSku::hourly(Fred::First, "docker-pico", purser_protocol::Coin::new(72_000u64, PWR));
+    tenant.user.sandbox().add_sku(size.with_disk()).unwrap();
+    let refused = tenant.run("up --yes --size docker-pico").exits(4).says("A new repository is created");
+    refused.says("`app` did not start: backups need a size with 256 MiB of memory");
+    tenant.run("down counter --yes --accept-risk data-loss").exits(0);
+    tenant.run("up --yes").exits(0).hides("A new repository");
     tenant.run("up --yes").exits(0).says("unchanged");
     let key = tenant.json("backup key");
 
@@ -260,12 +269,46 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
     tenant.run("watch --once").exits(0).prints("No longer so");
     tenant.run("up --yes").exits(0).says("unchanged");
 
-    // A restore that was cut short must not pass for the app's data.
-    let id = engine.container_of("app");
-    inside(engine, "app", "echo id > /data/.purser-restoring").exits(0);
-    engine_command(engine, &["restart", &id]);
-    await_lines(engine, "app", "/data is only half restored, so nothing is started on it", 1);
-    assert_eq!(snapshots(&tenant).last(), taken.get(0));
+    hold_and_restore(engine, &tenant, taken[0]["id"].as_str().unwrap());
+}
+
+/// Runs what a held service would, in the app's container and as after a restart. `edits` change its settings.
+fn held_task(engine: &Engine, task: &str, edits: &str) -> Ran {
+    let script = format!(
+        r#"PATH=/.purser/bin:$PATH; rm -f /tmp/.purser/backup/.purser-series
+        printf '%s\n' "$PURSER_BACKUP_0" | sed '{edits}' | sh -s {task} mark 1"#
+    );
+    inside(engine, "app", &script).exits(0)
+}
+
+fn hold_and_restore(engine: &Engine, tenant: &Tenant, id: &str) {
+    let restore = |id: &str| {
+        let edits = format!(r#"s/^source=..$/source={id}/; /^with_source_paths/{{n; s|$| /data|}}"#);
+        held_task(engine, "restore", &edits)
+    };
+    for _ in 0..2 {
+        held_task(engine, "take_cold", "s/^tag=.now.*/tag=held/").prints("the task is done");
+    }
+    restore(id).prints("the volumes hold other data");
+    inside(engine, "app", "find /data -mindepth 1 -delete").exits(0);
+    restore(&"0".repeat(64)).prints("the task failed");
+    inside(engine, "app", "test -s /data/.purser-restoring").exits(0);
+    restore(id).prints("the task is done");
+    inside(engine, "app", "test -s /data/mapped -a ! -e /data/.purser-restoring && echo newer > /data/mapped").exits(0);
+    restore(id).prints("the task is done");
+    inside(engine, "app", "cat /data/mapped").prints("newer");
+
+    // Although only one snapshot is to be kept, those of volumes that were lost stay.
+    let restart = |script| {
+        inside(engine, "app", script).exits(0);
+        engine_command(engine, &["restart", &engine.container_of("app")]);
+    };
+    await_another(engine, "app", " is saved", || restart("find /data -mindepth 1 -delete"));
+    eventually("pruning is over", || inside(engine, "app", "! grep -qsx restic /proc/[0-9]*/comm").status == Some(0));
+    let listed = snapshots(tenant);
+    let kinds: Vec<_> = listed.iter().map(|snapshot| &snapshot["kind"]).collect();
+    assert_eq!((&listed[0]["id"], kinds), (&json!(id), vec![&json!("live"), &json!("cold"), &json!("live")]));
+    await_another(engine, "app", "/data is only half restored", || restart("echo id > /data/.purser-restoring"));
 }
 
 fn a_service_refuses_a_size_with_no_disk_and_that_is_remembered(engine: &Engine) {

@@ -108,3 +108,11 @@ async fn provider_tokens_are_the_same_text() {
         assert_eq!(token.expose_secret(), case["token"]);
     }
 }
+
+/// Every repository of backups has such a password, so this must never change. Python's `hmac` gave the value.
+#[tokio::test]
+async fn a_derived_secret_is_the_hkdf_of_the_key() {
+    let signer = key(&serde_json::json!({"mnemonic": "abandon ".repeat(11) + "about"}));
+    let secret = signer.derive_secret("backup/chain/shop").await.unwrap().unwrap();
+    assert_eq!(hex::encode(secret), "c097968924230e53b25ad1f480d6e7feedb3efd93ff459c2c3c0f97faeb139d0");
+}

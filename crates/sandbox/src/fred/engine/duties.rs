@@ -181,6 +181,7 @@ fn wanted(run: &Run, workload: &Workload) -> Holding {
 /// The chain does not say what a size is worth, so the last word of its name does.
 fn memory_mib(sku: &str) -> i64 {
     match sku.rsplit('-').next() {
+        Some("pico") => 128,
         Some("nano") => 256,
         Some("medium") => 1024,
         Some("large") => 2048,
