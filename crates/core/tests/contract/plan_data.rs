@@ -77,7 +77,7 @@ async fn a_first_deploy_lists_each_service_with_its_cost_and_one_fee_ceiling() {
     assert!(lasts.abs_diff(plan.credit[0].runway_seconds.unwrap() as i64) < 60);
     assert_eq!(
         (kinds(&plan), plan.warnings.len(), plan.notes.len()),
-        (vec![RemarkKind::Persistence, RemarkKind::Unsupervised, RemarkKind::Unsupervised], 0, 3)
+        (vec![RemarkKind::Persistence, RemarkKind::Unsupervised, RemarkKind::Unsupervised, RemarkKind::NoBackup], 1, 3)
     );
 }
 
@@ -97,7 +97,8 @@ async fn an_update_gives_each_difference_and_no_value() {
     assert_eq!(plan.changes[..2], ["web: image nginx:1 -> nginx:2", "web: variables added: NEW"]);
     assert_omits(json!(plan), &["hunter2", "swordfish", "opensesame"]);
     assert_eq!(json!(plan.data), json!([{"service": "db", "folders": [PGDATA], "fate": "kept"}]));
-    assert!(plan.restarts && plan.fees.at_most.is_none() && plan.warnings.is_empty());
+    assert!(plan.restarts && plan.fees.at_most.is_none());
+    assert_eq!(plan.warnings, ["The data of db has no backup. Name a bucket under `x-purser.backup`."]);
     assert_eq!(plan.previous_cost_per_month, Some(plan.cost_per_month));
 }
 
