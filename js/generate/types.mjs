@@ -12,6 +12,9 @@ export function generateTypes(schemas) {
   // These two are objects with more to them than their JSON.
   definitions.Error = { title: "PurserError", tsType: 'import("../errors.js").PurserError' };
   definitions.Reconciliation = { tsType: 'import("../errors.js").Reconciliation' };
+  // The Manifest TypeScript packages name a state that no chain has, and their users' code may test for it.
+  definitions.LeaseState?.oneOf?.push({ type: "string", const: "LEASE_STATE_INSUFFICIENT_FUNDS" });
+  Object.assign(definitions.UnestimatedFee?.properties?.notEstimated ?? {}, { const: true });
   // Serde writes a struct's tag, and its schema leaves that out.
   const { properties, required, ...partial } = definitions.partially_succeeded ?? {};
   definitions.partially_succeeded = {

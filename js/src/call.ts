@@ -27,7 +27,6 @@ export interface Work {
 
 /** The options that the module reads as they are. */
 const DATA_OPTIONS = [
-  "network",
   "allowLoopback",
   "acceptRisks",
   "fredCompatibility",
@@ -43,10 +42,13 @@ export function pick(options: object, keys: string[]): Record<string, unknown> {
 
 export async function call<T>(work: Work, argument: unknown, callbacks: object, options: FlowOptions): Promise<T> {
   check(callbacks ?? {}, options);
-  const { signer, walletProvider, signal, timeout, fetchFn, allowLoopback, dataDir, denomMap, chainDataFile } = options;
+  const { signer, clientManager, signal, timeout, fetchFn, allowLoopback, dataDir, denomMap, chainDataFile } = options;
+  const network = options.network ?? clientManager?.getConfig();
+  // Upstream's domain and close flows take no wallet but the manager's, for which it has no accessor.
+  const walletProvider = options.walletProvider ?? (signer ? undefined : Object(clientManager).walletProvider);
   // Copied before the first await, so that a later change to them has no effect.
   const json = stringify(argument, "the first argument");
-  const data = { ...pick(options, DATA_OPTIONS), limits: limitsAsData(options.limits) };
+  const data = { ...pick(options, DATA_OPTIONS), network, limits: limitsAsData(options.limits) };
   const settings = JSON.parse(stringify(data, "an option"));
   const checksImages = options.imageCheck ?? platform.reachesRegistries;
   const folder = dataDir ? files("`dataDir`", "leave it out: a page has IndexedDB").dataFolder(dataDir) : undefined;

@@ -13,10 +13,11 @@ export function check(callbacks: object, options: FlowOptions): void {
     throw invalid("the options are missing", "pass `{network, signer}` as the last argument, after the callbacks");
   }
   const isFunction = (value: unknown) => typeof value === "function";
-  const { fetchFn, signal, dataDir, journal, imageCheck } = options;
+  const { clientManager, fetchFn, signal, dataDir, journal, imageCheck } = options;
   const isJournal = journal === "memory" || [journal?.tryLock, journal?.write, journal?.read].every(isFunction);
   const rules: [name: string, value: unknown, isRight: boolean, shape: string][] = [
     ["callbacks", callbacks, typeof callbacks === "object", "an object"],
+    ["clientManager", clientManager, isFunction(clientManager?.getConfig), "a CosmosClientManager"],
     ["fetchFn", fetchFn, isFunction(fetchFn), "a function"],
     ["signal", signal, isFunction(signal?.addEventListener), "an AbortSignal"],
     ["dataDir", dataDir, typeof dataDir === "string", "a folder's path"],

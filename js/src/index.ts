@@ -5,7 +5,7 @@ export type { Journal, JournalEntry, JournalScope, Unlock } from "./journal.js";
 export type { Limits } from "./limits.js";
 export { loadWasm } from "./module.js";
 export { type RetryConfig, type RetryOptions, withRetry } from "./retry.js";
-export type { AppDeploySpec, AppSpec, ContainerFields, ServiceSpec } from "./spec.js";
+export type { AppDeploySpec, AppSpec, ContainerFields, ServiceConfig, ServiceSpec, SizedSpec } from "./spec.js";
 export type * from "./types.js";
 export { closeLease, deployApp, manageDomain, troubleshootDeployment } from "./upstream.js";
 export type { DirectSigner, SignDoc, Signer, StdSignature, WalletProvider } from "./wallet.js";

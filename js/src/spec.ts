@@ -80,7 +80,20 @@ interface StackSpec extends AppFields {
 }
 
 /** One image and port, or a stack of named services. */
-export type AppSpec = FlatSpec | StackSpec;
+export type AppSpec = FlatSpec | StackSpec | AppDeploySpec;
 
 /** A spec for `deployApp`, which has no default size. */
-export type AppDeploySpec = (FlatSpec & { size: string }) | StackSpec;
+export type SizedSpec = (FlatSpec & { size: string }) | StackSpec | AppDeploySpec;
+
+type Writable<T> = T extends object ? { -readonly [Key in keyof T]: Writable<T[Key]> } : T;
+
+/** A service as the Manifest TypeScript packages type it: one that a program may change. */
+export type ServiceConfig = Writable<ServiceSpec>;
+
+/** A spec as they type it, which a program may fill in step by step. It needs `image` and `port`, or `services`. */
+export interface AppDeploySpec extends AppFields, Partial<Omit<ServiceConfig, "size">> {
+  size: string;
+  port?: number | undefined;
+  services?: Record<string, ServiceConfig> | undefined;
+  serviceName?: string | undefined;
+}

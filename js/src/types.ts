@@ -3,7 +3,7 @@ import type { DenomMap } from "./denoms.js";
 import type * as Rust from "./generated/types.js";
 import type { Journal } from "./journal.js";
 import type { Limits } from "./limits.js";
-import type { AppDeploySpec } from "./spec.js";
+import type { SizedSpec } from "./spec.js";
 import type { Signer, WalletProvider } from "./wallet.js";
 
 export type {
@@ -52,9 +52,25 @@ export interface NetworkSettings {
   addressPrefix?: string | undefined;
 }
 
+/** The client of the Manifest TypeScript packages. Only its settings and its wallet are used. */
+export interface CosmosClientManager {
+  getConfig(): Omit<NetworkSettings, "rpcUrl"> & { rpcUrl?: string | undefined };
+  getAddress(): Promise<string>;
+  disconnect(): void;
+}
+
+/** What all of those packages' options share. */
+export interface AgentCoreRuntime {
+  clientManager: CosmosClientManager;
+  fetchFn?: typeof globalThis.fetch | undefined;
+}
+
 /** What every function takes. */
 export interface FlowOptions {
-  network: "mainnet" | "testnet" | NetworkSettings;
+  /** Required, unless there is a `clientManager`. */
+  network?: "mainnet" | "testnet" | NetworkSettings | undefined;
+  /** Stands in for `network` and `walletProvider`. */
+  clientManager?: CosmosClientManager | undefined;
   /** Without one, only the chain can be read. */
   signer?: Signer | undefined;
   /** Stands in for `signer`, or gives it the `signArbitrary` that it lacks. */
@@ -111,7 +127,7 @@ export interface CloseLeaseArgs {
 /** An answer that leads to a new plan. */
 export type PlanEdit =
   | { kind: "edit_env"; service?: string | undefined; env: Record<string, string> }
-  | { kind: "replace_spec"; spec: AppDeploySpec }
+  | { kind: "replace_spec"; spec: SizedSpec }
   | { kind: "fund"; amounts: readonly Rust.Coin[] };
 
 /** `onFailure` only ever gets the first kind. */

@@ -17,14 +17,10 @@ import type {
   TroubleshootOptions,
   TroubleshootReport,
 } from "./types.js";
-import type { AppDeploySpec } from "./spec.js";
+import type { SizedSpec } from "./spec.js";
 
 /** Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease. */
-export function deployApp(
-  spec: AppDeploySpec,
-  callbacks: DeployAppCallbacks,
-  options: DeployAppOptions,
-): Promise<DeployResult> {
+export function deployApp(spec: SizedSpec, callbacks: DeployAppCallbacks, options: DeployAppOptions): Promise<DeployResult> {
   return call({ name: "deployApp", changes: true, startsApp: true }, spec, callbacks, options);
 }
 

@@ -32,6 +32,9 @@ export interface WalletProvider {
   getAddress(): Promise<string>;
   getSigner(): Promise<Pick<DirectSigner, "getAccounts">>;
   signArbitrary?: Signer["signArbitrary"];
+  /** purser calls neither. */
+  connect?(): Promise<void>;
+  disconnect?(): Promise<void>;
 }
 
 /** One call's wallet. It stays with the account that it first gave. */

@@ -24,7 +24,8 @@ test("bad input is refused by name, before any request", async (t) => {
   const fetchFn = t.mock.fn(fetch);
   const { getAccounts, signDirect } = signer;
   const cases: [options: object, message: RegExp, spec?: unknown][] = [
-    [{ network: undefined, clientManager: {} }, /`network` must be/],
+    [{ network: undefined }, /`network` must be/],
+    [{ network: undefined, clientManager: {} }, /`clientManager` must be/],
     [{ network: { ...network, rpcUrl: "ftp://127.0.0.1" } }, /`rpcUrl`/],
     [{ network: { ...network, gasPrice: "1MFX" } }, /`gasPrice`/],
     [{ network: { ...network, gasMultiplier: 0.5 } }, /multiplier/],

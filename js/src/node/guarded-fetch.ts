@@ -8,6 +8,10 @@ import { addressRefusal, urlRefusal } from "../generated/purser.js";
 import { CONFIGURED, fault, isRedirect, refusedRedirect, REPORTS_REDIRECT } from "../http.js";
 import { loadWasm } from "../module.js";
 
+export { BLOCKED_RANGES_IPV4, BLOCKED_RANGES_IPV6, isBlocked } from "./address-ranges.js";
+
+export type GuardedFetch = typeof globalThis.fetch;
+
 export interface GuardedFetchOptions {
   /** Also admits this machine, with plain HTTP for `localhost`, `127.0.0.1` and `[::1]`. No other range. */
   allowLoopback?: boolean | undefined;
@@ -21,7 +25,7 @@ export interface GuardedFetchOptions {
  *
  * As a flow's `fetchFn` it guards the providers and the registries, and lets through the node that `network` names.
  */
-export function createGuardedFetch(options: GuardedFetchOptions = {}): typeof globalThis.fetch {
+export function createGuardedFetch(options: GuardedFetchOptions = {}): GuardedFetch {
   const allowLoopback = options.allowLoopback === true;
   const resolve = options.resolve ?? (async (name) => (await lookup(name, { all: true })).map((one) => one.address));
   // Apart from the process's own, so that no request rides on a connection that the guard has not seen.

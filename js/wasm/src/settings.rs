@@ -98,7 +98,7 @@ fn network(given: &Value) -> Result<Network, Error> {
     }
     let Some(chain_id) = given["chainId"].as_str().filter(|id| !id.is_empty()) else {
         return Err(invalid("`network` must be \"mainnet\", \"testnet\" or `{chainId, rpcUrl}`")
-            .hint("pass `network` and `signer` in the options; they take the place of a `clientManager`"));
+            .hint("pass `network` and `signer` in the options"));
     };
     let rpc_url = given["rpcUrl"].as_str().and_then(|url| url.parse().ok()).filter(is_private_in_transit);
     let mut network = Network::new(

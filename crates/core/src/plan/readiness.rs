@@ -33,7 +33,7 @@ pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &
         suggested_actions: Vec::new(),
         wallet_balances: seen.wallet.balances.clone(),
         credits: seen.credit.as_ref().map(|_| Credits { available_balances: available }),
-        sku: Some(SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
+        sku: sku.price.is_some().then(|| SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
         shortfalls: funding.unaffordable.clone(),
     };
     if demand.creates_lease && !seen.provider(sku.provider_uuid).is_some_and(|provider| provider.active) {

@@ -81,7 +81,8 @@ pub struct Credits {
 pub struct SkuQuote {
     /// Its name.
     pub name: String,
-    /// Its price, if it has one.
+    /// Its price. A size with none gets no quote.
+    #[cfg_attr(feature = "schema", schemars(with = "Coin"))]
     pub price: Option<Coin>,
 }
 
