@@ -74,6 +74,11 @@ class Service {
     writeFileSync(join(this.#options.cwd, name), content);
   }
 
+  /** A command that goes on running, on the same sandbox. */
+  spawn(...command) {
+    return spawn(PURSER_BINARY, command, { ...this.#options, stdio: ["pipe", "pipe", "ignore"] });
+  }
+
   /** What the command line says, from the same sandbox. */
   json(...command) {
     return JSON.parse(execFileSync(PURSER_BINARY, [...command, "--json"], { ...this.#options, stdio: "pipe" }));

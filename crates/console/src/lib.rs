@@ -44,6 +44,7 @@ pub static FILES: &[File] = &files![
     "apps/pieces.js",
     "apps/poll.js",
     "apps/screens.js",
+    "apps/waiting.js",
     "cards/card.js",
     "cards/permission.js",
     "cards/plan.js",

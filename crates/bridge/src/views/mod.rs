@@ -12,6 +12,7 @@ mod new_app;
 mod pace;
 mod parts;
 mod reading;
+mod waiting;
 
 use std::{
     collections::HashMap,
@@ -88,6 +89,7 @@ impl Views for AppViews {
             ["apps", lease] => View::App(lease.parse().ok()?),
             ["apps", lease, "logs"] => View::Logs(lease.parse().ok()?),
             ["new"] => View::NewApp,
+            ["waiting"] => return waiting::document(self.0.runner.waiting_plans.clone()).await,
             _ => return None,
         };
         let readings = &self.0;

@@ -7,10 +7,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{client::only, common::Helper, server::Site};
+use crate::{client::only, common::Helper, console::run_in_chromium, server::Site};
 
 /// What a tool of `purser mcp` tells a client that has no forms.
-pub(crate) fn call_without_forms(site: &Site, tool: &str, arguments: Value) -> Value {
+fn call_without_forms(site: &Site, tool: &str, arguments: Value) -> Value {
     let mut command = site.purser();
     let mut server = Helper(command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
     let client = json!({"name": "editor", "version": "1"});
@@ -37,6 +37,11 @@ fn a_waiting_plan_needs_the_key_and_its_outcome_reaches_the_model() {
 
     let deploy = propose("up", json!({}));
     let purchase = propose("fund_credit", json!({"amount": "1PWR"}));
+    let listed = server.get("/views/waiting").expect(200)["plans"].take();
+    assert_eq!(
+        [&listed[0]["title"], &listed[0]["client"], &listed[1]["id"]],
+        ["Deploy blog", "editor", purchase.as_str()]
+    );
     assert!(server.reply_to("approve").contains(&format!("`approve {purchase}`")));
     let mut stream = server.command(&format!("approve {purchase}"));
     server.decide(&stream.until("input_request"), "deny").expect(200);
@@ -54,4 +59,10 @@ fn a_waiting_plan_needs_the_key_and_its_outcome_reaches_the_model() {
     assert_eq!([&card["type"], &card["title"]], ["plan", "Deploy blog"]);
     assert_eq!(look(&deploy)["result"]["urls"], only(&events, "job_finished")["links"]);
     assert_eq!(site.books().counts(), (1, 1));
+}
+
+#[test]
+#[ignore = "end-to-end: needs node and e2e/browser/install.sh"]
+fn chromium_answers_a_waiting_plan() {
+    run_in_chromium("waiting.test.mjs", &[]);
 }

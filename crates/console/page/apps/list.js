@@ -9,6 +9,7 @@ import { troubleCallout, troubleOf, troubles, waitingPlans } from "./attention.j
 import { creditPanel, endOf, shortened } from "./credit.js";
 import { Slot, addressOfApp, ago, hasBackupTrouble, isOpen, lastBackup, nameOf, panel, phaseOf } from "./pieces.js";
 import { stateMark, webAddress } from "./pieces.js";
+import { watchWaitingPlans } from "./waiting.js";
 
 const COLUMNS = ["Name", "State", "Address", "A month", "Last backup"];
 /** The rest are a press away, so that a provider's outage does not push the list out of sight. */
@@ -57,11 +58,14 @@ export class ListScreen {
   /** @type {Listed[]} */
   #sessions = [];
   #sessionsAskedAt = -Infinity;
+  /** @type {(() => void) | null} */
+  #stopWatchingPlans = null;
 
   /** @param {ListView} view */
   show({ apps, credit = [], interrupted = [], time = "", network }) {
     this.element.hidden = !apps;
     if (!apps) return true;
+    this.#stopWatchingPlans ??= watchWaitingPlans(network);
     this.#creditLines = credit;
     this.#readSessions();
     this.#showTroubles(troubles({ apps, credit, interrupted, time }, this.#sessions));
@@ -71,6 +75,11 @@ export class ListScreen {
     this.#showRows(open, time, network?.containers === "simulated");
     this.#showEnded(apps.filter((app) => !isOpen(app)).reverse(), time);
     return open.some((app) => phaseOf(app, time) === "unasked" || (app.phase !== "pending" && !("backup" in app)));
+  }
+
+  leave() {
+    this.#stopWatchingPlans?.();
+    this.#stopWatchingPlans = null;
   }
 
   /** The next reading shows them, so the list never waits for this. */

@@ -16,6 +16,22 @@ export interface View {
   time?: string;
 }
 
+export interface WaitingPlan {
+  id: string;
+  title: string;
+  client: string;
+  folder: string;
+  chainId: string;
+  expiresAt: string;
+  /** Whether somebody is being asked about it now. */
+  isOpen: boolean;
+}
+
+export interface WaitingView {
+  plans: WaitingPlan[];
+  problem: string | null;
+}
+
 export type Phase = "pending" | "unasked" | "unknown" | "changing" | "running" | "down" | "ended" | "lost";
 
 export interface Backup {
