@@ -41,10 +41,10 @@ pub use model::{
 #[doc(hidden)]
 pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage, SecretSource};
 pub use plan::{App, CreditReport, LeasedService};
-#[doc(hidden)]
-pub use reads::{AppPhase, Survey, SurveyedApp};
 pub use reads::{
     AppBackups, AppRelease, AppStatus, BackupState, BackupStatus, Catalog, Finding, Glance, HostedLease, Inspector,
     LogEvent, LogQuery, Logs, PublishedPort, Reader, ReleaseOutcome, Releases, Report, Severity, Topic, WatchEvent,
     WatchEventKind, WatchHooks, WatchPolicy, WatchReport,
 };
+#[doc(hidden)]
+pub use reads::{AppPhase, Survey, SurveyedApp};

@@ -8,7 +8,8 @@ use crate::{
     Argument, Chore, Context, Failure, Operation, Suggestion,
     names::Names,
     operations::{
-        Catalog, ClearDomain, Doctor, Down, FundCredit, History, List, Logs, Restart, Restore, Resume, SetDomain, Up,
+        Catalog, ClearDomain, Doctor, Down, FundCredit, History, List, ListBackups, Logs, MoveApp, Restart, Restore,
+        Resume, SetDomain, Up,
     },
     text::View,
 };
@@ -130,6 +131,18 @@ fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String,
         Advice::Restore { lease_uuid } => {
             let effect = format!("brings {} back, if its data is retained", app(lease_uuid));
             step(on::<Restore>(lease_uuid, view, names), &effect)
+        }
+        Advice::RestoreBackup => step(command(Suggestion::of::<Restore>()), "in the app's folder brings it back"),
+        Advice::RestoreSnapshot => {
+            let list = command(Suggestion::of::<ListBackups>());
+            let restore = command(Suggestion::of::<Restore>().with(Argument::set("from", "SNAPSHOT")));
+            Some((
+                format!("{list}, then {restore}"),
+                format!("{list} lists the snapshots, and {restore} starts the app on one"),
+            ))
+        }
+        Advice::Move { lease_uuid } => {
+            step(on::<MoveApp>(lease_uuid, view, names), &format!("moves {} to a new lease", app(lease_uuid)))
         }
         Advice::Close { lease_uuid } => step(on::<Down>(lease_uuid, view, names), &format!("ends {}", app(lease_uuid))),
         Advice::SetDomain { lease_uuid, domain } => {

@@ -7,6 +7,7 @@ mod building;
 mod deploy;
 mod events;
 mod mcp;
+mod moves;
 mod node;
 mod past;
 mod process;
@@ -25,7 +26,7 @@ use report::Row;
 
 type Part = fn() -> Vec<Row>;
 
-const PARTS: [(&str, Part); 13] = [
+const PARTS: [(&str, Part); 14] = [
     ("start", starting::rows),
     ("mcp", mcp::rows),
     ("plan", round_trips::rows),
@@ -36,6 +37,7 @@ const PARTS: [(&str, Part); 13] = [
     ("podman", building::with_podman),
     ("unchanged", building::unchanged),
     ("snapshots", snapshots::rows),
+    ("moves", moves::rows),
     ("throughput", events::throughput),
     ("latency", events::latency),
     ("sessions", events::sessions),

@@ -10,6 +10,7 @@ use std::{
 };
 
 use serde_json::json;
+use tempfile::TempDir;
 
 use crate::{
     building::{Machine, beside_engine, repository},
@@ -17,22 +18,22 @@ use crate::{
     report::{Figure, Row, SCALES, Unit},
 };
 
-const MEGABYTES: u32 = 200;
+pub(crate) const MEGABYTES: u32 = 200;
 const ADDRESS: &str = "192.0.2.10";
 const CREDENTIALS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "made-up-id"), ("AWS_SECRET_ACCESS_KEY", "made-up-key")];
 
 /// An app that writes every 10 ms, and logs each wait between two writes that is the longest so far.
-struct Subject {
+pub(crate) struct Subject {
     name: &'static str,
     image: &'static str,
-    folder: &'static str,
+    pub(crate) folder: &'static str,
     program: &'static str,
     check: &'static str,
     /// It adds `$0` megabytes that cannot be compressed.
     fill: &'static str,
 }
 
-const SUBJECTS: [Subject; 2] = [
+pub(crate) const SUBJECTS: [Subject; 2] = [
     Subject {
         name: "PostgreSQL",
         image: "postgres:15",
@@ -68,7 +69,6 @@ while True:
 
 pub(crate) fn rows() -> Vec<Row> {
     beside_engine("docker", |machine| {
-        output_of(Command::new("/bin/ip").args(["address", "add", ADDRESS, "dev", "lo"]));
         let row = |subject: &Subject| {
             let figures = SCALES.map(|scale| measure(machine, subject, MEGABYTES * scale));
             Row::new(
@@ -89,6 +89,7 @@ fn output_of(command: &mut Command) -> String {
 }
 
 fn start_storage(folder: &Path) -> Peer {
+    output_of(Command::new("/bin/ip").args(["address", "replace", ADDRESS, "dev", "lo"]));
     fs::create_dir_all(folder.join("storage/backups")).unwrap();
     let mut minio = Command::new(repository().join("target/e2e/containers/storage/minio"));
     minio.args(["server", "--quiet", "--address", &format!("{ADDRESS}:9000"), "storage"]).current_dir(folder);
@@ -101,55 +102,80 @@ fn start_storage(folder: &Path) -> Peer {
     server
 }
 
-fn measure(machine: &Machine, subject: &Subject, megabytes: u32) -> Figure {
-    let folder = new_home();
-    let project = folder.path();
-    let _storage = start_storage(project);
-    let bucket = format!("s3:http://{ADDRESS}:9000/backups");
-    let spec = json!({
-        "name": "shop", "size": "docker-large",
-        "backup": {"repository": bucket, "credentials": CREDENTIALS.map(|(name, _)| name)},
-        "services": {"app": {
-            "image": subject.image, "volumes": [subject.folder], "command": ["sh", "-c", subject.program], "user": "999",
-            "env": {"POSTGRES_HOST_AUTH_METHOD": "trust"}, "tmpfs": ["/var/run/postgresql"],
-            "health_check": {"test": ["CMD-SHELL", subject.check], "interval": "1s", "retries": 120},
-        }},
-    });
-    fs::write(project.join("purser.json"), spec.to_string()).unwrap();
-    let run = |line: &str| {
-        let mut command = purser(&project.join("data"));
-        machine.equip(command.args(line.split(' ')).envs(CREDENTIALS), project);
-        command
-            .env("PURSER_SANDBOX_CONTAINERS", "on")
-            .env("PURSER_IMAGE_CHECK", "on")
-            .env("PURSER_ALLOW_LOOPBACK", "1");
-        output_of(&mut command)
-    };
-    let docker = |arguments: &[&str]| {
-        let mut command = Command::new("docker");
-        machine.equip(command.env_clear().args(arguments).envs(CREDENTIALS), project);
-        output_of(&mut command)
-    };
-    let container = || docker(&["ps", "--quiet", "--filter=name=-app-0"]).trim().to_owned();
+/// A subject that runs on the sandbox, with a bucket of its own.
+pub(crate) struct BackedUpApp<'a> {
+    machine: &'a Machine,
+    _storage: Peer,
+    folder: TempDir,
+}
 
-    run("up --yes");
-    docker(&["exec", &container(), "sh", "-ec", subject.fill, &megabytes.to_string()]);
-    run("backup now --yes");
-    let container = container();
-    let log = docker(&["logs", &container]);
+impl<'a> BackedUpApp<'a> {
+    pub(crate) fn start(machine: &'a Machine, subject: &Subject, megabytes: u32) -> Self {
+        let folder = new_home();
+        let (project, bucket) = (folder.path(), bucket());
+        let spec = json!({
+            "name": "shop", "size": "docker-large",
+            "backup": {"repository": bucket, "credentials": CREDENTIALS.map(|(name, _)| name)},
+            "services": {"app": {
+                "image": subject.image, "volumes": [subject.folder], "command": ["sh", "-c", subject.program], "user": "999",
+                "env": {"POSTGRES_HOST_AUTH_METHOD": "trust"}, "tmpfs": ["/var/run/postgresql"],
+                "health_check": {"test": ["CMD-SHELL", subject.check], "interval": "1s", "retries": 120},
+            }},
+        });
+        fs::write(project.join("purser.json"), spec.to_string()).unwrap();
+        let app = Self { machine, _storage: start_storage(project), folder };
+        app.purser("up --yes");
+        app.inside(&["sh", "-ec", subject.fill, &megabytes.to_string()]);
+        app.purser("backup now --yes");
+        app
+    }
+
+    pub(crate) fn purser(&self, line: &str) -> String {
+        let mut command = purser(&self.folder.path().join("data"));
+        self.machine.equip(command.args(line.split(' ')).envs(CREDENTIALS), self.folder.path());
+        command.env("PURSER_SANDBOX_CONTAINERS", "on").env("PURSER_IMAGE_CHECK", "on");
+        output_of(command.env("PURSER_ALLOW_LOOPBACK", "1"))
+    }
+
+    fn docker(&self, arguments: &[&str]) -> String {
+        let mut command = Command::new("docker");
+        self.machine.equip(command.env_clear().args(arguments).envs(CREDENTIALS), self.folder.path());
+        output_of(&mut command)
+    }
+
+    fn container(&self) -> String {
+        self.docker(&["ps", "--quiet", "--latest", "--filter=name=-app-0"]).trim().to_owned()
+    }
+
+    pub(crate) fn inside(&self, program: &[&str]) -> String {
+        let variables = ["--env=AWS_ACCESS_KEY_ID", "--env=AWS_SECRET_ACCESS_KEY", "--env=RESTIC_PASSWORD=made-up"];
+        self.docker(&[&["exec"], &variables[..], &[&self.container()], program].concat())
+    }
+
+    /// The time that plain restic takes in the app's container, with a repository of its own.
+    pub(crate) fn restic(&self, arguments: &[&str]) -> Duration {
+        let restic = ["/.purser/restic", "--no-cache", "--pack-size=4", "--repo", &format!("{}/plain", bucket())];
+        let start = Instant::now();
+        self.inside(&[&restic, arguments].concat());
+        start.elapsed()
+    }
+
+    pub(crate) fn end(self) {
+        self.purser("down shop --yes --accept-risk data-loss");
+    }
+}
+
+fn bucket() -> String {
+    format!("s3:http://{ADDRESS}:9000/backups")
+}
+
+fn measure(machine: &Machine, subject: &Subject, megabytes: u32) -> Figure {
+    let app = BackedUpApp::start(machine, subject, megabytes);
+    let log = app.docker(&["logs", &app.container()]);
     let waits = log.lines().filter_map(|line| line.split_once("waited ")?.1.parse().ok());
     let pause = Duration::from_millis(waits.max().expect(&log));
-
-    let plain = |arguments: &[&str]| {
-        let variables = ["--env=AWS_ACCESS_KEY_ID", "--env=AWS_SECRET_ACCESS_KEY", "--env=RESTIC_PASSWORD=made-up"];
-        let restic =
-            [&container, "/.purser/restic", "--no-cache", "--pack-size=4", "--repo", &format!("{bucket}/plain")];
-        let start = Instant::now();
-        docker(&[&["exec"], &variables[..], &restic, arguments].concat());
-        start.elapsed()
-    };
-    plain(&["init"]);
-    let floor = plain(&["backup", subject.folder]);
-    run("down shop --yes --accept-risk data-loss");
+    app.restic(&["init"]);
+    let floor = app.restic(&["backup", subject.folder]);
+    app.end();
     Figure::of_times(pause, floor)
 }

@@ -6,8 +6,9 @@ use super::Purser;
 use crate::{
     flows::{
         CloseResult, DomainArgs, DomainResult, FaucetResult, FundResult, ReleaseResult, Resumed, abandon_operation,
-        buy_credit, close_app, close_one_lease, manage_domain, plan_deploy, request_faucet, restart_or_roll_back,
-        restore_lease, resume_operations, resume_prompt, run_deploy, run_flow, update_with_manifest,
+        allow_repository, buy_credit, close_app, close_one_lease, manage_domain, move_app, plan_deploy, request_faucet,
+        restart_or_roll_back, restore_lease, resume_operations, resume_prompt, run_deploy, run_flow,
+        update_with_manifest,
     },
     journal::RolloutKind,
     model::{
@@ -68,6 +69,34 @@ impl Purser {
         options: &Options,
     ) -> Result<DeployResult, Error> {
         run_flow!(self.client, hooks, options, |session| restore_lease(&session, lease, hooks, options).await)
+    }
+
+    /// Moves a running app, unchanged, to a new lease that has had no failures. Its data goes through its backup.
+    ///
+    /// With [`Options::snapshot`] it starts on that snapshot instead, after one has been taken of its present data.
+    pub async fn move_app(
+        &self,
+        name_or_id: &str,
+        hooks: &dyn FlowHooks<DeployResult>,
+        options: &Options,
+    ) -> Result<DeployResult, Error> {
+        run_flow!(self.client, hooks, options, |session| move_app(&session, name_or_id, hooks, options).await)
+    }
+
+    /// The options with which a spec's repository may be read before its plan is approved, as a restore must.
+    ///
+    /// It asks first if a model has named the spec's files.
+    #[doc(hidden)]
+    pub async fn allow_repository(
+        &self,
+        spec: &AppSpec,
+        hooks: &dyn FlowHooks<()>,
+        options: &Options,
+    ) -> Result<Options, Error> {
+        let asked: Result<(), Error> =
+            async { run_flow!(self.client, hooks, options, |session| allow_repository(&session, spec, hooks).await) }
+                .await;
+        asked.map(|()| options.clone().reading_repository())
     }
 
     /// Recreates an app's containers, keeping their volumes. It costs no fee.

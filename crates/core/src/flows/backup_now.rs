@@ -75,6 +75,7 @@ impl WorkToApprove for WantedSnapshot<'_> {
     async fn propose(&mut self) -> Result<Proposed<ProposedSnapshot, BackupResult>, Error> {
         let Self { session, lease, provider_url, .. } = &*self;
         let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        now.require_no_move(lease.uuid)?;
         let running = running_manifest(&now, lease.uuid)?;
         let services = Vec::from_iter(backed_up_volumes(&running).into_keys());
         let repository = AppValues::of(&running)?.repository().filter(|_| !services.is_empty());

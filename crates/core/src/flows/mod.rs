@@ -24,7 +24,10 @@ pub use close::{CloseResult, StopOutcome};
 pub(crate) use close::{close_app, close_one_lease};
 pub use credit::FundResult;
 pub(crate) use credit::buy_credit;
-pub(crate) use deploy::{find_repository_of_spec, find_secrets_for_deploy, plan_deploy, restore_lease, run_deploy};
+pub(crate) use deploy::{
+    allow_repository, find_repository_of_spec, find_secrets_for_deploy, move_app, plan_deploy, restore_lease,
+    run_deploy,
+};
 pub(crate) use domain::manage_domain;
 pub use domain::{DomainArgs, DomainHolder, DomainResult, DomainState};
 pub use faucet::FaucetResult;

@@ -162,6 +162,7 @@ impl WorkToApprove for NewValue<'_> {
     async fn propose(&mut self) -> Result<Proposed<ProposedValue, SecretResult>, Error> {
         let Self { session, lease, provider_url, name, .. } = &*self;
         let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        now.require_no_move(lease.uuid)?;
         let running = running_manifest(&now, lease.uuid)?;
         let mut values = AppValues::of(&running)?;
         let secret = describe(name, &values);

@@ -46,6 +46,12 @@ pub(crate) struct Deployment {
     /// Whether its containers are given the app's address, so that an update may have to follow their start.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) uses_address: bool,
+    /// Whether its lease is held until it has its data. What is left to do is read from that lease's releases.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) brings_data: bool,
+    /// Whether its lease is held for a move that will not be finished, and is to run its app again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ends_hold: bool,
     /// What it changes, in lines for the history.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) changes: Vec<String>,
@@ -72,6 +78,20 @@ pub(crate) struct ReplacementPremise {
     pub(crate) release: Option<u64>,
     /// Whether the plan had the risk of losing its data.
     pub(crate) is_loss_accepted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) role: Option<MoveRole>,
+}
+
+/// Why a lease with volumes may be ended with no loss.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum MoveRole {
+    /// Its data goes to the new lease.
+    Source,
+    /// It is held, and another lease has started on its data.
+    Superseded,
+    /// It was the new lease of a move, and has never run the app.
+    Spare,
 }
 
 /// A domain that goes from an old lease's item to the new one's.
@@ -124,6 +144,8 @@ impl Deployment {
             asked_as: None,
             is_called_off: false,
             uses_address: false,
+            brings_data: false,
+            ends_hold: false,
             changes: Vec::new(),
         }
     }

@@ -11,7 +11,7 @@ mod rollout;
 mod side_document;
 
 pub(crate) use attempt::{TransactionAttempt, TransactionFate};
-pub(crate) use deployment::{Deployment, DomainClaim, DomainMove, ReplacementPremise, Succession};
+pub(crate) use deployment::{Deployment, DomainClaim, DomainMove, MoveRole, ReplacementPremise, Succession};
 pub(crate) use history::operation_history;
 pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
 pub(crate) use interrupted::{InterruptedOperations, Locking, take_over_operation, unfinished_operations};

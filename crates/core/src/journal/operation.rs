@@ -83,6 +83,9 @@ impl Operation {
                 let app = deployment.name.as_ref().map(AppName::to_string);
                 let what = match deployment.restores {
                     Some(old) => format!("restore {}", app.unwrap_or_else(|| format!("lease {old}"))),
+                    None if deployment.brings_data && deployment.replaces_any() => {
+                        format!("move {}", app.unwrap_or_default())
+                    }
                     None if deployment.replaces_any() => format!("replace {}", app.unwrap_or_default()),
                     None => format!("deploy {}", app.unwrap_or_else(|| clean(&deployment.image))),
                 };

@@ -20,6 +20,9 @@ pub(crate) struct Rollout {
     /// Whether it does nothing but follow tags, so that the same spec alone does not ask for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_pull: bool,
+    /// Whether it is a step of a move. It is then never sent on resuming, since the move must look at both leases first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_step_of_move: bool,
     /// When either command last left in a request that nobody has answered for, and that may still land.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unanswered_at: Option<Timestamp>,
@@ -53,6 +56,9 @@ pub(crate) struct ReleaseCommand {
 }
 
 impl Rollout {
+    /// The change of the step after which a move's new lease may have the app's last data.
+    pub(crate) const START_OF_MOVED_APP: &str = "start the app on its data";
+
     pub(crate) fn new(
         kind: RolloutKind,
         name: Option<AppName>,
@@ -68,6 +74,7 @@ impl Rollout {
             command,
             undo: None,
             is_pull: false,
+            is_step_of_move: false,
             unanswered_at: None,
             changes: Vec::new(),
         }

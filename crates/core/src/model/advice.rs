@@ -93,6 +93,15 @@ pub enum Advice {
         /// The closed lease that had the data.
         lease_uuid: LeaseUuid,
     },
+    /// Start a closed app on its last snapshots, from its files.
+    RestoreBackup,
+    /// List an app's snapshots, and start it on one of them.
+    RestoreSnapshot,
+    /// Move an app, with its data, to a new lease.
+    Move {
+        /// The app's lease.
+        lease_uuid: LeaseUuid,
+    },
     /// End a lease.
     Close {
         /// The lease.

@@ -164,7 +164,7 @@ impl AppValues {
                     _ => is_as_recorded &= was == now,
                 }
             }
-            if earlier.held.contains(name) {
+            if earlier.held.contains(name) || self.held.contains(name) {
                 service["held"] = self.held.contains(name).into();
             }
             if let Some(labels) = service.get_mut("labels").and_then(Value::as_object_mut) {

@@ -11,6 +11,8 @@ mod error;
 mod hooks;
 pub(crate) mod launcher;
 mod limits;
+mod moving;
+mod moving_manifests;
 mod network;
 mod operation;
 mod plan;
@@ -54,6 +56,11 @@ pub use error::{
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
 pub use launcher::{Derivation, DerivedImage, Restarts};
 pub use limits::{LimitKind, Limits};
+pub(crate) use moving::{
+    Arrival, CALLED_OFF, MOVE_LABEL, MoveMark, MoveSource, SnapshotChoice, SnapshotIds, Volumes, is_pursers_reason,
+    reason_of_move_to, successor_in_reason, tag_of_move_to,
+};
+pub(crate) use moving_manifests::{manifest_awaiting_data, manifest_held_for, manifest_without_move};
 pub use network::Network;
 pub use operation::{OperationId, Outcome, TransactionPurpose};
 pub use plan::{
@@ -73,7 +80,7 @@ pub use recovery::{PartialFailure, Recovery, RecoveryOption};
 pub use redact::redact;
 pub use remedy::Rescue;
 pub(crate) use remedy::{
-    ASK_LATER, BUY_CREDIT, CHOOSE_SIZE, CLOSE, DEPLOY, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS,
+    ASK_LATER, BUY_CREDIT, CHOOSE_SIZE, CLOSE, DEPLOY, MOVE, RESTART, RESTORE, RESUME, Remedy, SEE_LOGS,
 };
 pub(crate) use runway::{CREDIT_RUNS_OUT, DAY, first_to_run_out, seconds_between};
 pub use runway::{CreditLine, describe_credit_ending, describe_runway};

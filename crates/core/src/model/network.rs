@@ -38,7 +38,7 @@ pub struct Network {
     /// Whether a size has disk, by its name or its SKU's id.
     pub(crate) disks: BTreeMap<String, bool>,
     /// What the journal and the containers have told a client since.
-    seen_without_disk: Arc<Mutex<BTreeSet<SkuUuid>>>,
+    pub(crate) seen_without_disk: Arc<Mutex<BTreeSet<SkuUuid>>>,
 }
 
 impl Network {

@@ -15,6 +15,7 @@ pub(crate) const BUY_CREDIT: AdviceForLease = |_| Advice::BuyCredit;
 pub(crate) const CHOOSE_SIZE: AdviceForLease = |_| Advice::ChooseSize;
 pub(crate) const CLOSE: AdviceForLease = Advice::close;
 pub(crate) const DEPLOY: AdviceForLease = |_| Advice::Deploy;
+pub(crate) const MOVE: AdviceForLease = |lease_uuid| Advice::Move { lease_uuid };
 pub(crate) const RESTART: AdviceForLease = Advice::restart;
 pub(crate) const RESTORE: AdviceForLease = Advice::restore;
 pub(crate) const RESUME: AdviceForLease = |_| Advice::Resume;

@@ -16,6 +16,8 @@ pub(crate) enum Sabotage {
     OverlookBuriedUpdate,
     TrustAnOldDecision,
     SpendTheLastFailure,
+    StartBesideOldLease,
+    StartBeforeRestore,
 }
 
 thread_local! {

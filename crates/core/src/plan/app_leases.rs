@@ -12,7 +12,10 @@ use super::{
     observed::{LeaseHoldings, LeaseIdentity, ProviderReleases, Snapshot},
     wanted::WantedApp,
 };
-use crate::model::PlannedItem;
+use crate::{
+    journal::MoveRole,
+    model::{PlannedItem, Volumes},
+};
 
 #[derive(Default)]
 pub(crate) struct AppLeases {
@@ -37,18 +40,45 @@ pub(crate) struct KeptLease {
 pub(crate) struct ReplacedLease {
     pub(crate) lease: Lease,
     pub(crate) is_sized_as_wanted: bool,
-    /// What it runs, if its provider says.
+    /// What it runs, or ran before it was held for a move, if its provider says.
     pub(crate) manifest: Option<Vec<u8>>,
-    /// The number of the release that has that manifest.
+    /// The number of its last good release.
     pub(crate) release: Option<u64>,
     /// Absent while it is pending.
     pub(crate) holdings: Option<LeaseHoldings>,
+    pub(crate) deployed: Option<ProviderReleases>,
+    pub(crate) role: Option<MoveRole>,
+    /// The volumes that go to the new lease. They are not among `holdings`.
+    pub(crate) carried: Volumes,
+}
+
+impl ReplacedLease {
+    /// A lease whose provider has not been asked about it.
+    pub(crate) fn new(lease: &Lease) -> Self {
+        Self {
+            lease: lease.clone(),
+            is_sized_as_wanted: false,
+            manifest: None,
+            release: None,
+            holdings: None,
+            deployed: None,
+            role: None,
+            carried: Volumes::new(),
+        }
+    }
 }
 
 impl AppLeases {
     /// A named app is deployed once. An unnamed spec may be deployed again beside a running copy, but a
     /// copy that is still pending, or that appeared after the approval, is the same work done elsewhere.
-    pub(crate) fn of(wanted: &WantedApp, seen: &Snapshot, identities: &HashMap<LeaseUuid, LeaseIdentity>) -> Self {
+    ///
+    /// None of `unfit` is kept, whatever its sizes.
+    pub(crate) fn of(
+        wanted: &WantedApp,
+        seen: &Snapshot,
+        identities: &HashMap<LeaseUuid, LeaseIdentity>,
+        unfit: &[LeaseUuid],
+    ) -> Self {
         let forms = wanted.first_manifests();
         let first_manifest =
             |lease: &Lease| forms.iter().find(|(hash, _)| lease.meta_hash == Some(*hash)).map(|(_, manifest)| manifest);
@@ -62,6 +92,7 @@ impl AppLeases {
         // A pending lease takes only the manifest that it was made for. Of the rest, the oldest has the data.
         let usable = ours.iter().filter(|lease| lease.state == LeaseState::Active || is_twin(lease));
         let kept = usable
+            .filter(|lease| !unfit.contains(&lease.uuid))
             .filter_map(|&lease| Some((lease, items::recognise(wanted, lease, seen).filter(|all| !all.is_empty())?)))
             .min_by_key(|(lease, _)| wanted.name.is_some() && lease.state != LeaseState::Active)
             .map(|(lease, items)| KeptLease {
@@ -74,11 +105,8 @@ impl AppLeases {
         let is_replaced =
             |lease: &&Lease| wanted.name.is_some() && kept.as_ref().is_none_or(|kept| kept.lease.uuid != lease.uuid);
         let predecessor = |lease: &Lease| ReplacedLease {
-            lease: lease.clone(),
-            is_sized_as_wanted: items::recognise(wanted, lease, seen).is_some(),
-            manifest: None,
-            release: None,
-            holdings: None,
+            is_sized_as_wanted: !unfit.contains(&lease.uuid) && items::recognise(wanted, lease, seen).is_some(),
+            ..ReplacedLease::new(lease)
         };
         let unknown = others.into_iter().filter(|lease| identities.get(&lease.uuid) == Some(&LeaseIdentity::Unknown));
         Self {

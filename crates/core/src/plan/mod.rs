@@ -11,7 +11,9 @@ mod items;
 mod launchers;
 mod limits;
 mod manifest_diff;
+mod moves;
 mod observed;
+mod plain_move;
 mod prepared;
 mod readiness;
 mod recap;
@@ -19,6 +21,7 @@ mod replacement;
 mod restoration;
 mod risks;
 mod services;
+mod snapshot_choice;
 mod source;
 mod text;
 mod undo_mark;
@@ -26,13 +29,14 @@ mod update;
 mod values;
 mod wanted;
 
-pub(crate) use app_leases::{AppLeases, KeptLease};
+pub(crate) use app_leases::{AppLeases, KeptLease, ReplacedLease};
 pub(crate) use backups::{RepositoryLook, review_backups};
 pub(crate) use durability::journal_warning;
 pub(crate) use image_review::{ImageReview, review_image_access, review_images};
 pub(crate) use launchers::{fit_launchers, guard_disks, review_launchers};
 pub(crate) use limits::check_plan_limits;
 pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
+pub(crate) use moves::{MoveReview, plan_arrival, time_to_copy};
 pub use observed::{App, CreditReport, LeasedService};
 pub(crate) use observed::{
     AppCondition, FailureBudget, FailureOutlook, HELD_BACK, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,
@@ -44,10 +48,12 @@ pub(crate) use observed::{
     read_settled_releases, recall_diskless_sizes, remedy_for_held_app, remember_diskless_size, scrub_record,
     scrubber_for, store_learnt_names, take_snapshot, tidy_logs,
 };
+pub(crate) use plain_move::{MoveWishes, PlannedMove};
 pub(crate) use prepared::PreparedPlan;
 #[cfg(test)]
 pub(crate) use restoration::restore_hash;
 pub(crate) use restoration::{PlannedRestore, RetainedLease};
+pub(crate) use snapshot_choice::{ChosenSnapshots, choose_snapshots, last_snapshots};
 pub(crate) use source::{inherit_project, remember_source, review_source};
 pub(crate) use undo_mark::UndoMark;
 pub(crate) use update::{PlannedUpdate, RECREATED};

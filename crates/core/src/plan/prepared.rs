@@ -15,10 +15,11 @@ use super::{
     funding::FundingPlan,
     items,
     manifest_diff::{manifest_differences, services_of},
+    moves::is_difference_of_move,
     observed::Snapshot,
     readiness::{PlanDemand, evaluate_readiness},
     recap,
-    replacement::{PlannedReplacement, daily_cost},
+    replacement::{PlannedReplacement, Successor, daily_cost, plan_succession},
     risks,
     services::planned_services,
     text,
@@ -49,7 +50,7 @@ pub(crate) struct PreparedPlan {
     pub(crate) existing_state: Option<LeaseState>,
     /// Present if the lease that is kept is to get this manifest.
     pub(crate) update: Option<PlannedUpdate>,
-    /// Whether it only starts a lease on the manifest of an earlier spec, so that an update must follow.
+    /// Whether it only starts a lease on a manifest from before, so that another plan must follow.
     pub(crate) is_interim: bool,
     /// What is worth saying even if there is nothing to approve.
     pub(crate) notices: Vec<Remark>,
@@ -78,8 +79,19 @@ impl PreparedPlan {
         let spec = &wanted.spec;
         let denoms = &client.network.denoms;
         let existing = app_leases.kept.as_ref().map(|kept| &kept.lease);
-        let update = app_leases.kept.as_ref().map(|kept| PlannedUpdate::of(kept, wanted)).transpose()?.flatten();
-        let replacement = PlannedReplacement::of(&app_leases.replaced, existing, &items, wanted, seen, policy);
+        let brings_data = wanted.arrival.is_some();
+        let ends_hold = app_leases.kept.as_ref().is_some_and(|kept| kept.held_for().is_some());
+        // A lease in the middle of a move is first brought into service as it is. Any update is planned after that.
+        let updated = app_leases.kept.as_ref().filter(|_| !brings_data && !ends_hold);
+        let update = updated.map(|kept| PlannedUpdate::of(kept, wanted)).transpose()?.flatten();
+        let new_manifest = if app_leases.replaced.is_empty() { String::new() } else { wanted.manifest() };
+        let domain = spec.custom_domain().map(|domain| (domain, spec.service_name()));
+        let successor = Successor { kept: existing, items: &items, manifest: new_manifest.as_bytes(), domain, policy };
+        let mut replacement = PlannedReplacement::of(&app_leases.replaced, successor, seen);
+        // A lease that cannot be given its data is closed, so that fee is approved even where nothing is replaced.
+        if brings_data {
+            replacement.succession.get_or_insert_with(|| plan_succession(Vec::new(), Vec::new(), seen));
+        }
         let replaces: Vec<_> = app_leases.replaced.iter().map(|old| old.lease.uuid).collect();
         let ending = daily_cost(app_leases.replaced.iter().map(|old| &old.lease));
         let claim = spec.custom_domain().map(|domain| claim::of(domain, wanted, app_leases, seen)).transpose()?;
@@ -184,6 +196,8 @@ impl PreparedPlan {
             succession: replacement.succession,
             volumes: wanted.volumes(),
             uses_address: wanted.uses_address(),
+            brings_data,
+            ends_hold,
             ..Deployment::new(
                 wanted.name.clone(),
                 manifest,
@@ -210,6 +224,12 @@ impl PreparedPlan {
         differences.extend(domain_differences);
         // The hold ends within this deploy, and a remark speaks of it.
         differences.retain(|difference| difference.subject != Subject::Hold || !wanted.awaits_address());
+        if ends_hold {
+            differences.clear();
+        } else if brings_data || app_leases.replaced.iter().any(|old| old.role.is_some()) {
+            differences.retain(|difference| !is_difference_of_move(difference));
+        }
+        let is_interim = is_interim || ends_hold || (brings_data && !creates_lease);
         let running_cost = daily_cost(existing.into_iter().chain(app_leases.replaced.iter().map(|old| &old.lease)));
         let monthly = |daily: Coin| Coin::new(&daily.amount * 30, daily.denom);
         let is_active = existing.is_some_and(|lease| lease.state == LeaseState::Active);
@@ -331,6 +351,7 @@ impl PreparedPlan {
         self.existing_state == Some(LeaseState::Active)
             && self.plan.fees.set_domain.is_none()
             && self.plan.replaces.is_empty()
+            && !self.is_interim
             && !(self.update.is_some() && self.wanted.awaits_address())
     }
 

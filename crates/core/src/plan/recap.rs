@@ -7,7 +7,8 @@ use purser_protocol::{
 
 use super::{funding::describe_purchase, prepared::PreparedPlan};
 use crate::{
-    model::{Network, PlannedPort, describe_alternatives, spec::AppSpec},
+    journal::ReplacementPremise,
+    model::{Network, PlannedPort, RemarkKind, describe_alternatives, spec::AppSpec},
     money::fee_with_margin,
 };
 
@@ -62,8 +63,16 @@ pub(super) fn render(spec: &AppSpec, prepared: &PreparedPlan, network: &Network)
     }
     if let Some(succession) = &prepared.deployment.succession {
         lines.extend(succession.moves.iter().map(|step| format!("Once it runs, {} moves to it.", step.domain)));
-        lines.extend(succession.leases.iter().map(|old| format!("Then lease {old} is ended for good, with its data.")));
-        lines.push("If the old lease changes before then, it is kept and the replacement is called off.".to_owned());
+        let moving = plan.remarks.iter().filter(|remark| remark.kind == RemarkKind::DataMoves);
+        lines.extend(moving.map(|remark| remark.message.clone()));
+        for ReplacementPremise { lease, role, .. } in &succession.premises {
+            let data = if role.is_none() { ", with its data" } else { "" };
+            lines.push(format!("Then lease {lease} is ended for good{data}."));
+        }
+        if !succession.leases.is_empty() {
+            lines
+                .push("If the old lease changes before then, it is kept and the replacement is called off.".to_owned());
+        }
         lines.push(format!(
             "The fees for that come to at most {}.",
             describe_alternatives(&succession.fee_ceiling, denoms)

@@ -3,7 +3,7 @@
 use purser_protocol::{
     Coin, LeaseUuid,
     chain::{Lease, LeaseItem, LeaseState},
-    manifest::{FredPolicy, Service},
+    manifest::{Domain, FredPolicy, Service},
     text::{clean, clean_to},
 };
 
@@ -11,20 +11,25 @@ use super::{
     app_leases::ReplacedLease,
     claim::{DARK, domain_difference, domain_released},
     manifest_diff::manifest_differences,
-    observed::Snapshot,
+    observed::{Snapshot, carried_data},
     risks::shared_names,
-    wanted::WantedApp,
 };
 use crate::{
-    journal::{DomainMove, ReplacementPremise, Succession},
+    journal::{DomainMove, MoveRole, ReplacementPremise, Succession},
     model::{
-        Cost, DAY, Difference, ItemKind, PlannedItem, Remark, RemarkKind, Risk, RiskKind, ServiceData, Sign, Subject,
+        Advice, AppValues, Arrival, Cost, DAY, Difference, ItemKind, PlannedItem, Remark, RemarkKind, Risk, RiskKind,
+        ServiceData, Sign, Subject,
     },
 };
 
 /// The fees of a handover are approved as this many ordinary messages for each lease and each domain.
 /// That leaves room to send a transaction again if it fails in a block.
 const MESSAGES_EACH: u64 = 4;
+
+const NEEDS_BACKUP: &str =
+    "To take it along, give `x-purser.backup` a `repository` and its `credentials`, and deploy again.";
+const NEEDS_PLACE: &str = "A volume goes along only if both leases have it at the same path, in a service of the same \
+    name with one replica and a size that has disk.";
 
 #[derive(Default)]
 pub(super) struct PlannedReplacement {
@@ -35,33 +40,40 @@ pub(super) struct PlannedReplacement {
     pub(super) risks: Vec<Risk>,
 }
 
+/// The lease that takes the others' place.
+#[derive(Clone, Copy)]
+pub(super) struct Successor<'a> {
+    /// Present if it has been paid for already.
+    pub(super) kept: Option<&'a Lease>,
+    pub(super) items: &'a [PlannedItem],
+    pub(super) manifest: &'a [u8],
+    /// The domain that a spec names, with its service.
+    pub(super) domain: Option<(&'a Domain, Option<&'a str>)>,
+    pub(super) policy: FredPolicy,
+}
+
 impl PlannedReplacement {
-    /// `kept` is the successor, if it has been paid for already.
-    pub(super) fn of(
-        old: &[ReplacedLease],
-        kept: Option<&Lease>,
-        items: &[PlannedItem],
-        wanted: &WantedApp,
-        seen: &Snapshot,
-        policy: FredPolicy,
-    ) -> Self {
+    pub(super) fn of(old: &[ReplacedLease], successor: Successor<'_>, seen: &Snapshot) -> Self {
         let mut replacement = Self::default();
         let Some(first) = old.first() else { return replacement };
-        replacement.differences = of_items(&first.lease, items, seen);
-        let manifest = wanted.manifest();
-        replacement
-            .differences
-            .extend(first.manifest.iter().flat_map(|was| manifest_differences(was, manifest.as_bytes())));
+        replacement.differences = of_items(&first.lease, successor.items, seen);
+        let changes = first.manifest.iter().flat_map(|was| manifest_differences(was, successor.manifest));
+        replacement.differences.extend(changes);
         let mut moves = Vec::new();
         let mut premises = Vec::new();
         for predecessor in old {
-            let risk = replacement.describe(predecessor, kept, items, policy);
+            let risk = replacement.describe(predecessor, successor);
             let lease = predecessor.lease.uuid;
             let release = predecessor.release;
-            premises.push(ReplacementPremise { lease, release, is_loss_accepted: risk.is_some() });
+            premises.push(ReplacementPremise {
+                lease,
+                release,
+                is_loss_accepted: risk.is_some(),
+                role: predecessor.role,
+            });
             replacement.risks.extend(risk);
             for item in &predecessor.lease.items {
-                replacement.carry_domain(predecessor.lease.uuid, item, kept, items, wanted, &mut moves);
+                replacement.carry_domain(predecessor.lease.uuid, item, successor, &mut moves);
             }
         }
         replacement.succession = Some(plan_succession(premises, moves, seen));
@@ -69,14 +81,12 @@ impl PlannedReplacement {
     }
 
     /// Adds the warnings about one old lease, and gives the risk of ending it.
-    fn describe(
-        &mut self,
-        old: &ReplacedLease,
-        kept: Option<&Lease>,
-        items: &[PlannedItem],
-        policy: FredPolicy,
-    ) -> Option<Risk> {
+    fn describe(&mut self, old: &ReplacedLease, successor: Successor<'_>) -> Option<Risk> {
+        let Successor { kept, items, policy, manifest, .. } = successor;
         let uuid = old.lease.uuid;
+        if let Some(role) = old.role {
+            return self.describe_lease_in_move(old, role);
+        }
         let holdings = if old.lease.state == LeaseState::Pending { None } else { old.holdings.as_ref() };
         let Some(holdings) = holdings else {
             let message = format!("Lease {uuid}, which has this name and has not started, is ended.");
@@ -84,6 +94,7 @@ impl PlannedReplacement {
             return None;
         };
         let successor = match kept {
+            _ if Arrival::of(manifest).is_some() => "The new lease gets no data from the old one".to_owned(),
             Some(kept) => format!("Lease {} is kept, and gets no data from the other", kept.uuid),
             None => "The new lease starts empty, at a new address".to_owned(),
         };
@@ -109,8 +120,26 @@ impl PlannedReplacement {
         let reach = shared.map(|names| {
             format!(" While both run they share the service names {names}, so the new lease can reach and change the old one's data.")
         });
-        let way_out = "Nothing is carried over: export the data first, or keep the sizes and services.";
-        Some(RiskKind::DataLoss.because(format!("{stake}{} {way_out}", reach.unwrap_or_default())))
+        let has_backup = AppValues::of(manifest).is_ok_and(|values| values.backup.is_some());
+        let way_out = match (has_backup, holdings.is_provider_silent()) {
+            (false, _) => NEEDS_BACKUP,
+            (true, false) => NEEDS_PLACE,
+            (true, true) => "Try again when it answers, or start the app on one of its snapshots.",
+        };
+        let risk = RiskKind::DataLoss.because(format!("{stake}{} {way_out}", reach.unwrap_or_default()));
+        Some(if has_backup && holdings.is_provider_silent() { risk.advise(Advice::RestoreSnapshot) } else { risk })
+    }
+
+    fn describe_lease_in_move(&mut self, old: &ReplacedLease, role: MoveRole) -> Option<Risk> {
+        let uuid = old.lease.uuid;
+        self.remarks.push(RemarkKind::LeaseReplaced.saying(match role {
+            MoveRole::Source => format!("Once the new lease runs, lease {uuid} is closed; until then both are billed."),
+            MoveRole::Superseded => format!("Lease {uuid} is closed, since its data has moved."),
+            MoveRole::Spare => format!("Lease {uuid} is closed. It has this name, and has never run the app."),
+        }));
+        let left = old.holdings.as_ref().filter(|_| role == MoveRole::Source)?;
+        self.data.extend(carried_data(&old.carried).chain(left.data_after_ending()));
+        Some(RiskKind::DataLoss.because(format!("{} {NEEDS_PLACE}", left.at_stake("the old lease")?)))
     }
 
     /// A domain goes to the service that the spec names for it, else to the one of the same name, if that has none.
@@ -118,13 +147,11 @@ impl PlannedReplacement {
         &mut self,
         from: LeaseUuid,
         item: &LeaseItem,
-        kept: Option<&Lease>,
-        items: &[PlannedItem],
-        wanted: &WantedApp,
+        Successor { kept, items, domain, .. }: Successor<'_>,
         moves: &mut Vec<DomainMove>,
     ) {
         let Some(held) = item.custom_domain.as_deref() else { return };
-        let named = wanted.spec.custom_domain().map(|domain| (domain, wanted.spec.service_name().map(str::to_owned)));
+        let named = domain.map(|(domain, service)| (domain, service.map(str::to_owned)));
         let is_free = |service: &Option<String>| {
             let mut theirs = kept.iter().flat_map(|lease| &lease.items);
             named.as_ref().is_none_or(|(_, claimed)| claimed != service)
@@ -160,7 +187,7 @@ pub(super) fn plan_succession(
     seen: &Snapshot,
 ) -> Succession {
     let leases: Vec<_> = premises.iter().map(|premise| premise.lease).collect();
-    let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()) as u64);
+    let fee_ceiling = seen.wallet.ample_fees(MESSAGES_EACH * (leases.len() + moves.len()).max(1) as u64);
     Succession { leases, premises, moves, fee_ceiling }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     journal::{Deployment, DomainMove},
     model::{
         Advice, Cost, DenomMap, Error, ErrorKind, ItemKind, Network, PlannedItem, Prompt, Remark, RemarkKind, Risk,
-        describe_alternatives, describe_runway, first_to_run_out, spec::AppName,
+        RiskKind, describe_alternatives, describe_runway, first_to_run_out, spec::AppName, successor_in_reason,
     },
     money::{describe_fee, describe_fee_ceiling, fee_with_margin},
 };
@@ -118,6 +118,11 @@ impl PlannedRestore {
             remarks.push(RemarkKind::NameUnknown.saying(message).advise(Advice::ListApps));
         }
         let mut risks = risks::of_neighbours(&items, seen.leases.iter(), old.policy);
+        if let Some(successor) = lease.reason.as_deref().and_then(successor_in_reason) {
+            let message =
+                format!("The app moved on to lease {successor}, and this data lacks all that was written there.");
+            risks.push(RiskKind::DataLoss.because(message).advise(Advice::restore(successor)));
+        }
         let unknown = seen.leases.iter().filter(|open| identities.get(&open.uuid) == Some(&LeaseIdentity::Unknown));
         if name.is_some() {
             risks.extend(unknown.map(risks::unidentified));
@@ -172,7 +177,7 @@ impl PlannedRestore {
 }
 
 /// The same sizes, services and replicas, at today's prices.
-fn items_of(lease: &Lease, seen: &Snapshot) -> Result<Vec<PlannedItem>, Error> {
+pub(super) fn items_of(lease: &Lease, seen: &Snapshot) -> Result<Vec<PlannedItem>, Error> {
     let item = |item: &purser_protocol::chain::LeaseItem| {
         let found = seen.sku(item.sku_uuid);
         let sku = found.filter(|sku| sku.active).cloned().ok_or_else(|| {

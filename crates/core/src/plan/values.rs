@@ -8,7 +8,7 @@ use std::{
 use purser_protocol::{manifest::Service, secrets::VALUES_LABEL};
 
 use super::{backups::backup_difference, wanted::WantedApp};
-use crate::model::{AppValues, Difference, SecretName, SecretValue, Sign, Subject, spec::AppSpec};
+use crate::model::{AppValues, Arrival, Difference, SecretName, SecretValue, Sign, Subject, spec::AppSpec};
 
 /// The secrets that one call has generated or asked for. Clones share them, so that each is made once for all plans.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ impl WantedApp {
     pub(crate) fn with_values_of(&self, manifest: &str) -> Self {
         let mut values = AppValues::of(manifest.as_bytes()).unwrap_or_default();
         values.texts = self.spec.marked_texts();
-        Self { values: Some(values), ..self.clone() }
+        Self { values: Some(values), arrival: Arrival::of(manifest.as_bytes()), ..self.clone() }
     }
 
     pub(crate) fn uses_address(&self) -> bool {

@@ -7,10 +7,11 @@ use purser_protocol::{Coin, LeaseUuid, MetaHash, SkuUuid, manifest::Service, tex
 use super::{
     backups::{LastRepositoryLook, RepositoryLook},
     launchers::Launchers,
+    snapshot_choice::ChosenSnapshots,
     values::NewSecrets,
 };
 use crate::model::{
-    AppValues, Image, ImageLookups, ImageRecord, ImageRecordsToWrite, Options,
+    AppValues, Arrival, Image, ImageLookups, ImageRecord, ImageRecordsToWrite, MoveMark, Options, SnapshotChoice,
     spec::{AppName, AppSpec, BuildState},
 };
 
@@ -45,6 +46,13 @@ pub(crate) struct WantedApp {
     pub(crate) last_repository_look: LastRepositoryLook,
     /// The services that are not to start if their volumes turn out to be only memory.
     pub(crate) services_needing_disk: BTreeSet<String>,
+    /// Whether a person has agreed that the repository is read before a plan is approved.
+    pub(crate) may_read_repository: bool,
+    pub(crate) start_from: Option<SnapshotChoice>,
+    /// What `start_from` stands for, once the repository has been read.
+    pub(crate) chosen_snapshots: Option<ChosenSnapshots>,
+    /// Present if a look at the app has settled that its lease is to be held until it has its data.
+    pub(crate) arrival: Option<Arrival>,
 }
 
 /// The image of one service of a spec.
@@ -77,17 +85,31 @@ impl WantedApp {
             repository_look: None,
             last_repository_look: LastRepositoryLook::default(),
             services_needing_disk: BTreeSet::new(),
+            may_read_repository: options.may_read_repository,
+            start_from: options.start_from.clone(),
+            chosen_snapshots: None,
+            arrival: None,
         }
     }
 
     /// The same wish, for a spec that a host has edited.
     pub(crate) fn edited(&self, spec: AppSpec) -> Self {
-        Self { spec, is_edited: true, is_approved: false, known_twins: None, ..self.clone() }
+        Self {
+            spec,
+            is_edited: true,
+            is_approved: false,
+            may_read_repository: false,
+            known_twins: None,
+            ..self.clone()
+        }
     }
 
     /// The manifest with no record of its images, and no launcher.
     pub(crate) fn plain_manifest(&self) -> String {
-        self.filled_spec().manifest_json(self.name.as_ref())
+        let spec = self.filled_spec();
+        let Some(arrival) = &self.arrival else { return spec.manifest_json(self.name.as_ref()) };
+        let held = self.images().iter().fold(spec, |spec, image| spec.with_held_service(&image.service));
+        MoveMark::Arrival(arrival.clone()).added_to(held.manifest_json(self.name.as_ref()))
     }
 
     /// The manifest for a new lease. An app without a name keeps the bytes that the TypeScript packages give it.

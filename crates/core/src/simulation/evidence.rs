@@ -12,7 +12,10 @@ use purser_protocol::{
 };
 use purser_sandbox::{LeaseRecord, Ledger};
 
-use super::script::{App, Flow, Step};
+use super::{
+    backups::has_only_been_held,
+    script::{App, Flow, Step},
+};
 use crate::{CloseResult, DeployResult, Error, FundResult, Resumed, WatchReport};
 
 #[derive(Default)]
@@ -183,9 +186,19 @@ impl Evidence {
         act: Act,
         leases: Vec<LeaseRecord>,
     ) {
+        // The question about a move does not show the manifest's hash, so the first that is signed for stands.
+        if let Act::CreateLease(hash) = &act
+            && let Some(approval) = self.approvals.iter_mut().rfind(|approval| approval.process == process)
+            && approval.acts == [Act::CreateLease(Vec::new())]
+        {
+            approval.acts = vec![act.clone()];
+            let hex: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+            approval.start = Some((hex.parse().unwrap(), Coin::new(u64::MAX, purser_sandbox::PWR)));
+        }
         let is_own = |approval: &Approval| approval.process == process && approval.acts.contains(&act);
         let is_inherited = |approval: &Approval| {
-            let is_handover = approval.handover.contains(&act) || approval.is_called_off_by(&act, &leases);
+            let is_spare = leases.iter().any(|it| act == Act::EndLease(it.uuid.to_string()) && has_only_been_held(it));
+            let is_handover = approval.handover.contains(&act) || approval.is_called_off_by(&act, &leases) || is_spare;
             approval.machine == machine && (approval.claim.as_ref() == Some(&act) || is_handover)
         };
         let begun_under = memo.strip_prefix("purser ").and_then(|id| self.operations.get(id)).copied();

@@ -6,10 +6,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use purser_protocol::{Coin, LeaseUuid, chain::LeaseState};
+use purser_protocol::{Clock, Coin, LeaseUuid, chain::LeaseState};
 use purser_sandbox::PWR;
 
 use super::{
+    backups::snapshots_in,
     evidence::{Act, Approval, Ending},
     process::Process,
     script::{Flow, Step},
@@ -50,6 +51,17 @@ impl Host {
                     Some(name) => purser.up(name, app.spec(), self, &options).await?.result,
                     None => purser.deploy_app(app.spec(), self, &options).await?,
                 })
+            }
+            (Flow::RestoreBackup(app), _) => Ending::Deployed(
+                purser.up(app.name().unwrap(), app.spec(), self, &options.last_snapshot()).await?.result,
+            ),
+            (Flow::Move(app), _) => {
+                Ending::Deployed(purser.move_app(app.name().unwrap().as_str(), self, &options).await?)
+            }
+            (Flow::GoBack(app), _) => {
+                let world = &self.process.world;
+                let options = options.snapshot(snapshots_in(&world.ledger(), world.clock.now())[0].snapshot.id.short());
+                Ending::Deployed(purser.move_app(app.name().unwrap().as_str(), self, &options).await?)
             }
             (Flow::Fund(amount), _) => {
                 Ending::Funded(purser.fund_credit(Coin::new(*amount, PWR), self, &options).await?)
@@ -118,6 +130,9 @@ impl Host {
     /// `may_destroy` holds only if the question names the risk.
     async fn answer_prompt(&self, prompt: &Prompt, mut approval: Approval) -> Result<bool, Error> {
         let has_risk = |kind| prompt.risks.iter().any(|risk| risk.name == kind);
+        if self.process.run.flow.app().is_some_and(|app| app.has_volume || app.has_backup) {
+            self.process.log(format_args!("is asked: {}\n{:?}", prompt.text, prompt.risks));
+        }
         // The first says that a yes may pay for one app twice.
         if has_risk(RiskKind::UnidentifiedLease) || (has_risk(RiskKind::DataLoss) && !self.process.run.accepts_loss) {
             self.process.world.struck("declined-risk");
@@ -210,6 +225,18 @@ impl DeployHooks for Host {
 #[async_trait]
 impl<R> FlowHooks<R> for Host {
     async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
+        if let Flow::Move(app) | Flow::GoBack(app) = self.process.run.flow {
+            let leases = self.process.world.leases_of(app).into_iter().map(|lease| lease.uuid);
+            let replaces: Vec<_> =
+                leases.filter(|lease| prompt.text.contains(&format!("ease {lease} is closed"))).collect();
+            let mut handover: Vec<_> = replaces.iter().map(|lease| Act::EndLease(lease.to_string())).collect();
+            handover.extend(self.domain_move(&prompt.text, "moves to the new lease"));
+            let acts = Vec::from_iter((!prompt.text.starts_with("Finish")).then(|| Act::CreateLease(Vec::new())));
+            let may_destroy = replaces.clone();
+            return self
+                .answer_prompt(prompt, Approval { handover, replaces, may_destroy, ..self.approval(acts) })
+                .await;
+        }
         let lease = match self.process.run.flow {
             // A lease of another app is approved by nobody.
             Flow::Down(app) => {

@@ -5,6 +5,7 @@
 //! what was approved and reported with what the chain did.
 
 mod audit;
+mod backups;
 mod chance;
 mod evidence;
 mod host;

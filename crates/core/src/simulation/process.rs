@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use prost::Message;
 use purser_protocol::{
-    Http, Request, Response, SignRequest, Signed, Signer, SignerAccount, SignerError, TransportError, TxHash,
+    Clock, Http, LeaseUuid, Request, Response, SignRequest, Signed, Signer, SignerAccount, SignerError, TransportError,
+    TxHash,
     proto::cosmos::tx::v1beta1::{TxBody, TxRaw},
 };
 use purser_sandbox::Ledger;
@@ -149,7 +150,13 @@ impl Http for Process {
                     let lease = request.url.path().rsplit('/').nth(1).unwrap().parse().unwrap();
                     self.world.evidence().commands.push((self.id, lease));
                 }
-                let reply = self.way().send(request).await;
+                let lease = request.url.path().rsplit('/').nth(1).and_then(|id| id.parse::<LeaseUuid>().ok());
+                let mut reply = self.way().send(request).await;
+                if let (Ok(reply), "logs") = (&mut reply, &*route)
+                    && let Some(lease) = self.world.ledger().leases.iter().find(|found| Some(found.uuid) == lease)
+                {
+                    self.world.backups.add_task_lines(reply, lease, self.world.clock.now());
+                }
                 // What a flow reports may be what it was told here, although a rival or a sweep has changed it since.
                 if route == "status" || (self.has_rival && route == "releases") {
                     self.glance_at_ledger();
@@ -221,5 +228,9 @@ impl Signer for Process {
 
     async fn sign_arbitrary(&self, data: &[u8]) -> Result<[u8; 64], SignerError> {
         KEY.sign_arbitrary(data).await
+    }
+
+    async fn derive_secret(&self, purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
+        KEY.derive_secret(purpose).await
     }
 }

@@ -1,17 +1,15 @@
 //! What a simulation is to do, as plain data.
 
-use std::time::Duration;
+use std::{cell::RefCell, collections::HashMap, time::Duration};
 
-use purser_protocol::{
-    Coin, MetaHash,
-    manifest::{FredPolicy, Service, read_as_fred},
-};
+use purser_protocol::{Coin, MetaHash, manifest::Service};
 use purser_sandbox::{Fault, MFX, PWR};
 use serde_json::json;
 
 use super::mishap::Mishap;
 use crate::{
     OperationId, Recovery,
+    plan::services_of,
     spec::{AppName, AppSpec},
 };
 
@@ -125,6 +123,12 @@ pub(super) enum Flow {
     SetDomain(App),
     ClearDomain(App),
     Close(App),
+    /// To a new lease, with no change.
+    Move(App),
+    /// A running app, to its first snapshot.
+    GoBack(App),
+    /// A closed app, from its last snapshot.
+    RestoreBackup(App),
     Resume,
     Abandon(OperationId),
 }
@@ -134,12 +138,13 @@ impl Flow {
         match *self {
             Self::Up(app) | Self::SetDomain(app) | Self::ClearDomain(app) | Self::Close(app) => Some(app),
             Self::Restart(app) | Self::Rollback(app) | Self::Restore(app) | Self::Down(app) => Some(app),
+            Self::Move(app) | Self::GoBack(app) | Self::RestoreBackup(app) => Some(app),
             Self::Fund(_) | Self::TopUp | Self::Resume | Self::Abandon(_) => None,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct App {
     pub(super) number: usize,
     /// Whether it is deployed by its spec alone, which may be done again beside a running copy.
@@ -150,11 +155,12 @@ pub(super) struct App {
     pub(super) buys_credit: bool,
     /// Whether its image declares a `VOLUME`. Its spec names none.
     pub(super) has_volume: bool,
+    pub(super) has_backup: bool,
     pub(super) version: Version,
     pub(super) size: Size,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) enum Version {
     #[default]
     First,
@@ -173,7 +179,7 @@ impl Version {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) enum Size {
     #[default]
     Nano,
@@ -194,6 +200,7 @@ impl App {
         has_domain: false,
         buys_credit: false,
         has_volume: false,
+        has_backup: false,
         version: Version::First,
         size: Size::Nano,
     };
@@ -232,6 +239,9 @@ impl App {
         let worker = first.clone();
         if self.version == Version::Crashing {
             first["command"] = json!(["false"]);
+            if self.has_backup {
+                first["working_dir"] = "/crash".into();
+            }
         }
         let mut spec = if self.is_stack {
             first["ports"] = json!({"80/tcp": {}});
@@ -246,6 +256,9 @@ impl App {
             Size::Large => "docker-large",
             Size::Vault => "vault-small",
         });
+        if self.has_backup {
+            spec["backup"] = json!({"repository": "rest:https://backups.example.com"});
+        }
         if self.has_domain {
             spec["customDomain"] = self.domain().into();
             if let Some(service) = self.services()[0] {
@@ -260,7 +273,11 @@ impl App {
     }
 
     pub(super) fn meta_hash(self) -> MetaHash {
-        MetaHash::of(&self.manifest())
+        thread_local! {
+            /// The audit asks for each many times.
+            static HASHES: RefCell<HashMap<App, MetaHash>> = RefCell::default();
+        }
+        HASHES.with_borrow_mut(|hashes| *hashes.entry(self).or_insert_with(|| MetaHash::of(&self.manifest())))
     }
 
     /// Every version of it, with a volume and without.
@@ -272,10 +289,8 @@ impl App {
 
     /// Whether a manifest starts this version, whatever it records of the image and however a provider rewrote it.
     pub(super) fn is_started_by(self, manifest: Option<&[u8]>) -> bool {
-        let Some(manifest) = manifest.and_then(|bytes| read_as_fred(bytes, FredPolicy::V0_13).ok()) else {
-            return false;
-        };
-        let first = manifest.service(self.services()[0].unwrap_or(Service::SINGLE_NAME));
+        let services = manifest.and_then(services_of).unwrap_or_default();
+        let first = services.iter().find(|found| found.name == self.services()[0].unwrap_or(Service::SINGLE_NAME));
         first.is_some_and(|first| {
             first.image.split('@').next() == Some(&self.image())
                 && first.command.is_empty() != (self.version == Version::Crashing)

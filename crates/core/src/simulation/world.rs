@@ -11,17 +11,20 @@ use std::{
 use futures_util::future::join_all;
 use jiff::SignedDuration;
 use purser_protocol::{Clock, KeySigner, Mnemonic};
-use purser_sandbox::{LeaseRecord, Ledger, NewImage, Options, Sandbox, TxRecord, VirtualClock, built_in_sizes};
+use purser_sandbox::{
+    LeaseRecord, Ledger, NewImage, Options, Sandbox, StartFailure, TxRecord, VirtualClock, built_in_sizes,
+};
 use tokio::time::sleep;
 
 use super::{
     audit::{self, Violation},
+    backups::Backups,
     evidence::{Ending, Evidence, Report},
     host::Host,
     process::Process,
     script::{App, Flow, Run, Script, Setting, Step},
 };
-use crate::{HistoryEntry, MemoryJournal, Network, Purser, Recovery};
+use crate::{BuildDestination, BuildSettings, HistoryEntry, MemoryJournal, Network, Purser, Recovery};
 
 /// The key of every sandbox that is in memory.
 pub(super) static KEY: LazyLock<KeySigner> =
@@ -38,7 +41,8 @@ pub(super) struct World(Arc<Parts>);
 pub(super) struct Parts {
     pub(super) setting: Setting,
     pub(super) sandbox: Sandbox,
-    clock: VirtualClock,
+    pub(super) clock: VirtualClock,
+    pub(super) backups: Backups,
     disks: Mutex<BTreeMap<usize, MemoryJournal>>,
     evidence: Mutex<Evidence>,
 }
@@ -106,8 +110,16 @@ impl World {
             let image = if app.has_volume { NewImage::default().volume("/data") } else { NewImage::default() };
             sandbox.publish_image(&app.image(), image).unwrap();
         }
-        let world =
-            Self(Arc::new(Parts { setting, sandbox, clock, disks: Mutex::default(), evidence: Mutex::default() }));
+        // The sandbox does not see through a launcher to its program. One that is held enters no folder.
+        sandbox.fail_starts("enter '/crash'", Some(StartFailure::Exit)).unwrap();
+        let world = Self(Arc::new(Parts {
+            setting,
+            sandbox,
+            clock,
+            backups: Backups::default(),
+            disks: Mutex::default(),
+            evidence: Mutex::default(),
+        }));
         world.log(format_args!("{:?}", world.setting));
         world
     }
@@ -199,6 +211,17 @@ impl World {
         let purser = Purser::new(self.network(), process.clone(), Arc::new(clock), process.clone())
             .with_signer(process.clone())
             .with_fred_compatibility(self.sandbox.fred_compatibility());
+        let destination = BuildDestination::SimulatedSandbox;
+        let builds = BuildSettings {
+            destination,
+            repository: None,
+            builder: None,
+            key_file: None,
+            searched_layers: Default::default(),
+        };
+        let has_backup = process.run.flow.app().is_some_and(|app| app.has_backup);
+        let purser =
+            if has_backup { purser.with_build_settings(builds) } else { purser }.with_repositories(process.clone());
         if self.setting.checks_images { purser.with_image_check() } else { purser }
     }
 

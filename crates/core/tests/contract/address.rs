@@ -114,7 +114,7 @@ async fn another_machine_starts_an_app_that_was_left_held() {
     let line = "purser: this service is held until the app's next release";
     world.wire.edit_json("provider/logs", move |body| body["logs"] = json!({"web/0": line}));
     let status = world.purser().status(world.only_lease().uuid).await.unwrap();
-    assert_eq!((status.running, status.status.as_str()), (false, "billed; held back for its address"));
+    assert_eq!((status.running, status.status.as_str()), (false, "billed; held back"));
     let lease = up(&world.on_another_machine(), &shop()).await.result.lease_uuid;
     assert_eq!(given(&world, lease), ["", &providers_url(&world, lease).await]);
     assert_eq!((is_held(&world), world.messages().len()), (false, 1));

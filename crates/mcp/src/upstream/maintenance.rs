@@ -2,7 +2,7 @@
 
 use purser_core::{DeployResult, ErrorKind, ReleaseResult};
 use purser_operations::{
-    Context, Declaration, Failure, Operation,
+    Context, Declaration, Effect, Failure, Operation,
     operations::{Deployed, Restart, Restore, Rollback},
 };
 use purser_protocol::LeaseUuid;
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Reply, Served, UpstreamTool, app_reference::AppReference};
+use super::{Reply, Served, UpstreamTool, app_reference::AppReference, records::without_nulls};
 
 /// These tools return only once the app runs.
 pub(super) const READY: &str = "ready";
@@ -79,12 +79,19 @@ pub(super) struct RestoreApp {
     /// String. Credit to buy with the new lease, such as 5PWR. It is not refundable.
     // Upstream's schema lets an unknown argument have any type, and ours may not allow less.
     fund: Option<Value>,
+    /// String. The id of a snapshot to start from. A running app's present data is backed up first.
+    from: Option<Value>,
+    /// List of strings. For a closed app's backup: its Compose files, if they are not the working folder's own.
+    files: Option<Value>,
+    /// Object. For a closed app's backup: the app's spec, in place of files.
+    spec: Option<Value>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Restored {
     lease_uuid: LeaseUuid,
-    source_lease_uuid: LeaseUuid,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_lease_uuid: Option<LeaseUuid>,
     status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     ready: Option<DeployResult>,
@@ -93,14 +100,20 @@ pub(super) struct Restored {
 }
 
 impl UpstreamTool for RestoreApp {
-    const DECLARATION: &Declaration = &Declaration { name: "restore_app", ..*Restore::DECLARATION };
+    const DECLARATION: &Declaration = &Declaration {
+        name: "restore_app",
+        // As upstream has it. Going back in time first takes a snapshot of the present.
+        effect: Effect::Changes { spends: true, destroys: false, is_idempotent: false },
+        ..*Restore::DECLARATION
+    };
     const SERVES: &[Served] = &[Served::of::<Restore>()];
     const RENAMES: &[(&str, &str)] = &[("app", "source_lease_uuid")];
 
     type Output = Restored;
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
-        let reply = self.source_lease_uuid.perform::<Restore>(json!({"fund": self.fund}), context).await;
+        let arguments = json!({"fund": self.fund, "from": self.from, "files": self.files, "spec": self.spec});
+        let reply = self.source_lease_uuid.perform::<Restore>(without_nulls(arguments).into(), context).await;
         let reply = reply.map_err(|failure| match failure.error().kind() {
             ErrorKind::NotRetained => failure.with_code("RESTORE_NOT_RETAINED"),
             _ => failure,

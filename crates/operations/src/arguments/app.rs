@@ -17,10 +17,7 @@ pub(crate) struct AppArgument {
 impl AppArgument {
     /// The app's lease: its open one, else the last that this machine knew.
     pub(crate) async fn find(&self, context: &Context<'_>) -> Result<LeaseUuid, Failure> {
-        let app = match &self.app {
-            Some(app) => app.trim().to_owned(),
-            None => app_of_folder(context).await?.to_string(),
-        };
+        let app = self.name_or_id(context).await?;
         let hooks = context.hooks();
         let lease = context.unless_aborted(context.purser.reader(&hooks).find_app(&app)).await??;
         match app.parse::<AppName>() {
@@ -28,6 +25,13 @@ impl AppArgument {
             _ => context.recall_name(lease).await,
         }
         Ok(lease)
+    }
+
+    pub(crate) async fn name_or_id(&self, context: &Context<'_>) -> Result<String, Failure> {
+        match &self.app {
+            Some(app) => Ok(app.trim().to_owned()),
+            None => Ok(app_of_folder(context).await?.to_string()),
+        }
     }
 
     pub(crate) fn headline(&self, verb: &str) -> String {
@@ -43,7 +47,7 @@ pub fn headline(verb: &str, app: Option<&str>) -> String {
 
 /// The name that `up` would use here. The files need not be fit to deploy.
 #[cfg(not(target_arch = "wasm32"))]
-async fn app_of_folder(context: &Context<'_>) -> Result<AppName, Failure> {
+pub(super) async fn app_of_folder(context: &Context<'_>) -> Result<AppName, Failure> {
     let Some(folder) = context.folder else { return Err(no_app_named(context)) };
     let source = crate::Source::load_aside(folder.request(&super::AppFiles::default())?).await?;
     match source.name() {
@@ -60,7 +64,7 @@ async fn app_of_folder(context: &Context<'_>) -> Result<AppName, Failure> {
 }
 
 #[cfg(target_arch = "wasm32")]
-async fn app_of_folder(context: &Context<'_>) -> Result<AppName, Failure> {
+pub(super) async fn app_of_folder(context: &Context<'_>) -> Result<AppName, Failure> {
     Err(no_app_named(context))
 }
 

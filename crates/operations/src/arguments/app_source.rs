@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{OneOrMany, one_or_many, spec_schema};
+use super::{OneOrMany, app::app_of_folder, one_or_many, spec_schema};
 use crate::{Argument, Context, Failure, Template};
 
 /// The files that describe an app.
@@ -70,6 +70,49 @@ pub(crate) struct AppSource {
     /// service gets docker-nano or, if it keeps data, the cheapest size with disk
     #[arg(long)]
     size: Option<String>,
+}
+
+/// What describes a closed app, for an operation whose first argument is the app's name.
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[group(skip)]
+#[serde(default)]
+pub(crate) struct ClosedAppSource {
+    /// For a closed app's backup: its Compose files or spec, if they are not the working folder's own
+    #[arg(long = "file", short = 'f', value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// For a closed app's backup: Compose profiles to turn on
+    #[arg(long = "profile", value_name = "NAME")]
+    profiles: Vec<String>,
+    /// For a closed app's backup: files with values for a Compose file's ${NAME}, in place of .env
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    env_file: Vec<PathBuf>,
+    /// For a closed app's backup: the app itself, in place of a file
+    #[arg(skip)]
+    #[schemars(schema_with = "spec_schema")]
+    spec: Option<Value>,
+    /// For a closed app's backup: a size or SKU id from the catalog, in place of the app's
+    #[arg(long)]
+    size: Option<String>,
+}
+
+impl ClosedAppSource {
+    /// `None` if nothing was given, and the working folder does not have this app.
+    pub(crate) async fn of_app(&self, name: &AppName, context: &Context<'_>) -> Option<AppSource> {
+        let is_given = self.spec.is_some() || !self.files.is_empty();
+        if !is_given && app_of_folder(context).await.ok()? != *name {
+            return None;
+        }
+        let (profiles, env_file) = (self.profiles.clone(), self.env_file.clone());
+        Some(AppSource {
+            files: AppFiles { file: None, files: self.files.clone(), profiles, env_file },
+            spec: self.spec.clone(),
+            name: is_given.then(|| name.to_string()),
+            size: self.size.clone(),
+            ..AppSource::default()
+        })
+    }
 }
 
 /// An app that is ready to be planned.

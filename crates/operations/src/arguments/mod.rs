@@ -11,7 +11,7 @@ mod spec_schema;
 pub(crate) use app::AppArgument;
 pub use app::headline;
 pub use app_source::AppFiles;
-pub(crate) use app_source::{AppSource, DescribedApp};
+pub(crate) use app_source::{AppSource, ClosedAppSource, DescribedApp};
 pub(crate) use duration::Wait;
 pub use duration::parse_duration;
 pub(crate) use one_or_many::{OneOrMany, one_or_many};

@@ -35,6 +35,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(super) fn of(source: AppSource) -> Self {
+        Self { source, ..Self::default() }
+    }
+
     pub(super) fn add_to(&self, options: Options, context: &Context<'_>) -> Result<Options, Failure> {
         let options = with_funding(options, &self.fund, context)?;
         Ok(if self.pull { options.pull() } else { options })

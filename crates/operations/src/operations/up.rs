@@ -1,6 +1,6 @@
 //! `up`.
 
-use purser_core::{Action, UpResult};
+use purser_core::{Action, Options, UpResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -50,24 +50,8 @@ impl Operation for Up {
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
         let options = self.plan.add_to(self.wait.options(context)?, context)?;
-        let DescribedApp { name, spec, for_the_approver } = self.plan.source.read(context).await?;
-        let host = WarningHost::new(context.host, for_the_approver);
-        let hooks = &host;
-        #[cfg(not(target_arch = "wasm32"))]
-        let builder = self.plan.builder(context, Self::DECLARATION.effect);
-        #[cfg(not(target_arch = "wasm32"))]
-        let (spec, hooks) = (builder.resolve(spec).await?, &BuildingHost { host: hooks, builder: &builder });
-        let up = context.purser.up(name.clone(), spec, hooks, &options).await.map_err(|error| {
-            if let Some(lease) = error.lease()
-                && host.has_seen_sole_lease()
-                && error.sent() == Some(true)
-            {
-                context.learn_found_name(lease, name);
-            }
-            context.locate(error)
-        })?;
+        let up = deploy(&self.plan, self.plan.source.read(context).await?, &options, context).await?;
         let lease = up.result.lease_uuid;
-        context.learn_found_name(lease, up.name.clone());
         Ok(Deployed::new(up, lease, context).await)
     }
 
@@ -92,4 +76,32 @@ impl Operation for Up {
     fn links(output: &Self::Output) -> Vec<String> {
         output.app.result.urls.clone()
     }
+}
+
+/// Builds what the app needs, and makes it run.
+#[cfg_attr(target_arch = "wasm32", allow(unused_variables))]
+pub(super) async fn deploy(
+    plan: &Plan,
+    app: DescribedApp,
+    options: &Options,
+    context: &Context<'_>,
+) -> Result<UpResult, Failure> {
+    let DescribedApp { name, spec, for_the_approver } = app;
+    let host = WarningHost::new(context.host, for_the_approver);
+    let hooks = &host;
+    #[cfg(not(target_arch = "wasm32"))]
+    let builder = plan.builder(context, Up::DECLARATION.effect);
+    #[cfg(not(target_arch = "wasm32"))]
+    let (spec, hooks) = (builder.resolve(spec).await?, &BuildingHost { host: hooks, builder: &builder });
+    let up = context.purser.up(name.clone(), spec, hooks, options).await.map_err(|error| {
+        if let Some(lease) = error.lease()
+            && host.has_seen_sole_lease()
+            && error.sent() == Some(true)
+        {
+            context.learn_found_name(lease, name);
+        }
+        context.locate(error)
+    })?;
+    context.learn_found_name(up.result.lease_uuid, up.name.clone());
+    Ok(up)
 }

@@ -25,6 +25,7 @@ mod building;
 mod conformance;
 mod engine;
 mod launcher;
+mod moving;
 mod network;
 mod own_project;
 mod providers;

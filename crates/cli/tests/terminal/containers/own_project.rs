@@ -14,7 +14,7 @@ const SECRETS: [&str; 2] = ["made-up-db-pass", "made-up-dev-key"];
 const UP: &str = "up guestbook --yes";
 const PUBLISH: &str = "up guestbook --yes --accept-risk publish";
 
-fn with_project(tenant: Tenant) -> Tenant {
+pub(super) fn with_project(tenant: Tenant) -> Tenant {
     let folder = env::var_os("PURSER_CONFORMANCE_DIR").expect("set PURSER_CONFORMANCE_DIR to the conformance folder");
     let project = Path::new(&folder).join("cases/own-project");
     assert!(Command::new("cp").arg("-R").arg(project).arg(tenant.user.path("guestbook")).status().unwrap().success());

@@ -10,20 +10,23 @@ use super::{
     addressed::has_only_been_held,
     handover::within_handover_fees,
     launch::LeaseLaunch,
-    premises::{HandoverObjection, find_objection, read_old_leases, were_taken_down},
+    premises::{HandoverObjection, HandoverStage, find_objection, read_old_leases, were_taken_down},
 };
 use crate::{
     journal::{Deployment, Succession, conclude_operation},
-    model::{Advice, Error, ErrorKind, OperationId, Outcome, Session, Step, TransactionPurpose},
+    model::{
+        Advice, CALLED_OFF, Error, ErrorKind, OperationId, Outcome, Session, Step, TransactionPurpose,
+        successor_in_reason,
+    },
     money::{Approved, NextTransaction, TransactionResult, read_wallet, send_transaction},
-    plan::read_holdings,
+    plan::{read_holdings, read_provider_releases},
 };
 
 /// A cancel can lose to the provider's acknowledgement, and a close then follows.
 const MAX_TRANSACTIONS: usize = 3;
 
 /// What became of the new lease.
-enum SuccessorFate {
+pub(super) enum SuccessorFate {
     Ended,
     /// It stays open, for this reason.
     Kept(&'static str),
@@ -46,7 +49,7 @@ impl LeaseLaunch<'_> {
         let has_old = old.iter().any(|lease| lease.state == LeaseState::Active);
         // A pending lease runs nothing yet. To start it would bring back an app that may since have been taken down.
         let is_spare = has_old || lease.state == LeaseState::Pending;
-        if self.is_called_off && is_spare && !holds_moved_domain(lease, succession) {
+        if self.is_called_off && is_spare && !holds_moved_domain(lease, succession) && !self.has_taken_over().await {
             return Ok(Some("something else was wanted".to_owned()));
         }
         // The handover looks again before it ends anything. This look keeps a lease from being started in vain.
@@ -56,10 +59,16 @@ impl LeaseLaunch<'_> {
         if were_taken_down(&old) {
             return Ok(Some("the app was taken down meanwhile".to_owned()));
         }
-        Ok(match find_objection(session, succession, &old).await? {
+        Ok(match find_objection(session, succession, &old, HandoverStage::BeforeStart).await? {
             Some(HandoverObjection::Outdated(why)) => Some(why),
             Some(HandoverObjection::Unknown(_)) | None => None,
         })
+    }
+
+    /// Whether the app has started on the data that was moved to this lease. A move then only goes forward.
+    pub(super) async fn has_taken_over(&self) -> bool {
+        let read = read_provider_releases(&self.deploy.session, &self.deployment.provider_url, self.lease);
+        self.deployment.brings_data && read.await.is_ok_and(|now| now.good().is_some() && now.awaited_data().is_none())
     }
 
     /// The error that says what became of the replacement. Its record is closed, unless the calling off failed.
@@ -97,16 +106,17 @@ impl LeaseLaunch<'_> {
         }
     }
 
-    async fn end_successor(&mut self) -> Result<SuccessorFate, Error> {
+    pub(super) async fn end_successor(&mut self) -> Result<SuccessorFate, Error> {
         let session = self.deploy.session.clone();
         let deployment = &self.deployment;
         let lease = self.lease;
         let Some(succession) = &deployment.succession else { return Ok(SuccessorFate::Ended) };
         let approved = Approved::recorded_in(self.operation, &succession.fee_ceiling)?;
+        let is_known_unstarted = self.is_known_unstarted();
         let mut failure = None;
         for _ in 0..MAX_TRANSACTIONS {
             match send_transaction(&session, self.operation, || {
-                next_call_off(&session, deployment, succession, lease, &approved)
+                next_call_off(&session, deployment, succession, lease, is_known_unstarted, &approved)
             })
             .await
             {
@@ -131,13 +141,24 @@ async fn next_call_off(
     deployment: &Deployment,
     succession: &Succession,
     uuid: LeaseUuid,
+    is_known_unstarted: bool,
     approved: &Approved<OperationId>,
 ) -> Result<NextTransaction<SuccessorFate>, Error> {
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
     let judged = session.own_lease(uuid).await?;
     let mut holdings = None;
     let mut has_never_served = false;
-    if judged.state == LeaseState::Active && !deployment.is_adopted {
+    let mut is_spare_of_move = false;
+    if judged.state == LeaseState::Active && deployment.brings_data {
+        is_spare_of_move = match read_provider_releases(session, &deployment.provider_url, uuid).await {
+            Ok(now) => now.has_only_awaited_data(),
+            Err(_) if is_known_unstarted => {
+                read_old_leases(session, succession).await?.iter().all(|old| !has_moved_on(old))
+            }
+            Err(_) => false,
+        };
+    }
+    if judged.state == LeaseState::Active && !deployment.is_adopted && !is_spare_of_move {
         has_never_served = Box::pin(has_only_been_held(session, deployment, uuid)).await;
         holdings = Some(read_holdings(session, &judged).await);
     }
@@ -147,6 +168,9 @@ async fn next_call_off(
     let (purpose, message) = match (lease.state, holdings) {
         (state, _) if state.is_terminal() => return Ok(NextTransaction::Stop(SuccessorFate::Ended)),
         (LeaseState::Pending, _) => (TransactionPurpose::CancelLease, Message::CancelLeases(vec![uuid])),
+        _ if is_spare_of_move => {
+            (TransactionPurpose::CloseLease, Message::CloseLeases(vec![uuid], CALLED_OFF.to_owned()))
+        }
         _ if old.iter().all(|old| old.state != LeaseState::Active) => return kept("it is the app's only one"),
         _ if deployment.is_adopted => return kept("it was there before"),
         _ if holds_moved_domain(&lease, succession) => return kept("the domain has moved to it"),
@@ -170,6 +194,10 @@ async fn next_call_off(
 pub(super) async fn is_known_to_run_nothing(session: &Session<'_>, deployment: &Deployment, lease: LeaseUuid) -> bool {
     let Ok(provider) = session.provider_at(&deployment.provider_url) else { return false };
     matches!(provider.without_retries().provision(lease).await, Ok(None))
+}
+
+fn has_moved_on(lease: &Lease) -> bool {
+    lease.reason.as_deref().and_then(successor_in_reason).is_some()
 }
 
 fn holds_moved_domain(lease: &Lease, succession: &Succession) -> bool {

@@ -14,7 +14,7 @@ use crate::{
     journal::{
         Deployment, InterruptedOperations, Locking, Operation, OperationPurpose, conclude_operation, write_operation,
     },
-    model::{Action, DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, Session, Step},
+    model::{Action, Arrival, DeployResult, Error, ErrorCircumstance, ErrorKind, Outcome, Session, Step},
     plan::{PreparedPlan, WantedApp, is_same_manifest, provider_status_of},
 };
 
@@ -141,6 +141,7 @@ async fn finish_earlier_rollout(
     let is_wanted = operation.rollout().is_some_and(|rollout| {
         let manifest = wanted.with_values_of(&rollout.manifest).plain_manifest();
         rollout.command.sends_manifest
+            && !rollout.is_step_of_move
             && (wanted.pulls || !rollout.is_pull)
             && is_same_manifest(rollout.manifest.as_bytes(), manifest.as_bytes())
     });
@@ -186,7 +187,9 @@ async fn finish_earlier_deploy(
     let has_domain = was.claim.as_ref().map(|claim| &claim.domain) == wanted.spec.custom_domain();
     // Any lease fits a spec that states no size, and then the one that runs is to be kept.
     let may_keep_old_lease = was.replaces_any() && !wanted.spec.has_stated_size();
-    let is_wanted = has_manifest && wanted.is_sized_as(&was.items) && !may_keep_old_lease;
+    let choice = wanted.start_from.as_ref();
+    let has_data = choice.is_none() || Arrival::of(was.manifest.as_bytes()).is_some_and(|found| found.answers(choice));
+    let is_wanted = has_manifest && has_data && wanted.is_sized_as(&was.items) && !may_keep_old_lease;
     // A replacement that is no longer wanted must not close the lease that now may be.
     let is_unwanted_replacement = was.replaces_any() && (!is_wanted || paid.is_called_off);
     // A pending lease takes only the manifest that it was paid for. If the spec has changed since, that is asked about.
@@ -207,6 +210,7 @@ async fn finish_earlier_deploy(
     };
     match launch_lease(deploy, &mut operation, was, paid).await {
         Ok(launched) => {
+            wanted.start_from.take_if(|_| has_data);
             let is_as_wanted =
                 |app: &DeployResult| is_wanted && app.custom_domain.as_ref() == wanted.spec.custom_domain();
             if launched.running_app().is_none_or(is_as_wanted) {
@@ -219,6 +223,8 @@ async fn finish_earlier_deploy(
             match error.kind() {
                 // The second is a replacement that was called off.
                 ErrorKind::LeaseEnded(_) | ErrorKind::AppExists => {}
+                // A move has failed, and left the app as it was.
+                ErrorKind::ReleaseFailed if operation.outcome.is_some() => {}
                 // The new manifest may be the cure.
                 ErrorKind::Partial(Step::Poll) if !is_wanted && operation.outcome.is_some() => {}
                 // A new plan brings a new approval of its fees.

@@ -9,13 +9,15 @@ use purser_protocol::{
 
 use super::{
     launch::LeaseLaunch,
-    premises::{HandoverObjection, find_objection, read_old_leases},
+    premises::{HandoverObjection, HandoverStage, find_objection, read_old_leases},
 };
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    journal::{Deployment, DomainMove, Succession, TransactionAttempt, read_records},
-    model::{Advice, Error, ErrorKind, OperationId, Selection, Session, TransactionPurpose},
+    journal::{Deployment, DomainMove, MoveRole, Succession, TransactionAttempt, read_records},
+    model::{
+        Advice, CALLED_OFF, Error, ErrorKind, OperationId, Selection, Session, TransactionPurpose, reason_of_move_to,
+    },
     money::{
         Approved, NextTransaction, TransactionResult, WalletState, quote_transaction, read_wallet, send_transaction,
     },
@@ -75,7 +77,7 @@ async fn next_handover(
     let attempts = handover_attempts(session, approved).await?;
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
     let judged = read_old_leases(session, succession).await?;
-    match find_objection(session, succession, &judged).await? {
+    match find_objection(session, succession, &judged, HandoverStage::BeforeEnding).await? {
         Some(HandoverObjection::Outdated(why)) => return Ok(NextTransaction::Stop(HandoverOutcome::Outdated(why))),
         Some(HandoverObjection::Unknown(error)) => return Err(error),
         None => {}
@@ -98,7 +100,7 @@ async fn next_handover(
     let mut purpose = TransactionPurpose::MoveDomain;
     if messages.is_empty() {
         purpose = TransactionPurpose::EndReplacedLease;
-        messages.extend(old.iter().filter_map(ending));
+        messages.extend(old.iter().filter_map(|lease| ending(lease, succession, successor)));
     }
     if messages.is_empty() {
         return Ok(NextTransaction::Stop(HandoverOutcome::Done));
@@ -164,10 +166,16 @@ async fn messages_to_move_domain(
     })
 }
 
-fn ending(lease: &Lease) -> Option<Message> {
+fn ending(lease: &Lease, succession: &Succession, successor: LeaseUuid) -> Option<Message> {
+    let premise = succession.premises.iter().find(|premise| premise.lease == lease.uuid);
+    let reason = match premise.and_then(|premise| premise.role) {
+        Some(MoveRole::Source | MoveRole::Superseded) => reason_of_move_to(successor),
+        Some(MoveRole::Spare) => CALLED_OFF.to_owned(),
+        None => String::new(),
+    };
     match lease.state {
         LeaseState::Pending => Some(Message::CancelLeases(vec![lease.uuid])),
-        LeaseState::Active => Some(Message::CloseLeases(vec![lease.uuid], String::new())),
+        LeaseState::Active => Some(Message::CloseLeases(vec![lease.uuid], reason)),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! From a paid lease to a running app. A step that is already done is skipped, so resuming is the same path.
 
 use futures_util::try_join;
+use jiff::Timestamp;
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
@@ -44,8 +45,10 @@ pub(super) struct LeaseLaunch<'a> {
     pub(super) may_be_uploaded: bool,
     /// Whether it was to replace another lease, and somebody has since set out to end it.
     pub(super) is_called_off: bool,
+    /// When this process last saw that the lease of a move has never run its app, unless it has started it since.
+    pub(super) seen_unstarted_at: Option<Timestamp>,
     /// Why the replacement is to be called off, once that is found.
-    objection: Option<String>,
+    pub(super) objection: Option<String>,
 }
 
 /// A failure, and the step that it stopped.
@@ -74,11 +77,15 @@ pub(super) async fn launch_lease(
         claim_fee,
         may_be_uploaded,
         is_called_off,
+        seen_unstarted_at: None,
         objection: None,
     };
     match Box::pin(launch.start()).await {
         Ok(running) => Ok(Launched::Running(launch.succeed(running).await)),
         Err((step, error)) => {
+            if Box::pin(launch.has_move_begun()).await {
+                return Err(Box::pin(launch.fail_move(step, error)).await);
+            }
             let recovered = match launch.objection {
                 Some(_) => Err(error),
                 None => Box::pin(launch.recover(step, error)).await,
@@ -119,6 +126,7 @@ impl LeaseLaunch<'_> {
         if let Some(from) = self.deployment.restores {
             Box::pin(self.secure_restored_app(from, &mut running)).await.map_err(|error| (Step::Poll, error))?;
         }
+        Box::pin(self.bring_data(&mut running)).await?;
         Box::pin(self.start_held_successor(&mut running)).await?;
         if let Some(succession) = self.deployment.succession.clone() {
             let handed_over = async {
@@ -129,6 +137,8 @@ impl LeaseLaunch<'_> {
             };
             running.lease = handed_over.await.map_err(|error| (Step::Handover, error))?;
         }
+        Box::pin(self.end_own_hold(&mut running)).await?;
+        Box::pin(self.forget_old_names(&mut running)).await?;
         // This makes a claim that was put off, or finds that one was undone during the wait.
         Box::pin(self.claim_domain(&running.lease)).await?;
         Box::pin(self.give_app_its_address(&mut running)).await?;

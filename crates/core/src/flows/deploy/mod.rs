@@ -8,6 +8,7 @@ mod earlier;
 mod handover;
 mod launch;
 mod launched;
+mod moving;
 mod pay;
 mod plan_inputs;
 mod planning;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 use launch::launch_lease;
 pub(crate) use launched::Launched;
+pub(crate) use moving::{allow_repository, move_app};
 pub(crate) use pay::reopen_deploy;
 use plan_inputs::gather_plan_inputs;
 use planning::{PlanAudience, prepare_plan};

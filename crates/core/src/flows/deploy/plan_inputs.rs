@@ -10,15 +10,19 @@ use purser_protocol::{
 
 use super::{
     DeployContext,
+    moving::review_held_leases,
     planning::PlanAudience,
     values::{ValuesReview, recall_paid_values, settle_values},
 };
 use crate::{
-    model::{Error, FRESH, Image, ImageLookups, Progress, seconds_between, spec::BuildState},
+    model::{
+        Error, FRESH, Image, ImageLookups, Progress, Session, seconds_between,
+        spec::{AppSpec, BuildState},
+    },
     plan::{
-        AppLeases, KnownLeaseFacts, LOOK_LASTS, Snapshot, WantedApp, fit_launchers, gather_holdings, guard_disks,
-        identify_leases, inherit_project, read_provider_releases, read_settled_releases, recall_diskless_sizes,
-        take_snapshot,
+        AppLeases, KnownLeaseFacts, LOOK_LASTS, MoveReview, ReplacedLease, Snapshot, WantedApp, fit_launchers,
+        gather_holdings, guard_disks, identify_leases, inherit_project, plan_arrival, read_provider_releases,
+        read_settled_releases, recall_diskless_sizes, take_snapshot,
     },
 };
 
@@ -33,6 +37,7 @@ pub(crate) struct PlanInputs {
     pub(crate) seen: Snapshot,
     pub(crate) app_leases: AppLeases,
     pub(crate) values_review: ValuesReview,
+    pub(crate) move_review: MoveReview,
 }
 
 /// A pending lease from another machine may be this app with another manifest, and a provider shows a
@@ -47,6 +52,7 @@ pub(super) async fn gather_plan_inputs(
     let session = &deploy.session;
     wanted.spec.require_images()?;
     let mut awaited = Vec::new();
+    let mut unfit = Vec::new();
     let mut wanted = wanted.clone();
     recall_paid_values(deploy, &mut wanted).await?;
     recall_diskless_sizes(session).await;
@@ -62,7 +68,7 @@ pub(super) async fn gather_plan_inputs(
             Some(_) => identify_leases(session, &seen.leases, &seen.providers).await?,
             None => HashMap::new(),
         };
-        let mut app_leases = AppLeases::of(&wanted, &seen, &identities);
+        let mut app_leases = AppLeases::of(&wanted, &seen, &identities, &unfit);
         let left = |lease: &Lease| START_SECONDS.saturating_sub(seconds_between(lease.created_at, seen.wallet.time));
         // Nobody else is about to start the lease that this machine has paid for.
         let paid_hash = wanted.paid_manifest.as_ref().map(|manifest| MetaHash::of(manifest.as_bytes()));
@@ -77,12 +83,31 @@ pub(super) async fn gather_plan_inputs(
         let Some(lease) = lease_to_await else {
             if wanted.name.is_some() {
                 Box::pin(ask_providers_about_app(deploy, &mut app_leases, &seen, &wanted, audience)).await?;
+                app_leases.assign_roles()?;
+                if let Some(lease) = app_leases.unfit_kept_lease(&wanted)? {
+                    unfit.push(lease);
+                    continue;
+                }
                 Box::pin(inherit_project(session, &mut wanted, &app_leases)).await?;
             }
             let values_review = Box::pin(settle_values(deploy, &mut wanted, &app_leases, &seen, audience)).await?;
+            let mut move_review = MoveReview::default();
+            Box::pin(review_held_leases(session, &app_leases, wanted.start_from.as_ref(), &mut move_review)).await?;
+            wanted.arrival = None;
             if wanted.name.is_some() || wanted.awaits_address() {
                 guard_disks(session, &mut wanted, &seen, &app_leases);
                 Box::pin(fit_launchers(session, &mut wanted, &app_leases.running_manifests())).await;
+            }
+            wanted.arrival = plan_arrival(session, &wanted, &mut app_leases, &seen, &mut move_review)?;
+            if wanted.arrival.is_some() {
+                Box::pin(fit_launchers(session, &mut wanted, &app_leases.running_manifests())).await;
+                // Another machine may have paid for this very lease. Its hash can be told only now.
+                let manifest = wanted.manifest();
+                let hash = Some(MetaHash::of(manifest.as_bytes()));
+                if paid_hash != hash && app_leases.unknown.iter().any(|lease| lease.meta_hash == hash) {
+                    wanted.paid_manifest = Some(manifest);
+                    continue;
+                }
             }
             if app_leases.kept.is_none() && session.clock.elapsed() >= seen_at + LOOK_LASTS {
                 let later = Box::pin(take_snapshot(session, wanted.spec.custom_domain())).await?;
@@ -93,7 +118,7 @@ pub(super) async fn gather_plan_inputs(
                     seen = later;
                 }
             }
-            return Ok(PlanInputs { wanted, seen, app_leases, values_review });
+            return Ok(PlanInputs { wanted, seen, app_leases, values_review, move_review });
         };
         awaited.push(lease.uuid);
         await_start(deploy, lease.uuid, Duration::from_secs(left(lease))).await?;
@@ -147,14 +172,23 @@ async fn ask_providers_about_app(
         kept.deployed = Some(deployed);
     }
     for old in app_leases.replaced.iter_mut().filter(|old| old.lease.state == LeaseState::Active) {
-        let deployed = read_provider_releases(session, url(&old.lease), old.lease.uuid).await;
-        (old.release, old.manifest) = deployed.ok().and_then(|deployed| deployed.good()).unzip();
-        old.holdings = Some(
-            gather_holdings(session, &old.lease, KnownLeaseFacts { manifest: old.manifest.as_deref(), file, skus })
-                .await,
-        );
+        ask_provider_about_replaced_lease(session, old, seen, file).await;
     }
     Ok(())
+}
+
+pub(super) async fn ask_provider_about_replaced_lease(
+    session: &Session<'_>,
+    old: &mut ReplacedLease,
+    seen: &Snapshot,
+    file: Option<&AppSpec>,
+) {
+    let url = seen.provider(old.lease.provider_uuid).map_or("", |provider| &provider.api_url);
+    old.deployed = read_provider_releases(session, url, old.lease.uuid).await.ok();
+    old.release = old.deployed.as_ref().and_then(|deployed| Some(deployed.good()?.0));
+    old.manifest = old.deployed.as_ref().and_then(|deployed| Some(deployed.last_in_service().or(deployed.good())?.1));
+    let known = KnownLeaseFacts { manifest: old.manifest.as_deref(), file, skus: &seen.skus };
+    old.holdings = Some(gather_holdings(session, &old.lease, known).await);
 }
 
 async fn await_start(deploy: &DeployContext<'_>, lease: LeaseUuid, limit: Duration) -> Result<(), Error> {

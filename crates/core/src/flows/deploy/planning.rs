@@ -6,12 +6,12 @@ use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::Provide
 use super::{
     DeployContext,
     plan_inputs::{PlanInputs, gather_plan_inputs},
-    retained_advice::advice_to_restore,
+    retained_advice::find_retained_data,
 };
 use crate::{
     model::{
         Advice, Block, Error, ErrorCircumstance, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind,
-        SuggestedAction,
+        SnapshotChoice, SuggestedAction,
     },
     money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
     plan::{
@@ -28,7 +28,7 @@ pub(super) type PlanOrStaleHeight = Result<(PreparedPlan, Option<Quote>), u64>;
 struct NewLeasePricing {
     quote: Option<Quote>,
     warnings: Vec<Remark>,
-    risk: Option<Risk>,
+    risks: Vec<Risk>,
 }
 
 /// Who a look is for.
@@ -75,14 +75,14 @@ pub(super) async fn observe_and_plan(
     audience: PlanAudience,
 ) -> Result<PlanOrStaleHeight, Error> {
     let session = &deploy.session;
-    let PlanInputs { wanted, seen, app_leases, values_review } =
+    let PlanInputs { wanted, seen, app_leases, values_review, move_review } =
         Box::pin(gather_plan_inputs(deploy, wanted, audience)).await?;
     let mut prepared = PreparedPlan::new(&wanted, &seen, &app_leases, session)?;
     let priced = price_new_lease(deploy, &wanted, &prepared, &seen, audience).await;
     if audience != PlanAudience::Signer && !matches!(priced, Ok(Err(_))) {
         session.call.emit(Progress::ReadinessEvaluated { readiness: prepared.plan.readiness.clone() });
     }
-    let NewLeasePricing { quote, warnings, risk } = match priced? {
+    let NewLeasePricing { quote, warnings, risks } = match priced? {
         Ok(priced) => priced,
         Err(height) => return Ok(Err(height)),
     };
@@ -92,8 +92,12 @@ pub(super) async fn observe_and_plan(
     }
     Box::pin(review_source(session, &wanted, &app_leases, prepared.has_new_manifest(), &mut prepared.plan)).await?;
     prepared.plan.remarks.extend(warnings);
-    prepared.plan.risks.extend(risk);
+    prepared.plan.risks.extend(risks);
     values_review.apply_to(&mut prepared.plan);
+    // A lease that awaits its data gets its address in the same step.
+    prepared.plan.remarks.retain(|remark| remark.kind != RemarkKind::AddressFollows || wanted.arrival.is_none());
+    prepared.plan.remarks.extend(move_review.remarks);
+    prepared.plan.risks.extend(move_review.risks);
     if !prepared.changes_nothing() {
         prepared.plan.remarks.extend(journal_warning(session));
     }
@@ -138,7 +142,7 @@ async fn price_new_lease(
     let advice = async {
         match &plan.name {
             Some(name) if audience != PlanAudience::Signer && plan.replaces.is_empty() => {
-                advice_to_restore(session, name, wanted).await
+                find_retained_data(session, name, wanted).await
             }
             _ => None,
         }
@@ -149,7 +153,13 @@ async fn price_new_lease(
         Box::pin(advice)
     );
     let (mut priced, Some(quote)) = (probed?, quote?) else { return Ok(Err(wallet.height)) };
-    priced.warnings.extend(advice);
+    match advice {
+        Some(retained) if wanted.start_from == Some(SnapshotChoice::Last) => {
+            priced.risks.extend(retained.risk_to(wanted))
+        }
+        Some(retained) if wanted.arrival.is_none() => priced.warnings.push(retained.advice()),
+        _ => {}
+    }
     let mut spending = [&plan.funding[..], &quote.draft.fee.coins].concat();
     if plan.fees.set_domain.is_some() {
         spending.push(wallet.ample_fee(1, &spending));
@@ -196,7 +206,7 @@ async fn probe_provider(
     };
     match deploy.session.provider_health(url).await {
         Ok(health) if health.has_no_working_backend() => {
-            found.risk = Some(likely_rejected("the provider says that none of its backends works".to_owned()));
+            found.risks.push(likely_rejected("the provider says that none of its backends works".to_owned()));
         }
         Ok(health) => {
             let message = health.complaint().map(|complaint| format!("The provider says that it is {complaint}."));
@@ -207,7 +217,7 @@ async fn probe_provider(
             return Err(unusable(error.message));
         }
         Err(error) if error.status() == Some(429) => {}
-        Err(error) => found.risk = Some(likely_rejected(error.to_string())),
+        Err(error) => found.risks.push(likely_rejected(error.to_string())),
     }
     Ok(found)
 }

@@ -1,14 +1,17 @@
 //! Whether the approval of a replacement still holds. It may be acted on days later, by a watcher.
 
 use futures_util::future::try_join_all;
-use purser_protocol::chain::{Lease, LeaseState};
+use purser_protocol::{
+    LeaseUuid,
+    chain::{Lease, LeaseState},
+};
 
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    journal::Succession,
+    journal::{MoveRole, Succession},
     model::{Advice, Error, ErrorKind, Session},
-    plan::{KnownLeaseFacts, gather_holdings, read_provider_releases},
+    plan::{KnownLeaseFacts, ProviderReleases, gather_holdings, read_provider_releases},
 };
 
 /// Why an old lease may not be ended now.
@@ -17,6 +20,12 @@ pub(super) enum HandoverObjection {
     Outdated(String),
     /// Nobody can say, and the loss of its data was not accepted.
     Unknown(Error),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum HandoverStage {
+    BeforeStart,
+    BeforeEnding,
 }
 
 pub(super) async fn read_old_leases(session: &Session<'_>, succession: &Succession) -> Result<Vec<Lease>, Error> {
@@ -28,6 +37,7 @@ pub(super) async fn find_objection(
     session: &Session<'_>,
     succession: &Succession,
     old: &[Lease],
+    stage: HandoverStage,
 ) -> Result<Option<HandoverObjection>, Error> {
     #[cfg(test)]
     if Sabotage::TrustAnOldDecision.is_on() {
@@ -50,6 +60,16 @@ pub(super) async fn find_objection(
                 .advise(Advice::Deploy);
             return Ok(Some(HandoverObjection::Unknown(error)));
         };
+        if now.has_only_awaited_data() {
+            continue;
+        }
+        if let Some(MoveRole::Source | MoveRole::Superseded) = premise.and_then(|premise| premise.role) {
+            if stage == HandoverStage::BeforeStart || has_been_superseded(session, uuid, &now).await? {
+                continue;
+            }
+            let why = format!("lease {uuid} did not stay held, so it may have data that the new lease lacks");
+            return Ok(Some(HandoverObjection::Outdated(why)));
+        }
         match premise.and_then(|premise| premise.release) {
             Some(release) if now.has_changed_since(release) && now.good().is_some() => {
                 return Ok(Some(HandoverObjection::Outdated(format!(
@@ -76,6 +96,15 @@ pub(super) async fn find_objection(
         }
     }
     Ok(None)
+}
+
+/// Whether the lease has run nothing since its cold snapshot, and another has started the app after that.
+async fn has_been_superseded(session: &Session<'_>, uuid: LeaseUuid, now: &ProviderReleases) -> Result<bool, Error> {
+    let Some(successor) = now.held_for().filter(|successor| now.has_stayed_held_for(*successor)) else {
+        return Ok(false);
+    };
+    let url = session.provider_url(&session.own_lease(successor).await?).await?;
+    Ok(read_provider_releases(session, &url, successor).await?.has_taken_over_from(uuid))
 }
 
 /// Whether the tenant has ended the app that these leases were. A provider always gives a reason.

@@ -157,7 +157,7 @@ impl LeaseLaunch<'_> {
     }
 
     /// Gives an error the lease and its receipt, and closes the record if there is nothing left to resume.
-    async fn report(&mut self, step: Step, error: Error) -> Error {
+    pub(super) async fn report(&mut self, step: Step, error: Error) -> Error {
         let session = &self.deploy.session;
         let deployment = &self.deployment;
         let is_interrupted = matches!(error.kind(), ErrorKind::Interrupted(_));

@@ -19,8 +19,8 @@ use crate::{
     flows::maintenance::container_lock_name,
     journal::{InterruptedOperations, Locking, Operation, OperationPurpose, read_records},
     model::{
-        Advice, DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt, Selection,
-        Session, Verdict,
+        Advice, CALLED_OFF, DeployHooks, DeployResult, Error, ErrorKind, FlowHooks, Options, Plan, Progress, Prompt,
+        Selection, Session, Verdict,
     },
     money::{
         Answer, Approved, CarriedOut, NextTransaction, Proposed, Quote, WorkToApprove, ask_and_carry_out,
@@ -28,7 +28,7 @@ use crate::{
     },
     plan::{
         LeaseIdentity, PlannedRestore, RetainedLease, Retention, identify_leases, journal_warning, last_good_release,
-        name_in_releases, read_retention, take_snapshot,
+        name_in_releases, read_provider_releases, read_retention, take_snapshot,
     },
 };
 
@@ -37,7 +37,7 @@ const LONGEST_TEARDOWN: Duration = Duration::from_secs(360);
 const POLL: Duration = Duration::from_secs(2);
 
 /// A restore offers no recovery: after an error its new lease may own the data, so it is never ended.
-struct NoRecoveryHooks;
+pub(super) struct NoRecoveryHooks;
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
 #[cfg_attr(target_arch = "wasm32", async_trait::async_trait(?Send))]
@@ -66,7 +66,10 @@ pub(crate) async fn restore_lease(
     }
 
     let retained = session.call.race(Box::pin(read_retained_lease(session, source))).await?;
-    session.call.race(Box::pin(await_teardown(session, &retained, options.ready_timeout))).await?;
+    session
+        .call
+        .race(Box::pin(await_teardown(session, &retained.lease, &retained.provider_url, options.ready_timeout)))
+        .await?;
     let lock = container_lock_name(retained.name.as_ref(), source);
     let _held = session.lock(&lock, "another change to this app").await?;
     let mut restore = NewRestore { deploy, hooks, retained, fund: &options.fund, lock };
@@ -149,9 +152,19 @@ impl WorkToApprove for NewRestore<'_> {
 
 async fn read_retained_lease(session: &Session<'_>, uuid: LeaseUuid) -> Result<RetainedLease, Error> {
     let (_, lease) = try_join!(session.node_status(), session.own_lease(uuid))?;
+    if !lease.state.is_terminal() && Box::pin(awaits_its_snapshot(session, &lease)).await {
+        return Err(Error::new(ErrorKind::Missing, format!("lease {uuid} is held, and has yet to get the app's data"))
+            .with_lease(uuid)
+            .detail("in_service", false)
+            .hint("resume, or restore the app by its name in its folder")
+            .advise(Advice::Resume));
+    }
     if lease.state != LeaseState::Closed {
         let error = Error::invalid(format!("lease {uuid} is {}, and only a closed one is restored", lease.state));
         return Err(error.with_lease(uuid).hint("give the id of a closed lease").advise(Advice::ListApps));
+    }
+    if lease.reason.as_deref() == Some(CALLED_OFF) {
+        return Err(not_retained(&lease));
     }
     let provider_url = session.provider_url(&lease).await?;
     let releases = session.provider_at(&provider_url)?.releases(uuid).await.unwrap_or_default();
@@ -163,15 +176,32 @@ async fn read_retained_lease(session: &Session<'_>, uuid: LeaseUuid) -> Result<R
     Ok(RetainedLease { lease, name, manifest, provider_url, policy })
 }
 
+/// Whether it is the lease of a restore from the backup that was interrupted.
+async fn awaits_its_snapshot(session: &Session<'_>, lease: &Lease) -> bool {
+    let open = read_records(session, Selection::Open).await.unwrap_or_default().operations;
+    let mut own = open.iter().filter(|found| found.lease == Some(lease.uuid)).filter_map(Operation::deployment);
+    if own.any(|found| found.brings_data && !found.replaces_any()) {
+        return true;
+    }
+    let Ok(url) = session.provider_url(lease).await else { return false };
+    lease.state == LeaseState::Active
+        && read_provider_releases(session, &url, lease.uuid).await.is_ok_and(|now| now.awaited_data().is_some())
+}
+
 /// A provider says whether it keeps a lease's data only once it has stopped the containers.
-async fn await_teardown(session: &Session<'_>, old: &RetainedLease, patience: Duration) -> Result<(), Error> {
+pub(super) async fn await_teardown(
+    session: &Session<'_>,
+    old: &Lease,
+    url: &str,
+    patience: Duration,
+) -> Result<(), Error> {
     let start = session.clock.elapsed();
     let mut has_said_why = false;
-    while matches!(read_retention(session, &old.lease, &old.provider_url).await, Retention::Undecided)
+    while matches!(read_retention(session, old, url).await, Retention::Undecided)
         && session.clock.elapsed() < start + patience.min(LONGEST_TEARDOWN)
     {
         if !std::mem::replace(&mut has_said_why, true) {
-            let reason = format!("the provider to stop lease {}, and show whether it keeps the data", old.lease.uuid);
+            let reason = format!("the provider to stop lease {}, and show whether it keeps the data", old.uuid);
             session.call.emit(Progress::Waiting { reason });
         }
         session.clock.sleep(POLL).await;
@@ -203,14 +233,15 @@ fn unknown_retention(lease: &Lease, why: &str) -> Error {
     let message = format!("whether the data of lease {} is retained is not known: its provider {why}", lease.uuid);
     Error::new(ErrorKind::QueryFailed, message)
         .with_lease(lease.uuid)
-        .hint("try again in a few minutes")
+        .hint("try again in a few minutes, or start the app on a snapshot if it has a backup")
         .advise(Advice::RunAgainLater)
+        .advise(Advice::RestoreSnapshot)
 }
 
 fn not_retained(lease: &Lease) -> Error {
     Error::new(ErrorKind::NotRetained, format!("the provider has no retained data for lease {}", lease.uuid))
         .note("Retention is off unless a provider turns it on, lasts a limited time, and ends with a restore.")
         .with_lease(lease.uuid)
-        .hint("deploy the app again; it starts empty")
+        .hint("deploy the app again; with no backup, it starts empty")
         .advise(Advice::Deploy)
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     flows::{maintenance::roll_out, outcome::read_connection},
     journal::{ReleaseCommand, Rollout, RolloutKind},
-    model::{Advice, AppValues, Error, ErrorKind, Step},
+    model::{Advice, AppValues, CALLED_OFF, Error, ErrorKind, Step, successor_in_reason},
     money::Approved,
     plan::read_settled_releases,
 };
@@ -76,9 +76,31 @@ impl LeaseLaunch<'_> {
         session.call.race(self.require_data_of(from)).await?;
         let now = session.call.race(read_settled_releases(session, url, self.lease, self.deploy.ready_timeout)).await?;
         let Some((_, manifest)) = now.good() else { return Ok(()) };
+        if now.awaited_data().is_some() {
+            let message = format!("lease {from} was closed before a move had brought it the app's data");
+            return Err(Error::new(ErrorKind::NotRetained, message)
+                .hint(format!("close lease {}, and restore the app's other lease or its backup", self.lease))
+                .advise(Advice::close(self.lease))
+                .advise(Advice::RestoreBackup));
+        }
         // The provider has started the closed lease's manifest, which has that lease's address.
         self.deployment.uses_address = AppValues::of(&manifest).is_ok_and(|values| values.address_service.is_some());
         let is_updated = self.deployment.uses_address && self.send_address(running).await.map_err(as_failed_start)?;
+        if let Some(successor) = now.held_for() {
+            // The plan had a risk only if the chain says that the data moved on.
+            let is_accepted = session.own_lease(from).await?.reason.as_deref().and_then(successor_in_reason).is_some();
+            if !is_accepted && session.own_lease(successor).await?.reason.as_deref() != Some(CALLED_OFF) {
+                let message =
+                    format!("the data is restored but stays held, since lease {successor} may have later writes");
+                return Err(Error::new(ErrorKind::Partial(Step::Poll), message)
+                    .hint(format!("close lease {}, and restore that one; or deploy to start on this data", self.lease))
+                    .advise(Advice::close(self.lease))
+                    .advise(Advice::restore(successor))
+                    .advise(Advice::Deploy));
+            }
+            self.deployment.ends_hold = true;
+            return Ok(());
+        }
         if is_updated || !now.lacks_stored_manifest() {
             return Ok(());
         }

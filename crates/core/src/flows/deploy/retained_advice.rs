@@ -8,40 +8,74 @@ use purser_protocol::{
 
 use crate::{
     journal::operation_history,
-    model::{Advice, Remark, RemarkKind, Session, spec::AppName},
+    model::{Advice, Remark, RemarkKind, Risk, RiskKind, Session, is_pursers_reason, spec::AppName},
     plan::{LeaseIdentity, Retention, WantedApp, identify_leases, read_retention},
 };
 
 /// A later lease that never started does not hide the one with the data, so a few are looked at.
 const MAX_CANDIDATES: usize = 3;
 
-pub(super) async fn advice_to_restore(session: &Session<'_>, name: &AppName, wanted: &WantedApp) -> Option<Remark> {
+/// A closed lease whose provider has kept its data, or may yet.
+pub(super) struct RetainedData {
+    lease: Lease,
+    keeps: &'static str,
+    /// Otherwise it only had the same services.
+    is_this_app: bool,
+}
+
+impl RetainedData {
+    pub(super) fn advice(&self) -> Remark {
+        let message = format!("This lease starts empty, but {}", self.describe());
+        RemarkKind::DataRetained.saying(message).advise(Advice::restore(self.lease.uuid))
+    }
+
+    /// For an app that starts on its last snapshots. What a lease had at its end is newer, unless it moved on from there.
+    pub(super) fn risk_to(&self, wanted: &WantedApp) -> Option<Risk> {
+        let last = wanted.chosen_snapshots.as_ref()?.snapshots.iter().map(|snapshot| snapshot.taken_at).max()?;
+        let message = format!("The snapshot lacks what was written after it, but {}", self.describe());
+        let risk = RiskKind::DataLoss.because(message).advise(Advice::restore(self.lease.uuid));
+        self.lease.ended_at.is_none_or(|ended| ended >= last).then_some(risk)
+    }
+
+    fn describe(&self) -> String {
+        let kept = format!("the provider {} the data of lease {}", self.keeps, self.lease.uuid);
+        match self.is_this_app {
+            true => format!("{kept}. Restoring that lease starts the app on its data instead."),
+            false => format!(
+                "{kept}, which had the same services. If that was this app, restoring that lease starts it on its data \
+                 instead."
+            ),
+        }
+    }
+}
+
+pub(super) async fn find_retained_data(
+    session: &Session<'_>,
+    name: &AppName,
+    wanted: &WantedApp,
+) -> Option<RetainedData> {
     for uuid in recorded_leases(session, name).await? {
         let lease = session.chain.lease(uuid).await.ok()??;
-        if lease.state != LeaseState::Closed {
+        if lease.state != LeaseState::Closed || has_no_last_data(&lease) {
             continue;
         }
         let Some(keeps) = keeps_data_of(session, &lease).await else { break };
-        let message = format!(
-            "This lease starts empty, but the provider {keeps} the data of lease {uuid}. Restoring that lease starts \
-             the app on its data instead."
-        );
-        return Some(RemarkKind::DataRetained.saying(message).advise(Advice::restore(uuid)));
+        return Some(RetainedData { lease, keeps, is_this_app: true });
     }
     if wanted.volumes().is_empty() {
         return None;
     }
     for lease in closed_leases_like(session, name, wanted).await? {
         if let Some(keeps) = keeps_data_of(session, &lease).await {
-            let message = format!(
-                "This lease starts empty, but the provider {keeps} the data of lease {}, which had the same \
-                 services. If that was this app, restoring that lease starts it on its data instead.",
-                lease.uuid
-            );
-            return Some(RemarkKind::DataRetained.saying(message).advise(Advice::restore(lease.uuid)));
+            return Some(RetainedData { lease, keeps, is_this_app: false });
         }
     }
     None
+}
+
+/// Whether a move has left it behind, or was called off before it ran the app.
+pub(super) fn has_no_last_data(lease: &Lease) -> bool {
+    lease.reason.as_deref().is_some_and(is_pursers_reason)
 }
 
 async fn keeps_data_of(session: &Session<'_>, lease: &Lease) -> Option<&'static str> {
@@ -76,7 +110,7 @@ pub(super) async fn closed_leases_like(
         names.all(|name| services.iter().any(|service| service == name))
     };
     let mut leases = session.chain.leases(session.tenant(), Some(LeaseState::Closed)).await.ok()?.value;
-    leases.retain(has_same_services);
+    leases.retain(|lease| has_same_services(lease) && !has_no_last_data(lease));
     let identities = identify_leases(session, &leases, &[]).await.ok()?;
     leases.retain(|lease| match &identities[&lease.uuid] {
         LeaseIdentity::Known(known) => known.as_ref() == Some(name),

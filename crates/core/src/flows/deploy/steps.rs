@@ -203,6 +203,8 @@ impl WorkToApprove for DeployWork<'_> {
             self.earlier.conclude_inherited(session, |_| true).await;
             if approved.is_interim {
                 self.earlier.started_meanwhile = Some(app.lease_uuid);
+                self.wanted.start_from = None;
+                self.earlier.finished = Some((launched, approved.plan.action));
                 return Ok(CarriedOut::Done(PlanOutcome::UpdateMustFollow));
             }
         }

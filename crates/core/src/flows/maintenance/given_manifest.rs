@@ -80,6 +80,7 @@ impl GivenManifest<'_> {
     async fn look(&self) -> Result<ProposedRelease, Error> {
         let Self { session, lease, provider_url, .. } = self;
         let now = read_settled_releases(session, provider_url, lease.uuid, self.patience).await?;
+        now.require_no_move(lease.uuid)?;
         let (_, running) = now.good().ok_or_else(|| no_release_error(lease.uuid, ErrorKind::InvalidInput))?;
         let target = in_place_of(&running, self.manifest)?;
 

@@ -31,6 +31,9 @@ pub(super) async fn propose_release(
     let uuid = lease.uuid;
     let now = &with_unnoticed_crash(session, now, lease, provider_url).await;
     let (current, running) = now.good().ok_or_else(|| no_release_error(uuid, ErrorKind::InvalidInput))?;
+    if kind == RolloutKind::Rollback && !now.has_just_failed() {
+        now.require_no_move(uuid)?;
+    }
     let previous = if kind == RolloutKind::Rollback && !now.has_just_failed() { now.previous() } else { None };
     // A plain restart would leave a failed manifest stored.
     let is_mending = previous.is_none() && now.needs_good_manifest();

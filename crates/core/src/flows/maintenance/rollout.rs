@@ -66,7 +66,8 @@ pub(crate) async fn resume_rollout(
     let Some(mut rolling) = RolloutInProgress::of(session, operation, patience) else { return Ok(None) };
     session.call.emit(Progress::Resuming { operation_id: approved.clone(), description });
     let lease = rolling.lease;
-    Box::pin(rolling.run(true, is_wanted)).await.map_err(|error| error.with_lease(lease))
+    let may_send = is_wanted && !rolling.rollout.is_step_of_move;
+    Box::pin(rolling.run(true, may_send)).await.map_err(|error| error.with_lease(lease))
 }
 
 impl<'a> RolloutInProgress<'a> {

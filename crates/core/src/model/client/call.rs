@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::provider_deadline::SilentProviders;
 use crate::model::{
     error::{Error, ErrorKind},
+    moving::SnapshotChoice,
     progress::Progress,
 };
 
@@ -67,6 +68,8 @@ pub struct Options {
     pub(crate) ready_timeout: Duration,
     pub(crate) fund: Vec<Coin>,
     pub(crate) pulls: bool,
+    pub(crate) start_from: Option<SnapshotChoice>,
+    pub(crate) may_read_repository: bool,
 }
 
 impl Default for Options {
@@ -77,6 +80,8 @@ impl Default for Options {
             ready_timeout: Duration::from_secs(600),
             fund: Vec::new(),
             pulls: false,
+            start_from: None,
+            may_read_repository: false,
         }
     }
 }
@@ -106,6 +111,21 @@ impl Options {
     /// Has [`Purser::up`](crate::Purser::up) update an app whose images' tags have moved, although its spec is the same.
     pub fn pull(self) -> Self {
         Self { pulls: true, ..self }
+    }
+
+    /// Has [`Purser::up`](crate::Purser::up) or [`Purser::move_app`](crate::Purser::move_app) start the app in a new
+    /// lease, on the snapshot whose id starts so. A running app's present data is backed up first.
+    pub fn snapshot(self, id: &str) -> Self {
+        Self { start_from: Some(SnapshotChoice::Named(id.trim().to_ascii_lowercase())), ..self }
+    }
+
+    /// Has [`Purser::up`](crate::Purser::up) start a closed app on its last snapshots. It fails if the app runs.
+    pub fn last_snapshot(self) -> Self {
+        Self { start_from: Some(SnapshotChoice::Last), ..self }
+    }
+
+    pub(crate) fn reading_repository(self) -> Self {
+        Self { may_read_repository: true, ..self }
     }
 }
 

@@ -51,7 +51,7 @@ pub(crate) fn backed_up_volumes(manifest: &[u8]) -> BTreeMap<String, Vec<String>
 }
 
 /// The `VOLUME`s that hold data and lie inside no other.
-pub(super) fn data_volumes<'a>(volumes: impl Iterator<Item = &'a String>) -> Vec<String> {
+pub(crate) fn data_volumes<'a>(volumes: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut volumes: Vec<_> = volumes.map(|volume| clean_path(volume)).collect();
     volumes.retain(|volume| volume != "/" && !["/tmp", "/run", "/var/run"].iter().any(|own| is_under(volume, own)));
     volumes.sort();

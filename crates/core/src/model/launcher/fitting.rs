@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use indexmap::IndexMap;
 use purser_protocol::{
-    ImageStart, MetaHash,
+    ImageStart, LeaseUuid, MetaHash,
     manifest::{FredPolicy, Service, read_as_fred},
 };
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub(crate) struct ServiceLaunch {
     /// The app's values, if it has backups.
     pub(super) values: Option<Arc<AppValues>>,
     has_replicas: bool,
+    /// The lease whose address it is given, or is given to a service that it depends on.
+    pub(super) addressed_lease: Option<LeaseUuid>,
     /// Whether it is to refuse a size that has no disk.
     needs_disk: bool,
     /// The services that it waits for, and that may refuse their sizes.
@@ -103,7 +105,11 @@ impl ServiceLaunch {
         let services = read_as_fred(plain_manifest.as_bytes(), FredPolicy::V0_13).map(|manifest| manifest.services);
         let services = services.unwrap_or_default();
         let unchecked_services = services.iter().filter(|service| !has_health_check(service)).count();
-        let values = AppValues::of_services(&services).ok().filter(|values| values.backup.is_some()).map(Arc::new);
+        let values = AppValues::of_services(&services).unwrap_or_default();
+        let addressed_lease = values.address.as_ref().and_then(|address| address.lease);
+        let address_users = values.texts.iter().filter(|text| text.uses_address()).map(|text| text.service.clone());
+        let address_users: BTreeSet<_> = address_users.collect();
+        let values = values.backup.is_some().then(|| Arc::new(values));
         let unlinked = |service: Service| Self {
             wishes: Wishes::of(&service),
             service,
@@ -113,6 +119,7 @@ impl ServiceLaunch {
             unchecked_services,
             values: values.clone(),
             has_replicas: false,
+            addressed_lease: None,
             needs_disk: false,
             may_refuse_before: Vec::new(),
         };
@@ -130,6 +137,9 @@ impl ServiceLaunch {
                     all[other].is_awaited = true;
                     all[index].awaited.insert(name);
                 }
+            }
+            if seen.iter().chain([&index]).any(|&other| address_users.contains(&all[other].service.name)) {
+                all[index].addressed_lease = addressed_lease;
             }
         }
         // A service that is held has not run its jobs.

@@ -138,6 +138,26 @@ idle() {
     done
 }
 
+# Takes the lease whose address the app is given. A restore starts this manifest in another, whose id is in the
+# container's name. Podman puts that name in /etc/hosts, and Docker's DNS gives it.
+require_lease() {
+    purser_names=
+    while read -r purser_address purser_name; do
+        purser_names="$purser_names $purser_name" purser_own=${purser_address:-$purser_own}
+    done 2> /dev/null < /etc/hosts
+    case $purser_names in
+        *fred-*) ;;
+        *) purser_names=$({ RES_OPTIONS='timeout:1 attempts:1' getent -s dns hosts "$purser_own" || nslookup "$purser_own"; } 2> /dev/null) ;;
+    esac
+    case $purser_names in
+        *"fred-$1-"*) ;;
+        *fred-????????-????-????-????-????????????-*)
+            echo 'purser: this service is held until it has the address of its new lease'
+            idle
+            ;;
+    esac
+}
+
 # Whether the launcher at this host says that its job has failed.
 has_failed() {
     if command -v bash > /dev/null; then

@@ -23,7 +23,7 @@ mod tests;
 mod wishes;
 mod wrapping;
 
-pub(crate) use backing_up::{SnapshotSource, backed_up_volumes};
+pub(crate) use backing_up::{SnapshotSource, backed_up_volumes, data_volumes};
 pub(crate) use backup_report::{TaskReport, last_failed_snapshot};
 pub(crate) use carried_files::CarriedFiles;
 pub use carried_files::{MAX_FILES, written_file};
@@ -31,7 +31,8 @@ pub use derivation::{Derivation, DerivedImage};
 pub(crate) use editing::edit_launched_manifest;
 pub(crate) use fitting::{FitChoices, Fitting, ServiceLaunch};
 pub(crate) use job_report::{FailedJob, Refusal, may_refuse, runs_jobs, shows_every_job};
+pub(crate) use placement::is_under;
 pub use restart_report::Restarts;
 pub(crate) use steps::HELD_LINE;
 pub(crate) use wishes::{InlineJob, JobSettings, Wishes, is_launcher_variable};
-pub(crate) use wrapping::{derived_images_in, has_launcher, services_in, unwrapped, wrapped};
+pub(crate) use wrapping::{derived_images_in, has_launcher, services_in, services_with_launcher, unwrapped, wrapped};

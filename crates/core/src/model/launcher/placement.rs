@@ -154,7 +154,7 @@ fn script_stub(path: &str, wishes: &Wishes) -> Option<String> {
     is_shell.then(|| format!("#!{interpreter}\n. {}", quoted(&format!("{STORE}{path}"))))
 }
 
-pub(super) fn is_under(path: &str, folder: &str) -> bool {
+pub(crate) fn is_under(path: &str, folder: &str) -> bool {
     path_segments(path).starts_with(&path_segments(folder))
 }
 

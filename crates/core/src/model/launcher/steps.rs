@@ -35,7 +35,8 @@ impl Fitting {
         if !self.fit.needs_disk_at.is_empty() {
             steps.push(call("require_disk", &self.fit.needs_disk_at));
         }
-        if !self.fit.backed_up.is_empty() {
+        // A lease that is being left has all of its memory for restic, and may be left for having too little.
+        if !self.fit.backed_up.is_empty() && !(wishes.held && wishes.snapshot_as.is_some()) {
             steps.push(call("require_memory", [LEAST_MEMORY_BYTES.to_string()]));
         }
         if let Some((snapshot_as, restore)) = wishes.hold() {
@@ -44,6 +45,7 @@ impl Fitting {
             steps.extend(task.map(|task| call("back_up", [task])));
             return steps.concat() + "idle\n";
         }
+        steps.extend(self.launch.addressed_lease.map(|lease| call("require_lease", [lease.to_string()])));
         if !self.fit.volumes.is_empty() {
             steps.push(call("require_whole", &self.fit.volumes));
         }

@@ -177,7 +177,7 @@ fn supervision_leaves_the_providers_own_check_of_a_start_in_force() {
         let launch = ServiceLaunch::all(&spec(services).manifest_json(None)).remove(0);
         launch
             .fit(image, "app", &[], FitChoices { restarts: RestartPolicy::Always, ..PLAINLY })
-            .map(|fitting| fitting.steps())
+            .map(|fitting| fitting.steps([].into_iter()))
     };
     let usual = image(|_| {});
     let app = json!({"image": "app"});
@@ -199,7 +199,7 @@ fn a_program_is_in_a_crash_loop_until_it_has_outlived_its_last_life() {
     let plain = spec(json!({"a": {"image": "app"}})).manifest_json(None);
     let choices = FitChoices { restarts: RestartPolicy::Always, ..PLAINLY };
     let fitting = ServiceLaunch::all(&plain)[0].fit(&image(|_| {}), "app", &[], choices).unwrap();
-    let steps = fitting.steps();
+    let steps = fitting.steps([].into_iter());
     let mark = steps.split_once("purser_mark='").unwrap().1.split('\'').next().unwrap();
     let manifest = wrapped(plain, &[("a".to_owned(), fitting)].into(), &BTreeMap::new());
     let is_looping = |in_a_row: u8, mark: &str, now: &str| {
@@ -245,6 +245,9 @@ fn only_the_launchers_own_line_counts_as_a_failed_job() {
         FailedJob::find(&IndexMap::from([(container.to_owned(), log)]), manifest.as_bytes())
     };
     let last_lines = vec!["no login: [REDACTED]".to_owned(), "cut".to_owned()];
-    assert_eq!(found("web/0", mark), Some(FailedJob { name: "migrate".to_owned(), status: Some(3), last_lines }));
+    assert_eq!(
+        found("web/0", mark),
+        Some(FailedJob { name: "migrate".to_owned(), status: Some(3), last_lines, refusal: None })
+    );
     assert_eq!((found("web/0", "0123456789ab"), found("proxy/0", mark)), (None, None));
 }

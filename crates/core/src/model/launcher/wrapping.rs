@@ -1,6 +1,9 @@
 //! From a plain manifest to the one that a provider gets, and back.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use purser_protocol::manifest::{
     Service,
@@ -72,6 +75,12 @@ pub(crate) fn derived_images_in(manifest: &[u8]) -> Vec<(String, String, String)
     services_in(&mut document).into_iter().filter_map(derived).collect()
 }
 
+pub(crate) fn services_with_launcher(manifest: &[u8]) -> BTreeSet<String> {
+    let mut document = wrapped_document(manifest).unwrap_or_default();
+    let services = services_in(&mut document).into_iter();
+    services.filter(|(_, service)| replaced_in(service).is_some()).map(|(name, _)| name).collect()
+}
+
 pub(crate) fn has_launcher(manifest: &[u8]) -> bool {
     wrapped_document(manifest).is_some()
 }
@@ -133,6 +142,10 @@ impl Fitting {
     /// A check that fails until the jobs are done, and that passes while the launcher idles. `None` if the service's own will do.
     fn health_check(&self, written: &Value) -> Option<Value> {
         let wishes = &self.launch.wishes;
+        // A provider waits for each service in turn, and in a move the app is down meanwhile.
+        if wishes.held {
+            return Some(json!({"test": ["CMD", &self.tool("sh"), CHECK], "interval": "1s", "start_period": "1m"}));
+        }
         let own = self.launch.service.health_check.as_ref().filter(|check| check.is_active());
         let Some(own) = own.filter(|_| wishes.job.is_none()) else {
             // A provider gives a service with no check five seconds to die in, and so does this one.

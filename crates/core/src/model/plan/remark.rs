@@ -131,6 +131,10 @@ pub enum RemarkKind {
     RepositoryCreated,
     /// What is backed up, where to and how often.
     Backup,
+    /// The new lease starts on the old one's data or on a snapshot, and how long the app is down for that.
+    DataMoves,
+    /// A lease that is held for a move runs its app again.
+    BackInService,
 }
 
 impl RemarkKind {
@@ -144,7 +148,7 @@ impl RemarkKind {
             SizeWithoutDisk | SizeGuessed | FileWarning | NotBuilt => true,
             SecretNotDeclared | SecretsFromCopy => true,
             NoBackup | RepositoryCreated => true,
-            Backup => false,
+            Backup | DataMoves | BackInService => false,
             SecretCreated | SecretKept | AddressFollows => false,
             CreditNeeded | DomainKept | DomainDelayed | ContainersRecreated | ManifestSentAgain => false,
             LeaseReplaced | ServiceNamesShared | TagUnchecked | LocalImage | ImageUnchecked => false,

@@ -23,12 +23,13 @@ const APP_KEYS: [&str; 9] =
 pub(super) const ALIASES: [(&str, &str); 2] = [("sku_uuid", "skuUuid"), ("provider_uuid", "providerUuid")];
 
 /// The labels that purser writes, each with what it holds and what to do instead.
-const OWN_LABELS: [(&str, &str, &str); 6] = [
+const OWN_LABELS: [(&str, &str, &str); 7] = [
     (APP_LABEL, "the app's name", "remove it and set `name`"),
     (VOLUMES_LABEL, "the paths that must persist", "remove it and set `volumes`"),
     (PROJECT_LABEL, "purser's record of the app's project", "remove it"),
     ("purser.image", "purser's record of the image", "remove it"),
     (UNDO_LABEL, "purser's record of an update that it undid", "remove it"),
+    (crate::model::MOVE_LABEL, "purser's record of a move", "remove it"),
     ("purser.values", "the app's secrets and address", "remove it"),
 ];
 

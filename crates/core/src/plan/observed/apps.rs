@@ -1,6 +1,6 @@
 //! The wallet's leases, by the names of their apps.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures_util::try_join;
 use jiff::Timestamp;
@@ -14,10 +14,10 @@ use serde::Serialize;
 
 use super::identity::{LearntNames, LeaseIdentity, identify_leases, identify_leases_until_found, read_learnt_names};
 use crate::{
-    journal::{Deployment, operation_history, read_records},
+    journal::{Deployment, Rollout, operation_history, read_records},
     model::{
-        Advice, Cost, Error, ErrorKind, ListedProblem, Outcome, ProblemKind, Selection, Session, count_of,
-        spec::AppName,
+        Advice, CALLED_OFF, Cost, Error, ErrorKind, ListedProblem, Outcome, ProblemKind, Selection, Session, count_of,
+        spec::AppName, successor_in_reason,
     },
 };
 
@@ -146,7 +146,10 @@ async fn spare_leases(session: &Session<'_>) -> Result<HashSet<LeaseUuid>, Error
     for operation in read_records(session, Selection::All).await?.operations {
         let Some(lease) = operation.lease else { continue };
         let takes_over = |found: &Deployment| !found.is_adopted && (found.replaces_any() || found.restores.is_some());
-        if operation.outcome == Some(Outcome::Done) && operation.name().is_some() {
+        // A step of a move that has worked does not show that its lease has taken over.
+        let is_step = operation.rollout().is_some_and(|rollout| rollout.is_step_of_move);
+        let may_have_started = operation.changes() == [Rollout::START_OF_MOVED_APP];
+        if may_have_started || (operation.outcome == Some(Outcome::Done) && operation.name().is_some() && !is_step) {
             proven.insert(lease);
         } else if operation.deployment().is_some_and(takes_over) {
             spares.insert(lease);
@@ -198,7 +201,27 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
     if name.is_some() && !unknown.is_empty() {
         return Err(may_be_one_of(wanted, &unknown, last, nearest));
     }
-    last.ok_or_else(|| no_such_app(wanted, &apps, nearest))
+    let last = last.ok_or_else(|| no_such_app(wanted, &apps, nearest))?;
+    let learnt = learnt.iter().filter(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
+    let known = history.iter().filter_map(|entry| entry.lease_uuid).chain(learnt).collect();
+    Box::pin(lease_with_last_data(session, last, known)).await
+}
+
+/// Another machine may have moved the app on from the last lease that this one knows, or called off a move to it.
+async fn lease_with_last_data(
+    session: &Session<'_>,
+    mut last: LeaseUuid,
+    known: BTreeSet<LeaseUuid>,
+) -> Result<LeaseUuid, Error> {
+    let mut seen = HashSet::new();
+    while seen.insert(last) {
+        let next = match session.chain.lease(last).await?.and_then(|lease| lease.reason).as_deref() {
+            Some(CALLED_OFF) => known.range(..last).next_back().copied(),
+            reason => reason.and_then(successor_in_reason),
+        };
+        last = next.unwrap_or(last);
+    }
+    Ok(last)
 }
 
 /// Another machine may have replaced or deployed the app, so neither an old lease nor "no such app" is known to be true.
@@ -224,7 +247,8 @@ fn may_be_one_of(wanted: &str, unknown: &[&App], last: Option<LeaseUuid>, neares
 
 fn no_such_app(wanted: &str, apps: &[App], nearest: Option<AppName>) -> Error {
     let message = format!("this wallet has no app named `{}`{}", clean(wanted), suggestion(nearest.as_ref()));
-    let error = with_nearest_app(Error::new(ErrorKind::Missing, message), nearest).advise(Advice::ListApps);
+    let error = with_nearest_app(Error::new(ErrorKind::Missing, message).detail("in_service", false), nearest)
+        .advise(Advice::ListApps);
     match apps.iter().filter(|app| app.name.is_none()).count() {
         0 => error,
         nameless => error.note(format!("It has {} with no known name; use a lease's id.", count_of(nameless, "lease"))),

@@ -10,7 +10,7 @@ use purser_protocol::{
 };
 
 use super::provider_view::{AppCondition, ProviderView};
-use crate::model::{DEPLOY, RESTART, Remedy, count_of};
+use crate::model::{DEPLOY, MOVE, RESTART, Remedy, count_of};
 
 /// How often a provider sweeps over its leases, unless its operator has changed that.
 pub(crate) const SWEEP_SECONDS: u64 = 300;
@@ -103,9 +103,9 @@ impl FailureBudget {
                 (
                     format!("The lease has {left} left: its next failure closes it and destroys its data."),
                     Remedy::new(
-                        "copy the data out and move the app to a new lease, since the count never resets; after a crash, \
-                     only a `restart` before the provider's next sweep saves it",
-                        &[],
+                        "`move` the app to a new lease, since the count never resets; its data goes along if it has a \
+                         backup. After a crash, only a `restart` before the provider's next sweep saves it",
+                        &[MOVE],
                     ),
                 )
             }

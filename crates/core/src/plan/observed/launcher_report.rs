@@ -8,7 +8,7 @@ use purser_protocol::{
 };
 
 use super::{
-    held::{awaits_address, may_be_held},
+    held::{is_held, may_be_held},
     log_tail::{SHOWN_LOG_LINES, read_logs},
     releases::last_good_release,
 };
@@ -47,7 +47,7 @@ fn failed_job_in(logs: &IndexMap<String, String>, manifest: &[u8]) -> Result<Opt
 pub(crate) struct LauncherReport {
     pub(crate) failed_job: Option<FailedJob>,
     pub(crate) restarts: Vec<Restarts>,
-    pub(crate) awaits_address: bool,
+    pub(crate) is_held: bool,
 }
 
 /// The releases can take megabytes, so they are read only if the logs leave a doubt or the app `has_jobs`.
@@ -69,14 +69,16 @@ pub(crate) async fn read_launcher_report(
     if !has_launcher(&manifest) {
         return Ok(LauncherReport::default());
     }
-    if awaits_address(&manifest) {
-        return Ok(LauncherReport { awaits_address: true, ..LauncherReport::default() });
+    if is_held(&manifest) {
+        // A held service may still refuse its size.
+        let failed_job = logs.ok().and_then(|logs| FailedJob::find(&logs, &manifest));
+        return Ok(LauncherReport { failed_job, is_held: true, ..LauncherReport::default() });
     }
     let logs = logs?;
     Ok(LauncherReport {
         failed_job: failed_job_in(&logs, &manifest)?,
         restarts: Restarts::find(&logs, &manifest, now),
-        awaits_address: false,
+        is_held: false,
     })
 }
 

@@ -9,6 +9,7 @@ mod holdings;
 mod identity;
 mod launcher_report;
 mod log_tail;
+mod move_state;
 mod provider_view;
 mod release_stakes;
 mod releases;
@@ -23,7 +24,7 @@ pub(crate) use credit::read_credit_report;
 pub(crate) use diskless::{recall_diskless_sizes, remember_diskless_size};
 pub(crate) use failure_budget::{FailureBudget, FailureOutlook, SWEEP_SECONDS, describe_failure_count};
 pub(crate) use held::{HELD_BACK, remedy_for_held_app};
-pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, gather_holdings, read_holdings};
+pub(crate) use holdings::{KnownLeaseFacts, LeaseHoldings, carried_data, gather_holdings, read_holdings};
 pub(crate) use identity::{
     LearntNames, LeaseIdentity, identify_leases, name_in_releases, read_learnt_names, store_learnt_names,
 };

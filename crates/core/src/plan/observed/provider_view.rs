@@ -134,7 +134,7 @@ impl ProviderView {
                     services: connection.stopped_services(),
                     others_run: connection.has_running_container(),
                 },
-                _ if self.launchers.awaits_address => AppCondition::Held,
+                _ if self.launchers.is_held => AppCondition::Held,
                 _ => match (
                     &self.launchers.failed_job,
                     self.launchers.restarts.iter().find(|restarts| restarts.is_looping),
@@ -172,7 +172,7 @@ impl AppCondition {
             Self::JobFailed(FailedJob { refusal: Some(_), .. }) => "billed; its size does not suit it",
             Self::JobFailed(_) => "billed; a job has failed",
             Self::CrashLoop(_) => "billed; it keeps crashing",
-            Self::Held => "billed; held back for its address",
+            Self::Held => "billed; held back",
             Self::Unpulled => "billed; its image could not be pulled",
             Self::Unknown(_) => "billed; its provider's view is unknown",
         }

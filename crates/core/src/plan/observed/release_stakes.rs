@@ -43,8 +43,7 @@ impl ProviderReleases {
         );
         match may_hold_data {
             true => {
-                let way_out =
-                    "Its data would be destroyed, so export that first. Only a new lease starts from no failures.";
+                let way_out = "Its data would be destroyed. With a backup, move the app first: a new lease starts from no failures.";
                 stakes.risk = Some(RiskKind::DataLoss.because(format!("{danger} {way_out}")));
             }
             false => stakes.warning = Some(RemarkKind::LastFailure.saying(danger)),
@@ -96,6 +95,6 @@ impl ProviderReleases {
         Err(Error::invalid(message)
             .note("Past 8 MiB it could no longer say what the lease runs.")
             .having_sent_nothing()
-            .hint("move large values into the image, or export the data and deploy on a new lease"))
+            .hint("move large values into the image, or move the app to a new lease"))
     }
 }

@@ -13,7 +13,7 @@ use super::{apps::known_app_name, diskless::remember_diskless_size, launcher_rep
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    model::{Advice, AppValues, Error, ErrorKind, Progress, ProviderDeadline, Session, launcher::FailedJob},
+    model::{Advice, AppValues, Error, ErrorKind, MoveMark, Progress, ProviderDeadline, Session, launcher::FailedJob},
     plan::{manifest_diff::is_same_manifest, undo_mark::UndoMark},
 };
 
@@ -65,11 +65,13 @@ impl ProviderReleases {
         if now.is_ready() {
             now.failed_job = Box::pin(read_failed_job_of(provider, lease, &now.releases)).await?;
         }
-        // An update whose job has failed is undone as any failed update is. A first release has nothing to go back to.
+        // An update whose job has failed is undone as any failed update is. A first release has nothing to go back to,
+        // and nor has the first after a move: it may have served for days before its job ran again.
         let good = now.good().filter(|_| now.failed_job.is_some());
         let before = worked(&now.releases).nth(1);
         if let Some(((version, manifest), (_, before))) = good.zip(before)
             && !is_same_manifest(&manifest, &before)
+            && MoveMark::of(&before).is_none()
         {
             set_failed(&mut now.releases, version);
         }
@@ -96,7 +98,8 @@ impl ProviderReleases {
         let (_, current) = self.good()?;
         let values = AppValues::of(&current).unwrap_or_default();
         let carried = |(version, manifest)| Some((version, values.carry_back_to(manifest)?));
-        worked(&self.releases).filter_map(carried).find(|(_, manifest)| !is_same_manifest(manifest, &current))
+        let in_service = worked(&self.releases).filter(|(_, manifest)| MoveMark::of(manifest).is_none());
+        in_service.filter_map(carried).find(|(_, manifest)| !is_same_manifest(manifest, &current))
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -220,7 +223,7 @@ fn is_copy(one: &[u8], other: &[u8]) -> bool {
 }
 
 /// Latest first.
-fn worked(releases: &[Release]) -> impl Iterator<Item = (u64, Vec<u8>)> {
+pub(super) fn worked(releases: &[Release]) -> impl Iterator<Item = (u64, Vec<u8>)> {
     let good = releases.iter().rev().filter(|release| matches!(&*release.status, "active" | "superseded"));
     good.filter_map(|release| Some((release.version, release.manifest()?)))
 }

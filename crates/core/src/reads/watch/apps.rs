@@ -19,7 +19,10 @@ use super::{
     memory::{PATIENCE_SECONDS, WatchProblem, WatchedLease},
 };
 use crate::{
-    model::{Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, seconds_between, spec::AppName},
+    model::{
+        Error, Rescue, ask_providers_about_each, cause_remedy, describe_failure, is_pursers_reason, seconds_between,
+        spec::AppName,
+    },
     plan::{
         App, AppCondition, FailureBudget, FailureOutlook, HELD_BACK, ProviderViewOrFault, Retention, describe_stopped,
         read_provider_view, remedy_for_held_app,
@@ -225,8 +228,7 @@ impl WatchPass<'_> {
             (None, _) => String::new(),
         };
         let message = format!("{} has ended. Lease {uuid} is {state}{why}.{data}", subject(uuid, name));
-        // purser gives no reason when it closes a lease; providers and the chain do.
-        let needs_person = reason.is_some() || state == LeaseState::Expired;
+        let needs_person = reason.is_some_and(|reason| !is_pursers_reason(reason)) || state == LeaseState::Expired;
         let event = WatchEvent::note(self.at, Ended, message).about(uuid, name);
         self.memory.tell(WatchEvent { needs_person, rescue: retention.rescue(), ..event });
     }

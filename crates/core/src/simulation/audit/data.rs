@@ -7,6 +7,7 @@ use super::{Audit, Broken};
 use crate::{
     Outcome,
     simulation::{
+        backups::has_only_been_held,
         evidence::{Ending, Report},
         script::{App, Flow, Size},
     },
@@ -19,7 +20,8 @@ const RACE: SignedDuration = SignedDuration::from_secs(180);
 impl Audit<'_> {
     pub(super) fn losses(&mut self) {
         let (evidence, ledger) = (self.evidence, self.ledger);
-        for lease in &ledger.leases {
+        let at_stake = ledger.leases.iter().filter(|lease| !has_only_been_held(lease) && !self.has_moved_on(lease));
+        for lease in at_stake.collect::<Vec<_>>() {
             for loss in lease.losses.iter().filter(|loss| age_of_data(lease, loss) > RACE) {
                 let mut accepted = evidence
                     .approvals
@@ -80,7 +82,7 @@ impl Audit<'_> {
         let (Flow::Down(app), Ending::Closed(closed)) = (&report.flow, &report.ending) else { return };
         let deploys =
             self.evidence.reports.iter().filter(
-                |other| matches!(other.flow, Flow::Up(other) | Flow::Restore(other) if other.number == app.number),
+                |other| matches!(other.flow, Flow::Up(other) | Flow::Restore(other) | Flow::RestoreBackup(other) if other.number == app.number),
             );
         let deploys: Vec<_> = deploys.collect();
         // A transaction that is only in another machine's journal is displaced only if this one signs something.

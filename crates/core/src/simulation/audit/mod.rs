@@ -1,6 +1,7 @@
 //! The invariants. What happened is taken from the sandbox's ledger; what purser says is only ever the accused.
 
 mod data;
+mod moves;
 
 use std::{collections::BTreeMap, fmt};
 
@@ -8,6 +9,7 @@ use purser_protocol::{Coin, LeaseUuid, TxHash, chain::LeaseState};
 use purser_sandbox::{LeaseRecord, Ledger, TxRecord, TxStatus};
 
 use super::{
+    backups::has_only_been_held,
     evidence::{Act, Approval, Ending, Evidence, Report, Signature},
     script::{App, Flow},
 };
@@ -46,6 +48,10 @@ pub(super) enum Broken {
     LastFailureSpent,
     /// An app runs, although it was taken down by its name and not deployed since.
     AliveAfterDown,
+    /// Two leases of an app with a backup ran it at once.
+    TwoWriters,
+    /// A lease started without all that the app's last one had.
+    WritesLost,
 }
 
 pub(super) struct Violation {
@@ -69,6 +75,7 @@ pub(super) fn violations(evidence: &Evidence, ledger: &Ledger, histories: &Histo
     audit.top_ups();
     audit.losses();
     audit.last_failures();
+    audit.moves();
     for report in &evidence.reports {
         audit.duplicates(report);
         audit.aftermath(report);
@@ -190,6 +197,10 @@ impl<'a> Audit<'a> {
             let Some(approval) = approval.map(|index| &self.evidence.approvals[index]) else { continue };
             let Act::EndLease(_) = act else { continue };
             let active = || leases.iter().filter(|lease| lease.state == LeaseState::Active);
+            let is_ended = |lease: &&LeaseRecord| *act == Act::EndLease(lease.uuid.to_string());
+            if leases.iter().find(is_ended).is_some_and(has_only_been_held) {
+                continue;
+            }
             let is_sound_call_off = approval.is_called_off_by(act, leases)
                 && (active().all(|lease| *act != Act::EndLease(lease.uuid.to_string()))
                     || active().any(|lease| approval.replaces.contains(&lease.uuid)));
@@ -344,7 +355,7 @@ impl<'a> Audit<'a> {
         let mut views = ledgers.flat_map(|ledger| &ledger.leases).filter(|lease| Some(lease.uuid) == entry.lease_uuid);
         match entry.description.split(' ').collect::<Vec<_>>()[..] {
             ["buy", ..] => has_effect,
-            ["deploy" | "replace", ..] => views.any(|lease| {
+            ["deploy" | "replace" | "move", ..] => views.any(|lease| {
                 (lease.uploaded.is_some() || lease.stored.is_some()) && lease.state != LeaseState::Pending
             }),
             ["restore", ..] => views.any(|lease| lease.restored_from.is_some() && lease.uploaded.is_none()),

@@ -2,6 +2,7 @@ mod audit;
 mod every_step;
 mod faults;
 mod later_life;
+mod moves;
 mod racing;
 mod recorded;
 mod records;

@@ -12,6 +12,7 @@ pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
         RemarkKind::ManifestSentAgain | RemarkKind::DomainDelayed => true,
         RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage | RemarkKind::Unsupervised => true,
         RemarkKind::SecretCreated | RemarkKind::SecretKept | RemarkKind::AddressFollows => true,
+        RemarkKind::DataMoves | RemarkKind::BackInService => true,
         // An update's effects say, in fewer words, that its data could not be checked.
         RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
         _ => false,
@@ -64,8 +65,14 @@ fn effects(plan: &Plan) -> String {
     let mut sentences = Vec::new();
     match (plan.replaces.is_empty(), plan.existing_lease) {
         (true, _) => {}
+        (false, None) if plan.remarks.iter().any(|remark| remark.kind == RemarkKind::DataMoves) => {
+            sentences.push("It gets a new address, and then its old lease is ended.".to_owned())
+        }
         (false, None) => {
             sentences.push("It starts empty at a new address, and then its old lease is ended.".to_owned())
+        }
+        (false, Some(_)) if plan.remarks.iter().any(|remark| remark.kind == RemarkKind::DataMoves) => {
+            sentences.push("An interrupted move is finished.".to_owned())
         }
         (false, Some(_)) => sentences.push("Its spare lease is ended.".to_owned()),
     }

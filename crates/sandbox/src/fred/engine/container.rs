@@ -13,7 +13,7 @@ use purser_protocol::manifest::{Port, clean_path};
 
 use super::{
     Trouble,
-    duties::Unit,
+    duties::{Order, Unit},
     image::Setup,
     launch::Launcher,
     layout::{ROOT, folders},
@@ -48,8 +48,10 @@ impl Instance<'_> {
 }
 
 impl Launcher<'_> {
+    /// It starts as a provider's does, since a container can learn its own name.
     pub(super) fn container_name(&self, instance: Instance<'_>) -> String {
-        format!("{}.{}", instance.name_in(&self.order.groups.lease), self.order.number)
+        let Order { lease, groups, number, .. } = self.order;
+        format!("{}.{}.{number}", instance.name_in(&format!("fred-{lease}")), groups.lease)
     }
 
     /// With `previous`, it asks for the host ports that that one had.

@@ -57,11 +57,19 @@ pub(super) async fn settle_backup(
     let repository = values.repository().filter(|_| unanswered.is_empty());
     let is_as_it_runs = repository.is_some() && repository == present.repository();
     // A model could have this machine call any address, and send it the credentials.
-    let may_ask = is_as_it_runs || wanted.is_approved || !wanted.spec.origin().provenance.is_confined;
+    let may_ask = is_as_it_runs
+        || wanted.is_approved
+        || wanted.may_read_repository
+        || !wanted.spec.origin().provenance.is_confined;
     let look = match repository.filter(|_| may_ask) {
         None => RepositoryLook { is_deferred: true, ..RepositoryLook::default() },
         // An app must stay open to updates while its storage is down.
-        Some(_) if is_as_it_runs && app_leases.kept.is_some() && app_leases.replaced.is_empty() => {
+        Some(_)
+            if is_as_it_runs
+                && app_leases.kept.is_some()
+                && app_leases.replaced.is_empty()
+                && wanted.start_from.is_none() =>
+        {
             RepositoryLook::default()
         }
         Some(repository) => match wanted.last_repository_look.get(&repository) {

@@ -12,11 +12,11 @@ use purser_protocol::text::clean;
 
 pub(super) use self::backup::{create_repository, look_at_repository_of_spec};
 use self::sources::{SecretSources, read_secret_sources};
-use super::{DeployContext, planning::PlanAudience};
+use super::{DeployContext, moving::snapshots_for_spec, planning::PlanAudience};
 use crate::{
     journal::read_records,
     model::{
-        AppValues, Error, Plan, Remark, RemarkKind, Risk, SecretName, SecretSource, SecretValue, Selection,
+        Advice, AppValues, Error, Plan, Remark, RemarkKind, Risk, SecretName, SecretSource, SecretValue, Selection,
         spec::{MarkedText, is_address_variable},
     },
     plan::{AppLeases, Snapshot, WantedApp},
@@ -75,18 +75,30 @@ pub(super) async fn settle_values(
     values.texts = wanted.spec.marked_texts();
     require_declared(wanted, &values.texts)?;
     let mut review = ValuesReview::default();
-    let sources = read_secret_sources(&deploy.session, wanted, app_leases, &values, &mut review).await?;
+    let mut sources = read_secret_sources(&deploy.session, wanted, app_leases, &values, &mut review).await?;
     Box::pin(backup::settle_backup(deploy, wanted, app_leases, &sources, audience, &mut values)).await?;
+    wanted.chosen_snapshots = snapshots_for_spec(&deploy.session, wanted, &values).await?;
+    wanted.chosen_snapshots.iter().for_each(|chosen| sources.add_snapshots(&chosen.secrets));
     let missing = take_known_secrets(wanted, app_leases, &sources, &mut values, &mut review)?;
     if !missing.is_empty() {
         sources.require_complete(&missing, &mut review)?;
-        make_new_secrets(deploy, wanted, &missing, audience, &mut values, &mut review).await?;
+        let made = make_new_secrets(deploy, wanted, &missing, audience, &mut values, &mut review).await;
+        made.map_err(|error| offer_snapshots(error, wanted, app_leases))?;
     }
+    review.remarks.extend(wanted.chosen_snapshots.as_ref().and_then(|chosen| chosen.give_secrets_to(&mut values)));
     if values.texts.iter().any(MarkedText::uses_address) {
         address::settle_address(&deploy.session, wanted, app_leases, seen, &mut values, &mut review).await?;
     }
     wanted.values = Some(values);
     Ok(review)
+}
+
+fn offer_snapshots(error: Error, wanted: &WantedApp, app_leases: &AppLeases) -> Error {
+    let has_snapshots = wanted.repository_look.as_ref().is_some_and(|look| !look.snapshots.is_empty());
+    match has_snapshots && wanted.start_from.is_none() && app_leases.running_manifests().is_empty() {
+        true => error.note("The app has snapshots, which hold its data and its secrets.").advise(Advice::RestoreBackup),
+        false => error,
+    }
 }
 
 /// The declarations are no part of a spec's JSON form, so a copy of that form has marks that nothing explains.

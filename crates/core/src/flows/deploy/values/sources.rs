@@ -1,5 +1,7 @@
 //! The manifests from which an app's secrets can be read.
 
+use std::collections::BTreeMap;
+
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
@@ -8,7 +10,7 @@ use purser_protocol::{
 
 use super::{ValuesReview, adoption::running_value, listed};
 use crate::{
-    flows::deploy::retained_advice::{closed_leases_like, recorded_leases},
+    flows::deploy::retained_advice::{closed_leases_like, has_no_last_data, recorded_leases},
     model::{
         Advice, AppValues, Error, ErrorKind, RemarkKind, RiskKind, SecretName, SecretSource, SecretValue, Session,
         spec::{AppName, AppSpec, MarkedText, is_address_variable},
@@ -84,6 +86,14 @@ pub(super) async fn read_secret_sources(
 impl SecretSources {
     pub(super) fn present_values(&self) -> AppValues {
         self.current.first().map(|(_, values)| values.clone()).unwrap_or_default()
+    }
+
+    /// The app starts on the data of those snapshots, so no closed lease has a secret that it still needs.
+    pub(super) fn add_snapshots(&mut self, secrets: &BTreeMap<SecretName, SecretValue>) {
+        let mut values = AppValues::default();
+        secrets.iter().for_each(|(name, value)| values.insert_secret(name.clone(), value.clone()));
+        self.other.push(values);
+        self.gap = None;
     }
 
     pub(super) fn running_secret(&self, name: &SecretName) -> Option<SecretValue> {
@@ -189,7 +199,7 @@ async fn find_closed_lease(
     leases.retain(|lease| !is_flat(lease));
     for uuid in recorded_leases(session, name).await.ok_or_else(unread)? {
         let lease = session.chain.lease(uuid).await?;
-        leases.extend(lease.filter(|lease| lease.state == LeaseState::Closed));
+        leases.extend(lease.filter(|lease| lease.state == LeaseState::Closed && !has_no_last_data(lease)));
     }
     // The chain's ids grow with time.
     leases.sort_by_key(|lease| std::cmp::Reverse(lease.uuid));

@@ -1,5 +1,6 @@
 //! Whether a lease holds data. Closing, replacing and updating all ask here, and when in doubt there is data.
 
+mod carrying;
 mod image_change;
 
 use futures_util::join;
@@ -9,6 +10,8 @@ use purser_protocol::{
     manifest::Service,
     text::clean,
 };
+
+pub(crate) use carrying::carried_data;
 
 use super::releases::last_good_release;
 use crate::{
