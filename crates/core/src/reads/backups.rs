@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::{
     flows::read_values,
     model::{
-        AppValues, BackupRecord, BackupSnapshot, Error, ProviderDeadline, Remedy, Repository, RepositoryError,
-        RepositoryFault, SEE_LOGS, Session,
+        AppValues, BackupRecord, BackupSnapshot, DAY, Error, ProviderDeadline, Remedy, Repository, RepositoryError,
+        RepositoryFault, SEE_LOGS, Session, SnapshotKind,
         launcher::{backed_up_volumes, last_failed_snapshot},
         no_backups_error, seconds_between,
     },
@@ -19,6 +19,8 @@ use crate::{
 
 /// A snapshot of the largest data that backups suit, and the wait for a first good start, fit in this.
 const SPARE_SECONDS: u64 = 15 * 60;
+/// How long it is reported that a service has lost its volumes.
+const LOSS_SECONDS: u64 = 7 * DAY;
 const SEARCHED_LINES: u32 = 1000;
 
 /// What an app's repository holds.
@@ -67,7 +69,7 @@ pub enum BackupState {
     Unknown,
     /// A snapshot is overdue.
     Late,
-    /// The last attempt failed, or the repository is gone.
+    /// The last attempt failed, the repository is gone, or a service has lost its volumes.
     Failed,
 }
 
@@ -80,9 +82,7 @@ impl BackupStatus {
                 ("cannot be checked", Remedy::new("check the storage, and restic on this machine", &[]))
             }
             BackupState::Late => ("is late", Remedy::new("read the logs", &[SEE_LOGS])),
-            BackupState::Failed => {
-                ("has failed", Remedy::new("put that right, and the app tries again by itself", &[]))
-            }
+            BackupState::Failed => ("has failed", Remedy::new("put that right; snapshots go on by themselves", &[])),
         };
         let last = self
             .last_good
@@ -155,7 +155,16 @@ fn judge(
     let mut lasts = Vec::new();
     for (service, failure) in services {
         let own = listed.iter().flatten().filter(|snapshot| snapshot.service == service);
-        let last = own.map(|snapshot| snapshot.taken_at).max();
+        let own: Vec<_> = own.collect();
+        if let Some(lost) = last_before_loss(&own, since)
+            && seconds_between(lost.taken_at, now) < record.every_seconds + LOSS_SECONDS
+        {
+            let id = lost.id.short();
+            let reason =
+                format!("`{service}` has started again on empty volumes, and its earlier data is in the snapshot {id}");
+            findings.push((BackupState::Failed, Some(reason)));
+        }
+        let last = own.iter().map(|snapshot| snapshot.taken_at).max();
         lasts.push(last);
         let is_new = since.is_some_and(|since| seconds_between(since, now) < SPARE_SECONDS);
         let is_recent = last.is_some_and(|last| seconds_between(last, now) < record.every_seconds + SPARE_SECONDS);
@@ -177,10 +186,18 @@ fn judge(
     BackupStatus { repository: clean(&record.location), every_seconds: record.every_seconds, state, last_good, reason }
 }
 
+/// The last snapshot of volumes that this lease has since lost. `own` are one service's, oldest first.
+fn last_before_loss<'a>(own: &[&'a BackupSnapshot], since: Option<Timestamp>) -> Option<&'a BackupSnapshot> {
+    let newest = own.last().filter(|newest| newest.ancestors.is_empty())?;
+    let before = own.iter().copied().take_while(|snapshot| snapshot.series != newest.series).last()?;
+    // A lease that was called off was filled from this series.
+    let is_of_this_lease = before.kind == SnapshotKind::Live && since? <= before.taken_at;
+    (is_of_this_lease && !before.ancestors.contains(&newest.series)).then_some(before)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::SnapshotKind;
 
     #[test]
     fn the_worst_service_decides_and_silence_is_never_good() {
@@ -195,12 +212,19 @@ mod tests {
             let status = judge(&record, &listed, services, Some(at(0)), at(now));
             (status.state, status.last_good.map(|time| time.as_second() / 60))
         };
-        let both = || Ok(vec![snapshot("db", 1), snapshot("files", 2), snapshot("db", 61)]);
+        let both = || Ok::<_, RepositoryError>(vec![snapshot("db", 1), snapshot("files", 2), snapshot("db", 61)]);
         let fault = |fault| Err(RepositoryError::new(fault, "no"));
         assert_eq!(state(Ok(vec![snapshot("db", 1)]), None, 5), (BackupState::Awaited, None));
         assert_eq!(state(Ok(vec![snapshot("db", 1)]), None, 20), (BackupState::Late, None));
         assert_eq!(state(both(), None, 70), (BackupState::Good, Some(2)));
         assert_eq!(state(both(), None, 80), (BackupState::Late, Some(2)));
+        let anew = BackupSnapshot { series: "anew".to_owned(), ..snapshot("db", 65) };
+        let restored = BackupSnapshot { ancestors: vec![String::new()], ..anew.clone() };
+        let then = |snapshot| both().map(|earlier| [earlier, vec![snapshot]].concat());
+        assert_eq!(
+            [state(then(anew), None, 70).0, state(then(restored), None, 70).0],
+            [BackupState::Failed, BackupState::Good]
+        );
         assert_eq!(state(both(), Some(30), 70), (BackupState::Good, Some(2)));
         assert_eq!(state(both(), Some(65), 70), (BackupState::Failed, Some(2)));
         assert_eq!(state(fault(RepositoryFault::Unreachable), None, 70), (BackupState::Unknown, None));

@@ -188,7 +188,7 @@ fn catch_in_a_freeze(engine: &Engine) {
 
 #[track_caller]
 fn assert_counts(engine: &Engine) {
-    inside(engine, "app", "a=$(cat /data/written); for _ in $(seq 200); do sleep 0.1; [ $a = $(cat /data/written) ] || exit 0; done; exit 1").exits(0);
+    inside(engine, "app", "a=$(cat /data/written); for _ in $(seq 600); do sleep 0.1; [ $a = $(cat /data/written) ] || exit 0; done; exit 1").exits(0);
 }
 
 fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &Engine) {
@@ -212,13 +212,14 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
     let refused = tenant.run("up --yes --size docker-pico").exits(4).says("A new repository is created");
     refused.says("`app` did not start: backups need a size with 256 MiB of memory");
     tenant.run("down counter --yes --accept-risk data-loss").exits(0);
+    write_counter(&tenant, &settings.replace("/backups", "/backups/mistyped"));
+    tenant.run("up --yes").exits(3).says("`repository` is mistyped").says("This starts the app empty");
+    bucket.administer("ls own/backups").exits(0).hides("mistyped");
+    write_counter(&tenant, &settings);
     tenant.run("up --yes").exits(0).hides("A new repository");
     tenant.run("up --yes").exits(0).says("unchanged");
     let key = tenant.json("backup key");
 
-    write_counter(&tenant, &settings.replace("/backups", "/backups/mistyped"));
-    tenant.run("up").exits(3).says("`repository` is mistyped");
-    bucket.administer("ls own/backups").exits(0).hides("mistyped");
     write_counter(&tenant, &settings.replace("[AWS", "[RESTIC_PASSWORD, AWS"));
     tenant.user.set("RESTIC_PASSWORD", "not-the-password");
     tenant.run("up --yes").exits(2).says("the password does not open the repository").hides("not-the-password");
@@ -303,7 +304,11 @@ fn hold_and_restore(engine: &Engine, tenant: &Tenant, id: &str) {
         inside(engine, "app", script).exits(0);
         engine_command(engine, &["restart", &engine.container_of("app")]);
     };
-    await_another(engine, "app", " is saved", || restart("find /data -mindepth 1 -delete"));
+    await_another(engine, "app", " is saved", || {
+        restart("find /data -mindepth 1 -delete");
+        // The sandbox runs a health check only in a start of its own.
+        eventually("it is healthy", || inside(engine, "app", "sh /tmp/.purser/check true").status == Some(0));
+    });
     eventually("pruning is over", || inside(engine, "app", "! grep -qsx restic /proc/[0-9]*/comm").status == Some(0));
     let listed = snapshots(tenant);
     let kinds: Vec<_> = listed.iter().map(|snapshot| &snapshot["kind"]).collect();

@@ -53,7 +53,7 @@ end_if_stuck() {
             esac
             case $line in "$request returned error"*) failures=$((failures + 1)) ;; esac
         done < "$work/errors"
-        [ "$failures" -lt $(($2 ? 2 : 4)) ] || break
+        [ "$failures" -lt $(($2 ? 1 : 4)) ] || break
     done
     thaw
     echo stuck > "$work/stuck"
@@ -158,12 +158,12 @@ write_series() {
     with_volumes write_beside_data .purser-series "$series $last_tag $origin $ancestors"
 }
 
-# Leaves a line for each of this service's snapshots in $work/list: its time, id, role, series, data and tag.
+# Leaves a line for each of this service's snapshots in $work/list: its time, id, role, series, data, kind and tag.
 list() {
     restic snapshots --no-lock --json --tag "service=$service" || return
     sed 's/{"time":/\n/g' "$work/output" | awk '
         function value(start) { return match($0, start "[a-z0-9-]+") ? substr($0, RSTART + length(start), RLENGTH - length(start)) : "-" }
-        /"purser=/ { print value("\"at="), value("\"id\":\""), value("\"purser="), value("\"series="), value("\"data="), value("\"tag=") }
+        /"purser=/ { print value("\"at="), value("\"id\":\""), value("\"purser="), value("\"series="), value("\"data="), value("\"kind="), value("\"tag=") }
     ' | sort -n > "$work/list"
 }
 
@@ -247,12 +247,17 @@ take_live() {
 }
 
 # Keeps the newest sealed snapshots of this series and those before it. Only this process adds to its own series, so
-# whatever is unsealed there is a leftover.
+# whatever is unsealed there is a leftover. The last cold snapshot stays too: it is all that is left of an app's present
+# once it has gone back in time. A series' first snapshot may come before its move is decided, and so pushes none out.
 prune() {
     list || return
     unwanted=$(awk -v keep="$keep" -v own="$series" -v family=" $series $ancestors " -v newest="$data" '
         index(family, " " $4 " ") { at[$2] = $1; series[$2] = $4; if ($3 == "seal") { seals[++count] = $2; data[$2] = $5 } }
+        $3 == "seal" && $4 == own { own_count++ }
+        $3 == "seal" && $6 == "cold" && $2 in at { cold = $2 }
         END {
+            if (own_count < 2) exit
+            wanted[cold] = wanted[data[cold]] = 1
             for (n = count; n > 0; n--) {
                 seal = seals[n]
                 if (data[seal] == newest || (data[seal] in at && kept < keep)) {
@@ -289,7 +294,11 @@ remove_own_lock() {
 # A volume that is being set up must not be saved. PostgreSQL's image does that with a server that has no address.
 await_good_start() {
     if [ -z "$first_start_seconds" ]; then
-        until [ -e "$home/healthy" ] || [ -e "$home/idle" ]; do pause 0.5; done
+        # An engine may run no check after it has restarted a container, and no start takes a provider longer than this.
+        for _ in $(seq 1200); do
+            [ ! -e "$home/healthy" ] && [ ! -e "$home/idle" ] || break
+            pause 0.5
+        done
     elif [ -n "$(with_volumes read_first .purser-series)" ]; then
         pause 5
     else
@@ -302,14 +311,15 @@ await_good_start() {
     done
 }
 
-# When the next snapshot is due follows from the repository, so that a restart neither adds one nor puts one off.
+# When the next snapshot is due follows from the repository, so that a restart neither adds one nor puts one off. It is
+# due at once after a hold, or if another lease has saved since, so that the newest snapshot is of the data in use.
 take_on_time() {
     await_good_start
     read_series
     remove_own_lock
     [ "$tag" != "$last_tag" ] || { say 'the task is done' && tag=; }
     if [ -z "$tag" ] && list; then
-        last=$(awk -v own="$series" '$3 == "seal" && $4 == own { last = $1 } END { print last + 0 }' "$work/list")
+        last=$(awk -v own="$series" '$3 == "seal" { last = ($4 == own && $6 == "live") ? $1 : 0 } END { print last + 0 }' "$work/list")
         left=$((last + every - $(date +%s)))
         [ "$left" -le 0 ] || pause $((left < every ? left : every))
     fi

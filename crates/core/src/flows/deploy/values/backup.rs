@@ -1,13 +1,17 @@
 //! Finding what a spec's backups need: the credentials, the password, and whether the repository is there.
 
-use purser_protocol::text::clean;
+use purser_protocol::{chain::LeaseState, text::clean};
 
 use super::{listed, sources::SecretSources};
 use crate::{
-    flows::deploy::{DeployContext, planning::PlanAudience},
+    flows::deploy::{
+        DeployContext,
+        planning::PlanAudience,
+        retained_advice::{closed_leases_like, recorded_leases},
+    },
     model::{
-        AppValues, BackupRecord, BackupSettings, BuildDestination, Error, PASSWORD_VARIABLE, RepositoryFault,
-        SecretName, SecretValue, Session, spec::AppName,
+        AppValues, BackupRecord, BackupSettings, BuildDestination, Error, PASSWORD_VARIABLE, RepositoryFault, Risk,
+        RiskKind, SecretName, SecretValue, Session, spec::AppName,
     },
     plan::{AppLeases, RepositoryLook, WantedApp},
 };
@@ -139,6 +143,32 @@ async fn find_credential(
     let answer = deploy.session.call.race(deploy.hooks.ask_for_secret(name)).await?;
     answer.iter().for_each(|value| wanted.new_secrets.insert(name.clone(), value.clone()));
     Ok(answer)
+}
+
+/// A repository that is mistyped looks like that of an app which has never had a snapshot.
+pub(super) async fn risk_of_new_repository(
+    session: &Session<'_>,
+    wanted: &WantedApp,
+    app_leases: &AppLeases,
+) -> Option<Risk> {
+    let is_missing = wanted.repository_look.as_ref().is_some_and(|look| look.exists == Some(false));
+    let name =
+        wanted.name.as_ref().filter(|_| is_missing && app_leases.kept.is_none() && app_leases.replaced.is_empty())?;
+    let mut closed = closed_leases_like(session, name, wanted).await.unwrap_or_default();
+    for uuid in recorded_leases(session, name).await.unwrap_or_default() {
+        closed.extend(session.chain.lease(uuid).await.ok().flatten().filter(|lease| lease.state == LeaseState::Closed));
+    }
+    // The chain's ids grow with time.
+    let last = closed.into_iter().map(|lease| lease.uuid).max()?;
+    let saved = session.saved_manifest_of(last).await.and_then(|manifest| AppValues::of(manifest.as_bytes()).ok());
+    let earlier = match saved.map(|values| values.backup) {
+        Some(None) => return None,
+        Some(Some(record)) => format!("was backed up to {}", clean(&record.location)),
+        None => "may have been this app, with backups elsewhere".to_owned(),
+    };
+    Some(RiskKind::DataLoss.because(format!(
+        "This starts the app empty, with a new repository, although the closed lease {last} {earlier}. Check `repository`."
+    )))
 }
 
 /// Between approval and payment. Nothing else creates a repository, since a mistyped one would pass for an empty one.

@@ -89,6 +89,7 @@ pub(super) async fn settle_values(
     if values.texts.iter().any(MarkedText::uses_address) {
         address::settle_address(&deploy.session, wanted, app_leases, seen, &mut values, &mut review).await?;
     }
+    review.risks.extend(Box::pin(backup::risk_of_new_repository(&deploy.session, wanted, app_leases)).await);
     wanted.values = Some(values);
     Ok(review)
 }
