@@ -8,7 +8,7 @@
 # The function `settings` follows this text. It exports the repository and its credentials, and sets `service`, `every`,
 # `keep`, `first_start_seconds`, `tag`, `secrets` and, for a restore, `source` and its like. `with_volumes` and
 # `with_source_paths` run a command with those paths as its last arguments.
-# shellcheck shell=busybox disable=SC2317,SC2329,SC2154,SC2016
+# shellcheck shell=busybox disable=SC2317,SC2329,SC2154,SC2016,SC3045
 
 # Needs no new process, of which the app may have left none.
 pause() {

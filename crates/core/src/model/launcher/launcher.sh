@@ -246,7 +246,7 @@ require_disk() {
 # Takes the least number of bytes. A limit of more digits than a shell can compare is none.
 require_memory() {
     for purser_file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
-        [ -r "$purser_file" ] && read -r purser_limit < "$purser_file" || continue
+        read -r purser_limit 2> /dev/null < "$purser_file" || continue
         ! [ "$purser_limit" -lt "$1" ] 2> /dev/null || refuse 'its size has too little memory'
     done
 }
