@@ -14,6 +14,7 @@ use super::{Readings, parts};
 
 const LASTS: Duration = Duration::from_secs(5 * 60);
 
+/// Each with the time at which it is to be read again.
 #[derive(Default)]
 pub(super) struct Backups(Mutex<HashMap<LeaseUuid, (Instant, Value)>>);
 
@@ -26,8 +27,8 @@ impl Backups {
     /// The one of these that has waited longest, if any has waited long enough.
     pub(super) fn due(&self, leases: &[LeaseUuid]) -> Option<LeaseUuid> {
         let known = self.known();
-        let (read_at, lease) = leases.iter().map(|&lease| (known.get(&lease).map(|(at, _)| *at), lease)).min()?;
-        read_at.is_none_or(|at| at.elapsed() > LASTS).then_some(lease)
+        let (due_at, lease) = leases.iter().map(|&lease| (known.get(&lease).map(|(at, _)| *at), lease)).min()?;
+        due_at.is_none_or(|at| at <= Instant::now()).then_some(lease)
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<LeaseUuid, (Instant, Value)>> {
@@ -37,15 +38,42 @@ impl Backups {
 
 /// Reads one app's, and keeps that.
 pub(super) async fn ask(readings: Arc<Readings>, lease: LeaseUuid) -> Result<(), String> {
-    let unknown = |reason: &Value| json!({"state": "unknown", "reason": reason});
     let backup = match parts::read(readings.clone(), &parts::BACKUP, lease).await {
-        // A provider that is silent has not said that the app has no backups.
-        Ok(status) if status["backup"].is_null() && status["unknownBecause"].is_string() => {
-            unknown(&status["unknownBecause"])
-        }
-        Ok(mut status) => status["backup"].take(),
-        Err(problem) => unknown(&problem.into()),
+        Ok(status) => backup_in(status),
+        Err(problem) => unknown(&problem),
     };
-    readings.backups.known().insert(lease, (Instant::now(), backup));
+    let lasts = if backup["state"] == "unknown" { parts::BACKUP.lasts } else { LASTS };
+    readings.backups.known().insert(lease, (Instant::now() + lasts, backup));
     Ok(())
+}
+
+/// A status has no `backup` both when the app has none and when that could not be learnt.
+fn backup_in(mut status: Value) -> Value {
+    if status["backup"].is_object() {
+        return status["backup"].take();
+    }
+    let mut warnings = status["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    match warnings.find(|warning| warning.starts_with("Whether it is backed up is unknown")) {
+        Some(warning) => unknown(warning),
+        None if status["running"] == true => Value::Null,
+        None => unknown("Whether it is backed up can be learnt only while it runs."),
+    }
+}
+
+fn unknown(reason: &str) -> Value {
+    json!({"state": "unknown", "reason": reason})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_running_app_is_said_to_have_no_backups() {
+        let state = |status| backup_in(status)["state"].take();
+        assert_eq!(backup_in(json!({"running": true, "warnings": []})), Value::Null);
+        assert_eq!(state(json!({"running": false, "warnings": []})), "unknown");
+        assert_eq!(state(json!({"running": true, "warnings": ["Whether it is backed up is unknown: no."]})), "unknown");
+        assert_eq!(state(json!({"running": false, "backup": {"state": "late"}})), "late");
+    }
 }

@@ -30,7 +30,7 @@ pub(super) const DIAGNOSIS: Part =
 pub(super) const RELEASES: Part = Part { operation: "releases", keys: &["releases"], requests: 1, lasts: MINUTE };
 pub(super) const SECRETS: Part = Part { operation: "list_secrets", keys: &["secrets"], requests: 3, lasts: MINUTE };
 pub(super) const BACKUP: Part =
-    Part { operation: "status", keys: &["backup", "unknownBecause"], requests: 5, lasts: MINUTE };
+    Part { operation: "status", keys: &["backup", "running", "warnings"], requests: 5, lasts: MINUTE };
 pub(super) const SNAPSHOTS: Part = Part { operation: "list_backups", keys: &["snapshots"], requests: 3, lasts: MINUTE };
 
 pub(super) async fn read(readings: Arc<Readings>, part: &'static Part, lease: LeaseUuid) -> Result<Value, String> {
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn every_part_is_an_operation_that_only_reads() {
-        for part in [LOGS, DIAGNOSIS, RELEASES, SECRETS, BACKUP] {
+        for part in [LOGS, DIAGNOSIS, RELEASES, SECRETS, BACKUP, SNAPSHOTS] {
             let declaration = declarations().into_iter().find(|declaration| declaration.name == part.operation);
             assert_eq!(declaration.map(|declaration| declaration.effect), Some(Effect::Reads), "{}", part.operation);
         }

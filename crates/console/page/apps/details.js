@@ -118,7 +118,8 @@ export function secretsPanel(app, part) {
     const users = element("small", {}, services.length > 0 ? `Used by ${services.join(", ")}` : "No service uses it");
     return item([element("code", {}, name), users], smallButton("Regenerate", `Regenerate ${name}`, replace));
   });
-  const hint = `Values never reach this page. In a terminal, \`purser secret show ${argumentFor(app)} NAME\` prints one.`;
+  const command = `purser secret show ${argumentFor(app)} NAME`;
+  const hint = `Values never reach this page. In a terminal, \`${command}\` prints one.`;
   const note = Boolean(items?.length) && sentences(hint, "panel-note");
   return panel("Secrets", null, ...listed(part, items, "None.", Infinity), note);
 }
@@ -131,7 +132,7 @@ export function snapshotsPanel(app, part) {
   const { backup } = app;
   if (!backup?.repository) {
     const none = "This app has no backups. `x-purser.backup` in its Compose file turns them on.";
-    const words = backup === undefined ? reading() : sentences(backup ? `${backup.reason}.` : none, "lines faint");
+    const words = backup === undefined ? reading() : sentences(backup?.reason ?? none, "lines faint");
     return panel("Snapshots", null, element("div", "panel-body", words));
   }
   const items = part?.snapshots?.toReversed().map(({ id, service, takenAt, bytes }) => {

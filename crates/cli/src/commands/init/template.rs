@@ -31,7 +31,11 @@ pub(super) fn run(template: Template, name: Option<AppName>, invocation: &Invoca
     let written = Source::load(request);
     let loaded = written.loaded();
     let document = json!({
-        "file": paths.first(), "files": paths, "name": name, "valid": loaded.spec.is_some(), "findings": loaded.findings,
+        "file": paths.first(),
+        "files": paths,
+        "name": name,
+        "valid": loaded.spec.is_some(),
+        "findings": loaded.findings,
     });
     invocation.print(&document, || format!("Wrote {} for the app {name}.", paths.join(" and ")))?;
     written.spec()?;
