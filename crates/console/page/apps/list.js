@@ -15,6 +15,7 @@ const COLUMNS = ["Name", "State", "Address", "A month", "Last backup"];
 /** The rest are a press away, so that a provider's outage does not push the list out of sight. */
 const TROUBLES_SHOWN = 4;
 const SESSIONS_LAST_MS = 3000;
+const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 export class ListScreen {
   path = "apps";
@@ -144,7 +145,7 @@ export class ListScreen {
 /** @type {(one: App, other: App) => number} */
 function byNeedAndName(one, other) {
   const need = (/** @type {App} */ app) => ({ bad: 0, warn: 1, none: 2 })[troubleOf(app)?.tone ?? "none"];
-  return need(one) - need(other) || nameOf(one).localeCompare(nameOf(other), "en", { numeric: true });
+  return need(one) - need(other) || BY_NAME.compare(nameOf(one), nameOf(other));
 }
 
 /** @type {(app: App, phase: Phase, backup: string, isSimulated: boolean) => HTMLElement[]} */

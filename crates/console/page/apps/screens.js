@@ -91,13 +91,14 @@ function showTitle({ title }) {
 }
 
 /** @param {View} view */
-function showBand({ network, account }) {
+function showBand({ network, account, accountName }) {
   band.element.className = network ? `network-band ${network.kind}` : "";
-  band.show([network, account], () => {
+  band.show([network, account, accountName], () => {
     if (!network) return [];
     const name = element("b", { title: network.chainId }, NETWORKS[network.kind] || network.chainId);
+    const owner = accountName ? ["Account ", element("b", {}, accountName), " "] : ["Account "];
     const wallet =
-      account && element("span", { className: "account", title: account }, "Account ", element("code", {}, account));
+      account && element("span", { className: "account", title: account }, ...owner, element("code", {}, account));
     return [element("span", {}, name, ...remarksOn(network).map((remark) => ` · ${remark}`)), wallet];
   });
 }

@@ -10,6 +10,8 @@ export interface Network {
 export interface View {
   network?: Network;
   account?: string | null;
+  /** Of the account that the service acts as, if that is not the wallet itself. */
+  accountName?: string | null;
   /** Why the latest reading failed. The rest is then from the one before. */
   problem: string | null;
   /** The chain's, at that reading. */
