@@ -26,24 +26,44 @@ async function withService(measure, variables = {}) {
   createInterface({ input: service.stderr }).on("line", (line) => line.startsWith("debug:") && requests.push(line));
   try {
     const [hello] = await once(createInterface({ input: service.stdout }), "line");
-    return await measure(`${JSON.parse(hello).url}/#apps`, requests);
+    return await measure(`${JSON.parse(hello).url}/`, requests);
   } finally {
     service.kill();
     await once(service, "exit");
   }
 }
 
-/** From the start of the navigation, in a tab with no cache, to the frame after the one that has every row. */
-async function firstPaint(url) {
+/** A tab with no cache, in which `painted` is the time of the frame after the first one that has every row. */
+async function openTab(url) {
   const page = await browser.newPage();
   await page.addInitScript((apps) => {
     window.painted = new Promise((resolve) => {
-      const isWhole = () => document.querySelectorAll(".app-table tbody tr").length === apps;
-      const look = () => requestAnimationFrame(isWhole() ? () => resolve(performance.now()) : look);
-      look();
+      const observer = new MutationObserver(() => {
+        if (document.querySelectorAll(".app-table tbody tr").length < apps) return;
+        observer.disconnect();
+        requestAnimationFrame(() => requestAnimationFrame(() => resolve(performance.now())));
+      });
+      observer.observe(document, { childList: true, subtree: true });
     });
   }, APPS);
   await page.goto(url);
+  return page;
+}
+
+async function paintAfterPress(url) {
+  const page = await openTab(url);
+  await page.getByText("No sessions yet.").waitFor();
+  const milliseconds = await page.getByRole("link", { name: "Apps" }).evaluate(async (link) => {
+    const start = performance.now();
+    link.click();
+    return (await window.painted) - start;
+  });
+  await page.close();
+  return milliseconds;
+}
+
+async function paintInNewTab(url) {
+  const page = await openTab(`${url}#apps`);
   const milliseconds = await page.evaluate(() => window.painted);
   await page.close();
   return milliseconds;
@@ -52,7 +72,7 @@ async function firstPaint(url) {
 async function watchInTabs(url, requests) {
   const start = performance.now();
   const pages = await Promise.all(Array.from({ length: TABS }, () => browser.newPage()));
-  await Promise.all(pages.map((page) => page.goto(url)));
+  await Promise.all(pages.map((page) => page.goto(`${url}#apps`)));
   await pages[0]
     .locator(".app-state.good")
     .nth(APPS - 1)
@@ -76,15 +96,15 @@ try {
     const up = ["up", "--image", "nginx:1.27", "--port", "80", "--name", `app-${number}`, "--yes"];
     execFileSync(binary, up, { cwd: home, env, stdio: "pipe" });
   }
-  const [cold, warm] = [[], []];
+  const [pressed, loaded] = [[], []];
   for (let run = 0; run < RUNS; run += 1) {
     await withService(async (url) => {
-      cold.push(await firstPaint(url));
-      warm.push(await firstPaint(url));
+      pressed.push(await paintAfterPress(url));
+      loaded.push(await paintInNewTab(url));
     });
   }
-  report("First paint, from a service that has just started", cold);
-  report("First paint, in a second tab", warm);
+  report("From pressing Apps, on a service that has read nothing yet", pressed);
+  report("From opening the address in a new tab", loaded);
   await withService(watchInTabs, { LOG_LEVEL: "debug" });
 } finally {
   await browser.close();
