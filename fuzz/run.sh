@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 seconds=${1:-180}
 [ $# -eq 0 ] || shift
-[ $# -gt 0 ] || set -- interpolation compose durations images amounts claude codex acp
+[ $# -gt 0 ] || set -- interpolation compose durations images amounts frames claude codex acp
 
 # Naming the target keeps the instrumentation out of build scripts.
 host=$(rustc --print host-tuple)
@@ -56,6 +56,11 @@ for target in "$@"; do
         amounts)
             source=crates/core/src/model/denoms.rs
             samples '2.5 PWR' 1.05umfx "$(printf %0100d 0 | tr 0 9)" ;;
+        frames)
+            source=crates/relay/src/wire length=1024
+            key=$(printf %043d 0 | tr 0 A)
+            samples '\02\0\0\0\01data' '\05\0\0\0\01{"method":"GET","path":"/","once":"a"}' "N$key$key" \
+                "purser:#pair=1.AAAAAAAAAAAAAAAAAAAAAA.$key.$key.https://relay.example.com/a" ;;
         claude | codex | acp)
             source=crates/service/src/agent length=32768
             recordings "$(echo "$target" | sed s/acp/gemini/)" ;;

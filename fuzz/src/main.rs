@@ -7,6 +7,7 @@
 mod amounts;
 mod compose;
 mod durations;
+mod frames;
 mod images;
 
 use std::{env, sync::LazyLock};
@@ -17,6 +18,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match env::var("PURSER_FUZ
     Ok("amounts") => |input| as_text(input, amounts::check),
     Ok("compose") => |input| as_text(input, compose::check_file),
     Ok("durations") => |input| as_text(input, durations::check),
+    Ok("frames") => frames::check,
     Ok("images") => |input| as_text(input, images::check),
     Ok("interpolation") => |input| as_text(input, compose::check_interpolation),
     #[cfg(fuzzing)]
