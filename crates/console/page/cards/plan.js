@@ -130,7 +130,9 @@ function decide(request, { choices, risks, warnings }, respond) {
     }
     if (lacksKey()) return controls.complain(askForKey("This tab has no approval key."));
     return controls.send({ answers: { [question]: label } }, (error) => {
-      if (!(usesKey() && error instanceof Refusal && error.status === 403)) return explain(error);
+      // Through `purser connect`, the machine can refuse for reasons that have nothing to do with the key.
+      const isAboutKey = error instanceof Refusal && error.status === 403 && error.message.includes("`approval_key`");
+      if (!isAboutKey) return explain(error);
       keep("key", "");
       return askForKey("The service refused this key. It may have made a new one when it last started.");
     });
