@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 : "${PURSER_CONFORMANCE_DIR:?set it to the folder with the recorded cases, the wire probe and the agent mocks}"
 
-for topic in agents browser containers cosmjs js mcp nginx registry; do
+for topic in agents browser containers cosmjs js mcp nginx registry remote; do
     "e2e/$topic/install.sh"
 done
 exec cargo test --workspace --locked --no-fail-fast -- --ignored "$@"

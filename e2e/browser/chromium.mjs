@@ -5,7 +5,8 @@ import { fileURLToPath } from "node:url";
 
 const installed = new URL("../../target/e2e/browser/", import.meta.url);
 
-export function launch() {
+/** It can reach loopback, and the addresses that are given. */
+export function launch(...addresses) {
   const executablePath = fileURLToPath(new URL("chromium", installed));
   if (!existsSync(executablePath)) throw new Error("Chromium is missing: run e2e/browser/install.sh");
   const { chromium } = createRequire(installed)("playwright-core");
@@ -18,7 +19,7 @@ export function launch() {
       "--disable-component-update",
       "--disable-sync",
       "--no-proxy-server",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+      ["--host-resolver-rules=MAP * ~NOTFOUND", "127.0.0.1", "localhost", ...addresses].join(", EXCLUDE "),
     ],
   });
 }

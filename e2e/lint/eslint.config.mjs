@@ -12,7 +12,7 @@ export default [
   { ignores: [CONSOLE], languageOptions: { globals: globals.nodeBuiltin } },
   ...typescript.configs.strict.map((config) => ({ ...config, files: ["**/*.ts", "**/*.mts"] })),
   // These hand functions to a page.
-  { files: ["e2e/browser/**"], languageOptions: { globals: globals.browser } },
+  { files: ["e2e/browser/**", "e2e/remote/phone.test.mjs"], languageOptions: { globals: globals.browser } },
   {
     files: [CONSOLE],
     languageOptions: { globals: globals.browser },

@@ -36,11 +36,13 @@ pub fn attach(
     private: Vec<PathBuf>,
     waiting_plans: WaitingPlans,
     connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
-) {
+) -> Arc<Connection> {
+    let connection = Arc::new(Connection::new(connect));
     let folders = FolderRules::new(&config.working_folder, private);
     let runner =
-        Arc::new(Runner { connection: Connection::new(connect), folders, waiting_plans, changes: AtomicU64::new(0) });
+        Arc::new(Runner { connection: connection.clone(), folders, waiting_plans, changes: AtomicU64::new(0) });
     config.views = Some(Arc::new(AppViews::new(runner.clone())));
     config.local_agents.insert("manifest", Arc::new(ManifestKind(runner.clone())));
     config.tools = Some(Arc::new(AgentTools(runner)));
+    connection
 }

@@ -2,7 +2,10 @@
 
 use std::{
     pin::pin,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use purser_core::Abort;
@@ -17,7 +20,7 @@ use crate::{folders::FolderRules, host::CardHost};
 
 /// What every job of the service shares.
 pub(crate) struct Runner {
-    pub(crate) connection: Connection,
+    pub(crate) connection: Arc<Connection>,
     pub(crate) folders: FolderRules,
     pub(crate) waiting_plans: WaitingPlans,
     /// How many jobs that may have changed something have ended. Each outdates what the views have read.

@@ -12,6 +12,7 @@ mod output;
 mod sandbox;
 mod service;
 mod terminal;
+mod user_command;
 mod variables;
 mod wiring;
 

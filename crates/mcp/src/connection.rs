@@ -65,6 +65,11 @@ impl Connection {
         }
     }
 
+    /// Signs a text with the very key that signs for calls.
+    pub async fn sign_statement(&self, statement: &str) -> Result<[u8; 64], Error> {
+        self.purser()?.secret_for(statement).await.inspect_err(|error| self.note_failure(error))
+    }
+
     fn kept(&self) -> MutexGuard<'_, Option<Arc<Purser>>> {
         self.purser.lock().unwrap_or_else(PoisonError::into_inner)
     }

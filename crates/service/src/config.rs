@@ -20,6 +20,9 @@ use crate::{
     views::Views,
 };
 
+/// The contract's port.
+pub const DEFAULT_PORT: u16 = 8790;
+
 /// Everything the service needs. It reads no environment variable and no configuration file itself.
 #[non_exhaustive]
 pub struct Config {
@@ -55,7 +58,7 @@ impl Config {
         Self {
             data,
             working_folder,
-            port: 8790,
+            port: DEFAULT_PORT,
             token: None,
             approval_key: random_secret(),
             environment: BTreeMap::new(),

@@ -34,7 +34,8 @@ mod views;
 #[cfg(fuzzing)]
 pub use self::agent::invariants::fuzz_agent;
 pub use self::{
-    config::{Config, Settings},
+    config::{Config, DEFAULT_PORT, Settings},
+    http::gateway::{Gateway, Responder, ResponseBody},
     service::{Service, StartError},
     views::Views,
 };

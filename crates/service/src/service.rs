@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Config,
+    Config, Responder,
     agent::{self, Catalog, Surroundings},
     config::{Limits, random_secret},
     http,
@@ -30,6 +30,7 @@ pub struct Service {
     made_token: Option<SecretString>,
     api: Arc<http::Api>,
     background: Background,
+    devices: Option<Arc<dyn Responder>>,
 }
 
 /// Why the service did not start.
@@ -117,7 +118,7 @@ impl Service {
         let sessions = Sessions::new(store, catalog, limits, working_folder, tool_access, background.clone());
         sessions.recover().await.map_err(|cause| StartError::storage(&data, cause))?;
         let api = Arc::new(http::Api::new(sessions, limits, token, approval_key, views));
-        Ok(Self { listener, address, made_token, api, background })
+        Ok(Self { listener, address, made_token, api, background, devices: None })
     }
 
     /// Where it listens, such as `http://127.0.0.1:8790`.
@@ -130,10 +131,20 @@ impl Service {
         self.made_token.as_ref()
     }
 
+    /// The token that clients must send, whether it was configured or made.
+    pub fn token(&self) -> Option<&SecretString> {
+        self.api.token.as_ref()
+    }
+
+    /// Hands `/devices`, and the routes under it, to whoever keeps this machine's paired devices.
+    pub fn with_devices(self, devices: Arc<dyn Responder>) -> Self {
+        Self { devices: Some(devices), ..self }
+    }
+
     /// Serves until `stop` resolves, then ends every turn as interrupted and every process that an agent started.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { listener, api, background, .. } = self;
-        let connections = http::Connections::new(api.clone());
+        let Self { listener, api, background, devices, .. } = self;
+        let connections = http::Connections::new(http::router(api.clone(), devices), api.token.is_some());
         api.sessions.catalog.warm_up();
         tokio::select! {
             () = stop => {}

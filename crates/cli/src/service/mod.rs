@@ -1,7 +1,9 @@
 //! The commands of the Agent Service.
 
 mod conform;
-mod relay;
+mod process;
+mod relay_tools;
+mod remote;
 mod serve;
 
 use std::env;
@@ -19,9 +21,11 @@ pub(crate) enum Command {
     Serve(serve::Arguments),
     /// Check any Agent Service against the contract
     Conform(conform::Arguments),
+    #[command(flatten)]
+    Remote(remote::Command),
     /// Carry an agent's tool calls to the service that runs it
-    #[command(name = relay::NAME, hide = true)]
-    Relay(relay::Arguments),
+    #[command(name = relay_tools::NAME, hide = true)]
+    RelayTools(relay_tools::Arguments),
 }
 
 pub(crate) fn run(command: Command, home: &Home, globals: &Globals) -> Result<(), Failure> {
@@ -30,7 +34,8 @@ pub(crate) fn run(command: Command, home: &Home, globals: &Globals) -> Result<()
         match command {
             Command::Serve(arguments) => serve::run(arguments, home, globals).await,
             Command::Conform(arguments) => conform::run(arguments, globals.json).await,
-            Command::Relay(arguments) => relay::run(arguments).await,
+            Command::Remote(command) => remote::run(command, home, globals).await,
+            Command::RelayTools(arguments) => relay_tools::run(arguments).await,
         }
     });
     // A password prompt or a name look-up that was given up on must not hold the exit.
@@ -43,12 +48,16 @@ fn runtime() -> Result<Runtime, Failure> {
     runtime.map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))
 }
 
-/// An empty token is refused, because it usually comes from a script that meant to set one.
 fn token() -> Result<Option<SecretString>, Failure> {
-    let Some(token) = env::var_os(TOKEN_VARIABLE) else { return Ok(None) };
+    token_in(TOKEN_VARIABLE)
+}
+
+/// An empty token is refused, because it usually comes from a script that meant to set one.
+fn token_in(variable: &str) -> Result<Option<SecretString>, Failure> {
+    let Some(token) = env::var_os(variable) else { return Ok(None) };
     match token.to_str().map(str::trim) {
         Some(token) if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token.into())),
-        _ => Err(Failure::bad_input(format!("{TOKEN_VARIABLE} must be printable ASCII with no spaces, and not empty"))
+        _ => Err(Failure::bad_input(format!("{variable} must be printable ASCII with no spaces, and not empty"))
             .hint("make one with `openssl rand -hex 32`, or unset the variable")),
     }
 }

@@ -1,13 +1,18 @@
 //! `purser serve`.
 
-use std::{env, ffi::OsStr, io};
+use std::{env, ffi::OsStr, sync::Arc};
 
+use purser_mcp::Connection;
+use purser_relay::RelayUrl;
 use purser_service::{Config, Service, StartError};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::{TOKEN_VARIABLE, relay, token};
+use super::{
+    process::{Greeting, PORT_VARIABLE, hide_secrets, port, stop_signal, supplied_key},
+    relay_tools,
+    remote::{self, Machine},
+    token,
+};
 use crate::{
     Globals,
     failure::Failure,
@@ -16,11 +21,7 @@ use crate::{
     wiring::{self, Records},
 };
 
-const PORT_VARIABLE: &str = "MANIFOLDONE_AGENT_SERVICE_PORT";
 const TURNS_VARIABLE: &str = "MANIFOLDONE_MAX_CONCURRENT_THREADS";
-const KEY_VARIABLE: &str = "PURSER_APPROVAL_KEY";
-/// Any program on the machine can try keys as fast as the service answers.
-const MIN_KEY_CHARACTERS: usize = 16;
 /// Whole families are withheld from agents, so that a wallet variable added later is too.
 const PRIVATE_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];
 
@@ -33,45 +34,43 @@ pub(crate) struct Arguments {
     /// The port on 127.0.0.1, or 0 for any free one [default: MANIFOLDONE_AGENT_SERVICE_PORT, else 8790]
     #[arg(long)]
     port: Option<u16>,
+    /// Let paired devices reach the service through this relay
+    #[arg(long, value_name = "URL")]
+    relay: Option<RelayUrl>,
+    #[command(flatten)]
+    pairing: remote::PairingArguments,
 }
 
 pub(super) async fn run(arguments: Arguments, home: &Home, globals: &Globals) -> Result<(), Failure> {
-    #[cfg(target_os = "linux")]
     hide_secrets()?;
     let mut config = configure(&arguments, home)?;
-    attach_operations(&mut config, home, globals);
+    let connection = attach_operations(&mut config, home, globals);
     let approval_key = config.approval_key.clone();
-    let stop = stop_signal().map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
+    // This may ask for the wallet's password, which Ctrl-C must still be able to end.
+    let remote = match arguments.relay {
+        Some(relay) => {
+            let machine = Machine::open(relay, arguments.pairing, Some(approval_key.clone()), connection, home)?;
+            Some((machine.offer_link(globals.json).await?, machine))
+        }
+        None => None,
+    };
+    let stop = stop_signal()?;
     let service = Service::start(config).await.map_err(|error| explain(&error, home))?;
-    let made_token = service.made_token().map(ExposeSecret::expose_secret);
-    if globals.json {
-        let mut hello = json!({"url": service.url(), "approval_key": approval_key.expose_secret()});
-        if let Some(token) = made_token {
-            hello["token"] = token.into();
-        }
-        output::json(&hello)?;
-    } else {
-        output::data(service.url())?;
-        output::say("The Agent Service is listening. Stop it with Ctrl-C.");
-        output::say(invitation(&service.url(), approval_key.expose_secret()));
-        if let Some(token) = made_token {
-            output::say(format!(
-                "This system cannot tell which user calls, so clients need a token. Set {TOKEN_VARIABLE} to choose \
-                 one that lasts. Until the service stops, it is: {token}"
-            ));
-        }
+    let more = remote.as_ref().map_or_else(|| json!({}), |(offer, _)| offer.to_json());
+    let greeting = Greeting { url: service.url(), approval_key: &approval_key, made_token: service.made_token() };
+    greeting.print("The Agent Service is listening.", globals.json.then_some(more))?;
+    let Some((offer, machine)) = remote else {
+        service.run(stop).await;
+        return Ok(());
+    };
+    if !globals.json {
+        offer.show();
     }
-    service.run(stop).await;
-    Ok(())
-}
-
-/// A browser sends no server the part after `#`. A key that outlasts this run is kept out of log files.
-fn invitation(url: &str, key: &str) -> String {
-    if env::var_os(KEY_VARIABLE).is_some() && !io::IsTerminal::is_terminal(&io::stderr()) {
-        return format!("The console is at {url}/ and asks for {KEY_VARIABLE} when you approve.");
+    let reached_at = remote::service(&service.url(), service.token().cloned())?;
+    tokio::select! {
+        () = service.with_devices(machine.device_routes()).run(stop) => Ok(()),
+        never = machine.run(reached_at) => match never {},
     }
-    let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
-    format!("The console, with the approval key that no agent may see: {url}/#key={key}")
 }
 
 fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
@@ -79,10 +78,7 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
         env::current_dir().map_err(|error| Failure::bad_input(format!("cannot use the current folder: {error}")))?;
     let mut config = Config::new(home.data.join("service"), working_folder);
     config.settings = home.config(&["service", "agents"])?;
-    config.port = match arguments.port {
-        Some(port) => port,
-        None => variables::parsed(PORT_VARIABLE, "a port from 0 to 65535")?.unwrap_or(config.port),
-    };
+    config.port = port(arguments.port)?;
     if let Some(turns) = variables::parsed(TURNS_VARIABLE, "a whole number above 0")? {
         config.settings.set_max_concurrent_turns(turns);
     }
@@ -92,52 +88,19 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
     Ok(config)
 }
 
-fn attach_operations(config: &mut Config, home: &Home, globals: &Globals) {
+fn attach_operations(config: &mut Config, home: &Home, globals: &Globals) -> Arc<Connection> {
     let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
     let waiting_plans = purser_mcp::WaitingPlans::in_data_folder(&home.data);
-    purser_bridge::attach(config, crate::mcp::private_paths(&home), waiting_plans, move || {
+    let connection = purser_bridge::attach(config, crate::mcp::private_paths(&home), waiting_plans, move || {
         wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error)
     });
     let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-    config.relay = program.map(|program| vec![program, relay::NAME.to_owned()]).unwrap_or_default();
-}
-
-fn supplied_key() -> Result<Option<SecretString>, Failure> {
-    match variables::text(KEY_VARIABLE)? {
-        Some(key) if key.len() < MIN_KEY_CHARACTERS || !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            let rule = format!("at least {MIN_KEY_CHARACTERS} characters of printable ASCII, with no spaces");
-            Err(Failure::bad_input(format!("{KEY_VARIABLE} must be {rule}"))
-                .hint("make one with `openssl rand -hex 16`, or unset the variable to get a random one"))
-        }
-        key => Ok(key.map(Into::into)),
-    }
-}
-
-/// An agent runs as the same user, and could otherwise read our variables and memory from `/proc`.
-#[cfg(target_os = "linux")]
-fn hide_secrets() -> Result<(), Failure> {
-    nix::sys::prctl::set_dumpable(false)
-        .map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot hide its secrets from agents: {error}")))
+    config.relay = program.map(|program| vec![program, relay_tools::NAME.to_owned()]).unwrap_or_default();
+    connection
 }
 
 fn is_private(name: &OsStr) -> bool {
     PRIVATE_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-}
-
-/// Agents have process groups of their own, so a closed terminal reaches them only through us.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    let on_terminal = io::IsTerminal::is_terminal(&io::stderr());
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            // Under `nohup` there is no terminal, and a hang-up is meant to be ignored.
-            _ = hangup.recv(), if on_terminal => {}
-        }
-    })
 }
 
 fn explain(error: &StartError, home: &Home) -> Failure {

@@ -13,7 +13,7 @@ const LOOPBACK: &str = "PURSER_ALLOW_LOOPBACK";
 const MAX_CERTIFICATES_BYTES: u64 = 16 << 20;
 
 /// The one client for all that is outside this process: the node, providers, registries and the faucet.
-pub(super) fn guarded() -> Result<GuardedHttp, Failure> {
+pub(crate) fn guarded() -> Result<GuardedHttp, Failure> {
     let builder = GuardedHttp::builder().allow_loopback(allows_loopback()?).unguarded(is_unguarded()?).proxy(proxy()?);
     let Some(path) = variables::path("SSL_CERT_FILE")? else { return Ok(builder.build()) };
     let unusable = |cause| {
@@ -40,8 +40,23 @@ fn is_unguarded() -> Result<bool, Failure> {
     Ok(is_off)
 }
 
+/// The same proxy and certificates, for the socket to a relay.
+#[cfg(unix)]
+pub(crate) fn dialler() -> Result<purser_relay::Dialler, Failure> {
+    // This is what explains a mistake in any of them.
+    guarded()?;
+    let certificates =
+        variables::path("SSL_CERT_FILE")?.and_then(|path| read_bytes(&path, MAX_CERTIFICATES_BYTES).ok());
+    let (proxy, exceptions) = (either("HTTPS_PROXY")?.unwrap_or_default(), either("NO_PROXY")?.unwrap_or_default());
+    Ok(purser_relay::Dialler::new(&certificates.unwrap_or_default(), &proxy, &exceptions))
+}
+
+/// A variable that is written in lower or upper case.
+fn either(name: &str) -> Result<Option<String>, Failure> {
+    Ok(variables::text(&name.to_lowercase())?.or(variables::text(name)?))
+}
+
 fn proxy() -> Result<Option<Proxy>, Failure> {
-    let either = |name: &str| Ok::<_, Failure>(variables::text(&name.to_lowercase())?.or(variables::text(name)?));
     let Some(url) = either("HTTPS_PROXY")? else { return Ok(None) };
     let proxy = Proxy::new(&url, &either("NO_PROXY")?.unwrap_or_default());
     proxy

@@ -4,7 +4,7 @@ mod app_addresses;
 mod builds;
 mod config;
 mod disks;
-mod http;
+pub(crate) mod http;
 mod limits;
 mod network;
 mod restic;

@@ -16,6 +16,7 @@ mod neighbours;
 mod processes;
 mod queue;
 mod real_agents;
+mod remote;
 mod requests;
 mod retries;
 mod server;

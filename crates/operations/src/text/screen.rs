@@ -121,7 +121,7 @@ impl Screen {
     }
 
     /// Adds a table of the result whose last column is prose, and is wrapped.
-    pub(crate) fn log<const COLUMNS: usize>(&mut self, header: [&str; COLUMNS], mut rows: Vec<[String; COLUMNS]>) {
+    pub fn log<const COLUMNS: usize>(&mut self, header: [&str; COLUMNS], mut rows: Vec<[String; COLUMNS]>) {
         rows.insert(0, header.map(str::to_owned));
         let widths: [usize; COLUMNS] =
             std::array::from_fn(|column| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default());

@@ -16,7 +16,7 @@ use hyper_util::{
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Api, owner, routes, socket::Socket};
+use super::{owner, socket::Socket};
 
 /// Bounds a request's headers, and what waits in memory for a client that has stopped reading.
 const BUFFER_BYTES: usize = 32 << 10;
@@ -40,9 +40,8 @@ pub(crate) struct Connections {
 }
 
 impl Connections {
-    pub(crate) fn new(api: Arc<Api>) -> Self {
-        let has_token = api.token.is_some();
-        Self { router: routes::router(api), has_token, tasks: TaskTracker::new(), closing: CancellationToken::new() }
+    pub(crate) fn new(router: Router, has_token: bool) -> Self {
+        Self { router, has_token, tasks: TaskTracker::new(), closing: CancellationToken::new() }
     }
 
     pub(crate) async fn accept(&self, mut listener: TcpListener) -> Infallible {

@@ -14,13 +14,21 @@ use subtle::ConstantTimeEq;
 use super::{Api, TOOLS_ROUTE, connections::Peer, console};
 use crate::refusal::{Code, Refusal};
 
-pub(super) async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
+/// Who may use a port.
+pub(super) struct Admission {
+    pub(super) token: Option<SecretString>,
+    /// Whether the port has the agents' route.
+    pub(super) has_tools: bool,
+}
+
+pub(super) async fn guard(State(admission): State<Arc<Admission>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     // Agents never have the token. Their route checks their own.
     let path = request.uri().path();
-    let token = api.token.as_ref().filter(|_| path != TOOLS_ROUTE && !console::serves(path));
+    let is_for_agents = admission.has_tools && path == TOOLS_ROUTE;
+    let token = admission.token.as_ref().filter(|_| !is_for_agents && !console::serves(path));
     let admitted = check_source(headers)
-        .and_then(|()| if path == TOOLS_ROUTE { Ok(()) } else { check_user(request.extensions().get()) })
+        .and_then(|()| if is_for_agents { Ok(()) } else { check_user(request.extensions().get()) })
         .and_then(|()| token.map_or(Ok(()), |token| check_token(headers, token)))
         .and_then(|()| check_content_type(&request));
     let mut response = match admitted {

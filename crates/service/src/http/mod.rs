@@ -4,6 +4,7 @@ mod bodies;
 mod connections;
 mod console;
 mod extract;
+pub(crate) mod gateway;
 mod guard;
 mod openapi;
 mod owner;
@@ -27,6 +28,7 @@ pub(crate) use self::{
     connections::Connections,
     guard::{holds, is_secret},
     owner::can_tell_owner,
+    routes::router,
     tools::TOOLS_ROUTE,
 };
 use crate::{
@@ -40,7 +42,7 @@ pub(crate) struct Api {
     pub(crate) sessions: Arc<Sessions>,
     limits: Limits,
     streams: Arc<Semaphore>,
-    token: Option<SecretString>,
+    pub(crate) token: Option<SecretString>,
     approval_key: SecretString,
     views: Option<Arc<dyn Views>>,
 }

@@ -22,7 +22,8 @@ use super::{
     connections::Peer,
     console,
     extract::{JsonBody, Parameters, QueuePlace, read_body},
-    guard::{guard, is_secret, keep_key_out},
+    gateway::{self, Responder},
+    guard::{Admission, guard, is_secret, keep_key_out},
     openapi, submission, tools,
 };
 use crate::{
@@ -39,7 +40,8 @@ const MAX_PAGE: u32 = 1000;
 
 type Shared = State<Arc<Api>>;
 
-pub(super) fn router(api: Arc<Api>) -> Router {
+pub(crate) fn router(api: Arc<Api>, devices: Option<Arc<dyn Responder>>) -> Router {
+    let admission = Arc::new(Admission { token: api.token.clone(), has_tools: true });
     let refuse =
         |code, problem| async move { Refusal::new(code, format!("{problem}; GET /openapi.json lists the routes")) };
     Router::new()
@@ -56,9 +58,10 @@ pub(super) fn router(api: Arc<Api>) -> Router {
         .route(tools::TOOLS_ROUTE, post(tools::serve))
         .route("/openapi.json", get(|| async { Json(openapi::document()) }))
         .merge(console::routes())
+        .merge(devices.map(gateway::device_routes).unwrap_or_default())
         .fallback(move || refuse(Code::RouteNotFound, "there is no such route"))
         .method_not_allowed_fallback(move || refuse(Code::MethodNotAllowed, "this route does not take that method"))
-        .layer(middleware::from_fn_with_state(api.clone(), guard))
+        .layer(middleware::from_fn_with_state(admission, guard))
         .with_state(api)
 }
 

@@ -1,6 +1,5 @@
 //! `purser watch`.
 
-mod notify;
 mod settings;
 
 use std::{
@@ -170,7 +169,7 @@ impl WatchHooks for Notifier {
         let is_printed = unprinted.try_for_each(|event| self.print(event)).inspect_err(Failure::print).is_ok();
         let is_delivered = match &self.settings.command {
             Some(command) => {
-                let outcome = notify::run(command, report).await;
+                let outcome = crate::user_command::run(command, "the watch", &[], report).await;
                 outcome.inspect_err(|fault| output::warn(format!("{fault}; the next pass tries again"))).is_ok()
             }
             None => is_printed,

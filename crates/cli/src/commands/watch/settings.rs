@@ -5,7 +5,7 @@ use std::time::Duration;
 use purser_core::WatchPolicy;
 use serde::Deserialize;
 
-use crate::{failure::Failure, home::Home};
+use crate::{failure::Failure, home::Home, user_command::CommandLine};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,28 +68,5 @@ impl TryFrom<String> for Period {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         Self::parse(&text)
-    }
-}
-
-/// A program and its arguments.
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub(super) struct CommandLine {
-    pub(super) program: String,
-    pub(super) arguments: Vec<String>,
-}
-
-impl TryFrom<toml::Value> for CommandLine {
-    type Error = &'static str;
-
-    // The parser's own message would quote the value, and a webhook's address is a secret.
-    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
-        let words: Vec<String> = value.try_into().unwrap_or_default();
-        match words.split_first() {
-            Some((program, arguments)) if !program.is_empty() => {
-                Ok(Self { program: program.clone(), arguments: arguments.to_vec() })
-            }
-            _ => Err(r#"`command` is a list of a program and its arguments, such as ["logger", "-t", "purser"]"#),
-        }
     }
 }

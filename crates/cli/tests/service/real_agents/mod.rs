@@ -29,7 +29,7 @@ macro_rules! for_kinds {
 mod neighbours;
 mod prompts;
 mod whole_turns;
-mod world;
+pub(crate) mod world;
 
 for_kinds! {
     text_and_reasoning: claude codex gemini;

@@ -71,7 +71,7 @@ impl World {
     }
 }
 
-pub(super) fn python() -> Command {
+pub(crate) fn python() -> Command {
     Command::new(env::var_os(ISOLATED).expect("real agents run only in isolation"))
 }
 
@@ -99,7 +99,7 @@ fn mocks() -> PathBuf {
 }
 
 /// Runs the current test again with an empty environment, a throw-away home, its own processes and only loopback.
-pub(super) fn isolated(test: impl FnOnce()) {
+pub(crate) fn isolated(test: impl FnOnce()) {
     if env::var_os(ISOLATED).is_some() {
         return test();
     }
