@@ -48,9 +48,8 @@ test("a hostile relay learns nothing, and has nothing done twice", async (test) 
     prompts,
   );
 
-  // The first answer is to the look at the card, and the second to the approval.
   const approval = await port.plan("first", DEPLOY);
-  await hostile("arm", { attack: "alter", direction: "down", skip: 4 });
+  await hostile("arm", { attack: "alter", direction: "down", skip: 1 });
   assert.equal((await port.post("/sessions/first/respond", approval)).status, 200);
   assert.equal((await port.transcript("first")).at(-1).status, "completed");
 
@@ -145,5 +144,6 @@ test("an agent, which has the user's files and ports, cannot enrol itself to app
   assert.match((await forged.post("/sessions/second/respond", second)).error.message, /wallet has not signed/);
   assert.deepEqual(await owner.leases(), []);
   await phone.until(true);
+  await phone.snapshot("second");
   assert.equal((await phone.post("/sessions/second/respond", { ...second, approval_key: phone.approval_key })).status, 200);
 });

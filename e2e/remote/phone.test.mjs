@@ -263,7 +263,9 @@ test("the machine's own console makes a link, and the console of `connect` appro
   await remote.page.goto(`${port.url}/#key=${port.approval_key}`);
   await remote.button("Machines: desk, online").waitFor();
   await remote.send("manifest", DEPLOY);
+  const answer = remote.page.waitForRequest("**/respond");
   await remote.button("Approve").click();
+  assert.equal((await answer).postDataJSON().card_digest.length, 43);
   await eventually("it is deployed", async () => `${await owner.leases()}` === "blog LEASE_STATE_ACTIVE");
 
   await local.button(/^Revoke /).click();

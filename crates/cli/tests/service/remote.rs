@@ -51,6 +51,7 @@ fn mistakes_are_explained_and_no_link_is_repeated() {
         ("connect purser:#pair=1.s3cret".to_owned(), "cut short"),
         ("serve --pair drive".to_owned(), "--relay"),
         ("serve --relay relay.example.com".to_owned(), "https://relay.example.com"),
+        ("serve --port 0 --relay http://127.0.0.1:1 --pair approve".to_owned(), "not written to a log"),
         (format!("{adapter} http://service.invalid"), "on this machine"),
         (format!("{adapter} http://127.0.0.1:1 --pair approve"), "PURSER_APPROVAL_KEY"),
         (format!("{adapter} http://127.0.0.1:1 --console http://console.invalid"), "https"),

@@ -11,11 +11,19 @@ export function useProof(prove) {
   otherProof = prove;
 }
 
+/** @type {(request: QuestionRequest) => Promise<object>} */
+let besideKey = async () => ({});
+
+/** @param {typeof besideKey} prove Gives fields that go with the approval key. */
+export function addToKey(prove) {
+  besideKey = prove;
+}
+
 export function usesKey() {
   return otherProof === null;
 }
 
 /** @param {QuestionRequest} request */
 export async function proofOfApproval(request) {
-  return otherProof ? otherProof(request) : { approval_key: recall("key") };
+  return otherProof ? otherProof(request) : { approval_key: recall("key"), ...(await besideKey(request)) };
 }

@@ -21,7 +21,7 @@ export function chooseMachine(paired) {
   return id;
 }
 
-/** The page loads afresh, so nothing of one machine can be taken for another's. @param {string} id */
+/** The page loads afresh, so no session or card of one machine is taken for another's. @param {string} id */
 export function addressOfMachine(id) {
   return `${location.pathname}?${new URLSearchParams({ machine: id })}`;
 }

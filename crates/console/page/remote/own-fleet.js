@@ -55,6 +55,11 @@ export async function openOwnFleet(changed) {
       machines = machines.filter((machine) => machine.presence.id !== id);
     },
     async pair(link, name) {
+      // The relay knows a machine's id, and could put it in a link of its own.
+      const earlier = await resultOf(database.transaction(STORE).objectStore(STORE).get(link.machine));
+      if (earlier && `${earlier.machineKey}` !== `${link.machineKey}`) {
+        throw new Error("This link is not genuine: it names a machine that is already paired, with another key.");
+      }
       const pairing = await makePairing(link, name);
       await write((store) => store.put(pairing));
       // Otherwise the browser may clear the keys when it is short of room.

@@ -3,7 +3,7 @@
 /** @import { Transport } from "../api.js" */
 /** @import { Fleet } from "./remote.js" */
 import * as api from "../api.js";
-import { useProof } from "../cards/proof.js";
+import { addToKey, useProof } from "../cards/proof.js";
 import { cardDigest } from "./bytes.js";
 import { chooseMachine } from "./choice.js";
 import { connectFleet } from "./connect-fleet.js";
@@ -17,6 +17,8 @@ const PROBE_MS = 1000;
 /** @type {MachinesView | undefined} */
 let view;
 const changed = () => view?.show();
+/** @param {import("../wire.js").QuestionRequest} request */
+const nameCard = async (request) => ({ card_digest: await cardDigest(request) });
 
 if (document.querySelector("meta[name=purser-console]")) startExported();
 else startServed();
@@ -26,7 +28,7 @@ function startExported() {
   if (window.top !== window) return void (document.body.hidden = true);
   document.body.classList.add("holds-keys");
   const link = takeLink();
-  useProof(async (request) => ({ card_digest: await cardDigest(request) }));
+  useProof(nameCard);
   const opening = isSecureContext ? openOwnFleet(changed) : Promise.reject(new Error("it is not loaded over https"));
   /** @type {Promise<Transport>} */
   const ready = new Promise((resolve) => {
@@ -55,6 +57,7 @@ function startServed() {
   async function probe() {
     try {
       const fleet = connectFleet((await api.read("/machines")).machines, changed);
+      addToKey(nameCard);
       chosen = enter(fleet);
     } catch (error) {
       if (!(error instanceof api.Refusal && error.status === 404)) throw error;

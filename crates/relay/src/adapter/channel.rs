@@ -17,7 +17,7 @@ use super::{
     pairing, roster,
 };
 use crate::{
-    LinkId, Problem, Reply,
+    LinkId, Problem, Reply, Scope,
     keys::base64url,
     wire::{
         ChannelId, Envelope, ExchangeId, HEARTBEAT, MAX_BODY_BYTES, Message, RequestHead, WINDOW_BYTES, Welcome, cost,
@@ -28,6 +28,8 @@ use crate::{
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(30);
 const MAX_EXCHANGES: usize = 128;
+/// A device that only watches sends no prompt.
+const MAX_WATCHER_BODY_BYTES: usize = 64 << 10;
 
 /// A channel's share of the socket to the relay.
 pub(super) struct Pipe {
@@ -44,13 +46,14 @@ struct Channel<'a> {
     pipe: &'a mut Pipe,
     sealer: Sealer,
     opener: Opener,
-    arriving: HashMap<ExchangeId, (RequestHead, Vec<u8>)>,
+    arriving: HashMap<ExchangeId, (RequestHead, Vec<u8>, Arc<()>)>,
     answering: HashMap<ExchangeId, Answering>,
 }
 
 struct Answering {
     credit: Arc<Semaphore>,
     _task: AbortOnDropHandle<()>,
+    _counted: Arc<()>,
 }
 
 pub(super) async fn serve(running: Running, mut pipe: Pipe) {
@@ -195,8 +198,10 @@ impl<'a> Channel<'a> {
     fn take(&mut self, message: Message, answers: &mpsc::Sender<Message>) -> Option<()> {
         match message {
             Message::Heartbeat => self.running.state.devices.note_seen(&self.device.id),
-            Message::Request(id, head) => match self.arriving.len() + self.answering.len() {
-                ..MAX_EXCHANGES => drop(self.arriving.insert(id, (head, Vec::new()))),
+            Message::Request(id, head) => match Arc::strong_count(&self.device.open_exchanges) - 1 {
+                ..MAX_EXCHANGES => {
+                    drop(self.arriving.insert(id, (head, Vec::new(), self.device.open_exchanges.clone())))
+                }
                 // Even a refusal takes memory until it is sent.
                 open if open > 4 * MAX_EXCHANGES => return None,
                 _ => {
@@ -205,17 +210,18 @@ impl<'a> Channel<'a> {
                 }
             },
             Message::Body(id, piece) => {
-                let held: usize = self.arriving.values().map(|(_, body)| body.len()).sum();
-                let Some((_, body)) = self.arriving.get_mut(&id) else { return Some(()) };
+                let held: usize = self.arriving.values().map(|(_, body, _)| body.len()).sum();
+                let Some((_, body, _)) = self.arriving.get_mut(&id) else { return Some(()) };
                 body.extend_from_slice(&piece);
-                if body.len() > MAX_BODY_BYTES || held > 2 * MAX_BODY_BYTES {
+                let limit = if self.device.scope == Scope::Watch { MAX_WATCHER_BODY_BYTES } else { MAX_BODY_BYTES };
+                if body.len() > limit || held > 2 * MAX_BODY_BYTES {
                     self.arriving.remove(&id);
-                    let message = format!("a request from a device can be {} MiB", MAX_BODY_BYTES >> 20);
+                    let message = format!("a request from this device can be {} KiB", limit >> 10);
                     self.answer(id, Err(Reply::refusal(413, "BODY_TOO_LARGE", message)), answers);
                 }
             }
             Message::End(id) => {
-                if let Some((head, body)) = self.arriving.remove(&id) {
+                if let Some((head, body, _)) = self.arriving.remove(&id) {
                     self.answer(id, Ok((head, body.into())), answers);
                 }
             }
@@ -244,7 +250,10 @@ impl<'a> Channel<'a> {
         let credit = Arc::new(Semaphore::new(WINDOW_BYTES as usize));
         let answer = Answer { id, messages: answers.clone(), credit: credit.clone() };
         let task = tokio::spawn(exchange::serve(self.running.clone(), self.device.clone(), request, answer));
-        self.answering.insert(id, Answering { credit, _task: AbortOnDropHandle::new(task) });
+        self.answering.insert(
+            id,
+            Answering { credit, _task: AbortOnDropHandle::new(task), _counted: self.device.open_exchanges.clone() },
+        );
     }
 }
 

@@ -67,6 +67,9 @@ pub(super) struct Device {
     pub(super) paired_at: Timestamp,
     /// The host's, for the scope `approve`.
     pub(super) signature: Option<String>,
+    /// Each open exchange holds a clone, whichever channel it is on.
+    #[serde(skip)]
+    pub(super) open_exchanges: Arc<()>,
 }
 
 pub(super) struct Devices {
@@ -94,7 +97,8 @@ impl Devices {
     /// A device whose file was once missed stays revoked, even if the file is put back.
     pub(super) fn is_paired(&self, id: &DeviceId) -> bool {
         let mut known = lock(&self.known);
-        if !path_of(&self.folder, id).exists() {
+        // A disk that fails for a moment revokes nobody.
+        if path_of(&self.folder, id).try_exists().is_ok_and(|exists| !exists) {
             known.remove(id);
         }
         known.contains_key(id)

@@ -84,12 +84,13 @@ impl Claim {
         self.store(Earlier::Sent).await
     }
 
-    /// A refused request did nothing, and may be tried again. If this cannot be stored, the request stays `Sent`.
+    /// A refused request did nothing, and may be tried again. One that failed, or whose answer cannot be stored,
+    /// stays `Sent`.
     pub(super) async fn note_answer(&self, reply: &Reply) {
         if reply.is_success() {
             let body = String::from_utf8_lossy(&reply.body).into_owned();
             _ = self.store(Earlier::Answered { status: reply.status, body }).await;
-        } else {
+        } else if reply.status < 500 || reply.status == 503 {
             _ = files::remove(&self.path);
         }
     }

@@ -64,8 +64,12 @@ pub(super) async fn make_link(state: &State, scope: Scope) -> Result<PairLink, P
 
 /// Uses up the link. The device has just proved that it holds both the link and `key`.
 pub(super) async fn enrol(state: &State, link: LinkId, key: PublicKey, name: &str) -> Result<Arc<Device>, Problem> {
-    let OpenLink { secret, scope, .. } = state.links.unexpired().remove(&link).ok_or_else(spent_link)?;
+    let scope = state.links.unexpired().get(&link).ok_or_else(spent_link)?.scope;
     let signature = if scope == Scope::Approve { Some(signature(state, &key).await?) } else { None };
+    // Signing can fail or be slow. Only now is the link used up, unless another attempt of this device got there first.
+    let Some(OpenLink { secret, .. }) = state.links.unexpired().remove(&link) else {
+        return state.devices.find(&key).ok_or_else(spent_link);
+    };
     let device = Device {
         id: DeviceId::of(&key),
         name: plain_name(name, "device"),
@@ -74,6 +78,7 @@ pub(super) async fn enrol(state: &State, link: LinkId, key: PublicKey, name: &st
         shared_key: secret,
         paired_at: Timestamp::now(),
         signature,
+        open_exchanges: Arc::default(),
     };
     let device = state.devices.add(device).map_err(|error| Problem::new("STORAGE_FAILED", error.to_string()))?;
     state.host.tell(&format!("Paired \"{}\", which may {scope}. Its id is {}.", device.name, device.id));

@@ -122,6 +122,10 @@ impl Drop for Closing<'_> {
 }
 
 impl Exchange {
+    pub(super) fn is_on_open_channel(&self) -> bool {
+        self.connection.is_open()
+    }
+
     pub(super) async fn head(&mut self) -> Result<ResponseHead, Cut> {
         match self.messages.recv().await {
             Some(Message::Response(_, head)) => Ok(head),

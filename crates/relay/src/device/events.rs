@@ -21,7 +21,7 @@ const MAX_EVENT_BYTES: usize = 256 << 20;
 
 /// Server-sent events, each of them once and in order.
 pub struct Events {
-    machine: Machine,
+    pub(super) machine: Machine,
     request: RequestHead,
     exchange: Option<Exchange>,
     unfinished: BytesMut,
@@ -51,6 +51,10 @@ impl Events {
                 }
                 Ok(None) => return Ok(None),
                 Err(Cut) => {
+                    // If it is the service that cut the stream, it may do so again at once.
+                    if exchange.is_on_open_channel() {
+                        sleep(SERVICE_RETRY).await;
+                    }
                     self.unfinished.clear();
                     self.exchange = None;
                 }

@@ -1,5 +1,6 @@
 //! A computer as a device: it pairs with machines, stays connected to them, and offers their routes to local programs.
 
+mod cards;
 mod connection;
 mod events;
 mod machine;
@@ -13,7 +14,7 @@ use std::{
 
 use tokio_util::task::AbortOnDropHandle;
 
-use self::pairing::Pairing;
+use self::{cards::ShownCards, pairing::Pairing};
 pub use self::{
     events::Events,
     machine::{Machine, Presence, Response},
@@ -28,6 +29,7 @@ pub struct Device {
     folder: PathBuf,
     dialler: Dialler,
     listener: Listener,
+    cards: Arc<ShownCards>,
     /// The most recently paired first.
     machines: Mutex<Vec<(Machine, AbortOnDropHandle<()>)>>,
 }
@@ -38,7 +40,8 @@ impl Device {
         files::make_folder(folder)?;
         let mut pairings: Vec<Pairing> = files::read_all(folder)?;
         pairings.sort_by_key(|pairing| pairing.paired_at);
-        let device = Self { folder: folder.to_owned(), dialler, listener, machines: Mutex::default() };
+        let device =
+            Self { folder: folder.to_owned(), dialler, listener, cards: Arc::default(), machines: Mutex::default() };
         for pairing in pairings {
             device.keep_connected(pairing);
         }
@@ -47,6 +50,12 @@ impl Device {
 
     /// Pairs with a machine under the name `name`, in place of any earlier pairing with it.
     pub async fn pair(&self, link: &PairLink, name: &str) -> Result<Machine, Problem> {
+        // The relay knows a machine's id, and could put it in a link of its own.
+        let earlier = files::read::<Pairing>(&self.path_of(link.machine)).ok().flatten();
+        if earlier.is_some_and(|earlier| earlier.keys.machine_key != link.machine_key) {
+            let message = "this link names a machine that is already paired, with another key, so it is not genuine";
+            return Err(Problem::new("LINK_FORGED", message));
+        }
         let pairing = Pairing::make(link, name, &self.dialler).await?;
         files::write(&self.path_of(link.machine), &pairing)
             .map_err(|error| Problem::new("STORAGE_FAILED", error.to_string()))?;

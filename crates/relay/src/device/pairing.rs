@@ -35,7 +35,7 @@ pub(super) struct Pairing {
 pub(super) struct Keys {
     pub(super) relay: RelayUrl,
     pub(super) machine: MachineId,
-    machine_key: PublicKey,
+    pub(super) machine_key: PublicKey,
     private_key: Secret,
     shared_key: Secret,
 }

@@ -1,6 +1,6 @@
 //! The routes that a device offers to programs on its own computer. Whoever serves them must guard them.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -14,12 +14,8 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Device, Events, Machine, Response};
-use crate::{
-    Reply,
-    keys::is_secret,
-    wire::{RequestHead, card_digest},
-};
+use super::{Device, Events, Response, cards::ShownCards};
+use crate::{MachineId, Reply, keys::is_secret, wire::RequestHead};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_HEAD_BYTES: usize = 4096;
@@ -42,7 +38,7 @@ impl Device {
             Response::Whole(reply) => {
                 reply.into_response().map(|body| body.map_err(|never| match never {}).boxed_unsync())
             }
-            Response::Stream(events) => event_stream(events),
+            Response::Stream(events) => event_stream(events, self.cards.clone()),
         }
     }
 
@@ -89,29 +85,33 @@ impl Device {
         if json!(head).to_string().len() > MAX_HEAD_BYTES {
             return Err(Reply::invalid("the path, `Last-Event-ID` or the idempotency key is too long"));
         }
-        if let Some(session) = path.strip_suffix("/respond").filter(|_| method == "POST") {
-            body = exchange_key_for_digest(machine, session, body, approval_key).await?;
+        if method == "POST" && path.ends_with("/respond") {
+            body = exchange_key_for_digest(&self.cards, machine.id(), &body, approval_key)?;
         }
         if holds(&body, approval_key) {
             return Err(Reply::invalid(
                 "this holds the approval key, which no agent may see; send it only as `approval_key`",
             ));
         }
-        Ok(machine.request(head, body).await)
+        let response = machine.request(head, body).await;
+        if let Response::Whole(reply) = &response {
+            self.cards.note_snapshot(machine.id(), reply);
+        }
+        Ok(response)
     }
 }
 
-/// A digest is what approves, so one is passed on only with the key. A client that names no card means the open one.
-async fn exchange_key_for_digest(
-    machine: &Machine,
-    session: &str,
-    body: Bytes,
+/// A digest is what approves, so one is passed on only with the key.
+fn exchange_key_for_digest(
+    cards: &ShownCards,
+    machine: MachineId,
+    body: &[u8],
     approval_key: &SecretString,
 ) -> Result<Bytes, Reply> {
     if body.len() > MAX_ANSWER_BYTES {
         return Err(Reply::refusal(413, "BODY_TOO_LARGE", "an answer can be 1 MiB"));
     }
-    let Ok(Value::Object(mut answer)) = serde_json::from_slice(&body) else {
+    let Ok(Value::Object(mut answer)) = serde_json::from_slice(body) else {
         return Err(Reply::invalid("the body must be a JSON object"));
     };
     let named_card = answer.shift_remove("card_digest").filter(|digest| !digest.is_null());
@@ -129,25 +129,10 @@ async fn exchange_key_for_digest(
     let digest = match named_card {
         _ if answer.get("decision").is_some_and(|decision| decision == "deny") => None,
         Some(digest) => Some(digest),
-        None => {
-            let request = open_request(machine, session, answer.get("request_id")).await?;
-            (request["needs_approval_key"] == true).then(|| card_digest(&request).into())
-        }
+        None => cards.digest(machine, answer.get("request_id").unwrap_or(&Value::Null))?.map(Value::from),
     };
     answer.extend(digest.map(|digest| ("card_digest".to_owned(), digest)));
     Ok(Value::Object(answer).to_string().into())
-}
-
-async fn open_request(machine: &Machine, session: &str, request_id: Option<&Value>) -> Result<Value, Reply> {
-    let head = RequestHead { method: "GET".to_owned(), path: session.to_owned(), ..RequestHead::default() };
-    let snapshot = match machine.request(head, Bytes::new()).await {
-        Response::Whole(reply) if reply.is_success() => reply.value(),
-        Response::Whole(refusal) => return Err(refusal),
-        Response::Stream(_) => Value::Null,
-    };
-    let mut pending = snapshot["pending_requests"].as_array().into_iter().flatten();
-    let card = pending.find(|request| request.get("request_id") == request_id);
-    card.cloned().ok_or_else(|| Reply::refusal(409, "REQUEST_NOT_PENDING", "that request is not waiting for an answer"))
 }
 
 fn holds(body: &[u8], secret: &SecretString) -> bool {
@@ -157,10 +142,11 @@ fn holds(body: &[u8], secret: &SecretString) -> bool {
     !secret.is_empty() && body.windows(secret.len()).any(is_same)
 }
 
-fn event_stream(events: Events) -> HttpResponse {
-    let frames = stream::try_unfold(events, |mut events| async move {
+fn event_stream(events: Events, cards: Arc<ShownCards>) -> HttpResponse {
+    let frames = stream::try_unfold((events, cards), |(mut events, cards)| async move {
         let bytes = events.next().await.map_err(|_| io::Error::other("the machine would not go on"))?;
-        Ok::<_, io::Error>(bytes.map(|bytes| (Frame::data(bytes), events)))
+        cards.note_events(events.machine.id(), bytes.as_deref().unwrap_or_default());
+        Ok::<_, io::Error>(bytes.map(|bytes| (Frame::data(bytes), (events, cards))))
     });
     let mut response = hyper::Response::new(StreamBody::new(frames).boxed_unsync());
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));

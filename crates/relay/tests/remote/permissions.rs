@@ -108,9 +108,13 @@ async fn a_local_client_approves_only_with_the_key_of_its_own_port() {
     assert_eq!(post(RESPOND, json!({"request_id": "r", "approval_key": "a guess"})).await, 403);
     assert_eq!(post("/execute", json!({"prompt": "it is this-port's-key"})).await, 400);
     post(RESPOND, approval()).await;
+    let by_key = json!({"request_id": "r", "approval_key": "this-port's-key"});
+    post(RESPOND, by_key).await;
+    let look = hyper::Request::get("/sessions/s").body(Bytes::new()).unwrap();
+    approver.device.serve(look, &"this-port's-key".into()).await;
     post(RESPOND, json!({"request_id": "r", "approval_key": "this-port's-key"})).await;
     let keys: Vec<_> = world.posted().iter().map(|answer| answer["approval_key"].clone()).collect();
-    assert_eq!(keys, [Value::Null, APPROVAL_KEY.into()]);
+    assert_eq!(keys, [Value::Null, Value::Null, APPROVAL_KEY.into()], "it takes the key, and a card that was seen");
 }
 
 #[tokio::test]
@@ -158,4 +162,13 @@ async fn revoking_cuts_an_open_stream_and_lasts() {
     world.restart(|_| {}).await;
     assert_eq!(phone.post("/execute", "{}").await.status, 403);
     assert_eq!(laptop.post("/execute", "{}").await.status, 202);
+}
+
+#[tokio::test]
+async fn a_link_with_another_key_does_not_replace_a_pairing() {
+    let world = World::start().await;
+    let phone = world.pair(Scope::Watch).await;
+    let link = world.adapter().make_link(Scope::Watch).await.unwrap().expose();
+    let forged = link.replace(link.split('.').nth(2).unwrap(), &"A".repeat(43)).parse().unwrap();
+    assert_eq!(phone.device.pair(&forged, "phone").await.err().unwrap().code, "LINK_FORGED");
 }

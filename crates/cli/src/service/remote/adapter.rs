@@ -108,6 +108,9 @@ impl Machine {
         let mut options =
             Options::new(adapter_folder(home), relay, wiring::http::dialler()?, name.unwrap_or_else(host_name));
         options.relay_token = token_in(RELAY_TOKEN_VARIABLE)?;
+        if options.relay_token.is_some() && !options.relay.is_secure() {
+            output::warn(format!("{RELAY_TOKEN_VARIABLE} travels in clear, since the relay's address is not https"));
+        }
         options.console = console;
         options.approval_key = approval_key;
         options.allow_all = allow_all;
@@ -126,7 +129,14 @@ impl Machine {
             let link = self.adapter.make_link(scope).await;
             link.map(|link| Offer::Link { link: Box::new(link), scope, lifetime: self.link_lifetime })
         };
+        let is_logged = !json && !io::stderr().is_terminal();
         if let Some(scope) = self.wanted_scope {
+            if scope == Scope::Approve && self.has_approval_key && is_logged {
+                return Err(Failure::bad_input(
+                    "a link that approves is not written to a log, where agents could read it",
+                )
+                .hint("run this once in a terminal, or make the link under Devices in the console"));
+            }
             return offer(scope).await.map_err(|problem| {
                 let hint = match self.has_approval_key {
                     true => "make or unlock the wallet, or use --pair drive".to_owned(),
@@ -135,7 +145,7 @@ impl Machine {
                 Failure::bad_input(problem.message).hint(hint)
             });
         }
-        if self.adapter.has_devices() || !(json || io::stderr().is_terminal()) {
+        if self.adapter.has_devices() || is_logged {
             return Ok(Offer::None);
         }
         if self.has_approval_key {

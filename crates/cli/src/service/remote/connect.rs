@@ -90,6 +90,7 @@ fn not_paired(problem: Problem) -> Failure {
     let failure = Failure::failed("PAIRING_FAILED", clean_to(&problem.message, 600)).detail("reason", &problem.code);
     match problem.code.as_str() {
         "LINK_SPENT" => failure.hint("if it paired this computer, run `purser connect` with no link"),
+        "LINK_FORGED" => failure.hint("use only a link that the machine itself printed"),
         _ => failure.hint("check that the machine says that it is connected to the relay, then use the link again"),
     }
 }
