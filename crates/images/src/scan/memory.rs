@@ -11,12 +11,16 @@ use std::{
     time::Duration,
 };
 
+use argon2::{Algorithm, Argon2, Params, Version};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{Secrets, context::Fingerprint};
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// A file's name could test a guess at any of the secrets, the keyfile's password among them, so it is made slowly.
+const STRETCHING_KIB: u32 = if cfg!(test) { 8 } else { 12 << 10 };
+const STRETCHING_PASSES: u32 = 6;
 
 /// What the search of one layer read, and what it relied on.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -30,7 +34,8 @@ pub(super) struct SearchedLayer {
 #[derive(Clone)]
 pub(crate) struct CleanLayers {
     folder: PathBuf,
-    conditions: Sha256,
+    /// Without them nothing is remembered, and no layer counts as clean.
+    conditions: Option<[u8; 32]>,
 }
 
 impl CleanLayers {
@@ -38,11 +43,11 @@ impl CleanLayers {
         // Another build of purser may have other rules, or another form for these files.
         let program = std::env::current_exe().and_then(fs::metadata).ok();
         let program = program.map(|file| (file.len(), file.modified().ok()));
-        let mut conditions = Sha256::new_with_prefix(format!("{} {program:?}", env!("CARGO_PKG_VERSION")));
+        let rules = format!("purser {} {program:?}", env!("CARGO_PKG_VERSION"));
         let mut values: Vec<_> = secrets.all().iter().map(|secret| &secret.value).collect();
         values.sort();
-        values.iter().for_each(|value| conditions.update(Sha256::digest(value)));
-        Self { folder: folder.to_owned(), conditions }
+        let digests: Vec<u8> = values.into_iter().flat_map(Sha256::digest).collect();
+        Self { folder: folder.to_owned(), conditions: stretched(&digests, rules.as_bytes()) }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -51,7 +56,7 @@ impl CleanLayers {
 
     /// The size of a layer, if a search would again find nothing in it.
     pub(crate) fn size_if_clean(&self, layer: &str, own_files: &HashSet<Fingerprint>) -> Option<u64> {
-        let searched: SearchedLayer = serde_json::from_slice(&fs::read(self.file_of(layer)).ok()?).ok()?;
+        let searched: SearchedLayer = serde_json::from_slice(&fs::read(self.file_of(layer)?).ok()?).ok()?;
         for (digits, was_own) in &searched.lookups {
             let fingerprint: Fingerprint = hex::FromHex::from_hex(digits).ok()?;
             if own_files.contains(&fingerprint) != *was_own {
@@ -70,7 +75,7 @@ impl CleanLayers {
         for (layer, searched) in layers {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
             file.write_all(&serde_json::to_vec(searched)?)?;
-            file.persist(self.file_of(layer))?;
+            file.persist(self.file_of(layer).ok_or(io::ErrorKind::OutOfMemory)?)?;
         }
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
@@ -81,7 +86,14 @@ impl CleanLayers {
         Ok(())
     }
 
-    fn file_of(&self, layer: &str) -> PathBuf {
-        self.folder.join(hex::encode(self.conditions.clone().chain_update(layer).finalize()))
+    fn file_of(&self, layer: &str) -> Option<PathBuf> {
+        Some(self.folder.join(hex::encode(Sha256::new_with_prefix(self.conditions?).chain_update(layer).finalize())))
     }
+}
+
+fn stretched(secret: &[u8], salt: &[u8]) -> Option<[u8; 32]> {
+    let cost = Params::new(STRETCHING_KIB, STRETCHING_PASSES, 1, None).ok()?;
+    let mut key = [0; 32];
+    Argon2::new(Algorithm::Argon2id, Version::V0x13, cost).hash_password_into(secret, salt, &mut key).ok()?;
+    Some(key)
 }
