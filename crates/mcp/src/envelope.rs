@@ -56,6 +56,7 @@ const HARMLESS: &[&str] = &[
     "sku_uuid",
     "source_lease_uuid",
     "storage",
+    "template",
     "tenant",
     "timeout_seconds",
     "wait_for_previous",
