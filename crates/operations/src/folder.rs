@@ -15,6 +15,9 @@ use serde_json::json;
 
 use crate::{Failure, arguments::AppFiles, text::Screen};
 
+/// Its files are each process's variables and memory.
+const PROCESSES: &str = "/proc";
+
 /// Where a host's files are, and which of them an app may be made from.
 #[derive(Clone)]
 pub struct Folder {
@@ -35,7 +38,14 @@ impl Folder {
 
     /// A folder whose files a model may name. No variable of the process is read, nor anything in `withheld`.
     pub fn confined(folder: &Path, withheld: &[PathBuf]) -> Self {
-        let request = withheld.iter().fold(Request::new(folder).confined(), Request::withholding);
+        if folder.canonicalize().is_ok_and(|folder| folder.starts_with(PROCESSES)) {
+            let message = format!("files are not read with a working folder in {PROCESSES}");
+            let error = Error::new(ErrorKind::InvalidInput, message);
+            return Self::refused(error.hint("make the app's own folder the working folder"));
+        }
+        // Some clients start their servers in `/`.
+        let request = Request::new(folder).confined().withholding(PROCESSES);
+        let request = withheld.iter().fold(request, Request::withholding);
         Self { request: Ok(request), read_standard_input: None, warning: None }.sharing_env_file(Path::new(".env"))
     }
 

@@ -106,6 +106,33 @@ fn the_person_gets_the_plan_as_it_is_now_under_the_rules_for_a_models_files() {
     assert_eq!(wait(&mut without_forms(&user), &id).done()["status"], "succeeded", "a later server knows the job");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_persons_variables_are_no_file_of_an_app_wherever_the_server_ran() {
+    let user = User::new();
+    let services = "services:\n  web: {image: 'nginx:1.27', ports: ['80:80'], secrets: [shell]}";
+    user.write("compose.yaml", format!("name: blog\n{services}\nsecrets:\n  shell: {{file: /proc/self/environ}}\n"));
+    let mut client = without_forms(&user);
+    for (folder, complaint) in [("/", "is purser's own here"), ("/proc/self", "a working folder in /proc")] {
+        let id = propose(&mut client, "up", json!({"image": "nginx:1.27", "port": 80}));
+        let mut stored: Value = record(&user, &id).parse().unwrap();
+        stored["folder"] = folder.into();
+        stored["stage"] = json!({"waiting": {"plain": {"file": user.path("compose.yaml")}}});
+        user.write(&format!("data/waiting/{id}.json"), stored.to_string());
+        Person::runs(&user, "approve").waits().says(complaint);
+        assert_eq!(wait(&mut client, &id).fails("INVALID_CONFIG", complaint)["status"], "failed");
+    }
+    assert!(user.ledger().transactions.is_empty());
+}
+
+#[test]
+fn a_template_waits_unsealed_so_that_a_locked_wallet_can_leave_it() {
+    let user = User::new();
+    let id = propose(&mut without_forms(&user), "up", json!({"template": "static-site", "name": "pages"}));
+    let stored: Value = record(&user, &id).parse().unwrap();
+    assert_eq!(stored["stage"]["waiting"]["plain"]["template"], "static-site");
+}
+
 #[test]
 fn a_plan_expires_with_its_arguments_even_while_it_is_shown() {
     let mut user = User::new();
