@@ -116,7 +116,9 @@ export function secretsPanel(app, part) {
   const items = part?.secrets?.map(({ name, services }) => {
     const replace = () => runJob(`Replace ${name}`, ["secret", "set", argumentFor(app), name, "--generate"]);
     const users = element("small", {}, services.length > 0 ? `Used by ${services.join(", ")}` : "No service uses it");
-    return item([element("code", {}, name), users], smallButton("Regenerate", `Regenerate ${name}`, replace));
+    // A random value would open neither the storage nor the repository.
+    const action = !services.includes("the backups") && smallButton("Regenerate", `Regenerate ${name}`, replace);
+    return item([element("code", {}, name), users], action);
   });
   const command = `purser secret show ${argumentFor(app)} NAME`;
   const hint = `Values never reach this page. In a terminal, \`${command}\` prints one.`;
