@@ -78,6 +78,7 @@ fn crash_everywhere(flow: &Flow, steps: &[Step], sequel: &Run, check: impl Fn(&P
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_move_is_resumed_after_a_crash_at_any_write_to_the_journal() {
     crash_everywhere(&Flow::Up(NEW), &[Step::JournalWrite], &run(Flow::Resume), |played| assert_runs(played, OLD));
 }
@@ -89,13 +90,15 @@ fn a_move_is_resumed_after_a_crash_at_any_request() {
 
 #[test]
 fn another_machine_finishes_a_move_after_a_crash_anywhere() {
-    crash_everywhere(&Flow::Up(NEW), &SHARED, &elsewhere(Flow::Up(NEW)).after_seconds(200), |played| {
+    let steps = if is_long_run() { &SHARED[..] } else { &[Step::Command] };
+    crash_everywhere(&Flow::Up(NEW), steps, &elsewhere(Flow::Up(NEW)).after_seconds(200), |played| {
         assert_runs(played, NEW);
         assert_eq!(played.leases_created(), 2, "{}", played.trace);
     });
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn another_machine_with_the_old_file_keeps_every_write_after_a_crash() {
     let steps = if is_long_run() { &SHARED[..] } else { &[Step::Command] };
     crash_everywhere(&Flow::Up(NEW), steps, &elsewhere(Flow::Up(OLD)).after_seconds(2000), |played| {
@@ -104,6 +107,7 @@ fn another_machine_with_the_old_file_keeps_every_write_after_a_crash() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_move_that_fails_goes_back_after_a_crash() {
     let steps = if is_long_run() { &SHARED[..] } else { &[Step::Command] };
     crash_everywhere(&Flow::Up(BROKEN), steps, &run(Flow::Resume), |played| {
@@ -263,6 +267,7 @@ async fn an_old_lease_stays_held_if_its_successor_was_lost_after_it_took_writes(
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn requests_that_are_lost_or_late_lose_no_write() {
     for fault in [Fault::LostRequest.times(1), Fault::LostReply.times(1), Fault::LateDelivery.times(1)] {
         for nth in if is_long_run() { 0..3 } else { 2..3 } {
