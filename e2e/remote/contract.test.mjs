@@ -27,7 +27,8 @@ test("our service and the Python one conform, as two machines of one device", as
 
   const python = await new User(test, machine).start("adapter", "--relay", RELAY, "--service", await startPython(test));
   const both = await connect(test, python.pair_link, first.user);
-  await assertConforms(test, both.url);
+  // The echo takes a tenth of a second for each word, and must still be talking on a busy machine.
+  await assertConforms(test, both.url, "--slow-prompt", "word ".repeat(1000));
   assertNoWayIn();
 
   const roster = async () => (await both.get("/roster")).agents;
