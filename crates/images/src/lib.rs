@@ -7,6 +7,7 @@
 mod context;
 mod engine;
 mod error;
+mod platform;
 mod recipe;
 mod scan;
 mod secrets;

@@ -1,12 +1,15 @@
 //! Whether the sandbox's containers are real, and in which engine.
 
-use std::{env, path::PathBuf, str::FromStr};
+use std::{path::PathBuf, str::FromStr};
 
 use console::{Term, style};
 use purser_protocol::text::clean_to;
 use purser_sandbox::{Engine, Placement};
 
-use super::FAILED;
+use super::{
+    FAILED,
+    engine_sockets::{local_socket, usual_sockets},
+};
 use crate::{failure::Failure, output, terminal::Verbosity, variables};
 
 pub(super) const VARIABLE: &str = "PURSER_SANDBOX_CONTAINERS";
@@ -101,10 +104,12 @@ pub(crate) fn served() -> Result<&'static str, Failure> {
 fn find(docker_host: Option<&str>, usual: impl FnOnce() -> Vec<PathBuf>) -> Result<Engine, String> {
     let sockets = match docker_host {
         // Ports are published on the engine's own loopback, so one on another machine would be of no use.
-        Some(host) => vec![PathBuf::from(
-            host.strip_prefix("unix://")
-                .ok_or("DOCKER_HOST does not name a local socket, such as unix:///var/run/docker.sock")?,
-        )],
+        Some(host) => {
+            vec![
+                local_socket(host)
+                    .ok_or("DOCKER_HOST does not name a local socket, such as unix:///var/run/docker.sock")?,
+            ]
+        }
         None => usual().into_iter().filter(|socket| socket.exists()).collect(),
     };
     let mut first_fault = None;
@@ -115,21 +120,6 @@ fn find(docker_host: Option<&str>, usual: impl FnOnce() -> Vec<PathBuf>) -> Resu
         }
     }
     Err(first_fault.unwrap_or_else(|| "no Docker or Podman was found".to_owned()))
-}
-
-fn usual_sockets() -> Vec<PathBuf> {
-    let (home, runtime) = (env::home_dir(), env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
-    let within = |folder: &Option<PathBuf>, path: &str| Some(folder.as_ref()?.join(path));
-    let sockets = [
-        Some("/var/run/docker.sock".into()),
-        within(&home, ".docker/run/docker.sock"),
-        within(&home, ".docker/desktop/docker.sock"),
-        within(&home, ".colima/default/docker.sock"),
-        within(&runtime, "docker.sock"),
-        within(&runtime, "podman/podman.sock"),
-        Some("/run/podman/podman.sock".into()),
-    ];
-    sockets.into_iter().flatten().collect()
 }
 
 fn show(notice: &str) {

@@ -1,6 +1,7 @@
 //! The commands of the sandbox.
 
 mod containers;
+mod engine_sockets;
 mod reset;
 mod serve;
 mod server;

@@ -15,6 +15,8 @@ use tokio::process::Command;
 use super::{Terminal, ask};
 use crate::{failure::Failure, output, variables};
 
+const DEFAULT_EDITOR: &str = if cfg!(windows) { "notepad" } else { "vi" };
+
 impl Terminal<'_> {
     /// Lets the person make one change. With none, or one that is refused, the plan stands.
     pub(super) async fn edit(&self) -> Option<Verdict> {
@@ -105,7 +107,7 @@ async fn edit_file(draft: &mut Draft) -> Result<Option<Verdict>, Failure> {
 }
 
 async fn open_editor(file: &Path) -> Result<(), Failure> {
-    let editor = variables::text("VISUAL")?.or(variables::text("EDITOR")?).unwrap_or_else(|| "vi".to_owned());
+    let editor = variables::text("VISUAL")?.or(variables::text("EDITOR")?).unwrap_or_else(|| DEFAULT_EDITOR.to_owned());
     let failed = |cause: String| {
         Failure::bad_input(format!("the editor `{}` {cause}", clean(&editor))).hint("set EDITOR to one that works")
     };

@@ -23,7 +23,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use self::{dockerfile::Selection, ignore::IgnoreRules, walk::Walk};
-use crate::{BuildError, Recipe, error::run_blocking};
+use crate::{BuildError, Recipe, error::run_blocking, platform::private_folder};
 
 /// A change to what goes into a key needs a new version, and makes every project build once more.
 const KEY_VERSION: &str = "purser build key 1, linux/amd64";
@@ -73,9 +73,7 @@ impl Inputs {
     pub(crate) async fn copy(&self) -> Result<CopiedInputs, BuildError> {
         let recipe = self.recipe.clone();
         let copying = run_blocking(move || {
-            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            let folder = tempfile::Builder::new().prefix("purser-build-").permissions(private).tempdir();
-            let folder = folder.map_err(cannot_copy)?;
+            let folder = private_folder("purser-build-").map_err(cannot_copy)?;
             Ok((read(recipe, Some(folder.path()))?, folder))
         });
         let (copied, folder) = copying.await?;

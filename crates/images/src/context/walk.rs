@@ -4,20 +4,17 @@ use std::{
     collections::HashSet,
     fs,
     io::{self, Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{PermissionsExt, symlink},
-    },
     path::Path,
 };
 
-use cap_std::fs::{Dir, DirEntry, PermissionsExt as _};
+use cap_std::fs::{Dir, DirEntry};
 use purser_protocol::text::clean_to;
 use sha2::{Digest, Sha256};
 
 use super::{Fingerprint, add_to_key, dockerfile::Selection, ignore::IgnoreRules};
 use crate::{
     BuildError, Recipe,
+    platform::{make_link, mode_in_image, path_bytes, set_mode},
     scan::{START_BYTES, is_in_library, sqlite_header},
 };
 
@@ -70,7 +67,8 @@ impl<'a> Walk<'a> {
     }
 
     fn entry(&mut self, folder: &Dir, entry: &DirEntry, path: &Path) -> Result<(), BuildError> {
-        let name = path.to_string_lossy();
+        // `.dockerignore` and the Dockerfile write `/` on every system.
+        let name = String::from_utf8_lossy(&path_bytes(path)).into_owned();
         // No two clones have the same `.git`, so a key that counted it would differ on every machine.
         if entry.file_name() == ".git" || self.recipe.withholds(&self.recipe.context.join(path)) {
             return Ok(());
@@ -100,13 +98,13 @@ impl<'a> Walk<'a> {
 
     fn link(&mut self, folder: &Dir, entry: &DirEntry, path: &Path) -> io::Result<()> {
         let target = folder.read_link_contents(entry.file_name())?;
-        self.record(path, "link", target.as_os_str().as_bytes());
-        self.place_for_copy(path)?.map_or(Ok(()), |copy| symlink(target, copy))
+        self.record(path, "link", &path_bytes(&target));
+        self.place_for_copy(path)?.map_or(Ok(()), |copy| make_link(&target, &copy))
     }
 
     fn file(&mut self, entry: &DirEntry, path: &Path) -> io::Result<()> {
         let mut file = entry.open()?;
-        let mode = file.metadata()?.permissions().mode();
+        let mode = mode_in_image(&file.metadata()?);
         let mut copy = self.place_for_copy(path)?.map(fs::File::create_new).transpose()?;
         let mut content = Sha256::new();
         let mut start: Option<Fingerprint> = None;
@@ -122,12 +120,12 @@ impl<'a> Walk<'a> {
             start.get_or_insert_with(|| content.clone().finalize().into());
             copy.as_mut().map(|copy| copy.write_all(&self.buffer[..count])).transpose()?;
         }
-        copy.map(|copy| copy.set_permissions(fs::Permissions::from_mode(mode & 0o777))).transpose()?;
+        copy.map(|copy| set_mode(&copy, mode & 0o777)).transpose()?;
         let fingerprint: Fingerprint = content.finalize().into();
         // Like git, it keeps only this bit of the mode. The others follow each machine's umask.
         self.record(path, if mode & 0o100 == 0 { "file" } else { "program" }, &fingerprint);
         self.file_count += 1;
-        if !is_in_library(&path.to_string_lossy()) {
+        if !is_in_library(&String::from_utf8_lossy(&path_bytes(path))) {
             self.own_files.extend(start);
         }
         Ok(())
@@ -140,7 +138,7 @@ impl<'a> Walk<'a> {
     }
 
     fn record(&mut self, path: &Path, kind: &str, content: &[u8]) {
-        add_to_key(&mut self.hash, &[kind.as_bytes(), path.as_os_str().as_bytes(), content]);
+        add_to_key(&mut self.hash, &[kind.as_bytes(), &path_bytes(path), content]);
     }
 }
 

@@ -212,7 +212,7 @@ impl Engine {
 }
 
 fn address(socket: &Path) -> OsString {
-    let mut address = OsString::from("unix://");
+    let mut address = OsString::from(crate::platform::SOCKET_SCHEME);
     address.push(socket);
     address
 }

@@ -5,11 +5,10 @@ use std::{collections::VecDeque, io, process::Stdio};
 use purser_protocol::text::clean_to;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
-    net::unix::pipe,
     process::Command,
 };
 
-use crate::Secrets;
+use crate::{Secrets, platform::async_reader};
 
 const KEPT_LINES: usize = 15;
 const MAX_LINE_BYTES: u64 = 64 << 10;
@@ -29,7 +28,7 @@ pub(super) async fn run(mut command: Command, secrets: &Secrets, report: Report<
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
     // The command holds the pipe's writing ends, and the output ends only when all of those are closed.
     drop(command);
-    let last_lines = read_lines(pipe::Receiver::from_owned_fd(reader.into())?, secrets, report).await?;
+    let last_lines = read_lines(async_reader(reader)?, secrets, report).await?;
     Ok(Finished { is_success: child.wait().await?.success(), last_lines })
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     env, fmt,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     str::FromStr,
     time::Duration,
@@ -11,7 +10,7 @@ use std::{
 use purser_protocol::text::clean;
 
 use super::{Engine, process};
-use crate::{BuildError, Secrets};
+use crate::{BuildError, Secrets, platform};
 
 /// An engine in a virtual machine may have to wake first.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -40,12 +39,10 @@ impl Program {
 
     /// A relative folder on `PATH` is passed over, since it could be the project's own.
     fn locate(self) -> Option<PathBuf> {
-        let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
-        };
+        let is_program = |path: &PathBuf| path.metadata().is_ok_and(|metadata| platform::is_program(&metadata));
         let folders = env::var_os("PATH")?;
         let folders = env::split_paths(&folders).filter(|folder| folder.is_absolute());
-        folders.map(|folder| folder.join(self.name())).find(is_program)
+        folders.map(|folder| folder.join(self.name()).with_extension(env::consts::EXE_EXTENSION)).find(is_program)
     }
 }
 

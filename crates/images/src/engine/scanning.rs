@@ -64,7 +64,7 @@ impl Engine {
         let cannot_run = |error: io::Error| self.cannot_run(&error);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
         let (archive, complaints) = child.stdout.take().zip(child.stderr.take()).ok_or_else(|| self.lost_image())?;
-        let archive = File::from(archive.into_owned_fd().map_err(cannot_run)?);
+        let archive = crate::platform::blocking_reader(archive).map_err(cannot_run)?;
         let (wanted, own_files) = (secrets.clone(), inputs.own_files.clone());
         let scanning = run_blocking(move || scan_archive(archive, &wanted, &own_files, &clean));
         let (scanned, complaints) = tokio::join!(scanning, process::read_lines(complaints, secrets, &drop));
