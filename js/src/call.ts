@@ -27,6 +27,7 @@ export interface Work {
 
 /** The options that the module reads as they are. */
 const DATA_OPTIONS = [
+  "accountKey",
   "allowLoopback",
   "acceptRisks",
   "fredCompatibility",

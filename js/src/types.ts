@@ -75,6 +75,8 @@ export interface FlowOptions {
   signer?: Signer | undefined;
   /** Stands in for `signer`, or gives it the `signArbitrary` that it lacks. */
   walletProvider?: WalletProvider | undefined;
+  /** Acts as an account, in place of a `signer`: the text that `purser account key` prints. */
+  accountKey?: string | undefined;
   /** Stops the call. After a broadcast, the operation is left to be resumed. */
   signal?: AbortSignal | undefined;
   /** Limits the whole call, prompts included: 1 to 2,147,483,647 ms. */

@@ -52,6 +52,10 @@ fn costs(plan: &Plan, network: &Network) -> Vec<CostRow> {
     if plan.cost.unpriced > 0 {
         rows.push(CostRow::new("Items with no known price", plan.cost.unpriced.to_string()));
     }
+    if let Some(account) = &plan.account {
+        rows.push(CostRow::new("Account", account.name.to_string()));
+        rows.push(CostRow::new("Left for fees", denoms.format_all(&account.allowance)));
+    }
     let runway = plan.credit.iter().filter_map(|line| line.runway_seconds).min();
     rows.extend(runway.map(|seconds| CostRow::new("Credit lasts", describe_runway(seconds))));
     rows

@@ -10,9 +10,10 @@ const APPROVE: &str = "approve";
 const ID: &str = "ID";
 const VERBOSE: &str = "verbose";
 /// Words of the command line that would be out of place here, and why.
-const WITHHELD: [(&[&str], &str); 3] = [
+const WITHHELD: [(&[&str], &str); 4] = [
     (&["--yes", "-y", "--accept-risk", "--recover"], "leave it out, and answer the request that follows"),
     (&["--network"], "the network is the one that `purser serve` was started with"),
+    (&["account", "--account"], "accounts are managed in a terminal, and `purser serve --account NAME` acts as one"),
     (&["wallet"], "the wallet is managed in a terminal, with `purser wallet`"),
 ];
 

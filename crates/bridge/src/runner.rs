@@ -36,7 +36,11 @@ impl Runner {
         job: &Job,
     ) -> Result<Answer, Failure> {
         let purser = self.connection.purser()?;
-        let host = CardHost::new(job, View { network: purser.network(), dialect, detail }, call.describe());
+        let host = CardHost::new(
+            job,
+            View { network: purser.network(), account: purser.acting_account(), dialect, detail },
+            call.describe(),
+        );
         let folder = self.folders.folder_at(job.folder());
         let caller = Caller { host: &host, dialect, detail, folder: &folder, abort: Abort::new() };
         self.run_until_stopped(call, caller, job).await

@@ -20,7 +20,8 @@ pub(crate) async fn answer(runner: &Runner, id: Option<PlanId>, job: &Job) -> Re
 
     let dialect = claim.dialect();
     let detail = Detail::BriefWithSources;
-    let cards = CardHost::new(job, View { network: purser.network(), dialect: &dialect, detail }, call.describe());
+    let view = View { network: purser.network(), account: purser.acting_account(), dialect: &dialect, detail };
+    let cards = CardHost::new(job, view, call.describe());
     let host = claim.watching(&cards);
     let path = claim.folder().canonicalize().unwrap_or_else(|_| claim.folder().to_owned());
     let folder = runner.folders.folder_at(&path);

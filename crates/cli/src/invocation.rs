@@ -8,7 +8,7 @@ use crate::{
     failure::Failure,
     home::Home,
     output,
-    wiring::{self, Records},
+    wiring::{self, Identity, Records},
 };
 
 pub(crate) struct Invocation {
@@ -19,6 +19,10 @@ pub(crate) struct Invocation {
 impl Invocation {
     pub(crate) fn connect(&self, records: Records) -> Result<Purser, Failure> {
         wiring::connect(&self.home, &self.globals, records)
+    }
+
+    pub(crate) fn connect_as(&self, identity: Identity, records: Records) -> Result<Purser, Failure> {
+        wiring::connect_as(identity, &self.home, &self.globals, records)
     }
 
     /// Prints a command's result, as JSON or for a person. Empty text prints nothing.

@@ -22,6 +22,7 @@ use std::{env, process::ExitCode};
 use clap::{Args, FromArgMatches, Subcommand, error::ErrorKind};
 use purser_core::RiskKind;
 use purser_operations::grammar;
+use purser_protocol::AccountName;
 
 use crate::{failure::Failure, home::Home, invocation::Invocation, wiring::NetworkName};
 
@@ -36,6 +37,9 @@ struct Globals {
     /// Where to act [default: PURSER_NETWORK, the COSMOS_* variables, config.toml, else the sandbox]
     #[arg(long, global = true, value_enum, ignore_case = true)]
     network: Option<NetworkName>,
+    /// Act as this account of the wallet [default: PURSER_ACCOUNT, or the one in PURSER_ACCOUNT_KEY]
+    #[arg(long, global = true, value_name = "NAME")]
+    account: Option<AccountName>,
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     json: bool,

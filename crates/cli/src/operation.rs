@@ -6,10 +6,10 @@ use std::{
 };
 
 use clap::{ArgMatches, Args, FromArgMatches};
-use purser_core::{LogEvent, Recovery};
+use purser_core::{LogEvent, Purser, Recovery};
 use purser_operations::{
     Answer, Call, JournalUse, Operation, grammar,
-    operations::{Abandon, Logs, Open},
+    operations::{Abandon, Credit, History, Logs, Open},
     text::Screen,
 };
 
@@ -20,7 +20,7 @@ use crate::{
     output,
     terminal::Terminal,
     variables,
-    wiring::{Records, SECRET_VARIABLES},
+    wiring::{Identity, Records, SECRET_VARIABLES},
 };
 
 #[derive(clap::Args)]
@@ -65,8 +65,13 @@ pub(crate) fn with_terminal_flags(root: clap::Command) -> clap::Command {
 }
 
 pub(crate) enum Request {
-    Call { call: Box<dyn Call>, recoveries: Vec<Recovery> },
+    Call {
+        call: Box<dyn Call>,
+        recoveries: Vec<Recovery>,
+    },
     Follow(Logs),
+    /// Unlike plain `credit`, it needs the phrase, and the journal for the accounts' names.
+    CreditWithAccounts(Box<dyn Call>),
     ShowSecret(show_secret::Arguments),
     BackupKey(backup_key::Arguments),
 }
@@ -87,6 +92,9 @@ impl Request {
             Some(("logs", flags)) if FollowFlag::from_arg_matches(flags)?.follow => {
                 return Ok(Some(Self::Follow(Logs::from_arg_matches(flags)?)));
             }
+            Some(("credit", flags)) if flags.subcommand().is_none() && flags.get_flag("accounts") => {
+                return Ok(Some(Self::CreditWithAccounts(call)));
+            }
             Some(("up", flags)) => recoveries = RecoverFlag::from_arg_matches(flags)?.recoveries(),
             Some(("resume", flags)) => {
                 recoveries = RecoverFlag::from_arg_matches(flags)?.recoveries();
@@ -101,7 +109,12 @@ impl Request {
 
     pub(crate) async fn run(self, invocation: &Invocation) -> Result<(), Failure> {
         match self {
-            Self::Call { call, recoveries } => run(&*call, recoveries, invocation).await,
+            Self::Call { call, recoveries } => {
+                run(&*call, &connect_for(&*call, invocation).await?, recoveries, invocation).await
+            }
+            Self::CreditWithAccounts(call) => {
+                run(&*call, &invocation.connect(Records::Kept)?, Vec::new(), invocation).await
+            }
             Self::Follow(logs) => follow(&logs, invocation).await,
             Self::ShowSecret(arguments) => show_secret::run(arguments, invocation).await,
             Self::BackupKey(arguments) => backup_key::run(arguments, invocation).await,
@@ -121,14 +134,24 @@ impl RecoverFlag {
     }
 }
 
-async fn run(call: &dyn Call, recoveries: Vec<Recovery>, invocation: &Invocation) -> Result<(), Failure> {
-    let purser = match call.declaration().journal {
-        JournalUse::Unused => invocation.connect(Records::Unused)?,
-        JournalUse::Kept => invocation.connect(Records::Kept)?,
-        JournalUse::KeptDespiteDamage => journal::connect_despite_damage(invocation).await?,
-    };
+async fn connect_for(call: &dyn Call, invocation: &Invocation) -> Result<Purser, Failure> {
+    let signs_nothing = [Credit::DECLARATION, History::DECLARATION].contains(&call.declaration());
+    let identity = if signs_nothing { Identity::AddressOnly } else { Identity::Chosen };
+    match call.declaration().journal {
+        JournalUse::Unused => invocation.connect_as(identity, Records::Unused),
+        JournalUse::Kept => invocation.connect_as(identity, Records::Kept),
+        JournalUse::KeptDespiteDamage => journal::connect_despite_damage(identity, invocation).await,
+    }
+}
+
+async fn run(
+    call: &dyn Call,
+    purser: &Purser,
+    recoveries: Vec<Recovery>,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
     let funding = call.funding(&purser.network().denoms)?;
-    let terminal = Terminal::new(&purser, &invocation.globals).funding(funding).recovering(recoveries);
+    let terminal = Terminal::new(purser, &invocation.globals).funding(funding).recovering(recoveries);
     let Answer { document, screen, links, trouble } = terminal.run(call.answer(&terminal.context())).await??;
     if !invocation.globals.json {
         output::unless_closed(output::show(&screen))?;

@@ -35,7 +35,7 @@ pub(crate) fn secret(name: &str) -> Result<Option<SecretString>, Failure> {
     Ok(exact(name)?.filter(|value| !value.is_empty()).map(Into::into))
 }
 
-fn exact(name: &str) -> Result<Option<String>, Failure> {
+pub(crate) fn exact(name: &str) -> Result<Option<String>, Failure> {
     if IGNORED.get() == Some(&name) {
         return Ok(None);
     }

@@ -20,8 +20,8 @@ mod simulation;
 
 pub use facade::Purser;
 pub use flows::{
-    AppSecret, BackupResult, CloseResult, DomainArgs, DomainHolder, DomainResult, DomainState, FaucetResult,
-    FundResult, ReleaseResult, Resumed, SecretResult, StopOutcome,
+    AccountResult, AppSecret, BackupResult, CloseResult, DomainArgs, DomainHolder, DomainResult, DomainState,
+    FaucetResult, FundResult, ReleaseResult, Resumed, SecretResult, StopOutcome,
 };
 pub use journal::{HistoryEntry, HistoryTransaction, MemoryJournal, TransactionOutcome};
 pub use model::{
@@ -34,13 +34,14 @@ pub use model::{
     StorageError, StorageFault, Subject, Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee,
     UpResult, Verdict, describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
+pub use model::{AccountNeed, AccountStanding};
 pub use model::{
     BackupSnapshot, RESTIC_IMAGE, Repositories, Repository, RepositoryError, RepositoryFault, Restic, ResticOutput,
     ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,
 };
 #[doc(hidden)]
 pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage, SecretSource};
-pub use plan::{App, CreditReport, LeasedService};
+pub use plan::{AccountReport, App, CreditReport, LeasedService};
 pub use reads::{
     AppBackups, AppRelease, AppStatus, BackupState, BackupStatus, Catalog, Finding, Glance, HostedLease, Inspector,
     LogEvent, LogQuery, Logs, PublishedPort, Reader, ReleaseOutcome, Releases, Report, Severity, Topic, WatchEvent,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use purser_protocol::{KeySigner, SignRequest, Signed, Signer, SignerAccount, SignerError};
+use purser_protocol::{AccountKey, AccountName, KeySigner, SignRequest, Signed, Signer, SignerAccount, SignerError};
 
 type Unlocked = Result<KeySigner, SignerError>;
 
@@ -14,6 +14,7 @@ type Unlocked = Result<KeySigner, SignerError>;
 #[derive(Clone)]
 pub struct LazySigner {
     key: Arc<LazyLock<Unlocked, Box<dyn FnOnce() -> Unlocked + Send>>>,
+    known: Option<SignerAccount>,
 }
 
 impl LazySigner {
@@ -21,7 +22,12 @@ impl LazySigner {
     ///
     /// A failure is kept too, so that requests made together do not each ask again.
     pub fn new(unlock: impl FnOnce() -> Result<KeySigner, SignerError> + Send + 'static) -> Self {
-        Self { key: Arc::new(LazyLock::new(Box::new(unlock))) }
+        Self { key: Arc::new(LazyLock::new(Box::new(unlock))), known: None }
+    }
+
+    /// Gives this as its account, so that only a signature unlocks the key.
+    pub fn knowing(self, account: SignerAccount) -> Self {
+        Self { known: Some(account), ..self }
     }
 
     async fn key(&self) -> Result<&KeySigner, SignerError> {
@@ -37,7 +43,10 @@ impl LazySigner {
 #[async_trait]
 impl Signer for LazySigner {
     async fn account(&self) -> Result<SignerAccount, SignerError> {
-        self.key().await?.account().await
+        match &self.known {
+            Some(account) => Ok(account.clone()),
+            None => self.key().await?.account().await,
+        }
     }
 
     async fn sign_direct(&self, request: &SignRequest) -> Result<Signed, SignerError> {
@@ -50,6 +59,10 @@ impl Signer for LazySigner {
 
     async fn derive_secret(&self, purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
         self.key().await?.derive_secret(purpose).await
+    }
+
+    async fn derive_account(&self, chain_id: &str, index: u32, name: &AccountName) -> Result<AccountKey, SignerError> {
+        self.key().await?.derive_account(chain_id, index, name).await
     }
 }
 

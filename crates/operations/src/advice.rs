@@ -1,7 +1,7 @@
 //! What to do next, in the words of the host in hand.
 
 use indexmap::IndexSet;
-use purser_core::{Advice, Rescue};
+use purser_core::{AccountNeed, Advice, Rescue};
 use purser_protocol::LeaseUuid;
 
 use crate::{
@@ -93,6 +93,7 @@ fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String,
             let resume = command(Suggestion::of::<Resume>());
             Some((resume.clone(), format!("run {resume} to finish it")))
         }
+        Advice::FundWith { .. } | Advice::BuyCredit if view.account.is_some() => None,
         Advice::FundWith { amounts } => {
             let amount = |coin| view.network.denoms.format(coin).replace(' ', "");
             let flags = amounts.iter().map(|coin| dialect.argument(&Argument::set("fund", amount(coin))));
@@ -163,6 +164,10 @@ fn chore(advice: &Advice, view: View<'_>) -> Option<Chore> {
         Advice::Abandon { operation_id } => Chore::Abandon(operation_id.clone()),
         Advice::AcceptRisk { risk } => Chore::AcceptRisk(*risk),
         Advice::FundWallet { .. } if view.network.faucet_url.is_some() => Chore::AskFaucet,
+        Advice::FundWith { .. } | Advice::BuyCredit => Chore::FundAccount(view.account?.clone(), AccountNeed::Credit),
+        Advice::FundAccount { account, need, .. } => Chore::FundAccount(account.clone(), *need),
+        Advice::UseSeparateAccount => Chore::UseSeparateAccount,
+        Advice::ListAccounts => Chore::ListAccounts,
         Advice::CreateWallet => Chore::MakeWallet,
         Advice::SkipImageCheck => Chore::SkipImageCheck,
         Advice::SetJournalAside => Chore::SetJournalAside,

@@ -87,7 +87,12 @@ impl<'a> Context<'a> {
 
     /// What text is made for.
     pub fn view(&self) -> View<'a> {
-        View { network: self.purser.network(), dialect: self.dialect, detail: self.detail }
+        View {
+            network: self.purser.network(),
+            account: self.purser.acting_account(),
+            dialect: self.dialect,
+            detail: self.detail,
+        }
     }
 
     pub(crate) fn denoms(&self) -> &'a DenomMap {

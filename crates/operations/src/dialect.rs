@@ -1,7 +1,7 @@
 //! How a hint names what to type, which differs from host to host.
 
-use purser_core::{OperationId, RiskKind};
-use purser_protocol::Shared;
+use purser_core::{AccountNeed, OperationId, RiskKind};
+use purser_protocol::{AccountName, Shared};
 use serde_json::{Map, Value};
 
 use crate::{Declaration, Operation};
@@ -47,6 +47,12 @@ pub enum Chore {
     MakeWallet,
     /// Getting test tokens.
     AskFaucet,
+    /// Giving an account credit or allowance.
+    FundAccount(AccountName, AccountNeed),
+    /// Setting up an account, and acting as it.
+    UseSeparateAccount,
+    /// Listing the wallet's accounts.
+    ListAccounts,
     /// Raising a limit.
     ChangeLimits,
     /// Getting past a damaged journal.
@@ -127,6 +133,15 @@ impl Chore {
         match self {
             Self::MakeWallet => format!("run {}, or {}", command("wallet new"), command("wallet import")),
             Self::AskFaucet => format!("{} asks for test tokens", command("wallet faucet")),
+            Self::FundAccount(name, need) => {
+                let flag = if *need == AccountNeed::Credit { "--credit" } else { "--fees" };
+                format!("the wallet's owner can run {}", command(&format!("account fund {name} {flag} AMOUNT")))
+            }
+            Self::UseSeparateAccount => {
+                let new = command("account new staging --credit AMOUNT --fees AMOUNT");
+                format!("{new} sets one up, and purser's flag `--account staging` acts as it")
+            }
+            Self::ListAccounts => format!("{} lists the accounts", command("account ls")),
             Self::ChangeLimits => "limits are under `[limits]` in config.toml".to_owned(),
             Self::AcceptRisk(risk) => format!("`--accept-risk {risk}` accepts it"),
             Self::SkipImageCheck => "purser's flag `--no-image-check` skips this check".to_owned(),

@@ -23,6 +23,13 @@ impl Address {
         &self.0
     }
 
+    /// Whether it has the length of a key's address, or of a group's or a contract's. The checksum alone lets through
+    /// certain slips that change the length.
+    pub fn has_usual_length(&self) -> bool {
+        CheckedHrpstring::new::<Bech32>(&self.0)
+            .is_ok_and(|checked| [32, 52].contains(&checked.data_part_ascii_no_checksum().len()))
+    }
+
     /// What precedes the separator: `manifest` on the public networks.
     pub fn prefix(&self) -> &str {
         self.0.rsplit_once('1').map_or("", |(prefix, _)| prefix)

@@ -1,6 +1,6 @@
 //! Keys, and the trait through which everything is signed.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -10,7 +10,7 @@ use ripemd::Ripemd160;
 use secrecy::{ExposeSecret, SecretString, zeroize::Zeroizing};
 use sha2::{Digest, Sha256};
 
-use crate::{Address, ParseError, Shared, proto::cosmos::tx::v1beta1::SignDoc};
+use crate::{AccountKey, AccountName, Address, ParseError, Shared, Sponsor, proto::cosmos::tx::v1beta1::SignDoc};
 
 /// Signs for one account. The key may live elsewhere, and may be unlocked on first use.
 #[cfg_attr(not(target_arch = "wasm32"), async_trait)]
@@ -31,6 +31,20 @@ pub trait Signer: Shared {
     async fn derive_secret(&self, _purpose: &str) -> Result<Option<[u8; 32]>, SignerError> {
         Ok(None)
     }
+
+    /// The key of the wallet's account at `index` on one chain. Only a signer that has the recovery phrase can give it.
+    async fn derive_account(
+        &self,
+        _chain_id: &str,
+        _index: u32,
+        _name: &AccountName,
+    ) -> Result<AccountKey, SignerError> {
+        Err(no_phrase())
+    }
+}
+
+fn no_phrase() -> SignerError {
+    SignerError::Failed("accounts come from a wallet's recovery phrase, and this signer does not have one".to_owned())
 }
 
 /// A signer's identity.
@@ -41,12 +55,14 @@ pub struct SignerAccount {
     pub address: Address,
     /// The key that the address is derived from.
     pub public_key: PublicKey,
+    /// Who pays its fees, if it is an [`AccountKey`].
+    pub sponsor: Option<Sponsor>,
 }
 
 impl SignerAccount {
     /// The account with this address and key.
     pub fn new(address: Address, public_key: PublicKey) -> Self {
-        Self { address, public_key }
+        Self { address, public_key, sponsor: None }
     }
 }
 
@@ -121,6 +137,9 @@ pub enum SignerError {
     /// The recovery phrase is not valid.
     #[error("{0}")]
     InvalidMnemonic(String),
+    /// The wallet has no account of the name that was asked for.
+    #[error("{0}")]
+    UnknownAccount(String),
     /// The wallet could not be opened, or would not sign.
     #[error("{0}")]
     Failed(String),
@@ -171,8 +190,10 @@ impl fmt::Debug for Mnemonic {
 /// A [`Signer`] whose key is in memory.
 #[derive(Clone)]
 pub struct KeySigner {
-    key: SigningKey,
-    account: SignerAccount,
+    pub(crate) key: SigningKey,
+    pub(crate) account: SignerAccount,
+    /// The phrase's, from which the wallet's accounts are derived.
+    seed: Option<Arc<Zeroizing<Vec<u8>>>>,
 }
 
 impl KeySigner {
@@ -187,13 +208,14 @@ impl KeySigner {
     /// The account of a phrase at a BIP-32 path.
     pub fn derive(mnemonic: &Mnemonic, path: &str, prefix: &str) -> Result<Self, SignerError> {
         let seed = Zeroizing::new(mnemonic.0.to_seed(""));
-        let key = path
-            .parse()
-            .and_then(|path| bip32::XPrv::derive_from_path(seed.as_slice(), &path))
-            .map_err(|_| SignerError::Failed("the key's derivation path is not valid".to_owned()))?;
-        let public_key = PublicKey(key.public_key().to_bytes());
+        let signer = Self::of_key(key_at(seed.as_slice(), path)?, prefix)?;
+        Ok(Self { seed: Some(Arc::new(Zeroizing::new(seed.as_slice().to_vec()))), ..signer })
+    }
+
+    pub(crate) fn of_key(key: SigningKey, prefix: &str) -> Result<Self, SignerError> {
+        let public_key = PublicKey(bip32::PublicKey::to_bytes(key.verifying_key()));
         let address = public_key.address(prefix).map_err(|error| SignerError::Failed(error.to_string()))?;
-        Ok(Self { key: key.private_key().clone(), account: SignerAccount { address, public_key } })
+        Ok(Self { key, account: SignerAccount::new(address, public_key), seed: None })
     }
 
     /// The account's address.
@@ -201,10 +223,21 @@ impl KeySigner {
         &self.account.address
     }
 
+    /// The key that the address is derived from.
+    pub fn public_key(&self) -> PublicKey {
+        self.account.public_key
+    }
+
     fn sign(&self, bytes: &[u8]) -> [u8; 64] {
         let signature: Signature = self.key.sign(bytes);
         signature.to_bytes().into()
     }
+}
+
+fn key_at(seed: &[u8], path: &str) -> Result<SigningKey, SignerError> {
+    let key = path.parse().and_then(|path| bip32::XPrv::derive_from_path(seed, &path));
+    let key = key.map_err(|_| SignerError::Failed("the key's derivation path is not valid".to_owned()))?;
+    Ok(key.private_key().clone())
 }
 
 impl fmt::Debug for KeySigner {
@@ -245,5 +278,11 @@ impl Signer for KeySigner {
         let expanded =
             hkdf::Hkdf::<Sha256>::new(Some(b"purser"), key.as_slice()).expand(purpose.as_bytes(), &mut secret);
         Ok(expanded.ok().map(|()| secret))
+    }
+
+    async fn derive_account(&self, chain_id: &str, index: u32, name: &AccountName) -> Result<AccountKey, SignerError> {
+        let seed = self.seed.as_ref().ok_or_else(no_phrase)?;
+        let sponsor = Sponsor { wallet: self.address().clone(), name: name.clone(), chain_id: chain_id.to_owned() };
+        AccountKey::new(key_at(seed.as_slice(), &AccountKey::path(chain_id, index))?, sponsor)
     }
 }

@@ -4,6 +4,7 @@
 //! [`Http`], [`Clock`] and [`Signer`]. Programs should depend on the `purser` crate, which re-exports
 //! the supported part of this one.
 
+mod account;
 mod address;
 mod amount;
 pub mod chain;
@@ -20,6 +21,7 @@ pub mod retry;
 pub mod secrets;
 pub mod text;
 
+pub use account::{AccountKey, AccountName, Sponsor};
 pub use address::Address;
 pub use amount::{Amount, Coin, Decimal, Denom, GasPrice};
 pub use clock::Clock;

@@ -43,20 +43,20 @@
 /// The attribute that an implementation of the hooks, or of any other asynchronous trait here, needs.
 pub use async_trait::async_trait;
 pub use purser_core::{
-    Abort, Action, Advice, App, AppBackups, AppRelease, AppSecret, AppStatus, BackupResult, BackupSnapshot,
-    BackupState, BackupStatus, Block, Catalog, CloseResult, Cost, CreditLine, CreditReport, Credits, DataFate,
-    DenomMap, DeployHooks, DeployResult, Difference, DomainArgs, DomainHolder, DomainResult, DomainState, Entry, Error,
-    ErrorKind, Failure, FaucetResult, Fees, Finding, FirstLook, FlowHooks, FundResult, HistoryEntry,
-    HistoryTransaction, Inclusion, Interruption, ItemKind, Journal, LeasedService, LimitKind, Limits, ListedProblem,
-    Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation, MemoryJournal, Network, OperationId, Options,
-    Outcome, PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy, ProblemKind, Progress, Prompt,
-    PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation, Recovery, RecoveryOption,
-    ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Repositories, Repository, RepositoryError,
-    RepositoryFault, Rescue, Restarts, Restic, ResticOutput, ResticProgram, ResticRun, Resumed, Risk, RiskKind,
-    SavedManifest, Scope, SecretName, SecretResult, SecretValue, Selection, ServiceData, Severity, Shortfall, Sign,
-    SkuQuote, SnapshotId, SnapshotKind, Step, StopOutcome, StorageError, StorageFault, Subject, Submission,
-    SuggestedAction, Summary, Topic, TransactionOutcome, TransactionPurpose, UnestimatedFee, UpResult, Verdict,
-    WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport, redact,
+    Abort, AccountNeed, AccountReport, AccountResult, AccountStanding, Action, Advice, App, AppBackups, AppRelease,
+    AppSecret, AppStatus, BackupResult, BackupSnapshot, BackupState, BackupStatus, Block, Catalog, CloseResult, Cost,
+    CreditLine, CreditReport, Credits, DataFate, DenomMap, DeployHooks, DeployResult, Difference, DomainArgs,
+    DomainHolder, DomainResult, DomainState, Entry, Error, ErrorKind, Failure, FaucetResult, Fees, Finding, FirstLook,
+    FlowHooks, FundResult, HistoryEntry, HistoryTransaction, Inclusion, Interruption, ItemKind, Journal, LeasedService,
+    LimitKind, Limits, ListedProblem, Lock, LogEvent, LogQuery, Logs, ManifestStore, ManifestValidation, MemoryJournal,
+    Network, OperationId, Options, Outcome, PartialFailure, Plan, PlannedItem, PlannedPort, PlannedService, Policy,
+    ProblemKind, Progress, Prompt, PublishedPort, Purser, Readiness, ReadinessStatus, Receipt, Reconciliation,
+    Recovery, RecoveryOption, ReleaseOutcome, ReleaseResult, Releases, Remark, RemarkKind, Report, Repositories,
+    Repository, RepositoryError, RepositoryFault, Rescue, Restarts, Restic, ResticOutput, ResticProgram, ResticRun,
+    Resumed, Risk, RiskKind, SavedManifest, Scope, SecretName, SecretResult, SecretValue, Selection, ServiceData,
+    Severity, Shortfall, Sign, SkuQuote, SnapshotId, SnapshotKind, Step, StopOutcome, StorageError, StorageFault,
+    Subject, Submission, SuggestedAction, Summary, Topic, TransactionOutcome, TransactionPurpose, UnestimatedFee,
+    UpResult, Verdict, WatchEvent, WatchEventKind, WatchHooks, WatchPolicy, WatchReport, redact,
 };
 #[cfg(feature = "native")]
 pub use purser_native::load_chain_denom_map;
@@ -86,14 +86,17 @@ pub mod native {
 /// Ids, amounts, keys and the traits through which the flows reach the world.
 pub mod protocol {
     pub use purser_protocol::{
-        Address, Amount, Clock, Coin, Decimal, Denom, GasPrice, Http, KeySigner, LeaseUuid, LocalImage, LocalImages,
-        MetaHash, Method, Mnemonic, ParseError, ProviderUuid, PublicKey, Request, Response, Shared, SignRequest,
-        Signed, Signer, SignerAccount, SignerError, SkuUuid, TransportError, TransportFault, Trust, TxHash,
+        AccountKey, AccountName, Address, Amount, Clock, Coin, Decimal, Denom, GasPrice, Http, KeySigner, LeaseUuid,
+        LocalImage, LocalImages, MetaHash, Method, Mnemonic, ParseError, ProviderUuid, PublicKey, Request, Response,
+        Shared, SignRequest, Signed, Signer, SignerAccount, SignerError, SkuUuid, Sponsor, TransportError,
+        TransportFault, Trust, TxHash,
     };
 
     /// What the chain says of leases, offers and transactions.
     pub mod chain {
-        pub use purser_protocol::chain::{BillingUnit, Fee, LeaseState, Provider, Rejection, RejectionKind, Sku};
+        pub use purser_protocol::chain::{
+            BillingUnit, Fee, LeaseState, Payout, PayoutKind, Provider, Rejection, RejectionKind, Sku,
+        };
     }
 
     /// The rules that providers apply to manifests.

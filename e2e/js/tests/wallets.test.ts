@@ -6,7 +6,7 @@ import { DirectSecp256k1HdWallet } from "@cosmjs/proto-signing";
 import { AuthInfo, TxBody, TxRaw } from "cosmjs-types/cosmos/tx/v1beta1/tx";
 import { closeLease, deployApp, type Journal, type JournalEntry, type Signer, type WalletProvider } from "purser";
 
-import { broadcastIn, failure, rootCause, serve, SPEC } from "./support.js";
+import { broadcastIn, failure, required, rootCause, run, serve, SPEC } from "./support.js";
 
 type Change = (body: TxBody, auth: AuthInfo) => unknown;
 
@@ -104,4 +104,17 @@ test("a walletProvider serves as it is, beside a plain CosmJS wallet or alone", 
   await failure(closeLease({ leaseUuid }, {}, { ...options, signer: direct }), "OPERATION_CANCELLED", /data-loss/);
   await closeLease({ leaseUuid }, {}, { ...options, signer: direct, acceptRisks: ["data-loss"] });
   assert.deepEqual(await leases(), { [leaseUuid]: "CLOSED" });
+});
+
+test("an account's key stands in for a signer, and its wallet sees none of its leases", async (t) => {
+  const { options, env, folder, leases } = await serve(t);
+  const purser = (line: string) =>
+    run(required("PURSER_BINARY"), line.split(" "), { env: { ...env, PURSER_HOME: folder } });
+  await purser("account new ci --credit 1PWR --fees 1PWR --yes");
+  const { stdout: accountKey } = await purser("account key ci");
+  const asAccount = { ...options, signer: undefined, accountKey, journal: "memory" as const };
+  const { leaseUuid } = await deployApp(SPEC, {}, asAccount);
+  assert.ok((await purser("ls --account ci --json")).stdout.includes(leaseUuid));
+  assert.deepEqual(await leases(), {});
+  await assert.rejects(deployApp(SPEC, {}, { ...options, accountKey }), /beside a wallet/);
 });

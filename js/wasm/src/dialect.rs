@@ -40,6 +40,10 @@ impl Dialect for JavaScript {
                 "restore it from a backup; or stop what uses it, wait two minutes for any transaction to land or \
                  expire, move it aside whole, and check the wallet's leases"
             }
+            Chore::FundAccount(..) | Chore::ListAccounts => {
+                return Some(chore.with_program(|words| format!("`purser {words}` in a terminal")));
+            }
+            Chore::UseSeparateAccount => "`purser account new` in a terminal sets one up, and `accountKey` acts as it",
             // The command line has a wallet and a journal of its own, so it cannot do these for a program.
             Chore::AskFaucet | Chore::Abandon(_) => return None,
         };

@@ -6,7 +6,7 @@ use purser_core::{
     Abort, DenomMap, Error, ErrorKind, Journal, MemoryJournal, Network, Options, Policy, Purser, Restic,
 };
 use purser_operations::Context;
-use purser_protocol::{Address, Decimal, Denom, GasPrice, guard::Guard, manifest::FredCompatibility};
+use purser_protocol::{AccountKey, Address, Decimal, Denom, GasPrice, guard::Guard, manifest::FredCompatibility};
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 use url::Url;
@@ -74,6 +74,13 @@ fn purser(given: &Value, host: &Host) -> Result<Purser, Error> {
     }
     if parts["hasSigner"] == true {
         purser = purser.with_signer(Arc::new(Wallet::new(host.clone())));
+    }
+    if let Some(key) = optional::<String>(given, "accountKey", "the text that `purser account key` prints")? {
+        if parts["hasSigner"] == true {
+            return Err(invalid("`accountKey` is given beside a wallet").hint("pass only one of them"));
+        }
+        let key = AccountKey::parse(&key.into()).map_err(|error| invalid(format!("`accountKey`: {error}")))?;
+        purser = purser.with_account_key(&key);
     }
     if let Some(tenant) = parts["tenant"].as_str() {
         purser = purser.expecting_tenant(tenant.parse::<Address>()?);

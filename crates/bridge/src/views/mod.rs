@@ -107,6 +107,7 @@ impl Views for AppViews {
         };
         document["network"] = describe_network(&purser);
         document["account"] = json!(listing.map(|listing| listing.address.to_string()));
+        document["accountName"] = json!(purser.acting_account());
         document["problem"] = json!(problem);
         Some(document)
     }

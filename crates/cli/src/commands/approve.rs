@@ -109,7 +109,8 @@ async fn answer(mut claim: Claim, invocation: &Invocation) -> Result<Answer, Fai
     output::show_remarks(&heading);
 
     let network = invocation.globals.network.or(network_of(&plan.chain_id)?);
-    let globals = Globals { network, yes: false, accept_risk: Vec::new(), ..invocation.globals.clone() };
+    let account = invocation.globals.account.clone().or(plan.account);
+    let globals = Globals { network, account, yes: false, accept_risk: Vec::new(), ..invocation.globals.clone() };
     let purser = wiring::connect(&invocation.home, &globals, Records::Kept)?;
     let call = claim.open(&purser).await?;
     output::say("");

@@ -4,7 +4,13 @@ use purser_core::{Error, Purser};
 use purser_native::{SetAside, SqliteJournal};
 use serde_json::json;
 
-use crate::{failure::Failure, invocation::Invocation, output, terminal::Terminal, wiring::Records};
+use crate::{
+    failure::Failure,
+    invocation::Invocation,
+    output,
+    terminal::Terminal,
+    wiring::{Identity, Records},
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -23,12 +29,12 @@ pub(super) fn run(Command::SetAside: Command, invocation: &Invocation) -> Result
 }
 
 /// Connects for a command that ends an app. That app is billed until it ends, so a damaged journal must not stop it.
-pub(crate) async fn connect_despite_damage(invocation: &Invocation) -> Result<Purser, Failure> {
+pub(crate) async fn connect_despite_damage(identity: Identity, invocation: &Invocation) -> Result<Purser, Failure> {
     let path = invocation.home.journal_file();
     if let Some(set_aside) = SqliteJournal::set_aside_if_file_is_damaged(&path).map_err(Error::from)? {
         announce(&set_aside);
     }
-    let purser = invocation.connect(Records::Kept)?;
+    let purser = invocation.connect_as(identity, Records::Kept)?;
     if purser.history().await.is_err_and(|error| error.is_journal_damaged())
         && let Some(set_aside) = SqliteJournal::set_aside_if_damaged(&path).map_err(Error::from)?
     {

@@ -1,5 +1,6 @@
 //! The commands about this machine's own files, which no other host has. A module each.
 
+mod account;
 mod approve;
 pub(crate) mod backup_key;
 mod check;
@@ -24,7 +25,10 @@ pub(crate) enum Command {
     /// Set a damaged journal aside
     #[command(subcommand)]
     Journal(journal::Command),
-    /// Create or import a wallet, show its address, or ask the faucet
+    /// Set up and manage accounts: keys for staging, CI or an agent, which can spend only what you give them
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Create, import or export a wallet, show its address, send tokens, or ask the faucet
     #[command(subcommand)]
     Wallet(wallet::Command),
 }
@@ -36,6 +40,7 @@ pub(crate) async fn run(command: Command, invocation: &Invocation) -> Result<(),
         Command::Watch(arguments) => watch::run(arguments, invocation).await,
         Command::Approve(arguments) => approve::run(arguments, invocation).await,
         Command::Journal(command) => journal::run(command, invocation),
+        Command::Account(command) => account::run(command, invocation).await,
         Command::Wallet(command) => wallet::run(command, invocation).await,
     }
 }

@@ -12,7 +12,14 @@ use crate::{failure::Failure, output};
 const MAX_BYTES: u64 = 1 << 20;
 /// The file belongs to a project, so it cannot move the journal, set a proxy or lift a limit.
 const FAMILIES: [&str; 2] = ["COSMOS_", "MANIFEST_"];
-const OTHERS: [&str; 4] = ["LOG_LEVEL", "PURSER_NETWORK", "PURSER_FAUCET_URL", "PURSER_ALLOW_LOOPBACK"];
+const OTHERS: [&str; 6] = [
+    "LOG_LEVEL",
+    "PURSER_NETWORK",
+    "PURSER_ACCOUNT",
+    "PURSER_ACCOUNT_KEY",
+    "PURSER_FAUCET_URL",
+    "PURSER_ALLOW_LOOPBACK",
+];
 
 /// The settings in a file. A folder, such as Python's virtual environment, or no file at all has none.
 pub(super) fn read(file: &Path) -> Result<HashMap<String, SecretString>, Failure> {

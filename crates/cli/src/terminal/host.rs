@@ -92,7 +92,7 @@ impl Host for Terminal<'_> {
             let is_agreed = self.choose("Go ahead? [y]es, [N]o: ", &["yes", "no"]).await == Some("yes");
             return Ok(is_agreed && self.insist(prompt).await);
         }
-        let verdict = self.policy.on_confirm(prompt).await.map(drop);
+        let verdict = purser_core::FlowHooks::<()>::on_confirm(&self.policy, prompt).await.map(drop);
         // `credit fund` states its amount as an argument, and so needs no --fund.
         let mut purchase = prompt.clone();
         purchase.risks.clear();

@@ -12,7 +12,7 @@ use progress::Reporter;
 pub(crate) use progress::Verbosity;
 use purser_core::{Error, Policy, Purser, Recovery, RiskKind};
 use purser_operations::{Context, Folder, SourceSlot, text::Detail};
-use purser_protocol::Coin;
+use purser_protocol::{Address, Coin};
 use signals::Stop;
 
 use crate::{Globals, failure::Failure, input, output};
@@ -40,6 +40,8 @@ pub(crate) struct Terminal<'a> {
     stop: Stop,
     /// How this network is named in a command that a message suggests.
     network_flag: String,
+    /// The same for the account.
+    account_flag: String,
 }
 
 impl<'a> Terminal<'a> {
@@ -61,12 +63,21 @@ impl<'a> Terminal<'a> {
             reporter: Reporter::new(),
             stop: Stop::default(),
             network_flag: globals.network.map(|name| format!(" --network {name}")).unwrap_or_default(),
+            account_flag: match (&globals.account, purser.acting_account()) {
+                (Some(name), Some(_)) => format!(" --account {name}"),
+                _ => String::new(),
+            },
         }
     }
 
     /// Lets `--yes` buy the amounts that the command line states.
     pub(crate) fn funding(self, amounts: Vec<Coin>) -> Self {
         Self { policy: amounts.into_iter().fold(self.policy, Policy::fund_up_to), ..self }
+    }
+
+    /// Lets `--yes` send the amount that the command line states, to the address that it states.
+    pub(crate) fn sending(self, to: &Address, amount: &Coin) -> Self {
+        Self { policy: self.policy.send_up_to(to, amount), ..self }
     }
 
     pub(crate) fn recovering(self, choices: Vec<Recovery>) -> Self {

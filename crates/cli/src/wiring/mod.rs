@@ -1,5 +1,6 @@
 //! From flags, variables and `config.toml` to a [`Purser`].
 
+mod account;
 mod app_addresses;
 mod builds;
 mod config;
@@ -12,6 +13,7 @@ mod wallet;
 
 use std::sync::Arc;
 
+pub(crate) use account::ChosenAccount;
 pub(crate) use config::Config;
 use network::Choice;
 pub(crate) use network::{NetworkName, address_prefix, is_network_chosen, points_at_sandbox};
@@ -20,7 +22,7 @@ use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_operations::text::{Screen, Tone};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
 use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
-pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, own_wallet};
+pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, own_wallet, with_password};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
 
@@ -31,9 +33,33 @@ pub(crate) enum Records {
     Unused,
 }
 
+/// Whom a command acts as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Identity {
+    /// The account that is chosen, or else the wallet.
+    Chosen,
+    /// The same, for a command that signs nothing, and so leaves the wallet locked if its address is known.
+    AddressOnly,
+    /// The wallet, whichever account is chosen.
+    Wallet,
+}
+
 /// Sends no request and unlocks no key.
 pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Result<Purser, Failure> {
+    connect_as(Identity::Chosen, home, globals, records)
+}
+
+pub(crate) fn connect_as(
+    identity: Identity,
+    home: &Home,
+    globals: &Globals,
+    records: Records,
+) -> Result<Purser, Failure> {
     let config = Config::read(home)?;
+    let account = if identity == Identity::Wallet { None } else { ChosenAccount::read(globals)? };
+    let stays_locked = identity == Identity::AddressOnly && account.is_none();
+    // The journal has the accounts' names, which a node may no longer show.
+    let records = if matches!(account, Some(ChosenAccount::Named(_))) { Records::Kept } else { records };
     let Wires { network, http, signer, fred, embedded, build_destination } =
         match Choice::make(globals.network, &config)? {
             Choice::Sandbox => sandbox(home)?,
@@ -43,7 +69,7 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
                     false => BuildDestination::Registry,
                 },
                 http: Arc::new(http::guarded()?),
-                signer: wallet::signer(&config, &node.network.address_prefix)?,
+                signer: wallet::signer(&config, &node.network.address_prefix, stays_locked)?,
                 network: node.network,
                 fred: node.fred,
                 embedded: None,
@@ -72,6 +98,7 @@ pub(crate) fn connect(home: &Home, globals: &Globals, records: Records) -> Resul
         .with_build_settings(builds)
         .with_manifest_store(Arc::new(ManifestFolder::new(manifests)));
     let purser = restic.into_iter().fold(purser, |purser, restic| purser.with_repositories(Arc::new(Restic(restic))));
+    let purser = account.into_iter().fold(purser, |purser, account| account.apply_to(purser));
     let purser = match variables::switch("PURSER_IMAGE_CHECK")?.unwrap_or(true) && !globals.no_image_check {
         false => purser,
         // The embedded sandbox's own client reaches nothing outside this process.

@@ -24,6 +24,13 @@ pub(crate) enum NetworkName {
     Mainnet,
 }
 
+impl NetworkName {
+    pub(crate) fn of_public_chain(chain_id: &str) -> Option<Self> {
+        let presets = [(Self::Testnet, Network::testnet()), (Self::Mainnet, Network::mainnet())];
+        presets.into_iter().find(|(_, preset)| preset.chain_id == chain_id).map(|(name, _)| name)
+    }
+}
+
 impl fmt::Display for NetworkName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
@@ -48,7 +55,7 @@ impl Choice {
             None => named_by_variable()?,
         };
         let has_variables = has_node_variables();
-        let network = match name.or(config.network.filter(|_| !has_variables)) {
+        let network = match name.or(of_account_key()?.or(config.network).filter(|_| !has_variables)) {
             Some(NetworkName::Testnet) => Network::testnet(),
             Some(NetworkName::Mainnet) => Network::mainnet(),
             None if has_variables => described_by_variables()?,
@@ -71,6 +78,13 @@ impl Choice {
 /// Whether anything names a network, as opposed to leaving it to the default.
 pub(crate) fn is_network_chosen(flag: Option<NetworkName>, config: &Config) -> Result<bool, Failure> {
     Ok(flag.is_some() || named_by_variable()?.is_some() || has_node_variables() || config.network.is_some())
+}
+
+/// An account's key works on one chain only, and says which.
+fn of_account_key() -> Result<Option<NetworkName>, Failure> {
+    let Some(key) = super::account::key()? else { return Ok(None) };
+    let chain_id = &key.sponsor().chain_id;
+    Ok(NetworkName::of_public_chain(chain_id).or(chain_id.starts_with(CHAIN_ID_PREFIX).then_some(NetworkName::Sandbox)))
 }
 
 fn has_node_variables() -> bool {

@@ -12,7 +12,7 @@ use crate::{failure::Failure, output, terminal::ask, variables};
 pub(crate) const PASSWORD_VARIABLE: &str = "MANIFEST_KEY_PASSWORD";
 const PHRASE_VARIABLE: &str = "COSMOS_MNEMONIC";
 /// What other programs must not see.
-pub(crate) const SECRET_VARIABLES: [&str; 2] = [PHRASE_VARIABLE, PASSWORD_VARIABLE];
+pub(crate) const SECRET_VARIABLES: [&str; 3] = [PHRASE_VARIABLE, PASSWORD_VARIABLE, super::account::KEY_VARIABLE];
 
 /// The default is where the TypeScript packages keep theirs, so that one wallet serves both.
 pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
@@ -22,26 +22,31 @@ pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
     }
 }
 
-/// The wallet for testnet and mainnet, if the user has one.
+/// The wallet for testnet and mainnet, if the user has one. It stays locked if its address is known.
 pub(crate) fn own_wallet(config: &Config) -> Result<Option<LazySigner>, Failure> {
     // A keyfile that cannot be looked for may exist, and the signer says what is wrong with it.
     let has_key_file = key_file(config)?.try_exists().unwrap_or(true);
     if !has_key_file && variables::secret(PHRASE_VARIABLE)?.is_none() {
         return Ok(None);
     }
-    signer(config, &super::address_prefix()?).map(Some)
+    signer(config, &super::address_prefix()?, true).map(Some)
 }
 
-pub(super) fn signer(config: &Config, prefix: &str) -> Result<LazySigner, Failure> {
+pub(super) fn signer(config: &Config, prefix: &str, stays_locked: bool) -> Result<LazySigner, Failure> {
     let (path, prefix) = (key_file(config)?, prefix.to_owned());
     let (password, phrase) = (variables::secret(PASSWORD_VARIABLE)?, variables::secret(PHRASE_VARIABLE)?);
-    Ok(LazySigner::new(move || match (Keyfile::read(&path), phrase) {
+    let keyfile = if stays_locked { Keyfile::read(&path).ok() } else { None };
+    let known = keyfile.and_then(|keyfile| {
+        keyfile.remembered_account(&prefix).inspect(|_| warn_about(&keyfile, &path, phrase.is_some()))
+    });
+    let signer = LazySigner::new(move || match (Keyfile::read(&path), phrase) {
         (Ok(keyfile), phrase) => {
-            if phrase.is_some() {
-                output::warn(format!("COSMOS_MNEMONIC is not used, because {} exists", output::path(&path)));
-            }
-            keyfile.warnings().iter().for_each(output::warn);
-            unlock(&keyfile, &path, password.as_ref(), &prefix)
+            warn_about(&keyfile, &path, phrase.is_some());
+            let signer =
+                with_password(&keyfile, &path, password.as_ref(), |password| keyfile.unlock(password, &prefix))?;
+            // The folder may be read-only. The password is then asked for each time.
+            drop(keyfile.remember(&signer));
+            Ok(signer)
         }
         (Err(KeyfileError::NotFound { .. }), Some(phrase)) => {
             let mnemonic = Mnemonic::parse(&phrase)
@@ -53,18 +58,27 @@ pub(super) fn signer(config: &Config, prefix: &str) -> Result<LazySigner, Failur
             output::path(&path)
         ))),
         (Err(error), _) => Err(error.into()),
-    }))
+    });
+    Ok(known.into_iter().fold(signer, LazySigner::knowing))
 }
 
-fn unlock(
+fn warn_about(keyfile: &Keyfile, path: &Path, has_phrase_too: bool) {
+    if has_phrase_too {
+        output::warn(format!("COSMOS_MNEMONIC is not used, because {} exists", output::path(path)));
+    }
+    keyfile.warnings().iter().for_each(output::warn);
+}
+
+/// Opens a keyfile with the password that is given, or else with one that the person types.
+pub(crate) fn with_password<T>(
     keyfile: &Keyfile,
     path: &Path,
     password: Option<&SecretString>,
-    prefix: &str,
-) -> Result<KeySigner, SignerError> {
+    open: impl Fn(Option<&SecretString>) -> Result<T, KeyfileError>,
+) -> Result<T, SignerError> {
     const TRIES: u32 = 3;
     if password.is_some() || !keyfile.is_encrypted() {
-        return Ok(keyfile.unlock(password, prefix)?);
+        return Ok(open(password)?);
     }
     let path = output::path(path);
     if !ask::has_terminal() {
@@ -73,7 +87,7 @@ fn unlock(
     let attempt = || {
         let password = ask::secret(&format!("Password for {path}: "));
         let password = password.map_err(|error| SignerError::Failed(format!("no password was read: {error}")))?;
-        keyfile.unlock(Some(&password), prefix)
+        open(Some(&password))
     };
     for _ in 1..TRIES {
         match attempt() {

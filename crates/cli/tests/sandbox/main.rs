@@ -1,5 +1,6 @@
 //! `purser sandbox`, through the binary.
 
+mod accounts;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;

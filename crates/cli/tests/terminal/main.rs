@@ -1,6 +1,7 @@
 //! The commands for apps and money, through the real binary.
 #![cfg(unix)]
 
+mod accounts;
 mod approval;
 mod building;
 mod changing;

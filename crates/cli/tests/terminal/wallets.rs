@@ -2,7 +2,10 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
-use crate::user::{Node, User};
+use crate::{
+    person::Person,
+    user::{Node, User},
+};
 
 const PHRASE: &str = "abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon abandon about";
 const ADDRESS: &str = "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta";
@@ -42,7 +45,35 @@ fn an_imported_wallet_is_unlocked_only_when_it_is_needed() {
     user.set("MANIFEST_KEY_PASSWORD", "not the password");
     user.run("catalog").exits(0);
     user.run("domain lookup www.example.com").exits(0);
-    user.run("wallet address").exits(1).says("password").hides("not the password");
+    user.run("wallet address").exits(0).prints(ADDRESS);
+    user.run("credit").exits(0).prints(ADDRESS);
+    user.run("history").exits(0);
+    user.run("ls").exits(1).says("password").hides("not the password");
+
+    // The note of the address counts only for the very file that it was made for.
+    user.write("key.json", fs::read_to_string(user.path("key.json")).unwrap() + "\n");
+    user.run("wallet address").exits(1).says("password");
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    user.run("wallet export").exits(2).says("only on a terminal").hides("abandon");
+    assert_eq!(Person::runs(&user, "wallet export").sees(PHRASE).waits().exits(0).stdout, "");
+    user.run("wallet address").exits(0);
+    user.set("MANIFEST_KEY_PASSWORD", "");
+    user.run("wallet address").exits(0).prints(ADDRESS);
+}
+
+#[test]
+fn tokens_leave_only_with_a_yes_and_only_for_a_well_formed_address() {
+    let user = User::new();
+    user.run(&format!("wallet send {ADDRESS} 2PWR")).exits(3).says("cannot be undone").says("--yes");
+    user.run(&format!("wallet send {ADDRESS} --yes")).exits(2);
+    user.run(&format!("wallet send {} 2PWR --yes", ADDRESS.replace("9rl4", "9r4l"))).exits(2).says("not an address");
+    assert!(user.ledger().transactions.is_empty());
+    user.run(&format!("wallet send {ADDRESS} 2 PWR --yes")).exits(0).prints("Sent 2 PWR");
+    user.run(&format!("credit fund 3PWR --tenant {ADDRESS} --yes")).exits(0).says("NOT this wallet");
+    let (sandbox, address) = (user.sandbox(), ADDRESS.parse().unwrap());
+    let held = [sandbox.balance(&address, purser_sandbox::PWR), sandbox.credit(&address, purser_sandbox::PWR)];
+    assert_eq!(held.map(|amount| amount.unwrap().saturating_u64()), [2_000_000, 3_000_000]);
+    user.run("history").exits(0).prints("send 2 PWR to");
 }
 
 #[test]
@@ -53,6 +84,7 @@ fn the_sandboxs_address_is_not_mistaken_for_that_of_the_wallet_just_made() {
     assert_eq!(user.run("wallet address").exits(0).stdout, made);
     user.run("wallet address --network sandbox").exits(0).says("never send it real tokens").hides(made.trim());
     user.set("MANIFEST_KEY_PASSWORD", "");
+    fs::remove_file(user.path(".manifest/key.json.pub")).unwrap();
     user.run("wallet address").exits(1).says("MANIFEST_KEY_PASSWORD").hides("manifest1");
 
     let mut user = User::new();

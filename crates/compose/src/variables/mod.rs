@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// The secrets of purser itself. A provider can read a manifest, so no file may put these in one.
-pub(crate) const WITHHELD: [&str; 3] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_APPROVAL_KEY"];
+pub(crate) const WITHHELD: [&str; 4] =
+    ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_ACCOUNT_KEY", "PURSER_APPROVAL_KEY"];
 
 /// How the names of purser's own settings start. The MCP server takes them from the `.env` that an app may share.
 pub(crate) const OWN_PREFIXES: [&str; 3] = ["COSMOS_", "MANIFEST_", "PURSER_"];

@@ -1,9 +1,11 @@
 //! The public handle. Its methods hand over to the functions of the other groups, none of which can call it.
 
+mod accounts;
 mod backups;
 mod builds;
 mod entry;
 mod flows;
+mod named_account;
 mod reads;
 mod secrets;
 

@@ -9,11 +9,11 @@ use super::Purser;
 use crate::{
     journal::HistoryEntry,
     model::{Call, Error, FlowHooks, Options, Progress, quiet_session, spec::AppName},
-    plan::{App, CreditReport, find_lease_of_app, known_app_name, list_apps, read_credit_report},
+    plan::{App, CreditReport, find_lease_of_app, known_app_name, list_apps},
     reads::{
         AppStatus, Catalog, Inspector, LogEvent, LogQuery, Logs, Reader, Releases, Report, Survey, credit_runs_out_at,
-        follow_logs, glance_at_lease, list_statuses, read_catalog, read_history, read_log_tails, read_releases,
-        read_survey, troubleshoot_lease,
+        follow_logs, glance_at_lease, list_statuses, read_catalog, read_history, read_log_tails, read_own_credit,
+        read_releases, read_survey, troubleshoot_lease,
     },
 };
 
@@ -114,7 +114,7 @@ impl Purser {
 
     /// The wallet's balances, its credit and how long that lasts.
     pub async fn credit(&self) -> Result<CreditReport, Error> {
-        read_credit_report(&self.client, quiet_session(&self.client).await?.tenant()).await
+        read_own_credit(&quiet_session(&self.client).await?).await
     }
 
     /// When the credit that pays for one of the wallet's open leases runs out.

@@ -11,7 +11,10 @@ use crate::{
     journal::{
         InterruptedOperations, Locking, Operation, OperationPurpose, TransactionAttempt, conclude_failed_operation,
     },
-    model::{CREDIT_RUNS_OUT, CreditLine, Error, FlowHooks, Receipt, Session, TransactionPurpose, describe_runway},
+    model::{
+        AccountNeed, CREDIT_RUNS_OUT, CreditLine, Error, FlowHooks, Receipt, Session, TransactionPurpose,
+        describe_runway,
+    },
     money::{
         TransactionNeed, TransactionProposal, TransactionResult, WalletState, ask_and_send, failed_in_block_error,
         read_wallet, wallet_short_error,
@@ -40,6 +43,10 @@ pub(crate) async fn buy_credit(
 ) -> Result<FundResult, Error> {
     if amount.amount.is_zero() {
         return Err(Error::invalid("the amount of credit to buy must be more than zero"));
+    }
+    if let Some(sponsor) = session.sponsor() {
+        let error = Error::invalid(format!("the account {} holds no tokens, so it cannot buy credit", sponsor.name));
+        return Err(error.for_owner_to_give(sponsor, AccountNeed::Credit));
     }
     let _held = session.lock(LOCK, "another purchase of credit").await?;
     let is_same_purchase = |found: &Operation| {
@@ -106,8 +113,8 @@ pub(super) fn propose_purchase(
     let total = denoms.format(&after.left());
     let text = format!("Buy {bought} of credit. Credit is not refundable.\nYou will have {total}, {lasts}.");
     let purpose = TransactionPurpose::FundCredit;
-    let message = Message::FundCredit(amount.clone());
-    Ok(TransactionProposal { wallet, purpose, message, summary: text.clone(), text, risks: Vec::new() })
+    let messages = vec![Message::FundCredit(amount.clone())];
+    Ok(TransactionProposal { wallet, purpose, messages, summary: text.clone(), text, risks: Vec::new() })
 }
 
 /// One fee for a purchase, and one for closing each lease, or the first to come.

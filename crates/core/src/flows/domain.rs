@@ -225,7 +225,7 @@ pub(super) async fn propose_domain(session: &Session<'_>, change: &DomainChange)
     Ok(TransactionNeed::Send(Box::new(TransactionProposal {
         wallet,
         purpose,
-        message,
+        messages: vec![message],
         text: lines.join("\n"),
         summary,
         risks: Vec::new(),

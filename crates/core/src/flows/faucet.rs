@@ -37,7 +37,9 @@ pub(crate) async fn request_faucet(client: &Client, only: Option<&Denom>) -> Res
         return Err(error.hint("send tokens to the wallet's address"));
     };
     let faucet = Faucet::new(client.http.clone(), url);
-    let address = quiet_session(client).await?.account.address;
+    let session = quiet_session(client).await?;
+    session.require_wallet("hold tokens")?;
+    let address = session.account.address;
     let status = faucet.status().await?;
     if status.chain_id != client.network.chain_id {
         let message = format!("the faucet pays on `{}`, another chain", clean(&status.chain_id));

@@ -1,5 +1,6 @@
 //! The work that spends money or changes an app. Each flow is one function, which reads as its steps.
 
+mod accounts;
 mod address;
 mod backup_now;
 mod close;
@@ -10,6 +11,7 @@ mod domain_address;
 mod faucet;
 mod maintenance;
 mod outcome;
+mod payment;
 mod reachability;
 mod readiness_reporter;
 mod resume;
@@ -17,7 +19,10 @@ mod run;
 mod secrets;
 mod single_transaction;
 mod top_up;
+mod transfer;
 
+pub use accounts::AccountResult;
+pub(crate) use accounts::{buy_for_account_by_rule, close_account, create_account, fund_account, refill_allowance};
 pub use backup_now::BackupResult;
 pub(crate) use backup_now::take_backup;
 pub use close::{CloseResult, StopOutcome};
@@ -41,3 +46,4 @@ pub(crate) use run::{report_failure, run_call, run_flow};
 pub use secrets::{AppSecret, SecretResult};
 pub(crate) use secrets::{list_secrets, read_secret, read_values, set_secret};
 pub(crate) use top_up::{HOUR, TopUp, buy_by_rule};
+pub(crate) use transfer::{buy_credit_for, send_tokens};

@@ -118,6 +118,7 @@ async fn finish_operation(
             Box::pin(resume_transaction(session, operation)).await?;
             Box::pin(resume_following(session, operation, options.ready_timeout)).await.map(|()| None)
         }
+        OperationPurpose::Payment(_) => Box::pin(resume_transaction(session, operation)).await.map(|_| None),
         OperationPurpose::SetDomain { .. } | OperationPurpose::Close | OperationPurpose::Fund(_) => {
             Box::pin(resume_transaction(session, operation)).await.map(|_| None)
         }

@@ -62,9 +62,13 @@ pub(super) async fn conclude_from_transactions(
 
 async fn has_taken_effect(session: &Session<'_>, operation: &Operation) -> Result<bool, Error> {
     let Some(uuid) = operation.lease else {
-        let message = "the node no longer has the blocks that would show whether the credit was bought";
+        let (question, evidence) = match operation.payment() {
+            Some(_) => ("the payment was made", "wallet"),
+            None => ("the credit was bought", "credit"),
+        };
+        let message = format!("the node no longer has the blocks that would show whether {question}");
         return Err(Error::new(ErrorKind::TransactionUnknown, message)
-            .hint("resume with a node that has them, or check the credit and abandon the operation")
+            .hint(format!("resume with a node that has them, or check the {evidence} and abandon the operation"))
             .advise(Advice::UseAnotherNode)
             .advise(Advice::Abandon { operation_id: operation.id.clone() }));
     };

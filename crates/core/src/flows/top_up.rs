@@ -78,7 +78,7 @@ async fn read_wallet_and_credit(
 }
 
 /// What reaches the rule's runway, or as much of it as the limit and the wallet allow.
-async fn size_purchase(
+pub(super) async fn size_purchase(
     session: &Session<'_>,
     wallet: &WalletState,
     open_leases: usize,

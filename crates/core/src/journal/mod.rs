@@ -6,6 +6,7 @@ mod history;
 mod interrupted;
 mod memory_journal;
 mod operation;
+mod payment;
 mod records;
 mod rollout;
 mod side_document;
@@ -17,6 +18,7 @@ pub use history::{HistoryEntry, HistoryTransaction, TransactionOutcome};
 pub(crate) use interrupted::{InterruptedOperations, Locking, take_over_operation, unfinished_operations};
 pub use memory_journal::MemoryJournal;
 pub(crate) use operation::{Operation, OperationPurpose};
+pub(crate) use payment::Payment;
 pub(crate) use records::{
     check_record, conclude_failed_operation, conclude_operation, last_change_height, read_records, write_attempt,
     write_operation,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use purser_protocol::{Clock, Coin, LeaseUuid, manifest::Domain, secrets::Scrubber, text::clean};
 use serde::{Deserialize, Serialize};
 
-use super::{deployment::Deployment, rollout::Rollout};
+use super::{deployment::Deployment, payment::Payment, rollout::Rollout};
 use crate::model::{DenomMap, OperationId, Outcome, spec::AppName};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +35,7 @@ pub(crate) enum OperationPurpose {
     },
     Close,
     Fund(Coin),
+    Payment(Box<Payment>),
     Rollout(Box<Rollout>),
 }
 
@@ -56,6 +57,15 @@ impl Operation {
         self.note = note.or(self.note.take());
     }
 
+    /// The public note on each of its transactions.
+    pub(crate) fn memo(&self) -> String {
+        self.payment().map_or_else(|| self.id.memo(), |payment| payment.memo(&self.id))
+    }
+
+    pub(crate) fn payment(&self) -> Option<&Payment> {
+        if let OperationPurpose::Payment(payment) = &self.purpose { Some(payment) } else { None }
+    }
+
     pub(crate) fn rollout(&self) -> Option<&Rollout> {
         if let OperationPurpose::Rollout(rollout) = &self.purpose { Some(rollout) } else { None }
     }
@@ -65,6 +75,7 @@ impl Operation {
             OperationPurpose::Deploy(deployment) => &deployment.changes,
             OperationPurpose::Rollout(rollout) => &rollout.changes,
             OperationPurpose::SetDomain { .. } | OperationPurpose::Close | OperationPurpose::Fund(_) => &[],
+            OperationPurpose::Payment(_) => &[],
         }
     }
 
@@ -99,6 +110,7 @@ impl Operation {
             }
             OperationPurpose::SetDomain { domain: Some(domain), .. } => format!("set the domain {domain}"),
             OperationPurpose::SetDomain { domain: None, .. } => "clear a domain".to_owned(),
+            OperationPurpose::Payment(payment) => payment.describe(denoms),
             OperationPurpose::Close => "close a lease".to_owned(),
             OperationPurpose::Fund(amount) => format!("buy {} of credit", denoms.format(amount)),
         }

@@ -1,9 +1,9 @@
 //! What to do next, as data. The core knows no host's commands or flags, so each host words these itself.
 
-use purser_protocol::{Address, Coin, LeaseUuid};
+use purser_protocol::{AccountName, Address, Coin, LeaseUuid};
 use serde::{Deserialize, Serialize};
 
-use super::{limits::LimitKind, operation::OperationId, plan::RiskKind};
+use super::{account::AccountNeed, limits::LimitKind, operation::OperationId, plan::RiskKind};
 use crate::model::spec::AppName;
 
 /// A next step for which a host may have a command, a flag or an argument. In JSON it is tagged by `kind`.
@@ -40,6 +40,19 @@ pub enum Advice {
         /// The wallet.
         address: Address,
     },
+    /// Have the owner of an account's wallet give it more.
+    FundAccount {
+        /// The account.
+        account: AccountName,
+        /// Its wallet.
+        wallet: Address,
+        /// What it lacks.
+        need: AccountNeed,
+    },
+    /// Deploy the app in an account of its own.
+    UseSeparateAccount,
+    /// List the wallet's accounts.
+    ListAccounts,
     /// Create or import a wallet.
     CreateWallet,
     /// Name a size from the catalog.

@@ -5,7 +5,10 @@
 
 use async_trait::async_trait;
 use indexmap::IndexMap;
-use purser_protocol::{Coin, Shared, SkuUuid, chain::Sku};
+use purser_protocol::{
+    Coin, Shared, SkuUuid,
+    chain::{Payout, Sku},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -146,6 +149,9 @@ pub struct Prompt {
     /// The most that a yes spends on fees.
     #[serde(rename = "feeCeiling")]
     pub fee_ceiling: Vec<Coin>,
+    /// What a yes gives to other addresses. Any credit among it is in `funding` too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub payouts: Vec<Payout>,
 }
 
 impl Prompt {
@@ -157,7 +163,7 @@ impl Prompt {
 
     /// A question whose yes buys nothing and approves no fee.
     pub(crate) fn free(text: String, summary: String, risks: Vec<Risk>) -> Self {
-        Self { text, summary, risks, funding: Vec::new(), fee_ceiling: Vec::new() }
+        Self { text, summary, risks, funding: Vec::new(), fee_ceiling: Vec::new(), payouts: Vec::new() }
     }
 }
 

@@ -24,12 +24,12 @@ impl Limits {
         Self { app_cost: Some(Cost::sum(most)), ..self }
     }
 
-    /// How much credit may be bought in a day.
+    /// How much credit may be bought in a day, for anyone. Tokens that are sent count too.
     pub fn credit_per_day(self, most: impl IntoIterator<Item = Coin>) -> Self {
         Self { credit: Some(Cost::sum(most)), ..self }
     }
 
-    /// How much may go on fees in a day.
+    /// How much may go on fees in a day. An allowance counts in full when it is granted.
     pub fn fees_per_day(self, most: impl IntoIterator<Item = Coin>) -> Self {
         Self { fees: Some(Cost::sum(most)), ..self }
     }

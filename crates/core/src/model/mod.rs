@@ -1,5 +1,6 @@
 //! The types that every other group shares, the traits that a host implements, and the handles on the world.
 
+mod account;
 mod addresses;
 mod advice;
 mod app_values;
@@ -32,6 +33,7 @@ mod unstartable;
 mod usual_deaths;
 mod wording;
 
+pub use account::{AccountNeed, AccountStanding};
 pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
 pub use advice::Advice;
 pub(crate) use app_values::{AppAddress, AppValues};

@@ -71,6 +71,12 @@ pub enum TransactionPurpose {
     MoveDomain,
     /// Ending the leases whose successor runs.
     EndReplacedLease,
+    /// Sending tokens.
+    SendTokens,
+    /// Giving an account credit or allowance.
+    FundAccount,
+    /// Paying for the end of an account's leases, or revoking its allowance.
+    CloseAccount,
 }
 
 impl TransactionPurpose {
@@ -81,6 +87,7 @@ impl TransactionPurpose {
     pub(crate) fn changes_an_existing_lease(self) -> bool {
         match self {
             Self::CreateLease | Self::FundCredit => false,
+            Self::SendTokens | Self::FundAccount | Self::CloseAccount => false,
             Self::SetItemCustomDomain | Self::CloseLease | Self::CancelLease => true,
             Self::MoveDomain | Self::EndReplacedLease => true,
         }

@@ -1,7 +1,10 @@
 //! The host that needs no person.
 
 use async_trait::async_trait;
-use purser_protocol::Coin;
+use purser_protocol::{
+    Address, Coin,
+    chain::{Payout, PayoutKind},
+};
 
 use super::{
     advice::{Advice, add_new_advice},
@@ -19,13 +22,15 @@ use super::{
 pub struct Policy {
     risks: Vec<RiskKind>,
     funding: Vec<Coin>,
+    transfers: Vec<Payout>,
     recovery: Vec<Recovery>,
 }
 
 impl Policy {
-    /// Approves fees and prices whatever the warnings, but accepts no risk, buys no credit and recovers nothing.
+    /// Approves fees and prices whatever the warnings, but accepts no risk, buys no credit, sends no tokens
+    /// and recovers nothing.
     pub fn approve() -> Self {
-        Self { risks: Vec::new(), funding: Vec::new(), recovery: Vec::new() }
+        Self { risks: Vec::new(), funding: Vec::new(), transfers: Vec::new(), recovery: Vec::new() }
     }
 
     /// Also accepts this risk.
@@ -37,6 +42,12 @@ impl Policy {
     /// Also lets each operation buy up to this much credit.
     pub fn fund_up_to(mut self, limit: Coin) -> Self {
         self.funding.push(limit);
+        self
+    }
+
+    /// Also lets each operation send up to this much to this address.
+    pub fn send_up_to(mut self, to: &Address, limit: &Coin) -> Self {
+        self.transfers.push(Payout::new(PayoutKind::Transfer, to, limit));
         self
     }
 
@@ -96,6 +107,13 @@ impl DeployHooks for Policy {
 #[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
 impl<R> FlowHooks<R> for Policy {
     async fn on_confirm(&self, prompt: &Prompt) -> Result<bool, Error> {
+        let mut transfers = prompt.payouts.clone();
+        transfers.retain(|payout| payout.kind == PayoutKind::Transfer);
+        if !Payout::are_within(&transfers, &self.transfers) {
+            let error =
+                Error::new(ErrorKind::ApprovalNeeded, "sending these tokens to that address has not been approved");
+            return Err(error.detail("payouts", transfers));
+        }
         self.judge(&prompt.risks, &prompt.funding).map(|()| true)
     }
 }

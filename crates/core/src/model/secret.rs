@@ -16,7 +16,7 @@ pub struct SecretName(String);
 impl SecretName {
     const MAX_BYTES: usize = 128;
     /// These belong to purser and its wallet.
-    const RESERVED: [&str; 2] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD"];
+    const RESERVED: [&str; 3] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_ACCOUNT_KEY"];
 
     /// The name.
     pub fn as_str(&self) -> &str {

@@ -1,4 +1,4 @@
-//! Asking about a transaction of one message, and sending it.
+//! Asking about one transaction, and sending it.
 
 use purser_protocol::{
     Coin,
@@ -20,7 +20,7 @@ use crate::{
 pub(crate) struct TransactionProposal {
     pub(crate) wallet: WalletState,
     pub(crate) purpose: TransactionPurpose,
-    pub(crate) message: Message,
+    pub(crate) messages: Vec<Message>,
     pub(crate) text: String,
     /// The short form of `text`.
     pub(crate) summary: String,
@@ -53,17 +53,17 @@ pub(crate) async fn ask_and_send<R, T, F>(
 where
     F: Future<Output = Result<TransactionNeed<T>, Error>>,
 {
-    ask_and_carry_out(session, &mut OneMessage { session, operation, hooks, look }).await
+    ask_and_carry_out(session, &mut OneTransaction { session, operation, hooks, look }).await
 }
 
-struct OneMessage<'a, R, L> {
+struct OneTransaction<'a, R, L> {
     session: &'a Session<'a>,
     operation: &'a mut Operation,
     hooks: &'a dyn FlowHooks<R>,
     look: L,
 }
 
-impl<R, T, F, L> WorkToApprove for OneMessage<'_, R, L>
+impl<R, T, F, L> WorkToApprove for OneTransaction<'_, R, L>
 where
     L: Fn() -> F,
     F: Future<Output = Result<TransactionNeed<T>, Error>>,
@@ -86,7 +86,7 @@ where
 
     async fn carry_out(&mut self, approved: Approved<PricedProposal>) -> Result<CarriedOut<Self::Output>, Error> {
         let asked = &approved.proposal;
-        let is_as_asked = |now: &TransactionProposal| now.message == asked.message && now.risks == asked.risks;
+        let is_as_asked = |now: &TransactionProposal| now.messages == asked.messages && now.risks == asked.risks;
         send_if_covered(self.session, self.operation, &approved, &self.look, is_as_asked).await
     }
 }
@@ -146,7 +146,7 @@ async fn price_need<T>(
         TransactionNeed::Send(proposal) => proposal,
         TransactionNeed::Done(done) => return Ok(Ok(PricedNeed::Done(done))),
     };
-    let quote = quote_transaction(session, &proposal.wallet, std::slice::from_ref(&proposal.message)).await?;
+    let quote = quote_transaction(session, &proposal.wallet, &proposal.messages).await?;
     let height = proposal.wallet.height;
     Ok(quote.map(|quote| PricedNeed::Send(Box::new(PricedProposal { proposal: *proposal, quote }))).ok_or(height))
 }
@@ -155,10 +155,13 @@ fn transaction_prompt(session: &Session<'_>, proposal: &TransactionProposal, quo
     let fee_ceiling = fee_with_margin(&quote.draft.fee);
     let mut lines = vec![proposal.text.clone(), describe_fee(&quote.draft.fee, &session.network)];
     lines.extend(proposal.risks.iter().map(ToString::to_string));
-    // A proposal of one message never creates a lease, which takes a plan.
-    let Spending { credit: funding, new_leases: _, only_ends_leases: _ } = quote.spending.clone();
-    let summary = format!("{}\n{}", proposal.summary, describe_fee_ceiling(&fee_ceiling, &session.network));
-    Prompt { text: lines.join("\n"), summary, risks: proposal.risks.clone(), funding, fee_ceiling }
+    // A proposal never creates a lease, which takes a plan.
+    let Spending { credit: funding, payouts, new_leases: _, only_ends_leases: _ } = quote.spending.clone();
+    let account = proposal.wallet.sponsored.as_ref().map(|account| account.describe(&session.network.denoms));
+    lines.extend(account.clone());
+    let summary = [proposal.summary.clone(), describe_fee_ceiling(&fee_ceiling, &session.network)];
+    let summary = summary.into_iter().chain(account).collect::<Vec<_>>().join("\n");
+    Prompt { text: lines.join("\n"), summary, risks: proposal.risks.clone(), funding, fee_ceiling, payouts }
 }
 
 pub(crate) fn describe_fee(fee: &Fee, network: &Network) -> String {

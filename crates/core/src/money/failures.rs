@@ -1,10 +1,8 @@
 //! What is said of a transaction that did not take effect, and of what it cost.
 
-use purser_protocol::{
-    Address,
-    chain::{Rejection, RejectionKind},
-};
+use purser_protocol::chain::{Rejection, RejectionKind};
 
+use super::allowance::{advise_on_funds, describe_rejection};
 use crate::{
     journal::{TransactionAttempt, TransactionFate},
     model::{Advice, Error, ErrorKind, Session},
@@ -18,22 +16,21 @@ pub(crate) fn failed_in_block_error(session: &Session<'_>, attempt: &Transaction
         true => format!("Only its fee of {} was spent.", session.network.denoms.format_all(&attempt.fee.coins)),
         false => "It cost nothing.".to_owned(),
     };
-    let message = format!("transaction {} failed in block {height}: {rejection}", attempt.hash);
-    Error::new(ErrorKind::TransactionFailed, message)
+    let message =
+        format!("transaction {} failed in block {height}: {}", attempt.hash, describe_rejection(session, rejection));
+    let error = Error::new(ErrorKind::TransactionFailed, message)
         .note(cost)
         .with_submission(attempt.submission())
-        .caused_by(rejection.clone())
+        .caused_by(rejection.clone());
+    if session.sponsor().is_some() { advise_on_funds(session, rejection.kind(), error) } else { error }
 }
 
-pub(super) fn refused_error(rejection: Rejection, wallet: &Address) -> Error {
-    let error = Error::new(ErrorKind::TransactionFailed, format!("the node refused the transaction: {rejection}"))
-        .note("It cost nothing.");
+pub(super) fn refused_error(session: &Session<'_>, rejection: Rejection) -> Error {
+    let message = format!("the node refused the transaction: {}", describe_rejection(session, &rejection));
+    let error = Error::new(ErrorKind::TransactionFailed, message).note("It cost nothing.");
     match rejection.kind() {
         RejectionKind::FeeTooLow => error.hint("raise the gas price: this node wants more").advise(Advice::SetGasPrice),
-        RejectionKind::WalletShort => {
-            error.hint("add tokens to the wallet").advise(Advice::FundWallet { address: wallet.clone() })
-        }
-        _ => error,
+        kind => advise_on_funds(session, kind, error),
     }
     .caused_by(rejection)
 }

@@ -13,24 +13,36 @@ use super::tally::{SpendingTally, read_tally};
 use crate::model::{Advice, Cost, Error, ErrorKind, LimitKind, Session};
 
 /// A transaction's [`Spending`], in the amounts that the limits are set in.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct LimitedSpending {
     /// A day of each lease that it creates, if that is limited.
     pub(crate) apps: Vec<Vec<Coin>>,
+    /// The credit that it buys, and the tokens that it sends.
     pub(crate) credit: Vec<Coin>,
+    /// The allowances that it grants, which count as fees.
+    pub(crate) allowances: Vec<Coin>,
+    pub(crate) sends_tokens: bool,
     /// Whether all that it does is end leases.
     pub(crate) only_ends: bool,
 }
 
 pub(super) async fn limited_spending(session: &Session<'_>, spending: &Spending) -> Result<LimitedSpending, Error> {
-    let Spending { credit, new_leases, only_ends_leases } = spending;
+    let Spending { credit, payouts: _, new_leases, only_ends_leases } = spending;
     let mut apps = Vec::new();
     if session.limits.app_cost.is_some() {
         for items in new_leases {
             apps.push(daily_cost_of_items(session, items).await?);
         }
     }
-    Ok(LimitedSpending { apps, credit: credit.clone(), only_ends: *only_ends_leases })
+    let outgoing = spending.outgoing();
+    let sends_tokens = outgoing != *credit;
+    Ok(LimitedSpending {
+        apps,
+        credit: outgoing,
+        allowances: spending.allowances(),
+        sends_tokens,
+        only_ends: *only_ends_leases,
+    })
 }
 
 async fn daily_cost_of_items(session: &Session<'_>, items: &[NewItem]) -> Result<Vec<Coin>, Error> {
@@ -59,14 +71,18 @@ pub(crate) async fn check_limits(
     sequence: u64,
 ) -> Result<Option<SpendingTally>, Error> {
     for cost in &limited.apps {
-        check_limit(session, LimitKind::AppCostPerDay, cost, &[])?;
+        check_limit(session, LimitKind::AppCostPerDay, "a day of this app would cost", cost, &[])?;
     }
     if limited.only_ends || !session.limits.are_daily() {
         return Ok(None);
     }
     let tally = read_tally(session, sequence).await?;
-    check_limit(session, LimitKind::CreditPerDay, &limited.credit, &tally.credit())?;
-    check_limit(session, LimitKind::FeesPerDay, fee, &tally.fees())?;
+    let subject = if limited.sends_tokens { "the amount to send is" } else { "the credit to buy is" };
+    check_limit(session, LimitKind::CreditPerDay, subject, &limited.credit, &tally.credit())?;
+    let fee = &[fee, &limited.allowances[..]].concat();
+    let subject =
+        if limited.allowances.is_empty() { "the fees would be up to" } else { "the allowance and its fee come to" };
+    check_limit(session, LimitKind::FeesPerDay, subject, fee, &tally.fees())?;
     if let Some(lost_at) = tally.lost_at {
         if session.limits.credit.is_some() && !limited.credit.is_empty() {
             return Err(spending_unknown(LimitKind::CreditPerDay, lost_at));
@@ -78,11 +94,17 @@ pub(crate) async fn check_limits(
     Ok(Some(tally))
 }
 
-fn check_limit(session: &Session<'_>, limit: LimitKind, wanted: &[Coin], spent: &[Coin]) -> Result<(), Error> {
-    let (most, subject) = match limit {
-        LimitKind::AppCostPerDay => (&session.limits.app_cost, "a day of this app would cost"),
-        LimitKind::CreditPerDay => (&session.limits.credit, "the credit to buy is"),
-        LimitKind::FeesPerDay => (&session.limits.fees, "the fees would be up to"),
+fn check_limit(
+    session: &Session<'_>,
+    limit: LimitKind,
+    subject: &str,
+    wanted: &[Coin],
+    spent: &[Coin],
+) -> Result<(), Error> {
+    let most = match limit {
+        LimitKind::AppCostPerDay => &session.limits.app_cost,
+        LimitKind::CreditPerDay => &session.limits.credit,
+        LimitKind::FeesPerDay => &session.limits.fees,
     };
     let Some(most) = most else { return Ok(()) };
     let denoms = &session.network.denoms;
@@ -107,7 +129,7 @@ fn check_limit(session: &Session<'_>, limit: LimitKind, wanted: &[Coin], spent: 
         }
         let way_out = match limit {
             LimitKind::AppCostPerDay => "choose a cheaper size or fewer replicas, or ",
-            LimitKind::CreditPerDay if !left.amount.is_zero() => "buy less, or ",
+            LimitKind::CreditPerDay if !left.amount.is_zero() => "spend less, or ",
             _ if wanted.amount <= allowed.amount => "wait, or ",
             _ => "",
         };

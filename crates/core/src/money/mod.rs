@@ -1,5 +1,6 @@
 //! Approval, limits and the money rule: the one way that a transaction is signed and sent.
 
+mod allowance;
 mod approval;
 mod ask_and_recheck;
 mod consent;
@@ -11,6 +12,7 @@ mod send;
 mod settle;
 mod tally;
 
+pub(crate) use allowance::{fees_short_error, read_account_standing};
 pub(crate) use approval::{Approved, ask_for_approval, ask_for_approval_of_plan};
 pub(crate) use ask_and_recheck::{
     Answer, CarriedOut, MAX_CHANGES, Proposed, WorkToApprove, ask_and_carry_out, keeps_changing_error,

@@ -8,11 +8,12 @@ use purser_protocol::{
 };
 
 use super::{
+    allowance::{advise_on_funds, describe_rejection, fees_short_error, read_funds, require_fees_for_closing},
     failures::crowded_out_error,
     limits::{LimitedSpending, check_limits, limited_spending},
     send::{MAX_ROUNDS, TIMEOUT_BLOCKS, await_block_after, is_stale_rejection},
 };
-use crate::model::{Advice, Error, ErrorKind, OperationId, Session, Shortfall, SuggestedAction};
+use crate::model::{AccountStanding, Advice, Error, ErrorKind, OperationId, Session, Shortfall, SuggestedAction};
 #[cfg(test)]
 use crate::model::{Sabotage, named_sequence};
 
@@ -34,7 +35,10 @@ pub(crate) struct WalletState {
     pub(crate) height: u64,
     /// The chain's time, which ours may not agree with.
     pub(crate) time: Timestamp,
+    /// For an account, what it can spend on fees. It can spend nothing on anything else.
     pub(crate) balances: Vec<Coin>,
+    /// Present if the signer is an account.
+    pub(crate) sponsored: Option<AccountStanding>,
     /// Never empty.
     prices: Vec<GasPrice>,
     ample_gas: u64,
@@ -94,6 +98,9 @@ impl WalletState {
 
     /// The most of `denom` that can be spent beside `spending` and those fees.
     pub(crate) fn most_to_spend(&self, denom: &Denom, messages: u64, spending: &[Coin]) -> Amount {
+        if self.sponsored.is_some() {
+            return Amount::ZERO;
+        }
         self.spare(denom, spending).saturating_sub(&self.kept_for_fees(denom, messages, spending))
     }
 
@@ -110,12 +117,8 @@ pub(crate) async fn read_wallet(session: &Session<'_>) -> Result<WalletState, Er
             prices => Ok(prices.to_vec()),
         }
     };
-    let (status, account, balances, prices) = join!(
-        session.node_status(),
-        session.chain.account(session.tenant()),
-        session.chain.balances(session.tenant()),
-        prices
-    );
+    let (status, account, funds, prices) =
+        join!(session.node_status(), session.chain.account(session.tenant()), Box::pin(read_funds(session)), prices);
     let status = status?;
     let account = account?;
     let mut prices = prices?;
@@ -130,12 +133,14 @@ pub(crate) async fn read_wallet(session: &Session<'_>) -> Result<WalletState, Er
             .advise(Advice::SetGasPrice));
     }
     session.chain.require_height(account.height);
+    let (balances, sponsored) = funds?;
     Ok(WalletState {
         address: session.tenant().clone(),
         account: account.value,
         height: account.height,
         time: status.time,
-        balances: balances?,
+        balances,
+        sponsored,
         prices,
         ample_gas: gas_limit(session, AMPLE_GAS),
     })
@@ -151,7 +156,7 @@ pub(crate) async fn quote_transaction(
 ) -> Result<Option<Quote>, Error> {
     let spent = Spending::of(messages);
     // What the messages take out of the wallet cannot also pay their fee.
-    let Spending { credit: spending, new_leases: _, only_ends_leases: _ } = spent.clone();
+    let spending = spent.outgoing();
     // Simulating without a fee skips its transfer, and so comes out too low.
     let mut trial = wallet.ample_fee(1, &spending);
     let spare = wallet.spare(&trial.denom, &spending);
@@ -176,7 +181,7 @@ pub(crate) async fn quote_transaction(
     let gas = match simulated {
         Ok(used) => gas_limit(session, used),
         Err(ChainError::Rejected(rejection)) if is_stale_rejection(&rejection) => return Ok(None),
-        Err(error) => return Err(simulation_failed(error, session.tenant())),
+        Err(error) => return Err(simulation_failed(session, error)),
     };
     if let Some(max) = session.network.max_gas.filter(|&max| gas > max) {
         let message = format!("the transaction would need {gas} gas, and the limit is {max}");
@@ -190,6 +195,7 @@ pub(crate) async fn quote_transaction(
         return Err(cannot_pay_error(session, wallet, wallet.likely_price(&spending).fee(gas), &spending));
     };
     draft.fee = Fee { coins: Some(price.fee(gas)).into_iter().filter(|fee| !fee.amount.is_zero()).collect(), gas };
+    Box::pin(require_fees_for_closing(session, wallet, &spent, &draft.fee)).await?;
     let limited = limited?;
     Box::pin(check_limits(session, &limited, &draft.fee.coins, account.sequence)).await?;
     Ok(Some(Quote { draft, height: wallet.height, spending: spent, limited }))
@@ -216,7 +222,7 @@ where
 
 fn cannot_pay_error(session: &Session<'_>, wallet: &WalletState, fee: Coin, spending: &[Coin]) -> Error {
     let needed = Coin::new(&fee.amount + &Coin::total(spending, &fee.denom), fee.denom);
-    wallet_short_error(session, wallet.shortfall(needed), "to pay for this transaction")
+    fees_short_error(session, wallet, needed, "to pay for this transaction")
 }
 
 pub(crate) fn wallet_short_error(session: &Session<'_>, shortfall: Shortfall, purpose: &str) -> Error {
@@ -229,7 +235,7 @@ pub(crate) fn wallet_short_error(session: &Session<'_>, shortfall: Shortfall, pu
         .advise(Advice::FundWallet { address: session.tenant().clone() })
 }
 
-fn simulation_failed(error: ChainError, wallet: &Address) -> Error {
+fn simulation_failed(session: &Session<'_>, error: ChainError) -> Error {
     let ChainError::Rejected(rejection) = &error else {
         return Error::from_chain(
             ErrorKind::SimulationFailed,
@@ -237,16 +243,12 @@ fn simulation_failed(error: ChainError, wallet: &Address) -> Error {
             error,
         );
     };
-    let message = format!("the chain would refuse the transaction: {rejection}");
+    let message = format!("the chain would refuse the transaction: {}", describe_rejection(session, rejection));
     let rejection_kind = rejection.kind();
     let error = Error::from_chain(ErrorKind::SimulationFailed, message, error);
     match rejection_kind {
-        RejectionKind::CreditShort => error.hint("buy more credit").advise(Advice::BuyCredit),
-        RejectionKind::WalletShort => {
-            error.hint("add tokens to the wallet").advise(Advice::FundWallet { address: wallet.clone() })
-        }
         RejectionKind::DomainTaken => error.hint("clear the domain from the lease that holds it, or choose another"),
-        _ => error,
+        kind => advise_on_funds(session, kind, error),
     }
 }
 

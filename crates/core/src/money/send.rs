@@ -93,7 +93,7 @@ where
         let (mut attempt, bytes) = sign_and_record(session, operation, purpose, quote).await?;
         if let Some(refusal) = broadcast_and_settle(session, &mut attempt, &bytes).await? {
             if !is_stale_rejection(&refusal) {
-                return Err(refused_error(refusal, session.tenant()));
+                return Err(refused_error(session, refusal));
             }
             // The sequence that a refusal names is never adopted: the other transaction may be this very work.
             await_block_after(session, height).await?;
@@ -217,7 +217,7 @@ async fn sign_and_record(
     purpose: TransactionPurpose,
     Quote { mut draft, height, limited, .. }: Quote,
 ) -> Result<(TransactionAttempt, Vec<u8>), Error> {
-    draft.memo = operation.id.memo();
+    draft.memo = operation.memo();
     let signed = session.call.race(draft.sign(&*session.signer, &session.network.chain_id)).await?;
     // Only now is the fee final: a wallet may change it.
     let tally = Box::pin(check_limits(session, &limited, &signed.fee.coins, draft.account.sequence)).await?;

@@ -47,7 +47,9 @@ impl SideDocument for SpendingTally {
 struct Charge {
     hash: TxHash,
     at: Timestamp,
+    /// With any allowance that it granted.
     fee: Vec<Coin>,
+    /// With any tokens that it sent.
     credit: Vec<Coin>,
 }
 
@@ -65,14 +67,17 @@ impl SpendingTally {
         if !attempt.may_have_paid() || self.charges.iter().any(|charge| charge.hash == attempt.hash) {
             return Ok(None);
         }
-        let credit = if attempt.may_count() { credit_bought(&attempt.bytes) } else { Some(Vec::new()) };
-        let credit = credit.ok_or_else(|| {
+        let spending = if attempt.may_count() { spending_of(&attempt.bytes) } else { Some(Spending::of(&[])) };
+        let spending = spending.ok_or_else(|| {
             let message =
                 format!("the journal's copy of transaction {} is damaged, so its cost is unknown", attempt.hash);
             Error::new(ErrorKind::JournalFailed, message)
                 .hint("restore the journal from a backup, or lift the limits for a day")
         })?;
-        Ok(Some(Charge { hash: attempt.hash, at, fee: attempt.fee.coins.clone(), credit }))
+        // A new lease is limited by what a day of it costs, and that is not summed over the day's leases.
+        let Spending { credit: _, payouts: _, new_leases: _, only_ends_leases: _ } = &spending;
+        let fee = [attempt.fee.coins.clone(), spending.allowances()].concat();
+        Ok(Some(Charge { hash: attempt.hash, at, fee, credit: spending.outgoing() }))
     }
 }
 
@@ -126,11 +131,9 @@ fn is_recent(time: Timestamp, now: Timestamp) -> bool {
 }
 
 /// `None` unless every message can be read, since one that cannot may have spent anything.
-fn credit_bought(signed: &str) -> Option<Vec<Coin>> {
+fn spending_of(signed: &str) -> Option<Spending> {
     let raw = tx::TxRaw::decode(&*BASE64_STANDARD.decode(signed).ok()?).ok()?;
     let encoded = tx::TxBody::decode(&*raw.body_bytes).ok()?.messages;
     let messages: Vec<_> = encoded.iter().map(Message::decode).collect::<Option<_>>()?;
-    // A new lease is limited by what a day of it costs, and that is not summed over the day's leases.
-    let Spending { credit, new_leases: _, only_ends_leases: _ } = Spending::of(&messages);
-    Some(credit)
+    Some(Spending::of(&messages))
 }

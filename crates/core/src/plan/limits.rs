@@ -18,6 +18,6 @@ pub(crate) async fn check_plan_limits(session: &Session<'_>, plan: &Plan, seen: 
     let mut fees = plan.fees.ceiling.clone();
     let sets_domain = plan.fees.set_domain.is_some() || (plan.custom_domain.is_some() && !plan.replaces.is_empty());
     fees.retain(|fee| sets_domain && Some(&fee.denom) == payer);
-    let limited = LimitedSpending { apps, credit: Vec::new(), only_ends: fees.is_empty() };
+    let limited = LimitedSpending { apps, only_ends: fees.is_empty(), ..LimitedSpending::default() };
     check_limits(session, &limited, &fees, seen.wallet.next_sequence()).await.map(drop)
 }

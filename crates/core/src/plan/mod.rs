@@ -1,5 +1,6 @@
 //! What a deploy or a restore would do and cost. A plan is a pure function of what is wanted and what was observed.
 
+mod account_readiness;
 mod app_leases;
 mod backups;
 mod claim;
@@ -37,7 +38,7 @@ pub(crate) use launchers::{fit_launchers, guard_disks, review_launchers};
 pub(crate) use limits::check_plan_limits;
 pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
 pub(crate) use moves::{MoveReview, plan_arrival, time_to_copy};
-pub use observed::{App, CreditReport, LeasedService};
+pub use observed::{AccountReport, App, CreditReport, LeasedService};
 pub(crate) use observed::{
     AppCondition, FailureBudget, FailureOutlook, HELD_BACK, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,
     LeaseIdentity, LogTail, ProviderReleases, ProviderView, ProviderViewOrFault, Retention, SHOWN_LOG_LINES,
@@ -47,6 +48,9 @@ pub(crate) use observed::{
     read_learnt_names, read_listing, read_logs, read_provider_releases, read_provider_view, read_retention,
     read_settled_releases, recall_diskless_sizes, remedy_for_held_app, remember_diskless_size, scrub_record,
     scrubber_for, store_learnt_names, take_snapshot, tidy_logs,
+};
+pub(crate) use observed::{
+    FoundAccount, client_of_account, find_account, find_accounts, key_of_account, read_account_reports,
 };
 pub(crate) use plain_move::{MoveWishes, PlannedMove};
 pub(crate) use prepared::PreparedPlan;

@@ -157,7 +157,7 @@ impl PlannedMove {
         summary.extend(remarks.iter().filter(|remark| remark.is_warning).map(ToString::to_string));
         lines.extend(remarks.iter().map(ToString::to_string).chain(self.risks.iter().map(ToString::to_string)));
         let (risks, funding) = (self.risks.clone(), self.deployment.funding.clone());
-        Prompt { text: lines.join("\n"), summary: summary.join("\n"), risks, funding, fee_ceiling }
+        Prompt { text: lines.join("\n"), summary: summary.join("\n"), risks, funding, fee_ceiling, payouts: Vec::new() }
     }
 
     /// Whether an approval of this covers a later one, fee apart.

@@ -258,6 +258,7 @@ impl PreparedPlan {
                 problems,
             }),
             name: wanted.name.clone(),
+            account: seen.wallet.sponsored.clone(),
             provider_uuid: Some(sku.provider_uuid),
             meta_hash: Some(meta_hash),
             custom_domain: spec.custom_domain().cloned(),

@@ -2,7 +2,7 @@
 
 use purser_protocol::{Coin, chain::Sku, text::clean};
 
-use super::{funding::FundingPlan, observed::Snapshot};
+use super::{account_readiness::judge_account, funding::FundingPlan, observed::Snapshot};
 use crate::model::{
     Advice, CREDIT_RUNS_OUT, Cost, CreditLine, Credits, DenomMap, ListedProblem, ProblemKind, Readiness,
     ReadinessStatus, Remark, RemarkKind, Shortfall, SkuQuote, SuggestedAction, count_of, describe_runway,
@@ -31,7 +31,7 @@ pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &
         problems: Vec::new(),
         reasons: Vec::new(),
         suggested_actions: Vec::new(),
-        wallet_balances: seen.wallet.balances.clone(),
+        wallet_balances: if seen.wallet.sponsored.is_some() { Vec::new() } else { seen.wallet.balances.clone() },
         credits: seen.credit.as_ref().map(|_| Credits { available_balances: available }),
         sku: sku.price.is_some().then(|| SkuQuote { name: sku.name.clone(), price: sku.price.clone() }),
         shortfalls: funding.unaffordable.clone(),
@@ -42,7 +42,9 @@ pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &
     }
     let fee = seen.wallet.ample_fee(1, &[]);
     let gas = Coin::new(seen.wallet.spare(&fee.denom, &[]), fee.denom.clone());
-    if demand.sends_anything && gas.amount.is_zero() {
+    if let Some(account) = &seen.wallet.sponsored {
+        judge_account(&mut readiness, account, demand, seen, denoms);
+    } else if demand.sends_anything && gas.amount.is_zero() {
         let tokens: Vec<_> = seen.wallet.ample_fees(1).iter().map(|fee| denoms.symbol(&fee.denom)).collect();
         let reason = format!("The wallet has no {} to pay fees with.", tokens.join(" or "));
         let problem = ListedProblem::new(ProblemKind::NoTokensForFees, denoms.symbol(&fee.denom), reason);
@@ -53,7 +55,7 @@ pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &
         let advice = Advice::FundWallet { address: seen.wallet.address.clone() };
         readiness.warn(RemarkKind::FewTokensForFees.saying(reason).advise(advice), &[TopupWallet]);
     }
-    if seen.credit.is_none() {
+    if seen.credit.is_none() && seen.wallet.sponsored.is_none() {
         readiness.warn(RemarkKind::CreditNeeded.saying("The wallet has no credit account yet."), &[FundCredit]);
     }
     for after in &funding.after {
@@ -65,7 +67,7 @@ pub(super) fn evaluate_readiness(demand: &PlanDemand, seen: &Snapshot, denoms: &
         };
         readiness.add(reason, remark, &[FundCredit]);
     }
-    for Shortfall { needed, held } in &funding.unaffordable {
+    for Shortfall { needed, held } in funding.unaffordable.iter().filter(|_| seen.wallet.sponsored.is_none()) {
         let token = denoms.symbol(&needed.denom);
         let needed = denoms.format(needed);
         let held = denoms.format(held);

@@ -167,7 +167,7 @@ impl PlannedRestore {
         let mut summary = self.summary.clone();
         summary.push(describe_fee_ceiling(&likely_ceiling, network));
         summary.extend(self.remarks.iter().filter(|remark| remark.is_warning).map(ToString::to_string));
-        Prompt { text: lines.join("\n"), summary: summary.join("\n"), risks, funding, fee_ceiling }
+        Prompt { text: lines.join("\n"), summary: summary.join("\n"), risks, funding, fee_ceiling, payouts: Vec::new() }
     }
 
     /// Whether an approval of this covers a later one, fee apart.

@@ -35,9 +35,9 @@ pub(super) fn of_neighbours<'a>(
         {
             risks.push(RiskKind::SharedServiceName.because(format!(
                 "Lease {} on this provider also has {shared}. A shared name resolves to both apps, so one can write to \
-                 the other's data. Rename the service.",
+                 the other's data. Rename the service, or deploy this app in an account of its own.",
                 lease.uuid,
-            )));
+            )).advise(Advice::UseSeparateAccount));
         }
     }
     risks

@@ -64,7 +64,11 @@ pub(super) fn render(prepared: &PreparedPlan, network: &Network) -> String {
     if let Some(succession) = &deployment.succession {
         page.row("", format!("the handover adds at most {}", describe_alternatives(&succession.fee_ceiling, denoms)));
     }
-    page.row("Wallet", some_coins(&plan.readiness.wallet_balances, denoms));
+    match &plan.account {
+        Some(account) => page
+            .row("Account", format!("{}, with {} left for fees", account.name, denoms.format_all(&account.allowance))),
+        None => page.row("Wallet", some_coins(&plan.readiness.wallet_balances, denoms)),
+    }
     page.credit(prepared, denoms);
     if !plan.remarks.is_empty() || !plan.risks.is_empty() {
         page.0.push(String::new());

@@ -1,5 +1,6 @@
 //! Reports on apps, logs, credit and history, and the watch, which makes them unattended.
 
+mod accounts;
 mod backups;
 mod catalog;
 mod credit;
@@ -14,6 +15,7 @@ mod status;
 mod survey;
 mod watch;
 
+pub(crate) use accounts::{list_statuses_of_accounts, read_own_credit};
 pub use backups::{AppBackups, BackupState, BackupStatus};
 pub(crate) use backups::{list_backups, repository_of_lease};
 pub use catalog::Catalog;

@@ -28,6 +28,9 @@ pub struct AppStatus {
     /// Its lease.
     #[serde(flatten)]
     pub app: App,
+    /// Its account, in a list that covers the wallet's accounts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<purser_protocol::AccountName>,
     /// Whether the lease is active and the provider says that the app is ready, with no container stopped.
     pub running: bool,
     /// Its condition in a few words, such as `running` or `billed, not running`.
@@ -109,6 +112,7 @@ impl AppStatus {
         let connection = view.and_then(|view| view.connection()).cloned().unwrap_or_default();
         let port = |(service, port, address)| PublishedPort { service, port, address };
         let mut status = Self {
+            account: None,
             running: false,
             status: lease.state.to_string(),
             provision_status: view.and_then(|view| view.provision.as_ref()).map(ToString::to_string),

@@ -1,5 +1,6 @@
 //! The flows, run against the sandbox and judged by its ledger.
 
+mod accounts;
 mod address;
 mod advice;
 mod close;
@@ -21,4 +22,5 @@ mod restore;
 mod resume;
 mod secrets;
 mod support;
+mod transfers;
 mod watch;

@@ -125,8 +125,12 @@ impl FormHost {
             return Ok(library_text.to_owned());
         }
         let purser = self.connection.purser()?;
-        let view =
-            View { network: purser.network(), dialect: &ToolDialect(self.tool), detail: Detail::BriefWithSources };
+        let view = View {
+            network: purser.network(),
+            account: purser.acting_account(),
+            dialect: &ToolDialect(self.tool),
+            detail: Detail::BriefWithSources,
+        };
         Ok(screen(view).to_string())
     }
 

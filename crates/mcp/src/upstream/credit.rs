@@ -119,10 +119,12 @@ impl UpstreamTool for FundCredit {
 
     async fn run(&self, context: &Context<'_>) -> Result<Reply<Self::Output>, Failure> {
         let wallet = context.purser.address().await?;
-        if self.tenant.address(context).await? != wallet {
-            return Err(Failure::bad_input("purser buys credit only for its own wallet").hint("leave `tenant` out"));
+        let tenant = self.tenant.address(context).await?;
+        let mut arguments = json!({"amount": self.amount.trim()});
+        if tenant != wallet {
+            arguments["tenant"] = json!(tenant);
         }
-        let reply = perform_with::<operations::FundCredit>(json!({"amount": self.amount.trim()}), context).await?;
+        let reply = perform_with::<operations::FundCredit>(arguments, context).await?;
         // The credit is bought by now, so a look that fails is no failure of the call.
         let look_up = async { context.purser.inspect().await.ok()?.transaction(&reply.result.receipt).await.ok()? };
         let found = context.unless_aborted(look_up).await.ok().flatten();
@@ -137,8 +139,8 @@ impl UpstreamTool for FundCredit {
             events: found.as_ref().map(|found| found.events.iter().map(event).collect()),
             confirmed: true,
             confirmation_height: bought.receipt.height.to_string(),
-            sender: wallet.clone(),
-            tenant: wallet,
+            sender: wallet,
+            tenant,
             amount: format!("{}{}", bought.amount.amount, bought.amount.denom.as_str()),
         }))
     }

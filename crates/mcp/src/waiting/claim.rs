@@ -74,7 +74,7 @@ impl Claim {
         let address = purser.address().await?;
         if let Some(wallet) = wallet.as_ref().filter(|&wallet| *wallet != address) {
             let what = format!("this plan is for the wallet {wallet}, not for {address}");
-            return Err(elsewhere(what, "the wallet, such as MANIFEST_KEY_FILE"));
+            return Err(elsewhere(what, "the wallet, such as MANIFEST_KEY_FILE or PURSER_ACCOUNT_KEY"));
         }
         if let Stage::Waiting(stored) = stage {
             self.arguments = stored.open(SealedFor { tool, folder }, purser).await?;

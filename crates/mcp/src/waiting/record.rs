@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use purser_core::{Error, ErrorKind};
 use purser_operations::Failure;
 use purser_protocol::{
-    Address,
+    AccountName, Address,
     text::{clean, clean_to},
 };
 use serde::{Deserialize, Serialize, Serializer};
@@ -63,6 +63,8 @@ pub(crate) struct Record {
     pub(super) chain_id: String,
     /// Absent if the server could not unlock it.
     pub(super) wallet: Option<Address>,
+    /// The account that the server acts as.
+    pub(super) account: Option<AccountName>,
     pub(super) created_at: Timestamp,
     pub(crate) expires_at: Timestamp,
     pub(crate) stage: Stage,
@@ -111,6 +113,9 @@ pub struct WaitingPlan {
     pub folder: String,
     /// The chain that it is for.
     pub chain_id: String,
+    /// The account that it is for, if not the wallet itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountName>,
     /// Until when it waits.
     pub expires_at: Timestamp,
     /// Whether somebody is being asked about it now.
@@ -125,6 +130,7 @@ impl Record {
             client: self.client.as_deref().map_or_else(|| "an MCP client".to_owned(), clean),
             folder: clean_to(&self.folder.to_string_lossy(), 512),
             chain_id: clean(&self.chain_id),
+            account: self.account.clone(),
             expires_at: self.expires_at,
             is_open,
         }

@@ -108,6 +108,7 @@ impl WaitingPlans {
             folder: PathBuf::from(folder),
             chain_id: purser.network().chain_id.clone(),
             wallet: purser.address().await.ok(),
+            account: purser.acting_account().cloned(),
             created_at,
             expires_at: created_at + lifetime.min(LONGEST_LIFETIME),
             stage: Stage::Waiting(arguments),

@@ -1,6 +1,7 @@
 //! Wallets on disk.
 
 mod cosmjs;
+mod public_half;
 
 use std::{
     fmt, io,
@@ -10,6 +11,7 @@ use std::{
 use purser_protocol::{Address, KeySigner, Mnemonic, SignerError, text::clean};
 use secrecy::{ExposeSecret, SecretString, zeroize::Zeroizing};
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use crate::files::{self, shown};
 use cosmjs::Sealed;
@@ -22,6 +24,8 @@ pub struct Keyfile {
     path: PathBuf,
     content: Content,
     is_shared: bool,
+    /// The SHA-256 of its text, in hex.
+    fingerprint: String,
 }
 
 enum Content {
@@ -43,7 +47,9 @@ impl Keyfile {
         let text = Zeroizing::new(files::read_text(&path, MAX_BYTES).map_err(unreadable)?);
         let is_shared = files::is_shared(&path).map_err(unreadable)?;
         match parse(text.trim_start_matches('\u{feff}')) {
-            Ok(content) => Ok(Self { path, content, is_shared }),
+            Ok(content) => {
+                Ok(Self { path, content, is_shared, fingerprint: hex::encode(Sha256::digest(text.as_bytes())) })
+            }
             Err(reason) => Err(KeyfileError::Invalid { path, reason }),
         }
     }
@@ -90,6 +96,12 @@ impl Keyfile {
     ///
     /// This blocks while the password is stretched.
     pub fn unlock(&self, password: Option<&SecretString>, prefix: &str) -> Result<KeySigner, KeyfileError> {
+        let (mnemonic, hd_path) = self.open(password, prefix)?;
+        Ok(KeySigner::derive(&mnemonic, &hd_path, prefix)?)
+    }
+
+    /// The recovery phrase, and the derivation path of the wallet's first account. It blocks as [`Keyfile::unlock`] does.
+    pub fn open(&self, password: Option<&SecretString>, prefix: &str) -> Result<(Mnemonic, String), KeyfileError> {
         let path = || self.path.clone();
         let invalid = |reason| KeyfileError::Invalid { path: path(), reason };
         let (phrase, hd_path) = match &self.content {
@@ -109,7 +121,7 @@ impl Keyfile {
         };
         let mnemonic = Mnemonic::parse(&phrase)
             .map_err(|error| SignerError::InvalidMnemonic(format!("{}: {error}", shown(&self.path))))?;
-        Ok(KeySigner::derive(&mnemonic, &hd_path, prefix)?)
+        Ok((mnemonic, hd_path))
     }
 }
 

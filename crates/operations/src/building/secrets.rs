@@ -16,7 +16,7 @@ use super::{Builder, BuildingHost};
 const MAX_KEY_FILE_BYTES: u64 = 16 << 10;
 /// Stands for each build while the app is looked at. No registry is asked about it.
 const IMAGE_TO_COME: &str = "purser.invalid/to-come";
-const WALLET_VARIABLES: [&str; 2] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD"];
+const WALLET_VARIABLES: [&str; 3] = ["COSMOS_MNEMONIC", "MANIFEST_KEY_PASSWORD", "PURSER_ACCOUNT_KEY"];
 
 /// Those of every service count for every image, since one project's files can hold them all.
 pub(super) fn of_app(spec: &AppSpec, settings: &BuildSettings) -> Secrets {

@@ -1,18 +1,23 @@
 //! `credit`.
 
-use purser_core::{CreditLine, CreditReport, describe_credit_ending};
+use purser_core::{Advice, CreditLine, CreditReport, describe_credit_ending};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FundCredit;
 use crate::{
     Context, Declaration, Effect, Failure, JournalUse, Operation, Suggestion,
-    text::{Screen, credit_line},
+    text::{Screen, accounts_screen, credit_line},
 };
 
 /// Shows the wallet's tokens, and how long its credit lasts.
-#[derive(clap::Args, Deserialize, JsonSchema)]
-pub struct Credit {}
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Credit {
+    /// Also show each of the wallet's accounts
+    #[arg(long)]
+    accounts: bool,
+}
 
 impl Operation for Credit {
     const DECLARATION: &Declaration = &Declaration {
@@ -31,13 +36,25 @@ impl Operation for Credit {
     type Output = CreditReport;
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
-        Ok(context.purser.credit().await?)
+        let mut report = context.purser.credit().await?;
+        if self.accounts {
+            report.accounts = context.purser.accounts().await?;
+        }
+        Ok(report)
     }
 
     fn text(&self, report: &Self::Output, context: &Context<'_>) -> Screen {
         let denoms = context.denoms();
-        let mut rows =
-            vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))];
+        let mut rows = match &report.account {
+            Some(account) => vec![
+                ("Account", account.name.to_string()),
+                ("Paid for by", account.wallet.to_string()),
+                ("For fees", denoms.format_all(&account.allowance)),
+            ],
+            None => {
+                vec![("Address", report.address.to_string()), ("Wallet", denoms.format_all(&report.wallet_balances))]
+            }
+        };
         let shortest = report.credit.iter().filter_map(|line| line.runway_seconds).min();
         for line in &report.credit {
             rows.push(("Credit", credit_line(line, denoms)));
@@ -54,9 +71,19 @@ impl Operation for Credit {
         let mut screen = Screen::default();
         screen.data_rows(rows);
         if report.credit.iter().any(CreditLine::is_low) {
-            let fund = context.dialect.command(&Suggestion::of::<FundCredit>().value("amount", "AMOUNT"));
+            let remedy = match report.account {
+                Some(_) => context.further_step(&Advice::BuyCredit).unwrap_or_default(),
+                None => {
+                    let fund = context.dialect.command(&Suggestion::of::<FundCredit>().value("amount", "AMOUNT"));
+                    format!("{fund} buys more")
+                }
+            };
             screen.gap();
-            screen.warn(format!("the credit runs out within a day; {fund} buys more"));
+            screen.warn(format!("the credit runs out within a day; {remedy}"));
+        }
+        if self.accounts {
+            screen.gap();
+            screen.append(accounts_screen(&report.accounts, context.view()));
         }
         screen
     }

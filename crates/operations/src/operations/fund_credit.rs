@@ -1,6 +1,7 @@
 //! `credit fund`.
 
 use purser_core::FundResult;
+use purser_protocol::Address;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,6 +16,10 @@ pub struct FundCredit {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "String")]
     amount: Vec<String>,
+    /// Buy it for this address instead. Only that tenant can use it
+    #[arg(long, value_name = "ADDRESS")]
+    #[serde(default)]
+    tenant: Option<String>,
 }
 
 impl Operation for FundCredit {
@@ -36,12 +41,20 @@ impl Operation for FundCredit {
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
         let amount = context.denoms().parse(&self.amount.join(" "))?;
-        Ok(context.purser.fund_credit(amount, &context.hooks(), &context.options).await?)
+        let Some(tenant) = &self.tenant else {
+            return Ok(context.purser.fund_credit(amount, &context.hooks(), &context.options).await?);
+        };
+        let tenant: Address = tenant.trim().parse().map_err(|_| {
+            Failure::bad_input("`tenant` is not an address: a character is wrong or missing")
+                .hint("copy the address again")
+        })?;
+        Ok(context.purser.fund_credit_of(&tenant, amount, &context.hooks(), &context.options).await?)
     }
 
     fn text(&self, bought: &Self::Output, context: &Context<'_>) -> Screen {
         let mut screen = Screen::default();
-        screen.data(format!("Bought {} of credit.", context.denoms().format(&bought.amount)));
+        let whose = self.tenant.as_ref().map(|tenant| format!(" for {}", tenant.trim())).unwrap_or_default();
+        screen.data(format!("Bought {} of credit{whose}.", context.denoms().format(&bought.amount)));
         screen
     }
 

@@ -22,6 +22,9 @@ pub struct List {
     /// Include the apps that have ended
     #[arg(long, short)]
     all: bool,
+    /// Include the apps of the wallet's accounts
+    #[arg(long)]
+    accounts: bool,
 }
 
 impl Operation for List {
@@ -41,7 +44,10 @@ impl Operation for List {
     type Output = Vec<AppStatus>;
 
     async fn run(&self, context: &Context<'_>) -> Result<Self::Output, Failure> {
-        let apps = context.purser.reader(&context.hooks()).statuses(self.all).await?;
+        let mut apps = context.purser.reader(&context.hooks()).statuses(self.all).await?;
+        if self.accounts {
+            apps.extend(context.purser.statuses_of_accounts(self.all).await?);
+        }
         apps.iter().for_each(|status| context.learn_name(status.app.lease_uuid, status.app.name.clone()));
         Ok(apps)
     }
@@ -49,12 +55,15 @@ impl Operation for List {
     fn text(&self, apps: &Self::Output, context: &Context<'_>) -> Screen {
         let mut screen = Screen::default();
         if apps.is_empty() {
-            screen.say(if self.all { "This wallet has no apps." } else { "This wallet has no open apps." });
+            let owner =
+                context.purser.acting_account().map_or("This wallet".to_owned(), |name| format!("The account {name}"));
+            screen.say(format!("{owner} has no {}apps.", if self.all { "" } else { "open " }));
             return screen;
         }
         screen.table(table(apps, context));
         screen.gap();
-        let soonest = apps.iter().filter_map(|status| Some((status.credit_runs_out_at?, &status.credit)));
+        let own = apps.iter().filter(|status| status.account.is_none());
+        let soonest = own.filter_map(|status| Some((status.credit_runs_out_at?, &status.credit)));
         if let Some((until, credit)) = soonest.min_by_key(|(until, _)| *until) {
             screen.say(format!("Credit lasts {}.", credit_lasts(until, credit)));
         }
@@ -62,7 +71,8 @@ impl Operation for List {
             screen.warn(describe_duplicates(name, &leases, context));
         }
         for status in apps.iter().filter(|status| is_at_risk(status) || !status.restarts.is_empty()) {
-            let app = context.app(status.app.lease_uuid);
+            let account = status.account.as_ref().map(|name| format!(" of the account {name}")).unwrap_or_default();
+            let app = context.app(status.app.lease_uuid) + &account;
             status.warnings.iter().for_each(|warning| screen.warn(format!("{app}: {warning}")));
         }
         screen
@@ -70,15 +80,22 @@ impl Operation for List {
 }
 
 fn table(apps: &[AppStatus], context: &Context<'_>) -> Table {
-    let rows = apps.iter().map(|status| row(status, context.denoms()));
+    let has_accounts = apps.iter().any(|status| status.account.is_some());
+    let mut header = Vec::from_iter(has_accounts.then_some("ACCOUNT"));
+    header.extend(["NAME", "ADDRESS", "STATE", "A MONTH"]);
+    let rows = apps.iter().map(|status| {
+        let account = has_accounts.then(|| or_dash(status.account.as_ref()));
+        account.into_iter().chain(row(status, context.denoms())).collect::<Vec<_>>()
+    });
     if !context.is_verbose() {
-        return Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH"], rows).within(COLUMNS);
+        return Table::new(&header, rows).within(COLUMNS);
     }
     let with_ids = |(row, AppStatus { app, .. }): (Vec<String>, &AppStatus)| {
         [row, vec![app.sizes.join(", "), app.lease_uuid.to_string(), or_dash(Some(app.custom_domains.join(", ")))]]
             .concat()
     };
-    Table::new(&["NAME", "ADDRESS", "STATE", "A MONTH", "SIZE", "LEASE", "DOMAIN"], rows.zip(apps).map(with_ids))
+    header.extend(["SIZE", "LEASE", "DOMAIN"]);
+    Table::new(&header, rows.zip(apps).map(with_ids))
 }
 
 fn row(status: &AppStatus, denoms: &DenomMap) -> Vec<String> {
@@ -101,7 +118,9 @@ fn is_at_risk(status: &AppStatus) -> bool {
 
 fn open_leases_by_name(apps: &[AppStatus]) -> IndexMap<&AppName, Vec<LeaseUuid>> {
     let mut leases = IndexMap::<_, Vec<_>>::new();
-    for AppStatus { app, .. } in apps.iter().filter(|status| !status.app.lease_state.is_terminal()) {
+    // An account's app may well have the name of one of the wallet's.
+    let own = apps.iter().filter(|status| status.account.is_none());
+    for AppStatus { app, .. } in own.filter(|status| !status.app.lease_state.is_terminal()) {
         if let Some(name) = &app.name {
             leases.entry(name).or_default().push(app.lease_uuid);
         }

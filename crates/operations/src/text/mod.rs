@@ -1,16 +1,19 @@
 //! What people read: screens, and the words for plans, questions and progress.
 
+mod accounts;
 mod money;
 mod plan;
 mod progress;
 mod screen;
 mod table;
 
+pub use accounts::accounts_screen;
 pub(crate) use money::credit_lasts;
 pub use money::{credit_line, monthly, size_choice};
 pub use plan::{plan_screen, plan_summary, plan_warnings, question_screen, verb_of};
 pub use progress::{Step, describe_progress};
 use purser_core::Network;
+use purser_protocol::AccountName;
 pub use screen::{Line, Screen, Stream, Tone};
 use serde::Serialize;
 pub(crate) use table::Table;
@@ -22,6 +25,8 @@ use crate::Dialect;
 pub struct View<'a> {
     /// The network, which names the tokens.
     pub network: &'a Network,
+    /// The account that is acted as, which cannot buy credit.
+    pub account: Option<&'a AccountName>,
     /// How to name a command or an argument.
     pub dialect: &'a dyn Dialect,
     /// How much to say.

@@ -154,6 +154,8 @@ pub enum RejectionKind {
     FeeTooLow,
     /// The wallet does not exist, or cannot cover the fee or a purchase.
     WalletShort,
+    /// The allowance that was to pay the fee is gone, too small, or for other messages.
+    AllowanceShort,
     /// There is no credit account, or too little in it.
     CreditShort,
     /// The lease is not in the state that the message needs.
@@ -165,7 +167,7 @@ pub enum RejectionKind {
 }
 
 /// Codespace, code, meaning, and the words that end the error's log.
-const KNOWN: [(&str, u32, RejectionKind, &str); 14] = [
+const KNOWN: [(&str, u32, RejectionKind, &str); 18] = [
     ("sdk", 5, RejectionKind::WalletShort, "insufficient funds"),
     ("sdk", 9, RejectionKind::WalletShort, "unknown address"),
     ("sdk", 13, RejectionKind::FeeTooLow, "insufficient fee"),
@@ -173,6 +175,10 @@ const KNOWN: [(&str, u32, RejectionKind, &str); 14] = [
     ("sdk", 26, RejectionKind::HeightAhead, "invalid height"),
     ("sdk", 30, RejectionKind::TimedOut, "tx timeout height"),
     ("sdk", 32, RejectionKind::WrongSequence, "incorrect account sequence"),
+    ("sdk", 38, RejectionKind::AllowanceShort, "fee-grant not found: not found"),
+    ("feegrant", 2, RejectionKind::AllowanceShort, "fee limit exceeded"),
+    ("feegrant", 3, RejectionKind::AllowanceShort, "fee allowance expired"),
+    ("feegrant", 7, RejectionKind::AllowanceShort, "message not allowed"),
     ("billing", 3, RejectionKind::WrongLeaseState, "lease not active"),
     ("billing", 4, RejectionKind::CreditShort, "insufficient credit balance"),
     ("billing", 8, RejectionKind::CreditShort, "credit account not found"),

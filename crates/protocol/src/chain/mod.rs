@@ -1,5 +1,6 @@
 //! The chain, over CometBFT JSON-RPC.
 
+mod allowance;
 mod error;
 mod faucet;
 mod model;
@@ -14,13 +15,14 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
+pub use allowance::{Allowance, AllowanceScope};
 pub use error::{ChainError, Rejection, RejectionKind, RpcFault};
 pub use faucet::{Faucet, FaucetError, FaucetStatus};
 pub use model::{
     Account, At, BillingParams, BillingUnit, CreditAccount, CreditEstimate, Lease, LeaseItem, LeaseState, NodeStatus,
     Provider, Sku,
 };
-pub use spending::Spending;
+pub use spending::{Payout, PayoutKind, Spending};
 pub use transaction::{Admission, Draft, Fee, Message, NewItem, SignedTx};
 pub use tx_lookup::{TxEvent, TxResult};
 use url::Url;

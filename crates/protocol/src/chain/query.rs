@@ -108,7 +108,7 @@ impl ChainClient {
 
     /// Every page of a listing. Later pages are read at the first one's height, because a filtered
     /// listing silently ends early when the entry at its cursor changes.
-    async fn list<Q: Message, R: Message + Default, T>(
+    pub(super) async fn list<Q: Message, R: Message + Default, T>(
         &self,
         path: &str,
         request: impl Fn(Option<PageRequest>) -> Q,

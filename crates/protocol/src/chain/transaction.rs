@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    Account, ChainClient, ChainError, Rejection, RpcFault,
+    Account, AllowanceScope, ChainClient, ChainError, Rejection, RpcFault,
+    allowance::{decode_allowance, encode_allowance},
     model::{coin, coins, non_empty, present},
     rpc::from_text,
 };
@@ -15,7 +16,9 @@ use crate::{
     proto::{
         self, Any, billing,
         cosmos::{
+            bank::v1beta1::MsgSend,
             crypto::secp256k1::PubKey,
+            feegrant::v1beta1::{MsgGrantAllowance, MsgRevokeAllowance},
             tx::{signing::v1beta1::SignMode, v1beta1 as tx},
         },
     },
@@ -42,6 +45,21 @@ pub enum Message {
         /// The domain; `None` clears it.
         domain: Option<String>,
     },
+    /// Moves coins from the wallet into the credit of another tenant, for good.
+    FundCreditOf(Address, Coin),
+    /// Sends coins to an address.
+    Send(Address, Coin),
+    /// Has the wallet pay a key's fees. A key has one allowance from each wallet, so an earlier one must be revoked.
+    GrantAllowance {
+        /// The key's address.
+        grantee: Address,
+        /// The most that it may take. It is never empty, which the chain would take for no limit.
+        limit: Vec<Coin>,
+        /// What it pays for.
+        scope: AllowanceScope,
+    },
+    /// Ends the allowance of this address.
+    RevokeAllowance(Address),
 }
 
 /// One line of a lease that is to be made.
@@ -58,12 +76,22 @@ pub struct NewItem {
 impl Message {
     /// The message that [`Message::encode`] wrote; `None` if it is damaged, or of a kind that purser never sends.
     pub fn decode(any: &Any) -> Option<Self> {
-        fn unpack<M: prost::Name + Default>(any: &Any) -> Option<M> {
-            if any.type_url == M::type_url() { M::decode(&*any.value).ok() } else { None }
-        }
         let ids = |leases: Vec<String>| leases.iter().map(|lease| lease.parse().ok()).collect::<Option<_>>();
-        if let Some(billing::MsgFundCredit { amount, .. }) = unpack(any) {
-            Some(Self::FundCredit(coin(amount?).ok()?))
+        if let Some(billing::MsgFundCredit { sender, tenant, amount }) = unpack(any) {
+            let amount = coin(amount?).ok()?;
+            Some(if sender == tenant {
+                Self::FundCredit(amount)
+            } else {
+                Self::FundCreditOf(tenant.parse().ok()?, amount)
+            })
+        } else if let Some(MsgSend { to_address, amount, .. }) = unpack(any) {
+            let [amount] = <[Coin; 1]>::try_from(coins(amount).ok()?).ok()?;
+            Some(Self::Send(to_address.parse().ok()?, amount))
+        } else if let Some(MsgGrantAllowance { grantee, allowance, .. }) = unpack(any) {
+            let (limit, scope) = decode_allowance(&allowance?).ok().filter(|(limit, _)| !limit.is_empty())?;
+            Some(Self::GrantAllowance { grantee: grantee.parse().ok()?, limit, scope: scope? })
+        } else if let Some(MsgRevokeAllowance { grantee, .. }) = unpack(any) {
+            Some(Self::RevokeAllowance(grantee.parse().ok()?))
         } else if let Some(billing::MsgCreateLease { items, meta_hash, .. }) = unpack(any) {
             let item = |billing::LeaseItemInput { sku_uuid, quantity, service_name }| {
                 Some(NewItem { sku_uuid: sku_uuid.parse().ok()?, quantity, service_name: non_empty(service_name) })
@@ -110,11 +138,33 @@ impl Message {
                 service_name: service.clone().unwrap_or_default(),
                 custom_domain: domain.clone().unwrap_or_default(),
             }),
+            Self::FundCreditOf(other, amount) => proto::pack(&billing::MsgFundCredit {
+                sender: tenant,
+                tenant: other.to_string(),
+                amount: Some(wire_coin(amount)),
+            }),
+            Self::Send(to, amount) => proto::pack(&MsgSend {
+                from_address: tenant,
+                to_address: to.to_string(),
+                amount: vec![wire_coin(amount)],
+            }),
+            Self::GrantAllowance { grantee, limit, scope } => proto::pack(&MsgGrantAllowance {
+                granter: tenant,
+                grantee: grantee.to_string(),
+                allowance: Some(encode_allowance(limit, *scope)),
+            }),
+            Self::RevokeAllowance(grantee) => {
+                proto::pack(&MsgRevokeAllowance { granter: tenant, grantee: grantee.to_string() })
+            }
         }
     }
 }
 
-fn wire_coin(coin: &Coin) -> proto::Coin {
+pub(super) fn unpack<M: prost::Name + Default>(any: &Any) -> Option<M> {
+    if any.type_url == M::type_url() { M::decode(&*any.value).ok() } else { None }
+}
+
+pub(super) fn wire_coin(coin: &Coin) -> proto::Coin {
     proto::Coin { denom: coin.denom.as_str().to_owned(), amount: coin.amount.to_string() }
 }
 
@@ -163,7 +213,8 @@ impl Draft {
             sequence: self.account.sequence,
         };
         let amount = self.fee.coins.iter().map(wire_coin).collect();
-        let fee = tx::Fee { amount, gas_limit: self.fee.gas, ..Default::default() };
+        let granter = signer.sponsor.as_ref().map(|sponsor| sponsor.wallet.to_string()).unwrap_or_default();
+        let fee = tx::Fee { amount, gas_limit: self.fee.gas, granter, ..Default::default() };
         tx::AuthInfo { signer_infos: vec![info], fee: Some(fee), ..Default::default() }
     }
 

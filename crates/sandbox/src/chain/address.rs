@@ -31,6 +31,11 @@ pub(crate) fn canonical(address: &str) -> Result<String, String> {
     decode(address).map(|_| address.to_ascii_lowercase())
 }
 
+/// An address as some of the node's logs print it: its raw bytes, control characters included.
+pub(crate) fn raw(address: &str) -> String {
+    String::from_utf8_lossy(&decode(address).unwrap_or_default()).into_owned()
+}
+
 pub(crate) fn of_key(public_key: &[u8]) -> String {
     encode(&Ripemd160::digest(sha256(public_key)))
 }

@@ -63,13 +63,10 @@ impl Exec<'_> {
             require!(enough, sdk::INSUFFICIENT_FEE, "insufficient fees; got: {offered} required: {required}");
         }
         let payer = if tx.fee.payer.is_empty() { first_signer.to_owned() } else { tx.fee.payer.to_ascii_lowercase() };
-        let granter = &tx.fee.granter;
-        let ungranted = granter.is_empty() || *granter == payer;
-        require!(ungranted, sdk::NOT_FOUND, "{granter} does not allow to pay fees for {payer}: fee-grant not found");
+        let payer = self.draw_on_allowance(tx, payer)?;
         self.charge(1000)?;
         if self.state.account(&payer).is_none() {
-            // The node prints the address's raw bytes, control characters included.
-            let raw = String::from_utf8_lossy(&address::decode(&payer).unwrap_or_default()).into_owned();
+            let raw = address::raw(&payer);
             return Err(sdk::UNKNOWN_ADDRESS.with(format_args!("fee payer address: {raw} does not exist")));
         }
         if !Coins::from_proto(&tx.fee.amount).is_empty() {

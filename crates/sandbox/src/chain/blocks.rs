@@ -78,7 +78,7 @@ struct BlockEvents {
 
 /// What the search index covers: addresses and ids, which are what a search narrows by.
 pub(crate) fn is_indexed(key: &str) -> bool {
-    matches!(key, "sender" | "recipient" | "spender" | "receiver" | "tenant" | "lease_uuid")
+    matches!(key, "sender" | "recipient" | "spender" | "receiver" | "tenant" | "grantee" | "lease_uuid")
 }
 
 impl World<'_> {

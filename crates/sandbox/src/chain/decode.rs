@@ -6,14 +6,16 @@ use purser_protocol::proto::{
     billing::*,
     cosmos::{
         bank::v1beta1::MsgSend,
+        feegrant::v1beta1::{MsgGrantAllowance, MsgRevokeAllowance},
         tx::v1beta1::{AuthInfo, Fee, TxBody, TxRaw},
     },
 };
 
 use super::{
     error::{Outcome, sdk},
+    fee_grants::Terms,
     schema::{
-        self, COIN,
+        self, ANY, COIN,
         Field::{self, Bytes, Number},
         ITEM, Shape,
     },
@@ -30,6 +32,8 @@ pub(crate) struct Tx {
 
 pub(crate) enum Msg {
     Send(MsgSend),
+    Grant(MsgGrantAllowance),
+    Revoke(MsgRevokeAllowance),
     Fund(MsgFundCredit),
     Create(MsgCreateLease),
     CreateFor(MsgCreateLeaseForTenant),
@@ -77,6 +81,15 @@ impl Msg {
             Ok("MsgRejectLease") => read(any, "types.MsgRejectLease", &[Bytes; 3], Self::Reject),
             Ok("MsgWithdraw") => read(any, "types.MsgWithdraw", &[Bytes, Bytes, Bytes, Number, Bytes], Self::Withdraw),
             Err("/cosmos.bank.v1beta1.MsgSend") => read(any, "types.MsgSend", &[Bytes, Bytes, COIN], Self::Send),
+            Err("/cosmos.feegrant.v1beta1.MsgGrantAllowance") => {
+                let grant: MsgGrantAllowance =
+                    strict(&Shape("feegrant.MsgGrantAllowance", &[Bytes, Bytes, ANY]), &any.value)?;
+                grant.allowance.as_ref().map(Terms::decode).transpose()?;
+                Ok(Self::Grant(grant))
+            }
+            Err("/cosmos.feegrant.v1beta1.MsgRevokeAllowance") => {
+                read(any, "feegrant.MsgRevokeAllowance", &[Bytes; 2], Self::Revoke)
+            }
             Err("/liftedinit.sku.v1.MsgCreateProvider") => {
                 read(any, "types.MsgCreateProvider", &[Bytes; 5], Self::Catalog)
             }
@@ -90,6 +103,8 @@ impl Msg {
     pub(crate) fn signer(&self) -> &str {
         match self {
             Self::Send(MsgSend { from_address: signer, .. })
+            | Self::Grant(MsgGrantAllowance { granter: signer, .. })
+            | Self::Revoke(MsgRevokeAllowance { granter: signer, .. })
             | Self::Fund(MsgFundCredit { sender: signer, .. })
             | Self::Create(MsgCreateLease { tenant: signer, .. })
             | Self::CreateFor(MsgCreateLeaseForTenant { authority: signer, .. })

@@ -43,6 +43,17 @@ macro_rules! require {
 pub(crate) use require;
 
 pub(crate) const SKU_UNAUTHORIZED: Kind = Kind("sku", 3, "unauthorized");
+pub(crate) const PANIC: Kind = Kind("undefined", 111_222, "panic");
+
+pub(crate) mod feegrant {
+    use super::Kind;
+
+    pub(crate) const LIMIT_EXCEEDED: Kind = Kind("feegrant", 2, "fee limit exceeded");
+    pub(crate) const INVALID_DURATION: Kind = Kind("feegrant", 4, "invalid duration");
+    pub(crate) const NO_ALLOWANCE: Kind = Kind("feegrant", 5, "no allowance");
+    pub(crate) const NO_MESSAGES: Kind = Kind("feegrant", 6, "allowed messages are empty");
+    pub(crate) const MESSAGE_NOT_ALLOWED: Kind = Kind("feegrant", 7, "message not allowed");
+}
 
 pub(crate) mod sdk {
     use super::Kind;

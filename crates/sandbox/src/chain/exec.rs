@@ -134,6 +134,8 @@ impl<'a> Exec<'a> {
                 self.send(message)?;
                 Any { type_url: "/cosmos.bank.v1beta1.MsgSendResponse".into(), value: Vec::new() }
             }
+            Msg::Grant(message) => pack(&self.grant_allowance(signer, message)?),
+            Msg::Revoke(message) => pack(&self.revoke_allowance(signer, &message.grantee)?),
             Msg::Fund(message) => pack(&self.fund_credit(signer, message)?),
             Msg::Create(message) => pack(&MsgCreateLeaseResponse { lease_uuid: self.create_lease(signer, message)? }),
             Msg::CreateFor(_) => return Err(billing::not_the_authority(signer)),

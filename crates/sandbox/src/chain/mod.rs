@@ -10,6 +10,7 @@ pub(crate) mod coins;
 pub(crate) mod decode;
 pub(crate) mod error;
 pub(crate) mod exec;
+pub(crate) mod fee_grants;
 pub(crate) mod mempool;
 pub(crate) mod query;
 mod schema;

@@ -18,7 +18,7 @@ pub(super) struct Shape(pub(super) &'static str, pub(super) &'static [Field]);
 
 pub(super) const COIN: Field = Nested(&Shape("types.Coin", &[Bytes, Amount]));
 pub(super) const ITEM: Field = Nested(&Shape("types.LeaseItemInput", &[Bytes, Number, Bytes]));
-const ANY: Field = Nested(&Shape("types.Any", &[Bytes, Bytes]));
+pub(super) const ANY: Field = Nested(&Shape("types.Any", &[Bytes, Bytes]));
 const MODE: Field = Nested(&Shape("tx.ModeInfo", &[Nested(&Shape("tx.ModeInfo_Single", &[Number])), Bytes]));
 const SIGNER: Field = Nested(&Shape("tx.SignerInfo", &[ANY, MODE, Number]));
 const FEE: Field = Nested(&Shape("tx.Fee", &[COIN, Number, Bytes, Bytes]));

@@ -5,6 +5,7 @@ mod data;
 mod domains;
 mod failures;
 mod faults;
+mod fee_grants;
 mod images;
 mod node;
 mod outages;

@@ -33,10 +33,17 @@ pub(crate) struct Arguments {
     /// How long to wait between passes [default: config.toml, else 5m]
     #[arg(long, value_name = "DURATION", value_parser = Period::parse, conflicts_with = "once")]
     every: Option<Period>,
+    /// Also watch the wallet's accounts [default: config.toml]
+    #[arg(long)]
+    accounts: bool,
 }
 
-pub(super) async fn run(Arguments { once, every }: Arguments, invocation: &Invocation) -> Result<(), Failure> {
-    let settings = Settings::read(&invocation.home)?;
+pub(super) async fn run(
+    Arguments { once, every, accounts }: Arguments,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
+    let mut settings = Settings::read(&invocation.home)?;
+    settings.accounts |= accounts;
     let purser = invocation.connect(Records::Kept)?;
     let terminal = Terminal::new(&purser, &invocation.globals);
     let every = every.or(settings.every).map_or(EVERY, |period| period.0);
@@ -76,6 +83,10 @@ fn hints(report: &WatchReport, context: &Context<'_>) -> IndexSet<String> {
     let mut first = None;
     for event in report.alerts.iter().chain(&report.news).filter(|event| event.needs_person) {
         let Some(lease) = event.lease_uuid else { continue };
+        if let Some(name) = &event.account {
+            hints.insert(format!("`--account {name}` makes any command act on that account's apps"));
+            continue;
+        }
         context.learn_name(lease, event.name.clone());
         hints.extend(event.rescue.and_then(|rescue| context.rescue(rescue, lease)));
         first = first.or(Some(lease));
@@ -174,8 +185,13 @@ impl WatchHooks for Notifier {
             }
             None => is_printed,
         };
-        let undelivered = if is_delivered { Vec::new() } else { report.news.clone() };
-        *self.undelivered.lock().unwrap_or_else(PoisonError::into_inner) = undelivered;
+        // The wallet and each of its accounts report apart.
+        let account = report.news.first().and_then(|event| event.account.as_ref());
+        let mut undelivered = self.undelivered.lock().unwrap_or_else(PoisonError::into_inner);
+        undelivered.retain(|event| event.account.as_ref() != account);
+        if !is_delivered {
+            undelivered.extend(report.news.clone());
+        }
         is_delivered
     }
 }

@@ -14,6 +14,8 @@ pub(super) struct Settings {
     pub(super) command: Option<CommandLine>,
     warn_below: Option<Period>,
     top_up: Option<TopUp>,
+    #[serde(default)]
+    pub(super) accounts: bool,
 }
 
 #[derive(Deserialize)]
@@ -21,6 +23,8 @@ pub(super) struct Settings {
 struct TopUp {
     below: Period,
     to: Period,
+    #[serde(default)]
+    accounts: bool,
 }
 
 impl Settings {
@@ -42,6 +46,11 @@ impl Settings {
 
     pub(super) fn policy(&self) -> WatchPolicy {
         let policy = self.warn_below.iter().fold(WatchPolicy::default(), |policy, least| policy.warn_below(least.0));
+        let policy = match &self.top_up {
+            Some(rule) if rule.accounts => policy.top_up_accounts(),
+            _ if self.accounts => policy.cover_accounts(),
+            _ => policy,
+        };
         self.top_up.iter().fold(policy, |policy, rule| policy.top_up(rule.below.0, rule.to.0))
     }
 

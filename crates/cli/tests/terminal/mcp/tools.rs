@@ -24,11 +24,6 @@ fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
         ("app_status", json!({"lease_uuid": "My App!"}), "must be a lease's UUID or an app's name"),
         ("close_lease_orchestrated", json!({"leaseUuid": lease}), "did you mean `lease_uuid`"),
         ("get_logs", json!({"lease_uuid": lease, "tail": 0}), "from 1 to 1000"),
-        (
-            "fund_credit",
-            json!({"amount": "1PWR", "tenant": "manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta"}),
-            "own wallet",
-        ),
         ("build_manifest_preview", json!({"manifest": "{\"env\": \"hunter2"}), "JSON text"),
     ] {
         let envelope = client.begin(tool, &arguments).fails("INVALID_CONFIG", text);

@@ -65,7 +65,14 @@ pub(super) async fn propose_close(session: &Session<'_>, stop: &CloseAttempt) ->
     let text = describe(&lease, &stop.subject(), stake.is_some());
     let summary = summarise(&lease, stop.name.get());
     let risks = Vec::from_iter(stake.map(|stake| RiskKind::DataLoss.because(stake)));
-    Ok(TransactionNeed::Send(Box::new(TransactionProposal { wallet, purpose, message, text, summary, risks })))
+    Ok(TransactionNeed::Send(Box::new(TransactionProposal {
+        wallet,
+        purpose,
+        messages: vec![message],
+        text,
+        summary,
+        risks,
+    })))
 }
 
 /// The lease as of the wallet's sequence, and what ending it would destroy.

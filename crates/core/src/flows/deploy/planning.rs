@@ -13,7 +13,7 @@ use crate::{
         Advice, Block, Error, ErrorCircumstance, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind,
         SnapshotChoice, SuggestedAction,
     },
-    money::{Quote, quote_transaction, until_sequence_is_free, wallet_short_error},
+    money::{Quote, fees_short_error, quote_transaction, until_sequence_is_free, wallet_short_error},
     plan::{
         PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_backups, review_images,
         review_launchers, review_source,
@@ -126,6 +126,7 @@ async fn price_new_lease(
     plan.readiness.require().map_err(|error| {
         let error = error.note(format!("The app would cost {}.", plan.cost.describe(&session.network.denoms)));
         match plan.readiness.suggested_actions.contains(&SuggestedAction::TopupWallet) {
+            _ if error.next_step().is_some() => error,
             true => error
                 .hint(format!("send tokens to {}", session.tenant()))
                 .advise(Advice::FundWallet { address: session.tenant().clone() }),
@@ -164,10 +165,16 @@ async fn price_new_lease(
     if plan.fees.set_domain.is_some() {
         spending.push(wallet.ample_fee(1, &spending));
     }
+    if let (Some(_), Some(succession)) = (&wallet.sponsored, &prepared.deployment.succession) {
+        spending.push(wallet.ample_fee(succession.moves.len() as u64, &spending));
+    }
     let closes = seen.leases.len() as u64 + 1;
     if !wallet.can_close_after(closes, &spending) {
         let mut needed = wallet.ample_fee(closes, &spending);
         needed.amount += &Coin::total(&spending, &needed.denom);
+        if wallet.sponsored.is_some() {
+            return Err(fees_short_error(session, wallet, needed, "to do this and still close its leases"));
+        }
         if !plan.funding.is_empty() {
             return Err(wallet_short_error(
                 session,

@@ -27,6 +27,10 @@ impl FredVersions {
     pub(crate) fn new(stated: FredCompatibility) -> Self {
         Self { stated, learnt: Mutex::default() }
     }
+
+    pub(super) fn with_same_settings(&self) -> Self {
+        Self::new(self.stated.clone())
+    }
 }
 
 impl Client {

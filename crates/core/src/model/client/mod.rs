@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use purser_protocol::{
-    Address, Clock, Decimal, Http, LocalImages, SignRequest, Signed, Signer, SignerAccount, SignerError,
+    AccountName, Address, Clock, Decimal, Http, LocalImages, SignRequest, Signed, Signer, SignerAccount, SignerError,
     chain::{ChainClient, NodeStatus},
     provider::{ProviderClient, Tokens},
     retry,
@@ -52,6 +52,8 @@ pub(crate) struct Client {
     pub(crate) signer: Arc<dyn Signer>,
     tokens: Arc<Tokens>,
     pub(crate) tenant: Option<Address>,
+    /// The account that the signer is, for hints. A session has the rest, once the key is unlocked.
+    pub(crate) acting_account: Option<AccountName>,
     pub(crate) fred: FredVersions,
     pub(crate) manifests: Option<Arc<dyn ManifestStore>>,
     pub(crate) images: Option<ImageCheck>,
@@ -74,6 +76,7 @@ impl Client {
             clock,
             journal,
             tenant: None,
+            acting_account: None,
             fred: FredVersions::default(),
             manifests: None,
             images: None,
@@ -87,6 +90,22 @@ impl Client {
     pub(crate) fn set_signer(&mut self, signer: Arc<dyn Signer>) {
         self.tokens = Arc::new(Tokens::new(signer.clone(), self.clock.clone()));
         self.signer = signer;
+    }
+
+    /// A client on the same network for another key. It can read, resume and close that key's apps, and builds none.
+    pub(crate) fn for_signer(&self, signer: Arc<dyn Signer>) -> Self {
+        let mut client = Self {
+            chain: self.chain.clone(),
+            fred: self.fred.with_same_settings(),
+            manifests: self.manifests.clone(),
+            images: self.images.as_ref().map(ImageCheck::with_same_settings),
+            engine: self.engine.clone(),
+            repositories: self.repositories.clone(),
+            limits: self.limits.clone(),
+            ..Self::new(self.network.clone(), self.http.clone(), self.clock.clone(), self.journal.clone())
+        };
+        client.set_signer(signer);
+        client
     }
 
     pub(crate) async fn retry<T, F>(&self, options: &Options, mut work: impl FnMut() -> F) -> Result<T, Error>

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, time::Duration};
 
-use purser_protocol::{Address, LeaseUuid, SignerAccount, chain::Lease};
+use purser_protocol::{Address, LeaseUuid, SignerAccount, Sponsor, chain::Lease, text::clean};
 
 use super::{
     Client,
@@ -43,12 +43,31 @@ impl<'a> Session<'a> {
         if address.prefix() != prefix {
             return Err(Error::invalid(format!("the wallet is {address}, but addresses here start with `{prefix}`")));
         }
+        if let Some(Sponsor { name, chain_id, .. }) = &account.sponsor
+            && *chain_id != client.network.chain_id
+        {
+            let network = client.network.describe();
+            let message = format!("the key is that of the account {name} on {}, not on {network}", clean(chain_id));
+            return Err(Error::invalid(message).hint("choose the key's network, or use an account of this one"));
+        }
         let scope = Scope::new(&client.network.chain_id, address.clone());
         Ok(Self { client, call: call.clone(), account, scope })
     }
 
     pub(crate) fn tenant(&self) -> &Address {
         &self.account.address
+    }
+
+    /// Whose account the signer is, if it is one.
+    pub(crate) fn sponsor(&self) -> Option<&Sponsor> {
+        self.account.sponsor.as_ref()
+    }
+
+    /// Fails if the signer is an account. `work` follows "cannot".
+    pub(crate) fn require_wallet(&self, work: &str) -> Result<(), Error> {
+        let Some(Sponsor { name, wallet, .. }) = self.sponsor() else { return Ok(()) };
+        Err(Error::invalid(format!("the account {name} cannot {work}"))
+            .hint(format!("do this as its wallet, {wallet}")))
     }
 
     pub(crate) fn uninterruptible(&self) -> Self {

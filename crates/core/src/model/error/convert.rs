@@ -68,6 +68,9 @@ impl From<FaucetError> for Error {
 impl From<SignerError> for Error {
     fn from(error: SignerError) -> Self {
         let kind = match error {
+            SignerError::UnknownAccount(message) => {
+                return Self::new(ErrorKind::Missing, message).advise(Advice::ListAccounts);
+            }
             SignerError::Missing(_) => ErrorKind::WalletMissing,
             SignerError::InvalidMnemonic(_) => ErrorKind::InvalidMnemonic,
             _ => ErrorKind::WalletFailed,

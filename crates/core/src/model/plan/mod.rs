@@ -27,6 +27,7 @@ pub use risk::{Risk, RiskKind};
 pub use service::{DataFate, PlannedPort, PlannedService, ServiceData};
 
 use super::{
+    account::AccountStanding,
     deploy_result::Action,
     error::{Error, ErrorKind, ListedProblem, ProblemKind},
     hooks::Prompt,
@@ -54,6 +55,9 @@ pub struct Plan {
     /// The app's name, if it is deployed by name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<AppName>,
+    /// The account that it is deployed as, if it is not the wallet's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountStanding>,
     /// Who would run it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_uuid: Option<ProviderUuid>,
@@ -236,6 +240,13 @@ impl Plan {
         let risks = self.risks.clone();
         let funding = self.funding.clone();
         let fee_ceiling = self.fees.ceiling.clone();
-        Prompt { text: self.recap.clone(), summary: self.recap.clone(), risks, funding, fee_ceiling }
+        Prompt {
+            text: self.recap.clone(),
+            summary: self.recap.clone(),
+            risks,
+            funding,
+            fee_ceiling,
+            payouts: Vec::new(),
+        }
     }
 }

@@ -4,7 +4,11 @@ use purser_protocol::Coin;
 use serde::{Deserialize, Serialize};
 
 use super::remark::{Remark, RemarkKind};
-use crate::model::error::{Error, ErrorKind, ListedProblem, Shortfall};
+use crate::model::{
+    account::ask_the_owner,
+    advice::Advice,
+    error::{Error, ErrorKind, ListedProblem, Shortfall},
+};
 
 /// The wallet and credit, judged against a plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +97,13 @@ impl Readiness {
         self.problems.push(problem);
     }
 
+    /// For an account, which can do nothing about it itself.
+    pub(crate) fn block_for_owner(&mut self, problem: ListedProblem, advice: Advice) {
+        self.warn(RemarkKind::Blocked.saying(&problem.message).advise(advice), &[]);
+        self.status = ReadinessStatus::Block;
+        self.problems.push(problem);
+    }
+
     pub(crate) fn warn(&mut self, remark: Remark, actions: &[SuggestedAction]) {
         self.add(remark.message.clone(), remark, actions);
     }
@@ -116,6 +127,14 @@ impl Readiness {
         let error = Error::new(kind, "this plan cannot go ahead")
             .detail("readiness", self)
             .with_problems(self.problems.clone());
-        Err(self.reasons.iter().fold(error, Error::note))
+        let error = self.reasons.iter().fold(error, Error::note);
+        let blocks = self.remarks.iter().filter(|remark| remark.kind == RemarkKind::Blocked);
+        let advice: Vec<_> = blocks.flat_map(|remark| remark.advice.clone()).collect();
+        let error = match advice.first() {
+            Some(Advice::FundAccount { wallet, .. }) => error.hint(ask_the_owner(wallet)),
+            Some(Advice::FundWallet { address }) => error.hint(format!("send tokens to {address}")),
+            _ => error,
+        };
+        Err(advice.into_iter().fold(error, Error::advise))
     }
 }

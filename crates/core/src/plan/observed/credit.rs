@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use purser_protocol::{Address, Coin, Denom};
 use serde::Serialize;
 
-use crate::model::{Client, CreditLine, Error, first_to_run_out};
+use super::accounts::AccountReport;
+use crate::model::{AccountStanding, Client, CreditLine, Error, first_to_run_out};
 
 /// A wallet's tokens and its credit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,6 +26,12 @@ pub struct CreditReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub runs_out_at: Option<Timestamp>,
+    /// Present if this is an account's report. An account holds no tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountStanding>,
+    /// The wallet's accounts, where they were asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accounts: Vec<AccountReport>,
 }
 
 impl CreditReport {
@@ -40,5 +47,13 @@ pub(crate) async fn read_credit_report(client: &Client, tenant: &Address) -> Res
         try_join!(client.node_status(), client.open_leases(tenant), read)?;
     let credit = CreditLine::all(account.as_ref(), &leases, status.time);
     let runs_out_at = first_to_run_out(&credit, status.time);
-    Ok(CreditReport { address: tenant.clone(), wallet_balances, credit, open_leases: leases.len(), runs_out_at })
+    Ok(CreditReport {
+        address: tenant.clone(),
+        wallet_balances,
+        credit,
+        open_leases: leases.len(),
+        runs_out_at,
+        account: None,
+        accounts: Vec::new(),
+    })
 }

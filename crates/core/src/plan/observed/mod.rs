@@ -1,5 +1,6 @@
 //! What the chain, the providers and the journal show of a wallet and its apps. Nothing here changes an app.
 
+mod accounts;
 mod apps;
 mod credit;
 mod diskless;
@@ -17,6 +18,10 @@ mod retention;
 mod secrets;
 mod snapshot;
 
+pub use accounts::AccountReport;
+pub(crate) use accounts::{
+    FoundAccount, client_of_account, find_account, find_accounts, key_of_account, read_account_reports,
+};
 pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
 pub use credit::CreditReport;

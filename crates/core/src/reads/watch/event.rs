@@ -1,7 +1,7 @@
 //! What a watch tells.
 
 use jiff::Timestamp;
-use purser_protocol::LeaseUuid;
+use purser_protocol::{AccountName, LeaseUuid};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Rescue, spec::AppName};
@@ -21,6 +21,9 @@ pub struct WatchEvent {
     pub needs_person: bool,
     /// One line, with what to do.
     pub message: String,
+    /// The account that it is about, in a watch that covers the wallet's accounts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountName>,
     /// The app that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<AppName>,
@@ -70,11 +73,15 @@ pub enum WatchEventKind {
     BackupFailed,
     /// An app's next snapshot is overdue.
     BackupLate,
+    /// An account's allowance may not pay for closing its leases.
+    LowAllowance,
+    /// An account's allowance was refilled.
+    AllowanceRefilled,
 }
 
 impl WatchEvent {
     pub(super) fn alarm(at: Timestamp, kind: WatchEventKind, message: String) -> Self {
-        Self { at, kind, needs_person: true, message, name: None, lease_uuid: None, rescue: None }
+        Self { at, kind, needs_person: true, message, account: None, name: None, lease_uuid: None, rescue: None }
     }
 
     pub(super) fn note(at: Timestamp, kind: WatchEventKind, message: String) -> Self {

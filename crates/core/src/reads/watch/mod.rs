@@ -1,5 +1,6 @@
 //! One pass of the unattended host: resume, top up, look, and tell what is new.
 
+mod accounts;
 mod apps;
 mod backups;
 mod event;
@@ -25,6 +26,7 @@ use crate::{
         Advice, Call, Client, CreditLine, DAY, Error, ErrorKind, LimitKind, Options, Policy, Progress, Session,
         first_to_run_out,
     },
+    plan::FoundAccount,
 };
 
 /// What [`Purser::watch_once`](crate::Purser::watch_once) warns of and may buy. The default warns under three days, and buys nothing.
@@ -32,11 +34,13 @@ use crate::{
 pub struct WatchPolicy {
     warn_below: Duration,
     top_up: Option<TopUp>,
+    covers_accounts: bool,
+    tops_up_accounts: bool,
 }
 
 impl Default for WatchPolicy {
     fn default() -> Self {
-        Self { warn_below: Duration::from_secs(3 * DAY), top_up: None }
+        Self { warn_below: Duration::from_secs(3 * DAY), top_up: None, covers_accounts: false, tops_up_accounts: false }
     }
 }
 
@@ -51,6 +55,18 @@ impl WatchPolicy {
     /// It needs [`Limits::credit_per_day`](crate::Limits::credit_per_day), which says in which tokens and how much.
     pub fn top_up(self, below: Duration, to: Duration) -> Self {
         Self { top_up: Some(TopUp { below, to }), ..self }
+    }
+
+    /// Also watches each of the wallet's accounts.
+    pub fn cover_accounts(self) -> Self {
+        Self { covers_accounts: true, ..self }
+    }
+
+    /// That, and [`WatchPolicy::top_up`] holds for each account that is not closed.
+    ///
+    /// With [`Limits::fees_per_day`](crate::Limits::fees_per_day) set, a low allowance is refilled too.
+    pub fn top_up_accounts(self) -> Self {
+        Self { covers_accounts: true, tops_up_accounts: true, ..self }
     }
 }
 
@@ -92,33 +108,53 @@ pub(crate) async fn watch_once(
     check_watch_policy(client, policy)?;
     let call = Call::new(&*client.clock, options, &|_: &Progress| {})?;
     let session = Session::open(client, &call).await?;
+    let (mut report, found) = Box::pin(watch_tenant(&session, None, policy, hooks, options)).await?;
+    for account in &found {
+        Box::pin(accounts::watch_account(&session, account, &mut report, policy, hooks, options)).await?;
+    }
+    Ok(report)
+}
+
+/// One signer's pass, and the accounts that are to be watched after it. `owner` is the wallet whose watch covers it.
+async fn watch_tenant(
+    session: &Session<'_>,
+    owner: Option<(&Session<'_>, &FoundAccount)>,
+    policy: &WatchPolicy,
+    hooks: &dyn WatchHooks,
+    options: &Options,
+) -> Result<(WatchReport, Vec<FoundAccount>), Error> {
     let _turn = session.lock("watch", "another watcher's pass").await?;
-    let known: WatchMemory = read_side_document(&session).await?;
+    let known: WatchMemory = read_side_document(session).await?;
     let mut pass = WatchPass {
-        session: &session,
+        session,
+        funder: if policy.tops_up_accounts { owner } else { None },
+        accounts: Vec::new(),
         memory: known.clone(),
-        at: client.clock.now(),
+        at: session.clock.now(),
         troubles: Vec::new(),
         unchecked: Vec::new(),
     };
     let looked = Box::pin(pass.run(policy, options)).await;
-    let WatchPass { mut memory, at, troubles, unchecked, .. } = pass;
+    let WatchPass { mut memory, at, troubles, unchecked, accounts: found, .. } = pass;
     let alerts = if looked.is_ok() { memory.update(troubles, &unchecked, at) } else { Vec::new() };
     // Before anything is told, and even after an interruption: news must not die with this process.
-    let kept = if memory == known { Ok(()) } else { write_side_document(&session, &memory).await };
+    let kept = if memory == known { Ok(()) } else { write_side_document(session, &memory).await };
     let news = memory.untold.clone();
     // A pass may have bought credit before it failed.
     let with_news = |error: Error| error.detail("news", (!news.is_empty()).then_some(&news));
     let (apps, credit) = looked.map_err(with_news)?;
     let needs_person = !alerts.is_empty() || news.iter().any(|event| event.needs_person);
-    let report = WatchReport { at, needs_person, news: news.clone(), alerts, apps, credit };
+    let mut report = WatchReport { at, needs_person, news: news.clone(), alerts, apps, credit };
+    if let Some((_, account)) = owner {
+        accounts::name_account_in(&mut report, &account.name);
+    }
     let was_told = !report.news.is_empty() && hooks.on_news(&report).await;
     kept.map_err(|error| with_news(error.into()))?;
     if was_told {
         memory.untold.clear();
-        write_side_document(&session, &memory).await.map_err(|error| with_news(error.into()))?;
+        write_side_document(session, &memory).await.map_err(|error| with_news(error.into()))?;
     }
-    Ok(report)
+    Ok((report, found))
 }
 
 fn check_watch_policy(client: &Client, policy: &WatchPolicy) -> Result<(), Error> {
@@ -139,6 +175,10 @@ fn check_watch_policy(client: &Client, policy: &WatchPolicy) -> Result<(), Error
 
 struct WatchPass<'a> {
     session: &'a Session<'a>,
+    /// The wallet that tops up the account which this pass is for.
+    funder: Option<(&'a Session<'a>, &'a FoundAccount)>,
+    /// Those that the policy covers, if this is a wallet's pass.
+    accounts: Vec<FoundAccount>,
     memory: WatchMemory,
     at: Timestamp,
     troubles: Vec<WatchProblem>,
@@ -179,6 +219,7 @@ impl WatchPass<'_> {
         Box::pin(self.note_apps(&overview)).await;
         Box::pin(self.note_backups(&mut overview)).await;
         self.note_spare_leases(&overview.apps);
+        Box::pin(self.look_after_accounts(policy, overview.apps.len())).await?;
         Ok((overview.apps.into_iter().map(|app| app.status).collect(), overview.credit))
     }
 }

@@ -9,7 +9,7 @@ use super::{
     troubles::explain,
 };
 use crate::{
-    flows::{HOUR, TopUp, buy_by_rule},
+    flows::{HOUR, TopUp, buy_by_rule, buy_for_account_by_rule},
     model::{CreditLine, Error, describe_runway, seconds_between},
 };
 
@@ -19,7 +19,7 @@ const PAUSE_HOURS: u64 = 6;
 impl WatchPass<'_> {
     /// Buys what `line` needs, and leaves it as it then is.
     pub(super) async fn top_up(&mut self, line: &mut CreditLine, rule: TopUp) -> Result<(), Error> {
-        if !rule.is_due(line) {
+        if !rule.is_due(line) || (self.session.sponsor().is_some() && self.funder.is_none()) {
             return Ok(());
         }
         let obstacle = self.buy(line, rule).await?;
@@ -47,10 +47,14 @@ impl WatchPass<'_> {
 
     /// Answers what stood in the way, if anything did.
     async fn buy(&mut self, line: &mut CreditLine, rule: TopUp) -> Result<Option<String>, Error> {
-        if self.memory.failed_purchase.is_some_and(|at| seconds_between(at, self.at) < PAUSE_HOURS * HOUR) {
-            return Ok(Some(format!("A purchase failed in its block, so the next waits {PAUSE_HOURS} hours.")));
+        if let Some(pause) = self.pause_after_failure() {
+            return Ok(Some(pause));
         }
-        match buy_by_rule(self.session, line, rule).await {
+        let bought = match self.funder {
+            Some((wallet, account)) => Box::pin(buy_for_account_by_rule(wallet, account, line, rule)).await,
+            None => buy_by_rule(self.session, line, rule).await,
+        };
+        match bought {
             Ok(None) => Ok(None),
             Ok(Some(bought)) => {
                 let bought = self.session.network.denoms.format(&bought);
@@ -59,13 +63,23 @@ impl WatchPass<'_> {
                 self.memory.tell(WatchEvent::note(self.at, WatchEventKind::CreditBought, message));
                 Ok(None)
             }
-            Err(error) if is_interruption(&error) => Err(error),
-            Err(error) => {
-                if error.submission().is_some_and(|sent| sent.inclusion.is_some()) {
-                    self.memory.failed_purchase = Some(self.at);
-                }
-                Ok(Some(explain(&error)))
-            }
+            Err(error) => self.note_failed_purchase(error).map(Some),
         }
+    }
+
+    pub(super) fn pause_after_failure(&self) -> Option<String> {
+        let is_paused = self.memory.failed_purchase.is_some_and(|at| seconds_between(at, self.at) < PAUSE_HOURS * HOUR);
+        is_paused.then(|| format!("A purchase failed in its block, so the next waits {PAUSE_HOURS} hours."))
+    }
+
+    /// Gives the cause in words, unless the pass was interrupted.
+    pub(super) fn note_failed_purchase(&mut self, error: Error) -> Result<String, Error> {
+        if is_interruption(&error) {
+            return Err(error);
+        }
+        if error.submission().is_some_and(|sent| sent.inclusion.is_some()) {
+            self.memory.failed_purchase = Some(self.at);
+        }
+        Ok(explain(&error))
     }
 }

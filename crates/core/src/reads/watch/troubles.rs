@@ -62,7 +62,8 @@ impl WatchPass<'_> {
         let symbol = denoms.symbol(&line.denom);
         let left = denoms.format(&line.left());
         let runway = describe_runway(seconds);
-        let rest = format!(" {left} is left, which lasts {runway}; then {CREDIT_RUNS_OUT}. Buy credit.");
+        let remedy = if self.session.sponsor().is_some() { "Its wallet must fund the account" } else { "Buy credit" };
+        let rest = format!(" {left} is left, which lasts {runway}; then {CREDIT_RUNS_OUT}. {remedy}.");
         self.raise(format!("credit:{}", line.denom.as_str()), LowRunway, format!("Credit in {symbol} is low"), &rest);
     }
 }

@@ -1,3 +1,4 @@
+mod accounts;
 mod audit;
 mod every_step;
 mod faults;

@@ -65,6 +65,12 @@ impl World {
         Self { signer: signer(&self.sandbox.add_wallet(balances, credit).unwrap()), ..self.clone() }
     }
 
+    /// A machine that has only the key of one of this wallet's accounts.
+    pub(crate) async fn account(&self, name: &str) -> Self {
+        let key = self.purser().account_key(&name.parse().unwrap()).await.unwrap();
+        Self { signer: Arc::new(key.signer().clone()), ..self.on_another_machine() }
+    }
+
     /// The same wallet, with an empty journal.
     pub(crate) fn on_another_machine(&self) -> Self {
         Self { journal: Arc::new(Disk::default()), ..self.clone() }

@@ -21,6 +21,12 @@ pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
 
 pub(super) fn add_money(screen: &mut Screen, plan: &Plan, denoms: &DenomMap) {
     add_lines(screen, [cost(plan, denoms) + &fee(plan, denoms), credit(plan, denoms)]);
+    add_lines(
+        screen,
+        plan.account
+            .as_ref()
+            .map(|account| format!("The account has {} left for fees.", denoms.format_all(&account.allowance))),
+    );
 }
 
 pub(super) fn add_effects(screen: &mut Screen, plan: &Plan, detail: Detail) {

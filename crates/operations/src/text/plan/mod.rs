@@ -14,10 +14,13 @@ use crate::advice::with_steps;
 pub fn plan_screen(plan: &Plan, view: View<'_>) -> Screen {
     let app = plan.name.as_ref().map_or("an app", AppName::as_str);
     let network = network_name(view.network);
+    let network =
+        plan.account.as_ref().map_or(network.clone(), |account| format!("the account {} on {network}", account.name));
+    let place = if plan.account.is_some() { "as" } else { "on" };
     let mut screen = Screen::default();
     let heading = match plan.action {
-        Action::Unchanged if plan.differences.is_empty() => format!("Nothing changes in {app} on {network}"),
-        _ => format!("{} {app} on {network}", verb_of(plan)),
+        Action::Unchanged if plan.differences.is_empty() => format!("Nothing changes in {app} {place} {network}"),
+        _ => format!("{} {app} {place} {network}", verb_of(plan)),
     };
     screen.labelled(Tone::Heading, "", heading);
     screen.gap();

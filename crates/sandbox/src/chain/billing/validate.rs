@@ -12,7 +12,7 @@ use crate::chain::{
 
 pub(crate) fn validate(message: &Msg) -> Outcome {
     match message {
-        Msg::Send(_) | Msg::Catalog(_) => Ok(()),
+        Msg::Send(_) | Msg::Grant(_) | Msg::Revoke(_) | Msg::Catalog(_) => Ok(()),
         Msg::Fund(message) => {
             party(&message.sender, "sender", INVALID_CREDIT)?;
             party(&message.tenant, "tenant", INVALID_CREDIT)?;

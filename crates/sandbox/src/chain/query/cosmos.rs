@@ -51,7 +51,7 @@ fn account(query: &Query<'_>) -> Reply {
     reply(auth::QueryAccountResponse { account: Some(account) })
 }
 
-fn holder(address: &str) -> Outcome<String> {
+pub(super) fn holder(address: &str) -> Outcome<String> {
     address::canonical(address).map_err(|cause| invalid(format_args!("invalid address: {cause}")))
 }
 

@@ -2,6 +2,7 @@
 
 mod billing;
 mod cosmos;
+mod fee_grants;
 mod page;
 mod simulate;
 mod sku;
@@ -49,6 +50,7 @@ impl World<'_> {
         let handler = match service {
             "/liftedinit.billing.v1.Query" => billing::handler(method),
             "/liftedinit.sku.v1.Query" => sku::handler(method),
+            "/cosmos.feegrant.v1beta1.Query" => fee_grants::handler(method),
             _ => cosmos::handler(path),
         };
         if handler.is_none() && path != "/cosmos.tx.v1beta1.Service/Simulate" {

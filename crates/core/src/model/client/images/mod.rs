@@ -92,6 +92,10 @@ impl Client {
 }
 
 impl ImageCheck {
+    pub(super) fn with_same_settings(&self) -> Self {
+        Self { local: self.local.clone(), ..Self::new(self.http.clone(), self.is_strict) }
+    }
+
     pub(crate) fn new(http: Arc<dyn Http>, is_strict: bool) -> Self {
         Self { http, is_strict, local: None, recent: Mutex::default() }
     }
