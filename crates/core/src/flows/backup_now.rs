@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use purser_protocol::{LeaseUuid, chain::Lease};
+use purser_protocol::LeaseUuid;
 use serde::Serialize;
 
 use super::{
-    maintenance::roll_out,
+    maintenance::LockedLease,
     secrets::{lock_running_app, running_manifest},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
         list_briefly, no_backups_error,
     },
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
-    plan::{journal_warning, name_in_releases, read_logs, read_settled_releases},
+    plan::{journal_warning, name_in_releases, read_logs},
 };
 
 const POLL: Duration = Duration::from_secs(1);
@@ -44,19 +44,14 @@ pub(crate) async fn take_backup(
     hooks: &dyn FlowHooks<BackupResult>,
     options: &Options,
 ) -> Result<BackupResult, Error> {
-    let patience = options.ready_timeout;
-    let (lease, provider_url, lock, _held) = lock_running_app(session, lease, patience).await?;
-    ask_and_carry_out(session, &mut WantedSnapshot { session, hooks, lease, provider_url, lock, patience }).await
+    let target = lock_running_app(session, lease, options).await?;
+    ask_and_carry_out(session, &mut WantedSnapshot { target, hooks }).await
 }
 
-/// A snapshot of an active lease, whose lock is held.
+/// A snapshot of an active lease.
 struct WantedSnapshot<'a> {
-    session: &'a Session<'a>,
+    target: LockedLease<'a>,
     hooks: &'a dyn FlowHooks<BackupResult>,
-    lease: Lease,
-    provider_url: String,
-    lock: String,
-    patience: Duration,
 }
 
 struct ProposedSnapshot {
@@ -73,8 +68,8 @@ impl WorkToApprove for WantedSnapshot<'_> {
     type Output = BackupResult;
 
     async fn propose(&mut self) -> Result<Proposed<ProposedSnapshot, BackupResult>, Error> {
-        let Self { session, lease, provider_url, .. } = &*self;
-        let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        let LockedLease { session, lease, provider_url, .. } = &self.target;
+        let now = self.target.settled_releases().await?;
         now.require_no_move(lease.uuid)?;
         let running = running_manifest(&now, lease.uuid)?;
         let services = Vec::from_iter(backed_up_volumes(&running).into_keys());
@@ -126,17 +121,16 @@ impl WorkToApprove for WantedSnapshot<'_> {
 
     async fn ask(&mut self, proposal: ProposedSnapshot) -> Result<Answer<ProposedSnapshot>, Error> {
         let prompt = proposal.prompt.clone();
-        ask_for_approval(self.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
+        ask_for_approval(self.target.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
     }
 
     async fn carry_out(&mut self, approved: Approved<ProposedSnapshot>) -> Result<CarriedOut<BackupResult>, Error> {
-        let session = self.session;
-        let lease_uuid = self.lease.uuid;
+        let session = self.target.session;
+        let lease_uuid = self.target.lease.uuid;
         if approved.creates_repository {
             session.repositories()?.create(&approved.repository).await?;
         }
-        let mut operation = approved.rollout.clone().into_operation(&*session.clock, &self.lock, Some(lease_uuid));
-        let CarriedOut::Done(_) = roll_out(session, &approved, &mut operation, self.patience).await? else {
+        let CarriedOut::Done(_) = self.target.roll_out(&approved, approved.rollout.clone()).await? else {
             return Ok(CarriedOut::Outdated);
         };
         let snapshots = session.call.race(Box::pin(self.await_snapshots(&approved))).await;
@@ -147,16 +141,18 @@ impl WorkToApprove for WantedSnapshot<'_> {
 
 impl WantedSnapshot<'_> {
     async fn await_snapshots(&self, asked: &ProposedSnapshot) -> Result<Vec<BackupSnapshot>, Error> {
-        let session = self.session;
-        let provider = session.provider_at(&self.provider_url)?;
+        let session = self.target.session;
+        let provider = session.provider_at(&self.target.provider_url)?;
         session.call.emit(Progress::Waiting { reason: format!("the snapshot of {}", list_briefly(&asked.services)) });
-        let deadline = session.clock.elapsed() + self.patience;
+        let deadline = session.clock.elapsed() + self.target.patience;
         let mut polls = 0;
         while session.clock.elapsed() < deadline {
             session.clock.sleep(POLL).await;
             polls += 1;
-            let logs =
-                read_logs(&provider, self.lease.uuid, SEARCHED_LINES).await.map(|tail| tail.logs).unwrap_or_default();
+            let logs = read_logs(&provider, self.target.lease.uuid, SEARCHED_LINES)
+                .await
+                .map(|tail| tail.logs)
+                .unwrap_or_default();
             let mut are_done = true;
             for service in &asked.services {
                 match TaskReport::find(&logs, asked.rollout.manifest.as_bytes(), service) {
@@ -179,6 +175,6 @@ impl WantedSnapshot<'_> {
         }
         Err(Error::new(ErrorKind::Unconfirmed, "the snapshot is not in the repository yet, and may still be under way")
             .hint("list the app's snapshots later")
-            .advise(Advice::see_logs(self.lease.uuid)))
+            .advise(Advice::see_logs(self.target.lease.uuid)))
     }
 }

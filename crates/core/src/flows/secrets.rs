@@ -1,7 +1,5 @@
 //! Reading and changing the secrets of a running app. Neither needs the app's files.
 
-use std::time::Duration;
-
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState},
@@ -9,17 +7,17 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
-use super::maintenance::{container_lock_name, resume_rollout, roll_out};
+use super::maintenance::LockedLease;
 use crate::{
-    journal::{InterruptedOperations, Locking, Operation, ReleaseCommand, Rollout, RolloutKind},
+    journal::{ReleaseCommand, Rollout, RolloutKind},
     model::{
-        Advice, AppValues, Error, ErrorKind, FlowHooks, Lock, Options, PASSWORD_VARIABLE, Prompt, SecretName,
-        SecretValue, Session, describe_differences, problems_of_manifest,
+        Advice, AppValues, Error, ErrorKind, FlowHooks, Options, PASSWORD_VARIABLE, Prompt, SecretName, SecretValue,
+        Session, describe_differences, problems_of_manifest,
     },
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
     plan::{
         ProviderReleases, journal_warning, manifest_differences, name_in_releases, no_release_error, read_holdings,
-        read_provider_releases, read_settled_releases,
+        read_provider_releases,
     },
 };
 
@@ -82,31 +80,20 @@ pub(crate) async fn set_secret(
     hooks: &dyn FlowHooks<SecretResult>,
     options: &Options,
 ) -> Result<SecretResult, Error> {
-    let patience = options.ready_timeout;
-    let (lease, provider_url, lock, _held) = lock_running_app(session, lease, patience).await?;
-    ask_and_carry_out(session, &mut NewValue { session, hooks, lease, provider_url, lock, name, value, patience }).await
+    let target = lock_running_app(session, lease, options).await?;
+    ask_and_carry_out(session, &mut NewValue { target, hooks, name, value }).await
 }
 
-/// Takes the lock of an active lease, and finishes its interrupted updates. Gives its provider's URL and the lock's name too.
-pub(super) async fn lock_running_app(
-    session: &Session<'_>,
+/// Takes the lock of an active lease, and finishes its interrupted updates.
+pub(super) async fn lock_running_app<'a>(
+    session: &'a Session<'a>,
     lease: LeaseUuid,
-    patience: Duration,
-) -> Result<(Lease, String, String, Lock), Error> {
+    options: &Options,
+) -> Result<LockedLease<'a>, Error> {
     let (lease, provider_url, now) = session.call.race(Box::pin(read_running_app(session, lease))).await?;
-    let lock = container_lock_name(name_in_releases(&now.releases).flatten().as_ref(), lease.uuid);
-    let held = session.lock(&lock, "another change to this app").await?;
-
-    let is_rollout_of_lease = |found: &Operation| found.lease == Some(lease.uuid) && found.rollout().is_some();
-    let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_rollout_of_lease).await?;
-    while let Some(mut earlier) = interrupted.next().await? {
-        match Box::pin(resume_rollout(session, &mut earlier.operation, patience, false)).await {
-            Ok(_) => {}
-            Err(error) if earlier.operation.outcome.is_none() => return Err(error),
-            Err(error) => session.notice(error.to_string()),
-        }
-    }
-    Ok((lease, provider_url, lock, held))
+    let target = LockedLease::take(session, lease, provider_url, &now, options.ready_timeout).await?;
+    target.finish_earlier_rollouts(None).await?;
+    Ok(target)
 }
 
 async fn read_running_app(session: &Session<'_>, uuid: LeaseUuid) -> Result<(Lease, String, ProviderReleases), Error> {
@@ -137,16 +124,12 @@ fn describe(name: &SecretName, values: &AppValues) -> AppSecret {
     AppSecret { name: name.clone(), services: services.chain(backups).collect() }
 }
 
-/// A change of one secret of an active lease, whose lock is held.
+/// A change of one secret of an active lease.
 struct NewValue<'a> {
-    session: &'a Session<'a>,
+    target: LockedLease<'a>,
     hooks: &'a dyn FlowHooks<SecretResult>,
-    lease: Lease,
-    provider_url: String,
-    lock: String,
     name: SecretName,
     value: SecretValue,
-    patience: Duration,
 }
 
 struct ProposedValue {
@@ -160,8 +143,9 @@ impl WorkToApprove for NewValue<'_> {
     type Output = SecretResult;
 
     async fn propose(&mut self) -> Result<Proposed<ProposedValue, SecretResult>, Error> {
-        let Self { session, lease, provider_url, name, .. } = &*self;
-        let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        let LockedLease { session, lease, provider_url, .. } = &self.target;
+        let name = &self.name;
+        let now = self.target.settled_releases().await?;
         now.require_no_move(lease.uuid)?;
         let running = running_manifest(&now, lease.uuid)?;
         let mut values = AppValues::of(&running)?;
@@ -207,13 +191,12 @@ impl WorkToApprove for NewValue<'_> {
 
     async fn ask(&mut self, proposal: ProposedValue) -> Result<Answer<ProposedValue>, Error> {
         let prompt = proposal.prompt.clone();
-        ask_for_approval(self.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
+        ask_for_approval(self.target.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
     }
 
     async fn carry_out(&mut self, approved: Approved<ProposedValue>) -> Result<CarriedOut<SecretResult>, Error> {
-        let lease_uuid = self.lease.uuid;
-        let mut operation = approved.rollout.clone().into_operation(&*self.session.clock, &self.lock, Some(lease_uuid));
-        let released = roll_out(self.session, &approved, &mut operation, self.patience).await?;
+        let lease_uuid = self.target.lease.uuid;
+        let released = self.target.roll_out(&approved, approved.rollout.clone()).await?;
         Ok(released.map(|_| SecretResult { lease_uuid, secret: approved.secret.clone(), is_changed: true }))
     }
 }

@@ -1,22 +1,21 @@
 //! Updating a lease with a manifest that the caller has written, as upstream's `update_app` does.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use purser_protocol::{
     LeaseUuid,
-    chain::Lease,
     manifest::{self, Service},
     text::clean,
 };
 use serde_json::Value;
 
 use super::{
-    ReleaseResult, container_lock_name,
+    LockedLease, ReleaseResult,
     proposal::{ProposedRelease, review_changed_images},
-    read_active_lease, resume_rollout, roll_out,
+    read_active_lease,
 };
 use crate::{
-    journal::{InterruptedOperations, Locking, Operation, ReleaseCommand, Rollout, RolloutKind},
+    journal::{ReleaseCommand, Rollout, RolloutKind},
     model::{
         Advice, AppValues, Error, ErrorKind, FlowHooks, Options, Prompt, Session, describe_differences,
         launcher::{derived_images_in, has_launcher, is_launcher_variable, services_in},
@@ -26,7 +25,7 @@ use crate::{
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
     plan::{
         KnownLeaseFacts, RECREATED, gather_holdings, journal_warning, manifest_differences, name_in_releases,
-        no_release_error, read_provider_releases, read_settled_releases, services_of,
+        no_release_error, read_provider_releases, services_of,
     },
 };
 
@@ -44,42 +43,26 @@ pub(crate) async fn update_with_manifest(
     options: &Options,
 ) -> Result<ReleaseResult, Error> {
     let call = &session.call;
-    let patience = options.ready_timeout;
     let lease = call.race(read_active_lease(session, uuid, RolloutKind::Update)).await?;
     let provider_url = call.race(session.provider_url(&lease)).await?;
     let now = call.race(read_provider_releases(session, &provider_url, uuid)).await?;
     require_none(manifest::validate(manifest.as_bytes(), now.policy))?;
-    let lock = container_lock_name(name_in_releases(&now.releases).flatten().as_ref(), uuid);
-    let _held = session.lock(&lock, "another change to this app").await?;
-
-    let is_rollout_of_lease = |found: &Operation| found.lease == Some(uuid) && found.rollout().is_some();
-    let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_rollout_of_lease).await?;
-    while let Some(mut earlier) = interrupted.next().await? {
-        match Box::pin(resume_rollout(session, &mut earlier.operation, patience, false)).await {
-            Ok(_) => {}
-            Err(error) if earlier.operation.outcome.is_none() => return Err(error),
-            Err(error) => session.notice(error.to_string()),
-        }
-    }
-    ask_and_carry_out(session, &mut GivenManifest { session, hooks, lease, provider_url, lock, manifest, patience })
-        .await
+    let target = LockedLease::take(session, lease, provider_url, &now, options.ready_timeout).await?;
+    target.finish_earlier_rollouts(None).await?;
+    ask_and_carry_out(session, &mut GivenManifest { target, hooks, manifest }).await
 }
 
-/// An update of an active lease, whose lock is held.
+/// An update of an active lease.
 struct GivenManifest<'a> {
-    session: &'a Session<'a>,
+    target: LockedLease<'a>,
     hooks: &'a dyn FlowHooks<ReleaseResult>,
-    lease: Lease,
-    provider_url: String,
-    lock: String,
     manifest: &'a str,
-    patience: Duration,
 }
 
 impl GivenManifest<'_> {
     async fn look(&self) -> Result<ProposedRelease, Error> {
-        let Self { session, lease, provider_url, .. } = self;
-        let now = read_settled_releases(session, provider_url, lease.uuid, self.patience).await?;
+        let LockedLease { session, lease, provider_url, .. } = &self.target;
+        let now = self.target.settled_releases().await?;
         now.require_no_move(lease.uuid)?;
         let (_, running) = now.good().ok_or_else(|| no_release_error(lease.uuid, ErrorKind::InvalidInput))?;
         let target = in_place_of(&running, self.manifest)?;
@@ -119,18 +102,16 @@ impl WorkToApprove for GivenManifest<'_> {
     type Output = ReleaseResult;
 
     async fn propose(&mut self) -> Result<Proposed<ProposedRelease, ReleaseResult>, Error> {
-        self.session.call.race(Box::pin(self.look())).await.map(Proposed::Ask)
+        self.target.session.call.race(Box::pin(self.look())).await.map(Proposed::Ask)
     }
 
     async fn ask(&mut self, proposal: ProposedRelease) -> Result<Answer<ProposedRelease>, Error> {
         let prompt = proposal.prompt.clone();
-        ask_for_approval(self.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
+        ask_for_approval(self.target.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
     }
 
     async fn carry_out(&mut self, approved: Approved<ProposedRelease>) -> Result<CarriedOut<ReleaseResult>, Error> {
-        let rollout = approved.rollout.clone();
-        let mut operation = rollout.into_operation(&*self.session.clock, &self.lock, Some(self.lease.uuid));
-        roll_out(self.session, &approved, &mut operation, self.patience).await
+        self.target.roll_out(&approved, approved.rollout.clone()).await
     }
 }
 

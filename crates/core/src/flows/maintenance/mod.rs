@@ -2,11 +2,10 @@
 
 mod command;
 mod given_manifest;
+mod locked_lease;
 mod proposal;
 mod rollout;
 mod undo;
-
-use std::time::Duration;
 
 use purser_protocol::{
     LeaseUuid,
@@ -15,15 +14,16 @@ use purser_protocol::{
 use serde::Serialize;
 
 pub(crate) use given_manifest::update_with_manifest;
+pub(crate) use locked_lease::LockedLease;
 use proposal::{ProposedRelease, propose_release};
 pub(crate) use rollout::{resume_rollout, roll_out};
 
 use crate::{
     flows::run_flow,
-    journal::{InterruptedOperations, Locking, Operation, RolloutKind},
+    journal::RolloutKind,
     model::{Advice, Client, DeployResult, Error, FlowHooks, Options, Session, spec::AppName},
     money::{Answer, Approved, CarriedOut, Proposed, WorkToApprove, ask_and_carry_out, ask_for_approval},
-    plan::{name_in_releases, read_provider_releases, read_settled_releases},
+    plan::read_provider_releases,
 };
 
 /// A running app, after a restart or a rollback.
@@ -56,17 +56,14 @@ async fn make_release(
     options: &Options,
 ) -> Result<ReleaseResult, Error> {
     let call = &session.call;
-    let patience = options.ready_timeout;
     let lease = call.race(read_active_lease(session, uuid, kind)).await?;
     let provider_url = call.race(session.provider_url(&lease)).await?;
-    let releases = call.race(read_provider_releases(session, &provider_url, uuid)).await?.releases;
-    let lock = container_lock_name(name_in_releases(&releases).flatten().as_ref(), uuid);
-    let _held = session.lock(&lock, "another change to this app").await?;
-
-    if let Some(released) = finish_earlier_rollouts(session, uuid, kind, patience).await? {
+    let now = call.race(read_provider_releases(session, &provider_url, uuid)).await?;
+    let target = LockedLease::take(session, lease, provider_url, &now, options.ready_timeout).await?;
+    if let Some(released) = target.finish_earlier_rollouts(Some(kind)).await? {
         return Ok(released);
     }
-    ask_and_carry_out(session, &mut NewRelease { session, hooks, kind, lease, provider_url, lock, patience }).await
+    ask_and_carry_out(session, &mut NewRelease { target, hooks, kind }).await
 }
 
 async fn read_active_lease(session: &Session<'_>, uuid: LeaseUuid, kind: RolloutKind) -> Result<Lease, Error> {
@@ -80,40 +77,11 @@ async fn read_active_lease(session: &Session<'_>, uuid: LeaseUuid, kind: Rollout
     Ok(lease)
 }
 
-/// Gives the result of an interrupted rollout of the wanted kind, since a second rollback would undo the first.
-async fn finish_earlier_rollouts(
-    session: &Session<'_>,
-    lease: LeaseUuid,
-    kind: RolloutKind,
-    patience: Duration,
-) -> Result<Option<ReleaseResult>, Error> {
-    let is_rollout_of_lease = |found: &Operation| found.lease == Some(lease) && found.rollout().is_some();
-    let mut interrupted = InterruptedOperations::find(session, Locking::HeldByCaller, is_rollout_of_lease).await?;
-    while let Some(mut earlier) = interrupted.next().await? {
-        let operation = &mut earlier.operation;
-        let is_wanted = operation.rollout().is_some_and(|rollout| rollout.kind == kind);
-        match resume_rollout(session, operation, patience, is_wanted).await {
-            Ok(Some(released)) if is_wanted => return Ok(Some(released)),
-            Ok(_) => {}
-            // A failed release is followed by the last good manifest, so a rollback has nothing to add to that.
-            Err(error) if operation.outcome.is_none() || is_wanted || kind == RolloutKind::Rollback => {
-                return Err(error);
-            }
-            Err(error) => session.notice(error.to_string()),
-        }
-    }
-    Ok(None)
-}
-
-/// A restart or a rollback of an active lease, whose lock is held.
+/// A restart or a rollback of an active lease.
 struct NewRelease<'a> {
-    session: &'a Session<'a>,
+    target: LockedLease<'a>,
     hooks: &'a dyn FlowHooks<ReleaseResult>,
     kind: RolloutKind,
-    lease: Lease,
-    provider_url: String,
-    lock: String,
-    patience: Duration,
 }
 
 impl WorkToApprove for NewRelease<'_> {
@@ -121,20 +89,18 @@ impl WorkToApprove for NewRelease<'_> {
     type Output = ReleaseResult;
 
     async fn propose(&mut self) -> Result<Proposed<ProposedRelease, ReleaseResult>, Error> {
-        let Self { session, lease, provider_url, .. } = &*self;
-        let now = session.call.race(read_settled_releases(session, provider_url, lease.uuid, self.patience)).await?;
+        let LockedLease { session, lease, provider_url, .. } = &self.target;
+        let now = self.target.settled_releases().await?;
         session.call.race(propose_release(session, self.kind, lease, provider_url, &now)).await.map(Proposed::Ask)
     }
 
     async fn ask(&mut self, proposal: ProposedRelease) -> Result<Answer<ProposedRelease>, Error> {
         let prompt = proposal.prompt.clone();
-        ask_for_approval(self.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
+        ask_for_approval(self.target.session, self.hooks, proposal, prompt).await.map(Answer::Yes)
     }
 
     async fn carry_out(&mut self, approved: Approved<ProposedRelease>) -> Result<CarriedOut<ReleaseResult>, Error> {
-        let rollout = approved.rollout.clone();
-        let mut operation = rollout.into_operation(&*self.session.clock, &self.lock, Some(self.lease.uuid));
-        roll_out(self.session, &approved, &mut operation, self.patience).await
+        self.target.roll_out(&approved, approved.rollout.clone()).await
     }
 }
 

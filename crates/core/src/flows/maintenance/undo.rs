@@ -23,7 +23,7 @@ const MAX_UNDOS: usize = 4;
 
 enum UndoOutcome {
     /// The provider needs nothing more.
-    Stands(ProviderReleases),
+    Stands(Box<ProviderReleases>),
     Refused(ProviderError),
     LeaseEnded,
 }
@@ -113,7 +113,7 @@ impl RolloutInProgress<'_> {
         let session = self.session;
         #[cfg(test)]
         if Sabotage::LeaveFailedManifest.is_on() {
-            return Ok(UndoOutcome::Stands(now));
+            return Ok(UndoOutcome::Stands(Box::new(now)));
         }
         let mut undos = 0;
         loop {
@@ -128,7 +128,7 @@ impl RolloutInProgress<'_> {
                     session.notice("putting the last good manifest back");
                     good
                 }
-                _ => return Ok(UndoOutcome::Stands(now)),
+                _ => return Ok(UndoOutcome::Stands(Box::new(now))),
             };
             if undos == MAX_UNDOS {
                 return Err(Error::new(ErrorKind::Unconfirmed, "another client keeps changing the app"));
@@ -146,9 +146,9 @@ impl RolloutInProgress<'_> {
             now = match self.send(order).await? {
                 // Without its mark, the releases will never show that this was an undo.
                 CommandOutcome::Worked(now) if !has_room_for_mark && !now.has_just_failed() => {
-                    return Ok(UndoOutcome::Stands(now));
+                    return Ok(UndoOutcome::Stands(Box::new(now)));
                 }
-                CommandOutcome::Failed(_, now) if !is_repair => return Ok(UndoOutcome::Stands(now)),
+                CommandOutcome::Failed(_, now) if !is_repair => return Ok(UndoOutcome::Stands(Box::new(now))),
                 // A late copy of the failed manifest may have come since, or another client's update before.
                 CommandOutcome::Worked(now) | CommandOutcome::Failed(_, now) => now,
                 CommandOutcome::LeaseEnded => return Ok(UndoOutcome::LeaseEnded),

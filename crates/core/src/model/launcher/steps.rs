@@ -36,7 +36,8 @@ impl Fitting {
             steps.push(call("require_disk", &self.fit.needs_disk_at));
         }
         // A lease that is being left has all of its memory for restic, and may be left for having too little.
-        if !self.fit.backed_up.is_empty() && !(wishes.held && wishes.snapshot_as.is_some()) {
+        let is_being_left = wishes.held && wishes.snapshot_as.is_some();
+        if !self.fit.backed_up.is_empty() && !is_being_left {
             steps.push(call("require_memory", [LEAST_MEMORY_BYTES.to_string()]));
         }
         if let Some((snapshot_as, restore)) = wishes.hold() {
