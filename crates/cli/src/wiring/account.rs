@@ -18,6 +18,11 @@ impl ChosenAccount {
     pub(crate) fn read(globals: &Globals) -> Result<Option<Self>, Failure> {
         let name = match &globals.account {
             Some(name) => Some(name.clone()),
+            // As with a blank key, the command would otherwise act on the wallet's own apps.
+            None if variables::exact(NAME_VARIABLE)?.is_some_and(|name| name.trim().is_empty()) => {
+                let failure = Failure::bad_input(format!("{NAME_VARIABLE} is empty"));
+                return Err(failure.hint("set it to an account's name, or unset it to act as the wallet"));
+            }
             None => variables::parsed(NAME_VARIABLE, "an account's name, such as staging")?,
         };
         match (key()?, name) {

@@ -44,6 +44,13 @@ pub(super) fn signer(config: &Config, prefix: &str, stays_locked: bool) -> Resul
             warn_about(&keyfile, &path, phrase.is_some());
             let signer =
                 with_password(&keyfile, &path, password.as_ref(), |password| keyfile.unlock(password, &prefix))?;
+            if keyfile.remembered_account(&prefix).is_some_and(|noted| noted.address != *signer.address()) {
+                let path = crate::output::path(&path);
+                crate::output::warn(format!(
+                    "{path}.pub named another address than this wallet's, {}; check any that you have passed on",
+                    signer.address()
+                ));
+            }
             // The folder may be read-only. The password is then asked for each time.
             drop(keyfile.remember(&signer));
             Ok(signer)

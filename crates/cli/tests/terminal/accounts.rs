@@ -63,3 +63,10 @@ fn a_key_that_is_blank_damaged_or_another_accounts_never_falls_back_on_the_walle
     user.run("check compose.yaml --json --show-values").hides(&key[14..40]);
     assert!(user.ledger().leases.is_empty());
 }
+
+#[test]
+fn a_blank_account_name_does_not_act_as_the_wallet() {
+    let mut user = User::new();
+    user.set("PURSER_ACCOUNT", "");
+    user.run("ls").exits(2).says("PURSER_ACCOUNT is empty");
+}

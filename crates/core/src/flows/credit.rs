@@ -19,7 +19,7 @@ use crate::{
         TransactionNeed, TransactionProposal, TransactionResult, WalletState, ask_and_send, failed_in_block_error,
         read_wallet, wallet_short_error,
     },
-    plan::read_credit_report,
+    plan::{count_leases_of_accounts, read_credit_report},
 };
 
 const LOCK: &str = "credit";
@@ -62,7 +62,8 @@ pub(crate) async fn buy_credit(
     let mut operation = Operation::new(&*session.clock, LOCK, OperationPurpose::Fund(amount.clone()), None);
     let look = || async {
         let (wallet, report) = try_join!(read_wallet(session), read_credit_report(session, session.tenant()))?;
-        let proposal = propose_purchase(session, &amount, wallet, report.open_leases, &report.line(&amount.denom))?;
+        let open_leases = report.open_leases + count_leases_of_accounts(session).await?;
+        let proposal = propose_purchase(session, &amount, wallet, open_leases, &report.line(&amount.denom))?;
         Ok(TransactionNeed::<Infallible>::Send(Box::new(proposal)))
     };
     let receipt = match ask_and_send(session, &mut operation, hooks, look).await {

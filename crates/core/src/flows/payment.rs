@@ -1,6 +1,6 @@
 //! What the flows share in which a wallet pays for somebody else.
 
-use futures_util::{future::try_join_all, try_join};
+use futures_util::try_join;
 use purser_protocol::{Address, Coin, chain::Message};
 
 use super::{credit::judge_purchase, single_transaction::resume_transaction};
@@ -14,6 +14,7 @@ use crate::{
         TransactionNeed, TransactionProposal, TransactionResult, WalletState, ask_and_send, read_wallet,
         wallet_short_error,
     },
+    plan::count_leases_of_accounts,
 };
 
 const LOCK: &str = "payment";
@@ -29,10 +30,7 @@ impl Payer {
     /// The wallet comes first, so that nothing read after it is older than the sequence that will be signed.
     pub(super) async fn read(session: &Session<'_>) -> Result<Self, Error> {
         let wallet = read_wallet(session).await?;
-        let granted = async { Ok(session.chain.allowances_by_granter(session.tenant()).await?) };
-        let (own, granted) = try_join!(session.open_leases(session.tenant()), granted)?;
-        let reads: Vec<_> = granted.iter().map(|allowance| session.open_leases(&allowance.grantee)).collect();
-        let theirs: usize = try_join_all(reads).await?.iter().map(Vec::len).sum();
+        let (own, theirs) = try_join!(session.open_leases(session.tenant()), count_leases_of_accounts(session))?;
         Ok(Self { wallet, open_leases: own.len() + theirs })
     }
 

@@ -12,7 +12,7 @@ use crate::{
     journal::{Operation, OperationPurpose, conclude_failed_operation, conclude_operation},
     model::{CreditLine, DAY, Error, Outcome, Policy, Session},
     money::{TransactionNeed, TransactionResult, WalletState, ask_and_send, read_tally, read_wallet},
-    plan::read_credit_report,
+    plan::{count_leases_of_accounts, read_credit_report},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ async fn read_wallet_and_credit(
 ) -> Result<(WalletState, usize, CreditLine), Error> {
     let wallet = read_wallet(session).await?;
     let report = read_credit_report(session, session.tenant()).await?;
-    Ok((wallet, report.open_leases, report.line(denom)))
+    Ok((wallet, report.open_leases + count_leases_of_accounts(session).await?, report.line(denom)))
 }
 
 /// What reaches the rule's runway, or as much of it as the limit and the wallet allow.

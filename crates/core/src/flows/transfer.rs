@@ -11,8 +11,11 @@ use super::{
     },
 };
 use crate::{
-    journal::Payment,
-    model::{AccountNeed, Advice, Error, FlowHooks, Receipt, Session, TransactionPurpose},
+    journal::{Operation, Payment, read_records},
+    model::{
+        AccountNeed, Advice, DAY, Error, FlowHooks, Outcome, Receipt, Selection, Session, TransactionPurpose,
+        seconds_between,
+    },
     plan::find_accounts,
 };
 
@@ -34,6 +37,7 @@ pub(crate) async fn send_tokens(
         return Ok(receipt);
     }
     session.call.race(Box::pin(refuse_own_account(session, to))).await?;
+    let is_repeat = was_made_today(session, &payment).await?;
     let look = || async {
         let payer = Payer::read(session).await?;
         // With no lease to close, all but this transaction's own fee can go.
@@ -43,11 +47,24 @@ pub(crate) async fn send_tokens(
         if session.chain.account(to).await?.value.is_none() {
             text += "\nThat address has never been used on this network.";
         }
+        if is_repeat {
+            text += "\nwarning: You have already sent this amount to that address in the last day.";
+        }
         let messages = vec![Message::Send(to.clone(), amount.clone())];
         Ok(payer.propose::<Infallible>(TransactionPurpose::SendTokens, messages, text))
     };
     let Ok(receipt) = send_payment(session, payment, hooks, look).await?;
     Ok(receipt)
+}
+
+/// A watch may have finished a payment that its sender saw interrupted.
+async fn was_made_today(session: &Session<'_>, payment: &Payment) -> Result<bool, Error> {
+    let is_same = |operation: &Operation| {
+        operation.payment() == Some(payment)
+            && operation.outcome == Some(Outcome::Done)
+            && seconds_between(operation.started_at, session.clock.now()) < DAY
+    };
+    Ok(read_records(session, Selection::All).await?.operations.iter().any(is_same))
 }
 
 /// An account has no use for tokens, and no way to send them back.

@@ -75,8 +75,10 @@ impl SpendingTally {
                 .hint("restore the journal from a backup, or lift the limits for a day")
         })?;
         // A new lease is limited by what a day of it costs, and that is not summed over the day's leases.
-        let Spending { credit: _, payouts: _, new_leases: _, only_ends_leases: _ } = &spending;
-        let fee = [attempt.fee.coins.clone(), spending.allowances()].concat();
+        let Spending { credit: _, payouts: _, new_leases: _, only_ends_leases } = &spending;
+        // An allowance for closing an account's leases is revoked once they are closed, and no limit applies to it.
+        let granted = if *only_ends_leases { Vec::new() } else { spending.allowances() };
+        let fee = [attempt.fee.coins.clone(), granted].concat();
         Ok(Some(Charge { hash: attempt.hash, at, fee, credit: spending.outgoing() }))
     }
 }

@@ -50,7 +50,8 @@ pub(crate) use observed::{
     scrubber_for, store_learnt_names, take_snapshot, tidy_logs,
 };
 pub(crate) use observed::{
-    FoundAccount, client_of_account, find_account, find_accounts, key_of_account, read_account_reports,
+    FoundAccount, client_of_account, count_leases_of_accounts, find_account, find_accounts, key_of_account,
+    read_account_reports,
 };
 pub(crate) use plain_move::{MoveWishes, PlannedMove};
 pub(crate) use prepared::PreparedPlan;

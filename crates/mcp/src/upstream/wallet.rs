@@ -23,7 +23,7 @@ impl UpstreamTool for GetAccountInfo {
     const DECLARATION: &Declaration = &Declaration {
         name: "get_account_info",
         title: "Show the wallet's address",
-        description: "Gives the address of the user's wallet, to which tokens can be sent.",
+        description: "Gives the address that deploys. If purser acts as an account, send no tokens there.",
         ..READING
     };
     const REACHES_THE_NETWORK: bool = false;

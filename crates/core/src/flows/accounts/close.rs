@@ -124,6 +124,8 @@ impl Closing {
         if !self.leases.is_empty() {
             let apps: Vec<_> = self.leases.iter().map(|lease| lease.subject.as_str()).collect();
             lines.push(format!("Its apps are closed for good: {}.", apps.join(", ")));
+            let allowance = session.network.denoms.format(&self.allowance);
+            lines.push(format!("Until then it may spend up to {allowance} on that, and so may whoever has its key."));
             payouts.push(Payout::new(PayoutKind::Allowance, &account.address, &self.allowance));
             transactions += 1 + self.leases.len() as u64;
         }

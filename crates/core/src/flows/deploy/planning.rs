@@ -15,8 +15,8 @@ use crate::{
     },
     money::{Quote, fees_short_error, quote_transaction, until_sequence_is_free, wallet_short_error},
     plan::{
-        PreparedPlan, Snapshot, WantedApp, check_plan_limits, journal_warning, review_backups, review_images,
-        review_launchers, review_source,
+        PreparedPlan, Snapshot, WantedApp, check_plan_limits, count_leases_of_accounts, journal_warning,
+        review_backups, review_images, review_launchers, review_source,
     },
 };
 
@@ -168,7 +168,10 @@ async fn price_new_lease(
     if let (Some(_), Some(succession)) = (&wallet.sponsored, &prepared.deployment.succession) {
         spending.push(wallet.ample_fee(succession.moves.len() as u64, &spending));
     }
-    let closes = seen.leases.len() as u64 + 1;
+    let mut closes = seen.leases.len() as u64 + 1;
+    if !plan.funding.is_empty() {
+        closes += Box::pin(count_leases_of_accounts(session)).await? as u64;
+    }
     if !wallet.can_close_after(closes, &spending) {
         let mut needed = wallet.ample_fee(closes, &spending);
         needed.amount += &Coin::total(&spending, &needed.denom);

@@ -128,6 +128,10 @@ pub(crate) async fn find_account(session: &Session<'_>, name: &AccountName) -> R
     let (accounts, _) = find_accounts(session).await?;
     let is_meant = |account: &&FoundAccount| account.name == *name || AccountName::of_index(account.index) == *name;
     if let Some(account) = accounts.iter().find(is_meant) {
+        let is_named = AccountName::of_index(account.index) != *name;
+        if is_named && accounts[account.index as usize..].iter().any(|later| !later.is_name_known) {
+            require_in_use(session, account).await?;
+        }
         return Ok(account.clone());
     }
     let network = session.network.describe();
@@ -139,6 +143,35 @@ pub(crate) async fn find_account(session: &Session<'_>, name: &AccountName) -> R
         ),
     };
     Err(Error::new(ErrorKind::Missing, message).advise(Advice::ListAccounts))
+}
+
+/// The name of a closed account may have gone to a later one, perhaps because its key had leaked.
+async fn require_in_use(session: &Session<'_>, account: &FoundAccount) -> Result<(), Error> {
+    let granted = session.chain.allowances_by_granter(session.tenant()).await?;
+    if granted.iter().any(|allowance| allowance.grantee == account.address) {
+        return Ok(());
+    }
+    let message = format!(
+        "the account that was {} has no allowance, and this node cannot show whether a later one has taken its name",
+        account.name
+    );
+    let hint = format!("name an account by its number; this one is {}", AccountName::of_index(account.index));
+    Err(Error::new(ErrorKind::Missing, message).hint(hint).advise(Advice::ListAccounts))
+}
+
+/// The open leases whose closing this wallet must pay for, besides its own. It needs no key.
+///
+/// The chain deletes an allowance that is used up, so the accounts that this machine knows of count too.
+pub(crate) async fn count_leases_of_accounts(session: &Session<'_>) -> Result<usize, Error> {
+    let known: KnownAccounts = read_side_document(session).await?;
+    let mut addresses = Vec::from_iter(known.accounts.into_iter().map(|account| account.address));
+    for allowance in session.chain.allowances_by_granter(session.tenant()).await? {
+        if !addresses.contains(&allowance.grantee) {
+            addresses.push(allowance.grantee);
+        }
+    }
+    let reads: Vec<_> = addresses.iter().map(|address| session.open_leases(address)).collect();
+    Ok(try_join_all(reads).await?.iter().map(Vec::len).sum())
 }
 
 pub(crate) async fn key_of_account(session: &Session<'_>, account: &FoundAccount) -> Result<AccountKey, Error> {

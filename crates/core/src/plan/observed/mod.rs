@@ -20,7 +20,8 @@ mod snapshot;
 
 pub use accounts::AccountReport;
 pub(crate) use accounts::{
-    FoundAccount, client_of_account, find_account, find_accounts, key_of_account, read_account_reports,
+    FoundAccount, client_of_account, count_leases_of_accounts, find_account, find_accounts, key_of_account,
+    read_account_reports,
 };
 pub use apps::{App, LeasedService};
 pub(crate) use apps::{find_lease_of_app, known_app_name, list_apps, read_listing};
