@@ -7,4 +7,6 @@ cd "$(dirname "$0")/.."
 for topic in agents browser containers cosmjs js mcp nginx registry remote; do
     "e2e/$topic/install.sh"
 done
+# Most of these tests wait for containers and providers, so the cores can serve twice as many.
+export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$(($(nproc) * 2))}"
 exec cargo test --workspace --locked --no-fail-fast -- --ignored "$@"

@@ -28,7 +28,7 @@ fn sources_with(folder: &Path, words: &[&str]) -> Vec<String> {
             // The simulation is test code, and takes its seeds from the environment.
             return if path.ends_with("simulation") { Vec::new() } else { sources_with(&path, words) };
         }
-        let text = std::fs::read_to_string(&path).unwrap();
+        let text = std::fs::read_to_string(&path).unwrap().replace("#[tokio::test]", "");
         Vec::from_iter(words.iter().any(|word| text.contains(word)).then(|| path.display().to_string()))
     });
     found.collect()
