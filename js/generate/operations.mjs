@@ -62,7 +62,8 @@ export function ${functionName}(${parameters}): Promise<${type}Result> {
  */
 async function signatureOf(operation) {
   const type = typeName(operation);
-  const takesSpec = "spec" in propertiesOf(operation);
+  // Beside an app's name, a spec is one more argument.
+  const takesSpec = "spec" in propertiesOf(operation) && !("app" in propertiesOf(operation));
   const keys = Object.keys(propertiesOf(operation)).filter((key) => !(takesSpec && SPEC_KEYS.includes(key)));
   if (!takesSpec && operation.name !== "resume") {
     return {
@@ -96,6 +97,7 @@ async function argumentsType(name, operation, keys) {
     properties.app = { ...properties.app, description: "The app's name, or its lease's id" };
     required.push("app");
   }
+  if (properties.spec) properties.spec = { description: properties.spec.description ?? "", tsType: "AppSpec" };
   for (const [key, { description = "", ...schema }] of Object.entries(properties)) {
     const absent = required.includes(key) ? [] : [{ tsType: "undefined" }];
     properties[key] = { description, anyOf: [schema, ...absent] };
