@@ -3,6 +3,9 @@
 //! [`attach`] adds the `manifest` kind and gives every coding agent the tools. A command of the one and a call of the
 //! other both become a [`Call`](purser_operations::Call), whose questions go to the holder of the approval key.
 
+// A deploy's futures nest deeper than the compiler follows by default.
+#![recursion_limit = "256"]
+
 mod card;
 mod dialect;
 mod folders;

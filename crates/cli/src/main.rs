@@ -1,5 +1,8 @@
 //! The `purser` binary: configuration, wiring and the terminal host.
 
+// A deploy's futures nest deeper than the compiler follows by default.
+#![recursion_limit = "256"]
+
 mod commands;
 mod failure;
 mod help;

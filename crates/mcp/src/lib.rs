@@ -7,6 +7,9 @@
 //! Every operation is a tool with no code here. Only the tools that keep the names and shapes of the TypeScript servers
 //! are written out, in `upstream/`.
 
+// A deploy's futures nest deeper than the compiler follows by default.
+#![recursion_limit = "256"]
+
 mod connection;
 mod dialect;
 mod envelope;

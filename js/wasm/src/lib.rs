@@ -2,6 +2,8 @@
 //!
 //! It only translates: arguments arrive as JSON, and the world is reached through the package's `Host` object.
 
+// A deploy's futures nest deeper than the compiler follows by default.
+#![recursion_limit = "256"]
 #![cfg(target_arch = "wasm32")]
 #![expect(clippy::arc_with_non_send_sync, reason = "the core shares its parts through `Arc` on every target")]
 
