@@ -8,7 +8,7 @@ use purser_protocol::{
     text::clean_to,
 };
 
-use super::job_report::is_launchers_mark;
+use super::job_report::{is_launchers_mark, split_at_mark};
 
 const TASK_DONE: &str = "the task is done";
 const TASK_FAILED: &str = "the task failed: ";
@@ -64,7 +64,7 @@ fn launchers_lines<'a>(logs: &'a IndexMap<String, String>, manifest: &[u8], serv
     let container = format!("{service}/0");
     let services = read_as_fred(manifest, FredPolicy::V0_13).map(|manifest| manifest.services).unwrap_or_default();
     let said = |line: &'a str| {
-        let (said, mark) = line.split_once("purser: ")?.1.trim_end().strip_suffix(']')?.rsplit_once(" [")?;
+        let (said, mark) = split_at_mark(line.split_once("purser: ")?.1)?;
         is_launchers_mark(mark, &container, &services).then_some(said)
     };
     logs.get(&container).into_iter().flat_map(|log| log.lines()).filter_map(said).collect()

@@ -49,7 +49,7 @@ struct Claim<'a> {
 impl<'a> Claim<'a> {
     /// The job may have left its last line unfinished, so this one need not stand alone.
     fn read(line: &'a str) -> Option<Self> {
-        let (said, mark) = line.trim_end().strip_suffix(']')?.rsplit_once(" [")?;
+        let (said, mark) = split_at_mark(line)?;
         let refusal = match said.strip_prefix("purser: not started, because its size has ") {
             Some("no disk") => Some(Refusal::NoDisk),
             Some("too little memory") => Some(Refusal::LittleMemory),
@@ -67,6 +67,14 @@ impl<'a> Claim<'a> {
         };
         is_dns_label(name).then_some(Self { name, status, refusal, mark })
     }
+}
+
+/// What stands before a line's last mark, and the mark. Podman can join the program's output to the end of the line.
+pub(super) fn split_at_mark(line: &str) -> Option<(&str, &str)> {
+    line.rmatch_indices(" [").find_map(|(at, opening)| {
+        let (mark, rest) = line[at + opening.len()..].split_at_checked(MARK_DIGITS)?;
+        (rest.starts_with(']') && mark.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some((&line[..at], mark))
+    })
 }
 
 /// Whether the launcher of this container, such as `web/0`, ends its lines with this mark.

@@ -8,7 +8,7 @@ use purser_protocol::{
 };
 use serde::Serialize;
 
-use super::job_report::is_launchers_mark;
+use super::job_report::{is_launchers_mark, split_at_mark};
 use crate::model::{count_of, seconds_between};
 
 /// So many lives of under a minute make a crash loop.
@@ -62,7 +62,7 @@ impl Restarts {
         let (in_a_row, rest) = rest.split_once(" in a row), after ")?;
         let (life, rest) = rest.split_once(" s and status ")?;
         let (status, rest) = rest.split_once(" at ")?;
-        let (time, mark) = rest.trim_end().strip_suffix(']')?.split_once(" [")?;
+        let (time, mark) = split_at_mark(rest)?;
         let last_at = time.parse().ok()?;
         let in_a_row: u64 = in_a_row.parse().ok()?;
         let life: u64 = life.parse().ok()?;

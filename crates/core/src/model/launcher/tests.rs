@@ -204,7 +204,7 @@ fn a_program_is_in_a_crash_loop_until_it_has_outlived_its_last_life() {
     let manifest = wrapped(plain, &[("a".to_owned(), fitting)].into(), &BTreeMap::new());
     let is_looping = |in_a_row: u8, mark: &str, now: &str| {
         let line = format!(
-            "purser: restart 9 ({in_a_row} in a row), after 20 s and status 1 at 2030-01-01T00:00:00Z [{mark}]"
+            "purser: restart 9 ({in_a_row} in a row), after 20 s and status 1 at 2030-01-01T00:00:00Z [{mark}]chmod: [x]"
         );
         let logs = IndexMap::from([("a/0".to_owned(), line)]);
         Restarts::find(&logs, manifest.as_bytes(), now.parse().unwrap()).pop().map(|restarts| restarts.is_looping)
