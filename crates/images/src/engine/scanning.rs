@@ -42,12 +42,25 @@ impl Engine {
         secrets: &Secrets,
         memory: &Path,
     ) -> Result<ScannedImage, BuildError> {
-        let clean = CleanLayers::new(memory, secrets);
-        let configuration = match self.scan_new_layers(&id, inputs, secrets, &clean).await {
+        // Opening the memory stretches the secrets, which takes about as long as the engine's answer.
+        let (folder, wanted) = (memory.to_owned(), secrets.clone());
+        let opening = run_blocking(move || Ok(CleanLayers::new(&folder, &wanted)));
+        let (clean, size_and_layers) = tokio::join!(opening, self.size_and_layers(&id));
+        let clean = clean?;
+        let configuration = match self.scan_new_layers(&id, size_and_layers, inputs, secrets, &clean).await {
             Some(outcome) => outcome?,
             None => self.scan_all_layers(&id, inputs, secrets, clean).await?,
         };
         Ok(ScannedImage { id, configuration })
+    }
+
+    async fn size_and_layers(&self, id: &ImageId) -> Option<(u64, Vec<String>)> {
+        // Elsewhere than on Linux, every engine is in a virtual machine, and so must give all layers anyway.
+        if !cfg!(target_os = "linux") || self.program == Program::Buildah {
+            return None;
+        }
+        let inspect = self.command(&["image", "inspect", "--format=[{{json .Size}},{{json .RootFS.Layers}}]", &id.0]);
+        serde_json::from_str(&process::answer(inspect).await?).ok()
     }
 
     async fn scan_all_layers(
@@ -83,16 +96,12 @@ impl Engine {
     async fn scan_new_layers(
         &self,
         id: &ImageId,
+        size_and_layers: Option<(u64, Vec<String>)>,
         inputs: &Inputs,
         secrets: &Secrets,
         clean: &CleanLayers,
     ) -> Option<Result<ImageConfiguration, BuildError>> {
-        // Elsewhere than on Linux, every engine is in a virtual machine.
-        if !cfg!(target_os = "linux") || self.program == Program::Buildah || !clean.folder().is_dir() {
-            return None;
-        }
-        let inspect = self.command(&["image", "inspect", "--format=[{{json .Size}},{{json .RootFS.Layers}}]", &id.0]);
-        let (bytes, layers): (u64, Vec<String>) = serde_json::from_str(&process::answer(inspect).await?).ok()?;
+        let (bytes, layers) = size_and_layers?;
         let configuration_digest = format!("sha256:{}", id.0);
         let mut missing = HashSet::from([configuration_digest.clone()]);
         let mut new_bytes = bytes;
