@@ -3,13 +3,22 @@
 /** @typedef {"key" | "token" | `draft ${string}` | `answers ${string}` | `dismissed ${string}`} Slot */
 
 const PREFIX = "purser.1 ";
+/** Where a page that reaches several machines keeps the one that it shows. */
+export const MACHINE_SLOT = `${PREFIX}machine`;
 /** Holds everything too, for a browser whose storage is off or full. @type {Map<Slot, string>} */
 const memory = new Map();
+
+/** A draft has a folder and a mode, so it stays with the machine that it was written for. @param {Slot} slot */
+function storedName(slot) {
+  if (!slot.startsWith("draft ")) return PREFIX + slot;
+  const machine = new URLSearchParams(location.search).get("machine") ?? sessionStorage.getItem(MACHINE_SLOT);
+  return machine ? `${PREFIX}${slot} on ${machine}` : PREFIX + slot;
+}
 
 /** @param {Slot} slot */
 export function recall(slot) {
   try {
-    return memory.get(slot) ?? sessionStorage.getItem(PREFIX + slot) ?? "";
+    return memory.get(slot) ?? sessionStorage.getItem(storedName(slot)) ?? "";
   } catch {
     return "";
   }
@@ -22,8 +31,8 @@ export function recall(slot) {
 export function keep(slot, value) {
   memory.set(slot, value);
   try {
-    sessionStorage.removeItem(PREFIX + slot);
-    if (value) sessionStorage.setItem(PREFIX + slot, value);
+    sessionStorage.removeItem(storedName(slot));
+    if (value) sessionStorage.setItem(storedName(slot), value);
   } catch {
     // It lasts until the next reload.
   }

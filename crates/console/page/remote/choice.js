@@ -1,6 +1,6 @@
 // Which machine the page shows. A tab keeps its own, and a new tab takes the one that was last chosen.
 
-const SLOT = "purser.1 machine";
+import { MACHINE_SLOT } from "../tab.js";
 
 /** @param {string[]} paired */
 export function chooseMachine(paired) {
@@ -8,13 +8,13 @@ export function chooseMachine(paired) {
   if (named) history.replaceState(null, "", location.pathname + location.hash);
   let remembered = /** @type {(string | null)[]} */ ([]);
   try {
-    remembered = [sessionStorage.getItem(SLOT), localStorage.getItem(SLOT)];
+    remembered = [sessionStorage.getItem(MACHINE_SLOT), localStorage.getItem(MACHINE_SLOT)];
   } catch {
     // The browser's storage is off.
   }
   const id = [named, ...remembered].find((id) => id && paired.includes(id)) ?? paired[0];
   try {
-    for (const storage of id ? [sessionStorage, localStorage] : []) storage.setItem(SLOT, id ?? "");
+    for (const storage of id ? [sessionStorage, localStorage] : []) storage.setItem(MACHINE_SLOT, id ?? "");
   } catch {
     // The choice lasts until the next reload.
   }
