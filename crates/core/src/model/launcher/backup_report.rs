@@ -35,7 +35,6 @@ impl TaskReport {
 
     /// The line with which a service of this manifest would end its task.
     #[cfg(test)]
-    #[allow(dead_code)]
     pub(crate) fn line_for(manifest: &[u8], service: &str, outcome: Result<(), &str>) -> String {
         let services = read_as_fred(manifest, FredPolicy::V0_13).unwrap().services;
         let steps = &services.iter().find(|it| it.name == service).unwrap().env["PURSER_STEPS"];
