@@ -148,10 +148,18 @@ async fn price_new_lease(
             _ => None,
         }
     };
-    let (quote, probed, advice) = join!(
+    let leases_of_accounts = async {
+        // Setting up an account takes a transaction, so a wallet that has sent none has no accounts to ask about.
+        if plan.funding.is_empty() || wallet.next_sequence() == 0 {
+            return Ok(0);
+        }
+        count_leases_of_accounts(session).await
+    };
+    let (quote, probed, advice, leases_of_accounts) = join!(
         quote_transaction(session, wallet, &messages),
         probe_provider(deploy, prepared, audience),
-        Box::pin(advice)
+        Box::pin(advice),
+        Box::pin(leases_of_accounts)
     );
     let (mut priced, Some(quote)) = (probed?, quote?) else { return Ok(Err(wallet.height)) };
     match advice {
@@ -168,10 +176,7 @@ async fn price_new_lease(
     if let (Some(_), Some(succession)) = (&wallet.sponsored, &prepared.deployment.succession) {
         spending.push(wallet.ample_fee(succession.moves.len() as u64, &spending));
     }
-    let mut closes = seen.leases.len() as u64 + 1;
-    if !plan.funding.is_empty() {
-        closes += Box::pin(count_leases_of_accounts(session)).await? as u64;
-    }
+    let closes = (seen.leases.len() + 1 + leases_of_accounts?) as u64;
     if !wallet.can_close_after(closes, &spending) {
         let mut needed = wallet.ample_fee(closes, &spending);
         needed.amount += &Coin::total(&spending, &needed.denom);

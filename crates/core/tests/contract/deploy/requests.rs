@@ -14,7 +14,11 @@ async fn a_plan_takes_two_round_trips_and_at_most_twelve_requests() {
     let without_credit = funded.wallet(&[pwr(10 * TOKEN)], &[]);
     let mut with_known_prices = funded.clone();
     with_known_prices.network.gas_prices = purser_core::Network::mainnet().gas_prices;
+    // It has sent a transaction, so the chain is asked whether it has accounts before it buys credit.
+    let used = with_known_prices.wallet(&[pwr(10 * TOKEN), mfx(10 * TOKEN)], &[]);
+    Box::pin(used.purser().send_tokens(funded.address(), &pwr(1), &Host::new(), &used.options)).await.unwrap();
     for (world, spec) in [
+        (&used, web()),
         (&funded, web()),
         (&without_credit, web()),
         (&with_known_prices, stack(json!({"customDomain": DOMAIN, "serviceName": "web"}))),
