@@ -9,6 +9,8 @@ mod help;
 mod home;
 mod input;
 mod invocation;
+#[cfg(all(test, unix))]
+mod manual_lists;
 mod mcp;
 mod operation;
 mod output;

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{Read, Write},
-    process::Child,
+    process::{Child, Command},
     sync::{Arc, Mutex},
     thread::{self, JoinHandle},
 };
@@ -23,12 +23,18 @@ pub(crate) struct Person {
 impl Person {
     /// Standard input and standard error are a terminal; standard output stays a pipe.
     pub(crate) fn runs(user: &User, line: &str) -> Self {
+        Self::starts(user.command(line))
+    }
+
+    pub(crate) fn starts(mut command: Command) -> Self {
         let pty = openpty(None, None).unwrap();
         for end in [&pty.master, &pty.slave] {
             fcntl::fcntl(end, fcntl::F_SETFD(fcntl::FdFlag::FD_CLOEXEC)).unwrap();
         }
         let (input, keyboard) = (pty.slave.try_clone().unwrap(), File::from(pty.master));
-        let child = user.command(line).env("NO_COLOR", "1").stdin(input).stderr(pty.slave).spawn().unwrap();
+        let child = command.env("NO_COLOR", "1").stdin(input).stderr(pty.slave).spawn().unwrap();
+        // It holds the terminal open, and the reader waits for that to close.
+        drop(command);
         let (screen, mut display) = (Arc::new(Mutex::new(Vec::new())), keyboard.try_clone().unwrap());
         let reader = thread::spawn({
             let screen = Arc::clone(&screen);

@@ -69,7 +69,7 @@ fn a_slip_in_a_setting_is_refused() {
 
 #[test]
 fn the_manuals_examples_are_valid() {
-    let blocks = include_str!("../../../../docs/compose.md").split("```yaml\n").skip(1);
+    let blocks = include_str!("../../../../docs/reference/compose.md").split("```yaml\n").skip(1);
     let examples: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
     let folder =
         Folder::with(&[("compose.yaml", examples[0]), ("compose.live.yaml", examples[1]), (".env", "DB_PASSWORD=a")]);

@@ -136,7 +136,7 @@ fn text_past_a_limit_is_refused() {
 
 #[test]
 fn the_manuals_examples_are_valid() {
-    let blocks = include_str!("../../../../docs/spec.md").split("```").skip(1).step_by(2);
+    let blocks = include_str!("../../../../docs/reference/spec.md").split("```").skip(1).step_by(2);
     let examples: Vec<_> =
         blocks.filter_map(|block| block.strip_prefix("yaml").or(block.strip_prefix("json"))).collect();
     assert_eq!(examples.len(), 2);

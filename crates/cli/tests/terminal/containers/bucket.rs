@@ -13,7 +13,7 @@ use super::engine::{Engine, Server, Tenant};
 use crate::user::{Ran, eventually};
 
 /// It is set aside for examples, and the engine's machine has no way out.
-const ADDRESS: &str = "192.0.2.10";
+pub(super) const ADDRESS: &str = "192.0.2.10";
 pub(super) const CREDENTIALS: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "made-up-key-id"), ("AWS_SECRET_ACCESS_KEY", "made-up-bucket-secret")];
 

@@ -130,7 +130,7 @@ impl Engine {
     }
 }
 
-fn repository() -> PathBuf {
+pub(super) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
@@ -166,8 +166,15 @@ impl Tenant<'_> {
     /// purser runs on the engine's machine, where the apps and the registries are.
     pub(super) fn command(&self, line: &str) -> Command {
         let outside = self.user.command(line);
-        let mut command = self.engine.inside(outside.get_program(), &self.user.path(""));
+        let mut command = self.program(outside.get_program(), &self.user.path(""));
         command.args(outside.get_args());
+        command
+    }
+
+    /// Any program on the engine's machine, with the variables that purser gets there.
+    pub(super) fn program(&self, program: impl AsRef<OsStr>, folder: &Path) -> Command {
+        let outside = self.user.command("");
+        let mut command = self.engine.inside(program, folder);
         command.envs(outside.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.env("DOCKER_HOST", format!("unix://{}", self.socket.display()));
         command.env("PURSER_SANDBOX_CONTAINERS", self.mode);

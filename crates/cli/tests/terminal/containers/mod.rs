@@ -36,6 +36,7 @@ mod secrets;
 mod service;
 mod supervising;
 mod templates;
+mod tutorial;
 mod wrong_port;
 
 use std::{thread, time::Duration};
