@@ -4,6 +4,7 @@
 # Needs root and install.sh. Once it is ready it prints a line, and inside.sh runs commands beside it.
 #
 # Its network has only loopback, where registries stand in for docker.io and ghcr.io. All that it starts ends with it.
+# Anyone may pull the images of images/Containerfile, and `me`, with the password `made-up-login`, may push under me/.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 installed=$(cd "$here/../../target/e2e/containers" && pwd)

@@ -3,7 +3,8 @@
     python3 service.py
     purser conform http://127.0.0.1:8790
 
-Needs Python 3.10. Replace `echo_agent` with your own. Sessions live in memory. The contract is docs/agent-contract.md.
+Needs Python 3.10. Replace `echo_agent` with your own. Sessions live in memory.
+The contract is docs/reference/agent-contract.md.
 """
 
 from __future__ import annotations

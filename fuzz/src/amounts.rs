@@ -13,6 +13,7 @@ use crate::assert_printable;
 
 static DENOMS: LazyLock<DenomMap> = LazyLock::new(DenomMap::manifest);
 
+/// An amount reads back from how it is shown, and rounding is exact.
 pub(crate) fn check(text: &str) {
     if let Some(amount) = round_trip::<Amount>(text) {
         assert_eq!(amount.to_string().trim_start_matches('0'), text.trim_start_matches('0'));

@@ -15,10 +15,12 @@ const WITHHELD: &str = "e0sg1lc5fr8dy3nb6tj4wh9xzm2kv7qp-a-value-of-pursers-that
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
+/// No finding shows a variable's value or a control character, and no spec holds purser's own secrets.
 pub(crate) fn check_file(text: &str) {
     load(text);
 }
 
+/// The same for values and `.env` files. Escaped text comes back as it was, and Windows line ends change nothing.
 pub(crate) fn check_interpolation(text: &str) {
     let value_of = |written: &str| value(&load_service(json!({"image": "a", "environment": {"V": written}})));
     let expanded = value_of(text);

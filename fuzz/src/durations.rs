@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::{assert_printable, compose};
 
+/// All three agree on any duration that each of them takes.
 pub(crate) fn check(text: &str) {
     let (as_go, as_typed) = (in_manifest(text), parse_duration(text));
     if let Some(duration) = as_go {

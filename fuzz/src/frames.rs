@@ -14,6 +14,7 @@ use crate::assert_printable;
 
 static KEY: LazyLock<Secret> = LazyLock::new(Secret::random);
 
+/// A frame, a sealed message and a pairing link read back as they were written.
 pub(crate) fn check(input: &[u8]) {
     let frame = input.to_vec().into();
     if let Ok(envelope) = Envelope::decode(&frame) {

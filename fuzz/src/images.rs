@@ -6,6 +6,7 @@ use crate::assert_printable;
 
 const PASSWORD: &str = "hunter2";
 
+/// A reference reads back from its full form, its parts are safe in a URL, and no error repeats a password.
 pub(crate) fn check(text: &str) {
     match text.parse::<ImageRef>() {
         Ok(image) => {

@@ -81,17 +81,23 @@ export interface FlowOptions {
   signal?: AbortSignal | undefined;
   /** Limits the whole call, prompts included: 1 to 2,147,483,647 ms. */
   timeout?: number | undefined;
-  /** Makes every request. In Node.js it replaces the guarded fetch. */
+  /** Makes every request, and must repeat none and follow no redirect. In Node.js it replaces the guarded fetch. */
   fetchFn?: typeof globalThis.fetch | undefined;
   /** Admits providers on this machine, such as the sandbox's. */
   allowLoopback?: boolean | undefined;
-  /** Node.js only: a folder of its own for copies of manifests, and for the journal in place of the default one. */
+  /**
+   * Node.js only: a local folder of its own, whose mode is set to 0700. It gets the journal, in place of the default
+   * one, and a copy of each manifest with its variables' values unencrypted.
+   */
   dataDir?: string | undefined;
   /** Takes the place of the default journal. With `"memory"`, a crash leaves no record of what was paid for. */
   journal?: Journal | "memory" | undefined;
-  /** The risks to accept when the callback that would be asked is absent. */
+  /**
+   * The risks to accept when the callback that would be asked is absent. Any other risk then fails the call with
+   * `OPERATION_CANCELLED` and `details.approval_needed`.
+   */
   acceptRisks?: readonly Rust.RiskKind[] | undefined;
-  /** The most that may be spent, whoever approves it. */
+  /** The most that may be spent, whoever approves it. It binds only this call, which fails with `LIMIT_EXCEEDED`. */
   limits?: Limits | undefined;
   /** Whether a plan asks each image's registry about it. It does by default in Node.js, and cannot in a page. */
   imageCheck?: boolean | undefined;

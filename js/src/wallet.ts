@@ -15,7 +15,10 @@ export interface StdSignature {
 /** The `OfflineDirectSigner` of CosmJS. */
 export interface DirectSigner {
   getAccounts(): Promise<readonly { readonly address: string; readonly pubkey: Uint8Array }[]>;
-  /** It may change the fee and the memo, and nothing else. */
+  /**
+   * It may change the fee, even to more than the plan showed, and the memo. Any other change fails the call with
+   * `WALLET_CONNECTION_FAILED`. A transaction expires after about a minute, and the wallet is then asked again for free.
+   */
   signDirect(
     address: string,
     document: SignDoc,
@@ -23,7 +26,7 @@ export interface DirectSigner {
 }
 
 export interface Signer extends DirectSigner {
-  /** Signs text as ADR-036 describes. A provider takes nothing from a tenant without it. */
+  /** Signs text as ADR-036 describes. A provider needs a new signature every 30 seconds, so a deploy asks for several. */
   signArbitrary?: ((address: string, data: string) => Promise<StdSignature>) | undefined;
 }
 

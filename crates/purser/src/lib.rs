@@ -37,6 +37,10 @@
 //! }
 //! ```
 //!
+//! Without its default features the crate builds for `wasm32-unknown-unknown`. The host then implements
+//! [`protocol::Http`], [`protocol::Clock`] and [`Journal`], and must itself keep a request that is marked
+//! [`protocol::Trust::Untrusted`] from private addresses.
+//!
 //! What these pages show keeps working in later releases. The crates that this one is made of have more public
 //! items, for one another, and those can change.
 
@@ -107,5 +111,5 @@ pub mod protocol {
 
 /// Compiles the manual's examples.
 #[cfg(all(doctest, feature = "native"))]
-#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/guides/library.md")]
 struct Manual;

@@ -1,7 +1,7 @@
 //! Remote access to any Agent Service, through a relay that is not trusted.
 //!
 //! A machine's [`adapter`] and a paired [`device`] each dial a [`relay`], and talk through it over a sealed channel.
-//! [`wire`] has the formats, which `docs/remote-protocol.md` describes for other clients.
+//! [`wire`] has the formats, which `docs/reference/remote-protocol.md` describes for other clients.
 
 pub mod adapter;
 mod address;

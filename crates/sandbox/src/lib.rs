@@ -8,6 +8,29 @@
 //!
 //! It judges requests with its own arithmetic. From the client's crate it takes only message layouts,
 //! manifest rules and the plain types in its public functions.
+//!
+//! # What it serves
+//!
+//! | Part | Served |
+//! |---|---|
+//! | JSON-RPC | `status`, `health`, `abci_info`, `abci_query`, `broadcast_tx_sync`, `broadcast_tx_async`, `tx`, `tx_search`, `header`, `block`, `block_results`, `unconfirmed_txs` and `num_unconfirmed_txs`, in batches of up to 10 |
+//! | Queries, at any height | Leases, credit, SKUs, providers, parameters, accounts, balances, allowances, gas prices and simulation |
+//! | Messages, signed in direct mode | `MsgSend`, fee grants, and the billing messages of tenants and providers |
+//! | Providers | `/health`, `/readyz`, `/workloads`, and a lease's `data`, `status`, `provision`, `connection`, `logs`, `releases`, `restart`, `update` and `restore` |
+//! | Faucet | `/status` and `/credit` |
+//! | Registries, in process only | The images of [`Sandbox::publish_image`] |
+//!
+//! # Where it differs from the real programs
+//!
+//! - There is no REST, gRPC, WebSocket or authz. A provider's `/events` answers 501.
+//! - Nobody holds the authority's key, so no message can change the catalog or the parameters.
+//! - Gas is a fixed price for each step. Block hashes prove nothing, and there are no staking or reward events.
+//! - A simulated start takes no time, unless [`Options::start_time`] is set. A real one takes seconds to minutes.
+//! - A failed start's logs come at once, and an invalid update is refused in purser's words, not Fred's.
+//! - A stalled node dates all its blocks back, so a lease can seem newer than the last block.
+//! - [`Fault::BackendDown`] ends at once. A real provider took about 40 seconds to notice that its backend was back.
+//! - After an update's pull has failed, a real Fred v0.13 can call the app `ready` again before its sweep replaces the
+//!   old containers. Here the sweep always comes first.
 
 mod chain;
 mod clock;

@@ -97,6 +97,7 @@ pub(crate) struct Limits {
     pub(crate) max_concurrent_turns: NonZeroU32,
     pub(crate) max_streams: NonZeroU32,
     pub(crate) max_body_bytes: NonZeroUsize,
+    /// Codex repeats a prompt's images in one line, so this should stay under two thirds of `max_line_bytes`.
     pub(crate) max_attachment_bytes: usize,
     pub(crate) max_line_bytes: NonZeroUsize,
     pub(crate) max_queued_prompts: usize,

@@ -38,7 +38,7 @@ pub(crate) enum Event {
         omitted_turns: u32,
         bytes: usize,
     },
-    /// The next piece of the reply.
+    /// The next piece of the reply. A blank line parts two messages that have no tool use between them.
     TextDelta { text: String },
     /// The next piece of the agent's reasoning.
     Thinking { thinking: String },
@@ -56,6 +56,7 @@ pub(crate) enum Event {
     /// How a tool use ended. Every `pre_tool_use` gets one before its turn ends.
     PostToolUse { tool_use_id: String, tool_name: String, tool_response: String, is_error: bool },
     /// A command or a subagent that went on after its `post_tool_use` has ended. An earlier turn may have begun it.
+    /// gemini does not report this.
     BackgroundFinished { tool_use_id: String, message: String, is_error: bool },
     /// The agent wants a reply through `/respond`.
     InputRequest(InputRequest),
@@ -99,6 +100,7 @@ pub(crate) enum Event {
         error: String,
     },
     /// What a warm agent did after its turn had ended. `turn_id` is that turn's.
+    /// The session is not running meanwhile. No permission mode applies, and the agent cannot propose a deploy.
     BetweenTurns {
         /// Any event that can come in the middle of a turn, without `session_id`, `turn_id` and `timestamp`.
         #[schemars(with = "serde_json::Map<String, Value>")]
@@ -140,7 +142,8 @@ pub(crate) struct FileEdit {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) moved_from: Option<String>,
     pub(crate) change: FileChange,
-    /// A unified diff, for `patch -p1` in the working folder. Null if the file is too large or its text is not known.
+    /// A unified diff, for `patch -p1` in the working folder. Null for a file over 2 MiB or 100,000 lines, and if its
+    /// earlier text is not known.
     pub(crate) diff: Option<String>,
 }
 

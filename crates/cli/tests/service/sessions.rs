@@ -162,7 +162,7 @@ fn the_openapi_document_has_every_route_and_event() {
     let names: Vec<_> =
         variants.iter().map(|variant| variant["properties"]["type"]["const"].as_str().unwrap()).collect();
     assert_eq!(names.len(), 23);
-    let contract = include_str!("../../../../docs/agent-contract.md");
+    let contract = include_str!("../../../../docs/reference/agent-contract.md");
     for name in names {
         assert!(contract.contains(&format!("| `{name}` |")), "the contract's table lacks {name}");
     }

@@ -1,4 +1,4 @@
-// The shapes of remote access. docs/remote-protocol.md describes those that travel.
+// The shapes of remote access. docs/reference/remote-protocol.md describes those that travel.
 
 import type { Transport } from "../api.js";
 

@@ -44,7 +44,7 @@ impl Purser {
         self
     }
 
-    /// Saves a copy of each deployed manifest there.
+    /// Saves a copy of each deployed manifest there, with its variables' values unencrypted.
     pub fn with_manifest_store(mut self, store: Arc<dyn ManifestStore>) -> Self {
         self.client.manifests = Some(store);
         self
@@ -79,7 +79,8 @@ impl Purser {
     /// Has each plan ask the images' registries, anonymously, whether they can be pulled and which paths persist.
     ///
     /// An image that is missing, private or not for linux/amd64 fails the plan. A registry that does not
-    /// answer within five seconds is a note.
+    /// answer within five seconds is a note. Without the check an app's images are unknown, so closing or changing
+    /// the app usually raises the risk `data-loss`.
     pub fn with_image_check(mut self) -> Self {
         self.client.images = Some(ImageCheck::new(self.client.http.clone(), true));
         self

@@ -23,10 +23,10 @@ pub(super) struct Capabilities {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Execute {
     pub(super) prompt: String,
-    /// A kind that `/capabilities` lists. It may differ from the previous turn's.
+    /// A kind that `/capabilities` lists. It may differ from the previous turn's. Also read as `agent_kind` or `kind`.
     #[serde(alias = "agent_kind", alias = "agentKind", alias = "kind")]
     pub(super) agent: Kind,
-    /// The session to continue, or the id for a new one. Without it, a new one is made and named.
+    /// The session to continue, or the id for a new one. Without it, a new one is made and named. Also read as `thread_id`.
     #[serde(alias = "sessionId", alias = "thread_id", alias = "threadId")]
     pub(super) session_id: Option<SessionId>,
     /// Another name for `session_id`. The `init` event has both, so a client may send both back.
@@ -40,11 +40,13 @@ pub(super) struct Execute {
     #[serde(alias = "permissionMode")]
     pub(super) permission_mode: Option<PermissionMode>,
     /// If the session is in a turn, store the prompt and run it later instead of answering 409.
+    /// It runs however the turn before it ended, and the session's stream stays open until the queue is empty.
     pub(super) queue: Option<bool>,
     /// If there is no such session, answer 404 instead of making it.
     #[serde(alias = "mustExist")]
     pub(super) must_exist: Option<bool>,
     /// With the same key, the same request is answered again and not run again. It can also be sent as a header.
+    /// Without a `session_id`, the key decides the new session's id. A request that is refused does not use up its key.
     #[serde(alias = "idempotencyKey")]
     pub(super) idempotency_key: Option<String>,
     /// Images and files for the agent. `/capabilities` says which kinds each agent takes.

@@ -38,7 +38,7 @@ pub struct Approval {
     pub warnings: Vec<String>,
     /// The likely losses that approving accepts.
     pub risks: Vec<Risk>,
-    /// Each answer but declining.
+    /// Each answer but declining. A plan may offer `add_credit`, which leads to a new plan.
     pub choices: Vec<ApprovalChoice>,
 }
 

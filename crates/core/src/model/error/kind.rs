@@ -73,6 +73,9 @@ pub enum ErrorKind {
     /// The app may or may not be running. Inspect the lease; never deploy again on this evidence.
     Unconfirmed,
     /// The deploy did not finish as planned, and this recovery was carried out.
+    ///
+    /// Its code is `OPERATION_CANCELLED`, and `stop_outcome` in its details says whether a lease was cancelled or closed.
+    /// Only `deploy_app` fails with it when the app then runs as it was asked for.
     Recovered(Recovery),
     /// The provider refused an update, a rollback or a restart, or the release failed.
     ReleaseFailed,
