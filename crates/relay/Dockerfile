@@ -10,5 +10,5 @@ COPY --from=build /source/target/release/purser /usr/local/bin/purser
 USER 65534:65534
 # A relay writes nothing, so the container can be read-only.
 ENV PURSER_HOME=/nonexistent
-EXPOSE 8791
+EXPOSE 8792
 ENTRYPOINT ["purser", "relay", "--bind", "0.0.0.0"]

@@ -42,7 +42,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Start afresh", "sandbox reset"),
     ("Start the service, and print a link to its console", "serve"),
     ("Reach it from a phone", "serve --relay https://relay.example.com --console https://console.example.com"),
-    ("Behind a proxy that does TLS", "relay --port 8791"),
+    ("Behind a proxy that does TLS", "relay --port 8792"),
     ("For another Agent Service", "adapter --relay https://relay.example.com --service http://127.0.0.1:8790"),
     ("Pair this computer, with the link in a file", "connect - < link.txt"),
     ("Reach the machines that it is paired with", "connect"),

@@ -27,7 +27,12 @@ use tokio_tungstenite::{WebSocketStream, tungstenite::protocol::Role};
 use tower_service::Service;
 use url::{Position, Url};
 
-use crate::{Problem, address::is_loopback, keys::random, wire::socket};
+use crate::{
+    Problem,
+    address::{is_loopback, is_secure},
+    keys::random,
+    wire::socket,
+};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -65,6 +70,10 @@ impl Dialler {
             .header(header::SEC_WEBSOCKET_VERSION, "13")
             .header(header::SEC_WEBSOCKET_KEY, &key);
         if let Some(token) = token {
+            if !is_secure(url) {
+                let message = "the registration token is sent only over https, or to a relay on this computer";
+                return Err(Problem::new("RELAY_INSECURE", message));
+            }
             request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
         }
         let response = self.send(url, request).await?;

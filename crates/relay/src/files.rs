@@ -19,11 +19,17 @@ const FORMAT: u64 = 1;
 pub struct StoreError {
     path: PathBuf,
     cause: String,
+    is_newer: bool,
 }
 
 impl StoreError {
     pub(crate) fn new(path: &Path, cause: impl Display) -> Self {
-        Self { path: path.to_owned(), cause: cause.to_string() }
+        Self { path: path.to_owned(), cause: cause.to_string(), is_newer: false }
+    }
+
+    /// The file's name without its extension, which is the id of what it is about.
+    pub(crate) fn file_stem(&self) -> Option<&str> {
+        self.path.file_stem()?.to_str()
     }
 }
 
@@ -44,15 +50,30 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreE
     let damaged = |_| StoreError::new(path, "it is damaged; restore it, or delete it and pair again");
     let document: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
     if document["format"].as_u64().is_some_and(|format| format > FORMAT) {
-        return Err(StoreError::new(path, "a newer version of this program wrote it; upgrade"));
+        let error = StoreError::new(path, "a newer version of this program wrote it; upgrade");
+        return Err(StoreError { is_newer: true, ..error });
     }
     serde_json::from_value(document).map(Some).map_err(damaged)
 }
 
-/// Every file of a folder that may not exist.
-pub(crate) fn read_all<T: DeserializeOwned>(folder: &Path) -> Result<Vec<T>, StoreError> {
-    let paths = list(folder)?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "json"));
-    paths.filter_map(|path| read(&path).transpose()).collect()
+/// Every file of a folder that may not exist. One that cannot be read goes to `pass_over`, so that it stops no other,
+/// unless a newer version wrote it.
+pub(crate) fn read_all<T: DeserializeOwned>(
+    folder: &Path,
+    mut pass_over: impl FnMut(StoreError),
+) -> Result<Vec<T>, StoreError> {
+    let mut paths = list(folder)?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    paths.sort();
+    let mut contents = Vec::new();
+    for path in paths {
+        match read(&path) {
+            Ok(content) => contents.extend(content),
+            Err(error) if error.is_newer => return Err(error),
+            Err(error) => pass_over(error),
+        }
+    }
+    Ok(contents)
 }
 
 pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {

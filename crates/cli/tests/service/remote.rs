@@ -62,6 +62,29 @@ fn mistakes_are_explained_and_no_link_is_repeated() {
 }
 
 #[test]
+fn a_damaged_device_is_named_and_stops_no_command() {
+    let site = Site::new("");
+    fs::create_dir_all(site.path("home/remote/devices")).unwrap();
+    fs::write(site.path("home/remote/devices/0123456789abcdef.json"), "").unwrap();
+    let (status, said) = run(&site, &["devices"]);
+    assert!(status == 0 && said.contains("0123456789abcdef.json") && said.contains("is damaged"), "{said}");
+    let (_relay, relay) = start(&Site::new(""), &["relay"]);
+    let (_service, service) = start(&site, &["serve", "--relay", relay["url"].as_str().unwrap()]);
+    assert!(service["pair_link"].is_string());
+    assert_eq!(run(&site, &["devices", "revoke", "0123456789abcdef"]).0, 0);
+    assert!(!run(&site, &["devices"]).1.contains("damaged"));
+}
+
+#[test]
+fn the_relays_token_needs_https_beyond_loopback() {
+    let (_relay, relay) = start(&Site::new(""), &["relay"]);
+    let url = relay["url"].as_str().unwrap().replace("127.0.0.1", "0.0.0.0");
+    let site = Site::new("").variable("PURSER_RELAY_TOKEN", "s3cret");
+    let (status, said) = run(&site, &["serve", "--port", "0", "--relay", &url]);
+    assert!(status == 2 && said.contains("in clear") && !said.contains("s3cret"), "{said}");
+}
+
+#[test]
 fn an_export_replaces_an_earlier_one_and_no_other_site() {
     let site = Site::new("");
     let page = site.path("work/site/index.html");

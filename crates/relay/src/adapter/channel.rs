@@ -14,13 +14,15 @@ use super::{
     Running,
     devices::Device,
     exchange::{self, Answer},
-    pairing, roster,
+    management, pairing, roster,
+    routes::Route,
 };
 use crate::{
     LinkId, Problem, Reply, Scope,
     keys::base64url,
     wire::{
-        ChannelId, Envelope, ExchangeId, HEARTBEAT, MAX_BODY_BYTES, Message, RequestHead, WINDOW_BYTES, Welcome, cost,
+        ChannelId, Envelope, ExchangeId, HEARTBEAT, MAX_BODY_BYTES, Message, RequestHead, ResponseHead, WINDOW_BYTES,
+        Welcome, cost,
         noise::{Opener, Responder, Sealer},
     },
 };
@@ -159,7 +161,7 @@ impl<'a> Channel<'a> {
                     let message = self.opener.open(&frame).ok()?;
                     heard_at = Instant::now();
                     self.check_paired().await?;
-                    self.take(message, &answers)?;
+                    self.take(message, &answers).await?;
                 }
                 Some(message) = answered.recv(), if self.pipe.credit > 0 => {
                     if let Message::End(id) | Message::Cancel(id) = &message {
@@ -195,7 +197,7 @@ impl<'a> Channel<'a> {
     }
 
     /// `None` ends the channel.
-    fn take(&mut self, message: Message, answers: &mpsc::Sender<Message>) -> Option<()> {
+    async fn take(&mut self, message: Message, answers: &mpsc::Sender<Message>) -> Option<()> {
         match message {
             Message::Heartbeat => self.running.state.devices.note_seen(&self.device.id),
             Message::Request(id, head) => match Arc::strong_count(&self.device.open_exchanges) - 1 {
@@ -222,6 +224,9 @@ impl<'a> Channel<'a> {
             }
             Message::End(id) => {
                 if let Some((head, body, _)) = self.arriving.remove(&id) {
+                    if matches!(Route::find(&head), Ok(Route::Revoke(device)) if device == self.device.id) {
+                        return self.revoke_own_device(id).await;
+                    }
                     self.answer(id, Ok((head, body.into())), answers);
                 }
             }
@@ -239,6 +244,18 @@ impl<'a> Channel<'a> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// A revoked device is sent nothing but its refusal, so this one answer cannot wait its turn with the others.
+    async fn revoke_own_device(&mut self, id: ExchangeId) -> Option<()> {
+        let (Ok(Reply { status, body }) | Err(Reply { status, body })) =
+            management::revoke(&self.running.state, &self.device.id);
+        let head = Message::Response(id, ResponseHead { status, is_stream: false });
+        let body = (!body.is_empty()).then_some(Message::Body(id, body));
+        for message in [Some(head), body, Some(Message::End(id))].into_iter().flatten() {
+            self.pipe.send(self.sealer.seal(&message).ok()?).await?;
+        }
+        self.check_paired().await
     }
 
     fn answer(

@@ -37,17 +37,30 @@ pub struct Listed {
     pub connected: bool,
 }
 
-/// The devices in an adapter's folder, the oldest first. The adapter need not be running.
-pub fn list(folder: &Path) -> Result<Vec<Listed>, StoreError> {
+/// A device whose file cannot be read. An adapter that starts now refuses it.
+#[non_exhaustive]
+pub struct Unreadable {
+    /// What revokes it, unless the file is named after no device.
+    pub id: Option<DeviceId>,
+    /// Which file, and why.
+    pub error: StoreError,
+}
+
+/// The devices in an adapter's folder, the oldest first, and those that are left out. The adapter need not be running.
+pub fn list(folder: &Path) -> Result<(Vec<Listed>, Vec<Unreadable>), StoreError> {
     let describe = |Device { id, name, scope, paired_at, .. }| {
         let touched = fs::metadata(path_of(folder, &id)).and_then(|file| file.modified());
         let last_seen = touched.ok().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(paired_at);
         let connected = Timestamp::now().duration_since(last_seen) < RECENT;
         Listed { id, name, scope, paired_at, last_seen, connected }
     };
-    let mut devices: Vec<_> = files::read_all(&folder.join("devices"))?.into_iter().map(describe).collect();
+    let mut unreadable = Vec::new();
+    let stored = files::read_all(&folder.join("devices"), |error| {
+        unreadable.push(Unreadable { id: error.file_stem().and_then(|stem| stem.parse().ok()), error });
+    })?;
+    let mut devices: Vec<_> = stored.into_iter().map(describe).collect();
     devices.sort_by_key(|device| device.paired_at);
-    Ok(devices)
+    Ok((devices, unreadable))
 }
 
 /// Whether there was such a device. A running adapter sends it nothing more, and takes nothing more from it.
@@ -78,8 +91,8 @@ pub(super) struct Devices {
 }
 
 impl Devices {
-    pub(super) fn open(folder: &Path) -> Result<Self, StoreError> {
-        let stored: Vec<Device> = files::read_all(&folder.join("devices"))?;
+    pub(super) fn open(folder: &Path, pass_over: impl FnMut(StoreError)) -> Result<Self, StoreError> {
+        let stored: Vec<Device> = files::read_all(&folder.join("devices"), pass_over)?;
         let known = stored.into_iter().map(|device| (device.id.clone(), Arc::new(device))).collect();
         Ok(Self { folder: folder.to_owned(), known: Mutex::new(known) })
     }

@@ -41,7 +41,7 @@ impl Adapter {
 }
 
 pub(super) fn list(state: &State) -> Result<Reply, Reply> {
-    let devices = devices::list(&state.options.folder).map_err(|error| failed(&error))?;
+    let (devices, _) = devices::list(&state.options.folder).map_err(|error| failed(&error))?;
     Ok(Reply::json(200, &json!({"devices": devices})))
 }
 

@@ -139,9 +139,11 @@ impl Adapter {
         })?;
         let identity = Identity::open(folder)?;
         Ok(Self(Arc::new(State {
-            devices: Devices::open(folder)?,
+            devices: Devices::open(folder, |error| host.tell(&format!("A device is refused: {error}.")))?,
             links: Links::default(),
-            subscriptions: Subscriptions::open(folder)?,
+            subscriptions: Subscriptions::open(folder, |error| {
+                host.tell(&format!("A device gets no notifications: {error}."))
+            })?,
             roster: Roster::open(folder, &identity)?,
             outcomes: Outcomes::new(folder),
             sessions: BegunSessions::default(),

@@ -39,8 +39,8 @@ struct Stored {
 }
 
 impl Subscriptions {
-    pub(super) fn open(folder: &Path) -> Result<Self, StoreError> {
-        let stored: Vec<Stored> = files::read_all(&folder.join("push"))?;
+    pub(super) fn open(folder: &Path, pass_over: impl FnMut(StoreError)) -> Result<Self, StoreError> {
+        let stored: Vec<Stored> = files::read_all(&folder.join("push"), pass_over)?;
         let by_device = stored.into_iter().map(|stored| (stored.device, stored.subscription)).collect();
         Ok(Self { folder: folder.to_owned(), by_device: Mutex::new(by_device) })
     }

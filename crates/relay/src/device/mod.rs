@@ -38,7 +38,8 @@ impl Device {
     /// Begins to connect to each machine that `folder` has a pairing for. It needs a runtime.
     pub fn open(folder: &Path, dialler: Dialler, listener: Listener) -> Result<Self, StoreError> {
         files::make_folder(folder)?;
-        let mut pairings: Vec<Pairing> = files::read_all(folder)?;
+        let mut pairings: Vec<Pairing> =
+            files::read_all(folder, |error| listener(&format!("A machine is left out: {error}.")))?;
         pairings.sort_by_key(|pairing| pairing.paired_at);
         let device =
             Self { folder: folder.to_owned(), dialler, listener, cards: Arc::default(), machines: Mutex::default() };

@@ -80,7 +80,7 @@ impl Relay {
         Ok(Self { address: listener.local_addr()?, listener, shared })
     }
 
-    /// Where it listens, such as `http://127.0.0.1:8791`.
+    /// Where it listens, such as `http://127.0.0.1:8792`.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }

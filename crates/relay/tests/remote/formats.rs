@@ -74,6 +74,6 @@ fn a_device_of_format_1_is_read_and_a_newer_one_is_refused() {
         fs::write(folder.path().join("devices/0123456789abcdef.json"), device.to_string()).unwrap();
         devices::list(folder.path())
     };
-    assert_eq!(list_with(1).unwrap()[0].scope, Scope::Drive);
+    assert_eq!(list_with(1).unwrap().0[0].scope, Scope::Drive);
     assert!(list_with(2).err().unwrap().to_string().contains("newer version"));
 }

@@ -165,6 +165,33 @@ async fn revoking_cuts_an_open_stream_and_lasts() {
 }
 
 #[tokio::test]
+async fn a_device_that_revokes_itself_hears_that_it_worked_and_nothing_more() {
+    let world = World::start().await;
+    let phone = world.pair(Scope::Watch).await;
+    assert_eq!(phone.send("DELETE", &format!("/devices/{}", phone.id()), None, "").await.status, 204);
+    eventually("the phone knows", || phone.machine.presence().borrow().revoked).await;
+    assert!(devices::list(world.folder.path()).unwrap().0.is_empty());
+}
+
+#[tokio::test]
+async fn a_damaged_file_shuts_out_only_its_own_device_which_can_still_be_revoked() {
+    let mut world = World::start().await;
+    let (phone, laptop) = (world.pair(Scope::Drive).await, world.pair(Scope::Drive).await);
+    fs::create_dir(world.path("push")).unwrap();
+    for folder in ["devices", "push"] {
+        fs::write(world.path(&format!("{folder}/{}.json", phone.id())), "{\"id\":").unwrap();
+    }
+    world.restart(|_| {}).await;
+    assert_eq!(laptop.send("GET", "/devices", None, "").await.value()["devices"][0]["id"], laptop.id());
+    assert_eq!(phone.post("/execute", "{}").await.status, 403);
+
+    let id = devices::list(world.folder.path()).unwrap().1.remove(0).id.unwrap();
+    assert!(devices::revoke(world.folder.path(), &id).unwrap());
+    let (listed, unreadable) = devices::list(world.folder.path()).unwrap();
+    assert_eq!((listed.len(), unreadable.len()), (1, 0));
+}
+
+#[tokio::test]
 async fn a_link_with_another_key_does_not_replace_a_pairing() {
     let world = World::start().await;
     let phone = world.pair(Scope::Watch).await;

@@ -91,6 +91,15 @@ async fn registering_takes_the_token_and_the_machines_own_key() {
     assert_eq!(register(&owner, Some("s3cret")).await, Ok(()));
 }
 
+/// That address leads to the same relay, and does not count as loopback.
+#[tokio::test]
+async fn the_token_is_not_sent_in_clear_beyond_loopback() {
+    let relay = start_relay(Settings::default()).replace("127.0.0.1", "0.0.0.0").parse().unwrap();
+    let key = new_key();
+    let outcome = key.register(key.machine(), &dialler(), &relay, Some(&"s3cret".into())).await;
+    assert_eq!(outcome.err().unwrap().code, "RELAY_INSECURE");
+}
+
 #[tokio::test]
 async fn it_has_a_health_route_no_page_and_a_limit_on_connections() {
     let mut settings = Settings::default();

@@ -109,7 +109,11 @@ impl Machine {
             Options::new(adapter_folder(home), relay, wiring::http::dialler()?, name.unwrap_or_else(host_name));
         options.relay_token = token_in(RELAY_TOKEN_VARIABLE)?;
         if options.relay_token.is_some() && !options.relay.is_secure() {
-            output::warn(format!("{RELAY_TOKEN_VARIABLE} travels in clear, since the relay's address is not https"));
+            let message =
+                format!("{RELAY_TOKEN_VARIABLE} would travel in clear, since the relay's address is not https");
+            return Err(Failure::bad_input(message).hint(
+                "put a proxy that does TLS in front of the relay, and give its https address; or unset the variable",
+            ));
         }
         options.console = console;
         options.approval_key = approval_key;

@@ -4,7 +4,7 @@ use purser_operations::text::Screen;
 use purser_protocol::text::clean;
 use purser_relay::{
     DeviceId,
-    adapter::devices::{self, Listed},
+    adapter::devices::{self, Listed, Unreadable},
 };
 use serde_json::json;
 
@@ -34,7 +34,11 @@ pub(super) fn run(arguments: Arguments, home: &Home, json: bool) -> Result<(), F
         }
         return if json { output::json(&json!({"revoked": id})) } else { output::data(format!("revoked {id}")) };
     }
-    let devices = devices::list(&folder)?;
+    let (devices, unreadable) = devices::list(&folder)?;
+    for Unreadable { id, error, .. } in unreadable {
+        let remedy = id.map(|id| format!(". `purser devices revoke {id}` deletes it")).unwrap_or_default();
+        output::warn(format!("a device is left out: {error}{remedy}"));
+    }
     if json {
         return output::json(&json!({"devices": devices}));
     }

@@ -22,7 +22,7 @@ use crate::{
 )]
 pub(crate) struct Arguments {
     /// The port, or 0 for any free one
-    #[arg(long, default_value_t = 8791)]
+    #[arg(long, default_value_t = 8792)]
     port: u16,
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
