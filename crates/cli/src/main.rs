@@ -15,7 +15,6 @@ mod mcp;
 mod operation;
 mod output;
 mod sandbox;
-#[cfg(unix)]
 mod service;
 mod terminal;
 mod user_command;
@@ -71,7 +70,6 @@ enum Command {
     /// Serve or reset the local sandbox
     #[command(subcommand)]
     Sandbox(sandbox::Command),
-    #[cfg(unix)]
     #[command(flatten)]
     Service(service::Command),
     /// Print a script that completes purser's commands and flags in a shell
@@ -129,7 +127,6 @@ fn run(request: Request, home: Home, globals: Globals) -> Result<(), Failure> {
         Request::Own(Command::Local(command)) => block_on(commands::run(command, &Invocation { home, globals })),
         Request::Own(Command::Mcp) => mcp::run(home, globals),
         Request::Own(Command::Sandbox(command)) => sandbox::run(command, &home, globals.json),
-        #[cfg(unix)]
         Request::Own(Command::Service(command)) => service::run(command, &home, &globals),
         Request::Own(Command::Completions { shell }) => help::completions(shell),
     }

@@ -24,6 +24,7 @@ mod http;
 mod ids;
 pub mod job;
 mod json;
+mod platform;
 mod refusal;
 pub mod relay;
 mod service;

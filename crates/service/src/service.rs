@@ -8,7 +8,6 @@ use std::{
     sync::Arc,
 };
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -16,7 +15,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Config, Responder,
     agent::{self, Catalog, Surroundings},
-    config::{Limits, random_secret},
+    config::random_secret,
     http,
     job::ToolAccess,
     session::Sessions,
@@ -83,6 +82,7 @@ impl Service {
             relay,
         } = config;
         let limits = settings.limits;
+        #[cfg(unix)]
         make_room_for_files(&limits);
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         return_large_blocks_when_freed();
@@ -160,7 +160,10 @@ impl Service {
 }
 
 /// An agent takes three pipes and a process handle, and a stream a socket. Some systems allow 256 files by default.
-fn make_room_for_files(limits: &Limits) {
+#[cfg(unix)]
+fn make_room_for_files(limits: &crate::config::Limits) {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
     let agents = u64::from(limits.max_concurrent_turns.get()).saturating_add(limits.max_idle_agents as u64);
     let wanted = agents.saturating_mul(4).saturating_add(u64::from(limits.max_streams.get()) + 256);
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)

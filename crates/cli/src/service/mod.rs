@@ -2,8 +2,10 @@
 
 mod conform;
 mod process;
+#[cfg(unix)]
 mod relay_tools;
 mod remote;
+#[cfg(unix)]
 mod serve;
 
 use std::env;
@@ -18,12 +20,14 @@ const TOKEN_VARIABLE: &str = "PURSER_SERVICE_TOKEN";
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run coding agents for local HTTP clients, and let them propose deploys
+    #[cfg(unix)]
     Serve(serve::Arguments),
     /// Check any Agent Service against the contract
     Conform(conform::Arguments),
     #[command(flatten)]
     Remote(remote::Command),
     /// Carry an agent's tool calls to the service that runs it
+    #[cfg(unix)]
     #[command(name = relay_tools::NAME, hide = true)]
     RelayTools(relay_tools::Arguments),
 }
@@ -32,9 +36,11 @@ pub(crate) fn run(command: Command, home: &Home, globals: &Globals) -> Result<()
     let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         match command {
+            #[cfg(unix)]
             Command::Serve(arguments) => serve::run(arguments, home, globals).await,
             Command::Conform(arguments) => conform::run(arguments, globals.json).await,
             Command::Remote(command) => remote::run(command, home, globals).await,
+            #[cfg(unix)]
             Command::RelayTools(arguments) => relay_tools::run(arguments).await,
         }
     });

@@ -4,7 +4,6 @@ use std::{env, io};
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::TOKEN_VARIABLE;
 use crate::{failure::Failure, output, variables};
@@ -82,7 +81,10 @@ pub(super) fn hide_secrets() -> Result<(), Failure> {
 }
 
 /// Agents have process groups of their own, so a closed terminal reaches them only through us.
+#[cfg(unix)]
 pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
+    use tokio::signal::unix::{SignalKind, signal};
+
     let signal =
         |kind| signal(kind).map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")));
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -97,4 +99,11 @@ pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
             _ = hangup.recv(), if on_terminal => {}
         }
     })
+}
+
+#[cfg(windows)]
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()
+        .map_err(|error| Failure::failed("SERVICE_FAILED", format!("cannot start: {error}")))?;
+    Ok(async move { _ = interrupt.recv().await })
 }

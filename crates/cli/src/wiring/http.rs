@@ -41,7 +41,6 @@ fn is_unguarded() -> Result<bool, Failure> {
 }
 
 /// The same proxy and certificates, for the socket to a relay.
-#[cfg(unix)]
 pub(crate) fn dialler() -> Result<purser_relay::Dialler, Failure> {
     // This is what explains a mistake in any of them.
     guarded()?;

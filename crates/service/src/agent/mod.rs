@@ -24,7 +24,6 @@ mod transcripts;
 use std::{
     collections::VecDeque,
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -59,16 +58,16 @@ pub(crate) struct Launch {
     pub(crate) cwd: PathBuf,
     pub(crate) model: Option<String>,
     /// Tells a folder from a new one of the same name.
-    inode: Option<u64>,
+    folder_identity: Option<String>,
 }
 
 impl Launch {
     pub(crate) fn new(program: Program, cwd: PathBuf, model: Option<String>) -> Self {
-        Self { inode: inode(&cwd), program, cwd, model }
+        Self { folder_identity: identity_of(&cwd), program, cwd, model }
     }
 
     pub(crate) fn check_folder(&self) -> Result<(), Failure> {
-        if self.inode.is_some() && self.inode == inode(&self.cwd) {
+        if self.folder_identity.is_some() && self.folder_identity == identity_of(&self.cwd) {
             return Ok(());
         }
         let message = format!("the working folder {} was removed; choose another", self.cwd.display());
@@ -312,6 +311,6 @@ impl Agent {
     }
 }
 
-fn inode(folder: &Path) -> Option<u64> {
-    fs::metadata(folder).ok().map(|folder| folder.ino())
+fn identity_of(folder: &Path) -> Option<String> {
+    fs::metadata(folder).ok().as_ref().map(crate::platform::file_identity)
 }

@@ -75,7 +75,9 @@ impl Process {
         let arguments = program.definition.arguments.iter().chain(arguments);
         let mark = Tree::new_mark(&surroundings.owner);
         let mut command = Command::new(&program.path);
-        command.args(arguments).current_dir(cwd).process_group(0).kill_on_drop(true);
+        command.args(arguments).current_dir(cwd).kill_on_drop(true);
+        #[cfg(unix)]
+        command.process_group(0);
         command.env_clear().envs(&surroundings.environment).envs(bypass_proxy(&surroundings.environment));
         command.envs(&program.definition.env).envs(variables.iter().cloned());
         command.env("PWD", cwd).env(MARK_VARIABLE, &mark);

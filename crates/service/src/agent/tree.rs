@@ -10,13 +10,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::{self, getpgid},
-};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 use tokio::{process::Child, sync::Mutex, time};
 use uuid::Uuid;
+
+use crate::platform::{end_process, group_of};
 
 pub(super) const MARK_VARIABLE: &str = "PURSER_AGENT_PROCESS";
 /// Between SIGTERM and SIGKILL.
@@ -31,7 +29,7 @@ pub(crate) async fn sweep(owner: &str) {
 }
 
 pub(super) struct Tree {
-    group: Option<unistd::Pid>,
+    group: Option<Pid>,
     mark: String,
     /// Members by pid and start time, remembered because one that has no mark is untraceable once its parent dies.
     known: HashSet<(Pid, u64)>,
@@ -43,7 +41,7 @@ impl Tree {
     }
 
     pub(super) fn new(leader: Option<u32>, mark: String) -> Self {
-        Self { group: leader.and_then(raw_pid), mark, known: HashSet::new() }
+        Self { group: leader.map(Pid::from_u32), mark, known: HashSet::new() }
     }
 
     pub(super) async fn end(&mut self, leader: &mut Child) {
@@ -60,9 +58,7 @@ impl Tree {
             }
             let late = began.elapsed() > GRACE;
             for pid in members.into_iter().filter(|&pid| warned.insert(pid) || late) {
-                let signal = if late { Signal::SIGKILL } else { Signal::SIGTERM };
-                // It may have ended since the scan.
-                let _ = raw_pid(pid.as_u32()).map(|pid| kill(pid, signal));
+                end_process(pid, late);
             }
             match leader.take() {
                 Some(leader) => drop(time::timeout(GRACE, leader.wait()).await),
@@ -96,7 +92,7 @@ struct Entry {
     pid: Pid,
     started: u64,
     parent: Option<Pid>,
-    group: Option<unistd::Pid>,
+    group: Option<Pid>,
     mark: Option<String>,
 }
 
@@ -126,7 +122,7 @@ fn read_table() -> Arc<[Entry]> {
         pid: process.pid(),
         started: process.start_time(),
         parent: process.parent(),
-        group: raw_pid(process.pid().as_u32()).and_then(|pid| getpgid(Some(pid)).ok()),
+        group: group_of(process.pid()),
         mark: process
             .environ()
             .iter()
@@ -134,8 +130,4 @@ fn read_table() -> Arc<[Entry]> {
     };
     let processes = system.processes().values().filter(|process| !ancestry.contains(&process.pid()));
     processes.filter(|process| process.status() != ProcessStatus::Zombie).map(entry).collect()
-}
-
-fn raw_pid(pid: u32) -> Option<unistd::Pid> {
-    pid.try_into().ok().filter(|&pid| pid > 0).map(unistd::Pid::from_raw)
 }

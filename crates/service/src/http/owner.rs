@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 
 /// Whether the socket that is connected from `peer` to `local` is open in a process, and was made by our own user.
+#[cfg(target_os = "linux")]
 pub(super) fn is_ours(peer: SocketAddr, local: SocketAddr) -> bool {
     owner(peer, local) == Some(nix::unistd::geteuid().as_raw())
 }
@@ -67,8 +68,8 @@ fn owner(peer: SocketAddr, local: SocketAddr) -> Option<u32> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn owner(_peer: SocketAddr, _local: SocketAddr) -> Option<u32> {
-    None
+pub(super) fn is_ours(_peer: SocketAddr, _local: SocketAddr) -> bool {
+    false
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -3,9 +3,8 @@
 //! They are kept out of the database so that writing one holds up no event, and deleting one frees its space.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
@@ -23,7 +22,7 @@ impl Store {
     pub(crate) async fn keep_attachments(&self, turn_id: &TurnId, contents: Vec<Bytes>) -> Result<(), StoreError> {
         let folder = self.attachments.join(turn_id.as_str());
         let write = move || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            crate::platform::make_private_folder(&folder)?;
             contents.iter().enumerate().try_for_each(|(place, content)| {
                 let mut file = File::create(folder.join(place.to_string()))?;
                 file.write_all(content).and_then(|()| file.sync_all())

@@ -1,14 +1,16 @@
 //! Opening the data folder: its lock, and the database's format.
 
 use std::{
-    fs::{DirBuilder, File, TryLockError},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    fs::{File, TryLockError},
     path::Path,
 };
 
 use rusqlite::Connection;
 
-use crate::StartError;
+use crate::{
+    StartError,
+    platform::{make_private_folder, open_private_file},
+};
 
 pub(super) const DATABASE: &str = "sessions.sqlite";
 
@@ -30,9 +32,8 @@ const FORMAT: i64 = MIGRATIONS.len() as i64;
 
 pub(super) fn lock(folder: &Path) -> Result<File, StartError> {
     let failed = |cause| StartError::storage(folder, cause);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
-    let lock = File::options().create(true).truncate(false).write(true).mode(0o600).open(folder.join("lock"));
-    let lock = lock.map_err(failed)?;
+    make_private_folder(folder).map_err(failed)?;
+    let lock = open_private_file(&folder.join("lock")).map_err(failed)?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(StartError::AlreadyRunning { folder: folder.to_owned() }),

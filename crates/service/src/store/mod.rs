@@ -13,7 +13,6 @@ mod worker;
 use std::{
     fs::File,
     io,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::mpsc,
 };
@@ -103,7 +102,7 @@ impl Store {
         attachments::sweep(&db, &attachments).map_err(|cause| StartError::storage(folder, cause))?;
         let jobs = worker::spawn(db, folder).map_err(failed)?;
         lock.set_len(1).map_err(failed)?;
-        let identity = format!("{}.{}", metadata.dev(), metadata.ino());
+        let identity = crate::platform::file_identity(&metadata);
         Ok(Self { jobs, lock, identity, attachments, crashed: metadata.len() > 0 })
     }
 

@@ -7,15 +7,11 @@ use std::{
     time::Duration,
 };
 
-use async_trait::async_trait;
-use http_body_util::BodyExt;
-use hyper::{Request, Response, body::Bytes};
 use purser_mcp::Connection;
 use purser_relay::{
     ConsoleUrl, RelayUrl, Scope,
     adapter::{Adapter, Options, Service},
 };
-use purser_service::{Responder, ResponseBody};
 use secrecy::SecretString;
 
 use super::{RELAY_TOKEN_VARIABLE, adapter_folder, host::AdapterHost, host_name, offer::Offer, settings::Settings};
@@ -161,21 +157,12 @@ impl Machine {
         offer(Scope::Drive).await.map_err(|problem| Failure::bad_input(problem.message))
     }
 
-    pub(crate) fn device_routes(&self) -> Arc<dyn Responder> {
-        Arc::new(DeviceRoutes(self.adapter.clone()))
+    #[cfg(unix)]
+    pub(crate) fn device_routes(&self) -> Arc<dyn purser_service::Responder> {
+        Arc::new(super::device_routes::DeviceRoutes(self.adapter.clone()))
     }
 
     pub(crate) async fn run(&self, service: Service) -> Infallible {
         self.adapter.run(service).await
-    }
-}
-
-struct DeviceRoutes(Adapter);
-
-#[async_trait]
-impl Responder for DeviceRoutes {
-    async fn respond(&self, request: Request<Bytes>) -> Response<ResponseBody> {
-        let reply = self.0.manage(request.method().as_str(), request.uri().path(), request.body()).await;
-        reply.into_response().map(|body| body.map_err(|never| match never {}).boxed_unsync())
     }
 }

@@ -2,6 +2,8 @@
 
 mod adapter;
 mod connect;
+#[cfg(unix)]
+mod device_routes;
 mod devices;
 mod export;
 mod host;
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 
 use purser_relay::StoreError;
 
+#[cfg(unix)]
 pub(super) use self::adapter::{Machine, PairingArguments, service};
 use crate::{Globals, failure::Failure, home::Home};
 

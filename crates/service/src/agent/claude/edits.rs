@@ -6,19 +6,17 @@
 
 use std::{
     collections::HashMap,
-    fs::File,
     io::{self, Read},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
 use memchr::memmem;
-use nix::libc::O_NONBLOCK;
 
 use crate::{
     agent::edit::{EditedFile, MAX_FILE_BYTES, file_text},
     event::{Event, FileChange},
     json::Json,
+    platform::open_without_waiting,
 };
 
 /// Beyond so many open edits, a file's text is not kept.
@@ -101,8 +99,7 @@ fn edited_path<'a>(tool_name: &str, input: &'a Json) -> Option<&'a str> {
 
 fn read(path: &Path) -> Content {
     let text = || {
-        // Opening a named pipe would wait for its writer.
-        let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path)?;
+        let file = open_without_waiting(path)?;
         let metadata = file.metadata()?;
         let is_small_file = metadata.is_file() && metadata.len() <= MAX_FILE_BYTES as u64;
         is_small_file.then(|| io::read_to_string(file.take(metadata.len()))).transpose()
