@@ -1,5 +1,5 @@
 #!/bin/sh
-# Lints the Python, JavaScript, TypeScript and shell in the repository, with what install.sh installed.
+# Lints the Python, JavaScript, TypeScript, shell and workflows in the repository, with what install.sh installed.
 set -eu
 cd "$(dirname "$0")/../.."
 tools=target/e2e/lint
@@ -11,3 +11,4 @@ git ls-files -z '*.mjs' '*.js' '*.ts' '*.mts' |
     xargs -0 "$tools/node_modules/.bin/eslint" --max-warnings 0 --config "$tools/eslint.config.mjs"
 "$tools/node_modules/.bin/tsc" --project crates/console/page
 git ls-files -z '*.sh' '.ci/*' | xargs -0 "$tools/shell/bin/shellcheck"
+"$tools/shell/bin/actionlint" -shellcheck "$tools/shell/bin/shellcheck" .github/workflows/*.yml
