@@ -16,7 +16,7 @@ import { compile } from "json-schema-to-typescript";
 const HEAD = `// Made by build.mjs from the operations' declarations.
 import { call, pick } from "../call.js";
 import type { AppSpec } from "../spec.js";
-import type { DeployAppCallbacks, OperationCallbacks, OperationOptions, ResumeCallbacks } from "../types.js";
+import type { OperationCallbacks, OperationOptions, ResumeCallbacks, UpCallbacks } from "../types.js";
 import type * as Rust from "./types.js";
 `;
 
@@ -79,7 +79,7 @@ export type ${type}Options = OperationOptions & ${type}OwnOptions;
   if (!takesSpec) {
     return { declarations, parameters: `callbacks: ResumeCallbacks, options: ${type}Options`, argument: picked };
   }
-  const parameters = `spec: AppSpec, callbacks: DeployAppCallbacks, options: ${type}Options`;
+  const parameters = `spec: AppSpec, callbacks: UpCallbacks, options: ${type}Options`;
   return { declarations, parameters, argument: `{ spec, ...${picked} }` };
 }
 

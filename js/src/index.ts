@@ -8,4 +8,5 @@ export { type RetryConfig, type RetryOptions, withRetry } from "./retry.js";
 export type { AppDeploySpec, AppSpec, ContainerFields, ServiceConfig, ServiceSpec, SizedSpec } from "./spec.js";
 export type * from "./types.js";
 export { closeLease, deployApp, manageDomain, troubleshootDeployment } from "./upstream.js";
+export type * from "./upstream-types.js";
 export type { DirectSigner, SignDoc, Signer, StdSignature, WalletProvider } from "./wallet.js";

@@ -14,18 +14,16 @@ export type {
   DomainArgs as ManageDomainArgs,
   DomainResult as ManageDomainResult,
   Fee as FeeEstimate,
-  Fees as PlanFees,
   Finding,
   LeaseState as LeaseStateName,
   PartialFailure,
-  Plan,
+  Plan as FullPlan,
   PlannedItem as PlannedLeaseItem,
-  Progress as ProgressEvent,
   Prompt,
   Readiness,
   Recovery as RecoveryOptionId,
   RecoveryOption,
-  Report as TroubleshootReport,
+  Report as FullTroubleshootReport,
   Resumed,
   Risk,
   RiskKind,
@@ -155,7 +153,8 @@ interface Callbacks<Result> {
   onComplete?: ((result: Result) => void) | undefined;
 }
 
-export interface DeployAppCallbacks extends Callbacks<Rust.DeployResult> {
+/** For `up`, `plan` and `deployApp`. */
+export interface UpCallbacks extends Callbacks<Rust.DeployResult> {
   /** Confirming accepts the plan's `risks` and buys its `funding`. If absent, `acceptRisks` and `fund` must cover them. */
   onPlan?: ((plan: Rust.Plan) => Promise<PlanEdit | "confirm" | "cancel">) | undefined;
   /** Chooses among SKUs of one name. If absent, the deploy fails with `SKU_AMBIGUOUS`. */
@@ -169,13 +168,10 @@ export interface DeployAppCallbacks extends Callbacks<Rust.DeployResult> {
 export type OperationCallbacks = Omit<Callbacks<never>, "onComplete">;
 
 /** What `resume` finishes was approved before, so it asks only about a recovery. */
-export type ResumeCallbacks = Pick<DeployAppCallbacks, "onProgress" | "onComplete" | "onFailure">;
+export type ResumeCallbacks = Pick<UpCallbacks, "onProgress" | "onComplete" | "onFailure">;
 
-interface FlowCallbacks<Result> extends Callbacks<Result> {
+/** For `manageDomain`, `troubleshootDeployment` and `closeLease`. */
+export interface FlowCallbacks<Result> extends Callbacks<Result> {
   /** Only observes a failed read or verification. */
   onFailure?: ((failure: Rust.Failure) => void) | undefined;
 }
-
-export type ManageDomainCallbacks = FlowCallbacks<Rust.DomainResult>;
-export type TroubleshootCallbacks = FlowCallbacks<Rust.Report>;
-export type CloseLeaseCallbacks = FlowCallbacks<Rust.CloseResult>;

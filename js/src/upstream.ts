@@ -2,32 +2,30 @@
 import { call } from "./call.js";
 import type {
   CloseLeaseArgs,
-  CloseLeaseCallbacks,
   CloseLeaseOptions,
   CloseLeaseResult,
-  DeployAppCallbacks,
   DeployAppOptions,
   DeployResult,
+  FlowCallbacks,
+  FullTroubleshootReport,
   ManageDomainArgs,
-  ManageDomainCallbacks,
   ManageDomainOptions,
   ManageDomainResult,
   TroubleshootArgs,
-  TroubleshootCallbacks,
   TroubleshootOptions,
-  TroubleshootReport,
+  UpCallbacks,
 } from "./types.js";
 import type { SizedSpec } from "./spec.js";
 
 /** Creates a lease for a spec and starts its app. Calling it again after an interruption finishes the same lease. */
-export function deployApp(spec: SizedSpec, callbacks: DeployAppCallbacks, options: DeployAppOptions): Promise<DeployResult> {
+export function deployApp(spec: SizedSpec, callbacks: UpCallbacks, options: DeployAppOptions): Promise<DeployResult> {
   return call({ name: "deployApp", changes: true, startsApp: true }, spec, callbacks, options);
 }
 
 /** Sets, clears or looks up a custom domain, and checks a change on the chain. */
 export function manageDomain(
   args: ManageDomainArgs,
-  callbacks: ManageDomainCallbacks,
+  callbacks: FlowCallbacks<ManageDomainResult>,
   options: ManageDomainOptions,
 ): Promise<ManageDomainResult> {
   const changes = Object(args).action !== "lookup";
@@ -37,16 +35,16 @@ export function manageDomain(
 /** Says whether an app runs, and if not, why. It sends no transaction. */
 export function troubleshootDeployment(
   args: TroubleshootArgs,
-  callbacks: TroubleshootCallbacks,
+  callbacks: FlowCallbacks<FullTroubleshootReport>,
   options: TroubleshootOptions,
-): Promise<TroubleshootReport> {
+): Promise<FullTroubleshootReport> {
   return call({ name: "troubleshootDeployment", changes: false, startsApp: false }, args, callbacks, options);
 }
 
 /** Closes an active lease or cancels a pending one. This destroys its data. */
 export function closeLease(
   args: CloseLeaseArgs,
-  callbacks: CloseLeaseCallbacks,
+  callbacks: FlowCallbacks<CloseLeaseResult>,
   options: CloseLeaseOptions,
 ): Promise<CloseLeaseResult> {
   return call({ name: "closeLease", changes: true, startsApp: false }, args, callbacks, options);

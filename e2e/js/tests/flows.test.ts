@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { test } from "node:test";
 
 import { closeLease, deployApp, loadChainDenomMap, manageDomain, resume, troubleshootDeployment, up } from "purser";
-import type { DeployAppCallbacks, Plan, ProgressEvent } from "purser";
+import type { DeployAppCallbacks, FullPlan, Plan, ProgressEvent } from "purser";
 
 import { failure, run, serve, SPEC, Witness } from "./support.js";
 
@@ -32,7 +32,7 @@ test("the four flows run with a CosmJS wallet, and their JSON is what the types 
   let completed;
   const deploying: DeployAppCallbacks = {
     ...callbacks,
-    onPlan: async (plan) => (note("Plan", plan), "confirm"),
+    onPlan: async (plan) => (note("FullPlan", plan), "confirm"),
     onResolveSku: async (candidates) => note("SkuCandidate[]", candidates)[0] ?? assert.fail(),
     onComplete: (result) => (completed = result),
   };
@@ -67,7 +67,7 @@ test("the four flows run with a CosmJS wallet, and their JSON is what the types 
   await domain({ action: "clear", leaseUuid, serviceName }, {}, options);
   assert.deepEqual(await lookUp(), { action: "lookup", fqdn, lease: null });
 
-  const report = note("TroubleshootReport", await troubleshootDeployment({ leaseUuid }, {}, options));
+  const report = note("FullTroubleshootReport", await troubleshootDeployment({ leaseUuid }, {}, options));
   assert.ok(report.markdown.includes(leaseUuid));
   assert.equal(report.findings[0]?.severity, "note");
   const closed = note("CloseLeaseResult", await closeLease({ leaseUuid }, callbacks, options));
@@ -228,7 +228,7 @@ test("a denom map names the tokens of a plan, and a file that cannot be used onl
   assert.deepEqual(["umfx", "x", "constructor"].map(map.lookup), [{ symbol: "GOLD", exponent: 6 }, null, null]);
   const shown = async (more: object) => {
     let text = "";
-    const onPlan = async (plan: Plan) => ((text = plan.text), "cancel" as const);
+    const onPlan = async (plan: FullPlan) => ((text = plan.text), "cancel" as const);
     await failure(deployApp(SPEC, { onPlan }, { ...options, ...more }), "OPERATION_CANCELLED");
     return text;
   };

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 
-import { closeLease, deployApp, loadWasm } from "purser";
+import { closeLease, deployApp, loadWasm, troubleshootDeployment } from "purser";
 import type * as Core from "purser";
 import { BLOCKED_RANGES_IPV4, createGuardedFetch, type GuardedFetch, isBlocked } from "purser/guarded-fetch";
 
@@ -32,6 +32,34 @@ interface TaggedSpec extends Core.AppDeploySpec {
 
 export function describe({ readiness: { sku }, fees: { setDomain } }: Core.Plan): [string | undefined, true | undefined] {
   return [sku?.price.amount, setDomain && "notEstimated" in setDomain ? setDomain.notEstimated : undefined];
+}
+
+/** That package's users test their own callbacks with values that have its keys and no others. */
+export async function rehearse(deploy: Core.DeployAppCallbacks, close: Core.CloseLeaseCallbacks, doctor: Core.TroubleshootCallbacks) {
+  const fee: Core.FeeEstimate = { coins: [{ denom: "umfx", amount: "1" }], gas: 1 };
+  const sku: Core.SkuCandidate = { skuUuid: "s", providerUuid: "p", name: "docker-nano", active: true };
+  const plan: Core.Plan = {
+    summary: { format: "single", serviceCount: 1, portCount: 1, envCount: 0, envKeys: [], images: ["nginx"] },
+    readiness: {
+      status: "ok",
+      reasons: [],
+      suggestedActions: [],
+      walletBalances: [],
+      credits: { availableBalances: [] },
+      sku: { name: sku.name, price: { denom: "upwr", amount: "1" } },
+    },
+    fees: { createLease: fee, setDomain: fee },
+    leaseItems: [{ kind: "compute", sku, quantity: 1 }],
+  };
+  await deploy.onPlan?.(plan);
+  await deploy.onFailure?.({ outcome: "failed", reason: "" }, []);
+  deploy.onProgress?.({ kind: "polling_for_readiness", leaseUuid: "l", attempt: 1, elapsedMs: 0 });
+  deploy.onComplete?.({ leaseUuid: "l", providerUuid: "p", leaseState: "LEASE_STATE_ACTIVE", urls: [], manifestPath: "" });
+  await close.onConfirm?.({ text: "Close?" });
+  close.onComplete?.({ leaseUuid: "l", finalState: "LEASE_STATE_CLOSED" });
+  doctor.onComplete?.({ markdown: "" });
+  return (options: Core.CloseLeaseOptions) =>
+    Promise.all([closeLease({ leaseUuid: "l" }, close, options), troubleshootDeployment({ leaseUuid: "l" }, doctor, options)]);
 }
 
 test("annotated code compiles, and deploys and closes with a clientManager", async (t) => {

@@ -2,7 +2,7 @@
 // VITE_REST_URL set. Only Keplr uses the last.
 /// <reference types="vite/client" />
 import type { Window as KeplrWindow } from "@keplr-wallet/types";
-import { type DeployAppCallbacks, type DeployAppOptions, PurserError, resume, up } from "purser";
+import { type DeployAppOptions, PurserError, resume, up, type UpCallbacks } from "purser";
 
 import { describeChain } from "./chain.js";
 
@@ -33,7 +33,7 @@ async function connect(): Promise<DeployAppOptions> {
   };
 }
 
-const callbacks: DeployAppCallbacks = {
+const callbacks: UpCallbacks = {
   onPlan: async (plan) => (confirm(`${plan.text}\n\n${plan.recap}`) ? "confirm" : "cancel"),
   onProgress: (event) => log.append(`${event.kind}\n`),
   onComplete: ({ leaseUuid, urls }) => (outcome.textContent = `Lease ${leaseUuid} runs at ${urls.join(", ")}`),
