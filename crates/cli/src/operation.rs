@@ -9,7 +9,7 @@ use clap::{ArgMatches, Args, FromArgMatches};
 use purser_core::{LogEvent, Purser, Recovery};
 use purser_operations::{
     Answer, Call, JournalUse, Operation, grammar,
-    operations::{Abandon, Credit, History, Logs, Open},
+    operations::{Abandon, Logs, Open},
     text::Screen,
 };
 
@@ -135,12 +135,10 @@ impl RecoverFlag {
 }
 
 async fn connect_for(call: &dyn Call, invocation: &Invocation) -> Result<Purser, Failure> {
-    let signs_nothing = [Credit::DECLARATION, History::DECLARATION].contains(&call.declaration());
-    let identity = if signs_nothing { Identity::AddressOnly } else { Identity::Chosen };
     match call.declaration().journal {
-        JournalUse::Unused => invocation.connect_as(identity, Records::Unused),
-        JournalUse::Kept => invocation.connect_as(identity, Records::Kept),
-        JournalUse::KeptDespiteDamage => journal::connect_despite_damage(identity, invocation).await,
+        JournalUse::Unused => invocation.connect(Records::Unused),
+        JournalUse::Kept => invocation.connect(Records::Kept),
+        JournalUse::KeptDespiteDamage => journal::connect_despite_damage(Identity::Chosen, invocation).await,
     }
 }
 

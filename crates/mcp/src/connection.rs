@@ -65,9 +65,9 @@ impl Connection {
         }
     }
 
-    /// Signs a text with the very key that signs for calls.
-    pub async fn sign_statement(&self, statement: &str) -> Result<[u8; 64], Error> {
-        self.purser()?.secret_for(statement).await.inspect_err(|error| self.note_failure(error))
+    /// Bytes for a text that only the key which signs for calls can make, and that are the same each time.
+    pub async fn sign_statement(&self, statement: &str) -> Result<[u8; 32], Error> {
+        self.purser()?.derive_secret(statement).await.inspect_err(|error| self.note_failure(error))
     }
 
     fn kept(&self) -> MutexGuard<'_, Option<Arc<Purser>>> {

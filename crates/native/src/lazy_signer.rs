@@ -14,7 +14,7 @@ type Unlocked = Result<KeySigner, SignerError>;
 #[derive(Clone)]
 pub struct LazySigner {
     key: Arc<LazyLock<Unlocked, Box<dyn FnOnce() -> Unlocked + Send>>>,
-    known: Option<SignerAccount>,
+    recall: Arc<dyn Fn() -> Option<SignerAccount> + Send + Sync>,
 }
 
 impl LazySigner {
@@ -22,12 +22,12 @@ impl LazySigner {
     ///
     /// A failure is kept too, so that requests made together do not each ask again.
     pub fn new(unlock: impl FnOnce() -> Result<KeySigner, SignerError> + Send + 'static) -> Self {
-        Self { key: Arc::new(LazyLock::new(Box::new(unlock))), known: None }
+        Self { key: Arc::new(LazyLock::new(Box::new(unlock))), recall: Arc::new(|| None) }
     }
 
-    /// Gives this as its account, so that only a signature unlocks the key.
-    pub fn knowing(self, account: SignerAccount) -> Self {
-        Self { known: Some(account), ..self }
+    /// Until the key is unlocked, `recall` may give its account to work that signs nothing.
+    pub fn recalling(self, recall: impl Fn() -> Option<SignerAccount> + Send + Sync + 'static) -> Self {
+        Self { recall: Arc::new(recall), ..self }
     }
 
     async fn key(&self) -> Result<&KeySigner, SignerError> {
@@ -43,9 +43,13 @@ impl LazySigner {
 #[async_trait]
 impl Signer for LazySigner {
     async fn account(&self) -> Result<SignerAccount, SignerError> {
-        match &self.known {
-            Some(account) => Ok(account.clone()),
-            None => self.key().await?.account().await,
+        self.key().await?.account().await
+    }
+
+    fn account_while_locked(&self) -> Option<SignerAccount> {
+        match LazyLock::get(&self.key) {
+            Some(Ok(_)) => None,
+            _ => (self.recall)(),
         }
     }
 

@@ -19,6 +19,11 @@ pub trait Signer: Shared {
     /// The account that this signs for.
     async fn account(&self) -> Result<SignerAccount, SignerError>;
 
+    /// The same, if that can be told without unlocking the key. It is only for work that signs nothing.
+    fn account_while_locked(&self) -> Option<SignerAccount> {
+        None
+    }
+
     /// Signs a transaction in direct mode. A wallet may change the fee or the memo, but nothing else.
     async fn sign_direct(&self, request: &SignRequest) -> Result<Signed, SignerError>;
 

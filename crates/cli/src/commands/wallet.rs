@@ -16,7 +16,7 @@ use crate::{
     output,
     terminal::{Terminal, ask},
     variables,
-    wiring::{self, ChosenAccount, Config, Identity, PASSWORD_VARIABLE, Records},
+    wiring::{self, ChosenAccount, Config, PASSWORD_VARIABLE, Records},
 };
 
 #[derive(clap::Subcommand)]
@@ -69,11 +69,14 @@ async fn address(invocation: &Invocation) -> Result<Address, Failure> {
         && !wiring::is_network_chosen(invocation.globals.network, &config)?
         && let Some(wallet) = wiring::own_wallet(&config)?
     {
-        let address = wallet.account().await.map_err(refused)?.address;
+        let address = match wallet.account_while_locked() {
+            Some(account) => account.address,
+            None => wallet.account().await.map_err(refused)?.address,
+        };
         output::say("This is your wallet for testnet and mainnet. `--network sandbox` shows the sandbox's.");
         return Ok(address);
     }
-    let purser = invocation.connect_as(Identity::AddressOnly, Records::Unused)?;
+    let purser = invocation.connect(Records::Unused)?;
     let terminal = Terminal::new(&purser, &invocation.globals);
     let address = terminal.explained(purser.address().await).await?;
     match account {
@@ -227,7 +230,7 @@ fn refused(error: SignerError) -> Failure {
 
 async fn faucet(invocation: &Invocation) -> Result<(), Failure> {
     refuse_account("use for tokens", invocation)?;
-    let purser = invocation.connect_as(Identity::AddressOnly, Records::Unused)?;
+    let purser = invocation.connect(Records::Unused)?;
     let terminal = Terminal::new(&purser, &invocation.globals);
     warn_of_play_address(&purser);
     let gift = terminal.explained(purser.request_faucet().await).await?;

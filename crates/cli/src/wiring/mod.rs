@@ -38,8 +38,6 @@ pub(crate) enum Records {
 pub(crate) enum Identity {
     /// The account that is chosen, or else the wallet.
     Chosen,
-    /// The same, for a command that signs nothing, and so leaves the wallet locked if its address is known.
-    AddressOnly,
     /// The wallet, whichever account is chosen.
     Wallet,
 }
@@ -57,7 +55,6 @@ pub(crate) fn connect_as(
 ) -> Result<Purser, Failure> {
     let config = Config::read(home)?;
     let account = if identity == Identity::Wallet { None } else { ChosenAccount::read(globals)? };
-    let stays_locked = identity == Identity::AddressOnly && account.is_none();
     // The journal has the accounts' names, which a node may no longer show.
     let records = if matches!(account, Some(ChosenAccount::Named(_))) { Records::Kept } else { records };
     let Wires { network, http, signer, fred, embedded, build_destination } =
@@ -69,7 +66,7 @@ pub(crate) fn connect_as(
                     false => BuildDestination::Registry,
                 },
                 http: Arc::new(http::guarded()?),
-                signer: wallet::signer(&config, &node.network.address_prefix, stays_locked)?,
+                signer: wallet::signer(&config, &node.network.address_prefix)?,
                 network: node.network,
                 fred: node.fred,
                 embedded: None,

@@ -1,6 +1,9 @@
 //! Which key signs: the keyfile if there is one, else `COSMOS_MNEMONIC`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Once,
+};
 
 use purser_native::{Keyfile, KeyfileError, LazySigner};
 use purser_protocol::{KeySigner, Mnemonic, SignerError};
@@ -22,31 +25,34 @@ pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
     }
 }
 
-/// The wallet for testnet and mainnet, if the user has one. It stays locked if its address is known.
+/// The wallet for testnet and mainnet, if the user has one.
 pub(crate) fn own_wallet(config: &Config) -> Result<Option<LazySigner>, Failure> {
     // A keyfile that cannot be looked for may exist, and the signer says what is wrong with it.
     let has_key_file = key_file(config)?.try_exists().unwrap_or(true);
     if !has_key_file && variables::secret(PHRASE_VARIABLE)?.is_none() {
         return Ok(None);
     }
-    signer(config, &super::address_prefix()?, true).map(Some)
+    signer(config, &super::address_prefix()?).map(Some)
 }
 
-pub(super) fn signer(config: &Config, prefix: &str, stays_locked: bool) -> Result<LazySigner, Failure> {
+pub(super) fn signer(config: &Config, prefix: &str) -> Result<LazySigner, Failure> {
     let (path, prefix) = (key_file(config)?, prefix.to_owned());
     let (password, phrase) = (variables::secret(PASSWORD_VARIABLE)?, variables::secret(PHRASE_VARIABLE)?);
-    let keyfile = if stays_locked { Keyfile::read(&path).ok() } else { None };
-    let known = keyfile.and_then(|keyfile| {
-        keyfile.remembered_account(&prefix).inspect(|_| warn_about(&keyfile, &path, phrase.is_some()))
-    });
+    let recall = {
+        let (path, prefix, has_phrase) = (path.clone(), prefix.clone(), phrase.is_some());
+        move || {
+            let keyfile = Keyfile::read(&path).ok()?;
+            keyfile.remembered_account(&prefix).inspect(|_| warn_about(&keyfile, &path, has_phrase))
+        }
+    };
     let signer = LazySigner::new(move || match (Keyfile::read(&path), phrase) {
         (Ok(keyfile), phrase) => {
             warn_about(&keyfile, &path, phrase.is_some());
             let signer =
                 with_password(&keyfile, &path, password.as_ref(), |password| keyfile.unlock(password, &prefix))?;
             if keyfile.remembered_account(&prefix).is_some_and(|noted| noted.address != *signer.address()) {
-                let path = crate::output::path(&path);
-                crate::output::warn(format!(
+                let path = output::path(&path);
+                output::warn(format!(
                     "{path}.pub named another address than this wallet's, {}; check any that you have passed on",
                     signer.address()
                 ));
@@ -66,14 +72,17 @@ pub(super) fn signer(config: &Config, prefix: &str, stays_locked: bool) -> Resul
         ))),
         (Err(error), _) => Err(error.into()),
     });
-    Ok(known.into_iter().fold(signer, LazySigner::knowing))
+    Ok(signer.recalling(recall))
 }
 
 fn warn_about(keyfile: &Keyfile, path: &Path, has_phrase_too: bool) {
-    if has_phrase_too {
-        output::warn(format!("COSMOS_MNEMONIC is not used, because {} exists", output::path(path)));
-    }
-    keyfile.warnings().iter().for_each(output::warn);
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        if has_phrase_too {
+            output::warn(format!("COSMOS_MNEMONIC is not used, because {} exists", output::path(path)));
+        }
+        keyfile.warnings().iter().for_each(output::warn);
+    });
 }
 
 /// Opens a keyfile with the password that is given, or else with one that the person types.

@@ -5,11 +5,19 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
+    mcp::client::{Client, OLDER, spec},
     person::Person,
     user::{Node, User},
 };
 
 const NEW: &str = "account new ci --credit 1PWR --fees 2PWR";
+
+fn without_a_wallet(node: &Node) -> User {
+    let mut user = node.user();
+    user.set("COSMOS_MNEMONIC", "");
+    user.set("MANIFEST_KEY_FILE", "");
+    user
+}
 
 #[test]
 fn a_machine_with_only_the_key_deploys_updates_and_closes_an_app_and_sees_no_other() {
@@ -20,9 +28,7 @@ fn a_machine_with_only_the_key_deploys_updates_and_closes_an_app_and_sees_no_oth
     Person::runs(&owner, NEW).sees("1 PWR of credit").answers("Go ahead?", "y").waits().exits(0).prints("ci is ready");
     let key = owner.run("account key ci").exits(0).stdout;
 
-    let mut runner = node.user();
-    runner.set("COSMOS_MNEMONIC", "");
-    runner.set("MANIFEST_KEY_FILE", "");
+    let mut runner = without_a_wallet(&node);
     runner.set("PURSER_ACCOUNT_KEY", &key);
     runner.run("ls").exits(0).says("The account ci has no open apps");
     runner.run("up hello.json --yes").exits(0).says("as the account ci").says("2 PWR left for fees").hides(key.trim());
@@ -44,6 +50,31 @@ fn a_machine_with_only_the_key_deploys_updates_and_closes_an_app_and_sees_no_oth
 
     owner.run("account close ci --yes").exits(0).prints("ci is closed");
     runner.run("up hello.json --yes").exits(1).says("`purser account fund ci --fees AMOUNT`");
+}
+
+#[test]
+fn an_mcp_server_needs_only_the_key_and_its_sealed_plans_open_with_the_key_or_the_wallet() {
+    let node = Node::start(Duration::ZERO, "");
+    let mut owner = node.user();
+    let address = owner.json(&format!("{NEW} --yes"))["address"].take();
+    let key = owner.run("account key ci").exits(0).stdout;
+    let mut teammate = without_a_wallet(&node);
+    teammate.write(".env", format!("PURSER_ACCOUNT_KEY={key}"));
+    let mut client = Client::capable(&teammate, OLDER, json!({}));
+    assert_eq!(client.read("get_account_info", json!({}))["address"], address);
+    client.begin("fund_credit", &json!({"amount": "1PWR"})).fails("INVALID_CONFIG", "purser account fund ci --credit");
+
+    assert_eq!(client.read("up", spec())["status"], "waiting_for_approval");
+    Person::runs(&teammate, "approve").waits().exits(2).says("for the account ci").says("PURSER_ACCOUNT_KEY");
+    teammate.set("PURSER_ACCOUNT_KEY", &key);
+    Person::runs(&teammate, "approve").sees("as the account ci").answers("Deploy? ", "y").waits().exits(0);
+    assert_eq!(address, node.ledger().leases[0].tenant.as_str());
+
+    let mut changed = spec();
+    changed["spec"]["env"]["MODE"] = "live".into();
+    assert_eq!(client.read("up", changed)["status"], "waiting_for_approval");
+    owner.set("PURSER_HOME", teammate.path("data").to_str().unwrap());
+    Person::runs(&owner, "approve").sees("as the account ci").sees("MODE").answers("? ", "").waits().exits(3);
 }
 
 #[test]

@@ -2,7 +2,10 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
+use serde_json::{Value, json};
+
 use crate::{
+    mcp::client::{Client, OLDER},
     person::Person,
     user::{Node, User},
 };
@@ -49,6 +52,9 @@ fn an_imported_wallet_is_unlocked_only_when_it_is_needed() {
     user.run("credit").exits(0).prints(ADDRESS);
     user.run("history").exits(0);
     user.run("ls").exits(1).says("password").hides("not the password");
+    let mut client = Client::start(&user, OLDER);
+    assert_eq!(client.read("get_account_info", json!({}))["address"], ADDRESS);
+    client.read("credit_balance", json!({}));
 
     // The note of the address counts only for the very file that it was made for.
     user.write("key.json", fs::read_to_string(user.path("key.json")).unwrap() + "\n");
@@ -58,6 +64,14 @@ fn an_imported_wallet_is_unlocked_only_when_it_is_needed() {
     assert_eq!(Person::runs(&user, "wallet export").sees(PHRASE).waits().exits(0).stdout, "");
     user.run("wallet address").exits(0);
     user.set("MANIFEST_KEY_PASSWORD", "");
+    user.run("wallet address").exits(0).prints(ADDRESS);
+
+    // A note that names another key is found out when the wallet is next unlocked.
+    let mut note: Value = fs::read_to_string(user.path("key.json.pub")).unwrap().parse().unwrap();
+    note["public_key"] = format!("02{}", "11".repeat(32)).into();
+    user.write("key.json.pub", note.to_string());
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    user.run("ls").exits(0).says("key.json.pub named another address").says(ADDRESS);
     user.run("wallet address").exits(0).prints(ADDRESS);
 }
 

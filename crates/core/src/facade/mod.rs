@@ -11,7 +11,7 @@ mod secrets;
 
 use std::sync::Arc;
 
-use purser_protocol::{Address, Clock, Http, LocalImages, Signer, manifest::FredCompatibility};
+use purser_protocol::{Address, Clock, Http, LocalImages, Signer, SignerError, manifest::FredCompatibility};
 
 use crate::model::{Client, Error, FredVersions, ImageCheck, Journal, Limits, ManifestStore, Network, Options};
 
@@ -55,15 +55,19 @@ impl Purser {
         &self.client.network
     }
 
-    /// The wallet's address.
+    /// The wallet's address. A signer that knows it stays locked.
     pub async fn address(&self) -> Result<Address, Error> {
-        Ok(self.client.signer.account().await?.address)
+        match self.client.signer.account_while_locked() {
+            Some(account) => Ok(account.address),
+            None => Ok(self.client.signer.account().await?.address),
+        }
     }
 
-    /// Bytes that only this wallet can make, and that are the same each time: its signature of `purpose`.
+    /// [`Signer::derive_secret`], for a host whose signers all have their keys.
     #[doc(hidden)]
-    pub async fn secret_for(&self, purpose: &str) -> Result<[u8; 64], Error> {
-        Ok(self.client.signer.sign_arbitrary(format!("purser secret for {purpose}").as_bytes()).await?)
+    pub async fn derive_secret(&self, purpose: &str) -> Result<[u8; 32], Error> {
+        let secret = self.client.signer.derive_secret(purpose).await?;
+        secret.ok_or_else(|| SignerError::Failed("this wallet only signs, and derives no secret".to_owned()).into())
     }
 
     /// Repeats `call`, up to three times, while its error [is retryable](Error::is_retryable).

@@ -8,7 +8,7 @@ use purser_protocol::{LeaseUuid, Shared, chain::LeaseState};
 use super::Purser;
 use crate::{
     journal::HistoryEntry,
-    model::{Call, Error, FlowHooks, Options, Progress, quiet_session, spec::AppName},
+    model::{Call, Error, FlowHooks, Options, Progress, address_only_session, quiet_session, spec::AppName},
     plan::{App, CreditReport, find_lease_of_app, known_app_name, list_apps},
     reads::{
         AppStatus, Catalog, Inspector, LogEvent, LogQuery, Logs, Reader, Releases, Report, Survey, credit_runs_out_at,
@@ -114,7 +114,7 @@ impl Purser {
 
     /// The wallet's balances, its credit and how long that lasts.
     pub async fn credit(&self) -> Result<CreditReport, Error> {
-        read_own_credit(&quiet_session(&self.client).await?).await
+        read_own_credit(&address_only_session(&self.client).await?).await
     }
 
     /// When the credit that pays for one of the wallet's open leases runs out.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use purser_protocol::{Coin, Denom, chain::Faucet, text::clean};
 use serde::Serialize;
 
-use crate::model::{Client, Error, ErrorKind, quiet_session};
+use crate::model::{Client, Error, ErrorKind, address_only_session};
 
 /// What a faucet gave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,7 +37,7 @@ pub(crate) async fn request_faucet(client: &Client, only: Option<&Denom>) -> Res
         return Err(error.hint("send tokens to the wallet's address"));
     };
     let faucet = Faucet::new(client.http.clone(), url);
-    let session = quiet_session(client).await?;
+    let session = address_only_session(client).await?;
     session.require_wallet("hold tokens")?;
     let address = session.account.address;
     let status = faucet.status().await?;

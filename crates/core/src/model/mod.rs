@@ -46,7 +46,7 @@ pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, 
 pub(crate) use client::{
     Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
     ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,
-    ask_providers_about_each, quiet_session, read_leases, run_observer,
+    address_only_session, ask_providers_about_each, quiet_session, read_leases, run_observer,
 };
 pub use denoms::DenomMap;
 pub(crate) use denoms::PWR;

@@ -4,12 +4,12 @@ use purser_protocol::secrets::Scrubber;
 
 use crate::{
     journal::{HistoryEntry, operation_history},
-    model::{Client, Error, Outcome, quiet_session},
+    model::{Client, Error, Outcome, address_only_session},
     plan::{LearntNames, read_learnt_names},
 };
 
 pub(crate) async fn read_history(client: &Client) -> Result<Vec<HistoryEntry>, Error> {
-    let session = quiet_session(client).await?;
+    let session = address_only_session(client).await?;
     let mut history = operation_history(&session).await?;
     let LearntNames(learnt) = read_learnt_names(&session).await;
     for entry in history.iter_mut().filter(|entry| entry.name.is_none()) {

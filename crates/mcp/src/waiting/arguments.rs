@@ -59,6 +59,6 @@ impl StoredArguments {
 impl SealedFor<'_> {
     async fn key(&self, purser: &Purser) -> Result<SealingKey, Error> {
         let purpose = json!(["waiting plan", purser.network().chain_id, self.tool, self.folder.to_string_lossy()]);
-        Ok(SealingKey::new(&purser.secret_for(&purpose.to_string()).await?))
+        Ok(SealingKey::new(&purser.derive_secret(&purpose.to_string()).await?))
     }
 }

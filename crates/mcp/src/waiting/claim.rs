@@ -62,7 +62,7 @@ impl Claim {
 
     /// The model's call, if `purser` has the network and the wallet that the model's server had.
     pub async fn open(&mut self, purser: &Purser) -> Result<Box<dyn Call>, Failure> {
-        let Record { tool, folder, chain_id, wallet, stage, .. } = &self.record;
+        let Record { tool, folder, chain_id, wallet, account, stage, .. } = &self.record;
         let elsewhere = |what: String, settings: &str| {
             Failure::bad_input(what).hint(format!("run `purser approve` with the MCP server's settings for {settings}"))
         };
@@ -71,7 +71,13 @@ impl Claim {
             let what = format!("this plan is for the chain {}, not for {}", clean(chain_id), clean(here));
             return Err(elsewhere(what, "the network, such as COSMOS_CHAIN_ID and COSMOS_RPC_URL"));
         }
-        let address = purser.address().await?;
+        let address = purser.address().await.map_err(|error| match (account, error.kind()) {
+            (Some(name), ErrorKind::WalletMissing | ErrorKind::Missing) => elsewhere(
+                format!("this plan is for the account {name}, and neither its key nor its wallet is here"),
+                "the account, such as PURSER_ACCOUNT_KEY",
+            ),
+            _ => error.into(),
+        })?;
         if let Some(wallet) = wallet.as_ref().filter(|&wallet| *wallet != address) {
             let what = format!("this plan is for the wallet {wallet}, not for {address}");
             return Err(elsewhere(what, "the wallet, such as MANIFEST_KEY_FILE or PURSER_ACCOUNT_KEY"));

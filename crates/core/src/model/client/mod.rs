@@ -29,7 +29,7 @@ pub(crate) use images::{
 };
 pub(crate) use leases::read_leases;
 pub(crate) use provider_deadline::{LeaseAtProvider, ProviderDeadline, ask_providers_about_each};
-pub(crate) use session::{Session, quiet_session};
+pub(crate) use session::{Session, address_only_session, quiet_session};
 use stale_node::require_current_node;
 
 use super::{

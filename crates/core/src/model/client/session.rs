@@ -34,7 +34,10 @@ impl<'a> Session<'a> {
     /// Unlocks the wallet and checks it against the settings, with no request.
     pub(crate) async fn open(client: &'a Client, call: &Call<'a>) -> Result<Self, Error> {
         client.check_settings()?;
-        let account = call.race(client.signer.account()).await?;
+        Self::of_account(client, call, call.race(client.signer.account()).await?)
+    }
+
+    fn of_account(client: &'a Client, call: &Call<'a>, account: SignerAccount) -> Result<Self, Error> {
         let address = &account.address;
         let prefix = &client.network.address_prefix;
         if let Some(tenant) = client.tenant.as_ref().filter(|&tenant| tenant != address) {
@@ -107,4 +110,11 @@ impl<'a> Session<'a> {
 /// A session for a read that has no hooks.
 pub(crate) async fn quiet_session(client: &Client) -> Result<Session<'_>, Error> {
     Session::open(client, &Call::new(&*client.clock, &Options::default(), &|_: &Progress| {})?).await
+}
+
+/// The same for work that signs nothing, not even a provider's token. A signer that knows its address stays locked.
+pub(crate) async fn address_only_session(client: &Client) -> Result<Session<'_>, Error> {
+    let Some(account) = client.signer.account_while_locked() else { return quiet_session(client).await };
+    client.check_settings()?;
+    Session::of_account(client, &Call::new(&*client.clock, &Options::default(), &|_: &Progress| {})?, account)
 }
