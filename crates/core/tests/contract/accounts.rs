@@ -1,9 +1,12 @@
 //! Accounts: what they can do, what they cannot cost, and how their wallet looks after them.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use async_trait::async_trait;
 use purser_core::{
-    AccountNeed, AccountResult, Advice, Error, ErrorKind, Limits, Policy, RiskKind, WatchEventKind, WatchHooks,
-    WatchPolicy, WatchReport,
+    AccountNeed, AccountResult, Advice, BackupSnapshot, Error, ErrorKind, Limits, Policy, Purser, Repositories,
+    Repository, RepositoryError, RiskKind, SecretName, SecretValue, WatchEventKind, WatchHooks, WatchPolicy,
+    WatchReport,
 };
 use purser_protocol::{
     AccountName, Clock,
@@ -147,6 +150,101 @@ async fn on_a_node_with_no_index_names_come_from_the_journal_and_else_accounts_g
     let other = wallet.on_another_machine();
     assert_eq!([names(&wallet).await, names(&other).await], [["ci"], ["account-1"]]);
     assert_eq!(*other.account("account-1").await.address(), made.address);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_may_have_gone_to_a_later_account_never_gives_the_closed_ones_key() {
+    let (wallet, old) = wallet_and_account(TOKEN, TOKEN).await;
+    wallet.sandbox.inject(Fault::IndexOff);
+    let other = wallet.on_another_machine();
+    create(&other, "staging", TOKEN, TOKEN).await.unwrap();
+    assert_eq!(wallet.account("ci").await.address(), old.address());
+
+    close(&wallet, &Host::new()).await.unwrap();
+    create(&other, "ci", TOKEN, TOKEN).await.unwrap();
+    let error = wallet.purser().account_key(&name("ci")).await.unwrap_err();
+    assert_says(&error, &["whether a later one has taken its name"]);
+    assert_eq!(wallet.account("account-1").await.address(), old.address());
+}
+
+/// Storage in which every repository is there, and empty.
+struct EmptyRepositories;
+
+#[async_trait]
+impl Repositories for EmptyRepositories {
+    async fn snapshots(&self, _: &Repository) -> Result<Vec<BackupSnapshot>, RepositoryError> {
+        Ok(Vec::new())
+    }
+
+    async fn create(&self, _: &Repository) -> Result<(), RepositoryError> {
+        unreachable!()
+    }
+
+    async fn secrets(
+        &self,
+        _: &Repository,
+        _: &BackupSnapshot,
+    ) -> Result<BTreeMap<SecretName, SecretValue>, RepositoryError> {
+        unreachable!()
+    }
+
+    async fn verify(&self, _: &Repository, _: &BackupSnapshot) -> Result<(), RepositoryError> {
+        unreachable!()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_phrase_alone_gives_an_accounts_backup_password_even_after_its_name_has_gone_to_another() {
+    let (wallet, account) = wallet_and_account(TOKEN, TOKEN).await;
+    let repository_of = async |purser: Purser| {
+        let spec = flat(json!({"backup": {"repository": "rest:https://backups.example.com/all"}}));
+        let (purser, host) = (purser.with_repositories(Arc::new(EmptyRepositories)), Host::new());
+        Box::pin(purser.repository_of_spec("shop".parse().unwrap(), spec, &host, &wallet.options)).await.unwrap()
+    };
+    let from_the_phrase = |account: &str| wallet.on_another_machine().purser().acting_as(name(account));
+    let own = repository_of(account.purser()).await;
+    assert_eq!(repository_of(from_the_phrase("ci")).await, own);
+
+    close(&wallet, &Host::new()).await.unwrap();
+    create(&wallet, "ci", TOKEN, TOKEN).await.unwrap();
+    assert_eq!(repository_of(from_the_phrase("account-1")).await, own);
+    for other in [repository_of(from_the_phrase("ci")).await, repository_of(wallet.purser()).await] {
+        assert!(other.location != own.location && other.password != own.password);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wallet_buys_no_credit_with_what_closing_its_accounts_leases_would_cost() {
+    let wallet = World::new().wallet(&[pwr(20 * TOKEN)], &[]);
+    create(&wallet, "ci", TOKEN, 5 * TOKEN).await.unwrap();
+    let account = wallet.account("ci").await;
+    for _ in 0..5 {
+        account.running(web()).await;
+    }
+    // An allowance that is used up leaves the chain, so only the journal still knows of the account.
+    set_allowance(&wallet, &account, 0);
+    let stranger = wallet.on_another_machine();
+    let held = || wallet.sandbox.balance(wallet.address(), PWR).unwrap().saturating_u64();
+    let refusal = async |world: &World, amount: u64| {
+        let host = Host::new().declining();
+        Box::pin(world.purser().fund_credit(pwr(amount), &host, &world.options)).await.unwrap_err()
+    };
+    let most = held() - TOKEN / 2;
+    assert_eq!(*refusal(&stranger, most).await.kind(), ErrorKind::Declined);
+    assert_says(refusal(&wallet, most).await, &["still pay for closing leases"]);
+    let buying = wallet.with_options(wallet.options.clone().fund(pwr(most)));
+    assert_says(buying.plan(web()).await.unwrap_err(), &["clos"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_allowance_for_closing_an_account_does_not_count_against_the_days_fees() {
+    let (wallet, account) = wallet_and_account(TOKEN, TOKEN).await;
+    account.running(web()).await;
+    let limited = wallet.purser().with_limits(Limits::default().fees_per_day([pwr(1)]));
+    Box::pin(limited.close_account(&name("ci"), &Host::new(), &wallet.options)).await.unwrap();
+    let paid = wallet.transactions().iter().map(|tx| tx.fee[0].amount.saturating_u64()).sum::<u64>();
+    let error = Box::pin(limited.fund_credit(pwr(1), &Host::new(), &wallet.options)).await.unwrap_err();
+    assert_fails(&error, "LIMIT_EXCEEDED", json!({"limit": "fees_per_day", "spent": pwr(TOKEN + paid)}));
 }
 
 #[tokio::test(start_paused = true)]

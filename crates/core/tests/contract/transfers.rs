@@ -1,7 +1,7 @@
 //! Sending tokens, and buying credit for another tenant.
 
 use purser_core::{Error, ErrorKind, FlowHooks, Limits, Policy, Receipt};
-use purser_protocol::{Address, Amount};
+use purser_protocol::{Address, Amount, Clock};
 use purser_sandbox::PWR;
 
 use crate::support::*;
@@ -25,6 +25,19 @@ async fn a_policy_sends_only_the_amount_and_to_the_address_that_it_states() {
     world.assert_nothing_sent();
     send(&world, &stranger(), TOKEN, &stating(&stranger(), TOKEN)).await.unwrap();
     assert_eq!(world.sandbox.balance(&stranger(), PWR).unwrap(), Amount::from(TOKEN));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_question_warns_of_the_same_transfer_in_the_last_day() {
+    let world = World::new();
+    let is_warned_of = async |amount: u64| {
+        let host = Host::new();
+        send(&world, &stranger(), amount, &host).await.unwrap();
+        host.seen().prompts[0].summary.contains("already sent this amount")
+    };
+    assert_eq!([is_warned_of(1).await, is_warned_of(2).await, is_warned_of(1).await], [false, false, true]);
+    world.clock.sleep(seconds(86_401)).await;
+    assert!(!is_warned_of(1).await);
 }
 
 #[tokio::test(start_paused = true)]
