@@ -60,6 +60,27 @@ fn all_four_flows_run_through_the_six_routes() {
 }
 
 #[test]
+fn a_service_with_only_an_accounts_key_deploys_and_shows_as_that_account() {
+    let mut site = Site::new("");
+    let (_sandbox, variables) = serve_sandbox(&mut site.purser(), &[]);
+    let as_owner = |line: &str| site.purser().envs(&variables).args(line.split(' ')).output().unwrap().stdout;
+    as_owner("account new ci --credit 1PWR --fees 2PWR --yes");
+    let key = String::from_utf8(as_owner("account key ci")).unwrap();
+    let is_of_wallet = |name: &str| ["COSMOS_MNEMONIC", "MANIFEST_KEY_FILE"].contains(&name);
+    site.variables.extend(variables.into_iter().filter(|(name, _)| !is_of_wallet(name)));
+    let absent = site.path("home/absent.json");
+    let server =
+        site.variable("MANIFEST_KEY_FILE", absent.to_str().unwrap()).variable("PURSER_ACCOUNT_KEY", &key).serve();
+    server.site.with_blog();
+
+    let (card, _) = server.approved("up");
+    assert!(card["costs"].as_array().unwrap().contains(&json!({"label": "Account", "value": "ci"})), "{card}");
+    assert_eq!(server.get("/views/apps").expect(200)["accountName"], "ci");
+    assert!(server.reply_to("credit fund 1PWR").contains("purser account fund ci --credit"));
+    server.approved("down blog");
+}
+
+#[test]
 fn a_prompt_takes_what_a_terminal_does_and_a_hint_names_a_prompt() {
     let server = with_blog();
     fs::write(server.site.path("work/prod.yaml"), "services: {web: {image: 'nginx:1.28'}}").unwrap();
