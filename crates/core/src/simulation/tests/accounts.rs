@@ -1,7 +1,7 @@
 //! Setting up an account, sending tokens and closing an account, with a mishap at each step; and an allowance that ends
-//! at each step of a deploy. They are judged from the ledger's transactions and balances.
+//! at each step of a deploy, with and without a crash. They are judged from the ledger's transactions and balances.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use purser_protocol::{
     AccountName, Address, Coin, KeySigner, Signer,
@@ -89,6 +89,11 @@ fn in_a_world<T>(work: impl AsyncFnOnce(&World) -> T) -> T {
     runtime.block_on(async { work(&World::new(Setting::default())).await })
 }
 
+/// What comes after one step comes before the next, so this is half of [`at_every`].
+fn before_every(step: Step, strikes: impl Fn(Moment) -> bool) {
+    assert!((0..).take_while(|&nth| strikes(step.before(nth))).count() > 0, "the flow takes no such step");
+}
+
 fn paid_by(world: &World, signer: &Address) -> Vec<TxRecord> {
     let ours = |tx: &TxRecord| tx.fee_paid && tx.signer == *signer && !tx.from_other_client;
     world.ledger().transactions.into_iter().filter(ours).collect()
@@ -171,6 +176,15 @@ fn tokens_are_sent_once_whatever_befalls_the_command() {
     pay_meeting_everything(Work::Send);
 }
 
+/// A read changes nothing, so its two sides are one, and the two sequels take turns.
+#[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn setting_up_and_sending_survive_a_crash_at_any_read() {
+    for work in [Work::SetUp, Work::Send] {
+        before_every(Step::Read, |moment| pay_meeting(work, moment, Mishap::Crash, moment.nth % 2 == 0));
+    }
+}
+
 #[test]
 fn two_machines_that_set_up_one_name_together_make_one_account() {
     in_a_world(async |world| {
@@ -182,9 +196,22 @@ fn two_machines_that_set_up_one_name_together_make_one_account() {
     });
 }
 
-async fn set_up_account(world: &World) -> KeySigner {
-    Work::SetUp.run_calmly(world).await.unwrap();
+async fn first_account(world: &World) -> KeySigner {
     KEY.derive_account(world.sandbox.chain_id(), 0, &name()).await.unwrap().signer().clone()
+}
+
+/// As another program would, which costs a test far less than the command does.
+async fn set_up_account(world: &World) -> KeySigner {
+    let key = first_account(world).await;
+    send_as_wallet(world, Message::FundCreditOf(key.address().clone(), token()));
+    grant_allowance(world, &key).await;
+    key
+}
+
+async fn grant_allowance(world: &World, key: &KeySigner) {
+    let grantee = key.address().clone();
+    send_as_wallet(world, Message::GrantAllowance { grantee, limit: vec![token()], scope: AllowanceScope::Leases });
+    sleep(Duration::from_secs(2)).await;
 }
 
 async fn deploy(purser: &Purser, app: App) -> Result<(), Error> {
@@ -195,7 +222,8 @@ async fn deploy(purser: &Purser, app: App) -> Result<(), Error> {
 fn closing_an_account_survives_a_crash_around_each_transaction() {
     at_every(&[Step::Broadcast], |moment| {
         in_a_world(async |world| {
-            let key = set_up_account(world).await;
+            Work::SetUp.run_calmly(world).await.unwrap();
+            let key = first_account(world).await;
             deploy(&world.unwatched_client(1).with_signer(Arc::new(key.clone())), App::PLAIN).await.unwrap();
             let (has_struck, _) = Work::Close.run_meeting(world, moment, Mishap::Crash).await;
             Work::Close.run_calmly(world).await.unwrap();
@@ -213,53 +241,108 @@ fn send_as_wallet(world: &World, message: Message) {
     world.sandbox.send_as_other_client(KEY.address(), vec![message.encode(KEY.address())], 0).unwrap();
 }
 
-/// The process stands still at the moment, and the revocation is sent meanwhile. It lands before the process goes on,
-/// or else in the same block as the process's next transaction.
-fn deploy_as_allowance_ends(moment: Moment, pause: Duration) -> bool {
+fn revoke_allowance(world: &World, key: &KeySigner) {
+    send_as_wallet(world, Message::RevokeAllowance(key.address().clone()));
+}
+
+/// Runs a deploy whose allowance is revoked while its process stands still, or else once it has died. It gives how
+/// the deploy ended, if it did.
+async fn deploy_as_allowance_ends(
+    world: &World,
+    key: &KeySigner,
+    run: Run,
+) -> (Arc<Process>, Option<Result<(), Error>>) {
+    let (process, purser) = process_of(world, key, run);
+    let is_revoked = Cell::new(false);
+    let revoke = async {
+        while !world.evidence().struck.contains("stall") {
+            sleep(Duration::from_millis(10)).await;
+        }
+        revoke_allowance(world, key);
+        is_revoked.set(true);
+        std::future::pending::<()>().await;
+    };
+    let ending = tokio::select! {
+        biased;
+        () = process.death.cancelled() => None,
+        () = revoke => unreachable!(),
+        ending = deploy(&purser, App::WITH_DOMAIN) => Some(ending),
+    };
+    if ending.is_none() && !is_revoked.get() {
+        revoke_allowance(world, key);
+    }
+    (process, ending)
+}
+
+/// The revocation lands before the process goes on, or else in the same block as the process's next transaction.
+fn standing_still_at(moment: Moment, pause: Duration) -> Run {
+    Run::from(Flow::Resume).on_machine(1).meeting(moment, Mishap::Stall(pause))
+}
+
+async fn grant_again_and_deploy(world: &World, key: &KeySigner, purser: &Purser, case: &str) {
+    grant_allowance(world, key).await;
+    deploy(purser, App::WITH_DOMAIN).await.unwrap_or_else(|error| panic!("{case}: {error}"));
+}
+
+async fn assert_deployed_once(world: &World, key: &KeySigner, purser: &Purser, case: &str) {
+    let leases = world.ledger().leases;
+    assert!(matches!(&leases[..], [lease] if lease.ready && !lease.items[0].custom_domain.is_empty()), "{case}");
+    let paid = paid_by(world, key.address());
+    assert!(paid.len() == 2 && paid.iter().all(|tx| tx.status == TxStatus::Committed), "{case}: {paid:?}");
+    assert_history_is_whole(&purser.history().await.unwrap(), &paid, case);
+}
+
+fn end_allowance_at(moment: Moment, pause: Duration) -> bool {
     in_a_world(async |world| {
         let case = format!("{moment:?}, {pause:?}");
         let key = set_up_account(world).await;
-        let run = Run::from(Flow::Resume).on_machine(1).meeting(moment, Mishap::Stall(pause));
-        let (process, purser) = process_of(world, &key, run);
-        let revoke = async {
-            while !world.evidence().struck.contains("stall") {
-                sleep(Duration::from_millis(10)).await;
-            }
-            send_as_wallet(world, Message::RevokeAllowance(key.address().clone()));
-            std::future::pending::<()>().await;
-        };
-        let ending = tokio::select! {
-            ending = deploy(&purser, App::WITH_DOMAIN) => ending,
-            () = revoke => unreachable!(),
-        };
-        if process.steps(moment.step) <= moment.nth {
-            return false;
-        }
+        let (process, ending) = deploy_as_allowance_ends(world, &key, standing_still_at(moment, pause)).await;
         let calm = world.unwatched_client(1).with_signer(Arc::new(key.clone()));
-        if let Err(error) = ending {
+        if let Some(Err(error)) = ending {
             let advice = serde_json::json!(error.advice()).to_string();
             assert!(advice.contains("fund_account") && !advice.contains("fund_wallet"), "{case}: {error}\n{advice}");
             assert_eq!(error.lease().is_some(), !world.ledger().leases.is_empty(), "{case}: {error}");
-            let grantee = key.address().clone();
-            send_as_wallet(
-                world,
-                Message::GrantAllowance { grantee, limit: vec![token()], scope: AllowanceScope::Leases },
-            );
-            sleep(Duration::from_secs(2)).await;
-            deploy(&calm, App::WITH_DOMAIN).await.unwrap_or_else(|error| panic!("{case}: {error}"));
+            grant_again_and_deploy(world, &key, &calm, &case).await;
         }
-        let leases = world.ledger().leases;
-        assert!(matches!(&leases[..], [lease] if lease.ready && !lease.items[0].custom_domain.is_empty()), "{case}");
-        let paid = paid_by(world, key.address());
-        assert!(paid.len() == 2 && paid.iter().all(|tx| tx.status == TxStatus::Committed), "{case}: {paid:?}");
-        assert_history_is_whole(&calm.history().await.unwrap(), &paid, &case);
-        true
+        assert_deployed_once(world, &key, &calm, &case).await;
+        process.steps(moment.step) > moment.nth
     })
 }
 
 #[test]
 fn an_allowance_that_ends_during_a_deploy_costs_nothing_more_and_the_deploy_is_finished_once_it_is_back() {
     let blocks = Setting::default().block_time * 3;
-    at_every(&[Step::Simulation, Step::Broadcast], |moment| deploy_as_allowance_ends(moment, blocks));
-    at_every(&[Step::Broadcast], |moment| deploy_as_allowance_ends(moment, Duration::from_millis(20)));
+    at_every(&[Step::Simulation, Step::Broadcast], |moment| end_allowance_at(moment, blocks));
+    at_every(&[Step::Broadcast], |moment| end_allowance_at(moment, Duration::from_millis(20)));
+}
+
+#[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn an_allowance_can_end_at_any_step_of_a_deploy() {
+    before_every(Step::Any, |moment| end_allowance_at(moment, Setting::default().block_time * 3));
+}
+
+/// The allowance ends between the lease and its domain, or at the crash if that comes first. `resume` runs without it.
+#[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn a_deploy_whose_allowance_ends_survives_a_crash_anywhere() {
+    let crashes_at = |moment: Moment| {
+        in_a_world(async |world| {
+            let case = format!("{moment:?}");
+            let key = set_up_account(world).await;
+            let run = standing_still_at(Step::Broadcast.after(0), Setting::default().block_time * 3);
+            let (_, ending) = deploy_as_allowance_ends(world, &key, run.meeting(moment, Mishap::Crash)).await;
+            sleep(Duration::from_secs(2)).await;
+            let calm = world.unwatched_client(1).with_signer(Arc::new(key.clone()));
+            let paid = paid_by(world, key.address()).len();
+            Box::pin(Work::Resume.run(&calm, &Options::default()))
+                .await
+                .unwrap_or_else(|error| panic!("{case}: {error}"));
+            assert_eq!(paid_by(world, key.address()).len(), paid, "{case}");
+            grant_again_and_deploy(world, &key, &calm, &case).await;
+            assert_deployed_once(world, &key, &calm, &case).await;
+            ending.is_none()
+        })
+    };
+    before_every(Step::Any, crashes_at);
 }
