@@ -43,7 +43,7 @@ fn a_machine_with_only_the_key_deploys_updates_and_closes_an_app_and_sees_no_oth
     owner.run("ls --accounts").exits(0).prints("ACCOUNT").prints("\nci ");
     owner.run("credit --accounts").exits(0).prints("FOR FEES");
     owner.run("logs hello --account cj").exits(2).says("no account named cj").says("`purser account ls`");
-    owner.run("down hallo --account ci").exits(2).says("--account ci`");
+    owner.run("down hallo --account ci").exits(2).says("the account ci has no app named").says("--account ci`");
     runner.run("down hello --yes --accept-risk data-loss").exits(0);
     let open: Vec<_> = node.ledger().leases.into_iter().filter(|lease| lease.is_open()).collect();
     assert_eq!(json!(open.iter().map(|lease| lease.uuid).collect::<Vec<_>>()), json!([production]));

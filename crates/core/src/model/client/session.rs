@@ -66,6 +66,11 @@ impl<'a> Session<'a> {
         self.account.sponsor.as_ref()
     }
 
+    /// "this wallet", or "the account ci".
+    pub(crate) fn describe_signer(&self) -> String {
+        self.sponsor().map_or("this wallet".to_owned(), |sponsor| format!("the account {}", sponsor.name))
+    }
+
     /// Fails if the signer is an account. `work` follows "cannot".
     pub(crate) fn require_wallet(&self, work: &str) -> Result<(), Error> {
         let Some(Sponsor { name, wallet, .. }) = self.sponsor() else { return Ok(()) };
@@ -100,7 +105,7 @@ impl<'a> Session<'a> {
     pub(crate) async fn own_lease(&self, uuid: LeaseUuid) -> Result<Lease, Error> {
         let lease = self.existing_lease(uuid).await?;
         if lease.tenant != *self.tenant() {
-            let message = format!("lease {uuid} belongs to {}, not to this wallet", lease.tenant);
+            let message = format!("lease {uuid} belongs to {}, not to {}", lease.tenant, self.describe_signer());
             return Err(Error::invalid(message).with_lease(uuid));
         }
         Ok(lease)

@@ -201,7 +201,7 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
     if name.is_some() && !unknown.is_empty() {
         return Err(may_be_one_of(wanted, &unknown, last, nearest));
     }
-    let last = last.ok_or_else(|| no_such_app(wanted, &apps, nearest))?;
+    let last = last.ok_or_else(|| no_such_app(session, wanted, &apps, nearest))?;
     let learnt = learnt.iter().filter(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
     let known = history.iter().filter_map(|entry| entry.lease_uuid).chain(learnt).collect();
     Box::pin(lease_with_last_data(session, last, known)).await
@@ -245,8 +245,9 @@ fn may_be_one_of(wanted: &str, unknown: &[&App], last: Option<LeaseUuid>, neares
     with_nearest_app(error, nearest).advise(Advice::RunAgainLater).advise(Advice::ListApps)
 }
 
-fn no_such_app(wanted: &str, apps: &[App], nearest: Option<AppName>) -> Error {
-    let message = format!("this wallet has no app named `{}`{}", clean(wanted), suggestion(nearest.as_ref()));
+fn no_such_app(session: &Session<'_>, wanted: &str, apps: &[App], nearest: Option<AppName>) -> Error {
+    let message =
+        format!("{} has no app named `{}`{}", session.describe_signer(), clean(wanted), suggestion(nearest.as_ref()));
     let error = with_nearest_app(Error::new(ErrorKind::Missing, message).detail("in_service", false), nearest)
         .advise(Advice::ListApps);
     match apps.iter().filter(|app| app.name.is_none()).count() {
