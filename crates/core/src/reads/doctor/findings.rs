@@ -198,7 +198,7 @@ fn domains(seen: &Examination) -> impl Iterator<Item = Finding> {
             Some(target) => (
                 Severity::Note,
                 format!("{domain} needs a DNS record: CNAME {target}"),
-                "at the top of a zone, use an A record with that name's address; it is served minutes after it resolves",
+                "make that record and wait a few minutes; for a bare domain, use an A record with that name's address",
             ),
             None => (
                 Severity::Warning,
