@@ -14,9 +14,6 @@ use super::{
 };
 use crate::{person::Person, user::eventually};
 
-const TUTORIAL: &str = include_str!("../../../../../docs/tutorial.md");
-const README: &str = include_str!("../../../../../README.md");
-
 /// What differs from run to run, or from machine to machine.
 const UNSTABLE: [&str; 9] = [
     r"/\S*docker\.sock",
@@ -85,7 +82,8 @@ fn the_tutorial_prints_what_it_shows() {
     // Someone may have followed the tutorial in this clone.
     fs::remove_file(tenant.user.path("guestbook/compose.purser.yaml")).ok();
 
-    let page = TUTORIAL.replace("https://s3.example.com", &format!("http://{}:9000", bucket::ADDRESS));
+    let read = |page: &str| fs::read_to_string(repository().join(page)).unwrap();
+    let page = read("docs/tutorial.md").replace("https://s3.example.com", &format!("http://{}:9000", bucket::ADDRESS));
     let mut screens = Vec::new();
     for (language, text) in blocks(&page) {
         if language == "yaml" {
@@ -105,6 +103,6 @@ fn the_tutorial_prints_what_it_shows() {
         }
     }
 
-    let (_, shown) = blocks(README).into_iter().find(|(language, _)| language == "console").unwrap();
+    let (_, shown) = blocks(&read("README.md")).into_iter().find(|(language, _)| language == "console").unwrap();
     assert!(screens.iter().any(|printed| shows(printed, &shown)), "the README's screen is none of {screens:#?}");
 }
