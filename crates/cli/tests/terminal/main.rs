@@ -17,6 +17,7 @@ mod images;
 mod init;
 mod input;
 mod interruptions;
+mod manual_links;
 mod mcp;
 mod networks;
 mod person;
