@@ -7,6 +7,7 @@
 #![recursion_limit = "256"]
 
 mod card;
+mod changes;
 mod dialect;
 mod folders;
 mod host;
@@ -18,34 +19,23 @@ mod tools;
 mod views;
 mod waiting_plan;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicU64},
-};
+use std::{path::PathBuf, sync::Arc};
 
-use purser_core::{Error, Purser};
 use purser_mcp::{Connection, WaitingPlans};
 use purser_service::Config;
 
-use crate::{folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools, views::AppViews};
+use crate::{
+    changes::Changes, folders::FolderRules, kind::ManifestKind, runner::Runner, tools::AgentTools, views::AppViews,
+};
 
 /// Adds the `manifest` kind, the agents' tools and the console's views of the apps to a service.
 ///
-/// `connect` runs when a job or a view first needs the network, and again after it or the wallet has failed. So a
-/// service that never deploys needs no wallet. No app is made from the files and folders in `private`, such as the
-/// keyfile.
-pub fn attach(
-    config: &mut Config,
-    private: Vec<PathBuf>,
-    waiting_plans: WaitingPlans,
-    connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static,
-) -> Arc<Connection> {
-    let connection = Arc::new(Connection::new(connect));
+/// `connection` is opened when a job or a view first needs the network, so a service that never deploys needs no
+/// wallet. No app is made from the files and folders in `private`, such as the keyfile.
+pub fn attach(config: &mut Config, private: Vec<PathBuf>, waiting_plans: WaitingPlans, connection: Arc<Connection>) {
     let folders = FolderRules::new(&config.working_folder, private);
-    let runner =
-        Arc::new(Runner { connection: connection.clone(), folders, waiting_plans, changes: AtomicU64::new(0) });
+    let runner = Arc::new(Runner { connection, folders, waiting_plans, changes: Changes::default() });
     config.views = Some(Arc::new(AppViews::new(runner.clone())));
     config.local_agents.insert("manifest", Arc::new(ManifestKind(runner.clone())));
     config.tools = Some(Arc::new(AgentTools(runner)));
-    connection
 }

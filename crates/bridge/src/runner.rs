@@ -1,12 +1,6 @@
 //! Running one call as a job.
 
-use std::{
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{pin::pin, sync::Arc};
 
 use purser_core::Abort;
 use purser_mcp::{AskingAboutUnfinishedWork, Caller, Connection, WaitingPlans};
@@ -16,15 +10,14 @@ use purser_operations::{
 };
 use purser_service::job::Job;
 
-use crate::{folders::FolderRules, host::CardHost};
+use crate::{changes::Changes, folders::FolderRules, host::CardHost};
 
 /// What every job of the service shares.
 pub(crate) struct Runner {
     pub(crate) connection: Arc<Connection>,
     pub(crate) folders: FolderRules,
     pub(crate) waiting_plans: WaitingPlans,
-    /// How many jobs that may have changed something have ended. Each outdates what the views have read.
-    pub(crate) changes: AtomicU64,
+    pub(crate) changes: Changes,
 }
 
 impl Runner {
@@ -64,7 +57,7 @@ impl Runner {
             outcome = &mut work => outcome,
         };
         if call.declaration().effect != Effect::Reads {
-            self.changes.fetch_add(1, Ordering::Relaxed);
+            self.changes.note(&outcome);
         }
         outcome
     }

@@ -1,7 +1,7 @@
 //! Answering, as an ordinary job, a plan that an MCP client without forms has left waiting.
 
 use purser_core::Abort;
-use purser_mcp::{Caller, PlanId, WaitingPlans};
+use purser_mcp::{Caller, Connected, PlanId, WaitingPlans};
 use purser_operations::{
     Answer, Failure,
     text::{Detail, View},
@@ -15,8 +15,8 @@ pub(crate) async fn answer(runner: &Runner, id: Option<PlanId>, job: &Job) -> Re
     let mut claim = runner.waiting_plans.claim(id).await?;
     let plan = claim.plan();
     job.announce(format!("{}, for {}", plan.title, plan.client));
-    let purser = runner.connection.purser()?;
-    let call = claim.open(&purser).await?;
+    let Connected { purser, keyfile } = runner.connection.connected()?;
+    let call = claim.open(&purser, keyfile.as_ref()).await?;
 
     let dialect = claim.dialect();
     let detail = Detail::BriefWithSources;

@@ -5,12 +5,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use purser_core::{Abort, Error, ErrorKind, Purser};
 use purser_operations::{Answer, Call, Context, Dialect, Effect, Failure, Folder, Host, text::Detail};
 
-use crate::reading_host::ReadingHost;
+use crate::{KeyfileMark, reading_host::ReadingHost};
 
 /// The one [`Purser`] of a server.
 pub struct Connection {
     connect: Box<dyn Fn() -> Result<Purser, Error> + Send + Sync>,
-    purser: Mutex<Option<Arc<Purser>>>,
+    find_keyfile: Box<dyn Fn() -> Option<KeyfileMark> + Send + Sync>,
+    connected: Mutex<Option<Connected>>,
+}
+
+/// A [`Purser`], and what is known of its wallet while that is locked.
+#[derive(Clone)]
+pub struct Connected {
+    /// The client.
+    pub purser: Arc<Purser>,
+    /// The keyfile that it signs with, as it was then. The file may have been replaced since.
+    pub keyfile: Option<KeyfileMark>,
 }
 
 /// Whoever makes a call, and may be a model.
@@ -30,16 +40,27 @@ pub struct Caller<'a> {
 impl Connection {
     /// `connect` runs when a call first needs the network, and again after it or the wallet has failed.
     pub fn new(connect: impl Fn() -> Result<Purser, Error> + Send + Sync + 'static) -> Self {
-        Self { connect: Box::new(connect), purser: Mutex::default() }
+        Self { connect: Box::new(connect), find_keyfile: Box::new(|| None), connected: Mutex::default() }
+    }
+
+    /// `find` gives the keyfile that `connect` signs with. Without it, no plan waits for a wallet that is locked.
+    pub fn with_keyfile(self, find: impl Fn() -> Option<KeyfileMark> + Send + Sync + 'static) -> Self {
+        Self { find_keyfile: Box::new(find), ..self }
     }
 
     /// Connects, unless that is done.
     pub fn purser(&self) -> Result<Arc<Purser>, Error> {
+        Ok(self.connected()?.purser)
+    }
+
+    /// The same, with its keyfile.
+    pub fn connected(&self) -> Result<Connected, Error> {
         let mut kept = self.kept();
-        if let Some(purser) = &*kept {
-            return Ok(purser.clone());
+        if let Some(connected) = &*kept {
+            return Ok(connected.clone());
         }
-        Ok(kept.insert(Arc::new((self.connect)()?)).clone())
+        let connected = Connected { purser: Arc::new((self.connect)()?), keyfile: (self.find_keyfile)() };
+        Ok(kept.insert(connected).clone())
     }
 
     /// Runs a call to its end.
@@ -70,7 +91,7 @@ impl Connection {
         self.purser()?.derive_secret(statement).await.inspect_err(|error| self.note_failure(error))
     }
 
-    fn kept(&self) -> MutexGuard<'_, Option<Arc<Purser>>> {
-        self.purser.lock().unwrap_or_else(PoisonError::into_inner)
+    fn kept(&self) -> MutexGuard<'_, Option<Connected>> {
+        self.connected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

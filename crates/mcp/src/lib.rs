@@ -22,10 +22,10 @@ mod unfinished_work;
 mod upstream;
 mod waiting;
 
-pub use connection::{Caller, Connection};
+pub use connection::{Caller, Connected, Connection};
 pub use dialect::ToolDialect;
 pub use envelope::envelope;
 pub use server::{PlanHandover, Server};
 pub use tool::{Tool, ToolCall};
 pub use unfinished_work::AskingAboutUnfinishedWork;
-pub use waiting::{Claim, Listing, PlanId, WaitingPlan, WaitingPlans};
+pub use waiting::{Claim, KeyfileMark, Listing, PlanId, WaitingPlan, WaitingPlans};

@@ -41,7 +41,7 @@ pub(super) async fn document(
     let Some(listed) = find(survey, lease) else { return json!({"app": null}) };
     let own = readings_of(readings, lease);
     let changes = readings.changes();
-    let due = readings.conditions.due(std::slice::from_ref(listed), changes);
+    let due = readings.conditions.due(std::slice::from_ref(listed), &readings.runner.changes);
     if !due.is_empty() {
         own.condition.get(changes, PATIENCE, conditions::ask(readings.clone(), purser.clone(), due)).await;
     }

@@ -11,39 +11,51 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Readings, parts};
+use crate::changes::Changes;
 
 const LASTS: Duration = Duration::from_secs(5 * 60);
 
-/// Each with the time at which it is to be read again.
 #[derive(Default)]
-pub(super) struct Backups(Mutex<HashMap<LeaseUuid, (Instant, Value)>>);
+pub(super) struct Backups(Mutex<HashMap<LeaseUuid, Backup>>);
+
+struct Backup {
+    status: Value,
+    due_at: Instant,
+    /// How many jobs had ended when it was read.
+    changes: u64,
+}
 
 impl Backups {
     /// What `status` said of them, which is null for an app that has none. Absent if it has not been asked.
     pub(super) fn of(&self, lease: LeaseUuid) -> Option<Value> {
-        self.known().get(&lease).map(|(_, backup)| backup.clone())
+        self.known().get(&lease).map(|backup| backup.status.clone())
     }
 
-    /// The one of these that has waited longest, if any has waited long enough.
-    pub(super) fn due(&self, leases: &[LeaseUuid]) -> Option<LeaseUuid> {
+    /// One of these that a job has worked on, or else the one that has waited longest, if that is long enough.
+    pub(super) fn due(&self, leases: &[LeaseUuid], changes: &Changes) -> Option<LeaseUuid> {
         let known = self.known();
-        let (due_at, lease) = leases.iter().map(|&lease| (known.get(&lease).map(|(at, _)| *at), lease)).min()?;
+        let is_touched = |&lease: &LeaseUuid| changes.has_touched(lease, known.get(&lease).map_or(0, |it| it.changes));
+        if let Some(lease) = leases.iter().copied().find(is_touched) {
+            return Some(lease);
+        }
+        let (due_at, lease) = leases.iter().map(|&lease| (known.get(&lease).map(|it| it.due_at), lease)).min()?;
         due_at.is_none_or(|at| at <= Instant::now()).then_some(lease)
     }
 
-    fn known(&self) -> MutexGuard<'_, HashMap<LeaseUuid, (Instant, Value)>> {
+    fn known(&self) -> MutexGuard<'_, HashMap<LeaseUuid, Backup>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Reads one app's, and keeps that.
 pub(super) async fn ask(readings: Arc<Readings>, lease: LeaseUuid) -> Result<(), String> {
+    let changes = readings.changes();
     let backup = match parts::read(readings.clone(), &parts::BACKUP, lease).await {
         Ok(status) => backup_in(status),
         Err(problem) => unknown(&problem),
     };
     let lasts = if backup["state"] == "unknown" { parts::BACKUP.lasts } else { LASTS };
-    readings.backups.known().insert(lease, (Instant::now() + lasts, backup));
+    readings.backups.known().insert(lease, Backup { status: backup, due_at: Instant::now() + lasts, changes });
     Ok(())
 }
 

@@ -27,14 +27,14 @@ pub(super) async fn document(readings: &Arc<Readings>, purser: &Arc<Purser>, sur
 
 /// Backups wait until it is known of every app whether it runs.
 async fn ask_about_the_next(readings: &Arc<Readings>, purser: &Arc<Purser>, survey: &Survey) {
-    let due = readings.conditions.due(&survey.apps, readings.changes());
+    let due = readings.conditions.due(&survey.apps, &readings.runner.changes);
     if !due.is_empty() {
         readings.round.get(0, Duration::ZERO, conditions::ask(readings.clone(), purser.clone(), due)).await;
     }
     let active = survey.apps.iter().filter(|app| app.phase == AppPhase::Unasked);
     let leases: Vec<_> = active.map(|app| app.status.app.lease_uuid).collect();
     if readings.conditions.knows_all(&leases)
-        && let Some(lease) = readings.backups.due(&leases)
+        && let Some(lease) = readings.backups.due(&leases, &readings.runner.changes)
     {
         readings.backup_round.get(0, Duration::ZERO, backups::ask(readings.clone(), lease)).await;
     }
@@ -53,7 +53,7 @@ pub(super) fn row(readings: &Readings, listed: &SurveyedApp, survey: &Survey, de
     row["costSoFar"] = json!(status.cost_so_far.as_deref().map(|coins| denoms.format_all(coins)));
     row["successor"] = json!(successor(listed, survey));
     row["hasTwin"] = (has_twin && is_open(listed)).into();
-    if let Some(backup) = readings.backups.of(app.lease_uuid) {
+    if let Some(backup) = readings.backups.of(app.lease_uuid).filter(|_| is_open(listed)) {
         row["backup"] = backup;
     }
     row

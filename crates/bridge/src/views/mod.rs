@@ -16,7 +16,7 @@ mod waiting;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, atomic::Ordering},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -132,7 +132,7 @@ impl Readings {
     }
 
     fn changes(&self) -> u64 {
-        self.runner.changes.load(Ordering::Relaxed)
+        self.runner.changes.count()
     }
 
     fn describe(&self, error: Error) -> String {

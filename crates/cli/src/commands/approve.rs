@@ -112,7 +112,7 @@ async fn answer(mut claim: Claim, invocation: &Invocation) -> Result<Answer, Fai
     let account = invocation.globals.account.clone().or(plan.account);
     let globals = Globals { network, account, yes: false, accept_risk: Vec::new(), ..invocation.globals.clone() };
     let purser = wiring::connect(&invocation.home, &globals, Records::Kept)?;
-    let call = claim.open(&purser).await?;
+    let call = claim.open(&purser, wiring::keyfile_in_use(&invocation.home, &globals).as_ref()).await?;
     output::say("");
 
     let folder = Folder::confined(claim.folder(), &private_paths(&invocation.home));

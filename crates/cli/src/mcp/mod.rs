@@ -2,7 +2,7 @@
 
 mod dotenv;
 
-use std::{env, num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{env, num::NonZeroU64, path::PathBuf, sync::Arc, time::Duration};
 
 use purser_mcp::{Connection, PlanHandover, Server, WaitingPlans};
 use purser_operations::Folder;
@@ -29,9 +29,7 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     let plans = WaitingPlans::in_data_folder(&home.data);
     let handover = PlanHandover { plans, working_folder: folder.clone(), command: approve_command(&home)? };
     let folder = Folder::confined(&folder, &private_paths(&home));
-    let connection =
-        Connection::new(move || wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error));
-    let mut server = Server::new(connection, folder, handover);
+    let mut server = Server::new(connection(&home, &globals), folder, handover);
     // As in the TypeScript server, a malformed value means the default.
     if let Ok(Some(limit)) = variables::parsed::<NonZeroU64>("MANIFEST_AGENT_ELICIT_TIMEOUT_MS", "") {
         server = server.form_timeout(Duration::from_millis(limit.get()));
@@ -45,6 +43,15 @@ pub(crate) fn run(home: Home, globals: Globals) -> Result<(), Failure> {
     // A read of standard input cannot be cancelled, and must not hold the exit.
     runtime.shutdown_background();
     outcome.map_err(failed)
+}
+
+/// For a server that leaves plans waiting, or answers them.
+pub(crate) fn connection(home: &Home, globals: &Globals) -> Connection {
+    let own_home = Home { config_file: home.config_file.clone(), data: home.data.clone() };
+    let settings = Arc::new((own_home, globals.clone()));
+    let same = settings.clone();
+    Connection::new(move || wiring::connect(&settings.0, &settings.1, Records::Kept).map_err(Failure::into_error))
+        .with_keyfile(move || wiring::keyfile_in_use(&same.0, &same.1))
 }
 
 /// The person's shell lacks the variables of the client's entry, and this one decides where plans wait.

@@ -13,13 +13,7 @@ use super::{
     remote::{self, Machine},
     token,
 };
-use crate::{
-    Globals,
-    failure::Failure,
-    home::Home,
-    output, variables,
-    wiring::{self, Records},
-};
+use crate::{Globals, failure::Failure, home::Home, output, variables};
 
 const TURNS_VARIABLE: &str = "MANIFOLDONE_MAX_CONCURRENT_THREADS";
 /// Whole families are withheld from agents, so that a wallet variable added later is too.
@@ -89,11 +83,9 @@ fn configure(arguments: &Arguments, home: &Home) -> Result<Config, Failure> {
 }
 
 fn attach_operations(config: &mut Config, home: &Home, globals: &Globals) -> Arc<Connection> {
-    let (home, globals) = (Home { config_file: home.config_file.clone(), data: home.data.clone() }, globals.clone());
     let waiting_plans = purser_mcp::WaitingPlans::in_data_folder(&home.data);
-    let connection = purser_bridge::attach(config, crate::mcp::private_paths(&home), waiting_plans, move || {
-        wiring::connect(&home, &globals, Records::Kept).map_err(Failure::into_error)
-    });
+    let connection = Arc::new(crate::mcp::connection(home, globals));
+    purser_bridge::attach(config, crate::mcp::private_paths(home), waiting_plans, connection.clone());
     let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
     config.relay = program.map(|program| vec![program, relay_tools::NAME.to_owned()]).unwrap_or_default();
     connection

@@ -22,7 +22,7 @@ use purser_native::{LazySigner, ManifestFolder, SqliteJournal, SystemClock};
 use purser_operations::text::{Screen, Tone};
 use purser_protocol::{Http, KeySigner, manifest::FredCompatibility};
 use purser_sandbox::{CHAIN_ID_PREFIX, Options, Sandbox};
-pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, own_wallet, with_password};
+pub(crate) use wallet::{PASSWORD_VARIABLE, SECRET_VARIABLES, key_file, keyfile_in_use, own_wallet, with_password};
 
 use crate::{Globals, failure::Failure, home::Home, output, variables};
 

@@ -5,12 +5,13 @@ use std::{
     sync::Once,
 };
 
+use purser_mcp::KeyfileMark;
 use purser_native::{Keyfile, KeyfileError, LazySigner};
 use purser_protocol::{KeySigner, Mnemonic, SignerError};
 use secrecy::SecretString;
 
-use super::Config;
-use crate::{failure::Failure, output, terminal::ask, variables};
+use super::{Config, network::Choice};
+use crate::{Globals, failure::Failure, home::Home, output, terminal::ask, variables};
 
 pub(crate) const PASSWORD_VARIABLE: &str = "MANIFEST_KEY_PASSWORD";
 const PHRASE_VARIABLE: &str = "COSMOS_MNEMONIC";
@@ -23,6 +24,16 @@ pub(crate) fn key_file(config: &Config) -> Result<PathBuf, Failure> {
         Some(path) => Ok(path),
         None => variables::expand("`key_file`", config.key_file.as_deref().unwrap_or("~/.manifest/key.json")),
     }
+}
+
+/// The keyfile that [`connect`](super::connect) would sign with, if any. Faulty settings stop that, and so give none.
+pub(crate) fn keyfile_in_use(home: &Home, globals: &Globals) -> Option<KeyfileMark> {
+    let config = Config::read(home).ok()?;
+    let is_sandbox = matches!(Choice::make(globals.network, &config).ok()?, Choice::Sandbox);
+    if is_sandbox || super::account::key().ok()?.is_some() {
+        return None;
+    }
+    KeyfileMark::read(&key_file(&config).ok()?)
 }
 
 /// The wallet for testnet and mainnet, if the user has one.

@@ -72,6 +72,16 @@ fn a_job_outdates_the_list_and_an_ended_app_leads_to_its_successor() {
 }
 
 #[test]
+fn a_service_that_acts_as_an_account_names_it() {
+    let site = Site::new("");
+    let made = site.purser().args("account new ci --credit 1PWR --fees 1PWR --yes --json".split(' ')).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    let list = site.variable("PURSER_ACCOUNT", "ci").serve().view("apps", |list| list["apps"].is_array());
+    assert_eq!(list["accountName"], "ci");
+    assert!(String::from_utf8(made.stdout).unwrap().contains(list["account"].as_str().unwrap()), "{list}");
+}
+
+#[test]
 fn views_need_the_token_and_say_what_is_missing() {
     let locked = Site::new("").variable("PURSER_SERVICE_TOKEN", "s3cret").serve();
     locked.get("/views/apps").refused(401, "UNAUTHORIZED");

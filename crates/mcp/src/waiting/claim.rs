@@ -12,8 +12,8 @@ use purser_protocol::text::clean;
 use serde_json::{Map, Value};
 
 use super::{
-    Outcome, PlanId, Record, Stage, Status, WaitingPlan, WaitingPlans, arguments::SealedFor, record::expired,
-    watched_host::WatchedHost,
+    KeyfileMark, Outcome, PlanId, Record, Stage, Status, WaitingPlan, WaitingPlans, arguments::SealedFor,
+    record::expired, watched_host::WatchedHost,
 };
 use crate::{Tool, ToolCall, ToolDialect, envelope, toolbox};
 
@@ -60,28 +60,19 @@ impl Claim {
         ToolDialect(self.tool)
     }
 
-    /// The model's call, if `purser` has the network and the wallet that the model's server had.
-    pub async fn open(&mut self, purser: &Purser) -> Result<Box<dyn Call>, Failure> {
-        let Record { tool, folder, chain_id, wallet, account, stage, .. } = &self.record;
-        let elsewhere = |what: String, settings: &str| {
-            Failure::bad_input(what).hint(format!("run `purser approve` with the MCP server's settings for {settings}"))
-        };
+    /// The model's call, if `purser` has the network, the wallet and the account that the model's server had.
+    ///
+    /// `keyfile` is the one that `purser` signs with, if any.
+    pub async fn open(&mut self, purser: &Purser, keyfile: Option<&KeyfileMark>) -> Result<Box<dyn Call>, Failure> {
+        let Record { tool, folder, chain_id, stage, .. } = &self.record;
         let here = &purser.network().chain_id;
         if here != chain_id {
             let what = format!("this plan is for the chain {}, not for {}", clean(chain_id), clean(here));
-            return Err(elsewhere(what, "the network, such as COSMOS_CHAIN_ID and COSMOS_RPC_URL"));
+            let hint = "run `purser approve` with the MCP server's settings for the network, such as COSMOS_CHAIN_ID \
+                        and COSMOS_RPC_URL";
+            return Err(Failure::bad_input(what).hint(hint));
         }
-        let address = purser.address().await.map_err(|error| match (account, error.kind()) {
-            (Some(name), ErrorKind::WalletMissing | ErrorKind::Missing) => elsewhere(
-                format!("this plan is for the account {name}, and neither its key nor its wallet is here"),
-                "the account, such as PURSER_ACCOUNT_KEY",
-            ),
-            _ => error.into(),
-        })?;
-        if let Some(wallet) = wallet.as_ref().filter(|&wallet| *wallet != address) {
-            let what = format!("this plan is for the wallet {wallet}, not for {address}");
-            return Err(elsewhere(what, "the wallet, such as MANIFEST_KEY_FILE or PURSER_ACCOUNT_KEY"));
-        }
+        self.record.require_own_wallet(purser, keyfile).await?;
         if let Stage::Waiting(stored) = stage {
             self.arguments = stored.open(SealedFor { tool, folder }, purser).await?;
         }

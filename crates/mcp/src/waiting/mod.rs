@@ -7,10 +7,12 @@ mod arguments;
 mod claim;
 mod record;
 mod store;
+mod wallet;
 mod watched_host;
 
 pub use claim::Claim;
 pub(crate) use record::{Outcome, Record, Stage, Status};
 pub use record::{PlanId, WaitingPlan};
 pub use store::{Listing, WaitingPlans};
+pub use wallet::KeyfileMark;
 pub(crate) use {arguments::StoredArguments, store::Proposal};

@@ -12,7 +12,7 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::StoredArguments;
+use super::{KeyfileMark, StoredArguments};
 use crate::envelope;
 
 pub(super) const VERSION: u64 = 1;
@@ -63,6 +63,8 @@ pub(crate) struct Record {
     pub(super) chain_id: String,
     /// Absent if the server could not unlock it.
     pub(super) wallet: Option<Address>,
+    /// Which wallet it is, in that case.
+    pub(super) keyfile: Option<KeyfileMark>,
     /// The account that the server acts as.
     pub(super) account: Option<AccountName>,
     pub(super) created_at: Timestamp,
@@ -113,6 +115,9 @@ pub struct WaitingPlan {
     pub folder: String,
     /// The chain that it is for.
     pub chain_id: String,
+    /// The address that it is for, unless the wallet was locked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<Address>,
     /// The account that it is for, if not the wallet itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountName>,
@@ -130,6 +135,7 @@ impl Record {
             client: self.client.as_deref().map_or_else(|| "an MCP client".to_owned(), clean),
             folder: clean_to(&self.folder.to_string_lossy(), 512),
             chain_id: clean(&self.chain_id),
+            address: self.wallet.clone(),
             account: self.account.clone(),
             expires_at: self.expires_at,
             is_open,

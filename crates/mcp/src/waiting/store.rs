@@ -15,7 +15,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Claim, PlanId, Record, Stage, Status, StoredArguments, WaitingPlan, arguments::SealedFor, record::VERSION,
+    Claim, KeyfileMark, PlanId, Record, Stage, Status, StoredArguments, WaitingPlan, arguments::SealedFor,
+    record::VERSION,
 };
 
 /// More would only tire a person into approving unread.
@@ -48,6 +49,8 @@ pub(crate) struct Proposal<'a> {
     pub(crate) client: Option<String>,
     pub(crate) folder: &'a Path,
     pub(crate) lifetime: Duration,
+    /// The one that the server signs with, if any.
+    pub(crate) keyfile: Option<KeyfileMark>,
 }
 
 impl WaitingPlans {
@@ -97,7 +100,12 @@ impl WaitingPlans {
 
     /// The record of a call, with its arguments sealed, for [`WaitingPlans::leave`].
     pub(crate) async fn record_of(proposal: Proposal<'_>, purser: &Purser) -> Result<Record, Failure> {
-        let Proposal { tool, arguments, title, client, folder, lifetime } = proposal;
+        let Proposal { tool, arguments, title, client, folder, lifetime, keyfile } = proposal;
+        let (wallet, keyfile) = match purser.address().await {
+            Ok(address) => (Some(address), None),
+            Err(_) if keyfile.is_some() => (None, keyfile),
+            Err(error) => return Err(error.into()),
+        };
         let arguments = StoredArguments::new(arguments, SealedFor { tool, folder }, purser).await?;
         let created_at = Timestamp::now();
         Ok(Record {
@@ -107,7 +115,8 @@ impl WaitingPlans {
             client,
             folder: PathBuf::from(folder),
             chain_id: purser.network().chain_id.clone(),
-            wallet: purser.address().await.ok(),
+            wallet,
+            keyfile,
             account: purser.acting_account().cloned(),
             created_at,
             expires_at: created_at + lifetime.min(LONGEST_LIFETIME),

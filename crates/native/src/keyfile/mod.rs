@@ -84,6 +84,12 @@ impl Keyfile {
         matches!(self.content, Content::Sealed(_))
     }
 
+    /// The SHA-256 of its text, in hex, which tells it from another wallet without a password.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
     /// What its owner should hear: that it is not encrypted, or that others have access to it.
     pub fn warnings(&self) -> Vec<String> {
         let path = shown(&self.path);

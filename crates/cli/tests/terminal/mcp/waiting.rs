@@ -197,6 +197,38 @@ fn a_plan_is_answered_only_on_its_network_and_with_its_wallet() {
 }
 
 #[test]
+fn a_plan_that_a_locked_wallet_left_is_answered_only_with_that_keyfile_and_account() {
+    let node = Node::start(Duration::ZERO, "");
+    let mut user = node.user();
+    user.set("COSMOS_MNEMONIC", "");
+    user.set("MANIFEST_KEY_FILE", "~/key.json");
+    user.set("MANIFEST_KEY_PASSWORD", "long enough");
+    user.pipe(PHRASE, "wallet import").exits(0);
+    user.set("MANIFEST_KEY_PASSWORD", "");
+    // As with a wallet that CosmJS wrote, not even the address can be read.
+    fs::remove_file(user.path("key.json.pub")).ok();
+    let mut client = without_forms(&user);
+    let id = propose(&mut client, "fund_credit", json!({"amount": "1PWR"}));
+
+    Person::runs(&user, "approve --account ci").waits().exits(2).says("for the wallet itself, not for the account ci");
+    user.write("key.json", json!({"mnemonic": format!("{}wrong", "zoo ".repeat(11))}).to_string());
+    Person::runs(&user, "approve").waits().exits(2).says("is for the wallet that was in").says("key.json");
+    assert_eq!(look(&mut client, &id).done()["status"], "waiting_for_approval");
+    assert!(node.ledger().transactions.is_empty());
+}
+
+#[test]
+fn no_plan_waits_for_a_wallet_that_cannot_be_told_from_another() {
+    let node = Node::start(Duration::ZERO, "");
+    let mut user = node.user();
+    user.set("MANIFEST_KEY_FILE", "~/key.json");
+    user.write("key.json", "{");
+    let call = without_forms(&user).begin("fund_credit", &json!({"amount": "1PWR"}));
+    call.fails("WALLET_CONNECTION_FAILED", "not a wallet's JSON");
+    Person::runs(&user, "approve").waits().exits(0).prints("No plan is waiting.");
+}
+
+#[test]
 fn a_record_that_was_changed_is_damaged_or_is_newer_is_refused() {
     let user = User::new();
     let id = propose(&mut without_forms(&user), "up", spec());
@@ -219,7 +251,7 @@ fn a_record_of_version_1_opens() {
     let chain_id = user.sandbox().chain_id().to_owned();
     let stored = json!({
         "version": 1, "tool": "fund_credit", "title": "Buy hosting credit", "client": "editor\u{1b}[2J",
-        "folder": user.path(""), "chain_id": chain_id, "wallet": null,
+        "folder": user.path(""), "chain_id": chain_id, "wallet": user.json("wallet address")["address"],
         "created_at": "2026-12-31T07:00:00Z", "expires_at": "2999-01-01T00:00:00Z",
         "stage": {"waiting": {"plain": {"amount": "2PWR"}}},
     });
