@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     journal::read_records,
-    model::{CreditLine, Error, Selection, Session},
+    model::{CreditLine, Error, Selection, Session, is_pursers_reason},
     plan::AppCondition,
 };
 
@@ -88,8 +88,8 @@ fn phase_of(ObservedApp { lease, viewed, .. }: &ObservedApp) -> AppPhase {
         (LeaseState::Active, Some(AppCondition::Changing(_))) => AppPhase::Changing,
         (LeaseState::Active, Some(AppCondition::Unknown(_))) => AppPhase::Unknown,
         (LeaseState::Active, Some(_)) => AppPhase::Down,
-        // purser gives no reason when it closes a lease; providers and the chain do.
-        (LeaseState::Closed, _) if lease.reason.is_some() => AppPhase::Lost,
+        // Providers and the chain give a reason when they close a lease; purser does only in a move.
+        (LeaseState::Closed, _) if lease.reason.as_deref().is_some_and(|it| !is_pursers_reason(it)) => AppPhase::Lost,
         (state, _) if state.is_terminal() => AppPhase::Ended,
         _ => AppPhase::Unknown,
     }
