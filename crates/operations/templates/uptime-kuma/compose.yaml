@@ -13,6 +13,11 @@ services:
     command: [node, server/server.js]
     ports: ["3001:3001"]
     volumes: [data:/app/data]
+    healthcheck:
+      # The image's own check, which would first run after a minute. The address answers only once it has passed.
+      test: [CMD, /app/extra/healthcheck]
+      interval: 5s
+      start_period: 3m
 
 volumes:
   data:

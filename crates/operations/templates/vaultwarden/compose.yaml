@@ -17,6 +17,11 @@ services:
       ADMIN_TOKEN: ${ADMIN_TOKEN}
       SIGNUPS_ALLOWED: "false"
     volumes: [data:/data]
+    healthcheck:
+      # The image's own check, which would first run after a minute. The address answers only once it has passed.
+      test: [CMD, /healthcheck.sh]
+      interval: 5s
+      start_period: 1m
 
 volumes:
   data:
