@@ -95,19 +95,31 @@ test("at 320 px and by keyboard, an image is planned, left waiting, and found un
   assert(await fits());
 });
 
-test("mainnet says real money, and a stranger's text stays text", async (t) => {
+test("mainnet says real money, an account is named, and a stranger's text stays text", async (t) => {
   const { service, page } = await visit(browser, t);
   service.json("up", "--image", "nginx:1.27", "--port", "80", "--name", "blog", "--yes");
   const markup = "<img src=x onerror=alert(1)>";
   await page.route("**/views/apps", async (route) => {
     const view = await (await route.fetch()).json();
     view.network = { kind: "mainnet", chainId: "manifest-ledger-mainnet", containers: null };
+    view.accountName = "staging";
     Object.assign(view.apps?.[0] ?? {}, { phase: "unknown", unknownBecause: markup, urls: ["javascript:alert(1)"] });
     await route.fulfill({ json: view });
   });
   await link(page, "Apps").click();
   await page.getByText("Mainnet · real money").waitFor();
+  await page.getByText(/^Account staging manifest1/).waitFor();
+  await region(page, "Credit").getByText("purser account fund staging").waitFor();
   await region(page, "Needs you").getByText(markup).waitFor();
   assert.equal(await page.getByRole("row").getByRole("link").count(), 1);
   await page.unrouteAll({ behavior: "ignoreErrors" });
+});
+
+test("the list does not wait for the chat's files, and says so if they never come", async (t) => {
+  const { page } = await visit(browser, t);
+  await page.route("**/chat.js", (route) => route.abort());
+  await page.goto(new URL("#apps", page.url()).href);
+  await page.reload();
+  await page.getByText("No apps yet").waitFor();
+  await page.getByText("A part of the console could not be loaded").waitFor();
 });

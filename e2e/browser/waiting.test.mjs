@@ -11,8 +11,8 @@ const browser = await launch();
 after(() => browser.close());
 
 /** Gives a function that calls a tool, as a client with no forms. */
-async function connect(t, service, name) {
-  const server = service.spawn("mcp");
+async function connect(t, service, name, ...options) {
+  const server = service.spawn("mcp", ...options);
   t.after(() => server.kill());
   const lines = createInterface({ input: server.stdout });
   const send = (message) => server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
@@ -46,4 +46,10 @@ test("waiting plans come first in the list, and are declined or approved on the 
   const { result } = await call("wait_for_job", { job_id: deploy.job_id });
   assert.deepEqual(service.json("ls").map(({ leaseUuid }) => leaseUuid), [result.leaseUuid]);
   await page.getByText("A model proposes").first().waitFor({ state: "detached" });
+
+  service.json("account", "new", "ci", "--credit", "1PWR", "--fees", "1PWR", "--yes");
+  const callAsAccount = await connect(t, service, "editor", "--account", "ci");
+  const { job_id } = await callAsAccount("up", { name: "shop", image: "nginx:1.27", port: 80 });
+  await needsYou.getByText(`It is for the account ci, so answer it with purser approve ${job_id}.`).waitFor();
+  assert.equal(await button("Show the plan: Deploy shop").count(), 0);
 });

@@ -223,6 +223,14 @@ test("a phone has two machines, says when it is cut off, and is revoked", async 
   mend();
   await button("Machines: attic, online").waitFor();
 
+  const prompt = page.getByRole("textbox", { name: "Prompt" });
+  const drafts = (text) => eventually(`the draft is "${text}"`, async () => (await prompt.inputValue()) === text);
+  await page.evaluate(() => (location.hash = ""));
+  await shows("What shall we work on?");
+  await prompt.fill("meant for the attic");
+  await page.reload();
+  await drafts("meant for the attic");
+
   await adapter.stop();
   await button("Machines: attic, offline").click();
   const desk = page.getByRole("link", { name: /^desk Online.* manifest$/ });
@@ -231,7 +239,15 @@ test("a phone has two machines, says when it is cut off, and is revoked", async 
   await phone.look("machines");
   await desk.click();
 
+  await button("Machines: desk, online").click();
+  await drafts("");
+  await page.getByRole("link", { name: /^attic/ }).click();
+  await button("Machines: attic, offline").click();
+  await drafts("meant for the attic");
+  await button("Forget attic").click();
+  await button("Forget attic for good").click();
   await button("Machines: desk, online").waitFor();
+  await drafts("");
   await phone.send("manifest", DEPLOY);
   await button("Approve").click();
   await shows("This device was paired to drive");

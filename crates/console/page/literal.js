@@ -13,6 +13,15 @@ export function revealed(text) {
 }
 
 /**
+ * purser's own sentences, in which backticks mark code. The rest may be a stranger's, and stays text.
+ * @param {string} text
+ */
+export function withCode(text) {
+  const pieces = revealed(text).split(/`([^`\n]+)`/);
+  return pieces.map((piece, place) => (place % 2 ? element("code", {}, piece) : piece));
+}
+
+/**
  * Long text comes a page at a time, and says how much is left.
  * @param {string} text
  */

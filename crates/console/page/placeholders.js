@@ -26,7 +26,11 @@ export function welcome(agents, suggest) {
     const properties = { type: /** @type {const} */ ("button"), onclick: () => suggest("manifest", prompt) };
     return element("button", properties, element("code", {}, prompt), element("span", {}, meaning));
   });
-  page.append(element("div", "suggestions", ...suggestions));
+  const [apps, template] = [
+    element("a", { href: "#apps" }, "look at what runs"),
+    element("a", { href: "#apps=new" }, "start from a template"),
+  ];
+  page.append(element("div", "suggestions", ...suggestions), element("p", {}, "Or ", apps, ", or ", template, "."));
   return page;
 }
 

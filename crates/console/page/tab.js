@@ -3,22 +3,27 @@
 /** @typedef {"key" | "token" | `draft ${string}` | `answers ${string}` | `dismissed ${string}`} Slot */
 
 const PREFIX = "purser.1 ";
-/** Where a page that reaches several machines keeps the one that it shows. */
-export const MACHINE_SLOT = `${PREFIX}machine`;
-/** Holds everything too, for a browser whose storage is off or full. @type {Map<Slot, string>} */
+/** Holds everything too, for a browser whose storage is off or full. @type {Map<string, string>} */
 const memory = new Map();
+/** The one that the page shows, if it reaches several. */
+let machine = "";
 
-/** A draft has a folder and a mode, so it stays with the machine that it was written for. @param {Slot} slot */
-function storedName(slot) {
-  if (!slot.startsWith("draft ")) return PREFIX + slot;
-  const machine = new URLSearchParams(location.search).get("machine") ?? sessionStorage.getItem(MACHINE_SLOT);
-  return machine ? `${PREFIX}${slot} on ${machine}` : PREFIX + slot;
+/**
+ * A draft has a folder and a mode, so it stays with the machine that it was written for.
+ * @param {string} id
+ */
+export function useDraftsOf(id) {
+  machine = id;
+  dispatchEvent(new Event("machinechange"));
 }
+
+/** @type {(slot: Slot) => string} */
+const storedName = (slot) => PREFIX + slot + (machine && slot.startsWith("draft ") ? ` on ${machine}` : "");
 
 /** @param {Slot} slot */
 export function recall(slot) {
   try {
-    return memory.get(slot) ?? sessionStorage.getItem(storedName(slot)) ?? "";
+    return memory.get(storedName(slot)) ?? sessionStorage.getItem(storedName(slot)) ?? "";
   } catch {
     return "";
   }
@@ -29,7 +34,7 @@ export function recall(slot) {
  * @param {string} value Empty, to forget it.
  */
 export function keep(slot, value) {
-  memory.set(slot, value);
+  memory.set(storedName(slot), value);
   try {
     sessionStorage.removeItem(storedName(slot));
     if (value) sessionStorage.setItem(storedName(slot), value);

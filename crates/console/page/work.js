@@ -2,7 +2,7 @@
 
 /** @import { JobFinished } from "./wire.js" */
 import { disclosure, element, icon } from "./dom.js";
-import { gist, literal, revealed, toolInput } from "./literal.js";
+import { gist, literal, revealed, toolInput, withCode } from "./literal.js";
 import { link } from "./markdown/render.js";
 
 export class ToolUse {
@@ -34,6 +34,7 @@ export class Job {
   #message = element("div");
   #title = element("span", "name");
   #hasAsked = false;
+  #isInSentences = false;
   hasFailed = false;
 
   /** @param {string} title */
@@ -65,13 +66,17 @@ export class Job {
     if (isIdle) this.#title.textContent = "Nothing to change";
     const addresses = links.map((address) => element("p", "address", link(address) ?? revealed(address)));
     this.hasFailed = status === "failed";
-    this.#message.append(literal(message));
+    // The news that an app runs has no columns to keep, and need not have its address twice.
+    this.#isInSentences = status === "succeeded" && links.length > 0 && !/\S {2}/.test(message);
+    const lines = message.split("\n").filter((line) => !links.includes(line));
+    const words = element("p", "lines", ...withCode(lines.join("\n").trim()));
+    this.#message.append(this.#isInSentences ? words : literal(message));
     this.element.append(element("div", `outcome ${tone}`, this.#message, ...addresses));
   }
 
   /** @param {HTMLElement} reply The outcome again, in a better form. */
   retell(reply) {
-    this.#message.replaceChildren(reply);
+    if (!this.#isInSentences) this.#message.replaceChildren(reply);
   }
 }
 

@@ -33,6 +33,25 @@ const WEB_MANIFEST: &str = r#"{"name": "purser", "display": "standalone", "start
  "icons": [{"src": "console/icon.svg", "sizes": "any", "type": "image/svg+xml"}]}
 "#;
 
+/// What `remote/exported.js` imports, beside the modules that `index.html` has the browser fetch at once.
+const EXPORT_MODULES: &[&str] = &[
+    "cards/proof.js",
+    "remote/bytes.js",
+    "remote/channel.js",
+    "remote/choice.js",
+    "remote/devices.js",
+    "remote/enter.js",
+    "remote/invite.js",
+    "remote/link.js",
+    "remote/machine.js",
+    "remote/machines.js",
+    "remote/noise.js",
+    "remote/own-fleet.js",
+    "remote/pair.js",
+    "remote/push.js",
+    "remote/sheet.js",
+];
+
 /// The console as static files: each one's relative path, and its text.
 pub fn exported() -> impl Iterator<Item = (&'static str, String)> {
     let head = format!(
@@ -43,17 +62,33 @@ pub fn exported() -> impl Iterator<Item = (&'static str, String)> {
     <link rel="manifest" href="manifest.webmanifest" />
     <title>"#
     );
+    let preloads = EXPORT_MODULES.iter().map(|name| format!(r#"  <link rel="modulepreload" href="console/{name}" />"#));
+    let end = preloads.chain(["</head>".to_owned()]).collect::<Vec<_>>().join("\n  ");
+    let edits = [("<title>", head), ("</head>", end), ("remote/served.js", "remote/exported.js".to_owned())];
     let files = FILES.iter().map(move |file| match file.route.trim_start_matches('/') {
-        "" => ("index.html", file.content.replacen("<title>", &head, 1)),
+        "" => ("index.html", edits.iter().fold(file.content.to_owned(), |page, (old, new)| page.replacen(old, new, 1))),
         path => (path, file.content.to_owned()),
     });
     files.chain([("manifest.webmanifest", WEB_MANIFEST.to_owned())])
 }
 
+/// Each request costs a new tab some milliseconds, so the stylesheets are served as one.
+const STYLES: &str = concat!(
+    include_str!("../page/styles/base.css"),
+    include_str!("../page/styles/frame.css"),
+    include_str!("../page/styles/composer.css"),
+    include_str!("../page/styles/turn.css"),
+    include_str!("../page/styles/diff.css"),
+    include_str!("../page/styles/cards.css"),
+    include_str!("../page/styles/apps.css"),
+    include_str!("../page/styles/remote.css"),
+);
+
 macro_rules! files {
     ($($name:literal),* $(,)?) => {
         [
             File { route: "/", content: include_str!("../page/index.html") },
+            File { route: "/console/styles.css", content: STYLES },
             $(File { route: concat!("/console/", $name), content: include_str!(concat!("../page/", $name)) }),*
         ]
     };
@@ -80,6 +115,7 @@ pub static FILES: &[File] = &files![
     "cards/plan.js",
     "cards/proof.js",
     "cards/question.js",
+    "chat.js",
     "composer.js",
     "composer/attachments.js",
     "composer/queue.js",
@@ -102,6 +138,8 @@ pub static FILES: &[File] = &files![
     "remote/choice.js",
     "remote/connect-fleet.js",
     "remote/devices.js",
+    "remote/enter.js",
+    "remote/exported.js",
     "remote/invite.js",
     "remote/link.js",
     "remote/machine.js",
@@ -110,20 +148,53 @@ pub static FILES: &[File] = &files![
     "remote/own-fleet.js",
     "remote/pair.js",
     "remote/push.js",
+    "remote/served.js",
     "remote/sheet.js",
-    "remote/start.js",
     "remote/worker.js",
     "scroller.js",
     "sidebar.js",
-    "styles/apps.css",
-    "styles/base.css",
-    "styles/cards.css",
-    "styles/composer.css",
-    "styles/diff.css",
-    "styles/frame.css",
-    "styles/remote.css",
-    "styles/turn.css",
     "tab.js",
     "turn.js",
     "work.js",
 ];
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// The routes of the modules that one imports before it runs.
+    fn imports_of(route: &str) -> Vec<String> {
+        let file = FILES.iter().find(|file| file.route == route).unwrap_or_else(|| panic!("{route} is not listed"));
+        let names =
+            file.content.lines().filter(|line| line.starts_with("import ")).filter_map(|line| line.split('"').nth(1));
+        let resolve = |name: &str| {
+            let mut parts: Vec<_> = route.split('/').collect();
+            parts.pop();
+            for part in name.split('/').filter(|&part| part != ".") {
+                match part {
+                    ".." => _ = parts.pop(),
+                    _ => parts.push(part),
+                }
+            }
+            parts.join("/")
+        };
+        names.map(resolve).collect()
+    }
+
+    #[test]
+    fn each_page_fetches_at_once_just_the_modules_that_it_starts_with() {
+        for page in [FILES[0].content.to_owned(), exported().next().unwrap().1] {
+            let named_by = |tag: &str| -> Vec<String> {
+                page.split(tag).skip(1).map(|rest| format!("/{}", rest.split('"').nth(1).unwrap())).collect()
+            };
+            let mut unread = named_by(r#"type="module" src="#);
+            let mut imported = BTreeSet::new();
+            while let Some(route) = unread.pop() {
+                unread.extend(imports_of(&route).into_iter().filter(|route| imported.insert(route.clone())));
+            }
+            assert_eq!(BTreeSet::from_iter(named_by(r#"rel="modulepreload" href="#)), imported);
+        }
+    }
+}

@@ -17,7 +17,7 @@ export class AppScreen {
   title = "App";
   #head = new Slot(element("div", "app-head"));
   #diagnosis = new Slot(element("section", { className: "callouts", ariaLabel: "Diagnosis" }));
-  #figures = new Slot(element("dl", "app-figures"));
+  #figures = new Slot(element("dl", "figures app-figures"));
   #logsPlace = element("div");
   #releases = new Slot();
   #snapshots = new Slot();
@@ -128,7 +128,7 @@ function diagnosis(app, doctor) {
   const troubles = others.filter(({ severity }) => severity !== "note");
   // Whoever ended an app on purpose needs no alarm.
   const tone = app.phase === "ended" ? "quiet" : TONES[first.severity];
-  const backup = hasBackupTrouble(app) && `The last backup ${app.backup?.state === "late" ? "is late" : "failed"}`;
+  const backup = hasBackupTrouble(app) && `Its backup ${app.backup?.state === "late" ? "is late" : "has failed"}`;
   return [
     successor,
     callout(tone, [sentences(first.message, "lines strong"), remedyOf(first)]),

@@ -5,7 +5,7 @@
 import { button, element } from "../dom.js";
 import { revealed } from "../literal.js";
 import { addressOf, keep, recall } from "../tab.js";
-import { buyCredit, endOf, isLow } from "./credit.js";
+import { buyCredit, endOf, howToFund, isLow } from "./credit.js";
 import { runJob } from "./job.js";
 import { addressOfApp, argumentFor, callout, hasBackupTrouble, minute, nameOf, sentences } from "./pieces.js";
 import { refreshViews } from "./poll.js";
@@ -25,16 +25,18 @@ export const waitingPlans = element("div", "callouts");
 
 /**
  * The worst come first. The result holds nothing that changes from one reading to the next.
- * @param {{apps: App[], credit: Credit[], interrupted: string[], time: string}} list
+ * @param {{apps: App[], credit: Credit[], interrupted: string[], time: string, accountName?: string | null}} list
  * @param {Listed[]} sessions
  * @returns {Trouble[]}
  */
-export function troubles({ apps, credit, interrupted, time }, sessions) {
+export function troubles({ apps, credit, interrupted, time, accountName }, sessions) {
   /** @type {Trouble[]} */
   const found = [];
   for (const line of credit.filter(isLow)) {
     const heading = `The ${line.symbol} credit runs out on ${endOf(line, time)}`;
-    found.push({ tone: "bad", heading, text: "Its apps are then closed, and their data is destroyed.", remedy: "buy" });
+    const text = "Its apps are then closed, and their data is destroyed.";
+    if (accountName) found.push({ tone: "bad", heading, text: `${text} ${howToFund(accountName)}` });
+    else found.push({ tone: "bad", heading, text, remedy: "buy" });
   }
   for (const { session_id: session, title } of sessions.filter((session) => session.has_pending_requests)) {
     found.push({ tone: "warn", heading: "A session waits for your answer", text: title, session });

@@ -4,7 +4,7 @@
 import { element } from "../dom.js";
 import { askBeforePlan, choice, field, textInput } from "./form.js";
 import { runJob } from "./job.js";
-import { day, minute, panel, smallButton } from "./pieces.js";
+import { day, minute, panel, sentences, smallButton } from "./pieces.js";
 
 const DAY_SECONDS = 86_400;
 const LOW_SECONDS = 7 * DAY_SECONDS;
@@ -28,8 +28,9 @@ export function endOf(line, now) {
 /**
  * @param {Credit[]} lines
  * @param {string} now
+ * @param {string | null | undefined} account Its name. An account holds no tokens, so it cannot buy credit itself.
  */
-export function creditPanel(lines, now) {
+export function creditPanel(lines, now, account) {
   const drawn = lines.filter(({ runwaySeconds }) => runwaySeconds !== null);
   const idle = lines.filter((line) => !drawn.includes(line)).map(({ left }) => left);
   const figures =
@@ -37,9 +38,15 @@ export function creditPanel(lines, now) {
       ? drawn.map((line) => runway(line, now))
       : [element("p", "credit-left", idle.join(" + ") || "None"), element("p", "faint", "No app is using credit.")];
   const unused = drawn.length > 0 && idle.length > 0 && `${idle.join(" + ")} is not in use.`;
+  const body = element("div", "panel-body", ...figures, unused && element("p", "faint", unused));
+  if (account) return panel("Credit", null, body, sentences(howToFund(account), "panel-note"));
   const buy = smallButton("Buy credit", "Buy credit", () => buyCredit(lines));
-  return panel("Credit", buy, element("div", "panel-body", ...figures, unused && element("p", "faint", unused)));
+  return panel("Credit", buy, body);
 }
+
+/** @param {string} account */
+export const howToFund = (account) =>
+  `The wallet's owner adds credit with \`purser account fund ${account} --credit AMOUNT\`.`;
 
 /** @param {Credit[]} lines */
 export function buyCredit(lines) {

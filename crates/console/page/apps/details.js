@@ -1,7 +1,7 @@
 // The panels of one app's screen.
 
 /** @import { Child } from "../dom.js" */
-/** @import { App, AppView, Difference, Finding, Release } from "./views.js" */
+/** @import { App, AppView, Difference, Finding, Release, Snapshot } from "./views.js" */
 import { element, icon } from "../dom.js";
 import { count, revealed } from "../literal.js";
 import { askBeforePlan, choice, field, textInput } from "./form.js";
@@ -41,14 +41,18 @@ export function releasesPanel(app, part) {
 /** @param {Difference} difference */
 const isHold = ({ subject }) => subject === "hold";
 
+/** @param {Difference} difference */
+const isMove = ({ subject, key }) => subject === "label" && key === "purser.move";
+
 /** @param {Release} release */
 function release({ number, createdAt, outcome, images, differences, failure }) {
   const tag = OUTCOMES[outcome] && element("span", `release-tag ${outcome}`, OUTCOMES[outcome]);
-  const changes =
-    differences?.filter((it) => !isHold(it)).map(difference) ?? Object.entries(images).map((pair) => pair.join(": "));
+  const own = differences?.filter((it) => !isHold(it) && !isMove(it));
+  const changes = own?.map(difference) ?? Object.entries(images).map((pair) => pair.join(": "));
+  const step = differences?.some(isMove) ? "A step in moving its data" : "Services were held back, or let start";
   const words = [
     differences?.length === 0 && element("small", {}, "Restarted, with no change"),
-    differences?.some(isHold) && element("small", {}, "Services were held back, or let start"),
+    own?.length !== differences?.length && element("small", {}, step),
     changes.length > 0 && element("pre", "changes", revealed(changes.join("\n"))),
     failure && sentences(failure, "lines late"),
   ];
@@ -137,18 +141,31 @@ export function snapshotsPanel(app, part) {
     const words = backup === undefined ? reading() : sentences(backup?.reason ?? none, "lines faint");
     return panel("Snapshots", null, element("div", "panel-body", words));
   }
-  const items = part?.snapshots?.toReversed().map(({ id, service, takenAt, bytes }) => {
-    const size = bytes === undefined ? [] : [`${(bytes / 1e6).toLocaleString("en", { maximumFractionDigits: 1 })} MB`];
-    const about = element("small", {}, [service, ...size].join(" · "));
-    return item(
-      [element("time", { dateTime: takenAt }, minute(takenAt)), about],
-      element("code", "faint", id.slice(0, 8)),
-    );
-  });
+  const items = part?.snapshots?.toReversed().map((taken) => snapshot(app, taken));
   const backUp = () => runJob(`Back up ${nameOf(app)}`, ["backup", "now", argumentFor(app)]);
   const action = isOpen(app) && smallButton("Back up now", "Back up now", backUp);
   const note = element("p", "panel-note", revealed(`In ${backup.repository}`));
   return panel("Snapshots", action, ...listed(part, items, "None yet."), note);
+}
+
+/** @type {(app: App, snapshot: Snapshot) => HTMLElement} */
+function snapshot(app, { id, service, takenAt, kind, tag, bytes }) {
+  const short = id.slice(0, 8);
+  const occasion = kind === "cold" ? "while stopped" : tag && "on request";
+  const facts = [service, bytes !== undefined && size(bytes), occasion].filter(Boolean);
+  const about = element("small", {}, `${facts.join(" · ")} · `, element("code", {}, short));
+  const restore = () => runJob(`Restore ${nameOf(app)}`, ["restore", argumentFor(app), "--from", id], { showsApp: true });
+  const action = smallButton("Restore", `Restore the snapshot ${short}`, restore);
+  return item([element("time", { dateTime: takenAt }, minute(takenAt)), about], action);
+}
+
+/**
+ * In the units of `backup ls`.
+ * @param {number} bytes
+ */
+function size(bytes) {
+  const [amount, unit] = bytes < 1e6 ? [bytes / 1e3, "kB"] : bytes < 1e9 ? [bytes / 1e6, "MB"] : [bytes / 1e9, "GB"];
+  return `${amount.toLocaleString("en", { maximumFractionDigits: 1 })} ${unit}`;
 }
 
 /** @type {(words: Child[], end: Child, below?: Child[]) => HTMLElement} */

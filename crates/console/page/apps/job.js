@@ -1,8 +1,8 @@
 // A button's work. It is an ordinary turn of the `manifest` kind, shown in a dialog, so its plan card approves it.
 
+/** @import { Conversation } from "../conversation.js" */
 /** @import { JobFinished } from "../wire.js" */
 import * as api from "../api.js";
-import { Conversation } from "../conversation.js";
 import { button, element, icon, ignoreDoubleClicks, setText } from "../dom.js";
 import { addressOf } from "../tab.js";
 import { callout, reading, sentences } from "./pieces.js";
@@ -19,8 +19,11 @@ import { refreshViews } from "./poll.js";
  * @param {string[]} words The command.
  * @param {Afterwards} afterwards
  */
-export function runJob(title, words, afterwards = {}) {
-  if (!document.querySelector("dialog.job-dialog")) new JobDialog(title, afterwards).start(words.map(quoted).join(" "));
+export async function runJob(title, words, afterwards = {}) {
+  // The list paints without it, and the chat has loaded it since.
+  const { Conversation } = await import("../conversation.js");
+  if (document.querySelector("dialog.job-dialog")) return;
+  new JobDialog(title, afterwards, Conversation).start(words.map(quoted).join(" "));
 }
 
 /** @param {string} word */
@@ -30,7 +33,7 @@ function quoted(word) {
 
 class JobDialog {
   #session = crypto.randomUUID();
-  #conversation = new Conversation(this.#session, () => this.#show());
+  #conversation;
   #body = element("div", "job-body", reading("Starting"));
   #news = element("p", { className: "unseen", role: "status" });
   #footer = element("footer", { hidden: true });
@@ -42,8 +45,10 @@ class JobDialog {
   /**
    * @param {string} title
    * @param {Afterwards} afterwards
+   * @param {typeof Conversation} Follower
    */
-  constructor(title, afterwards) {
+  constructor(title, afterwards, Follower) {
+    this.#conversation = new Follower(this.#session, () => this.#show());
     this.#afterwards = afterwards;
     const close = () => this.#dialog.close();
     const heading = element("h2", { tabIndex: -1, autofocus: true }, title);

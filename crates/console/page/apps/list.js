@@ -63,15 +63,16 @@ export class ListScreen {
   #stopWatchingPlans = null;
 
   /** @param {ListView} view */
-  show({ apps, credit = [], interrupted = [], time = "", network }) {
+  show(view) {
+    const { apps, credit = [], interrupted = [], time = "", network, accountName } = view;
     this.element.hidden = !apps;
     if (!apps) return true;
-    this.#stopWatchingPlans ??= watchWaitingPlans(network);
+    this.#stopWatchingPlans ??= watchWaitingPlans(view);
     this.#creditLines = credit;
     this.#readSessions();
-    this.#showTroubles(troubles({ apps, credit, interrupted, time }, this.#sessions));
+    this.#showTroubles(troubles({ apps, credit, interrupted, time, accountName }, this.#sessions));
     const creditFacts = credit.map((line) => [shortened(line.left), line.monthly, line.runway, endOf(line, time)]);
-    this.#credit.show(creditFacts, () => [creditPanel(credit, time)]);
+    this.#credit.show([creditFacts, accountName], () => [creditPanel(credit, time, accountName)]);
     const open = apps.filter(isOpen).toSorted(byNeedAndName);
     this.#showRows(open, time, network?.containers === "simulated");
     this.#showEnded(apps.filter((app) => !isOpen(app)).reverse(), time);

@@ -3,7 +3,7 @@
 /** @import { Child } from "../dom.js" */
 /** @import { App, Phase } from "./views.js" */
 import { element, icon } from "../dom.js";
-import { revealed } from "../literal.js";
+import { revealed, withCode } from "../literal.js";
 import { link } from "../markdown/render.js";
 
 /** A state that was learnt longer ago than this is not shown as the present one. */
@@ -110,13 +110,12 @@ export function webAddress(url, isSimulated) {
 }
 
 /**
- * purser's sentences, in which backticks mark code and times are in UTC. The rest may be a stranger's, and stays text.
+ * purser's sentences, with their times, which are in UTC, in the reader's zone.
  * @param {string} text
  */
 export function sentences(text, className = "lines") {
   const local = text.replace(/\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (moment) => minute(moment));
-  const pieces = revealed(local.charAt(0).toUpperCase() + local.slice(1)).split(/`([^`\n]+)`/);
-  return element("p", className, ...pieces.map((piece, place) => (place % 2 ? element("code", {}, piece) : piece)));
+  return element("p", className, ...withCode(local.charAt(0).toUpperCase() + local.slice(1)));
 }
 
 /**

@@ -29,18 +29,25 @@ const scroller = element("div", "apps-scroller");
 /** @type {{screen: Screen<View>, stop: () => void} | null} */
 let current = null;
 let changed = () => {};
+/** Hears the first view. @type {(() => void) | null} */
+let answered = null;
 
 /** The open screen's, or nothing while a conversation is shown. */
 export const appsTitle = () => current?.screen.title ?? "";
 
-/** @param {() => void} onChange Hears that the title may be another. */
-export function startApps(onChange) {
+/**
+ * Resolves once the screen that the address names has been painted, and at once if it names none.
+ * @param {() => void} onChange Hears that the title may be another.
+ */
+export async function startApps(onChange) {
   changed = onChange;
   find("skip", HTMLElement).after(button("Skip to the apps", "button skip apps-skip", () => heading.focus()));
   find("open-menu", HTMLElement).after(element("div", "apps-top", back, heading, newApp));
   find("apps", HTMLElement).append(band.element, scroller);
   addEventListener("hashchange", () => open(true));
   open(false);
+  if (!current) return;
+  await new Promise((resolve) => (answered = () => requestAnimationFrame(() => setTimeout(resolve))));
 }
 
 /** @returns {Screen<View> | null} */
@@ -69,6 +76,8 @@ function open(takesFocus) {
     showBand(view);
     showNotice(view, Boolean(screen.element.hidden), performance.now() - openedAt > SLOW_MS);
     showTitle(screen);
+    answered?.();
+    answered = null;
     return isReading && !view.problem;
   };
   current = { screen, stop: poll(screen.path, show, showRefusal) };
@@ -96,7 +105,7 @@ function showBand({ network, account, accountName }) {
   band.show([network, account, accountName], () => {
     if (!network) return [];
     const name = element("b", { title: network.chainId }, NETWORKS[network.kind] || network.chainId);
-    const owner = accountName ? ["Account ", element("b", {}, accountName), " "] : ["Account "];
+    const owner = accountName ? ["Account ", element("b", {}, accountName), " "] : ["Wallet "];
     const wallet =
       account && element("span", { className: "account", title: account }, ...owner, element("code", {}, account));
     return [element("span", {}, name, ...remarksOn(network).map((remark) => ` · ${remark}`)), wallet];

@@ -24,6 +24,10 @@ export interface WaitingPlan {
   client: string;
   folder: string;
   chainId: string;
+  /** Absent if the wallet was locked. */
+  address?: string;
+  /** The account's name, if it is not for the wallet itself. */
+  account?: string;
   expiresAt: string;
   /** Whether somebody is being asked about it now. */
   isOpen: boolean;
@@ -118,6 +122,9 @@ export interface Snapshot {
   id: string;
   service: string;
   takenAt: string;
+  kind: "live" | "cold";
+  /** Present if it was asked for. */
+  tag?: string;
   bytes?: number;
 }
 

@@ -4,7 +4,7 @@
 /** @import { Card, Respond } from "./card.js" */
 import { Refusal, explain } from "../api.js";
 import { button, disclosure, element, icon } from "../dom.js";
-import { count, literal, revealed } from "../literal.js";
+import { count, literal, revealed, withCode } from "../literal.js";
 import { keep, keyIn, recall } from "../tab.js";
 import { Controls, frame } from "./card.js";
 import { proofOfApproval, usesKey } from "./proof.js";
@@ -51,11 +51,7 @@ function describe({ type, title, summary, text, parts = [], costs, fee_ceiling, 
     element("div", {}, element("dt", {}, revealed(label)), element("dd", {}, revealed(value))),
   );
   const money = cells.length > 0 && element("dl", "figures", ...cells);
-  const lines = element(
-    "div",
-    isPlan ? "plan-summary columns" : "plan-summary",
-    ...summary.split("\n").map(summaryLine),
-  );
+  const lines = element("div", "plan-summary", ...summary.split("\n").map(isPlan ? planLine : summaryLine));
   return [
     element("h2", {}, revealed(title)),
     // The buttons are in sight however many changes a plan has, so its price comes first.
@@ -77,6 +73,15 @@ function sizes(parts) {
 }
 
 /**
+ * A change begins with its sign, and is shown in its columns, to the letter. The other lines are sentences.
+ * @param {string} line
+ */
+function planLine(line) {
+  const text = line.trimStart();
+  return /^[+~-] /.test(text) ? element("p", "change", revealed(text)) : element("p", "remark", ...withCode(text));
+}
+
+/**
  * Keeps its indentation when it wraps.
  * @param {string} line
  */
@@ -88,7 +93,7 @@ function summaryLine(line) {
 
 /** @type {(kind: string, heading: string, message: string) => HTMLElement} */
 function caution(kind, heading, message) {
-  const words = element("p", "lines", element("strong", {}, revealed(heading)), revealed(message));
+  const words = element("p", "lines", element("strong", {}, revealed(heading)), ...withCode(message));
   return element("div", `caution ${kind}`, icon("alert"), words);
 }
 

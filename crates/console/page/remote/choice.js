@@ -1,6 +1,6 @@
 // Which machine the page shows. A tab keeps its own, and a new tab takes the one that was last chosen.
 
-import { MACHINE_SLOT } from "../tab.js";
+const MACHINE_SLOT = "purser.1 machine";
 
 /** @param {string[]} paired */
 export function chooseMachine(paired) {

@@ -2,23 +2,30 @@
 
 /** @import { Fleet, Presence } from "./remote.js" */
 import * as api from "../api.js";
+import { addToKey } from "../cards/proof.js";
+import { enter, nameCard, showMachines } from "./enter.js";
 
 const POLL_MS = 1000;
 const STOPPED = { code: "CONNECT_STOPPED", message: "purser connect does not answer on this computer" };
 
+/** @param {Presence[]} machines As `GET /machines` first gave them. */
+export function enterConnect(machines) {
+  addToKey(nameCard);
+  return enter(connectFleet(machines));
+}
+
 /**
- * @param {Presence[]} machines As `GET /machines` first gave them.
- * @param {() => void} changed
+ * @param {Presence[]} machines
  * @returns {Fleet}
  */
-export function connectFleet(machines, changed) {
+function connectFleet(machines) {
   async function poll() {
     try {
       machines = (await api.read("/machines")).machines;
     } catch {
       machines = machines.map((machine) => ({ ...machine, online: false, problem: STOPPED }));
     }
-    changed();
+    showMachines();
     setTimeout(poll, POLL_MS);
   }
   setTimeout(poll, POLL_MS);
