@@ -1,7 +1,7 @@
 // The console: joins the list of sessions, the screens of apps and the chat, and keeps in touch with the service.
 
 import * as api from "./api.js";
-import { appsTitle, startApps } from "./apps/screens.js";
+import { appsTitle, loadOtherScreens, startApps } from "./apps/screens.js";
 import { drawIcons, find, setText } from "./dom.js";
 import { Sidebar } from "./sidebar.js";
 import { keep, readAddress, recall } from "./tab.js";
@@ -26,11 +26,17 @@ tokenDialog.onclose = () => {
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 readAddress(null);
 // The chat is half of the page's files, and a tab that opens on the apps should not wait for them.
-await Promise.race([startApps(showTitle), new Promise((resume) => setTimeout(resume, HEAD_START_MS))]);
-chat = await import("./chat.js").catch(() => undefined);
+await Promise.race([startApps(showTitle), new Promise((resume) => setTimeout(resume, HEAD_START_MS))]).catch(sayUnloaded);
+chat = await import("./chat.js").catch(sayUnloaded);
 chat?.startChat({ sidebar, refresh, changed: showTitle });
-find("unloaded", HTMLElement).hidden = chat !== undefined;
 refresh();
+loadOtherScreens().catch(sayUnloaded);
+
+/** A browser does not ask again for a module that once failed to load. */
+function sayUnloaded() {
+  find("unloaded", HTMLElement).hidden = false;
+  return undefined;
+}
 
 /** Reads the lists now, and again in a while. */
 async function refresh() {

@@ -39,17 +39,10 @@ const EXPORT_MODULES: &[&str] = &[
     "remote/bytes.js",
     "remote/channel.js",
     "remote/choice.js",
-    "remote/devices.js",
     "remote/enter.js",
-    "remote/invite.js",
-    "remote/link.js",
     "remote/machine.js",
-    "remote/machines.js",
     "remote/noise.js",
     "remote/own-fleet.js",
-    "remote/pair.js",
-    "remote/push.js",
-    "remote/sheet.js",
 ];
 
 /// The console as static files: each one's relative path, and its text.
@@ -62,9 +55,11 @@ pub fn exported() -> impl Iterator<Item = (&'static str, String)> {
     <link rel="manifest" href="manifest.webmanifest" />
     <title>"#
     );
-    let preloads = EXPORT_MODULES.iter().map(|name| format!(r#"  <link rel="modulepreload" href="console/{name}" />"#));
-    let end = preloads.chain(["</head>".to_owned()]).collect::<Vec<_>>().join("\n  ");
-    let edits = [("<title>", head), ("</head>", end), ("remote/served.js", "remote/exported.js".to_owned())];
+    let preloads = EXPORT_MODULES.iter().map(|name| format!(r#"<link rel="modulepreload" href="console/{name}" />"#));
+    // They go before those of `main.js`, so that the machine is being reached while those load.
+    let first = r#"<link rel="modulepreload" href="console/sidebar.js" />"#;
+    let preloads = preloads.chain([first.to_owned()]).collect::<Vec<_>>().join("\n    ");
+    let edits = [("<title>", head), (first, preloads), ("remote/served.js", "remote/exported.js".to_owned())];
     let files = FILES.iter().map(move |file| match file.route.trim_start_matches('/') {
         "" => ("index.html", edits.iter().fold(file.content.to_owned(), |page, (old, new)| page.replacen(old, new, 1))),
         path => (path, file.content.to_owned()),

@@ -3,9 +3,7 @@
 /** @import { Network, Screen, View } from "./views.js" */
 import { Refusal } from "../api.js";
 import { button, element, find, icon, setText } from "../dom.js";
-import { AppScreen } from "./app.js";
 import { ListScreen } from "./list.js";
-import { NewScreen } from "./new.js";
 import { Slot, callout, minute, reading, sentences } from "./pieces.js";
 import { poll } from "./poll.js";
 
@@ -28,6 +26,8 @@ const scroller = element("div", "apps-scroller");
 
 /** @type {{screen: Screen<View>, stop: () => void} | null} */
 let current = null;
+/** Counts the changes of address, so that a screen which is slow to load does not cover a later one. */
+let openings = 0;
 let changed = () => {};
 /** Hears the first view. @type {(() => void) | null} */
 let answered = null;
@@ -45,23 +45,30 @@ export async function startApps(onChange) {
   find("open-menu", HTMLElement).after(element("div", "apps-top", back, heading, newApp));
   find("apps", HTMLElement).append(band.element, scroller);
   addEventListener("hashchange", () => open(true));
-  open(false);
+  await open(false);
   if (!current) return;
   await new Promise((resolve) => (answered = () => requestAnimationFrame(() => setTimeout(resolve))));
 }
 
-/** @returns {Screen<View> | null} */
-function screenOfAddress() {
+/** The list paints without these two. */
+export const loadOtherScreens = () => Promise.all([import("./app.js"), import("./new.js")]);
+
+/** @returns {Promise<() => Screen<View> | null>} Makes the screen that the address names. */
+async function loadScreenOfAddress() {
   const address = new URLSearchParams(location.hash.slice(1));
   const lease = address.get("app");
-  if (lease && /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(lease)) return new AppScreen(lease);
-  if (address.get("apps") === "new") return new NewScreen();
-  return address.has("apps") || address.has("app") ? list : null;
+  const isApp = lease !== null && /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(lease);
+  if (!isApp && address.get("apps") !== "new") return () => (address.has("apps") || address.has("app") ? list : null);
+  const [{ AppScreen }, { NewScreen }] = await loadOtherScreens();
+  return () => (isApp ? new AppScreen(lease) : new NewScreen());
 }
 
 /** @param {boolean} takesFocus */
-function open(takesFocus) {
-  const screen = screenOfAddress();
+async function open(takesFocus) {
+  const opening = (openings += 1);
+  const makeScreen = await loadScreenOfAddress();
+  if (opening !== openings) return;
+  const screen = makeScreen();
   current?.stop();
   current?.screen.leave?.();
   current = null;

@@ -4,10 +4,8 @@
 import { useDraftsOf } from "../tab.js";
 import { cardDigest } from "./bytes.js";
 import { chooseMachine } from "./choice.js";
-import { offerDevices } from "./devices.js";
-import { MachinesView } from "./machines.js";
 
-/** @type {MachinesView | undefined} */
+/** @type {import("./machines.js").MachinesView | undefined} */
 let view;
 
 /** For a fleet to call when one of its machines has changed. */
@@ -24,7 +22,15 @@ export function enter(fleet) {
   const id = chooseMachine(fleet.machines().map((machine) => machine.id));
   if (!id) return undefined;
   useDraftsOf(id);
+  addControls(fleet, id);
+  return fleet.transportTo(id);
+}
+
+/** @type {(fleet: Fleet, id: string) => Promise<void>} */
+async function addControls(fleet, id) {
+  // That has run to its end once the first screen is up, which these should not delay.
+  await import("../main.js");
+  const [{ MachinesView }, { offerDevices }] = await Promise.all([import("./machines.js"), import("./devices.js")]);
   view = new MachinesView(fleet, id);
   offerDevices(() => fleet.machines().find((machine) => machine.id === id));
-  return fleet.transportTo(id);
 }
