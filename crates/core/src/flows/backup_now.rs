@@ -146,6 +146,7 @@ impl WantedSnapshot<'_> {
         session.call.emit(Progress::Waiting { reason: format!("the snapshot of {}", list_briefly(&asked.services)) });
         let deadline = session.clock.elapsed() + self.target.patience;
         let mut polls = 0;
+        let mut working = Vec::from_iter(&asked.services);
         while session.clock.elapsed() < deadline {
             session.clock.sleep(POLL).await;
             polls += 1;
@@ -153,19 +154,11 @@ impl WantedSnapshot<'_> {
                 .await
                 .map(|tail| tail.logs)
                 .unwrap_or_default();
-            let mut are_done = true;
-            for service in &asked.services {
-                match TaskReport::find(&logs, asked.rollout.manifest.as_bytes(), service) {
-                    TaskReport::Done => {}
-                    TaskReport::Working => are_done = false,
-                    TaskReport::Failed(reason) => {
-                        let message = format!("the snapshot of `{service}` failed: {reason}");
-                        return Err(Error::new(ErrorKind::ReleaseFailed, message)
-                            .hint("put that right; the app keeps trying, and its earlier snapshots are as they were"));
-                    }
-                }
-            }
-            if are_done || polls % POLLS_BETWEEN_LISTINGS == 0 {
+            working = TaskReport::still_working(&logs, asked.rollout.manifest.as_bytes(), working, "snapshot")
+                .map_err(|error| {
+                    error.hint("put that right; the app keeps trying, and its earlier snapshots are as they were")
+                })?;
+            if working.is_empty() || polls % POLLS_BETWEEN_LISTINGS == 0 {
                 let mut snapshots = session.repositories()?.snapshots(&asked.repository).await?;
                 snapshots.retain(|snapshot| snapshot.tag.as_ref() == Some(&asked.tag));
                 if asked.services.iter().all(|service| snapshots.iter().any(|snapshot| snapshot.service == *service)) {

@@ -37,7 +37,9 @@ pub use account::{AccountNeed, AccountStanding};
 pub(crate) use addresses::{database_addresses, database_urls, may_speak_http, web_addresses, web_urls};
 pub use advice::Advice;
 pub(crate) use app_values::{AppAddress, AppValues};
-pub(crate) use backup::{BackupRecord, BackupSettings, PASSWORD_VARIABLE, describe_interval, no_backups_error};
+pub(crate) use backup::{
+    BackupRecord, BackupSettings, MAX_LOCATION_LETTERS, PASSWORD_VARIABLE, describe_interval, no_backups_error,
+};
 pub use backup::{
     BackupSnapshot, RESTIC_IMAGE, Repositories, Repository, RepositoryError, RepositoryFault, Restic, ResticOutput,
     ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,
@@ -60,9 +62,11 @@ pub use launcher::{Derivation, DerivedImage, Restarts};
 pub use limits::{LimitKind, Limits};
 pub(crate) use moving::{
     Arrival, CALLED_OFF, MOVE_LABEL, MoveMark, MoveSource, SnapshotChoice, SnapshotIds, Volumes, is_pursers_reason,
-    reason_of_move_to, successor_in_reason, tag_of_move_to,
+    reason_of_move_to, successor_in_reason, tag_of_failed_start, tag_of_move_to,
 };
-pub(crate) use moving_manifests::{manifest_awaiting_data, manifest_held_for, manifest_without_move};
+pub(crate) use moving_manifests::{
+    manifest_awaiting_data, manifest_held_for, manifest_saving_failed_start, manifest_without_move,
+};
 pub use network::Network;
 pub use operation::{OperationId, Outcome, TransactionPurpose};
 pub use plan::{

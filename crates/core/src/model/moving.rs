@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::{SnapshotId, error::Error, launcher::services_in};
 
 pub(crate) const MOVE_LABEL: &str = "purser.move";
-/// The reason with which a lease is closed that never ran its app. The chain keeps it after the provider has forgotten.
+/// The reason with which a new lease is closed that has nothing which the old one lacks.
+/// The chain keeps it after the provider has forgotten.
 pub(crate) const CALLED_OFF: &str = "purser called off the move to it";
 const MOVED_TO: &str = "purser moved its data to lease ";
 const VERSION: u64 = 1;
@@ -40,7 +41,7 @@ pub(crate) struct Arrival {
     pub(crate) chosen: SnapshotIds,
     /// What its volumes are being filled from, once that has begun.
     pub(crate) filling: Option<SnapshotIds>,
-    /// The release whose job had just failed when the lease was held again. A provider lists it as one that worked.
+    /// The start that had just failed when the lease was held again. If a job failed, a provider lists it as good.
     pub(crate) failed_start: Option<u64>,
 }
 
@@ -66,12 +67,26 @@ struct Record {
     version: u64,
     #[serde(flatten)]
     mark: MoveMark,
+    /// The services whose places stand-ins have taken. A lease that is restored has no earlier release to show them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    replaced: BTreeMap<String, Value>,
+}
+
+impl Record {
+    fn of(manifest: &[u8]) -> Option<Self> {
+        let record: Self = serde_json::from_str(&manifest::label(manifest, MOVE_LABEL)?).ok()?;
+        (record.version == VERSION).then_some(record)
+    }
+}
+
+/// The services that a held lease ran before stand-ins took their places.
+pub(super) fn replaced_services(manifest: &[u8]) -> BTreeMap<String, Value> {
+    Record::of(manifest).map(|record| record.replaced).unwrap_or_default()
 }
 
 impl MoveMark {
     pub(crate) fn of(manifest: &[u8]) -> Option<Self> {
-        let record: Record = serde_json::from_str(&manifest::label(manifest, MOVE_LABEL)?).ok()?;
-        (record.version == VERSION).then_some(record.mark)
+        Record::of(manifest).map(|record| record.mark)
     }
 
     /// A lease with a mark of a later release must not be taken for one that may run its app.
@@ -85,8 +100,13 @@ impl MoveMark {
 
     /// The manifest with this mark in place of any other.
     pub(crate) fn added_to(&self, manifest: String) -> String {
+        self.added_with(manifest, BTreeMap::new())
+    }
+
+    /// The same, for a manifest in which stand-ins have `replaced` these services.
+    pub(super) fn added_with(&self, manifest: String, replaced: BTreeMap<String, Value>) -> String {
         let Ok(mut document) = serde_json::from_str::<Value>(&manifest) else { return manifest };
-        let mut label = Some(json!(Record { version: VERSION, mark: self.clone() }).to_string());
+        let mut label = Some(json!(Record { version: VERSION, mark: self.clone(), replaced }).to_string());
         for (_, service) in services_in(&mut document) {
             remove_move_mark(service);
             if let Some(label) = label.take() {
@@ -128,6 +148,11 @@ impl Arrival {
 /// The tag of the cold snapshots for a new lease. A lease is held only once for each successor.
 pub(crate) fn tag_of_move_to(successor: LeaseUuid) -> String {
     format!("move-{successor}")
+}
+
+/// The tag of the cold snapshots that a new lease takes after the release `start` has failed.
+pub(crate) fn tag_of_failed_start(lease: LeaseUuid, start: u64) -> String {
+    format!("start-{start}-{lease}")
 }
 
 /// The reason with which the old lease is closed. It leads any machine from there to the newer data.

@@ -37,7 +37,7 @@ pub(crate) use image_review::{ImageReview, review_image_access, review_images};
 pub(crate) use launchers::{fit_launchers, guard_disks, review_launchers};
 pub(crate) use limits::check_plan_limits;
 pub(crate) use manifest_diff::{image_of, is_same_manifest, manifest_differences, services_of};
-pub(crate) use moves::{MoveReview, plan_arrival, time_to_copy};
+pub(crate) use moves::{MoveReview, places_on_disk, plan_arrival, time_to_copy};
 pub use observed::{AccountReport, App, CreditReport, LeasedService};
 pub(crate) use observed::{
     AppCondition, FailureBudget, FailureOutlook, HELD_BACK, KnownLeaseFacts, LOOK_LASTS, LearntNames, LeaseHoldings,

@@ -22,10 +22,12 @@ use crate::{
     },
 };
 
-/// What a provider takes for the three releases between the old lease's stop and the new one's start.
-const RELEASES_SECONDS: u64 = 45;
-/// How fast restic reads and stores data, or fetches and writes it, on half a core.
-const BYTES_A_SECOND: u64 = 30_000_000;
+/// How long a provider waits for the old lease's programs to stop.
+const STOP_SECONDS: u64 = 30;
+/// What each service adds to the three releases during which the app is down. A provider waits for one after another.
+const SERVICE_SECONDS: u64 = 15;
+/// How fast a move saves data or brings it back on half a core: a quarter of what the benchmark gives for two.
+const BYTES_A_SECOND: u64 = 45_000_000;
 
 #[derive(Default)]
 pub(crate) struct MoveReview {
@@ -177,7 +179,7 @@ pub(crate) fn plan_arrival(
     Ok(Some(arrival))
 }
 
-pub(super) fn places_on_disk(client: &Client, mut backed_up: Volumes, items: &[PlannedItem]) -> Volumes {
+pub(crate) fn places_on_disk(client: &Client, mut backed_up: Volumes, items: &[PlannedItem]) -> Volumes {
     for item in items.iter().filter(|item| client.network.has_disk(&item.sku) == Some(false)) {
         backed_up.remove(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME));
     }
@@ -244,6 +246,7 @@ pub(super) fn review_arrival(
         say(format!("{} starts on the snapshot {}, taken at {taken_at:.0}.", clean(service), id.short()));
     }
     let old = app_leases.serving().find(|old| Some(old.lease.uuid) == arrival.source_lease());
+    let releases_seconds = STOP_SECONDS + SERVICE_SECONDS * old.map_or(1, |old| old.lease.items.len() as u64);
     let Some((source, old)) = arrival.source.as_ref().zip(old.and_then(|old| old.deployed.as_ref())) else {
         if chosen.is_empty() {
             say("It starts on the snapshot that was taken for its move.".to_owned());
@@ -254,7 +257,7 @@ pub(super) fn review_arrival(
     last.retain(|snapshot| source.volumes.contains_key(&snapshot.service));
     let has_snapshots = last.len() == source.volumes.len();
     let restored = if chosen.is_empty() { &last } else { &chosen };
-    let downtime = Duration::from_secs(RELEASES_SECONDS) + time_to_copy(&last) + time_to_copy(restored);
+    let downtime = Duration::from_secs(releases_seconds) + time_to_copy(&last) + time_to_copy(restored);
     let mut downtime = match downtime.as_secs().div_ceil(60) {
         1 => "about a minute".to_owned(),
         minutes => format!("about {minutes} minutes"),

@@ -6,7 +6,7 @@ use super::{
     app_leases::{AppLeases, ReplacedLease},
     funding::{FundingPlan, describe_purchase},
     moves::{MoveReview, new_arrival, places_on_disk, review_arrival},
-    observed::Snapshot,
+    observed::{ProviderReleases, Snapshot},
     readiness::{PlanDemand, evaluate_readiness},
     replacement::{PlannedReplacement, Successor, daily_cost},
     restoration::items_of,
@@ -128,6 +128,7 @@ impl PlannedMove {
         if kept.is_none() {
             risks.extend(app_leases.unknown.iter().map(risks::unidentified));
         }
+        let is_held = begun.iter().flat_map(|begun| &begun.deployed).any(ProviderReleases::is_held_as_new_lease);
         let twins = seen.leases.iter().filter(|open| open.meta_hash == Some(MetaHash::of(manifest.as_bytes())));
         let deployment = Deployment {
             funding: funding.purchase,
@@ -135,7 +136,7 @@ impl PlannedMove {
             is_adopted: kept.is_some(),
             succession: replacement.succession,
             uses_address: AppValues::of(&running)?.address_service.is_some(),
-            brings_data: arrival.is_some(),
+            brings_data: arrival.is_some() || is_held,
             ..Deployment::new(Some(name.clone()), manifest, items, lease.provider_uuid, url, seen.wallet.time)
         };
         let remarks = [review.remarks, replacement.remarks, readiness.remarks].concat();

@@ -67,7 +67,8 @@ pub(super) fn snapshots_in(ledger: &Ledger, now: Timestamp) -> Vec<TakenSnapshot
         for (index, start) in lease.starts.iter().enumerate().filter(|(_, start)| has_had_time(start, now)) {
             let volumes = backed_up_volumes(&start.manifest);
             let wishes = if volumes.is_empty() { Vec::new() } else { wishes_in(&start.manifest) };
-            for (service, wishes) in wishes.into_iter().filter(|(_, it)| !it.held || it.snapshot_as.is_some()) {
+            let saves = |it: &Wishes| !it.held || (it.snapshot_as.is_some() && it.restore.is_none());
+            for (service, wishes) in wishes.into_iter().filter(|(_, it)| saves(it)) {
                 let Some(paths) = volumes.get(&service) else { continue };
                 let id = MetaHash::of(format!("{} {index} {service}", lease.uuid).as_bytes()).to_string();
                 let kind = if wishes.held { SnapshotKind::Cold } else { SnapshotKind::Live };
@@ -102,7 +103,7 @@ impl Backups {
         for (service, wishes) in wishes_in(&start.manifest) {
             let has_failed = match (&wishes.snapshot_as, &wishes.restore) {
                 (None, None) => continue,
-                (Some(_), _) => self.has(BackupTrouble::SnapshotFails),
+                (Some(_), None) => self.has(BackupTrouble::SnapshotFails),
                 (_, Some(_)) => self.has(BackupTrouble::RestoreFails),
             };
             let outcome = if has_failed { Err("no space left") } else { Ok(()) };
@@ -154,6 +155,6 @@ impl Repositories for Process {
 
 pub(super) fn has_only_been_held(lease: &LeaseRecord) -> bool {
     !lease.starts.is_empty()
-        && lease.starts.iter().all(|start| start.has_failed || !runs_the_app(start))
+        && !lease.starts.iter().any(runs_the_app)
         && lease.uploaded.as_deref().is_some_and(|manifest| Arrival::of(manifest).is_some())
 }

@@ -7,13 +7,14 @@ use std::{
 };
 
 use purser_sandbox::Fred;
+use serde_json::Value;
 
 use super::{
     engine::{Engine, Tenant},
     network::Network,
     own_project::with_project,
 };
-use crate::user::Ran;
+use crate::user::{Ran, eventually};
 
 /// The project on a machine of its own, with these keys under `x-purser` of the app, of `web` and of `db`.
 fn write_settings(tenant: &Tenant, backup: &str, size: &str, web: &str, db: &str) {
@@ -113,7 +114,55 @@ services:
     assert_eq!(engine.page(&second), [&first, &second].map(|url| url.trim_end_matches('/')).join("\n"));
 }
 
+/// `diary` notes each start in its page, and `reader`, which starts after it, fails if the word says so.
+fn write_diary(tenant: &Tenant, backup: &str, size: &str, word: &str) {
+    let compose = format!(
+        "name: diary
+x-purser: {{size: {size}, {backup}}}
+services:
+  diary:
+    image: busybox:probe-volume
+    command: [sh, -c, 'echo {word} >> /data/index.html; trap exit TERM; httpd -f -p 80 -h /data & wait']
+    healthcheck: {{test: [CMD, wget, -qO-, 'http://127.0.0.1/'], interval: 1s}}
+    ports: ['8080:80']
+  reader:
+    image: busybox:probe
+    command: [sh, -c, '[ {word} != failing ] || exit 1; trap exit TERM; sleep 999 & wait']
+    healthcheck: {{test: [CMD, sleep, '0.5'], interval: 1s}}
+    depends_on: {{diary: {{condition: service_healthy}}}}"
+    );
+    tenant.user.write("compose.yaml", compose);
+}
+
+fn an_app_goes_back_with_what_a_failed_start_wrote_and_then_back_in_time(engine: &Engine) {
+    let (mut tenant, bucket) = (engine.developer(), engine.bucket());
+    bucket.give_credentials(&mut tenant);
+    let backup = bucket.settings_with("keep: 1");
+    let snapshots = || serde_json::from_value::<Vec<Value>>(tenant.json("backup ls")["snapshots"].take()).unwrap();
+    write_diary(&tenant, &backup, "vault-small", "first");
+    let address = tenant.up("");
+
+    write_diary(&tenant, &backup, "docker-small", "failing");
+    tenant.run("up --yes").exits(1).says("has gone back to the old lease").says("The old lease runs the app");
+    assert_eq!(engine.page(&address), "first\nfailing\nfirst");
+
+    // The newest snapshot is soon of the data in use, although none is due. As its series' first, it pushes none out.
+    eventually("the old lease saves", || snapshots().last().is_some_and(|last| last["kind"] == "live"));
+    let cold = snapshots().into_iter().find(|snapshot| snapshot["kind"] == "cold").unwrap();
+    let restored = tenant.run(&format!("restore --from {} --yes", cold["id"].as_str().unwrap())).exits(0);
+    assert_eq!(engine.page(restored.stdout.trim()), "first\nfirst");
+
+    let moved = tenant.run("move --yes").exits(0);
+    assert_eq!(engine.page(moved.stdout.trim()), "first\nfirst\nfirst");
+}
+
 on_each_engine!(
     own_project_keeps_every_acknowledged_write_through_two_moves_and_the_loss_of_its_lease,
     a_restored_app_never_starts_with_its_old_address,
 );
+
+mod on_one_engine {
+    use super::*;
+
+    on_each_engine!(docker: an_app_goes_back_with_what_a_failed_start_wrote_and_then_back_in_time);
+}

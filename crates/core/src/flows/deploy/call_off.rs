@@ -65,7 +65,7 @@ impl LeaseLaunch<'_> {
         })
     }
 
-    /// Whether the app has started on the data that was moved to this lease. A move then only goes forward.
+    /// Whether the app has been started on the data that was moved to this lease, and so may have written to it.
     pub(super) async fn has_taken_over(&self) -> bool {
         let read = read_provider_releases(&self.deploy.session, &self.deployment.provider_url, self.lease);
         self.deployment.brings_data && read.await.is_ok_and(|now| now.good().is_some() && now.awaited_data().is_none())
@@ -113,10 +113,11 @@ impl LeaseLaunch<'_> {
         let Some(succession) = &deployment.succession else { return Ok(SuccessorFate::Ended) };
         let approved = Approved::recorded_in(self.operation, &succession.fee_ceiling)?;
         let is_known_unstarted = self.is_known_unstarted();
+        let saved_release = self.saved_release;
         let mut failure = None;
         for _ in 0..MAX_TRANSACTIONS {
             match send_transaction(&session, self.operation, || {
-                next_call_off(&session, deployment, succession, lease, is_known_unstarted, &approved)
+                next_call_off(&session, deployment, succession, lease, is_known_unstarted, saved_release, &approved)
             })
             .await
             {
@@ -142,6 +143,7 @@ async fn next_call_off(
     succession: &Succession,
     uuid: LeaseUuid,
     is_known_unstarted: bool,
+    saved_release: Option<u64>,
     approved: &Approved<OperationId>,
 ) -> Result<NextTransaction<SuccessorFate>, Error> {
     // A provider can take longer to answer than a transaction has to land, so it is asked before the chain is read.
@@ -151,7 +153,7 @@ async fn next_call_off(
     let mut is_spare_of_move = false;
     if judged.state == LeaseState::Active && deployment.brings_data {
         is_spare_of_move = match read_provider_releases(session, &deployment.provider_url, uuid).await {
-            Ok(now) => now.has_only_awaited_data(),
+            Ok(now) => now.has_only_awaited_data() || (saved_release == Some(now.latest()) && !now.is_busy()),
             Err(_) if is_known_unstarted => {
                 read_old_leases(session, succession).await?.iter().all(|old| !has_moved_on(old))
             }
@@ -159,7 +161,7 @@ async fn next_call_off(
         };
     }
     if judged.state == LeaseState::Active && !deployment.is_adopted && !is_spare_of_move {
-        has_never_served = Box::pin(has_only_been_held(session, deployment, uuid)).await;
+        has_never_served = !deployment.brings_data && Box::pin(has_only_been_held(session, deployment, uuid)).await;
         holdings = Some(read_holdings(session, &judged).await);
     }
     let wallet = read_wallet(session).await?;

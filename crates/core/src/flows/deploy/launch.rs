@@ -47,6 +47,8 @@ pub(super) struct LeaseLaunch<'a> {
     pub(super) is_called_off: bool,
     /// When this process last saw that the lease of a move has never run its app, unless it has started it since.
     pub(super) seen_unstarted_at: Option<Timestamp>,
+    /// The lease's latest release when all that its failed start wrote had been saved, so that it may be closed.
+    pub(super) saved_release: Option<u64>,
     /// Why the replacement is to be called off, once that is found.
     pub(super) objection: Option<String>,
 }
@@ -78,6 +80,7 @@ pub(super) async fn launch_lease(
         may_be_uploaded,
         is_called_off,
         seen_unstarted_at: None,
+        saved_release: None,
         objection: None,
     };
     match Box::pin(launch.start()).await {

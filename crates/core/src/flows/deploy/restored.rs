@@ -85,7 +85,6 @@ impl LeaseLaunch<'_> {
         }
         // The provider has started the closed lease's manifest, which has that lease's address.
         self.deployment.uses_address = AppValues::of(&manifest).is_ok_and(|values| values.address_service.is_some());
-        let is_updated = self.deployment.uses_address && self.send_address(running).await.map_err(as_failed_start)?;
         if let Some(successor) = now.held_for() {
             // The plan had a risk only if the chain says that the data moved on.
             let is_accepted = session.own_lease(from).await?.reason.as_deref().and_then(successor_in_reason).is_some();
@@ -98,9 +97,11 @@ impl LeaseLaunch<'_> {
                     .advise(Advice::restore(successor))
                     .advise(Advice::Deploy));
             }
+            // The address follows the end of the hold, which brings back the services that had stand-ins.
             self.deployment.ends_hold = true;
             return Ok(());
         }
+        let is_updated = self.deployment.uses_address && self.send_address(running).await.map_err(as_failed_start)?;
         if is_updated || !now.lacks_stored_manifest() {
             return Ok(());
         }

@@ -8,7 +8,7 @@ mod restic;
 mod settings;
 mod snapshot;
 
-pub(crate) use record::{BackupRecord, describe_interval, no_backups_error};
+pub(crate) use record::{BackupRecord, MAX_LOCATION_LETTERS, describe_interval, no_backups_error};
 pub use repository::{Repositories, Repository, RepositoryError, RepositoryFault};
 pub use restic::{RESTIC_IMAGE, Restic, ResticOutput, ResticProgram, ResticRun};
 pub(crate) use settings::{BackupSettings, PASSWORD_VARIABLE};

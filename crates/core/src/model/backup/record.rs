@@ -9,6 +9,9 @@ use crate::model::{
     secret::SecretName,
 };
 
+/// Where a repository's location is cut for showing. None that a spec gives is as long.
+pub(crate) const MAX_LOCATION_LETTERS: usize = 1000;
+
 /// It has no `Debug` form, since it holds the repository's password.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct BackupRecord {

@@ -43,9 +43,18 @@ impl SnapshotSource {
 
 /// The folders that each service of a wrapped manifest backs up. A service with none is left out.
 pub(crate) fn backed_up_volumes(manifest: &[u8]) -> BTreeMap<String, Vec<String>> {
+    volumes_in_fit(manifest, "backed_up")
+}
+
+/// The same for every volume that holds data, backed up or not.
+pub(crate) fn volumes_with_data(manifest: &[u8]) -> BTreeMap<String, Vec<String>> {
+    volumes_in_fit(manifest, "volumes")
+}
+
+fn volumes_in_fit(manifest: &[u8], key: &str) -> BTreeMap<String, Vec<String>> {
     let mut document: Value = serde_json::from_slice(manifest).unwrap_or_default();
     let volumes = |(name, service): (String, &mut Value)| {
-        Some((name, Vec::deserialize(&replaced_in(service)?["fit"]["backed_up"]).ok()?))
+        Some((name, Vec::deserialize(&replaced_in(service)?["fit"][key]).ok()?))
     };
     services_in(&mut document).into_iter().filter_map(volumes).collect()
 }

@@ -1,6 +1,6 @@
 #!/.purser/bin/sh
 # The part of the launcher that takes and restores snapshots. It is a process of its own, under a derived image's
-# BusyBox, and reads this text from a pipe, so that no secret is in a file or among a program's arguments.
+# BusyBox, and reads this text from a pipe, so that no secret is among a program's arguments.
 #
 # A snapshot is two of restic's: the data, and then a seal, which names the data and holds the app's secrets. restic
 # also saves what it could read only in part, or read after a thaw, so only data with a seal counts.
@@ -83,12 +83,12 @@ restic_within() {
     [ "$status" != 0 ] || return 0
     said=$(sed 's/.*"message":"\(.*\)".*/\1/; s/\\n/ /g; s/\\"/"/g; s/.*retrying after [^ ]* //; s/^Fatal: //' "$work/errors" |
         grep -v 'signal terminated\|context canceled\|^ *$' | head -n 1 | cut -c 1-300)
-    case $status in
-        3) reason="a file could not be read: $said" ;;
-        10) reason='the repository does not exist' ;;
-        11) reason="the repository is locked: $said" ;;
-        12) reason='the password does not open the repository' ;;
-        137) reason='restic was killed, as when memory runs out' ;;
+    case $1:$status in
+        backup:3) reason="a file could not be read: $said" ;;
+        *:10) reason='the repository does not exist' ;;
+        *:11) reason="the repository is locked: $said" ;;
+        *:12) reason='the password does not open the repository' ;;
+        *:137) reason='restic was killed, as when memory runs out' ;;
         *) reason=${said:-"restic ended with status $status"} ;;
     esac
     [ ! -s "$work/stuck" ] || [ -n "$said" ] || reason="the data was not read within $seconds s, the longest that this app is frozen"
@@ -248,15 +248,17 @@ take_live() {
 
 # Keeps the newest sealed snapshots of this series and those before it. Only this process adds to its own series, so
 # whatever is unsealed there is a leftover. The last cold snapshot stays too: it is all that is left of an app's present
-# once it has gone back in time. A series' first snapshot may come before its move is decided, and so pushes none out.
-prune() {
+# once it has gone back in time. A series' first snapshot may come before its move is decided, and so pushes none out
+# for an hour. Takes the snapshot that has just been saved, if there is one.
+list_unwanted() {
     list || return
-    unwanted=$(awk -v keep="$keep" -v own="$series" -v family=" $series $ancestors " -v newest="$data" '
+    unwanted=$(awk -v keep="$keep" -v own="$series" -v family=" $series $ancestors " -v newest="$1" -v now="$(date +%s)" '
         index(family, " " $4 " ") { at[$2] = $1; series[$2] = $4; if ($3 == "seal") { seals[++count] = $2; data[$2] = $5 } }
-        $3 == "seal" && $4 == own { own_count++ }
+        $3 == "seal" && $4 == own { own_count++; own_at = $1; own_data = $5 }
         $3 == "seal" && $6 == "cold" && $2 in at { cold = $2 }
         END {
-            if (own_count < 2) exit
+            if (!own_count || (own_count == 1 && now - own_at < 3600)) exit
+            if (newest == "") newest = own_data
             wanted[cold] = wanted[data[cold]] = 1
             for (n = count; n > 0; n--) {
                 seal = seals[n]
@@ -268,15 +270,37 @@ prune() {
             }
             if (newest in wanted) for (id in at) if (!(id in wanted) && (series[id] == own || (kept >= keep && at[id] <= oldest))) print id
         }' "$work/list")
-    [ -n "$unwanted" ] || return 0
+}
+
+# Takes restic's command, which then frees the room of all that no snapshot uses.
+prune_with() {
     with_volumes write_beside_data .purser-pruning "$(hostname)"
     lock_seconds=$((every < 600 ? every : 600))
-    # shellcheck disable=SC2086
-    restic_with_lock forget --quiet --prune --max-unused 20% --pack-size 4 --option "${RESTIC_REPOSITORY%%:*}.connections=3" $unwanted
+    restic_with_lock "$@" --quiet --max-unused 20% --pack-size 4 --option "${RESTIC_REPOSITORY%%:*}.connections=3"
     set -- $?
     lock_seconds=
     [ "$status" -gt 128 ] || with_volumes remove_each .purser-pruning
     return "$1"
+}
+
+# Repacking writes before it deletes, so it is left out where that has failed.
+prune() {
+    list_unwanted "$data" || return
+    [ -n "$unwanted" ] || return 0
+    # shellcheck disable=SC2086
+    prune_with forget --prune $unwanted || make_room || return
+    say 'old snapshots are removed'
+}
+
+# A full bucket takes no snapshot, and so would never be pruned. What a failed snapshot has sent takes up room too.
+make_room() {
+    list_unwanted '' || return
+    if [ -z "$unwanted" ]; then
+        prune_with prune --max-repack-size 0
+    else
+        # shellcheck disable=SC2086
+        prune_with forget --prune --max-repack-size 0 $unwanted
+    fi
 }
 
 # A container that ended while it pruned has left a lock that stops everyone, and that restic would respect for 30
@@ -333,6 +357,7 @@ take_on_time() {
         else
             say "the snapshot failed at $(date -u +%Y-%m-%dT%H:%M:%SZ): $reason"
             [ -z "$tag" ] || say "the task failed: $reason"
+            make_room
             retry_seconds=$((retry_seconds * 2 < every ? retry_seconds * 2 : every))
             pause "$retry_seconds"
         fi
@@ -378,7 +403,8 @@ clear_for_restore() {
         echo "$source" > "$volume/.purser-restoring" && sync -f "$volume" || because "$volume cannot be written" || return
     done
     find "$@" -mindepth 1 -type d ! -perm -700 -exec chmod u+rwx {} \;
-    find "$@" -mindepth 1 -depth ! -name .purser-restoring ! -name lost+found -delete
+    # Debian's BusyBox has no `-delete`.
+    find "$@" -mindepth 1 -maxdepth 1 ! -name .purser-restoring ! -name lost+found -print0 | xargs -0 rm -rf
     ! has_files "$@" || because 'the volumes could not be emptied of an earlier attempt'
 }
 
@@ -422,7 +448,8 @@ restore() {
     if [ -z "$(with_volumes read_first .purser-restoring)" ]; then
         read_series
         [ "$origin" != "$source" ] || return 0
-        ! with_volumes has_files || because 'the volumes hold other data, which is left as it is' || return
+        # Only data that has its cold snapshot of this very move is replaced.
+        ! with_volumes has_files || [ "$tag" = "$last_tag" ] || because 'the volumes hold other data, which is left as it is' || return
     fi
     with_volumes clear_for_restore && with_source_paths restore_paths || return
     [ -n "$is_restored" ] || because 'the snapshot has none of the folders that this service keeps' || return
@@ -430,7 +457,7 @@ restore() {
         because "the database in the snapshot is not at $PGDATA, where this image would make an empty one"
         return
     fi
-    series=$(new_series) last_tag=- origin=$source ancestors=$source_family
+    series=$(new_series) last_tag=${tag:--} origin=$source ancestors=$source_family
     with_volumes remove_each .purser-pruning
     with_volumes remove_each .purser-series
     write_series && with_volumes sync -f || because 'the volume cannot be written' || return
@@ -454,6 +481,11 @@ main() {
     export GOMAXPROCS=2 GOMEMLIMIT=96MiB TMPDIR="$work" SSL_CERT_FILE=/.purser/authorities.pem
     cd / && mkdir -p "$work" && rm -f "$work/never" && mkfifo "$work/never" || exit
     exec 3<> "$work/never"
+    # restic takes Google's key only from a file.
+    if [ -n "$GOOGLE_CREDENTIALS" ]; then
+        export GOOGLE_APPLICATION_CREDENTIALS="$work/key.json"
+        (umask 077 && printf %s "$GOOGLE_CREDENTIALS" > "$GOOGLE_APPLICATION_CREDENTIALS")
+    fi
     if [ "$1" != take_on_time ]; then
         if "$1"; then say 'the task is done'; else say "the task failed: $reason"; fi
         exit

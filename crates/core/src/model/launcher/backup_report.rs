@@ -5,14 +5,17 @@ use jiff::Timestamp;
 use purser_protocol::{
     manifest::{FredPolicy, read_as_fred},
     secrets::Scrubber,
-    text::clean_to,
+    text::{clean, clean_to},
 };
 
 use super::job_report::{is_launchers_mark, split_at_mark};
+use crate::model::{Error, ErrorKind};
 
 const TASK_DONE: &str = "the task is done";
 const TASK_FAILED: &str = "the task failed: ";
 const SNAPSHOT_FAILED: &str = "the snapshot failed at ";
+const PRUNED: &str = "old snapshots are removed";
+const PRUNE_FAILED: &str = "old snapshots were not removed: ";
 
 /// How far a service is with the snapshot or the restore that its manifest asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,8 +27,30 @@ pub(crate) enum TaskReport {
 }
 
 impl TaskReport {
+    /// Those of the services that have not ended their `task`, or an error if one says that it has failed.
+    ///
     /// `logs` are as a provider gives them, by container, and `manifest` is what it runs.
-    pub(crate) fn find(logs: &IndexMap<String, String>, manifest: &[u8], service: &str) -> Self {
+    pub(crate) fn still_working<'a>(
+        logs: &IndexMap<String, String>,
+        manifest: &[u8],
+        services: Vec<&'a String>,
+        task: &str,
+    ) -> Result<Vec<&'a String>, Error> {
+        let mut working = Vec::new();
+        for service in services {
+            match Self::find(logs, manifest, service) {
+                Self::Done => {}
+                Self::Working => working.push(service),
+                Self::Failed(reason) => {
+                    let message = format!("the {task} of `{}` failed: {reason}", clean(service));
+                    return Err(Error::new(ErrorKind::ReleaseFailed, message));
+                }
+            }
+        }
+        Ok(working)
+    }
+
+    fn find(logs: &IndexMap<String, String>, manifest: &[u8], service: &str) -> Self {
         let report = |said: &str| match said.strip_prefix(TASK_FAILED) {
             Some(reason) => Some(Self::Failed(fit_to_show(reason, manifest))),
             None => (said == TASK_DONE).then_some(Self::Done),
@@ -56,6 +81,13 @@ pub(crate) fn last_failed_snapshot(
     let last = lines.into_iter().rfind(|said| said.starts_with(SNAPSHOT_FAILED) || said.ends_with(" is saved"))?;
     let (time, reason) = last.strip_prefix(SNAPSHOT_FAILED)?.split_once(": ")?;
     Some((time.parse().ok()?, fit_to_show(reason, manifest)))
+}
+
+/// Why a service last failed to remove old snapshots, unless it has removed some since.
+pub(crate) fn last_failed_prune(logs: &IndexMap<String, String>, manifest: &[u8], service: &str) -> Option<String> {
+    let lines = launchers_lines(logs, manifest, service);
+    let last = lines.into_iter().rfind(|said| said.starts_with(PRUNE_FAILED) || *said == PRUNED)?;
+    Some(fit_to_show(last.strip_prefix(PRUNE_FAILED)?, manifest))
 }
 
 /// What the service's launcher has said, without its name and its mark. Its line may follow an unfinished one.

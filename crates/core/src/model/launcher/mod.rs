@@ -23,8 +23,8 @@ mod tests;
 mod wishes;
 mod wrapping;
 
-pub(crate) use backing_up::{SnapshotSource, backed_up_volumes, data_volumes};
-pub(crate) use backup_report::{TaskReport, last_failed_snapshot};
+pub(crate) use backing_up::{SnapshotSource, backed_up_volumes, data_volumes, volumes_with_data};
+pub(crate) use backup_report::{TaskReport, last_failed_prune, last_failed_snapshot};
 pub(crate) use carried_files::CarriedFiles;
 pub use carried_files::{MAX_FILES, written_file};
 pub use derivation::{Derivation, DerivedImage};

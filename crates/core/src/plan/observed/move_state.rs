@@ -2,7 +2,7 @@
 
 use purser_protocol::{LeaseUuid, provider::Release};
 
-use super::releases::{ProviderReleases, worked};
+use super::releases::{ProviderReleases, has_worked, worked};
 use crate::{
     model::{Advice, Arrival, Error, MoveMark},
     plan::manifest_diff::is_same_manifest,
@@ -29,11 +29,37 @@ impl ProviderReleases {
         self.held_for() == Some(successor) && self.since_hold_for(successor).all(|found| is_hold_for(found, successor))
     }
 
-    /// Present if it is the new lease of a move, and no release has yet started its app well.
+    /// Present if it is the new lease of a move, and no release has yet tried to start its app.
     pub(crate) fn awaited_data(&self) -> Option<Arrival> {
         let arrival = Arrival::of(&self.good()?.1)?;
-        let mut others = worked(&self.releases).filter(|(version, _)| Some(*version) != arrival.failed_start);
-        others.all(|(_, manifest)| Arrival::of(&manifest).is_some()).then_some(arrival)
+        let has_only_been_held = worked(&self.releases).all(|(_, manifest)| Arrival::of(&manifest).is_some());
+        (has_only_been_held && self.failed_start().is_none()).then_some(arrival)
+    }
+
+    /// Whether it runs a manifest of a move's new lease, whatever it ran before that.
+    pub(crate) fn is_held_as_new_lease(&self) -> bool {
+        matches!(self.move_mark(), Some(MoveMark::Arrival(_)))
+    }
+
+    /// The last release that was to start the app on a move's new lease, if none has done so well.
+    pub(crate) fn failed_start(&self) -> Option<u64> {
+        let mut is_filled = false;
+        let mut starts = Vec::new();
+        let mut failed_jobs = Vec::new();
+        for (release, manifest) in self.releases.iter().filter_map(|release| Some((release, release.manifest()?))) {
+            match MoveMark::of(&manifest) {
+                Some(MoveMark::Arrival(arrival)) => {
+                    is_filled |= arrival.filling.is_some();
+                    failed_jobs.extend(arrival.failed_start);
+                }
+                Some(MoveMark::HeldFor(_)) => {}
+                None if is_filled => starts.push(release),
+                None if has_worked(release) => return None,
+                None => {}
+            }
+        }
+        let has_failed = |start: &&Release| !has_worked(start) || failed_jobs.contains(&start.version);
+        starts.last().filter(|_| starts.iter().all(has_failed)).map(|start| start.version)
     }
 
     /// Whether nothing is lost with it. While its provider is at work, that may be on the start of its app.
@@ -52,9 +78,21 @@ impl ProviderReleases {
         worked(&self.releases).find_map(|(_, manifest)| Arrival::of(&manifest))
     }
 
-    /// The last release that worked outside a move.
+    /// The last release that ran the app: one that worked outside a move, or else a start that failed.
     pub(crate) fn last_in_service(&self) -> Option<(u64, Vec<u8>)> {
-        worked(&self.releases).find(|(_, manifest)| MoveMark::of(manifest).is_none())
+        worked(&self.releases).find(|(_, manifest)| MoveMark::of(manifest).is_none()).or_else(|| {
+            let start = self.failed_start()?;
+            Some((start, self.releases.iter().find(|release| release.version == start)?.manifest()?))
+        })
+    }
+
+    /// What ends its hold for another lease. A start that has failed is not tried again.
+    pub(crate) fn manifest_before_hold(&self) -> Option<Vec<u8>> {
+        let before = match self.failed_start() {
+            Some(_) => worked(&self.releases).find(|(_, manifest)| Arrival::of(manifest).is_some()),
+            None => self.last_in_service(),
+        };
+        before.map(|(_, manifest)| manifest)
     }
 
     /// Whether the app, holds apart, is still as it was in this release.

@@ -224,8 +224,12 @@ fn is_copy(one: &[u8], other: &[u8]) -> bool {
 
 /// Latest first.
 pub(super) fn worked(releases: &[Release]) -> impl Iterator<Item = (u64, Vec<u8>)> {
-    let good = releases.iter().rev().filter(|release| matches!(&*release.status, "active" | "superseded"));
+    let good = releases.iter().rev().filter(|release| has_worked(release));
     good.filter_map(|release| Some((release.version, release.manifest()?)))
+}
+
+pub(super) fn has_worked(release: &Release) -> bool {
+    matches!(&*release.status, "active" | "superseded")
 }
 
 /// What a lease runs, once any change that is under way has ended or `patience` has run out.

@@ -32,7 +32,7 @@ impl<'a> Audit<'a> {
             let holds = beside.is_none_or(|(other, _)| self.is_loss_accepted(other.uuid));
             self.require(holds, Broken::TwoWriters, format_args!("lease {} starts beside another", lease.uuid));
         }
-        runs.retain(|(_, start)| !start.has_failed);
+        // A start that fails counts too, since some of its services may have taken writes.
         let may_go_back = reports.iter().any(|report| matches!(report.flow, Flow::RestoreBackup(_) | Flow::GoBack(_)));
         for pair in runs.windows(2).filter(|_| !may_go_back) {
             let [(old, _), (new, start)] = pair else { continue };

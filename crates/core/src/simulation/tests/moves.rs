@@ -7,7 +7,7 @@ use purser_sandbox::{Fault, StartFailure};
 
 use super::{crashing, every_step::at_every};
 use crate::{
-    model::Sabotage,
+    model::{CALLED_OFF, Sabotage},
     simulation::{
         audit::Broken,
         backups::{BackupTrouble, restored_on, runs_the_app},
@@ -210,6 +210,92 @@ async fn a_snapshot_or_a_restore_that_fails_puts_the_old_lease_back() {
         assert!(said.contains("The old lease runs the app, with all of its data"), "{said}");
         assert_gone_back(&world).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_failed_start_wrote_goes_back_to_the_old_lease() {
+    let world = world_with_old_app().await;
+    let said = world.run(run(Flow::Up(BROKEN))).await.error().to_string();
+    assert!(said.contains("has gone back to the old lease") && said.contains("The old lease runs the app"), "{said}");
+    assert_eq!(restored_on(&world.ledger().leases[0], jiff::Timestamp::MAX).len(), 1);
+    assert_gone_back(&world).await;
+}
+
+/// The start of `BROKEN` has failed, and so has the snapshot of what it wrote. `sequel` then runs on another machine.
+async fn deploy_after_start_that_cannot_go_back(sequel: App) -> Played {
+    let world = world_with_old_app().await;
+    world.run(killed(Flow::Up(BROKEN), Step::Command.after(2))).await;
+    *world.backups.trouble.lock().unwrap() = Some(BackupTrouble::SnapshotFails);
+    world.run(run(Flow::Resume)).await;
+    assert!(world.ledger().leases.iter().all(|lease| lease.is_open() && !runs_the_app(lease.starts.last().unwrap())));
+    *world.backups.trouble.lock().unwrap() = None;
+    world.run(elsewhere(Flow::Up(sequel))).await;
+    let played = world.finish().await;
+    played.assert_sound("");
+    assert!(played.trace.contains("They cannot go back: the snapshot of `app` failed"), "{}", played.trace);
+    assert_runs(&played, sequel);
+    played
+}
+
+#[tokio::test(start_paused = true)]
+async fn writes_that_cannot_go_back_stay_on_the_new_lease_for_a_corrected_app() {
+    assert_eq!(deploy_after_start_that_cannot_go_back(NEW).await.leases_created(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn writes_that_cannot_go_back_are_moved_for_the_earlier_app() {
+    assert_eq!(deploy_after_start_that_cannot_go_back(OLD).await.leases_created(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_start_on_an_earlier_snapshot_is_saved_and_leaves_the_present_data_alone() {
+    let world = world_with_old_app().await;
+    let any_start_of_the_app = "require_whole '";
+    world.sandbox.fail_starts(any_start_of_the_app, Some(StartFailure::Exit)).unwrap();
+    world.run(killed(Flow::GoBack(OLD), Step::Command.after(3))).await;
+    world.sandbox.fail_starts(any_start_of_the_app, None).unwrap();
+    world.run(run(Flow::Resume)).await;
+    let trace = world.evidence().trace.join("\n");
+    assert!(trace.contains("during that start is in the backup"), "{trace}");
+    assert_eq!(restored_on(&world.ledger().leases[0], jiff::Timestamp::MAX), []);
+    assert_gone_back(&world).await;
+}
+
+const RETAINED: App = App { size: Size::Vault, buys_credit: true, ..OLD };
+
+/// A move from `old` is killed after so many updates, and both leases are then closed. Restores the old one.
+async fn restore_held_lease(old: App, moving: Flow, updates: usize, reason: &str) -> (World, Result<(), String>) {
+    let world = World::new(setting());
+    world.run(Flow::Up(old)).await;
+    world.run(killed(moving, Step::Command.after(updates - 1))).await;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let [old, new] = [0, 1].map(|index| world.ledger().leases[index].uuid);
+    world.sandbox.close(new, reason).unwrap();
+    world.sandbox.close(old, "credit exhausted").unwrap();
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let restored = world.unwatched_client(1).restore(old, &crate::Policy::approve(), &Default::default()).await;
+    (world, restored.map(drop).map_err(|error| error.to_string()))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_that_was_held_on_the_new_image_is_restored_with_its_own() {
+    let (old, new) = (App { has_backup: false, ..RETAINED }, App { version: Version::Second, ..NEW });
+    let (world, restored) = restore_held_lease(old, Flow::Up(new), 1, CALLED_OFF).await;
+    restored.unwrap();
+    let lease = world.ledger().leases.remove(2);
+    assert!(new.is_started_by(Some(&lease.starts[0].manifest)) && !runs_the_app(&lease.starts[0]));
+    assert!(old.is_started_by(lease.running.as_deref()) && runs_the_app(lease.starts.last().unwrap()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_retained_data_of_a_lease_whose_successor_has_started_is_not_started_unasked() {
+    let (world, restored) = restore_held_lease(RETAINED, Flow::Move(RETAINED), 3, "credit exhausted").await;
+    assert!(restored.as_ref().is_err_and(|said| said.contains("may have later writes")), "{restored:?}");
+    let leases = world.ledger().leases;
+    assert!(!leases[2].starts.iter().any(runs_the_app));
+    world.sandbox.close(leases[2].uuid, "credit exhausted").unwrap();
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(world.unwatched_client(0).find_app("app0").await.unwrap(), leases[1].uuid);
 }
 
 #[tokio::test(start_paused = true)]

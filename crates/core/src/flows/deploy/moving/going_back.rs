@@ -1,8 +1,8 @@
-//! After a failure in a move: back to the old lease if the new one has never run the app, and otherwise nowhere.
+//! After a failure in a move: back to the old lease if that has all of the data, and otherwise nowhere.
 
 use std::time::Duration;
 
-use purser_protocol::{LeaseUuid, chain::LeaseState, provider::Release};
+use purser_protocol::{LeaseUuid, chain::LeaseState};
 
 use crate::{
     flows::deploy::{
@@ -11,7 +11,7 @@ use crate::{
         restore::await_teardown,
     },
     journal::conclude_operation,
-    model::{Advice, CALLED_OFF, Error, ErrorKind, MoveMark, Outcome, Step, manifest_without_move},
+    model::{Advice, CALLED_OFF, Error, ErrorKind, Outcome, Step, manifest_without_move},
     plan::read_provider_releases,
 };
 
@@ -25,6 +25,8 @@ enum OldLease {
     /// There is none, or it has ended.
     Gone,
     InService,
+    /// It is the new lease of an earlier move, and its own start had failed.
+    HeldAsBefore,
     /// The lease for which it is held may have taken writes, or may yet.
     StillHeld(LeaseUuid),
 }
@@ -47,10 +49,21 @@ impl LeaseLaunch<'_> {
         let lease = session.chain.lease(self.lease).await.ok().flatten();
         let has_ended = lease.is_some_and(|lease| lease.state.is_terminal());
         let now = read_provider_releases(&session, &self.deployment.provider_url, self.lease).await;
+        let noun = if self.deployment.replaces_any() { "move" } else { "restore" };
+        let as_failure = |error: Error| {
+            let message = format!("the {noun} failed: {}", error.message());
+            error.wrap(ErrorKind::ReleaseFailed, message).concluded()
+        };
         let mut has_started = false;
         if let Some(now) = now.as_ref().ok().filter(|now| !has_ended && now.good().is_some()) {
             self.take_note_of(now);
             has_started = now.awaited_data().is_none();
+            if let Some(start) = now.failed_start().filter(|_| now.is_held_as_new_lease() && !now.is_busy()) {
+                return match Box::pin(self.give_back_writes(start)).await {
+                    Ok(whereabouts) => Box::pin(self.go_back(as_failure(error).note(whereabouts))).await,
+                    Err(cause) => Box::pin(self.stay_on_new_lease(as_failure(error), cause)).await,
+                };
+            }
         }
         if !has_ended && !self.is_known_unstarted() {
             if let Some(why) = self.objection.take().filter(|_| has_started) {
@@ -64,16 +77,7 @@ impl LeaseLaunch<'_> {
             let message = error.message().to_owned();
             return self.report(step, error.wrap(kind, message)).await.note(note);
         }
-        let has_tried_to_start = now.is_ok_and(|now| {
-            now.releases.iter().filter_map(Release::manifest).any(|manifest| MoveMark::of(&manifest).is_none())
-        });
-        let noun = if self.deployment.replaces_any() { "move" } else { "restore" };
-        let message = format!("the {noun} failed: {}", error.message());
-        let mut error = error.wrap(ErrorKind::ReleaseFailed, message).concluded();
-        if has_tried_to_start {
-            error = error.note("What the app wrote during that failed start is not kept.");
-        }
-        Box::pin(self.go_back(error)).await
+        Box::pin(self.go_back(as_failure(error))).await
     }
 
     /// Closes the new lease, starts the old one again, and adds what came of that to the error.
@@ -97,6 +101,10 @@ impl LeaseLaunch<'_> {
             Ok(OldLease::InService) => {
                 error.note("Its new lease is closed. The old lease runs the app, with all of its data.")
             }
+            Ok(OldLease::HeldAsBefore) => error
+                .note("Its new lease is closed. The old lease is held as before, with all of its data.")
+                .hint("correct the app, and deploy it again")
+                .advise(Advice::Deploy),
             Ok(OldLease::StillHeld(successor)) => error
                 .note(format!("The old lease stays held, since lease {successor} may have taken writes that it lacks."))
                 .hint("deploy to start the old lease again, or start the app on a later snapshot")
@@ -131,7 +139,7 @@ impl LeaseLaunch<'_> {
                 let has_never_run =
                     new.reason.as_deref() == Some(CALLED_OFF) || (successor == self.lease && self.is_known_unstarted());
                 if !new.state.is_terminal() || !has_never_run {
-                    if !matches!(standing, OldLease::InService) {
+                    if matches!(standing, OldLease::Gone) {
                         standing = OldLease::StillHeld(successor);
                     }
                     continue;
@@ -144,7 +152,7 @@ impl LeaseLaunch<'_> {
                 continue;
             }
             self.end_hold(uuid, &old.provider_url).await?;
-            standing = OldLease::InService;
+            standing = if old.now.failed_start().is_some() { OldLease::HeldAsBefore } else { OldLease::InService };
         }
         Ok(standing)
     }
@@ -160,8 +168,8 @@ impl LeaseLaunch<'_> {
                 Some(successor) if !session.own_lease(successor).await?.state.is_terminal() => break,
                 _ => {}
             }
-            let manifest = match old.now.last_in_service() {
-                Some((_, manifest)) => String::from_utf8_lossy(&manifest).into_owned(),
+            let manifest = match old.now.manifest_before_hold() {
+                Some(manifest) => String::from_utf8_lossy(&manifest).into_owned(),
                 None => manifest_without_move(&old.manifest)?,
             };
             session.notice(format!("starting the app on lease {uuid} again"));

@@ -6,9 +6,11 @@
 //! 2. The new lease, still held, is filled from that snapshot.
 //! 3. The new lease runs the app.
 //!
-//! Each step is chosen from the two leases' releases, so any machine can take the next one. Until the third has worked,
-//! a failure closes the new lease and only then starts the old one again. So no machine can start both.
+//! Each step is chosen from the two leases' releases, so any machine can take the next one. A failure before the third
+//! closes the new lease and only then starts the old one again, so no machine can start both. From the third on, the new
+//! lease may take writes, even in a start that fails.
 
+mod failed_start;
 mod going_back;
 mod plain;
 mod review;
@@ -68,13 +70,14 @@ impl LeaseLaunch<'_> {
                 self.deployment.manifest = String::from_utf8_lossy(&new.manifest).into_owned();
                 return Ok(());
             };
+            let failed_start = new.now.failed_start();
             // Another machine's request has landed late, and holds an app that had started.
-            if new.now.awaited_data().is_none() {
+            if new.now.awaited_data().is_none() && failed_start.is_none() {
                 Box::pin(self.start_app(&new, running)).await?;
                 continue;
             }
             let failed = new.now.releases.iter().find(|release| release.status == "failed");
-            if let Some(version) = failed.map(|release| release.version).or(arrival.failed_start) {
+            if let Some(version) = failed_start.or(failed.map(|release| release.version)) {
                 return Err(Error::new(ErrorKind::ReleaseFailed, format!("release {version} of the new lease failed")));
             }
             let prepared = match &arrival.filling {

@@ -6,7 +6,9 @@ use super::{LeaseInMove, review::repository_of};
 use crate::{
     flows::deploy::{handover::HandoverOutcome, launch::LeaseLaunch},
     journal::{MoveRole, Succession},
-    model::{Arrival, BackupSnapshot, Error, ErrorKind, MoveSource, SnapshotKind, manifest_held_for, tag_of_move_to},
+    model::{
+        Arrival, BackupSnapshot, Error, ErrorKind, MoveSource, SnapshotKind, Volumes, manifest_held_for, tag_of_move_to,
+    },
     plan::{last_snapshots, time_to_copy},
 };
 
@@ -45,17 +47,25 @@ impl LeaseLaunch<'_> {
             return Err(not_held(old.uuid));
         }
         self.await_task(&old, source.volumes.keys().collect(), "snapshot", time_to_copy(&last)).await?;
+        self.find_cold_snapshots(&new.manifest, &source.volumes, &tag_of_move_to(self.lease)).await
+    }
 
-        let tag = Some(tag_of_move_to(self.lease));
-        let all = self.list_snapshots(&new.manifest).await?;
+    /// The first snapshot of each service that has this tag, in the repository that the manifest names.
+    pub(super) async fn find_cold_snapshots(
+        &self,
+        manifest: &[u8],
+        volumes: &Volumes,
+        tag: &str,
+    ) -> Result<Vec<BackupSnapshot>, Error> {
+        let all = self.list_snapshots(manifest).await?;
         let cold = |(service, paths): (&String, &Vec<String>)| {
-            let mut own = all.iter().filter(|found| found.service == *service && found.tag == tag);
+            let mut own = all.iter().filter(|found| found.service == *service && found.tag.as_deref() == Some(tag));
             let whole = own
                 .find(|found| found.kind == SnapshotKind::Cold && paths.iter().all(|path| found.paths.contains(path)));
             let message = format!("the repository has no whole cold snapshot of `{}`", clean(service));
             whole.cloned().ok_or_else(|| Error::new(ErrorKind::VerificationFailed, message))
         };
-        source.volumes.iter().map(cold).collect()
+        volumes.iter().map(cold).collect()
     }
 
     async fn hold(&self, source: &MoveSource, old: &LeaseInMove, new: &LeaseInMove) -> Result<(), Error> {
@@ -69,7 +79,7 @@ impl LeaseLaunch<'_> {
         {
             return Err(changed(format!("another client is moving the app to lease {other}")));
         }
-        let held = manifest_held_for(self.lease, &manifest, &new.manifest, &source.volumes)?;
+        let held = manifest_held_for(self.lease, &manifest, &new.manifest, &source.volumes, &[])?;
         session.notice("stopping the app for a snapshot of its data");
         self.release(old, held, "hold the app for a move").await
     }
@@ -113,7 +123,7 @@ impl LeaseLaunch<'_> {
         }
     }
 
-    async fn read_source(&self, uuid: LeaseUuid) -> Result<LeaseInMove, Error> {
+    pub(super) async fn read_source(&self, uuid: LeaseUuid) -> Result<LeaseInMove, Error> {
         let session = &self.deploy.session;
         let lease = session.own_lease(uuid).await?;
         if lease.state != LeaseState::Active {
@@ -123,7 +133,7 @@ impl LeaseLaunch<'_> {
     }
 }
 
-fn changed(why: String) -> Error {
+pub(super) fn changed(why: String) -> Error {
     Error::new(ErrorKind::AppExists, why)
 }
 

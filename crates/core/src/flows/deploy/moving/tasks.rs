@@ -45,16 +45,7 @@ impl LeaseLaunch<'_> {
                 }
                 Err(_) => Default::default(),
             };
-            for service in std::mem::take(&mut services) {
-                match TaskReport::find(&logs, &lease.manifest, service) {
-                    TaskReport::Done => {}
-                    TaskReport::Working => services.push(service),
-                    TaskReport::Failed(reason) => {
-                        let message = format!("the {task} of `{}` failed: {reason}", clean(service));
-                        return Err(Error::new(ErrorKind::ReleaseFailed, message));
-                    }
-                }
-            }
+            services = TaskReport::still_working(&logs, &lease.manifest, services, task)?;
             let Some(service) = services.first().map(|service| clean(service)) else { return Ok(()) };
             if session.clock.elapsed() >= deadline {
                 return Err(Error::new(ErrorKind::Unconfirmed, format!("the {task} of `{service}` took too long"))
@@ -82,7 +73,7 @@ impl LeaseLaunch<'_> {
         let provider = session.provider_at(&self.deployment.provider_url)?.without_retries();
         let Ok(now) = ProviderReleases::read(&provider, self.lease, FredPolicy::default()).await else { return Ok(()) };
         self.take_note_of(&now);
-        match now.good().is_some() && now.awaited_data().is_none() {
+        match now.good().is_some() && !now.is_held_as_new_lease() {
             true => Err(Error::new(ErrorKind::AppExists, "another client has started the app")),
             false => Ok(()),
         }
