@@ -2,12 +2,15 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use purser_protocol::{manifest::Service, text::clean};
+use purser_protocol::{
+    manifest::Service,
+    text::{clean, clean_to},
+};
 
 use super::{items::keeps_data, wanted::WantedApp};
 use crate::model::{
-    BackupRecord, BackupSnapshot, Difference, Plan, RemarkKind, Repository, Sign, Subject, describe_interval,
-    list_briefly,
+    BackupRecord, BackupSnapshot, Difference, MAX_LOCATION_LETTERS, Plan, RemarkKind, Repository, Sign, Subject,
+    describe_interval, list_briefly,
 };
 
 /// What one look at the app's repository has shown.
@@ -99,7 +102,7 @@ fn schedule(record: &BackupRecord) -> String {
 }
 
 pub(super) fn backup_difference(before: Option<&BackupRecord>, after: Option<&BackupRecord>) -> Option<Difference> {
-    let location = |record: &BackupRecord| clean(&record.location);
+    let location = |record: &BackupRecord| clean_to(&record.location, MAX_LOCATION_LETTERS);
     let changed = Difference::of_app(Sign::Changed, Subject::Backup);
     match (before, after) {
         _ if before == after => None,

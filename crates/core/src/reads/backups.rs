@@ -3,15 +3,15 @@
 use futures_util::join;
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use purser_protocol::{LeaseUuid, text::clean};
+use purser_protocol::{LeaseUuid, text::clean_to};
 use serde::Serialize;
 
 use crate::{
     flows::read_values,
     model::{
-        AppValues, BackupRecord, BackupSnapshot, DAY, Error, ProviderDeadline, Remedy, Repository, RepositoryError,
-        RepositoryFault, SEE_LOGS, Session, SnapshotKind,
-        launcher::{backed_up_volumes, last_failed_snapshot},
+        AppValues, BackupRecord, BackupSnapshot, DAY, Error, MAX_LOCATION_LETTERS, ProviderDeadline, Remedy,
+        Repository, RepositoryError, RepositoryFault, SEE_LOGS, Session, SnapshotKind,
+        launcher::{backed_up_volumes, last_failed_prune, last_failed_snapshot},
         no_backups_error, seconds_between,
     },
     plan::{ProviderViewOrFault, last_good_release, read_logs},
@@ -69,7 +69,7 @@ pub enum BackupState {
     Unknown,
     /// A snapshot is overdue.
     Late,
-    /// The last attempt failed, the repository is gone, or a service has lost its volumes.
+    /// The last attempt failed, old snapshots stay, the repository is gone, or a service has lost its volumes.
     Failed,
 }
 
@@ -97,7 +97,7 @@ pub(crate) async fn repository_of_lease(session: &Session<'_>, lease: LeaseUuid)
 
 pub(crate) async fn list_backups(session: &Session<'_>, repository: &Repository) -> Result<AppBackups, Error> {
     let snapshots = session.repositories()?.snapshots(repository).await?;
-    Ok(AppBackups { repository: clean(&repository.location), snapshots })
+    Ok(AppBackups { repository: clean_to(&repository.location, MAX_LOCATION_LETTERS), snapshots })
 }
 
 /// A service that is backed up runs a derived image, so the releases of most apps need not be read.
@@ -120,7 +120,7 @@ pub(super) async fn read_backup_status(
     let provider = session.provider_at(provider_url)?;
     let patience = ProviderDeadline::new(&*session.clock, &session.call, provider_url);
     let releases = patience.wait(provider.releases(lease)).await?;
-    let Some((_, manifest)) = last_good_release(&releases) else { return Ok(None) };
+    let Some((version, manifest)) = last_good_release(&releases) else { return Ok(None) };
     let values = AppValues::of(&manifest)?;
     let services = Vec::from_iter(backed_up_volumes(&manifest).into_keys());
     let (Some(record), Some(repository), false) = (&values.backup, values.repository(), services.is_empty()) else {
@@ -132,16 +132,29 @@ pub(super) async fn read_backup_status(
     let with_backups =
         releases.iter().filter(|release| release.manifest().is_some_and(|it| !backed_up_volumes(&it).is_empty()));
     let since = with_backups.filter_map(|release| release.created_at).next();
-    let failures = services.iter().map(|service| (service.as_str(), last_failed_snapshot(&logs, &manifest, service)));
-    Ok(Some(judge(record, &listed, failures.collect(), since, session.clock.now())))
+    let released_at = releases.iter().find(|release| release.version == version).and_then(|it| it.created_at);
+    let services = services.iter().map(|service| ServiceLog {
+        service,
+        failed_snapshot: last_failed_snapshot(&logs, &manifest, service),
+        failed_prune: last_failed_prune(&logs, &manifest, service),
+    });
+    Ok(Some(judge(record, &listed, services.collect(), since, released_at, session.clock.now())))
 }
 
-/// Takes each service with the failure that its log ends in. `since` is when the lease's backups began.
+/// The failures that a service's log ends in.
+struct ServiceLog<'a> {
+    service: &'a str,
+    failed_snapshot: Option<(Timestamp, String)>,
+    failed_prune: Option<String>,
+}
+
+/// `since` is when the lease's backups began, and `released_at` when it got these settings.
 fn judge(
     record: &BackupRecord,
     listed: &Result<Vec<BackupSnapshot>, RepositoryError>,
-    services: Vec<(&str, Option<(Timestamp, String)>)>,
+    services: Vec<ServiceLog<'_>>,
     since: Option<Timestamp>,
+    released_at: Option<Timestamp>,
     now: Timestamp,
 ) -> BackupStatus {
     let mut findings = Vec::new();
@@ -153,7 +166,7 @@ fn judge(
         findings.push((state, Some(format!("{error}{cure}"))));
     }
     let mut lasts = Vec::new();
-    for (service, failure) in services {
+    for ServiceLog { service, failed_snapshot: failure, failed_prune } in services {
         let own = listed.iter().flatten().filter(|snapshot| snapshot.service == service);
         let own: Vec<_> = own.collect();
         if let Some(lost) = last_before_loss(&own, since)
@@ -179,17 +192,40 @@ fn judge(
                 None => (BackupState::Late, Some(format!("`{service}` has no snapshot"))),
             },
         );
+        if let Some(cause) = failed_prune.or_else(|| describe_surplus(&own, record.keep, released_at)) {
+            let reason = format!("`{service}` cannot remove old snapshots, so its storage fills up: {cause}");
+            findings.push((BackupState::Failed, Some(reason)));
+        }
     }
     let (state, reason) =
         findings.into_iter().rev().max_by_key(|(state, _)| *state).unwrap_or((BackupState::Good, None));
     let last_good = lasts.into_iter().min().flatten();
-    BackupStatus { repository: clean(&record.location), every_seconds: record.every_seconds, state, last_good, reason }
+    BackupStatus {
+        repository: clean_to(&record.location, MAX_LOCATION_LETTERS),
+        every_seconds: record.every_seconds,
+        state,
+        last_good,
+        reason,
+    }
+}
+
+/// Present if a service has more snapshots than pruning leaves. Its log may have lost the line that says why.
+fn describe_surplus(own: &[&BackupSnapshot], keep: u64, released_at: Option<Timestamp>) -> Option<String> {
+    let newest = own.last()?;
+    let series = own.iter().filter(|snapshot| snapshot.series == newest.series && snapshot.kind == SnapshotKind::Live);
+    let series: Vec<_> = series.collect();
+    // The newest may be about to push others out, and only the one before it shows that this `keep` has been applied.
+    let has_pruned = released_at? <= series.iter().rev().nth(1)?.taken_at;
+    let count = series.len() as u64;
+    (has_pruned && count > keep + 1).then(|| format!("it has {count}, and is to keep {keep}"))
 }
 
 /// The last snapshot of volumes that this lease has since lost. `own` are one service's, oldest first.
 fn last_before_loss<'a>(own: &[&'a BackupSnapshot], since: Option<Timestamp>) -> Option<&'a BackupSnapshot> {
     let newest = own.last().filter(|newest| newest.ancestors.is_empty())?;
-    let before = own.iter().copied().take_while(|snapshot| snapshot.series != newest.series).last()?;
+    let earlier = own.iter().copied().take_while(|snapshot| snapshot.series != newest.series);
+    // A volume that is still empty begins a new series at each start, and has had nothing to lose.
+    let before = earlier.filter(|snapshot| snapshot.bytes != Some(0)).last()?;
     // A lease that was called off was filled from this series.
     let is_of_this_lease = before.kind == SnapshotKind::Live && since? <= before.taken_at;
     (is_of_this_lease && !before.ancestors.contains(&newest.series)).then_some(before)
@@ -199,17 +235,44 @@ fn last_before_loss<'a>(own: &[&'a BackupSnapshot], since: Option<Timestamp>) ->
 mod tests {
     use super::*;
 
+    fn at(minutes: i64) -> Timestamp {
+        Timestamp::from_second(minutes * 60).unwrap()
+    }
+
+    fn hourly_keeping_two() -> BackupRecord {
+        BackupRecord { location: "r".into(), credentials: [].into(), password: None, every_seconds: 3600, keep: 2 }
+    }
+
+    fn snapshot(service: &str, minute: i64) -> BackupSnapshot {
+        BackupSnapshot::new("1".repeat(64).parse().unwrap(), service, at(minute), SnapshotKind::Live)
+    }
+
+    fn quiet(service: &str) -> ServiceLog<'_> {
+        ServiceLog { service, failed_snapshot: None, failed_prune: None }
+    }
+
+    #[test]
+    fn old_snapshots_that_stay_are_a_failure_whether_or_not_the_log_says_so() {
+        let trouble = |hours: i64, failed_prune: Option<&str>, released: i64| {
+            let listed = Ok((0..hours).map(|hour| snapshot("db", hour * 60)).collect());
+            let log = ServiceLog { failed_prune: failed_prune.map(str::to_owned), ..quiet("db") };
+            let status = judge(&hourly_keeping_two(), &listed, vec![log], None, Some(at(released)), at(hours * 60));
+            status.trouble().map(|(_, why, _)| why).unwrap_or_default()
+        };
+        assert_eq!(trouble(3, None, 0), "");
+        assert!(trouble(3, Some("Access Denied"), 0).contains("so its storage fills up: Access Denied."));
+        assert!(trouble(4, None, 0).contains("it has 4, and is to keep 2"));
+        // `keep` may have been lowered in that release.
+        assert_eq!(trouble(4, None, 150), "");
+    }
+
     #[test]
     fn the_worst_service_decides_and_silence_is_never_good() {
-        let at = |minutes: i64| Timestamp::from_second(minutes * 60).unwrap();
-        let record =
-            BackupRecord { location: "r".into(), credentials: [].into(), password: None, every_seconds: 3600, keep: 2 };
-        let snapshot = |service: &str, minute| {
-            BackupSnapshot::new("1".repeat(64).parse().unwrap(), service, at(minute), SnapshotKind::Live)
-        };
+        let record = hourly_keeping_two();
         let state = |listed, failed_at: Option<i64>, now| {
-            let services = vec![("db", failed_at.map(|minute| (at(minute), "full".to_owned()))), ("files", None)];
-            let status = judge(&record, &listed, services, Some(at(0)), at(now));
+            let failed_snapshot = failed_at.map(|minute| (at(minute), "full".to_owned()));
+            let services = vec![ServiceLog { failed_snapshot, ..quiet("db") }, quiet("files")];
+            let status = judge(&record, &listed, services, Some(at(0)), Some(at(0)), at(now));
             (status.state, status.last_good.map(|time| time.as_second() / 60))
         };
         let both = || Ok::<_, RepositoryError>(vec![snapshot("db", 1), snapshot("files", 2), snapshot("db", 61)]);
@@ -225,6 +288,11 @@ mod tests {
             [state(then(anew), None, 70).0, state(then(restored), None, 70).0],
             [BackupState::Failed, BackupState::Good]
         );
+        let empty =
+            |minute: i64| BackupSnapshot { bytes: Some(0), series: minute.to_string(), ..snapshot("db", minute) };
+        assert_eq!(state(Ok(vec![empty(1), snapshot("files", 2), empty(3)]), None, 5).0, BackupState::Good);
+        let lost_and_restarted = both().map(|earlier| [earlier, vec![empty(65), empty(66)]].concat());
+        assert_eq!(state(lost_and_restarted, None, 70).0, BackupState::Failed);
         assert_eq!(state(both(), Some(30), 70), (BackupState::Good, Some(2)));
         assert_eq!(state(both(), Some(65), 70), (BackupState::Failed, Some(2)));
         assert_eq!(state(fault(RepositoryFault::Unreachable), None, 70), (BackupState::Unknown, None));

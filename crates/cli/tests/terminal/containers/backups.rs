@@ -248,7 +248,7 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
     await_another(engine, "app", "quota", || bucket.fill());
     tenant.run("watch --once").exits(1).prints("has a backup that has failed").prints("quota");
     assert_counts(engine);
-    // Nothing is pruned or added while the bucket is full, so the list stands still.
+    // Nothing is added while the bucket is full, and no fewer than two are kept.
     let kept = snapshots(&tenant);
     assert!((2..=4).contains(&kept.len()), "{kept:?}");
     let folder = tempfile::tempdir().unwrap();
@@ -257,12 +257,17 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
         .map(|name| fs::read_to_string(folder.path().join("data").join(name)).unwrap().parse::<u64>().unwrap());
     assert!(written > 0 && (written..=written + 1).contains(&mapped), "{mapped} and {written}");
 
+    // A lower `keep` frees room, although no snapshot can be taken.
+    write_counter(&tenant, &bucket.settings_with("every: 1s, keep: 1"));
+    tenant.run("up --yes").exits(0);
+    eventually("the full bucket is pruned", || snapshots(&tenant).len() == 1);
+
     // An update reaches a frozen app, and what restic could read only in part is no snapshot.
     bucket.make_room();
     catch_in_a_freeze(engine);
     inside(engine, "app", "touch /data/closed; chmod 0 /data/closed").exits(0);
     write_counter(&tenant, &bucket.settings_with("every: 1h, keep: 1"));
-    tenant.run("up --yes").exits(0).says("every 1s, 2 kept -> every 1h, 1 kept");
+    tenant.run("up --yes").exits(0).says("every 1s, 1 kept -> every 1h, 1 kept");
     tenant.run("backup now --yes").exits(1).says("a file could not be read").says("/data/closed");
     assert!(snapshots(&tenant).iter().all(|snapshot| snapshot["tag"].is_null()));
     inside(engine, "app", "rm -f /data/closed").exits(0);

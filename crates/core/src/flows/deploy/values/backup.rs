@@ -1,6 +1,9 @@
 //! Finding what a spec's backups need: the credentials, the password, and whether the repository is there.
 
-use purser_protocol::{chain::LeaseState, text::clean};
+use purser_protocol::{
+    chain::LeaseState,
+    text::{clean, clean_to},
+};
 
 use super::{listed, sources::SecretSources};
 use crate::{
@@ -10,8 +13,8 @@ use crate::{
         retained_advice::{closed_leases_like, recorded_leases},
     },
     model::{
-        AppValues, BackupRecord, BackupSettings, BuildDestination, Error, PASSWORD_VARIABLE, RepositoryFault, Risk,
-        RiskKind, SecretName, SecretValue, Session, spec::AppName,
+        AppValues, BackupRecord, BackupSettings, BuildDestination, Error, MAX_LOCATION_LETTERS, PASSWORD_VARIABLE,
+        RepositoryFault, Risk, RiskKind, SecretName, SecretValue, Session, spec::AppName,
     },
     plan::{AppLeases, RepositoryLook, WantedApp},
 };
@@ -163,7 +166,7 @@ pub(super) async fn risk_of_new_repository(
     let saved = session.saved_manifest_of(last).await.and_then(|manifest| AppValues::of(manifest.as_bytes()).ok());
     let earlier = match saved.map(|values| values.backup) {
         Some(None) => return None,
-        Some(Some(record)) => format!("was backed up to {}", clean(&record.location)),
+        Some(Some(record)) => format!("was backed up to {}", clean_to(&record.location, MAX_LOCATION_LETTERS)),
         None => "may have been this app, with backups elsewhere".to_owned(),
     };
     Some(RiskKind::DataLoss.because(format!(
