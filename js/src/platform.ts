@@ -17,6 +17,8 @@ export interface Platform {
 export interface ResticRun {
   arguments: string[];
   variables: [string, string][];
+  /** A variable that must name a file, and that file's text, which is secret. */
+  keyFile: [variable: string, text: string] | null;
   /** Whether it reads a whole snapshot. It then has no time limit, and its output is thrown away. */
   readsData: boolean;
 }

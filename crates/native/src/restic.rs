@@ -1,9 +1,10 @@
 //! Running restic.
 
-use std::{ffi::OsString, io, path::PathBuf, process::Stdio, time::Duration};
+use std::{ffi::OsString, fs, io, path::PathBuf, process::Stdio, time::Duration};
 
 use async_trait::async_trait;
 use purser_core::{ResticOutput, ResticProgram, ResticRun};
+use tempfile::NamedTempFile;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     process::Command,
@@ -75,6 +76,14 @@ impl ResticCommand {
 #[async_trait]
 impl ResticProgram for ResticCommand {
     async fn run(&self, run: &ResticRun<'_>) -> Result<ResticOutput, String> {
-        Self::run_as(self.command(), run).await.map_err(|error| format!("it could not be started: {error}"))
+        let mut command = self.command();
+        // Only its owner can read it, and it goes when the run ends.
+        let mut key_file = None;
+        if let Some((variable, text)) = run.key_file {
+            let written = NamedTempFile::new().and_then(|file| fs::write(&file, text).map(|()| file));
+            let file = written.map_err(|error| format!("its key file could not be written: {error}"))?;
+            command.env(variable, key_file.insert(file).path());
+        }
+        Self::run_as(command, run).await.map_err(|error| format!("it could not be started: {error}"))
     }
 }

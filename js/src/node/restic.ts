@@ -1,6 +1,8 @@
 // Running the restic on PATH. `crates/native/src/restic.rs` does the same for the command.
 import { spawn } from "node:child_process";
-import { delimiter, isAbsolute } from "node:path";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, isAbsolute, join } from "node:path";
 
 import type { ResticOutput, ResticRun } from "../platform.js";
 
@@ -11,7 +13,20 @@ const MAX_OUTPUT_BYTES = 64 << 20;
 const MAX_ERRORS = 1 << 20;
 
 /** It rejects only if restic cannot be started. */
-export function runRestic(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
+export async function runRestic(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
+  if (!run.keyFile) return start(run, signal);
+  const [variable, text] = run.keyFile;
+  const folder = await mkdtemp(join(tmpdir(), "purser-key-"));
+  try {
+    const file = join(folder, "key.json");
+    await writeFile(file, text, { mode: 0o600 });
+    return await start({ ...run, variables: [...run.variables, [variable, file]] }, signal);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function start(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   // A relative folder on PATH could be the project's own.
   const path = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin";

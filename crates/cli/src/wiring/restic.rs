@@ -69,6 +69,11 @@ impl ResticProgram for AnyRestic {
     async fn run(&self, run: &ResticRun<'_>) -> Result<ResticOutput, String> {
         let engine = match self.found.get_or_try_init(|| self.find()).await? {
             Found::OnPath(installed) => return installed.run(run).await,
+            Found::InEngine(_) if run.key_file.is_some() => {
+                return Err(
+                    "PATH has none of version 0.17 or later, and one in a container gets no key file".to_owned()
+                );
+            }
             Found::InEngine(engine) => engine,
         };
         let name = format!("purser-restic-{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());

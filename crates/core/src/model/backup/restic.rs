@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::{
     repository::{Repositories, Repository, RepositoryError, RepositoryFault},
+    settings::GOOGLE_KEY_VARIABLE,
     snapshot::{BackupSnapshot, SnapshotId, SnapshotKind},
 };
 use crate::model::secret::{SecretName, SecretValue};
@@ -33,6 +34,8 @@ pub struct ResticRun<'a> {
     pub arguments: &'a [&'a str],
     /// Its variables. It must get no other that names a repository or a login.
     pub variables: Vec<(&'a str, &'a str)>,
+    /// A variable that must name a file, and that file's text, which is secret.
+    pub key_file: Option<(&'a str, &'a str)>,
     /// Whether it reads a whole snapshot. It then has no time limit, and its output is thrown away.
     pub reads_data: bool,
 }
@@ -75,7 +78,8 @@ impl<P: ResticProgram> Restic<P> {
         arguments: &[&str],
         reads_data: bool,
     ) -> Result<Vec<u8>, RepositoryError> {
-        let run = ResticRun { arguments, variables: repository.variables(), reads_data };
+        let run =
+            ResticRun { arguments, variables: repository.variables(), key_file: key_file(repository)?, reads_data };
         let ended = self.0.run(&run).await.map_err(|why| {
             RepositoryError::new(
                 RepositoryFault::NoProgram,
@@ -140,6 +144,19 @@ impl<P: ResticProgram> Repositories for Restic<P> {
     async fn verify(&self, repository: &Repository, snapshot: &BackupSnapshot) -> Result<(), RepositoryError> {
         self.run(repository, &["dump", "--no-lock", "--no-cache", &snapshot.id.to_string(), "/"], true).await.map(drop)
     }
+}
+
+/// Google's other kinds of key file can name a file of this machine, and an address to send it to.
+fn key_file(repository: &Repository) -> Result<Option<(&str, &str)>, RepositoryError> {
+    let Some(key) = repository.credentials.get(GOOGLE_KEY_VARIABLE).map(SecretValue::expose) else { return Ok(None) };
+    // Google's reader takes a name in any case, and the last of several.
+    let fields: BTreeMap<String, Value> = serde_json::from_str(key).unwrap_or_default();
+    let kinds = fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case("type")).map(|(_, kind)| kind);
+    if Vec::from_iter(kinds) != [&Value::from("service_account")] {
+        let message = format!("{GOOGLE_KEY_VARIABLE} must be the text of a service account's key file, which is JSON");
+        return Err(RepositoryError::new(RepositoryFault::Unreachable, message));
+    }
+    Ok(Some(("GOOGLE_APPLICATION_CREDENTIALS", key)))
 }
 
 fn unreadable(what: &str) -> RepositoryError {
@@ -249,6 +266,20 @@ mod tests {
         let [snapshot] = &sealed_snapshots(listed)[..] else { panic!() };
         assert_eq!((snapshot.id.to_string(), snapshot.seal.clone().unwrap().to_string()), (id('3'), id('4')));
         assert_eq!((&snapshot.paths[0][..], &snapshot.ancestors[0][..]), ("/data", "bb"));
+    }
+
+    #[test]
+    fn only_a_service_accounts_key_is_handed_to_restic() {
+        let is_taken = |key: &str| {
+            let credentials = [(GOOGLE_KEY_VARIABLE.parse().unwrap(), SecretValue(key.to_owned()))].into();
+            let password = SecretValue("made-up".to_owned());
+            let repository = Repository { location: "gs:bucket:/a".to_owned(), password, credentials };
+            key_file(&repository).is_ok_and(|file| file == Some(("GOOGLE_APPLICATION_CREDENTIALS", key)))
+        };
+        assert!(is_taken("{\r\n  \"type\": \"service_account\"\r\n}"));
+        for other in ["key.json", r#"{"type": "external_account"}"#, r#"{"type": "service_account", "Type": "x"}"#] {
+            assert!(!is_taken(other), "{other}");
+        }
     }
 
     #[test]

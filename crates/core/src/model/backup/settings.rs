@@ -13,6 +13,8 @@ use crate::model::{secret::SecretName, spec::SpecProblem};
 
 /// Listed among the credentials, it takes the place of the password that the wallet's key gives.
 pub(crate) const PASSWORD_VARIABLE: &str = "RESTIC_PASSWORD";
+/// It holds the text of a key file for Google Cloud Storage.
+pub(super) const GOOGLE_KEY_VARIABLE: &str = "GOOGLE_CREDENTIALS";
 
 const KEYS: [&str; 4] = ["repository", "credentials", "every", "keep"];
 const DEFAULT_EVERY_SECONDS: u64 = 6 * 3600;
@@ -22,7 +24,7 @@ const MAX_KEEP: u64 = 1000;
 const MAX_REPOSITORY_BYTES: usize = 500;
 const EXAMPLE: &str = "write one such as `s3:https://s3.example.com/BUCKET`";
 
-/// A kind of storage that restic reaches with nothing but variables.
+/// A kind of storage that restic reaches with no other program.
 struct Backend {
     scheme: &'static str,
     /// How the names of its variables start. restic runs on the user's machine too, so it is given no others.
@@ -31,7 +33,7 @@ struct Backend {
     needed: &'static [&'static [&'static str]],
 }
 
-const BACKENDS: [Backend; 5] = [
+const BACKENDS: [Backend; 6] = [
     Backend { scheme: "s3", prefixes: &["AWS_"], needed: &[&["AWS_ACCESS_KEY_ID"], &["AWS_SECRET_ACCESS_KEY"]] },
     Backend { scheme: "b2", prefixes: &["B2_"], needed: &[&["B2_ACCOUNT_ID"], &["B2_ACCOUNT_KEY"]] },
     Backend {
@@ -39,6 +41,8 @@ const BACKENDS: [Backend; 5] = [
         prefixes: &["AZURE_ACCOUNT_", "AZURE_ENDPOINT_SUFFIX"],
         needed: &[&["AZURE_ACCOUNT_NAME"], &["AZURE_ACCOUNT_KEY", "AZURE_ACCOUNT_SAS"]],
     },
+    // With no GOOGLE_PROJECT_ID, restic cannot make a bucket whose name was mistyped.
+    Backend { scheme: "gs", prefixes: &[GOOGLE_KEY_VARIABLE], needed: &[&[GOOGLE_KEY_VARIABLE]] },
     Backend { scheme: "swift", prefixes: &["OS_", "ST_"], needed: &[] },
     Backend { scheme: "rest", prefixes: &["RESTIC_REST_"], needed: &[] },
 ];
@@ -106,7 +110,7 @@ impl BackupSettings {
         let base = self.repository.trim_end_matches('/');
         // These kinds put a colon between the bucket and the path.
         let separator = match base.split(':').collect::<Vec<_>>()[..] {
-            ["azure" | "swift", _] => ":/",
+            ["azure" | "gs" | "swift", _] => ":/",
             ["b2", _] => ":",
             ["b2", _, ""] => "",
             _ => "/",
@@ -126,12 +130,15 @@ fn backend_of(repository: &str) -> Result<&'static Backend, (String, String)> {
     let (scheme, place) = repository.split_once(':').unwrap_or_default();
     let Some(backend) = BACKENDS.iter().find(|backend| backend.scheme == scheme) else {
         return Err(match scheme {
-            "gs" => fault(
-                "needs a key file, which a container does not get",
-                "use the bucket's HMAC key, with `s3:https://storage.googleapis.com/BUCKET`",
+            "sftp" => fault(
+                "is reached by running `ssh` in the app's container, and purser adds only restic to its image",
+                "run restic's rest-server on that machine, and use `rest:`",
             ),
-            "sftp" | "rclone" => fault("needs a program that a container does not get", EXAMPLE),
-            _ => fault("must start with `s3:`, `b2:`, `azure:`, `swift:` or `rest:`", EXAMPLE),
+            "rclone" => fault(
+                "is reached by running `rclone`, whose settings could have this machine run any command during a plan",
+                "run `rclone serve restic` on a machine of your own, and use `rest:`",
+            ),
+            _ => fault("must start with `s3:`, `b2:`, `azure:`, `gs:`, `swift:` or `rest:`", EXAMPLE),
         });
     };
     if place.contains('@') {
@@ -140,6 +147,9 @@ fn backend_of(repository: &str) -> Result<&'static Backend, (String, String)> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:/[]%+=".contains(&byte);
     if place.is_empty() || repository.len() > MAX_REPOSITORY_BYTES || !place.bytes().all(is_plain) {
         return Err(fault("is not an address of a repository", EXAMPLE));
+    }
+    if scheme == "gs" && place.split(':').next().is_some_and(|bucket| bucket.is_empty() || bucket.contains('/')) {
+        return Err(fault("must name a bucket as restic does", "write `gs:BUCKET`, or `gs:BUCKET:/FOLDER`"));
     }
     if !["s3", "rest"].contains(&scheme) {
         return Ok(backend);
@@ -180,6 +190,12 @@ fn credentials(value: &Value, backend: &Backend) -> Result<BTreeSet<SecretName>,
     let is_known =
         |name: &str| name == PASSWORD_VARIABLE || backend.prefixes.iter().any(|start| name.starts_with(start));
     if !names.iter().all(|name| is_known(name.as_str())) {
+        if backend.scheme == "gs" {
+            return Err(fault(
+                "must name a key itself, since a path does not reach a container and an access token soon expires",
+                "list GOOGLE_CREDENTIALS, and set it to the text of a service account's key file",
+            ));
+        }
         let message = format!("has a name that restic does not read for a `{}:` repository", backend.scheme);
         return Err((message, format!("use names that start with {}", backend.prefixes.join(" or "))));
     }
@@ -214,6 +230,8 @@ mod tests {
             ("b2:bucket:more", &b2, "b2:bucket:more/a/b"),
             ("azure:box", &azure, "azure:box:/a/b"),
             ("azure:box:/", &azure, "azure:box:/a/b"),
+            ("gs:bucket", &[GOOGLE_KEY_VARIABLE], "gs:bucket:/a/b"),
+            ("gs:bucket:/more/", &[GOOGLE_KEY_VARIABLE], "gs:bucket:/more/a/b"),
             ("swift:box:/more", &["OS_AUTH_URL"], "swift:box:/more/a/b"),
         ] {
             let settings =
@@ -227,7 +245,10 @@ mod tests {
     fn a_mistake_is_named_and_its_value_is_not_repeated() {
         for (key, value, said) in [
             ("repository", json!("/mnt/hunter2"), "must start with"),
-            ("repository", json!("sftp:hunter2:/x"), "needs a program"),
+            ("repository", json!("sftp:hunter2:/x"), "running `ssh`"),
+            ("repository", json!("rclone:hunter2:x"), "rclone serve restic"),
+            ("repository", json!("gs://hunter2/folder"), "gs:BUCKET:/FOLDER"),
+            ("repository", json!("gs:hunter2"), "list GOOGLE_CREDENTIALS"),
             ("repository", json!("rest:https://me:hunter2@example.com/"), "no login"),
             ("repository", json!("s3:https://hunter2.example.com"), "a server and a bucket"),
             ("repository", json!("s3://hunter2/folder"), "a server and a bucket"),
