@@ -34,6 +34,8 @@ pub(crate) struct Launchers {
     awaits_an_image: bool,
     /// The services that should be supervised and cannot be, each with the reason.
     unsupervised: Vec<(String, &'static str)>,
+    /// The same for those that should look for a disk.
+    unguarded: Vec<(String, &'static str)>,
 }
 
 /// Whether a host would derive an image.
@@ -79,26 +81,44 @@ impl Launchers {
         self.derived_images.insert(key, name);
     }
 
+    /// Notes what a service lacks because it cannot have the launcher.
+    fn do_without(&mut self, service: &str, supervises: bool, looks_for_disk: bool, reason: &'static str) {
+        self.unsupervised.extend(supervises.then(|| (service.to_owned(), reason)));
+        self.unguarded.extend(looks_for_disk.then(|| (service.to_owned(), reason)));
+    }
+
     /// Whether the wrapped manifest would run.
     pub(crate) fn is_complete(&self) -> bool {
         self.obstacle.is_none() && !self.awaits_an_image && self.missing_derivations().is_empty()
     }
 }
 
-/// Has each service with data in a new lease look for a disk, unless the plan raises the risk that its size has none.
-/// An app that runs is never stopped for that.
+/// Has each service look for a disk when it first starts with data, unless the plan raises the risk that its size has
+/// none. One that runs with its data already is never stopped for that.
 pub(crate) fn guard_disks(client: &Client, wanted: &mut WantedApp, seen: &Snapshot, app_leases: &AppLeases) {
     wanted.services_needing_disk.clear();
+    wanted.services_unsure_of_disk.clear();
     let mut with_data = wanted.spec.services();
     with_data.retain(|service| keeps_data(wanted, service));
-    if wanted.name.is_none() || app_leases.kept.is_some() || with_data.is_empty() {
+    if wanted.name.is_none() || with_data.is_empty() {
         return;
     }
-    let Ok((_, items)) = items::resolve(wanted, seen, app_leases, client) else { return };
+    let kept = app_leases.kept.as_ref();
+    let items = match kept {
+        Some(kept) => kept.items.clone(),
+        None => items::resolve(wanted, seen, app_leases, client).map(|(_, items)| items).unwrap_or_default(),
+    };
     for service in with_data {
-        let item = items.iter().find(|item| item.service_name == service.name);
-        if item.is_some_and(|item| client.network.has_disk(&item.sku) != Some(false)) {
-            wanted.services_needing_disk.insert(service.name.unwrap_or_else(|| Service::SINGLE_NAME.to_owned()));
+        let Some(item) = items.iter().find(|item| item.service_name == service.name) else { continue };
+        let name = service.name.unwrap_or_else(|| Service::SINGLE_NAME.to_owned());
+        let has_first_volume = kept.is_none_or(|kept| kept.holdings.iter().any(|held| held.has_had_no_volume(&name)));
+        match client.network.has_disk(&item.sku) {
+            None if has_first_volume => {
+                wanted.services_unsure_of_disk.insert(name.clone());
+                wanted.services_needing_disk.insert(name);
+            }
+            Some(true) if kept.is_none() => drop(wanted.services_needing_disk.insert(name)),
+            _ => {}
         }
     }
 }
@@ -138,14 +158,15 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
             _ => RestartPolicy::Always,
         };
         let supervises = restarts != RestartPolicy::Never;
+        let looks_for_disk = wanted.services_unsure_of_disk.contains(name) && deriving != Deriving::Needless;
         let image = match image_for_launcher(client, wanted, &wanted_image, must_know_image, deriving).await {
             Ok(Some(image)) => image,
             Ok(None) => {
                 launchers.awaits_an_image |= must_know_image;
                 let was_asked =
                     wanted.image_lookups.as_ref().is_some_and(|lookups| lookups.0.contains_key(&wanted_image.name));
-                if supervises && was_asked {
-                    launchers.unsupervised.push((name.clone(), "its image could not be read"));
+                if was_asked {
+                    launchers.do_without(name, supervises, looks_for_disk, "its image could not be read");
                 }
                 continue;
             }
@@ -154,17 +175,19 @@ pub(crate) async fn fit_launchers(client: &Client, wanted: &mut WantedApp, runni
                 continue;
             }
         };
-        let fit = |may_derive, restarts| {
-            launch.fit(&image, &wanted_image.shown, &view.volumes, FitChoices { may_derive, restarts })
-        };
+        let fit = |choices| launch.fit(&image, &wanted_image.shown, &view.volumes, choices);
+        let choices = FitChoices { may_derive: false, restarts, looks_for_disk };
+        let needs_launcher =
+            || fit(FitChoices { restarts: RestartPolicy::Never, looks_for_disk: false, ..choices }).is_some();
         let exists = |fitting: &Fitting| {
             fitting.derivation.as_ref().is_none_or(|derivation| launchers.derived_images.contains_key(&derivation.key))
         };
-        let fitting = match (fit(true, restarts), fit(false, restarts)) {
+        let fitting = match (fit(FitChoices { may_derive: true, ..choices }), fit(choices)) {
             (Some(best), _) if deriving == Deriving::Gladly || exists(&best) => Some(best),
-            // Supervising is no reason to refuse an app that ran without it.
-            (_, Some(least)) if !is_stated && !exists(&least) && fit(false, RestartPolicy::Never).is_none() => {
-                launchers.unsupervised.push((name.clone(), "its image shows no shell, and none can be derived here"));
+            // Neither supervising nor the look for a disk is a reason to refuse an app that ran without them.
+            (_, Some(least)) if !exists(&least) && !needs_launcher() => {
+                let reason = "its image shows no shell, and none can be derived here";
+                launchers.do_without(name, supervises, looks_for_disk && !image.volumes.is_empty(), reason);
                 continue;
             }
             (_, least) => least,
@@ -272,6 +295,13 @@ pub(crate) fn review_launchers(client: &Client, wanted: &WantedApp, plan: &mut P
         remarks.push(RemarkKind::Unsupervised.saying(message));
     }
     plan.remarks.extend(remarks);
+    for (service, reason) in &launchers.unguarded {
+        let message = format!(
+            "`{service}` keeps data on a size that is not known to have disk, and cannot look for one, because {reason}. \
+             With no disk, the data is lost at each restart or update. State a size that is known to have disk."
+        );
+        plan.risks.push(RiskKind::EphemeralData.because(message).advise(Advice::ChooseSize));
+    }
     let risks: Vec<_> =
         launchers.fittings.iter().filter_map(|(service, fitting)| risk_to_volume(service, fitting, plan)).collect();
     plan.risks.extend(risks);

@@ -105,7 +105,7 @@ impl PlannedUpdate {
         let is_rebuilt = steps.iter().any(|step| wanted.spec.build_state(&step.service).is_some() && step.has_moved());
         let is_pulled = is_pulled || is_rebuilt;
         let is_edited = !manifest_differences(&running, wanted.plain_manifest().as_bytes()).is_empty();
-        // An update looks for no disk, so it is what lets such a service start.
+        // An update of a service that has its volumes looks for no disk, so it is what lets such a service start.
         let refused = deployed.failed_job.as_ref().filter(|failure| failure.refusal == Some(Refusal::NoDisk));
         let is_changed = is_pulled || is_edited || refused.is_some();
         let mut update = Self {

@@ -46,6 +46,8 @@ pub(crate) struct WantedApp {
     pub(crate) last_repository_look: LastRepositoryLook,
     /// The services that are not to start if their volumes turn out to be only memory.
     pub(crate) services_needing_disk: BTreeSet<String>,
+    /// Those of them whose sizes are not known to have disk.
+    pub(crate) services_unsure_of_disk: BTreeSet<String>,
     /// Whether a person has agreed that the repository is read before a plan is approved.
     pub(crate) may_read_repository: bool,
     pub(crate) start_from: Option<SnapshotChoice>,
@@ -85,6 +87,7 @@ impl WantedApp {
             repository_look: None,
             last_repository_look: LastRepositoryLook::default(),
             services_needing_disk: BTreeSet::new(),
+            services_unsure_of_disk: BTreeSet::new(),
             may_read_repository: options.may_read_repository,
             start_from: options.start_from.clone(),
             chosen_snapshots: None,

@@ -288,7 +288,8 @@ async fn an_image_in_a_local_engine_is_judged_without_its_registry() {
 #[tokio::test(start_paused = true)]
 async fn a_replacement_is_a_risk_only_if_an_old_image_has_a_volume() {
     for (image, is_risky) in [("nginx:1.27", false), ("postgres:17", true)] {
-        let (purser, yes, options) = (Registry::new().purser(), Policy::approve(), Default::default());
+        let (purser, options) = (Registry::new().purser(), Default::default());
+        let yes = Policy::approve().accept_risk(purser_core::RiskKind::EphemeralData);
         let sized = |size: &str| flat(json!({"image": image, "size": size}));
         Box::pin(purser.up("app".parse().unwrap(), sized("docker-small"), &yes, &options)).await.unwrap();
         let replaced = Box::pin(purser.up("app".parse().unwrap(), sized("docker-nano"), &yes, &options)).await;

@@ -15,7 +15,7 @@ use crate::{
     flows::outcome::WhoseLogs,
     journal::ReleaseCommand,
     model::{Advice, Error, ErrorKind},
-    plan::{ProviderReleases, UndoMark, is_same_manifest},
+    plan::{ProviderReleases, UndoMark, is_same_manifest, remember_diskless_size},
 };
 
 /// How often another client's release may come between a failure and our putting the good manifest back.
@@ -40,6 +40,7 @@ impl RolloutInProgress<'_> {
         let error = Error::new(ErrorKind::ReleaseFailed, &headline).detail("release", release.version);
         let error = match now.failed_job.as_ref().filter(|_| now.latest() == release.version) {
             Some(job) if job.refusal.is_some() => {
+                Box::pin(remember_diskless_size(self.session, self.lease, Some(job))).await;
                 error.note(format!("In it, {}.", job.describe())).with_remedy(&job.remedy(), self.lease)
             }
             Some(job) => job
@@ -64,6 +65,10 @@ impl RolloutInProgress<'_> {
     }
 
     fn add_state_of_app(&self, error: Error, now: &ProviderReleases) -> Error {
+        // What is back is only a hold, and the move says what becomes of the app.
+        if now.is_held_as_new_lease() {
+            return error.detail("running", false);
+        }
         let began_after = self.rollout.command.after;
         let runs = |manifest: &[u8]| now.good().is_some_and(|(_, good)| is_same_manifest(&good, manifest));
         let state = if !now.is_ready() {

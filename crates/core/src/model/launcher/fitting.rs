@@ -97,6 +97,8 @@ pub(crate) struct FitChoices {
     /// Without it, a fitting has a derivation only where nothing else works.
     pub(crate) may_derive: bool,
     pub(crate) restarts: RestartPolicy,
+    /// Whether looking for a disk under its volumes is reason enough for the launcher.
+    pub(crate) looks_for_disk: bool,
 }
 
 impl ServiceLaunch {
@@ -182,7 +184,7 @@ impl ServiceLaunch {
         image: &Image,
         shown: &str,
         expected: &[String],
-        FitChoices { may_derive, restarts }: FitChoices,
+        FitChoices { may_derive, restarts, looks_for_disk }: FitChoices,
     ) -> Option<Fitting> {
         let mut launch = self.clone();
         if launch.wishes.working_dir.as_ref() == Some(&image.start.working_dir) {
@@ -198,7 +200,8 @@ impl ServiceLaunch {
         let supervision = Supervision::of(service, &image.start, restarts, self.unchecked_services, is_backed_up);
         let first_start_seconds =
             good_start_seconds(service, self.unchecked_services).map(|(before_exit, _)| before_exit);
-        if !launch.needs_launcher() && added_volumes.is_empty() && supervision.is_none() {
+        let looks_for_disk = looks_for_disk && !volumes.is_empty();
+        if !launch.needs_launcher() && added_volumes.is_empty() && supervision.is_none() && !looks_for_disk {
             return None;
         }
         let mut placement = Placement::of(service, wishes, image, &added_volumes, may_derive);

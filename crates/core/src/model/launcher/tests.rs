@@ -14,7 +14,7 @@ use crate::model::{
     spec::{AppSpec, RestartPolicy},
 };
 
-const PLAINLY: FitChoices = FitChoices { may_derive: true, restarts: RestartPolicy::Never };
+const PLAINLY: FitChoices = FitChoices { may_derive: true, restarts: RestartPolicy::Never, looks_for_disk: false };
 
 fn image(change: impl FnOnce(&mut LocalImage)) -> Image {
     let mut local = LocalImage::default();

@@ -116,7 +116,7 @@ async fn data_that_arrives_during_the_question_is_asked_about() {
             Ok(prompt.risks.is_empty())
         }
     }
-    let world = world();
+    let world = world_of_known_sizes();
     let lease = shop(&world, app("nginx:1")).await;
     world.close(lease, &Slow(world.on_another_machine())).await.unwrap_err();
     assert!(world.only_lease().holds_data());
@@ -136,7 +136,7 @@ async fn a_policy_does_not_recover_by_closing_a_lease_that_has_been_serving() {
 #[tokio::test(start_paused = true)]
 async fn a_replacement_says_that_it_can_reach_the_old_data_only_where_leases_share_a_network() {
     for (old, new, can_reach) in [("docker-small", "docker-large", true), ("vault-small", "docker-small", false)] {
-        let world = world();
+        let world = world_of_known_sizes();
         shop(&world, sized("postgres:17", old)).await;
         let [risk] = plan(&world, sized("postgres:17", new)).await.unwrap().risks.try_into().unwrap();
         assert_eq!(risk.message.contains("can reach and change the old one's data"), can_reach, "{risk}");

@@ -1,6 +1,8 @@
 //! Nothing is destroyed without an accepted risk.
 
+mod backups;
 mod decisions;
+mod disks;
 mod down;
 mod failures;
 mod holdings;
@@ -12,7 +14,7 @@ mod undoing;
 
 use purser_core::{Error, Plan, Policy, RiskKind, spec::AppSpec};
 use purser_protocol::LeaseUuid;
-use purser_sandbox::NewImage;
+use purser_sandbox::{NewImage, built_in_sizes};
 
 use crate::support::*;
 
@@ -33,6 +35,13 @@ fn world_with(options: purser_sandbox::Options) -> World {
     }
     publish(&world, "postgres:17", NewImage::default().volume(PGDATA));
     publish(&world, "postgres:18", NewImage::default().volume("/var/lib/postgresql"));
+    world
+}
+
+/// The same, for a client that knows which sizes have disk.
+fn world_of_known_sizes() -> World {
+    let mut world = world();
+    world.network = built_in_sizes().fold(world.network.clone(), |all, (size, has_disk)| all.with_disk(size, has_disk));
     world
 }
 

@@ -74,7 +74,7 @@ async fn a_fee_that_will_probably_buy_nothing_is_a_risk() {
 
 #[tokio::test(start_paused = true)]
 async fn the_providers_version_is_told_from_its_health_before_the_plan_is_judged() {
-    let mut world = world();
+    let mut world = world_of_known_sizes();
     world.fred = Default::default();
     let image = NewImage::default;
     let many = (0..17).fold(image(), |image, number| image.volume(&format!("/data{number}")));
@@ -98,7 +98,8 @@ async fn the_providers_version_is_told_from_its_health_before_the_plan_is_judged
 #[tokio::test(start_paused = true)]
 async fn two_apps_of_one_service_each_may_share_its_name_only_on_networks_of_their_own() {
     for (size, expected) in [("docker-small", &[RiskKind::SharedServiceName][..]), ("vault-small", &[])] {
-        let (world, spec) = (world(), stack(json!({"services": {"db": {"image": "postgres:17"}}, "size": size})));
+        let (world, spec) =
+            (world_of_known_sizes(), stack(json!({"services": {"db": {"image": "postgres:17"}}, "size": size})));
         world.up("staging", spec.clone(), &Host::new()).await.unwrap();
         assert_eq!(risks(&world, spec).await, expected);
     }

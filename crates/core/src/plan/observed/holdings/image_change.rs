@@ -48,6 +48,11 @@ impl LeaseHoldings {
         self.services.get(service).is_some_and(|held| !held.paths().is_empty() && held.has_disk != Some(false))
     }
 
+    /// Whether the image that the service runs is known to declare no `VOLUME`.
+    pub(crate) fn has_had_no_volume(&self, service: &str) -> bool {
+        self.services.get(service).and_then(|held| held.image_volumes.as_ref()).is_some_and(IndexSet::is_empty)
+    }
+
     /// These holdings, for a service whose tag may have moved with no record of what it was.
     pub(crate) fn without_image_of(mut self, service: &str) -> Self {
         if let Some(held) = self.services.get_mut(service) {
