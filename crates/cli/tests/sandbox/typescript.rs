@@ -12,7 +12,7 @@ use std::{
 use tempfile::TempDir;
 
 #[test]
-#[ignore = "end-to-end: needs node and e2e/js/install.sh"]
+#[ignore = "end-to-end: needs node, e2e/js/install.sh and e2e/containers/install.sh"]
 fn the_packed_package_passes_a_strict_tsc_and_runs_in_node_and_in_chromium() {
     let project = Project::install();
     let files = fs::read_dir(project.folder().join("tests")).unwrap().map(|entry| entry.unwrap().path());
@@ -49,6 +49,7 @@ impl Project {
         command.current_dir(self.folder()).env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.outside.path()).env("PURSER_BINARY", env!("CARGO_BIN_EXE_purser"));
         command.env("PURSER_CHROMIUM_LAUNCHER", root().join("e2e/browser/chromium.mjs"));
+        command.env("PURSER_RESTIC_FOLDER", root().join("target/e2e/containers/storage"));
         command
     }
 
