@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     building::{Machine, beside_engine},
     report::{Figure, Row, SCALES, Unit},
-    snapshots::{BackedUpApp, MEGABYTES, SUBJECTS},
+    snapshots::{BackedUpApp, SUBJECTS, usual_megabytes},
 };
 
 /// A move takes so many releases while the app is down.
@@ -13,11 +13,11 @@ const RELEASES: u32 = 3;
 
 pub(crate) fn rows() -> Vec<Row> {
     beside_engine("docker", |machine| {
-        let [usual, large] = SCALES.map(|scale| measure(machine, MEGABYTES * scale));
+        let [usual, large] = SCALES.map(|scale| measure(machine, usual_megabytes() * scale));
         let row = |measure: String, index: usize| Row::new(measure, Unit::Milliseconds, [usual[index], large[index]]);
         vec![
-            row(format!("Downtime of a move of PostgreSQL ({MEGABYTES} MB)"), 0),
-            row("The same, less three of the provider's restarts".to_owned(), 1),
+            row(format!("Downtime of a move of PostgreSQL ({} MB)", usual_megabytes()), 0),
+            row("The same, less three of the provider's restarts".to_owned(), 1).target(1.5 * usual[1].floor),
         ]
     })
 }
@@ -38,9 +38,11 @@ fn measure(machine: &Machine, megabytes: u32) -> [Figure; 2] {
     let moving = downtime_of("move --yes");
     assert_eq!(ask("select count(*) from bulk"), megabytes.to_string());
 
+    app.await_quiet();
     app.restic(&["init"]);
     let copy = format!("{}/copy", postgres.folder);
     let floor = app.restic(&["backup", postgres.folder]) + app.restic(&["restore", "latest", "--target", &copy]);
+    eprintln!("  a restart is down for {restart:.1?}, and a move for {moving:.1?}; restic takes {floor:.1?}");
     app.end();
     [moving, moving.saturating_sub(restart * RELEASES)].map(|time| Figure::of_times(time, floor))
 }

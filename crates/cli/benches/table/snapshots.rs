@@ -1,7 +1,7 @@
 //! How long an app stands still for a snapshot, beside the time that plain restic takes to save the same data.
 
 use std::{
-    fs,
+    env, fs,
     net::TcpStream,
     path::Path,
     process::{Command, Stdio},
@@ -18,9 +18,13 @@ use crate::{
     report::{Figure, Row, SCALES, Unit},
 };
 
-pub(crate) const MEGABYTES: u32 = 200;
 const ADDRESS: &str = "192.0.2.10";
 const CREDENTIALS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "made-up-id"), ("AWS_SECRET_ACCESS_KEY", "made-up-key")];
+
+/// The usual size of the data. `PURSER_MEGABYTES` names another.
+pub(crate) fn usual_megabytes() -> u32 {
+    env::var("PURSER_MEGABYTES").map_or(200, |number| number.parse().unwrap())
+}
 
 /// An app that writes every 10 ms, and logs each wait between two writes that is the longest so far.
 pub(crate) struct Subject {
@@ -70,9 +74,9 @@ while True:
 pub(crate) fn rows() -> Vec<Row> {
     beside_engine("docker", |machine| {
         let row = |subject: &Subject| {
-            let figures = SCALES.map(|scale| measure(machine, subject, MEGABYTES * scale));
+            let figures = SCALES.map(|scale| measure(machine, subject, usual_megabytes() * scale));
             Row::new(
-                format!("Longest pause in a snapshot of {} ({MEGABYTES} MB)", subject.name),
+                format!("Longest pause in a snapshot of {} ({} MB)", subject.name, usual_megabytes()),
                 Unit::Milliseconds,
                 figures,
             )
@@ -134,7 +138,12 @@ impl<'a> BackedUpApp<'a> {
         let mut command = purser(&self.folder.path().join("data"));
         self.machine.equip(command.args(line.split(' ')).envs(CREDENTIALS), self.folder.path());
         command.env("PURSER_SANDBOX_CONTAINERS", "on").env("PURSER_IMAGE_CHECK", "on");
-        output_of(command.env("PURSER_ALLOW_LOOPBACK", "1"))
+        let programs = repository().join("target/e2e/containers");
+        command.env("PATH", format!("{0}/storage:{0}/bin:/usr/bin", programs.display()));
+        let start = Instant::now();
+        let said = output_of(command.env("PURSER_ALLOW_LOOPBACK", "1"));
+        eprintln!("  purser {line}: {:.1?}", start.elapsed());
+        said
     }
 
     fn docker(&self, arguments: &[&str]) -> String {
@@ -150,6 +159,16 @@ impl<'a> BackedUpApp<'a> {
     pub(crate) fn inside(&self, program: &[&str]) -> String {
         let variables = ["--env=AWS_ACCESS_KEY_ID", "--env=AWS_SECRET_ACCESS_KEY", "--env=RESTIC_PASSWORD=made-up"];
         self.docker(&[&["exec"], &variables[..], &[&self.container()], program].concat())
+    }
+
+    /// Waits until the launcher has saved a snapshot and runs no restic, which would slow plain restic down.
+    pub(crate) fn await_quiet(&self) {
+        let has_saved = || self.docker(&["logs", &self.container()]).contains(" is saved");
+        let is_idle = || {
+            thread::sleep(Duration::from_millis(500));
+            self.inside(&["cat", "/tmp/.purser/backup/process"]).is_empty()
+        };
+        while !(is_idle() && has_saved() && is_idle() && is_idle()) {}
     }
 
     /// The time that plain restic takes in the app's container, with a repository of its own.
@@ -174,6 +193,7 @@ fn measure(machine: &Machine, subject: &Subject, megabytes: u32) -> Figure {
     let log = app.docker(&["logs", &app.container()]);
     let waits = log.lines().filter_map(|line| line.split_once("waited ")?.1.parse().ok());
     let pause = Duration::from_millis(waits.max().expect(&log));
+    app.await_quiet();
     app.restic(&["init"]);
     let floor = app.restic(&["backup", subject.folder]);
     app.end();
