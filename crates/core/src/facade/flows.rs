@@ -28,7 +28,7 @@ impl Purser {
         hooks: &dyn DeployHooks,
         options: &Options,
     ) -> Result<DeployResult, Error> {
-        Ok(run_deploy(&self.client, WantedApp::new(spec, None, options), hooks, options).await?.0)
+        Ok(run_deploy(&self.client, WantedApp::new(spec, None, options), hooks, options).await?.result)
     }
 
     /// Makes the app of this name run as the spec says: by creating, updating or replacing its lease, or by doing nothing.
@@ -42,8 +42,8 @@ impl Purser {
         options: &Options,
     ) -> Result<UpResult, Error> {
         let wanted = WantedApp::new(spec, Some(name.clone()), options);
-        let (result, action) = run_deploy(&self.client, wanted, hooks, options).await?;
-        Ok(UpResult { result, name, action })
+        let done = run_deploy(&self.client, wanted, hooks, options).await?;
+        Ok(UpResult { result: done.result, name, action: done.action, credit_runs_out_at: done.credit_runs_out_at })
     }
 
     /// What [`Purser::up`] with this name, or [`Purser::deploy_app`] without one, would propose.

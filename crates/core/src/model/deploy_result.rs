@@ -1,5 +1,6 @@
 //! What a deploy answers.
 
+use jiff::Timestamp;
 use purser_protocol::{LeaseUuid, ProviderUuid, chain::LeaseState, manifest::Domain};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,10 @@ pub struct UpResult {
     pub name: AppName,
     /// What that took.
     pub action: Action,
+    /// When its credit runs out, if a plan of a moment ago has said so.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub credit_runs_out_at: Option<Timestamp>,
 }
 
 /// What [`Purser::up`](crate::Purser::up) did, or what a plan would do.

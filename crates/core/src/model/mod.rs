@@ -46,8 +46,8 @@ pub use backup::{
 };
 pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage};
 pub(crate) use client::{
-    Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups,
-    ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,
+    CHAIN_POLL, Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure,
+    ImageLookups, ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,
     address_only_session, ask_providers_about_each, quiet_session, read_leases, run_observer,
 };
 pub use denoms::DenomMap;

@@ -24,8 +24,8 @@ pub(crate) use failures::failed_in_block_error;
 pub(crate) use limits::{LimitedSpending, check_limits};
 pub(crate) use lost_journal::wait_out_lost_journal;
 pub(crate) use quote::{
-    Quote, WalletState, fee_is_within, fee_with_margin, quote_transaction, read_wallet, until_sequence_is_free,
-    wallet_short_error,
+    EarlySimulation, Quote, WalletState, fee_is_within, fee_with_margin, quote_transaction, quote_transaction_after,
+    read_wallet, until_sequence_is_free, wallet_short_error,
 };
 pub(crate) use send::{
     NextTransaction, TransactionResult, send_transaction, settle_all_transactions, settle_lease_changes,

@@ -1,5 +1,7 @@
 //! What a transaction would cost, and which token pays.
 
+use std::time::Duration;
+
 use futures_util::join;
 use jiff::Timestamp;
 use purser_protocol::{
@@ -48,9 +50,37 @@ pub(crate) struct WalletState {
 #[derive(Clone)]
 pub(crate) struct Quote {
     pub(crate) draft: Draft,
+    /// As it was simulated, before its fee was known.
+    pub(crate) trial: Draft,
     pub(super) height: u64,
     pub(super) spending: Spending,
     pub(super) limited: LimitedSpending,
+}
+
+/// A simulation that was made beside a look at the chain, of the transaction that the look was expected to call for.
+pub(crate) struct EarlySimulation {
+    trial: Draft,
+    gas_used: u64,
+    asked_at: Duration,
+}
+
+impl EarlySimulation {
+    /// A look can take long, as when it waits for another machine's lease. The chain may have changed by then.
+    const LASTS: Duration = Duration::from_millis(800);
+
+    /// `None` if it fails. The simulation that then follows the look says why.
+    pub(crate) async fn of(session: &Session<'_>, trial: &Draft) -> Option<Self> {
+        let asked_at = session.clock.elapsed();
+        let gas_used = session.chain.without_retries().simulate(trial, &session.account).await.ok()?;
+        Some(Self { trial: trial.clone(), gas_used, asked_at })
+    }
+
+    /// The timeout may differ, since it decides nothing but whether the simulation is refused.
+    fn stands_for(&self, draft: &Draft, now: Duration) -> bool {
+        let trial = &self.trial;
+        (&trial.messages, &trial.fee, trial.account) == (&draft.messages, &draft.fee, draft.account)
+            && now < self.asked_at + Self::LASTS
+    }
 }
 
 impl WalletState {
@@ -154,6 +184,16 @@ pub(crate) async fn quote_transaction(
     wallet: &WalletState,
     messages: &[Message],
 ) -> Result<Option<Quote>, Error> {
+    quote_transaction_after(session, wallet, messages, None).await
+}
+
+/// The same, with no request if the early simulation was of this very transaction.
+pub(crate) async fn quote_transaction_after(
+    session: &Session<'_>,
+    wallet: &WalletState,
+    messages: &[Message],
+    early: Option<&EarlySimulation>,
+) -> Result<Option<Quote>, Error> {
     let spent = Spending::of(messages);
     // What the messages take out of the wallet cannot also pay their fee.
     let spending = spent.outgoing();
@@ -176,8 +216,14 @@ pub(crate) async fn quote_transaction(
     {
         draft.account.sequence = named_sequence(&error).unwrap_or(account.sequence);
     }
-    let (simulated, limited) =
-        join!(session.chain.simulate(&draft, &session.account), Box::pin(limited_spending(session, &spent)));
+    let trial = draft.clone();
+    let simulation = async {
+        match early {
+            Some(early) if early.stands_for(&trial, session.clock.elapsed()) => Ok(early.gas_used),
+            _ => session.chain.simulate(&trial, &session.account).await,
+        }
+    };
+    let (simulated, limited) = join!(Box::pin(simulation), Box::pin(limited_spending(session, &spent)));
     let gas = match simulated {
         Ok(used) => gas_limit(session, used),
         Err(ChainError::Rejected(rejection)) if is_stale_rejection(&rejection) => return Ok(None),
@@ -198,7 +244,7 @@ pub(crate) async fn quote_transaction(
     Box::pin(require_fees_for_closing(session, wallet, &spent, &draft.fee)).await?;
     let limited = limited?;
     Box::pin(check_limits(session, &limited, &draft.fee.coins, account.sequence)).await?;
-    Ok(Some(Quote { draft, height: wallet.height, spending: spent, limited }))
+    Ok(Some(Quote { draft, trial, height: wallet.height, spending: spent, limited }))
 }
 
 fn gas_limit(session: &Session<'_>, simulated: u64) -> u64 {

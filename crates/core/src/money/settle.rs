@@ -10,10 +10,9 @@ use super::send::record_fate;
 use crate::model::Sabotage;
 use crate::{
     journal::{TransactionAttempt, TransactionFate},
-    model::{Advice, Error, ErrorKind, Session},
+    model::{Advice, CHAIN_POLL, Error, ErrorKind, Session},
 };
 
-const POLL: Duration = Duration::from_millis(200);
 /// The account is read less often than the index, which answers first when all is well.
 const ACCOUNT_POLL: Duration = Duration::from_secs(1);
 /// How long the node may fail to show a new block before the outcome is left unknown.
@@ -68,10 +67,13 @@ async fn await_proof(
     resend: Resend,
 ) -> Result<TransactionFate, Error> {
     let chain = session.chain.without_retries();
+    let blocks = &session.call.blocks;
     let start = session.clock.elapsed();
     let mut resend_at = resend.delay().map(|delay| start + delay);
+    // Bytes that the node has only just admitted have neither expired nor been displaced.
+    let mut account_at = if matches!(resend, Resend::IfSlow) { start + ACCOUNT_POLL } else { start };
+    let mut missed_at = None;
     // Only a block that could hold the transaction is progress: a node can take days to replay the older ones.
-    let mut account_at = start;
     let mut advanced_at = start;
     let mut height = attempt.signed_height;
     let mut indexed = true;
@@ -80,15 +82,22 @@ async fn await_proof(
     let mut fault = None;
     loop {
         if indexed {
+            let asked_at = session.clock.elapsed();
             match chain.transaction(attempt.hash).await {
-                Ok(Some(result)) if is_final(&result, attempt) => return Ok(fate_of(result)),
+                Ok(Some(result)) if is_final(&result, attempt) => {
+                    if let Some(missed_at) = missed_at {
+                        blocks.note(result.height.saturating_sub(1), missed_at);
+                        blocks.note(result.height, asked_at);
+                    }
+                    return Ok(fate_of(result));
+                }
                 Ok(Some(result)) => {
                     unpaid_failure = Some(result);
                     resend_at = None;
                 }
                 #[cfg(test)]
                 Ok(None) if Sabotage::TakeNotFoundAsProof.is_on() => return Ok(TransactionFate::Expired),
-                Ok(None) => {}
+                Ok(None) => missed_at = Some(asked_at),
                 Err(error) if error.rpc_fault() == Some(RpcFault::IndexOff) => indexed = false,
                 Err(error) => fault = Some(error),
             }
@@ -96,7 +105,7 @@ async fn await_proof(
         let now = session.clock.elapsed();
         if now >= account_at || !indexed {
             account_at = now + ACCOUNT_POLL;
-            match chain.account(session.tenant()).await {
+            match chain.account(session.tenant()).await.inspect(|read| blocks.note(read.height, now)) {
                 Ok(At { value: Some(account), height }) if account.sequence > attempt.sequence => {
                     return accept_fate(session, find_spender(session, attempt, height).await, height).await;
                 }
@@ -136,8 +145,19 @@ async fn await_proof(
         if now >= advanced_at + PATIENCE {
             return Err(unknown(fault));
         }
-        let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
-        session.clock.sleep(asked.clamp(POLL, Duration::from_secs(5))).await;
+        if fault.is_some() || interrupted_at.is_some() {
+            let asked = fault.as_ref().and_then(ChainError::retry_after).unwrap_or_default();
+            session.clock.sleep(asked.clamp(CHAIN_POLL, Duration::from_secs(5))).await;
+            continue;
+        }
+        let soonest = session.clock.elapsed() + CHAIN_POLL;
+        let block_due_at = Box::pin(session.time_to_look_after(height)).await;
+        let look_at = resend_at.map_or(block_due_at, |at| at.min(block_due_at)).max(soonest);
+        if look_at > soonest + CHAIN_POLL {
+            account_at = look_at + ACCOUNT_POLL;
+        }
+        // An interruption only ends the pause, so that its grace begins at once.
+        _ = session.call.pause(look_at.saturating_sub(session.clock.elapsed())).await;
     }
 }
 

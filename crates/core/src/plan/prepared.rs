@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use purser_protocol::{
     Coin, Denom, MetaHash, SkuUuid,
-    chain::{Fee, LeaseState},
+    chain::{Draft, Fee, LeaseState},
     manifest::{self, FredPolicy},
     text::clean_to,
 };
@@ -60,6 +60,8 @@ pub(crate) struct PreparedPlan {
     pub(crate) apps: usize,
     /// The least credit that would let the lease be created.
     pub(crate) least_funding: Vec<Coin>,
+    /// The transaction that was simulated for its fee.
+    pub(crate) trial: Option<Draft>,
 }
 
 impl PreparedPlan {
@@ -302,6 +304,7 @@ impl PreparedPlan {
             notices,
             apps,
             least_funding,
+            trial: None,
         })
     }
 

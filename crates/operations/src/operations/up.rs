@@ -52,7 +52,10 @@ impl Operation for Up {
         let options = self.plan.add_to(self.wait.options(context)?, context)?;
         let up = deploy(&self.plan, self.plan.source.read(context).await?, &options, context).await?;
         let lease = up.result.lease_uuid;
-        Ok(Deployed::new(up, lease, context).await)
+        Ok(match up.credit_runs_out_at {
+            Some(at) => Deployed { app: up, credit_runs_out_at: Some(at) },
+            None => Deployed::new(up, lease, context).await,
+        })
     }
 
     fn text(&self, Deployed { app: up, credit_runs_out_at }: &Self::Output, context: &Context<'_>) -> Screen {

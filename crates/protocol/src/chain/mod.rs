@@ -5,6 +5,7 @@ mod error;
 mod faucet;
 mod model;
 mod query;
+mod recent_blocks;
 mod rpc;
 mod spending;
 mod transaction;
@@ -22,6 +23,7 @@ pub use model::{
     Account, At, BillingParams, BillingUnit, CreditAccount, CreditEstimate, Lease, LeaseItem, LeaseState, NodeStatus,
     Provider, Sku,
 };
+pub use recent_blocks::RecentBlocks;
 pub use spending::{Payout, PayoutKind, Spending};
 pub use transaction::{Admission, Draft, Fee, Message, NewItem, SignedTx};
 pub use tx_lookup::{TxEvent, TxResult};

@@ -186,9 +186,15 @@ impl ChainClient {
 
     /// One lease.
     pub async fn lease(&self, uuid: LeaseUuid) -> Result<Option<Lease>, ChainError> {
+        Ok(self.lease_with_height(uuid).await?.value)
+    }
+
+    /// The same, with the block that it was read at.
+    #[doc(hidden)]
+    pub async fn lease_with_height(&self, uuid: LeaseUuid) -> Result<At<Option<Lease>>, ChainError> {
         let request = billing::QueryLeaseRequest { lease_uuid: uuid.to_string() };
         let found = self.find::<billing::QueryLeaseResponse>(&billing_path("Lease"), request).await?;
-        found.value.map(|reply| present(reply.lease)?.try_into()).transpose()
+        found.try_map(|reply| reply.map(|reply| present(reply.lease)?.try_into()).transpose())
     }
 
     /// A tenant's leases, oldest first: all of them, or those in one state.

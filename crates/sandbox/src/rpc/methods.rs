@@ -9,7 +9,10 @@ use super::{
 };
 use crate::{
     Fault,
-    chain::{query::SIMULATE, tx_hash},
+    chain::{
+        query::{Horizon, SIMULATE},
+        tx_hash,
+    },
     world::World,
 };
 
@@ -22,6 +25,7 @@ pub(super) fn parameters(method: &str) -> Option<&'static [&'static str]> {
         "tx" => &["hash", "prove"],
         "tx_search" => &["query", "prove", "page", "per_page", "order_by"],
         "header" | "block" | "block_results" => &["height"],
+        "blockchain" => &["minHeight", "maxHeight"],
         "unconfirmed_txs" => &["limit"],
         _ => return None,
     })
@@ -52,6 +56,7 @@ impl World<'_> {
             "tx_search" => self.tx_search(params, node)?,
             "header" => json!({"header": self.header(node.height(params)?)}),
             "block" => self.whole_block(node.height(params)?),
+            "blockchain" => self.blockchain(params, node.horizon)?,
             "block_results" => self.block_results(node.height(params)?),
             "num_unconfirmed_txs" => self.unconfirmed(None),
             "unconfirmed_txs" => self.unconfirmed(Some(page_size(params.number("limit")?))),
@@ -117,6 +122,24 @@ impl World<'_> {
         let (code, codespace, log) = refusal.map(|error| (error.code, error.codespace, error.log)).unwrap_or_default();
         let hash = if self.faults.bite(Fault::WrongHash) { tx_hash(tx_hash(bytes).as_bytes()) } else { tx_hash(bytes) };
         Ok(json!({"code": code, "data": "", "log": log, "codespace": codespace, "hash": hash}))
+    }
+
+    /// The headers of up to twenty blocks, newest first.
+    fn blockchain(&self, params: &Params, Horizon { earliest, latest }: Horizon) -> Result<Value, Error> {
+        let bound = |name| {
+            u64::try_from(params.number(name)?.unwrap_or_default())
+                .map_err(|_| Error::Internal("heights must be non-negative".into()))
+        };
+        let most = match bound("maxHeight")? {
+            0 => latest,
+            height => height.min(latest),
+        };
+        let least = bound("minHeight")?.max(earliest).max(most.saturating_sub(19));
+        if least > most {
+            return Err(Error::Internal(format!("min height {least} can't be greater than max height {most}")));
+        }
+        let blocks = (least..=most).rev().map(|height| self.block_meta(height));
+        Ok(json!({"last_height": latest.to_string(), "block_metas": Value::from_iter(blocks)}))
     }
 
     fn block_results(&self, height: u64) -> Value {

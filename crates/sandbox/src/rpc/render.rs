@@ -69,6 +69,17 @@ impl World<'_> {
         })
     }
 
+    /// Its size counts only its transactions.
+    pub(super) fn block_meta(&self, height: u64) -> Value {
+        let txs = self.block_txs(height);
+        json!({
+            "block_id": self.block_id(height),
+            "block_size": txs.iter().map(|tx| tx.bytes.len()).sum::<usize>().to_string(),
+            "header": self.header(height),
+            "num_txs": txs.len().to_string(),
+        })
+    }
+
     pub(super) fn header(&self, height: u64) -> Value {
         let hash = |kind, height| hex::encode_upper(self.digest(kind, height));
         json!({

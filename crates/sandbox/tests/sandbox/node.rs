@@ -102,6 +102,8 @@ async fn a_bad_call_gets_the_nodes_error_code() {
         ("abci_query", json!({"data": "0x00"}), -32602),
         ("block", json!({"height": "0"}), -32603),
         ("block", json!({"height": "999999"}), -32603),
+        ("blockchain", json!({"minHeight": "4", "maxHeight": "2"}), -32603),
+        ("blockchain", json!({"minHeight": "-1"}), -32603),
         ("tx_search", json!({"query": "tx.height"}), -32603),
     ] {
         assert_eq!(tenant.rpc(method, params).await["error"]["code"], code, "{method}");

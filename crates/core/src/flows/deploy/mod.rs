@@ -24,6 +24,7 @@ mod wait;
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use launch::launch_lease;
 pub(crate) use launched::Launched;
 pub(crate) use moving::{allow_repository, move_app};
@@ -99,25 +100,32 @@ pub(crate) async fn find_repository_of_spec(
     Box::pin(find).await.map_err(|error| call.conclude(error))
 }
 
+pub(crate) struct FinishedDeploy {
+    pub(crate) result: DeployResult,
+    pub(crate) action: Action,
+    /// By its plan, if that is recent enough.
+    pub(crate) credit_runs_out_at: Option<Timestamp>,
+}
+
 pub(crate) async fn run_deploy(
     client: &Client,
     wanted: WantedApp,
     hooks: &dyn DeployHooks,
     options: &Options,
-) -> Result<(DeployResult, Action), Error> {
+) -> Result<FinishedDeploy, Error> {
     let sink = |event: &Progress| hooks.on_progress(event);
     let call = Call::new(&*client.clock, options, &sink)?;
     let run = async {
         let deploy = DeployContext::new(Session::open(client, &call).await?, hooks, options);
         deploy_wanted_app(&deploy, wanted).await
     };
-    let (result, action) = Box::pin(run).await.map_err(|error| call.conclude(error))?;
-    call.emit(Progress::SuccessRendered { result: result.clone() });
-    run_observer(|| hooks.on_complete(&result));
-    Ok((result, action))
+    let finished = Box::pin(run).await.map_err(|error| call.conclude(error))?;
+    call.emit(Progress::SuccessRendered { result: finished.result.clone() });
+    run_observer(|| hooks.on_complete(&finished.result));
+    Ok(finished)
 }
 
-async fn deploy_wanted_app(deploy: &DeployContext<'_>, wanted: WantedApp) -> Result<(DeployResult, Action), Error> {
+async fn deploy_wanted_app(deploy: &DeployContext<'_>, wanted: WantedApp) -> Result<FinishedDeploy, Error> {
     let mut work = DeployWork::new(deploy, wanted.clone());
     let finished = Box::pin(work.run()).await.and_then(|(launched, action)| {
         // A deploy without a name is upstream's `deployApp`, whose callers expect every salvage to be an error.
@@ -126,7 +134,7 @@ async fn deploy_wanted_app(deploy: &DeployContext<'_>, wanted: WantedApp) -> Res
     });
     let (result, action) = finished.map_err(|error| work.earlier.add_evidence_to(error))?;
     remember_source(&deploy.session, &wanted, result.lease_uuid).await;
-    Ok((result, action))
+    Ok(FinishedDeploy { result, action, credit_runs_out_at: work.credit_runs_out_at() })
 }
 
 #[derive(Clone)]

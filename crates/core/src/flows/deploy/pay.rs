@@ -79,7 +79,7 @@ pub(super) async fn pay_for_plan(
     let pinned =
         WantedApp { pick: Some(approved.anchor), fund: approved.plan.funding.clone(), ..approved.wanted.clone() };
     let prepare = || async {
-        Ok(match observe_and_plan(deploy, &pinned, PlanAudience::Signer).await? {
+        Ok(match observe_and_plan(deploy, &pinned, PlanAudience::Signer, approved.trial.as_ref()).await? {
             Ok((now, Some(quote))) if approved.covers(&now) => {
                 lease_creation(approved, &approved.plan.fees.create_lease, quote)
             }

@@ -1,7 +1,11 @@
 //! Getting a plan: observing, planning, simulating and asking after the provider.
 
-use futures_util::join;
-use purser_protocol::{Coin, TransportFault, chain::LeaseState, provider::ProviderError};
+use futures_util::{future::OptionFuture, join};
+use purser_protocol::{
+    Coin, TransportFault,
+    chain::{Draft, LeaseState},
+    provider::ProviderError,
+};
 
 use super::{
     DeployContext,
@@ -13,7 +17,9 @@ use crate::{
         Advice, Block, Error, ErrorCircumstance, ErrorKind, Progress, Remark, RemarkKind, Risk, RiskKind,
         SnapshotChoice, SuggestedAction,
     },
-    money::{Quote, fees_short_error, quote_transaction, until_sequence_is_free, wallet_short_error},
+    money::{
+        EarlySimulation, Quote, fees_short_error, quote_transaction_after, until_sequence_is_free, wallet_short_error,
+    },
     plan::{
         PreparedPlan, Snapshot, WantedApp, check_plan_limits, count_leases_of_accounts, journal_warning,
         review_backups, review_images, review_launchers, review_source,
@@ -48,13 +54,14 @@ pub(super) async fn prepare_plan(
 ) -> Result<PreparedPlan, Error> {
     let call = &deploy.session.call;
     loop {
-        let error = match until_sequence_is_free(&deploy.session, || observe_and_plan(deploy, wanted, audience)).await {
-            Ok((prepared, _)) => {
-                call.emit(Progress::DeploymentPlanRendered { block: Block { text: prepared.plan.text.clone() } });
-                return Ok(prepared);
-            }
-            Err(error) => error,
-        };
+        let error =
+            match until_sequence_is_free(&deploy.session, || observe_and_plan(deploy, wanted, audience, None)).await {
+                Ok((prepared, _)) => {
+                    call.emit(Progress::DeploymentPlanRendered { block: Block { text: prepared.plan.text.clone() } });
+                    return Ok(prepared);
+                }
+                Err(error) => error,
+            };
         let ErrorKind::AmbiguousSize(_, candidates) = error.kind() else { return Err(error) };
         if error.arose_in(ErrorCircumstance::SecondarySize) {
             return Err(error);
@@ -68,17 +75,21 @@ pub(super) async fn prepare_plan(
     }
 }
 
-/// Observes, plans and simulates: two round trips to the chain.
+/// Observes, plans and simulates: two round trips to the chain, or one if the transaction is the `expected` one.
 pub(super) async fn observe_and_plan(
     deploy: &DeployContext<'_>,
     wanted: &WantedApp,
     audience: PlanAudience,
+    expected: Option<&Draft>,
 ) -> Result<PlanOrStaleHeight, Error> {
     let session = &deploy.session;
-    let PlanInputs { wanted, seen, app_leases, values_review, move_review } =
-        Box::pin(gather_plan_inputs(deploy, wanted, audience)).await?;
+    let (inputs, early) = join!(
+        Box::pin(gather_plan_inputs(deploy, wanted, audience)),
+        OptionFuture::from(expected.map(|trial| Box::pin(EarlySimulation::of(session, trial))))
+    );
+    let PlanInputs { wanted, seen, app_leases, values_review, move_review } = inputs?;
     let mut prepared = PreparedPlan::new(&wanted, &seen, &app_leases, session)?;
-    let priced = price_new_lease(deploy, &wanted, &prepared, &seen, audience).await;
+    let priced = price_new_lease(deploy, &wanted, &prepared, &seen, audience, early.flatten()).await;
     if audience != PlanAudience::Signer && !matches!(priced, Ok(Err(_))) {
         session.call.emit(Progress::ReadinessEvaluated { readiness: prepared.plan.readiness.clone() });
     }
@@ -108,6 +119,7 @@ pub(super) async fn observe_and_plan(
         review_launchers(session, &wanted, &mut prepared.plan)?;
         review_backups(&wanted, &mut prepared.plan);
     }
+    prepared.trial = quote.as_ref().map(|quote| quote.trial.clone());
     prepared.finish(&wanted.spec, quote.as_ref().map(|quote| &quote.draft.fee), session);
     Box::pin(check_plan_limits(session, &prepared.plan, &seen)).await?;
     Ok(Ok((prepared, quote)))
@@ -119,6 +131,7 @@ async fn price_new_lease(
     prepared: &PreparedPlan,
     seen: &Snapshot,
     audience: PlanAudience,
+    early: Option<EarlySimulation>,
 ) -> Result<Result<NewLeasePricing, u64>, Error> {
     let session = &deploy.session;
     let wallet = &seen.wallet;
@@ -156,7 +169,7 @@ async fn price_new_lease(
         count_leases_of_accounts(session).await
     };
     let (quote, probed, advice, leases_of_accounts) = join!(
-        quote_transaction(session, wallet, &messages),
+        quote_transaction_after(session, wallet, &messages, early.as_ref()),
         probe_provider(deploy, prepared, audience),
         Box::pin(advice),
         Box::pin(leases_of_accounts)

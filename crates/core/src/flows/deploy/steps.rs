@@ -1,5 +1,8 @@
 //! A deploy's steps: finish earlier work, plan, ask, carry the plan out.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use purser_protocol::{LeaseUuid, MetaHash};
 
 use super::{
@@ -22,6 +25,9 @@ use crate::{
     plan::{PreparedPlan, WantedApp},
 };
 
+/// How long a plan's date for the end of the credit is still taken for the deploy's own.
+const FORECAST_LASTS: Duration = Duration::from_secs(120);
+
 /// One call's work on an app, over all of its plans.
 pub(super) struct DeployWork<'a> {
     deploy: &'a DeployContext<'a>,
@@ -32,6 +38,8 @@ pub(super) struct DeployWork<'a> {
     lock: String,
     held: Option<Lock>,
     pub(super) earlier: EarlierWork,
+    /// When the credit runs out by the last plan, and when that plan was made.
+    forecast: Option<(Timestamp, Duration)>,
 }
 
 pub(super) enum PlanOutcome {
@@ -43,7 +51,15 @@ pub(super) enum PlanOutcome {
 impl<'a> DeployWork<'a> {
     pub(super) fn new(deploy: &'a DeployContext<'a>, wanted: WantedApp) -> Self {
         let lock = lock_name(&wanted);
-        Self { deploy, wanted, first_lock: lock.clone(), lock, held: None, earlier: EarlierWork::default() }
+        Self {
+            deploy,
+            wanted,
+            first_lock: lock.clone(),
+            lock,
+            held: None,
+            earlier: EarlierWork::default(),
+            forecast: None,
+        }
     }
 
     pub(super) async fn run(&mut self) -> Result<(Launched, Action), Error> {
@@ -56,6 +72,11 @@ impl<'a> DeployWork<'a> {
             self.wanted.paid_manifest = None;
         }
         Err(keeps_changing_error())
+    }
+
+    pub(super) fn credit_runs_out_at(&self) -> Option<Timestamp> {
+        let (runs_out_at, made_at) = self.forecast?;
+        (self.deploy.session.clock.elapsed() < made_at + FORECAST_LASTS).then_some(runs_out_at)
     }
 
     /// Takes the app's lock unless it is held, and finishes what was interrupted. That may be all there is to do.
@@ -138,7 +159,7 @@ impl<'a> DeployWork<'a> {
     }
 
     async fn plan_again(&self) -> Result<PreparedPlan, Error> {
-        let look = || Box::pin(observe_and_plan(self.deploy, &self.wanted, PlanAudience::Signer));
+        let look = || Box::pin(observe_and_plan(self.deploy, &self.wanted, PlanAudience::Signer, None));
         Ok(until_sequence_is_free(&self.deploy.session, look).await?.0)
     }
 }
@@ -148,11 +169,16 @@ impl WorkToApprove for DeployWork<'_> {
     type Output = PlanOutcome;
 
     async fn propose(&mut self) -> Result<Proposed<PreparedPlan, PlanOutcome>, Error> {
+        self.forecast = None;
         if let Some((launched, action)) = self.lock_app_and_finish_earlier_work().await? {
             return Ok(Proposed::AlreadySo(PlanOutcome::Finished(Box::new(launched), action)));
         }
         let mut prepared = prepare_plan(self.deploy, &mut self.wanted, PlanAudience::User).await?;
         prepared.deployment.asked_as = (self.first_lock != self.lock).then(|| self.first_lock.clone());
+        // A replacement may be called off, or leave its old lease open.
+        if prepared.plan.replaces.is_empty() {
+            self.forecast = prepared.plan.credit_lasts_until.map(|at| (at, self.deploy.session.clock.elapsed()));
+        }
         match prepared.plan.existing_lease {
             Some(lease) if prepared.changes_nothing() => {
                 self.confirm_unchanged(prepared, lease).await.map(Proposed::AlreadySo)

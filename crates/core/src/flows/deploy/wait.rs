@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::{future::OptionFuture, join};
 use purser_protocol::{
     chain::{Lease, LeaseState},
     manifest::Service,
@@ -17,15 +18,13 @@ use crate::{
         readiness_reporter::{ReadinessReporter, StartingApp},
     },
     model::{
-        Advice, Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
+        Advice, CHAIN_POLL, Error, ErrorCircumstance, ErrorKind, FirstLook, ItemKind, Progress, Step,
         launcher::{Restarts, has_launcher, runs_jobs},
         rejection_remedy,
     },
     plan::{may_have_launcher, read_launcher_report, remember_diskless_size},
 };
 
-/// The chain is asked often, since the acknowledgement shows there first.
-const CHAIN_POLL: Duration = Duration::from_millis(200);
 /// A provider allows a tenant five requests a second over all its leases.
 const PROVIDER_POLL: Duration = Duration::from_secs(2);
 
@@ -63,6 +62,11 @@ impl LatestReadings {
         matches!(self.provision(), Some(Failed | Deprovisioning | Retained))
     }
 
+    /// Whether the provider's node may have a block that was not yet due.
+    fn states_differ(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| Some(status.state) != self.state())
+    }
+
     /// A state that the wait should leave within a few blocks.
     fn is_at_odds(&self) -> bool {
         let has_nothing = self.status.is_some() && self.provision().is_none();
@@ -96,16 +100,36 @@ impl LeaseLaunch<'_> {
         let all_services: Vec<_> =
             compute.map(|item| clean(item.service_name.as_deref().unwrap_or(Service::SINGLE_NAME))).collect();
         let mut stopped_services = Vec::new();
+        let mut is_first_look = true;
+        // Absent while the node fails.
+        let mut height = None;
+        let mut look_at = start;
         let mut ask_at = start;
         let mut heard_at = start;
         let mut agreed_at = start;
         loop {
             let before = seen.state();
             let now = clock.elapsed();
-            let mut pause = CHAIN_POLL;
-            match chain.lease(self.lease).await {
-                Ok(lease) => seen.lease = lease.or(seen.lease),
-                Err(error) => pause = error.retry_after().unwrap_or_default().clamp(CHAIN_POLL, Duration::from_secs(5)),
+            let looks_at_chain = now >= look_at;
+            // With no block to wait for so far, the app may be running already.
+            let may_be_running = !session.call.blocks.has_waited();
+            let (read, first_answers) = join!(
+                OptionFuture::from(looks_at_chain.then(|| Box::pin(chain.lease_with_height(self.lease)))),
+                OptionFuture::from(is_first_look.then(|| Box::pin(self.ask_provider(&provider, may_be_running))))
+            );
+            is_first_look = false;
+            match read {
+                Some(Ok(read)) => {
+                    session.call.blocks.note(read.height, now);
+                    height = Some(read.height);
+                    seen.lease = read.value.or(seen.lease);
+                }
+                Some(Err(error)) => {
+                    height = None;
+                    let asked = error.retry_after().unwrap_or_default();
+                    look_at = clock.elapsed() + asked.clamp(CHAIN_POLL, Duration::from_secs(5));
+                }
+                None => {}
             }
             if let Some(lease) = seen.lease.as_ref().filter(|lease| lease.state.is_terminal()) {
                 classify(FirstLook::Failed);
@@ -113,7 +137,10 @@ impl LeaseLaunch<'_> {
             }
             let is_active = seen.state() == Some(LeaseState::Active);
             if now >= ask_at || seen.state() != before {
-                let mut status = provider.without_retries().status(self.lease).await;
+                let (mut status, connection) = match first_answers {
+                    Some(answers) => answers,
+                    None => Box::pin(self.ask_provider(&provider, is_active && seen.state() != before)).await,
+                };
                 // `/status` also leaves the containers out when the provider cannot reach its backend.
                 if is_active
                     && status.as_ref().is_ok_and(|status| status.provision_status.is_none())
@@ -140,7 +167,10 @@ impl LeaseLaunch<'_> {
                     && is_active
                     && seen.provider_says_running()
                 {
-                    let connection = read_connection(session, &provider, self.lease).await;
+                    let connection = match connection {
+                        Some(connection) => Some(connection),
+                        None => read_connection(session, &provider, self.lease).await,
+                    };
                     stopped_services =
                         connection.as_ref().map(|connection| connection.stopped_services()).unwrap_or_default();
                     if stopped_services.is_empty() {
@@ -171,8 +201,27 @@ impl LeaseLaunch<'_> {
             if is_stuck || now >= heard_at + silence || now - start >= self.deploy.ready_timeout {
                 return Err(unconfirmed(seen, is_stuck));
             }
-            clock.sleep(pause).await;
+            if let Some(height) = height {
+                if seen.states_differ() {
+                    look_at = clock.elapsed() + CHAIN_POLL;
+                } else if looks_at_chain {
+                    look_at = Box::pin(session.time_to_look_after(height)).await;
+                }
+            }
+            clock.sleep(look_at.saturating_sub(clock.elapsed()).min(CHAIN_POLL)).await;
         }
+    }
+
+    /// The app's status and, if it may be running, its address. That takes a token of its own, and so a signature.
+    async fn ask_provider(
+        &self,
+        provider: &ProviderClient,
+        may_be_running: bool,
+    ) -> (Result<LeaseStatus, ProviderError>, Option<Connection>) {
+        let provider = provider.without_retries();
+        let connection = OptionFuture::from(may_be_running.then(|| provider.connection(self.lease)));
+        let (status, connection) = join!(provider.status(self.lease), connection);
+        (status, connection.and_then(Result::ok).flatten())
     }
 
     /// A provider calls an app ready although a job of it has failed, or a program keeps dying.

@@ -15,7 +15,7 @@ use purser_protocol::{Clock, Coin, Shared};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::provider_deadline::SilentProviders;
+use super::{block_schedule::BlockSchedule, provider_deadline::SilentProviders};
 use crate::model::{
     error::{Error, ErrorKind},
     moving::SnapshotChoice,
@@ -143,6 +143,7 @@ pub(crate) struct Call<'a> {
     /// Whether a transaction that it has sent may have cost something.
     has_paid: Arc<AtomicBool>,
     pub(crate) silent_providers: SilentProviders,
+    pub(crate) blocks: BlockSchedule,
 }
 
 impl<'a> Call<'a> {
@@ -161,6 +162,7 @@ impl<'a> Call<'a> {
             has_paid_earlier_work: Arc::default(),
             has_paid: Arc::default(),
             silent_providers: Default::default(),
+            blocks: BlockSchedule::default(),
         })
     }
 

@@ -1,5 +1,6 @@
 //! The handles through which everything else reaches the chain, the providers, the registries and the journal.
 
+mod block_schedule;
 mod call;
 mod fred_version;
 mod images;
@@ -19,6 +20,7 @@ use purser_protocol::{
     text::clean,
 };
 
+pub(crate) use block_schedule::CHAIN_POLL;
 pub use call::{Abort, Interruption, Options};
 pub(crate) use call::{Call, run_observer};
 pub(crate) use fred_version::FredVersions;

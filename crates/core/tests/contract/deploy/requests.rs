@@ -34,6 +34,53 @@ async fn a_plan_takes_two_round_trips_and_at_most_twelve_requests() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn with_instant_blocks_a_deploy_takes_eight_round_trips_and_knows_how_long_its_credit_lasts() {
+    const ROUND_TRIP: Duration = Duration::from_millis(100);
+    let world = World::with(Options::default().latency(ROUND_TRIP));
+    let up = world.up("blog", web(), &Host::new()).await.unwrap();
+    assert_eq!((world.clock.elapsed(), world.wire.count("Simulate")), (8 * ROUND_TRIP, 2));
+    let read = world.purser().credit_runs_out_at(up.result.lease_uuid).await.unwrap();
+    assert!(read.duration_since(up.credit_runs_out_at.unwrap()).abs().as_secs() <= 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_is_simulated_anew_if_its_sequence_was_spent_while_the_user_was_asked() {
+    let world = World::new();
+    let (sandbox, wire, address) = (world.sandbox.clone(), world.wire.clone(), world.address().clone());
+    let host = Host::new().during(Hook::Confirm, move || {
+        let purchase = purser_protocol::chain::Message::FundCredit(pwr(1)).encode(&address);
+        sandbox.send_as_other_client(&address, vec![purchase], 0).unwrap();
+        wire.reset();
+    });
+    world.up("blog", web(), &host).await.unwrap();
+    assert_eq!((world.wire.count("Simulate"), world.wire.count(BROADCAST)), (2, 1));
+}
+
+/// One block for the lease, and the fourth after it for the acknowledgement.
+async fn deploy_with_a_slow_start(offset: Duration, prepare: impl Fn(&World)) -> usize {
+    let world = World::with(Options::default().block_time(seconds(6)).start_time(seconds(20)));
+    prepare(&world);
+    world.clock.sleep(offset).await;
+    world.up("blog", web(), &Host::new()).await.unwrap();
+    let added = world.clock.elapsed() - seconds(30);
+    assert!(added <= Duration::from_millis(200), "{added:?} when begun at {offset:?}");
+    world.wire.sent().iter().filter(|sent| sent.request.trust == Trust::Configured).count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_node_is_asked_only_when_a_block_is_due() {
+    for offset in [50, 1990, 3500, 5010, 5900].map(Duration::from_millis) {
+        let requests = deploy_with_a_slow_start(offset, |_| {}).await;
+        assert!(requests <= 45, "{requests} when begun at {offset:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_does_not_list_its_blocks_is_asked_all_the_time() {
+    deploy_with_a_slow_start(seconds(1), |world| world.wire.refuse("blockchain", 403)).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_instant_blocks_a_deploy_never_sleeps() {
     let world = World::new();
     world.up("blog", web(), &Host::new()).await.unwrap();
