@@ -34,7 +34,7 @@ pub use model::{
     StorageError, StorageFault, Subject, Submission, SuggestedAction, Summary, TransactionPurpose, UnestimatedFee,
     UpResult, Verdict, describe_credit_ending, describe_runway, redact, remedy_for_log, spec,
 };
-pub use model::{AccountNeed, AccountStanding};
+pub use model::{AccountNeed, AccountStanding, JournalSearch};
 pub use model::{
     BackupSnapshot, RESTIC_IMAGE, Repositories, Repository, RepositoryError, RepositoryFault, Restic, ResticOutput,
     ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,

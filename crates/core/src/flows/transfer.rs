@@ -11,10 +11,9 @@ use super::{
     },
 };
 use crate::{
-    journal::{Operation, Payment, read_records},
+    journal::{Operation, Payment, records_of_last_day},
     model::{
-        AccountNeed, Advice, DAY, Error, FlowHooks, Outcome, Receipt, Selection, Session, TransactionPurpose,
-        seconds_between,
+        AccountNeed, Advice, DAY, Error, FlowHooks, Outcome, Receipt, Session, TransactionPurpose, seconds_between,
     },
     plan::find_accounts,
 };
@@ -64,7 +63,7 @@ async fn was_made_today(session: &Session<'_>, payment: &Payment) -> Result<bool
             && operation.outcome == Some(Outcome::Done)
             && seconds_between(operation.started_at, session.clock.now()) < DAY
     };
-    Ok(read_records(session, Selection::All).await?.operations.iter().any(is_same))
+    Ok(records_of_last_day(session).await?.operations.iter().any(is_same))
 }
 
 /// An account has no use for tokens, and no way to send them back.

@@ -8,9 +8,12 @@ use serde::Serialize;
 
 use super::{
     attempt::{TransactionAttempt, TransactionFate},
-    records::read_records,
+    records::{Records, read_records, search_records},
 };
-use crate::model::{Error, OperationId, Outcome, Selection, Session, TransactionPurpose, spec::AppName};
+use crate::model::{Error, JournalSearch, OperationId, Outcome, Selection, Session, TransactionPurpose, spec::AppName};
+
+/// How many of an app's leases are looked at to learn where it last ran.
+const LAST_LEASES: u32 = 16;
 
 /// One operation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -82,7 +85,22 @@ pub enum TransactionOutcome {
 
 /// With each note as it was recorded, and so not to be shown.
 pub(crate) async fn operation_history(session: &Session<'_>) -> Result<Vec<HistoryEntry>, Error> {
-    let records = read_records(session, Selection::All).await?;
+    Ok(history_of(session, &read_records(session, Selection::All).await?))
+}
+
+/// At least an app's open operations, and enough of the others to tell which leases it had last.
+pub(crate) async fn records_of_app(session: &Session<'_>, name: &AppName) -> Result<Records, Error> {
+    search_records(session, JournalSearch::LastLeasesOf(name.clone(), LAST_LEASES)).await
+}
+
+/// The entries of those records that are this app's.
+pub(crate) fn history_of_app(session: &Session<'_>, records: &Records, name: &AppName) -> Vec<HistoryEntry> {
+    let mut history = history_of(session, records);
+    history.retain(|entry| entry.name.as_ref() == Some(name));
+    history
+}
+
+pub(crate) fn history_of(session: &Session<'_>, records: &Records) -> Vec<HistoryEntry> {
     let mut transactions = HashMap::<_, Vec<_>>::new();
     for attempt in &records.attempts {
         transactions.entry(&attempt.operation).or_default().push(summarise(attempt));
@@ -104,7 +122,7 @@ pub(crate) async fn operation_history(session: &Session<'_>) -> Result<Vec<Histo
         note: operation.note.clone(),
         transactions: transactions.remove(&operation.id).unwrap_or_default(),
     });
-    Ok(entries.collect())
+    entries.collect()
 }
 
 fn summarise(attempt: &TransactionAttempt) -> HistoryTransaction {

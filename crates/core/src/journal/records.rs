@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use jiff::SignedDuration;
 use purser_protocol::LeaseUuid;
 use serde::{Deserialize, Serialize};
 
@@ -12,11 +13,13 @@ use super::{
     attempt::{TransactionAttempt, TransactionFate},
     operation::Operation,
 };
-use crate::model::{Entry, Error, Outcome, Selection, Session, StorageError, StorageFault};
+use crate::model::{
+    DAY, Entry, Error, JournalSearch, OperationId, Outcome, Selection, Session, StorageError, StorageFault,
+};
 
 /// Each version only adds to the one before. Version 2 added rollouts, successions and restores. Version 3 added what
 /// a decision rested on, which an older purser would ignore and so act on unchecked.
-const VERSION: u64 = 3;
+pub(crate) const RECORD_VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Document<R> {
@@ -40,8 +43,32 @@ pub(crate) struct Records {
 }
 
 pub(crate) async fn read_records(session: &Session<'_>, selection: Selection) -> Result<Records, Error> {
+    decode_records(session.journal.read(&session.scope, selection).await?)
+}
+
+/// The records that a search asks for, and perhaps any others.
+pub(crate) async fn search_records(session: &Session<'_>, search: JournalSearch) -> Result<Records, Error> {
+    decode_records(session.journal.search(&session.scope, search).await?)
+}
+
+/// At least the operations that were started in the last 24 hours, with their transactions.
+pub(crate) async fn records_of_last_day(session: &Session<'_>) -> Result<Records, Error> {
+    // The caller has its own idea of now, which may be a little earlier.
+    let span = SignedDuration::from_secs(DAY as i64) + SignedDuration::from_hours(1);
+    let since = session.clock.now().checked_sub(span).unwrap_or_default();
+    search_records(session, JournalSearch::StartedSince(since)).await
+}
+
+/// An operation's transactions, oldest first.
+pub(crate) async fn attempts_of(session: &Session<'_>, id: &OperationId) -> Result<Vec<TransactionAttempt>, Error> {
+    let mut attempts = search_records(session, JournalSearch::TransactionsOf(id.clone())).await?.attempts;
+    attempts.retain(|attempt| attempt.operation == *id);
+    Ok(attempts)
+}
+
+fn decode_records(entries: Vec<Entry>) -> Result<Records, Error> {
     let mut records = Records::default();
-    for entry in session.journal.read(&session.scope, selection).await? {
+    for entry in entries {
         match decode_record(&entry)? {
             Record::Operation(operation) => records.operations.push(Operation { is_recorded: true, ..operation }),
             Record::Transaction(attempt) => records.attempts.push(attempt),
@@ -57,7 +84,8 @@ pub(crate) async fn last_change_height(session: &Session<'_>, leases: &[LeaseUui
     if leases.is_empty() {
         return 0;
     }
-    let Records { operations, attempts } = read_records(session, Selection::All).await.unwrap_or_default();
+    let search = JournalSearch::OutlinesOf(leases.to_vec());
+    let Records { operations, attempts } = search_records(session, search).await.unwrap_or_default();
     let leases: HashSet<_> = leases.iter().collect();
     let on_these = operations.iter().filter(|operation| operation.lease.is_some_and(|uuid| leases.contains(&uuid)));
     let ids: HashSet<_> = on_these.map(|operation| &operation.id).collect();
@@ -83,7 +111,7 @@ async fn write_record(
     open: bool,
     record: Record<&Operation, &TransactionAttempt>,
 ) -> Result<(), StorageError> {
-    let document = serde_json::to_string(&Document { version: VERSION, record })
+    let document = serde_json::to_string(&Document { version: RECORD_VERSION, record })
         .map_err(|error| StorageError::new(error.to_string()))?;
     session.journal.write(&session.scope, &Entry::new(id, open, document)).await
 }
@@ -131,7 +159,7 @@ fn decode_record(entry: &Entry) -> Result<Record<Operation, TransactionAttempt>,
     let id = || purser_protocol::text::clean_to(&entry.id, 100);
     // The parser's message could quote a manifest.
     let damaged = |_| StorageError::of(StorageFault::Damaged, format!("the journal's entry {} is damaged", id()));
-    if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > VERSION {
+    if serde_json::from_str::<Versioned>(&entry.document).map_err(damaged)?.version > RECORD_VERSION {
         let message = format!("the journal's entry {} was written by a newer purser", id());
         return Err(StorageError::of(StorageFault::Newer, message));
     }

@@ -10,6 +10,7 @@ mod denoms;
 mod deploy_result;
 mod error;
 mod hooks;
+mod journal_search;
 pub(crate) mod launcher;
 mod limits;
 mod moving;
@@ -58,6 +59,7 @@ pub use error::{
     Error, ErrorKind, Inclusion, ListedProblem, ProblemKind, Receipt, Reconciliation, Shortfall, Step, Submission,
 };
 pub use hooks::{DeployHooks, Failure, FlowHooks, Prompt, Verdict};
+pub use journal_search::JournalSearch;
 pub use launcher::{Derivation, DerivedImage, Restarts};
 pub use limits::{LimitKind, Limits};
 pub(crate) use moving::{

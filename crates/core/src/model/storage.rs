@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use purser_protocol::{Address, LeaseUuid, MetaHash, Shared};
 use serde::{Deserialize, Serialize};
 
+use super::journal_search::JournalSearch;
+
 /// Durable records and locks. The core owns what the records say; a journal only keeps them.
 #[cfg_attr(not(target_arch = "wasm32"), async_trait)]
 #[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
@@ -19,6 +21,12 @@ pub trait Journal: Shared {
 
     /// The selected entries, in the order in which they were first written.
     async fn read(&self, scope: &Scope, selection: Selection) -> Result<Vec<Entry>, StorageError>;
+
+    /// At least the entries that a search asks for, in the same order. Only a journal with indexes gives fewer than all.
+    #[doc(hidden)]
+    async fn search(&self, scope: &Scope, _search: JournalSearch) -> Result<Vec<Entry>, StorageError> {
+        self.read(scope, Selection::All).await
+    }
 
     /// Whether entries survive the end of this process.
     fn is_durable(&self) -> bool {

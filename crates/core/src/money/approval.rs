@@ -153,7 +153,13 @@ mod tests {
 
     fn are_messages_allowed<T>(approved: &Approved<T>, fee: u64, messages: &[Message]) -> bool {
         let draft = Draft::new(Vec::new(), Fee { coins: upwr(fee), gas: 1 }, Account::new(1, 1));
-        let quote = Quote { draft, height: 1, spending: Spending::of(messages), limited: LimitedSpending::default() };
+        let quote = Quote {
+            trial: draft.clone(),
+            draft,
+            height: 1,
+            spending: Spending::of(messages),
+            limited: LimitedSpending::default(),
+        };
         approved.allow(TransactionPurpose::FundCredit, quote).is_some()
     }
 

@@ -20,7 +20,9 @@ use super::{
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    journal::{Operation, TransactionAttempt, TransactionFate, read_records, write_attempt, write_operation},
+    journal::{
+        Operation, TransactionAttempt, TransactionFate, attempts_of, read_records, write_attempt, write_operation,
+    },
     model::{Advice, Error, ErrorKind, Lock, Progress, Selection, Session, TransactionPurpose},
 };
 
@@ -192,8 +194,7 @@ pub(crate) async fn settle_operation(
         // Another chain's account would prove nothing.
         session.call.race(session.node_status()).await?;
         let _turn = lock_signer(session).await?;
-        let mut attempts = read_records(session, Selection::All).await?.attempts;
-        attempts.retain(|attempt| attempt.operation == *id);
+        let mut attempts = attempts_of(session, id).await?;
         // One that a later attempt replaced was settled then, even if the journal missed it.
         let last = attempts.len().saturating_sub(1);
         for (index, attempt) in attempts.iter_mut().enumerate() {

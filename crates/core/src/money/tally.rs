@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     journal::{
-        SideDocument, TransactionAttempt, TransactionFate, read_records, read_side_document, write_side_document,
+        SideDocument, TransactionAttempt, TransactionFate, read_records, read_side_document, records_of_last_day,
+        write_side_document,
     },
     model::{Cost, DAY, Error, ErrorKind, Selection, Session, seconds_between},
 };
@@ -89,7 +90,10 @@ pub(crate) async fn read_tally(session: &Session<'_>, sequence: u64) -> Result<S
     let mut tally = read_side_document::<SpendingTally>(session).await?;
     tally.charges.retain(|charge| is_recent(charge.at, now));
     tally.was_stale = tally.next_sequence < sequence;
-    let records = read_records(session, if tally.was_stale { Selection::All } else { Selection::Open }).await?;
+    let records = match tally.was_stale {
+        true => records_of_last_day(session).await?,
+        false => read_records(session, Selection::Open).await?,
+    };
     let started: HashMap<_, _> = records.operations.iter().map(|found| (&found.id, found.started_at)).collect();
     for attempt in &records.attempts {
         let at = started.get(&attempt.operation).copied().unwrap_or(now);

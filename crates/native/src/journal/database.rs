@@ -6,7 +6,7 @@ use purser_core::{StorageError, StorageFault};
 use purser_protocol::text::clean_to;
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
-use super::place::Place;
+use super::{place::Place, search::creation_of_indexes};
 use crate::files::{self, shown};
 
 /// "purs", which tells a journal from another program's database.
@@ -83,8 +83,10 @@ impl Database {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
         )?;
         if is_new {
+            let indexes = creation_of_indexes();
             self.connection.execute_batch(&format!(
-                "BEGIN IMMEDIATE; {SCHEMA} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; COMMIT;"
+                "BEGIN IMMEDIATE; {SCHEMA} {indexes}
+                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; COMMIT;"
             ))?;
         }
         self.connection.prepare("SELECT position, chain_id, signer, id, open, document FROM entries")?;

@@ -2,6 +2,7 @@
 
 mod database;
 mod place;
+mod search;
 mod set_aside;
 
 use std::{fs::TryLockError, io, path::Path, sync::Arc};
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use database::{Database, Fault};
 use jiff::Timestamp;
 use place::Place;
-use purser_core::{Entry, Journal, Lock, Scope, Selection, StorageError};
+use purser_core::{Entry, Journal, JournalSearch, Lock, Scope, Selection, StorageError};
 use rusqlite::{Connection, Row, params};
 pub use set_aside::SetAside;
 use tokio::sync::Mutex;
@@ -114,14 +115,21 @@ impl Journal for SqliteJournal {
 
     async fn read(&self, scope: &Scope, selection: Selection) -> Result<Vec<Entry>, StorageError> {
         let key = [scope.chain_id.clone(), scope.signer.to_string()];
-        let filter = match selection {
-            Selection::Open => "AND open",
-            Selection::All => "",
+        let selected = match selection {
+            Selection::Open => "INDEXED BY open_entries WHERE open AND",
+            Selection::All => "WHERE",
         };
-        let sql = format!(
-            "SELECT id, open, document FROM entries WHERE chain_id = ? AND signer = ? {filter} ORDER BY position"
-        );
+        let sql =
+            format!("SELECT id, open, document FROM entries {selected} chain_id = ? AND signer = ? ORDER BY position");
         self.run("read", move |connection| connection.prepare(&sql)?.query_map(key, entry_of)?.collect()).await
+    }
+
+    async fn search(&self, scope: &Scope, search: JournalSearch) -> Result<Vec<Entry>, StorageError> {
+        let searched = scope.clone();
+        match self.run("read", move |connection| search::search_entries(connection, &searched, &search)).await? {
+            Some(entries) => Ok(entries),
+            None => self.read(scope, Selection::All).await,
+        }
     }
 
     async fn last_loss(&self) -> Result<Option<Timestamp>, StorageError> {

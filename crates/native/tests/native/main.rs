@@ -4,6 +4,7 @@ mod damaged_journal;
 mod files;
 mod http;
 mod journal;
+mod journal_search;
 mod server;
 mod wallet;
 

@@ -14,10 +14,8 @@ use super::{
 #[cfg(test)]
 use crate::model::Sabotage;
 use crate::{
-    journal::{Deployment, DomainMove, MoveRole, Succession, TransactionAttempt, read_records},
-    model::{
-        Advice, CALLED_OFF, Error, ErrorKind, OperationId, Selection, Session, TransactionPurpose, reason_of_move_to,
-    },
+    journal::{Deployment, DomainMove, MoveRole, Succession, TransactionAttempt, attempts_of},
+    model::{Advice, CALLED_OFF, Error, ErrorKind, OperationId, Session, TransactionPurpose, reason_of_move_to},
     money::{
         Approved, NextTransaction, TransactionResult, WalletState, quote_transaction, read_wallet, send_transaction,
     },
@@ -139,9 +137,8 @@ pub(super) async fn within_handover_fees<T>(
 }
 
 async fn handover_attempts(session: &Session<'_>, id: &OperationId) -> Result<Vec<TransactionAttempt>, Error> {
-    let mut attempts = read_records(session, Selection::All).await?.attempts;
-    attempts
-        .retain(|attempt| attempt.operation == *id && (attempt.purpose.is_handover() || attempt.purpose.is_teardown()));
+    let mut attempts = attempts_of(session, id).await?;
+    attempts.retain(|attempt| attempt.purpose.is_handover() || attempt.purpose.is_teardown());
     Ok(attempts)
 }
 

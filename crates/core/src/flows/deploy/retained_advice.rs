@@ -7,7 +7,7 @@ use purser_protocol::{
 };
 
 use crate::{
-    journal::operation_history,
+    journal::{history_of_app, records_of_app},
     model::{Advice, Remark, RemarkKind, Risk, RiskKind, Session, is_pursers_reason, spec::AppName},
     plan::{LeaseIdentity, Retention, WantedApp, identify_leases, read_retention},
 };
@@ -88,8 +88,7 @@ async fn keeps_data_of(session: &Session<'_>, lease: &Lease) -> Option<&'static 
 
 /// The last leases that this machine deployed under the name, newest first.
 pub(super) async fn recorded_leases(session: &Session<'_>, name: &AppName) -> Option<Vec<LeaseUuid>> {
-    let mut history = operation_history(session).await.ok()?;
-    history.retain(|entry| entry.name.as_ref() == Some(name));
+    let history = history_of_app(session, &records_of_app(session, name).await.ok()?, name);
     let mut uuids: Vec<_> = history.iter().rev().filter_map(|entry| entry.lease_uuid).collect();
     uuids.dedup();
     uuids.truncate(MAX_CANDIDATES);

@@ -14,12 +14,15 @@ use serde::Serialize;
 
 use super::identity::{LearntNames, LeaseIdentity, identify_leases, identify_leases_until_found, read_learnt_names};
 use crate::{
-    journal::{Deployment, Rollout, operation_history, read_records},
+    journal::{Deployment, Records, Rollout, history_of, history_of_app, records_of_app, search_records},
     model::{
-        Advice, CALLED_OFF, Cost, Error, ErrorKind, ListedProblem, Outcome, ProblemKind, Selection, Session, count_of,
-        spec::AppName, successor_in_reason,
+        Advice, CALLED_OFF, Cost, Error, ErrorKind, JournalSearch, ListedProblem, Outcome, ProblemKind, Session,
+        count_of, spec::AppName, successor_in_reason,
     },
 };
+
+/// How far back the names of ended apps are looked for, to suggest one in place of a name that is unknown.
+const OPERATIONS_FOR_SUGGESTIONS: u32 = 200;
 
 /// A lease and the app that it runs. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -126,7 +129,8 @@ pub(crate) async fn read_listing(session: &Session<'_>, with_ended: bool) -> Res
 }
 
 pub(crate) async fn known_app_name(session: &Session<'_>, lease: LeaseUuid) -> Option<AppName> {
-    let mut history = operation_history(session).await.ok()?;
+    let records = search_records(session, JournalSearch::OutlinesOf(vec![lease])).await.ok()?;
+    let mut history = history_of(session, &records);
     history.retain(|entry| entry.lease_uuid == Some(lease));
     match history.into_iter().find_map(|entry| entry.name) {
         Some(name) => Some(name),
@@ -140,10 +144,20 @@ pub(crate) async fn list_apps(session: &Session<'_>, with_ended: bool) -> Result
 }
 
 /// The leases that were to take over from another, or from its data, and never did. None of them stands for its app.
-async fn spare_leases(session: &Session<'_>) -> Result<HashSet<LeaseUuid>, Error> {
+async fn find_spare_leases(session: &Session<'_>, outlines: &Records) -> Result<HashSet<LeaseUuid>, Error> {
+    let suspects = spare_leases(outlines);
+    if suspects.is_empty() {
+        return Ok(suspects);
+    }
+    // Any of a lease's rollouts can show that it took over.
+    let search = JournalSearch::OperationsOn(suspects.iter().copied().collect());
+    Ok(&suspects & &spare_leases(&search_records(session, search).await?))
+}
+
+fn spare_leases(records: &Records) -> HashSet<LeaseUuid> {
     let mut spares = HashSet::new();
     let mut proven = HashSet::new();
-    for operation in read_records(session, Selection::All).await?.operations {
+    for operation in &records.operations {
         let Some(lease) = operation.lease else { continue };
         let takes_over = |found: &Deployment| !found.is_adopted && (found.replaces_any() || found.restores.is_some());
         // A step of a move that has worked does not show that its lease has taken over.
@@ -155,7 +169,7 @@ async fn spare_leases(session: &Session<'_>) -> Result<HashSet<LeaseUuid>, Error
             spares.insert(lease);
         }
     }
-    Ok(&spares - &proven)
+    &spares - &proven
 }
 
 /// The lease that a lease id or an app's name stands for: its open one, else the last that this machine knew.
@@ -180,9 +194,13 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
             return Err(error.hint("give the lease's id").advise(Advice::ListApps));
         }
     }
-    let mut history = operation_history(session).await?;
-    let recorded_names: Vec<_> = history.iter().filter_map(|entry| entry.name.clone()).collect();
-    history.retain(|entry| is_wanted(entry.name.as_ref()));
+    let (mut history, spares) = match &name {
+        Some(name) => {
+            let records = records_of_app(session, name).await?;
+            (history_of_app(session, &records, name), find_spare_leases(session, &records).await?)
+        }
+        None => Default::default(),
+    };
     if let Some(entry) = history.iter().find(|entry| entry.outcome.is_none() && entry.lease_uuid.is_none()) {
         let message = format!("a deploy of `{wanted}` is unfinished, and may yet create its lease");
         return Err(Error::new(ErrorKind::TransactionUnknown, message)
@@ -190,14 +208,19 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
             .advise(Advice::RunAgain)
             .left_open(&entry.operation_id));
     }
-    let (LearntNames(mut learnt), spares) = (read_learnt_names(session).await, spare_leases(session).await?);
+    let LearntNames(mut learnt) = read_learnt_names(session).await;
     history.retain(|entry| entry.lease_uuid.is_none_or(|lease| !spares.contains(&lease)));
     learnt.retain(|lease, _| !spares.contains(lease));
     let last_learnt = learnt.iter().rfind(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
     // The chain's ids grow with time.
     let last = history.iter().rev().find_map(|entry| entry.lease_uuid).max(last_learnt);
     let unknown: Vec<_> = apps.iter().filter(|app| identities[&app.lease_uuid] == LeaseIdentity::Unknown).collect();
-    let nearest = nearest_app(wanted, &apps, if last.is_none() { &recorded_names } else { &[] });
+    let mut recorded_names = Vec::new();
+    if last.is_none() {
+        let recent = search_records(session, JournalSearch::LastStarted(OPERATIONS_FOR_SUGGESTIONS)).await?;
+        recorded_names.extend(recent.operations.iter().filter_map(|operation| operation.name().cloned()));
+    }
+    let nearest = nearest_app(wanted, &apps, &recorded_names);
     if name.is_some() && !unknown.is_empty() {
         return Err(may_be_one_of(wanted, &unknown, last, nearest));
     }

@@ -20,9 +20,9 @@ use purser_protocol::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    journal::{SideDocument, read_records, read_side_document, write_side_document},
+    journal::{SideDocument, read_side_document, search_records, write_side_document},
     model::{
-        Error, LeaseAtProvider, Selection, Session, ask_providers_about_each,
+        Error, JournalSearch, LeaseAtProvider, Session, ask_providers_about_each,
         spec::{APP_LABEL, AppName},
     },
 };
@@ -91,7 +91,8 @@ async fn recorded_identities(
     if leases.is_empty() {
         return Ok(identities);
     }
-    let operations = read_records(session, Selection::All).await?.operations;
+    let hashes = leases.iter().filter_map(|lease| lease.meta_hash).collect();
+    let operations = search_records(session, JournalSearch::LastDeploysOf(hashes)).await?.operations;
     let deployed: HashMap<_, _> = operations
         .iter()
         .filter_map(|operation| operation.deployment())

@@ -15,9 +15,9 @@ pub(crate) use carrying::carried_data;
 
 use super::releases::last_good_release;
 use crate::{
-    journal::read_records,
+    journal::search_records,
     model::{
-        DataFate, DeployedImage, ProviderDeadline, RECENT, STORAGE, Selection, ServiceData, Session,
+        DataFate, DeployedImage, JournalSearch, ProviderDeadline, RECENT, STORAGE, ServiceData, Session,
         spec::{APP_LABEL, AppName, AppSpec},
     },
     plan::manifest_diff::{named_volumes, services_of},
@@ -79,7 +79,8 @@ pub(crate) async fn gather_holdings(
     }
     // Only a named app's manifest says which paths its spec named.
     if holdings.name.is_none() {
-        let operations = read_records(session, Selection::All).await.unwrap_or_default().operations;
+        let search = JournalSearch::OutlinesOf(vec![lease.uuid]);
+        let operations = search_records(session, search).await.unwrap_or_default().operations;
         for operation in operations.iter().filter(|operation| operation.lease == Some(lease.uuid)) {
             for (service, path) in operation.deployment().into_iter().flat_map(|found| &found.volumes) {
                 holdings.expect(service, [path.clone()]);
