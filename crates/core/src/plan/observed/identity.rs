@@ -5,12 +5,11 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    pin::pin,
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
-use futures_util::future::select;
+use futures_util::future::{join_all, select};
 use purser_protocol::{
     LeaseUuid,
     chain::{Lease, LeaseState, Provider},
@@ -27,7 +26,8 @@ use crate::{
     },
 };
 
-/// Once a wanted app is found, other providers get this long to show a second lease of that name.
+/// Once a wanted app is found, a provider gets this long to begin to answer, since it may have a second lease of that
+/// name. One that does is heard to the end, so that the next look has nothing left to ask.
 const GRACE: Duration = Duration::from_secs(1);
 /// A wallet has at most a hundred open leases, by default. The oldest names go first.
 const MAX_LEARNT_NAMES: usize = 2000;
@@ -62,7 +62,7 @@ pub(crate) async fn identify_leases(
     identify_leases_until_found(session, leases, providers, None).await
 }
 
-/// The same, without waiting long for other leases' names once one is known to have the `wanted` one.
+/// The same, without waiting long for a silent provider once a lease is known to have the `wanted` name.
 pub(super) async fn identify_leases_until_found(
     session: &Session<'_>,
     leases: &[Lease],
@@ -119,31 +119,37 @@ async fn recorded_identities(
 
 async fn ask_providers_for_names(
     session: &Session<'_>,
-    strangers: Vec<Lease>,
+    mut strangers: Vec<Lease>,
     providers: &[Provider],
     wanted: Option<&AppName>,
     is_recorded: bool,
 ) -> BTreeMap<LeaseUuid, Option<AppName>> {
     // The asking may be cut short, so each name is put here as it arrives.
     let learnt = &Mutex::new(BTreeMap::new());
-    let asking =
-        ask_providers_about_each(session, strangers, providers, |LeaseAtProvider { lease, client, .. }| async move {
-            if let Some(name) = name_in_releases(&client.releases(lease.uuid).await?) {
-                learnt.lock().unwrap_or_else(PoisonError::into_inner).insert(lease.uuid, name);
-            }
-            Ok(())
-        });
-    let is_found = || {
-        let learnt = learnt.lock().unwrap_or_else(PoisonError::into_inner);
-        is_recorded || learnt.values().flatten().any(|name| Some(name) == wanted)
-    };
-    let found = async {
-        session.clock.sleep(GRACE).await;
-        while !is_found() {
-            session.clock.sleep(GRACE).await;
+    let ask = |LeaseAtProvider { lease, client, .. }| async move {
+        if let Some(name) = name_in_releases(&client.releases(lease.uuid).await?) {
+            learnt.lock().unwrap_or_else(PoisonError::into_inner).insert(lease.uuid, name);
         }
+        Ok(())
     };
-    select(pin!(asking), pin!(found)).await;
+    let may_give_up_on = |leases: &[Lease]| {
+        let learnt = learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_found = is_recorded || learnt.values().flatten().any(|name| Some(name) == wanted);
+        is_found && !leases.iter().any(|lease| learnt.contains_key(&lease.uuid))
+    };
+    strangers.sort_by_key(|lease| lease.provider_uuid);
+    let mut rounds = Vec::new();
+    for leases in strangers.chunk_by(|one, other| one.provider_uuid == other.provider_uuid) {
+        let asking = ask_providers_about_each(session, leases.to_vec(), providers, ask);
+        let giving_up = async move {
+            session.clock.sleep(GRACE).await;
+            while !may_give_up_on(leases) {
+                session.clock.sleep(GRACE).await;
+            }
+        };
+        rounds.push(async move { drop(select(Box::pin(asking), Box::pin(giving_up)).await) });
+    }
+    join_all(rounds).await;
     learnt.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 

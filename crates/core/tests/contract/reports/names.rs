@@ -1,6 +1,7 @@
 //! Which lease a name stands for.
 
 use purser_core::ErrorKind;
+use purser_protocol::Clock;
 use purser_sandbox::{Fault, Fred};
 
 use super::*;
@@ -47,6 +48,22 @@ async fn a_name_that_was_learnt_outlasts_the_process_the_provider_and_the_lease(
     world.close(lease, &Host::new()).await.unwrap();
     assert_eq!(world.purser().find_app("blog").await.unwrap(), lease);
     assert_eq!(json!(world.purser().known_name(lease).await), "blog");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_look_for_a_name_learns_more_names_than_a_provider_gives_at_once() {
+    let world = World::new();
+    let elsewhere = world.on_another_machine();
+    let first = deploy(&elsewhere, "blog", web()).await;
+    for number in 0..16 {
+        deploy(&elsewhere, &format!("other-{number}"), web()).await;
+        world.clock.sleep(seconds(1)).await;
+    }
+    assert_eq!(world.purser().find_app("blog").await.unwrap(), first);
+    world.wire.reset();
+    let start = world.clock.elapsed();
+    assert_eq!(world.purser().find_app("blog").await.unwrap(), first);
+    assert_eq!((world.wire.count("provider/releases"), world.clock.elapsed()), (0, start));
 }
 
 #[tokio::test(start_paused = true)]
