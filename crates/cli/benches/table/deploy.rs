@@ -18,20 +18,20 @@ use crate::{
 };
 
 const RUNS: usize = 21;
-const BLOCK: Duration = Duration::from_secs(6);
+pub(crate) const BLOCK: Duration = Duration::from_secs(6);
 const OTHER_APPS: u32 = 2;
 /// What a provider allows a wallet: so many requests at once, and then one in each such time.
-const BURST: u32 = 10;
-const REFILL: Duration = Duration::from_millis(200);
+pub(crate) const BURST: u32 = 10;
+pub(crate) const REFILL: Duration = Duration::from_millis(200);
 
-fn up(services: u32) -> (Command, TempDir) {
+pub(crate) fn up(services: u32) -> (Command, TempDir) {
     let home = new_home();
     let mut command = purser(home.path());
     command.arg("up").arg(write_app(home.path(), services)).arg("--yes");
     (command, home)
 }
 
-fn deployed(ran: &Metered) -> Duration {
+pub(crate) fn deployed(ran: &Metered) -> Duration {
     assert!(ran.stdout.contains("https://"), "{}", ran.stdout);
     ran.time
 }
@@ -60,14 +60,19 @@ pub(crate) fn instant() -> Vec<Row> {
     ]
 }
 
-/// The provider is asked for each one's name, so the floor has the wait that its rate limit makes of that.
-fn beside_other_apps(count: u32) -> Figure {
-    let node = Node::start(Duration::ZERO);
+/// Deploys `other-0` and so on, through a journal of their own.
+pub(crate) fn deploy_elsewhere(node: &Node, count: u32) {
     let client = clients(&node.sandbox, Arc::new(node.sandbox.clone()), Arc::new(MemoryJournal::default()));
     for number in 0..count {
         let (name, spec) = (format!("other-{number}").parse().unwrap(), one_image("docker-nano"));
         block_on(client().up(name, spec, &Policy::approve(), &Options::default())).unwrap();
     }
+}
+
+/// The provider is asked for each one's name, so the floor has the wait that its rate limit makes of that.
+fn beside_other_apps(count: u32) -> Figure {
+    let node = Node::start(Duration::ZERO);
+    deploy_elsewhere(&node, count);
     let (ran, floor) = node.meter(&mut up(1).0);
     Figure::of_times(deployed(&ran), floor + REFILL * count.saturating_sub(BURST))
 }

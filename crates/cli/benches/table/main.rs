@@ -4,8 +4,11 @@
 //! lost event, ends the run with a panic; a missed target is only marked.
 
 mod building;
+mod counted;
 mod deploy;
+mod elsewhere;
 mod events;
+mod journal;
 mod mcp;
 mod moves;
 mod node;
@@ -26,13 +29,16 @@ use report::Row;
 
 type Part = fn() -> Vec<Row>;
 
-const PARTS: [(&str, Part); 14] = [
+const PARTS: [(&str, Part); 17] = [
     ("start", starting::rows),
     ("mcp", mcp::rows),
     ("plan", round_trips::rows),
     ("deploy", deploy::instant),
     ("blocks", deploy::slow_blocks),
+    ("waiting", round_trips::slow_start),
     ("past", past::rows),
+    ("elsewhere", elsewhere::rows),
+    ("journal", journal::rows),
     ("docker", building::with_docker),
     ("podman", building::with_podman),
     ("unchanged", building::unchanged),

@@ -12,6 +12,7 @@ use nix::{
     sys::{
         resource::{UsageWho, getrusage},
         signal::{Signal, kill},
+        time::TimeValLike,
     },
     unistd::Pid,
 };
@@ -36,6 +37,7 @@ pub(crate) fn purser(home: &Path) -> Command {
 /// A command that has run and succeeded.
 pub(crate) struct Metered {
     pub(crate) time: Duration,
+    pub(crate) processor_time: Duration,
     pub(crate) peak_mib: f64,
     pub(crate) stdout: String,
 }
@@ -48,16 +50,17 @@ pub(crate) fn meter(command: &Command) -> Metered {
     let output = meter.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{stdout}{stderr}");
-    let (time, peak_mib) = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
-    Metered { time, peak_mib, stdout }
+    let (time, processor_time, peak_mib) = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
+    Metered { time, processor_time, peak_mib, stdout }
 }
 
 pub(crate) fn meter_if_asked() {
     if env::var_os(METER).is_some() {
         let (mut words, start) = (env::args_os().skip(1), Instant::now());
         let status = Command::new(words.next().unwrap()).args(words).status().unwrap();
-        let (time, peak_kib) = (start.elapsed(), getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss());
-        eprintln!("{}", serde_json::json!([time, peak_kib as f64 / 1024.0]));
+        let (time, usage) = (start.elapsed(), getrusage(UsageWho::RUSAGE_CHILDREN).unwrap());
+        let processor_time = Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64);
+        eprintln!("{}", serde_json::json!([time, processor_time, usage.max_rss() as f64 / 1024.0]));
         process::exit(i32::from(!status.success()));
     }
 }

@@ -27,17 +27,22 @@ pub(crate) struct Row {
     measure: String,
     unit: Unit,
     figures: [Figure; 2],
-    /// For the usual size.
     target: Option<f64>,
+    /// How many of the sizes the target is for, from the usual one.
+    sizes_with_target: usize,
 }
 
 impl Row {
     pub(crate) fn new(measure: impl Into<String>, unit: Unit, figures: [Figure; 2]) -> Self {
-        Self { measure: measure.into(), unit, figures, target: None }
+        Self { measure: measure.into(), unit, figures, target: None, sizes_with_target: 1 }
     }
 
     pub(crate) fn target(self, target: f64) -> Self {
         Self { target: Some(target), ..self }
+    }
+
+    pub(crate) fn target_for_both(self, target: f64) -> Self {
+        Self { sizes_with_target: 2, ..self.target(target) }
     }
 
     fn cells(&self) -> Vec<String> {
@@ -47,9 +52,10 @@ impl Row {
             [unit.show(value), format!("{} (×{distance:.1})", unit.show(floor))]
         });
         let target = self.target.map(|target| {
-            let usual = self.figures[0].value;
-            let holds = if unit == Unit::PerSecond { usual >= target } else { usual <= target };
-            format!("{}, {}", unit.show(target), if holds { "met" } else { "MISSED" })
+            let holds = |it: &Figure| if unit == Unit::PerSecond { it.value >= target } else { it.value <= target };
+            let verdict = if self.figures[..self.sizes_with_target].iter().all(holds) { "met" } else { "MISSED" };
+            let sizes = if self.sizes_with_target > 1 { " at both sizes" } else { "" };
+            format!("{}{sizes}, {verdict}", unit.show(target))
         });
         [self.measure.clone()].into_iter().chain(figures).chain([target.unwrap_or_default()]).collect()
     }

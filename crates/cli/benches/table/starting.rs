@@ -29,8 +29,8 @@ pub(crate) fn rows() -> Vec<Row> {
     vec![
         Row::new("`check` of a Compose file (1 service)", Unit::Milliseconds, SCALES.map(check)),
         Row::new(format!("`serve` answers ({SESSIONS} stored sessions)"), Unit::Milliseconds, served(0)).target(20.0),
-        Row::new("`serve`, idle", Unit::Mebibytes, served(1)).target(12.0),
-        Row::new("`serve`, idle, without mapped files", Unit::Mebibytes, served(2)),
+        Row::new("`serve`, idle", Unit::Mebibytes, served(1)),
+        Row::new("`serve`, idle, without mapped files", Unit::Mebibytes, served(2)).target(3.0),
     ]
 }
 
