@@ -13,7 +13,7 @@
 //!
 //! | Part | Served |
 //! |---|---|
-//! | JSON-RPC | `status`, `health`, `abci_info`, `abci_query`, `broadcast_tx_sync`, `broadcast_tx_async`, `tx`, `tx_search`, `header`, `block`, `block_results`, `unconfirmed_txs` and `num_unconfirmed_txs`, in batches of up to 10 |
+//! | JSON-RPC | `status`, `health`, `abci_info`, `abci_query`, `broadcast_tx_sync`, `broadcast_tx_async`, `tx`, `tx_search`, `header`, `block`, `block_results`, `blockchain`, `unconfirmed_txs` and `num_unconfirmed_txs`, in batches of up to 10 |
 //! | Queries, at any height | Leases, credit, SKUs, providers, parameters, accounts, balances, allowances, gas prices and simulation |
 //! | Messages, signed in direct mode | `MsgSend`, fee grants, and the billing messages of tenants and providers |
 //! | Providers | `/health`, `/readyz`, `/workloads`, and a lease's `data`, `status`, `provision`, `connection`, `logs`, `releases`, `restart`, `update` and `restore` |
