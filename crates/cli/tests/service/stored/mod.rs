@@ -1,4 +1,6 @@
-//! Logs that an earlier release wrote, or that a kill left half written.
+//! What an earlier release wrote, and logs that a kill left half written.
+
+mod first_release;
 
 use std::fs;
 

@@ -1,0 +1,5 @@
+name: shop
+services:
+  shop:
+    image: nginxinc/nginx-unprivileged:1.27
+    ports: ['8080:8080']

@@ -1,0 +1,5 @@
+name: wiki
+services:
+  wiki:
+    image: nginxinc/nginx-unprivileged:1.27
+    ports: ['8080:8080']
