@@ -5,7 +5,8 @@ set -eu
 cd "$(dirname "$0")/.."
 seconds=${1:-180}
 [ $# -eq 0 ] || shift
-[ $# -gt 0 ] || set -- interpolation compose durations images amounts frames claude codex acp
+[ $# -gt 0 ] || set -- interpolation compose durations images amounts accounts builds layers logs manifests \
+    frames claude codex acp
 
 # Naming the target keeps the instrumentation out of build scripts.
 host=$(rustc --print host-tuple)
@@ -30,7 +31,7 @@ samples() {
     done
 }
 
-# `interpolation` writes files for each input, which is slow on a disk.
+# `interpolation` and `builds` write files for each input, which is slow on a disk.
 [ ! -d /dev/shm ] || export TMPDIR=/dev/shm
 status=0
 for target in "$@"; do
@@ -56,6 +57,33 @@ for target in "$@"; do
         amounts)
             source=crates/core/src/model/denoms.rs
             samples '2.5 PWR' 1.05umfx "$(printf %0100d 0 | tr 0 9)" ;;
+        accounts)
+            source=crates/protocol/src/account.rs
+            samples staging "\0001$(printf %032d 7)ci manifest19rl4cm2hmr8afy4kldpxz3fka4jguq0aaz02ta chain-1" ;;
+        builds)
+            source=crates/images/src/context length=600
+            samples 'FROM a\nCOPY ["app.py", "/"]\nADD --chown=1 src/*.log \\\n /\nEXPOSE 80\n---\n**/*.log\n!src/[a-c].*' \
+                '# escape=`\nFROM a\nRUN --mount=type=bind,source=src <<E\nCOPY . .\nE\nCOPY a* /' ;;
+        layers)
+            source=crates/images/src/scan length=8192
+            samples 'app/.env\nA=1' 'id_rsa\n-----BEGIN PRIVATE KEY-----\n'
+            { echo a.tgz; tar -cz -C examples hello.json; } > "$corpus/nested"
+            { echo a.zip; python3 -m zipfile -c /dev/stdout examples/hello.json; } | cat > "$corpus/zip"
+            tar -c -b 1 -C examples hello.json > "$corpus/layer" ;;
+        logs)
+            source=crates/core/src/model/launcher length=1024
+            for said in 'the job a failed with status 1' "the task failed: \$S" \
+                "the snapshot failed at 2026-01-01T00:00:00Z: \$S" \
+                'restart 4 (1 in a row), after 8 s and status 137 at 2026-01-01T00:00:00Z'; do
+                samples "token=\$S\npurser: $said [aaaaaaaaaaaa]"
+            done ;;
+        manifests)
+            source=crates/core/src/model length=2048
+            fit='"args":[],"fit":{"entrypoint":[],"command":["a"],"env":{},"working_dir":"/","port":1,"uses_busybox":false,'
+            fit=$fit'"added_volumes":[],"placement":{"tmpfs":[],"copies":[],"installs":{},"hiding_volumes":[],"mirrors":[]}}'
+            values='"secrets":{"A":"b"},"texts":[{"service":"app","place":"/image","parts":["a","A",""]}]'
+            samples '{"services":{"a":{"image":"a","env":{"PURSER_LAUNCHED":"{\\"version\\":1}"},"labels":{}}}}' \
+                "$(printf '{"version":1,%s}\n' '"files":{"/a":{}},"jobs":[{"name":"a"}]' "$fit" "$values")" ;;
         frames)
             source=crates/relay/src/wire length=1024
             key=$(printf %043d 0 | tr 0 A)

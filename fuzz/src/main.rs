@@ -4,7 +4,9 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
+mod accounts;
 mod amounts;
+mod builds;
 mod compose;
 mod durations;
 mod frames;
@@ -15,12 +17,20 @@ use std::{env, sync::LazyLock};
 use purser_protocol::text::clean_lines;
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match env::var("PURSER_FUZZ_TARGET").as_deref() {
+    Ok("accounts") => accounts::check,
     Ok("amounts") => |input| as_text(input, amounts::check),
+    Ok("builds") => |input| as_text(input, builds::check),
     Ok("compose") => |input| as_text(input, compose::check_file),
     Ok("durations") => |input| as_text(input, durations::check),
     Ok("frames") => frames::check,
     Ok("images") => |input| as_text(input, images::check),
     Ok("interpolation") => |input| as_text(input, compose::check_interpolation),
+    #[cfg(fuzzing)]
+    Ok("layers") => purser_images::fuzz_layer,
+    #[cfg(fuzzing)]
+    Ok("logs") => |input| as_text(input, purser_core::fuzz_log),
+    #[cfg(fuzzing)]
+    Ok("manifests") => |input| as_text(input, purser_core::fuzz_manifest),
     #[cfg(fuzzing)]
     Ok("acp" | "claude" | "codex") => {
         |input| purser_service::fuzz_agent(&env::var("PURSER_FUZZ_TARGET").unwrap_or_default(), input)

@@ -24,6 +24,8 @@ pub use flows::{
     FaucetResult, FundResult, ReleaseResult, Resumed, SecretResult, StopOutcome,
 };
 pub use journal::{HistoryEntry, HistoryTransaction, MemoryJournal, TransactionOutcome};
+#[cfg(any(test, fuzzing))]
+pub use model::fuzzing::{fuzz_log, fuzz_manifest};
 pub use model::{
     Abort, Action, Advice, Block, Cost, CreditLine, Credits, DataFate, DenomMap, DeployHooks, DeployResult, Difference,
     Entry, Error, ErrorKind, Failure, Fees, FirstLook, FlowHooks, Inclusion, Interruption, ItemKind, Journal,

@@ -17,4 +17,6 @@ pub use engine::{Engine, Freshness, ImageId, Program, Report, ScannedImage};
 pub use error::BuildError;
 pub use recipe::{Confinement, Recipe};
 pub use scan::ImageConfiguration;
+#[cfg(any(test, fuzzing))]
+pub use scan::fuzzing::fuzz_layer;
 pub use secrets::Secrets;

@@ -9,6 +9,8 @@ mod client;
 mod denoms;
 mod deploy_result;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod hooks;
 mod journal_search;
 pub(crate) mod launcher;

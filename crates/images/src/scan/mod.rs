@@ -4,6 +4,8 @@
 //! is used does not grow with the image.
 
 mod archives;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod layer;
 mod memory;
 mod rules;
