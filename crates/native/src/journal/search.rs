@@ -47,7 +47,9 @@ impl Index {
     fn key(self) -> String {
         match self {
             Self::Version => {
-                let is_record = format!("coalesce({OPERATION_ID}, {OPERATION_OF_TRANSACTION}) IS NOT NULL");
+                // An operation with no time would be missing from the day's spending, so it counts as damaged.
+                let is_operation = format!("{OPERATION_ID} IS NOT NULL AND {STARTED_AT} GLOB '[0-9][0-9][0-9][0-9]-*'");
+                let is_record = format!("({is_operation}) OR {OPERATION_OF_TRANSACTION} IS NOT NULL");
                 // SQLite puts any text after every number.
                 format!("coalesce({}, 'none')", field(&format!("iif({is_record}, document ->> '$.version', NULL)")))
             }

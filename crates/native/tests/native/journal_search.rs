@@ -112,8 +112,9 @@ async fn what_is_open_damaged_or_newer_is_found_by_any_search() {
     files.write("a", "newer", false, transaction(99));
     files.write("a", "cut", false, &transaction(3).to_string()[..20]);
     files.write("a", "no record", false, json!({"version": 1, "transaction": {"oparation": "this"}}));
+    files.write("a", "no time", false, json!({"version": 1, "operation": {"id": "a", "startad_at": "2026-01-01"}}));
     let found = files.search(JournalSearch::TransactionsOf("this".into())).await;
-    assert_eq!(found, ["open", "newer", "cut", "no record"]);
+    assert_eq!(found, ["open", "newer", "cut", "no record", "no time"]);
 }
 
 #[tokio::test]

@@ -203,7 +203,8 @@ impl LeaseLaunch<'_> {
             }
             if let Some(height) = height {
                 if seen.states_differ() {
-                    look_at = clock.elapsed() + CHAIN_POLL;
+                    let soon = clock.elapsed() + CHAIN_POLL;
+                    look_at = if looks_at_chain { soon } else { look_at.min(soon) };
                 } else if looks_at_chain {
                     look_at = Box::pin(session.time_to_look_after(height)).await;
                 }

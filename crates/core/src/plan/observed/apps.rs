@@ -143,9 +143,8 @@ pub(crate) async fn list_apps(session: &Session<'_>, with_ended: bool) -> Result
     Ok(listing.apps(&identify_leases(session, &listing.leases, &listing.providers).await?))
 }
 
-/// The leases that were to take over from another, or from its data, and never did. None of them stands for its app.
-async fn find_spare_leases(session: &Session<'_>, outlines: &Records) -> Result<HashSet<LeaseUuid>, Error> {
-    let suspects = spare_leases(outlines);
+/// Those that were to take over from another lease, or from its data, and never did. None of them stands for its app.
+async fn find_spare_leases(session: &Session<'_>, suspects: HashSet<LeaseUuid>) -> Result<HashSet<LeaseUuid>, Error> {
     if suspects.is_empty() {
         return Ok(suspects);
     }
@@ -194,10 +193,13 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
             return Err(error.hint("give the lease's id").advise(Advice::ListApps));
         }
     }
+    let LearntNames(mut learnt) = read_learnt_names(session).await;
+    learnt.retain(|_, name| is_wanted(name.as_ref()));
     let (mut history, spares) = match &name {
         Some(name) => {
             let records = records_of_app(session, name).await?;
-            (history_of_app(session, &records, name), find_spare_leases(session, &records).await?)
+            let suspects = spare_leases(&records).into_iter().chain(learnt.keys().copied()).collect();
+            (history_of_app(session, &records, name), find_spare_leases(session, suspects).await?)
         }
         None => Default::default(),
     };
@@ -208,10 +210,9 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
             .advise(Advice::RunAgain)
             .left_open(&entry.operation_id));
     }
-    let LearntNames(mut learnt) = read_learnt_names(session).await;
     history.retain(|entry| entry.lease_uuid.is_none_or(|lease| !spares.contains(&lease)));
     learnt.retain(|lease, _| !spares.contains(lease));
-    let last_learnt = learnt.iter().rfind(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
+    let last_learnt = learnt.keys().next_back().copied();
     // The chain's ids grow with time.
     let last = history.iter().rev().find_map(|entry| entry.lease_uuid).max(last_learnt);
     let unknown: Vec<_> = apps.iter().filter(|app| identities[&app.lease_uuid] == LeaseIdentity::Unknown).collect();
@@ -225,8 +226,7 @@ pub(crate) async fn find_lease_of_app(session: &Session<'_>, name_or_id: &str) -
         return Err(may_be_one_of(wanted, &unknown, last, nearest));
     }
     let last = last.ok_or_else(|| no_such_app(session, wanted, &apps, nearest))?;
-    let learnt = learnt.iter().filter(|(_, name)| is_wanted(name.as_ref())).map(|(&lease, _)| lease);
-    let known = history.iter().filter_map(|entry| entry.lease_uuid).chain(learnt).collect();
+    let known = history.iter().filter_map(|entry| entry.lease_uuid).chain(learnt.into_keys()).collect();
     Box::pin(lease_with_last_data(session, last, known)).await
 }
 
