@@ -50,6 +50,8 @@ pub(crate) struct ReplacedLease {
     pub(crate) role: Option<MoveRole>,
     /// The volumes that go to the new lease. They are not among `holdings`.
     pub(crate) carried: Volumes,
+    /// What it alone has, if it is held for a lease on which the app has failed to start.
+    pub(crate) left_behind: Option<LeaseHoldings>,
 }
 
 impl ReplacedLease {
@@ -64,6 +66,7 @@ impl ReplacedLease {
             deployed: None,
             role: None,
             carried: Volumes::new(),
+            left_behind: None,
         }
     }
 }

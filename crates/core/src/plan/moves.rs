@@ -8,7 +8,7 @@ use super::{
     app_leases::{AppLeases, KeptLease, ReplacedLease},
     items,
     manifest_diff::is_same_manifest,
-    observed::{ProviderReleases, Snapshot},
+    observed::{LeaseHoldings, ProviderReleases, Snapshot},
     snapshot_choice::last_snapshots,
     wanted::WantedApp,
 };
@@ -65,9 +65,18 @@ impl AppLeases {
                 Some(deployed) if self.is_superseded(lease.uuid, deployed) => Some(MoveRole::Superseded),
                 _ => None,
             };
+            self.replaced[index].left_behind = self.left_behind_by_failed_move(&self.replaced[index]);
         }
         self.replaced.sort_by_key(|old| old.role);
         Ok(())
+    }
+
+    /// A move may leave volumes behind, and their loss is accepted for that move alone, which must then succeed.
+    fn left_behind_by_failed_move(&self, old: &ReplacedLease) -> Option<LeaseHoldings> {
+        let successor = old.deployed.as_ref()?.held_for()?;
+        let (_, new) = self.releases().find(|(lease, new)| *lease == successor && new.failed_start().is_some())?;
+        let carried = new.last_arrival()?.source?.volumes;
+        Some(old.holdings.as_ref()?.without(&carried, &carried))
     }
 
     /// What each lease runs, as far as its provider has said.

@@ -137,7 +137,11 @@ impl PlannedReplacement {
             MoveRole::Superseded => format!("Lease {uuid} is closed, since its data has moved."),
             MoveRole::Spare => format!("Lease {uuid} is closed. It has this name, and has never run the app."),
         }));
-        let left = old.holdings.as_ref().filter(|_| role == MoveRole::Source)?;
+        let left = match role {
+            MoveRole::Source => old.holdings.as_ref()?,
+            MoveRole::Superseded => old.left_behind.as_ref()?,
+            MoveRole::Spare => return None,
+        };
         self.data.extend(carried_data(&old.carried).chain(left.data_after_ending()));
         Some(RiskKind::DataLoss.because(format!("{} {NEEDS_PLACE}", left.at_stake("the old lease")?)))
     }

@@ -83,6 +83,12 @@ impl LeaseLaunch<'_> {
                 .advise(Advice::close(self.lease))
                 .advise(Advice::RestoreBackup));
         }
+        if now.is_held_as_new_lease() {
+            let message = format!("the data is restored but stays held, since lease {from} was closed during a move");
+            return Err(Error::new(ErrorKind::Partial(Step::Poll), message)
+                .hint("deploy the app to start it on this data")
+                .advise(Advice::Deploy));
+        }
         // The provider has started the closed lease's manifest, which has that lease's address.
         self.deployment.uses_address = AppValues::of(&manifest).is_ok_and(|values| values.address_service.is_some());
         if let Some(successor) = now.held_for() {

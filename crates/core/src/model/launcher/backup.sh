@@ -248,18 +248,19 @@ take_live() {
 
 # Keeps the newest sealed snapshots of this series and those before it. Only this process adds to its own series, so
 # whatever is unsealed there is a leftover. The last cold snapshot stays too: it is all that is left of an app's present
-# once it has gone back in time. A series' first snapshot may come before its move is decided, and so pushes none out
-# for an hour. Takes the snapshot that has just been saved, if there is one.
+# once it has gone back in time. So does the last from before a move, which a failed start has not touched. A series'
+# first snapshot may come before its move is decided, and so pushes none out for an hour. Takes the snapshot that has
+# just been saved, if there is one.
 list_unwanted() {
     list || return
     unwanted=$(awk -v keep="$keep" -v own="$series" -v family=" $series $ancestors " -v newest="$1" -v now="$(date +%s)" '
         index(family, " " $4 " ") { at[$2] = $1; series[$2] = $4; if ($3 == "seal") { seals[++count] = $2; data[$2] = $5 } }
         $3 == "seal" && $4 == own { own_count++; own_at = $1; own_data = $5 }
-        $3 == "seal" && $6 == "cold" && $2 in at { cold = $2 }
+        $3 == "seal" && $6 == "cold" && $2 in at { cold = $2; if ($7 ~ /^move-/) before_move = $2 }
         END {
             if (!own_count || (own_count == 1 && now - own_at < 3600)) exit
             if (newest == "") newest = own_data
-            wanted[cold] = wanted[data[cold]] = 1
+            wanted[cold] = wanted[data[cold]] = wanted[before_move] = wanted[data[before_move]] = 1
             for (n = count; n > 0; n--) {
                 seal = seals[n]
                 if (data[seal] == newest || (data[seal] in at && kept < keep)) {
@@ -286,9 +287,10 @@ prune_with() {
 # Repacking writes before it deletes, so it is left out where that has failed.
 prune() {
     list_unwanted "$data" || return
-    [ -n "$unwanted" ] || return 0
+    [ -n "$unwanted$has_prune_failed" ] || return 0
     # shellcheck disable=SC2086
-    prune_with forget --prune $unwanted || make_room || return
+    [ -z "$unwanted" ] || prune_with forget --prune $unwanted || make_room || return
+    has_prune_failed=
     say 'old snapshots are removed'
 }
 
@@ -347,11 +349,11 @@ take_on_time() {
         left=$((last + every - $(date +%s)))
         [ "$left" -le 0 ] || pause $((left < every ? left : every))
     fi
-    retry_seconds=30
+    retry_seconds=30 has_prune_failed=
     while true; do
         if take_live; then
             [ -z "$tag" ] || say 'the task is done'
-            prune || say "old snapshots were not removed: $reason"
+            prune || { has_prune_failed=yes && say "old snapshots were not removed: $reason"; }
             retry_seconds=30
             pause "$every"
         else

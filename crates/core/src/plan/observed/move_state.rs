@@ -29,11 +29,24 @@ impl ProviderReleases {
         self.held_for() == Some(successor) && self.since_hold_for(successor).all(|found| is_hold_for(found, successor))
     }
 
+    /// Whether a release after this one was to hold it for another lease.
+    pub(crate) fn has_been_held_since(&self, version: u64) -> bool {
+        let later = self.releases.iter().filter(|release| release.version > version).filter_map(Release::manifest);
+        later.filter_map(|manifest| MoveMark::of(&manifest)).any(|mark| matches!(mark, MoveMark::HeldFor(_)))
+    }
+
     /// Present if it is the new lease of a move, and no release has yet tried to start its app.
     pub(crate) fn awaited_data(&self) -> Option<Arrival> {
         let arrival = Arrival::of(&self.good()?.1)?;
         let has_only_been_held = worked(&self.releases).all(|(_, manifest)| Arrival::of(&manifest).is_some());
-        (has_only_been_held && self.failed_start().is_none()).then_some(arrival)
+        (has_only_been_held && self.failed_start().is_none() && !self.began_filled()).then_some(arrival)
+    }
+
+    /// Only a lease that is restored from a move's new lease begins so. Its releases do not show whether that one ran
+    /// the app, so it may have writes of its own.
+    fn began_filled(&self) -> bool {
+        let first = self.releases.iter().find(|release| release.version == 1).and_then(Release::manifest);
+        first.and_then(|manifest| Arrival::of(&manifest)).is_some_and(|arrival| arrival.filling.is_some())
     }
 
     /// Whether it runs a manifest of a move's new lease, whatever it ran before that.

@@ -299,6 +299,28 @@ async fn the_retained_data_of_a_lease_whose_successor_has_started_is_not_started
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lease_that_is_closed_after_a_failed_start_is_restored_with_its_writes_and_then_deployed_to() {
+    let world = World::new(setting());
+    world.run(Flow::Up(OLD)).await;
+    world.run(killed(Flow::Up(App { version: Version::Crashing, ..RETAINED }), Step::Command.after(2))).await;
+    *world.backups.trouble.lock().unwrap() = Some(BackupTrouble::SnapshotFails);
+    world.run(run(Flow::Resume)).await;
+    *world.backups.trouble.lock().unwrap() = None;
+    let leases = world.ledger().leases;
+    leases.iter().for_each(|lease| world.sandbox.close(lease.uuid, "credit exhausted").unwrap());
+    tokio::time::sleep(Duration::from_secs(60)).await;
+
+    let client = world.unwatched_client(0);
+    let restored = client.restore(leases[1].uuid, &crate::Policy::approve(), &Default::default()).await;
+    let said = restored.map(drop).unwrap_err().to_string();
+    assert!(said.contains("deploy the app to start it on this data"), "{said}");
+    world.run(run(Flow::Up(App { version: Version::Second, buys_credit: false, ..RETAINED }))).await;
+    let leases = world.ledger().leases;
+    let runs = matches!(&leases[..], [_, _, lease] if lease.ready && lease.starts.last().is_some_and(runs_the_app));
+    assert!(runs, "{}", world.evidence().trace.join("\n"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hold_that_fails_is_undone() {
     let world = world_with_old_app().await;
     world.sandbox.fail_starts("held_for", Some(StartFailure::Exit)).unwrap();

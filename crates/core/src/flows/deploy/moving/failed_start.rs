@@ -22,6 +22,10 @@ impl LeaseLaunch<'_> {
         let arrival = Arrival::of(&new.manifest).filter(|_| new.now.failed_start() == Some(start));
         let arrival = arrival.ok_or_else(|| changed("another client has changed the app".to_owned()))?;
         let source = arrival.source.clone().ok_or_else(|| no_way_back("the app has no other lease".to_owned()))?;
+        // A later move may have brought it writes that are newer than the snapshot of this start.
+        if new.now.has_been_held_since(start) {
+            return Err(no_way_back("the new lease has been part of another move since".to_owned()));
+        }
         let old = self.read_held_source(&source).await?;
         // Writes on top of an earlier snapshot must not replace the present data, so they only go to the backup.
         let is_present_data = arrival.chosen.is_empty();
@@ -52,7 +56,9 @@ impl LeaseLaunch<'_> {
         self.saved_release = Some(new.now.latest());
         let ids = Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.id.short())).join(", ");
         Ok(match is_present_data {
-            true => "What the app wrote during that start has gone back to the old lease.".to_owned(),
+            true => "What the app wrote during that start has gone back to the old lease. The data from before the \
+                     move is in the backup."
+                .to_owned(),
             false => format!("What the app wrote during that start is in the backup, as {ids}."),
         })
     }
@@ -116,7 +122,7 @@ impl LeaseLaunch<'_> {
                 .advise(Advice::Resume)
                 .advise(Advice::Deploy);
         }
-        let error = error.hint("deploy a corrected app, or the earlier one; either gets all of the data");
+        let error = error.hint("deploy a corrected app, or the earlier one; either gets the data of that lease");
         conclude_failed_operation(&self.deploy.session, self.operation, error.advise(Advice::Deploy)).await
     }
 }
