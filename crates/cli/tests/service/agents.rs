@@ -62,7 +62,7 @@ fn an_agent_installed_in_any_way_after_the_start_is_listed() {
 fn an_agent_that_hangs_holds_nothing_up() {
     let site = Site::with_stand_in("service.startup_seconds = 600");
     let pid_file = site.path("work/pid");
-    write_script(&site.path("my programs/claude"), &format!("echo $$ >'{}'; exec sleep 600", pid_file.display()));
+    write_script(&site.path("my programs/claude"), &format!("echo $$ >>'{}'; exec sleep 600", pid_file.display()));
     let mut server = site.serve();
 
     let listed = server.get("/capabilities").expect(200);
@@ -71,10 +71,10 @@ fn an_agent_that_hangs_holds_nothing_up() {
         json!({"kind": "claude", "version": null, "logged_in": null, "probing": true, "protocol": "claude"})
     );
     assert_eq!(ending(&server.turn("s", "say hi")), "completed");
-    let pid = || fs::read_to_string(&pid_file).ok()?.trim().parse().ok();
-    eventually("the probe runs", || pid().is_some());
+    let pids = || fs::read_to_string(&pid_file).unwrap_or_default();
+    eventually("the probe runs", || pids().contains('\n'));
     server.stop(Signal::SIGTERM);
-    assert!(!is_alive(pid().unwrap()));
+    assert!(!pids().lines().any(|pid| is_alive(pid.parse().unwrap())));
 }
 
 #[test]
