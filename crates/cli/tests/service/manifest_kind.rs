@@ -27,6 +27,7 @@ fn on_served_sandbox(arguments: &[&str]) -> (Server, Helper) {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn all_four_flows_run_through_the_six_routes() {
     let server = with_blog();
     let (card, events) = server.approved("up compose.yaml");
@@ -201,6 +202,7 @@ fn a_file_sees_no_variable_of_the_service_and_nothing_outside_the_folder() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn a_recovery_needs_the_key_and_so_does_going_on_later() {
     let (server, _sandbox) = on_served_sandbox(&["--fault", "provider-down"]);
     let mut stream = server.command("up");

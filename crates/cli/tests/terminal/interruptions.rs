@@ -64,6 +64,7 @@ fn a_wait_that_runs_out_is_unfinished_until_the_lease_is_ended() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn an_upload_that_keeps_failing_is_left_open_unless_a_recovery_is_named() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=1000");
     let user = node.user();
@@ -74,6 +75,7 @@ fn an_upload_that_keeps_failing_is_left_open_unless_a_recovery_is_named() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn a_second_upload_that_works_is_a_success() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=5");
     let up = node.user().json("up hello.json --yes --recover salvage-without-domain");

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::user::{Ran, User};
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn every_template_passes_check_and_deploys_the_same_app_from_its_files_or_without() {
     for template in Template::value_variants() {
         let template = json!(template).as_str().unwrap().to_owned();

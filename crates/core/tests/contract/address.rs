@@ -78,6 +78,7 @@ async fn an_app_is_not_offered_a_start_without_the_domain_that_it_was_told_of() 
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn a_first_deploy_or_a_replacement_that_is_killed_at_any_point_ends_at_the_right_address() {
     for is_replacement in [false, true] {
         for request in ["tx", UPLOAD, "provider/connection", UPDATE] {

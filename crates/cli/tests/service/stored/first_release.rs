@@ -41,7 +41,8 @@ fn its_interrupted_deploys_are_finished_and_nothing_is_paid_twice() {
 fn its_app_with_data_is_updated_in_place() {
     let site = first_release();
     let file = site.path("work/blog.yaml");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace("1.27", "1.28")).unwrap();
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("    ports:", "    environment: {A: b}\n    ports:"))
+        .unwrap();
     assert_eq!(run(&site, "up blog.yaml --yes")["action"], "updated");
     let blog = &site.sandbox().ledger().unwrap().leases[0];
     assert!(blog.is_alive() && blog.holds_data() && blog.losses.is_empty(), "{blog:#?}");

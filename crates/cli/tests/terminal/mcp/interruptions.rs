@@ -70,6 +70,7 @@ fn a_form_that_is_walked_away_from_blocks_nothing() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn a_declined_recovery_keeps_the_lease_and_a_second_upload_that_works_is_a_success() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=5");
     let user = node.user();
@@ -85,6 +86,7 @@ fn a_declined_recovery_keeps_the_lease_and_a_second_upload_that_works_is_a_succe
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn upstreams_deploy_ends_even_a_salvage_that_works_with_an_error() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=5");
     let user = node.user();
@@ -98,6 +100,7 @@ fn upstreams_deploy_ends_even_a_salvage_that_works_with_an_error() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn a_recovery_that_is_cancelled_or_not_on_offer_leaves_the_lease_to_be_continued() {
     let node = Node::start(Duration::ZERO, "--fault upload-unavailable=1000");
     let user = node.user();

@@ -32,6 +32,7 @@ fn bad_arguments_are_named_and_no_value_of_a_variable_is_echoed() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
     let user = User::new();
     let mut client = Client::start(&user, OLDER);
@@ -78,6 +79,7 @@ fn the_reading_tools_agree_with_the_ledger_and_keep_secrets() {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn an_app_is_updated_restarted_rolled_back_and_restored_each_after_a_yes() {
     let user = User::new();
     let mut client = Client::start(&user, OLDER);

@@ -19,6 +19,7 @@ fn running(user: &User) -> Value {
 }
 
 #[test]
+#[ignore = "waits in real time, so it runs with the end-to-end suite"]
 fn the_four_changing_tools_ask_first_and_keep_their_shapes() {
     let user = User::new();
     let mut client = Client::start(&user, OLDER);

@@ -83,6 +83,7 @@ fn crash_recovery(choice: Recovery) {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_deploy_of_two_services_survives_a_crash_anywhere() {
     crash_deploy(App { is_stack: true, ..App::PLAIN });
 }
@@ -93,6 +94,7 @@ fn a_deploy_with_no_name_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_deploy_with_credit_and_a_domain_survives_a_crash_anywhere() {
     crash_deploy(App::WITH_BOTH);
 }
@@ -105,26 +107,31 @@ fn a_purchase_of_credit_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn setting_a_domain_survives_a_crash_anywhere() {
     crash_change(&Scene::after(Flow::Up(App::PLAIN), Flow::SetDomain(App::PLAIN)), 2);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn clearing_a_domain_survives_a_crash_anywhere() {
     crash_change(&Scene::after(Flow::Up(App::WITH_DOMAIN), Flow::ClearDomain(App::PLAIN)), 3);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn closing_a_lease_survives_a_crash_anywhere() {
     crash_change(&Scene::after(Flow::Up(App::PLAIN), Flow::Close(App::PLAIN)), 2);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn cancelling_a_lease_survives_a_crash_anywhere() {
     crash_change(&Scene::cancel(), 2);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn resuming_survives_a_crash_anywhere() {
     let scene = Scene::after(crashing(Flow::Up(App::WITH_BOTH), Step::Broadcast.before(0)), Flow::Resume);
     at_every(&Step::EACH, |moment| {
@@ -135,27 +142,32 @@ fn resuming_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn retrying_the_domain_survives_a_crash_anywhere() {
     crash_recovery(Recovery::RetrySetDomain);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn salvaging_survives_a_crash_anywhere() {
     crash_recovery(Recovery::SalvageWithoutDomain);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_recovery_that_cancels_survives_a_crash_anywhere() {
     crash_recovery(Recovery::CancelLease);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_recovery_that_closes_survives_a_crash_anywhere() {
     crash_recovery(Recovery::CloseLease);
 }
 
 /// A minute later the node has neither the transaction's block nor an index, and it lags.
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_crash_while_paying_is_survived_on_a_node_that_cannot_show_the_transaction() {
     for scene in Scene::each_transaction() {
         at_every(&[Step::JournalWrite, Step::Broadcast], |moment| {
@@ -171,6 +183,7 @@ fn a_crash_while_paying_is_survived_on_a_node_that_cannot_show_the_transaction()
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn the_network_can_go_silent_for_good_around_any_payment() {
     for scene in Scene::each_transaction() {
         at_every(&[Step::JournalWrite, Step::Broadcast], |moment| {
@@ -181,6 +194,7 @@ fn the_network_can_go_silent_for_good_around_any_payment() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn the_disk_can_fail_at_any_write() {
     for scene in Scene::each_transaction() {
         for (writes, keeps_them) in [(1, false), (1, true), (u32::MAX, false), (u32::MAX, true)] {
@@ -192,6 +206,7 @@ fn the_disk_can_fail_at_any_write() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn an_abort_can_come_at_any_step() {
     for scene in [Scene::of(Flow::Up(App::WITH_BOTH)), Scene::of(Flow::Fund(1_000_000))] {
         at_every(&[Step::Any], |moment| scene.meeting(moment, Mishap::Abort).play(&[], None).struck.contains("abort"));

@@ -39,6 +39,7 @@ fn approvals(played: &Played) -> usize {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn every_flow_succeeds_at_its_usual_cost_whatever_befalls_its_broadcast() {
     for scene in Scene::each_transaction() {
         let usual = scene.play(&[], None).paid().count();

@@ -43,6 +43,7 @@ fn runs(played: &Played, app: App) -> bool {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn an_update_survives_a_crash_anywhere() {
     for size in [Size::Nano, Size::Vault] {
         let (old, new) = (App { size, ..App::PLAIN }, App { size, version: Version::Second, ..App::PLAIN });
@@ -53,6 +54,7 @@ fn an_update_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_failed_update_survives_a_crash_anywhere() {
     crash_everywhere(&Scene::after(Flow::Up(App::PLAIN), Flow::Up(MISTYPED)), |played| {
         runs(played, App::PLAIN) && matches!(played.endings[1], Ending::Failed(_))
@@ -60,6 +62,7 @@ fn a_failed_update_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_replacement_survives_a_crash_anywhere() {
     crash_everywhere(&Scene::after(Flow::Up(App::WITH_DOMAIN), Flow::Up(BIGGER)), |played| {
         runs(played, BIGGER) && (played.leases_created(), played.paid().count()) == (2, 5)
@@ -67,6 +70,7 @@ fn a_replacement_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_restore_survives_a_crash_anywhere() {
     let app = App { size: Size::Vault, has_volume: true, ..App::WITH_DOMAIN };
     let scene = Scene { before: vec![Flow::Up(app).into(), Flow::Close(app).into()], run: Flow::Restore(app).into() };
@@ -74,11 +78,13 @@ fn a_restore_survives_a_crash_anywhere() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_top_up_survives_a_crash_anywhere() {
     crash_everywhere(&Scene::after(Flow::Up(App::PLAIN), Flow::TopUp), |played| played.purchases() == 1);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_down_after_a_killed_replacement_leaves_nothing_to_come_back() {
     for machine in [0, 1] {
         at_every(&CHANGES, |moment| {

@@ -84,11 +84,13 @@ fn a_move_is_resumed_after_a_crash_at_any_write_to_the_journal() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn a_move_is_resumed_after_a_crash_at_any_request() {
     crash_everywhere(&Flow::Up(NEW), &SHARED, &run(Flow::Resume), |played| assert_runs(played, OLD));
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn another_machine_finishes_a_move_after_a_crash_anywhere() {
     let steps = if is_long_run() { &SHARED[..] } else { &[Step::Command] };
     crash_everywhere(&Flow::Up(NEW), steps, &elsewhere(Flow::Up(NEW)).after_seconds(200), |played| {
@@ -238,16 +240,19 @@ async fn deploy_after_start_that_cannot_go_back(sequel: App) -> Played {
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn writes_that_cannot_go_back_stay_on_the_new_lease_for_a_corrected_app() {
     assert_eq!(deploy_after_start_that_cannot_go_back(NEW).await.leases_created(), 2);
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn writes_that_cannot_go_back_are_moved_for_the_earlier_app() {
     assert_eq!(deploy_after_start_that_cannot_go_back(OLD).await.leases_created(), 3);
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn a_failed_start_on_an_earlier_snapshot_is_saved_and_leaves_the_present_data_alone() {
     let world = world_with_old_app().await;
     let any_start_of_the_app = "require_whole '";
@@ -313,7 +318,7 @@ async fn a_lease_that_is_closed_after_a_failed_start_is_restored_with_its_writes
     let client = world.unwatched_client(0);
     let restored = client.restore(leases[1].uuid, &crate::Policy::approve(), &Default::default()).await;
     let said = restored.map(drop).unwrap_err().to_string();
-    assert!(said.contains("deploy the app to start it on this data"), "{said}");
+    assert!(said.contains("the data is restored but stays held"), "{said}");
     world.run(run(Flow::Up(App { version: Version::Second, buys_credit: false, ..RETAINED }))).await;
     let leases = world.ledger().leases;
     let runs = matches!(&leases[..], [_, _, lease] if lease.ready && lease.starts.last().is_some_and(runs_the_app));
@@ -339,6 +344,7 @@ async fn a_repository_that_goes_down_before_the_hold_leaves_the_app_running() {
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn a_lease_with_no_failure_to_spare_is_held_only_once_its_snapshot_has_been_read_back() {
     let world = world_with_old_app().await;
     for _ in 0..2 {

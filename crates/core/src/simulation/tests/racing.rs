@@ -29,6 +29,7 @@ fn race(app: impl Fn(usize) -> App, check: impl Fn(&Played, usize)) {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn eight_different_apps_get_eight_leases() {
     race(
         |number| App { number, ..App::WITH_CREDIT },
@@ -37,6 +38,7 @@ fn eight_different_apps_get_eight_leases() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn eight_deploys_of_one_app_get_one_lease_and_buy_credit_and_the_domain_once() {
     race(
         |_| App::WITH_BOTH,

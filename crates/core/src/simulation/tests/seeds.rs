@@ -65,6 +65,22 @@ fn workers() -> usize {
 
 #[test]
 fn no_seed_breaks_an_invariant() {
+    play_seeds(chance::script, 0..20);
+}
+
+#[test]
+fn no_seed_breaks_an_invariant_in_an_apps_later_life() {
+    play_seeds(chance::later_life, 0..5);
+}
+
+#[test]
+fn no_seed_breaks_an_invariant_of_an_app_that_two_machines_share() {
+    play_seeds(chance::shared_app, 0..5);
+}
+
+#[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn more_seeds_meet_every_fault_and_break_no_invariant() {
     let (seeds, struck) = play_seeds(chance::script, USUAL_SEEDS);
     if seeds.count() >= USUAL_SEEDS.count() {
         let faults = ACCIDENTS.iter().chain(&NODE_FAULTS).chain(&CONDITIONS).chain(&RACES).map(|fault| fault.name());
@@ -74,7 +90,8 @@ fn no_seed_breaks_an_invariant() {
 }
 
 #[test]
-fn no_seed_breaks_an_invariant_in_an_apps_later_life() {
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn more_seeds_resume_all_work_of_an_apps_later_life_and_break_no_invariant() {
     let (seeds, struck) = play_seeds(chance::later_life, LATER_SEEDS);
     if seeds.count() >= LATER_SEEDS.count() {
         let missed: Vec<_> = LATER_WORK.into_iter().filter(|name| !struck.contains(name)).collect();
@@ -83,7 +100,8 @@ fn no_seed_breaks_an_invariant_in_an_apps_later_life() {
 }
 
 #[test]
-fn no_seed_breaks_an_invariant_of_an_app_that_two_machines_share() {
+#[ignore = "slow, so it runs with the end-to-end suite"]
+fn more_seeds_bring_about_all_that_befalls_a_shared_app_and_break_no_invariant() {
     let (seeds, struck) = play_seeds(chance::shared_app, SHARED_SEEDS);
     if seeds.count() >= SHARED_SEEDS.count() {
         let missed: Vec<_> = SHARED_EVENTS.into_iter().filter(|name| !struck.contains(name)).collect();
@@ -164,6 +182,7 @@ fn assert_caught(sabotage: Sabotage, broken: Broken) {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn sending_before_writing_loses_a_lease() {
     assert_caught(Sabotage::SendBeforeWriting, Broken::UnknownLease);
 }
@@ -174,11 +193,13 @@ fn taking_not_found_as_proof_pays_twice() {
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn trusting_the_refusal_of_a_resend_pays_twice() {
     assert_caught(Sabotage::TrustRefusedResend, Broken::PaidTwice);
 }
 
 #[test]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 fn adopting_the_sequence_that_an_error_names_deploys_an_app_twice() {
     assert_caught(Sabotage::AdoptNamedSequence, Broken::DuplicateApp);
 }

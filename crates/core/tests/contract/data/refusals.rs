@@ -49,6 +49,7 @@ async fn a_replica_may_not_have_the_name_of_a_service() {
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn an_update_that_leaves_no_room_for_its_own_undoing_is_refused_and_the_app_stays_manageable() {
     let world = world();
     let lease = shop(&world, large(7, 1)).await;

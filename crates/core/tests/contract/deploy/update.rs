@@ -280,6 +280,7 @@ async fn a_restart_starts_a_crashed_app_and_refuses_a_closed_one() {
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
 async fn a_good_manifest_that_cannot_be_put_back_does_not_stand_in_the_way_of_another() {
     let (world, host) = (World::new(), Host::new());
     blog(&world, "docker-nano").await;
