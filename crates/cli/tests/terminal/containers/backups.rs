@@ -180,7 +180,10 @@ fn write_counter(tenant: &Tenant, settings: &str) {
 
 /// Stops restic while the app is frozen, so that the freeze lasts. A command that starts later is not frozen.
 fn catch_in_a_freeze(engine: &Engine) {
-    let catch = "read pid < /tmp/.purser/backup/process; grep -q -e --force /proc/$pid/cmdline && kill -STOP $pid";
+    // One that has just ended takes the signal too, and so does one that an earlier freeze has left behind.
+    let catch = "[ -s /tmp/.purser/frozen ] && read pid < /tmp/.purser/backup/process &&
+        grep -q -e --force /proc/$pid/cmdline && kill -STOP $pid &&
+        sleep 1 && grep -q 'State:.T' /proc/$pid/status && [ -s /tmp/.purser/frozen ]";
     eventually("it is caught in a freeze", || inside(engine, "app", catch).status == Some(0));
     inside(engine, "app", "cat /proc/$(cat /tmp/.purser/backup/process)/oom_score_adj").prints("1000");
     inside(engine, "app", "a=$(cat /data/written); sleep 0.2; [ $a = $(cat /data/written) ]").exits(0);
@@ -257,19 +260,15 @@ fn no_fault_of_the_storage_loses_a_snapshot_or_leaves_the_app_frozen(engine: &En
         .map(|name| fs::read_to_string(folder.path().join("data").join(name)).unwrap().parse::<u64>().unwrap());
     assert!(written > 0 && (written..=written + 1).contains(&mapped), "{mapped} and {written}");
 
-    // A lower `keep` frees room, although no snapshot can be taken.
-    write_counter(&tenant, &bucket.settings_with("every: 1s, keep: 1"));
-    tenant.run("up --yes").exits(0);
-    eventually("the full bucket is pruned", || snapshots(&tenant).len() == 1);
-
     // An update reaches a frozen app, and what restic could read only in part is no snapshot.
     bucket.make_room();
     catch_in_a_freeze(engine);
     inside(engine, "app", "touch /data/closed; chmod 0 /data/closed").exits(0);
     write_counter(&tenant, &bucket.settings_with("every: 1h, keep: 1"));
-    tenant.run("up --yes").exits(0).says("every 1s, 1 kept -> every 1h, 1 kept");
+    tenant.run("up --yes").exits(0).says("every 1s, 2 kept -> every 1h, 1 kept");
     tenant.run("backup now --yes").exits(1).says("a file could not be read").says("/data/closed");
     assert!(snapshots(&tenant).iter().all(|snapshot| snapshot["tag"].is_null()));
+    eventually("a lower `keep` frees room, although no snapshot can be taken", || snapshots(&tenant).len() == 1);
     inside(engine, "app", "rm -f /data/closed").exits(0);
     let taken = tenant.json("backup now --yes")["snapshots"].take();
     tenant.run("watch --once").exits(0).prints("No longer so");

@@ -69,7 +69,7 @@ impl Bucket<'_> {
         self.server.lock().unwrap().take();
     }
 
-    /// From now on it takes a lock, and no data.
+    /// From now on it takes no data. Once MinIO has counted what it holds, it takes no lock either.
     pub(super) fn fill(&self) {
         self.administer("quota set own/backups --size 1KiB").exits(0);
     }
