@@ -70,7 +70,7 @@ services:
     image: postgres:15
     user: postgres
     deploy: {replicas: 2}
-    environment: {PGPASSWORD: "${DB_PASSWORD}", PGHOST: db}
+    environment: {PGPASSWORD: "${DB_PASSWORD}", PGHOST: db, PGCONNECT_TIMEOUT: 5}
     depends_on: {db: {condition: service_healthy}}
     stop_grace_period: 1s
     entrypoint:
