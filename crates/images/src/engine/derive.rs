@@ -25,6 +25,7 @@ impl Engine {
             let finished = process::run(command, &Secrets::default(), &drop).await;
             let finished = finished.map_err(|error| self.cannot_run(&error))?;
             if !finished.is_success {
+                self.require_buildx().await?;
                 let hint = "check that the engine can pull that image and busybox:musl, and can run linux/amd64";
                 return Err(BuildError::new(format!("the build failed:\n{}", finished.last_lines), hint));
             }

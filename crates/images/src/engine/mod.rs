@@ -114,6 +114,7 @@ impl Engine {
         };
         let finished = process::run(command, secrets, report).await.map_err(|error| self.cannot_run(&error))?;
         if !finished.is_success {
+            self.require_buildx().await?;
             let hint = match finished.last_lines.to_ascii_lowercase().contains("exec format error") {
                 true => "providers run linux/amd64, so install QEMU's emulation of it (the package qemu-user-static)",
                 false => "correct the Dockerfile or the files that it copies, and try again",
@@ -128,7 +129,7 @@ impl Engine {
             self.tag(&id, name).await.map(|()| id)
         };
         let named = named.await;
-        process::answer(self.command(&["rmi", &unchecked_name])).await;
+        self.forget_name(&unchecked_name);
         named
     }
 
@@ -139,16 +140,18 @@ impl Engine {
     pub async fn push(&self, image: &ScannedImage, name: &ImageRef, report: Report<'_>) -> Result<(), BuildError> {
         let digits: String = image.configuration.digest.trim_start_matches("sha256:").chars().take(24).collect();
         let lasting_name = format!("{}/{}:image-{digits}", name.registry(), name.path());
+        let moving_name = name.to_string();
+        if self.program == Program::Docker {
+            tokio::try_join!(self.tag(&image.id, &lasting_name), self.tag(&image.id, &moving_name))?;
+        }
         self.push_as(&image.id, &lasting_name, name, report).await?;
-        self.push_as(&image.id, &name.to_string(), name, &drop).await
+        self.push_as(&image.id, &moving_name, name, &drop).await
     }
 
+    /// Docker pushes only by a name that the image has.
     async fn push_as(&self, id: &ImageId, name: &str, place: &ImageRef, report: Report<'_>) -> Result<(), BuildError> {
         let command = match self.program {
-            Program::Docker => {
-                self.tag(id, name).await?;
-                self.command(&["push", name])
-            }
+            Program::Docker => self.command(&["push", name]),
             _ => self.command(&["push", &id.0, &format!("docker://{name}")]),
         };
         let finished = process::run(command, &Secrets::default(), report).await;
@@ -162,6 +165,11 @@ impl Engine {
     /// Gives an image one more name.
     pub async fn tag(&self, id: &ImageId, name: &str) -> Result<(), BuildError> {
         process::answer(self.command(&["tag", &id.0, name])).await.map(drop).ok_or_else(|| self.lost_image())
+    }
+
+    /// Takes a name from its image. That only tidies up, so nothing waits for it.
+    fn forget_name(&self, name: &str) {
+        _ = self.command(&["rmi", name]).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(false).spawn();
     }
 
     fn build_command(&self, name: &str, freshness: Freshness) -> Command {

@@ -74,11 +74,14 @@ impl Engine {
             (Some(program), _) => vec![program],
             (None, None) => Program::ALL.to_vec(),
         };
+        let located: Vec<_> = programs.iter().filter_map(|&program| Some((program, program.locate()?))).collect();
         let mut first_fault = None;
-        for &program in &programs {
-            let Some(path) = program.locate() else { continue };
+        for (index, (program, path)) in located.iter().cloned().enumerate() {
             let engine = Self { program, path, socket: socket.map(Path::to_owned) };
-            match engine.require_working().await {
+            // Asking for buildx is slow, and a build that fails asks too. It matters now only if there is another choice.
+            let has_buildx = async { if index + 1 < located.len() { engine.require_buildx().await } else { Ok(()) } };
+            let (works, has_buildx) = tokio::join!(engine.require_working(), has_buildx);
+            match works.and(has_buildx) {
                 Ok(()) => return Ok(engine),
                 Err(fault) => _ = first_fault.get_or_insert(fault),
             }
@@ -97,12 +100,7 @@ impl Engine {
         let secrets = Secrets::default();
         // Podman's `version` asks the package manager about each of its helpers, which is slow.
         let question: &[_] = if program == Program::Podman { &["images", "--quiet", "none"] } else { &["version"] };
-        let asking = tokio::time::timeout(PATIENCE, process::run(self.command(question), &secrets, &drop));
-        let lacks_buildx = async {
-            program == Program::Docker && process::answer(self.command(&["buildx", "version"])).await.is_none()
-        };
-        let (answer, lacks_buildx) = tokio::join!(asking, lacks_buildx);
-        let why = match answer {
+        let why = match tokio::time::timeout(PATIENCE, process::run(self.command(question), &secrets, &drop)).await {
             Ok(Ok(finished)) if finished.is_success => None,
             Ok(Ok(finished)) => Some(finished.last_lines.lines().last().unwrap_or("it failed").to_owned()),
             Ok(Err(error)) => Some(error.to_string()),
@@ -113,7 +111,11 @@ impl Engine {
                 format!("start its engine, so that `{program} version` works, or choose another with PURSER_BUILDER");
             return Err(BuildError::new(format!("{program} cannot be used: {why}"), hint));
         }
-        if lacks_buildx {
+        Ok(())
+    }
+
+    pub(super) async fn require_buildx(&self) -> Result<(), BuildError> {
+        if self.program == Program::Docker && process::answer(self.command(&["buildx", "version"])).await.is_none() {
             let hint = "install the package docker-buildx or docker-buildx-plugin, or Podman";
             return Err(BuildError::new("docker cannot be used: it has no buildx plugin", hint));
         }

@@ -138,7 +138,7 @@ impl Engine {
             () = receiver.clone().serve(listener) => false,
         };
         if self.program == Program::Docker {
-            process::answer(self.command(&["rmi", &name])).await;
+            self.forget_name(&name);
         }
         if is_pushed { Some(receiver.take_uploads().await) } else { None }
     }
