@@ -63,6 +63,11 @@ impl Connection {
         Ok(kept.insert(connected).clone())
     }
 
+    /// The keyfile as it is now, which a wallet that is still locked would be opened from.
+    pub fn present_keyfile(&self) -> Option<KeyfileMark> {
+        (self.find_keyfile)()
+    }
+
     /// Runs a call to its end.
     pub async fn answer(&self, call: &dyn Call, caller: Caller<'_>) -> Result<Answer, Failure> {
         let purser = self.purser()?;
@@ -87,8 +92,8 @@ impl Connection {
     }
 
     /// Bytes for a text that only the key which signs for calls can make, and that are the same each time.
-    pub async fn sign_statement(&self, statement: &str) -> Result<[u8; 32], Error> {
-        self.purser()?.derive_secret(statement).await.inspect_err(|error| self.note_failure(error))
+    pub async fn derive_secret(&self, purpose: &str) -> Result<[u8; 32], Error> {
+        self.purser()?.derive_secret(purpose).await.inspect_err(|error| self.note_failure(error))
     }
 
     fn kept(&self) -> MutexGuard<'_, Option<Connected>> {

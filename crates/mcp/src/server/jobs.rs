@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Server, preview::PreviewHost, run::Wanted};
 use crate::{
-    AskingAboutUnfinishedWork, Caller, Connected, PlanId, Tool, ToolCall, ToolDialect, WaitingPlans,
+    AskingAboutUnfinishedWork, Caller, PlanId, Tool, ToolCall, ToolDialect, WaitingPlans,
     waiting::{Outcome, Proposal, Record, Stage, Status},
 };
 
@@ -68,7 +68,7 @@ impl Jobs {
             ToolCall::Pending(call) => call,
             ToolCall::Answered(answer) => return Ok(Ok(tool.result(answer.document))),
         };
-        let Connected { purser, keyfile } = server.connection.connected()?;
+        let purser = server.connection.purser()?;
         let host = PreviewHost::new(&purser.network().denoms);
         let dialect = ToolDialect(tool);
         let abort = Abort::new();
@@ -107,7 +107,7 @@ impl Jobs {
             client,
             folder: &server.handover.working_folder,
             lifetime: server.patience,
-            keyfile,
+            keyfile: server.connection.present_keyfile(),
         };
         let record = WaitingPlans::record_of(proposal, &purser).await?;
         // The same call may have been made twice at once.

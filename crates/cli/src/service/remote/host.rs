@@ -25,7 +25,7 @@ pub(super) struct AdapterHost {
 #[async_trait]
 impl Host for AdapterHost {
     async fn sign(&self, statement: &str) -> Result<Vec<u8>, String> {
-        self.connection.sign_statement(statement).await.map(Vec::from).map_err(|error| error.to_string())
+        self.connection.derive_secret(statement).await.map(Vec::from).map_err(|error| error.to_string())
     }
 
     /// The request is untrusted, so a device cannot have it sent into this machine's own network.
