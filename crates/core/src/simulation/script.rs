@@ -155,6 +155,8 @@ pub(super) struct App {
     pub(super) buys_credit: bool,
     /// Whether its image declares a `VOLUME`. Its spec names none.
     pub(super) has_volume: bool,
+    /// Whether the second service of a stack has no `VOLUME`, although the first has.
+    pub(super) has_stateless_worker: bool,
     pub(super) has_backup: bool,
     pub(super) version: Version,
     pub(super) size: Size,
@@ -200,6 +202,7 @@ impl App {
         has_domain: false,
         buys_credit: false,
         has_volume: false,
+        has_stateless_worker: false,
         has_backup: false,
         version: Version::First,
         size: Size::Nano,
@@ -236,7 +239,8 @@ impl App {
 
     pub(super) fn spec(self) -> AppSpec {
         let mut first = json!({"image": self.image()});
-        let worker = first.clone();
+        let worker =
+            json!({"image": Self { has_volume: self.has_volume && !self.has_stateless_worker, ..self }.image()});
         if self.version == Version::Crashing {
             first["command"] = json!(["false"]);
             if self.has_backup {

@@ -266,6 +266,36 @@ async fn a_failed_start_on_an_earlier_snapshot_is_saved_and_leaves_the_present_d
     assert_gone_back(&world).await;
 }
 
+#[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+async fn a_volume_that_a_failed_move_was_to_leave_behind_is_a_risk_again() {
+    let stack = |app: App| App { is_stack: true, has_stateless_worker: app != OLD, ..app };
+    let world = World::new(setting());
+    world.run(Flow::Up(stack(OLD))).await;
+    world.run(crashing(Flow::Up(stack(BROKEN)), Step::Command.after(2)).after_seconds(5)).await;
+    *world.backups.trouble.lock().unwrap() = Some(BackupTrouble::SnapshotFails);
+    world.run(run(Flow::Resume)).await;
+    *world.backups.trouble.lock().unwrap() = None;
+    let earlier = world.evidence().trace.len();
+    world.run(elsewhere(Flow::Up(stack(NEW)))).await.error();
+    let trace = world.evidence().trace[earlier..].join("\n");
+    assert!(trace.contains("The data of the old lease is destroyed: worker (/data)."), "{trace}");
+    assert!(world.ledger().leases[0].is_open(), "{trace}");
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "slow, so it runs with the end-to-end suite"]
+async fn a_failed_start_is_not_taken_back_once_a_later_move_has_brought_its_lease_newer_writes() {
+    let world = world_with_old_app().await;
+    world.run(killed(Flow::Up(BROKEN), Step::Command.after(3))).await;
+    world.run(elsewhere(Flow::Up(App { version: Version::Crashing, ..RETAINED })).after_seconds(200)).await.error();
+    world.run(run(Flow::Resume)).await;
+    let trace = world.evidence().trace.join("\n");
+    assert!(trace.contains("the new lease has been part of another move since"), "{trace}");
+    assert!(world.ledger().leases[1].is_open(), "{trace}");
+    assert_eq!(restored_on(&world.ledger().leases[0], jiff::Timestamp::MAX), []);
+}
+
 const RETAINED: App = App { size: Size::Vault, buys_credit: true, ..OLD };
 
 /// A move from `old` is killed after so many updates, and both leases are then closed. Restores the old one.
