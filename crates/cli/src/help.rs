@@ -24,7 +24,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("From cron", "watch --once"),
     ("Go on after the journal was damaged", "journal set-aside"),
     ("Give staging a network and a budget of its own", "account new staging --credit 5PWR --fees 2PWR"),
-    ("Deploy there", "up --account staging"),
+    ("Deploy in the account staging", "up --account staging"),
     ("See what each account has left", "account ls"),
     ("Add credit", "account fund staging --credit 5PWR"),
     ("Print the secret for a CI's PURSER_ACCOUNT_KEY", "account key ci"),

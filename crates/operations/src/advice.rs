@@ -124,7 +124,7 @@ fn typed_step(advice: &Advice, view: View<'_>, names: &Names) -> Option<(String,
             step(command(service.fold(names.suggest::<Logs>(*lease_uuid), Suggestion::with)), "shows the logs")
         }
         Advice::SeeDoctor { lease_uuid } => {
-            step(on::<Doctor>(lease_uuid, view, names), &format!("says how {} stands", app(lease_uuid)))
+            step(on::<Doctor>(lease_uuid, view, names), &format!("checks {} and says what to do", app(lease_uuid)))
         }
         Advice::Restart { lease_uuid } => {
             step(on::<Restart>(lease_uuid, view, names), &format!("starts {} again", app(lease_uuid)))

@@ -34,7 +34,7 @@ pub(crate) fn failure_remedy(reason: &str) -> (&'static str, &'static [AdviceFor
         "Internal" => ("restart the app; if this recurs, use another provider", &[RESTART]),
         "RestartFailed" => ("check the logs, then restart again", &[SEE_LOGS, RESTART]),
         "UpdateFailed" => {
-            ("fix the manifest and update again; do not close the lease, as the old version may be serving", &[DEPLOY])
+            ("correct the app and deploy it again; do not close the lease, which may run the old version", &[DEPLOY])
         }
         "RestoreFailed" => ("restore into a new lease before the retained data expires", &[]),
         "VolumeCleanupExhausted" | "CleanupFailed" => {

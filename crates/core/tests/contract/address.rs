@@ -54,7 +54,7 @@ async fn a_first_deploy_holds_the_app_back_until_its_name_is_known() {
     assert_eq!(world.messages(), ["CreateLease"]);
     assert_eq!(up(&world.on_another_machine(), &shop()).await.action, Action::Unchanged);
     let rollback = Box::pin(world.purser().rollback(lease, &host, &world.options)).await;
-    assert_says(rollback.unwrap_err(), &["never run another manifest"]);
+    assert_says(rollback.unwrap_err(), &["no earlier release"]);
 }
 
 #[tokio::test(start_paused = true)]

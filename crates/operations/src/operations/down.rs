@@ -45,7 +45,7 @@ impl Operation for Down {
         let mut screen = Screen::default();
         screen.data(match (&closed.name, closed.outcome) {
             (Some(name), StopOutcome::AlreadyInactive) if !context.is_verbose() => {
-                format!("{name} is already {}.", closed.final_state)
+                format!("{name} is already {}, and is not billed.", closed.final_state)
             }
             (Some(name), _) if !context.is_verbose() => format!("{name} is closed, and no longer billed."),
             _ => format!("The {closed}."),

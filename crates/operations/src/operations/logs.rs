@@ -100,7 +100,7 @@ impl Operation for Logs {
         }
         if screen.is_empty() && self.tail != Some(0) {
             let doctor = context.command_on::<Doctor>(logs.lease_uuid);
-            screen.say(format!("The provider has no lines to show. {doctor} says how the app stands."));
+            screen.say(format!("The provider has no lines to show. {doctor} checks the app and says what to do."));
         }
         if let Some(lines) = logs.cut_to {
             screen.warn(format!("the provider could deliver only the last {lines} lines of each log"));

@@ -1,6 +1,6 @@
 //! `releases`.
 
-use purser_core::{AppRelease, ReleaseOutcome};
+use purser_core::{AppRelease, ReleaseOutcome, Subject};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -59,8 +59,12 @@ fn row(release: &AppRelease) -> [String; 4] {
     };
     let mut changes: Vec<_> = match &release.differences {
         None => release.images.iter().map(|(service, image)| format!("{service}: {image}")).collect(),
-        Some(differences) if differences.is_empty() => vec!["no change".to_owned()],
-        Some(differences) => differences.iter().map(ToString::to_string).collect(),
+        Some(differences) if differences.is_empty() => vec!["as the last release that worked".to_owned()],
+        Some(differences) => {
+            let (holds, others): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.subject == Subject::Hold);
+            let held = holds.first().map(|_| "services were held back, or let start".to_owned());
+            others.iter().map(ToString::to_string).chain(held).collect()
+        }
     };
     changes.extend(release.failure.clone());
     [release.number.to_string(), or_dash(release.created_at.map(minute)), state.to_owned(), changes.join("\n")]

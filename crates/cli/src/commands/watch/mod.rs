@@ -92,7 +92,11 @@ fn hints(report: &WatchReport, context: &Context<'_>) -> IndexSet<String> {
         first = first.or(Some(lease));
     }
     if let Some(lease) = first {
-        hints.insert(format!("{} says how {} stands", context.command_on::<Doctor>(lease), context.app(lease)));
+        hints.insert(format!(
+            "{} checks {} and says what to do",
+            context.command_on::<Doctor>(lease),
+            context.app(lease)
+        ));
     }
     hints
 }

@@ -38,7 +38,7 @@ pub(super) async fn propose_release(
     // A plain restart would leave a failed manifest stored.
     let is_mending = previous.is_none() && now.needs_good_manifest();
     if kind == RolloutKind::Rollback && previous.is_none() && !is_mending {
-        let error = Error::invalid(format!("lease {uuid} has never run another manifest")).with_lease(uuid);
+        let error = Error::invalid("the app has no earlier release to go back to").with_lease(uuid);
         return Err(error.hint("to change the app, change its file and deploy it").advise(Advice::Deploy));
     }
     let (version, target) = previous.unwrap_or_else(|| (current, running.clone()));

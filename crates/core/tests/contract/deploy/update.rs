@@ -242,7 +242,7 @@ async fn an_update_and_a_domain_take_one_approval_and_the_saved_manifest_follows
 async fn a_rollback_goes_to_the_last_other_manifest_past_restarts_and_failures() {
     let (world, options) = (World::new(), Options::default());
     let lease = blog(&world, "docker-nano").await;
-    assert_says(world.purser().rollback(lease, &Host::new(), &options).await.unwrap_err(), &["never run another"]);
+    assert_says(world.purser().rollback(lease, &Host::new(), &options).await.unwrap_err(), &["no earlier release"]);
     world.up("blog", nano("2"), &Host::new()).await.unwrap();
     world.purser().restart(lease, &Host::new(), &options).await.unwrap();
     world.up("blog", nano("absent"), &Host::new()).await.unwrap_err();
