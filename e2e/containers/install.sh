@@ -6,7 +6,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$here/../../target/e2e/containers"
 cd "$here/../../target/e2e/containers"
 
-set -- podman runc netavark aardvark-dns catatonit iptables iproute2 libdevmapper1.02.1 busybox openssl
+set -- podman runc netavark aardvark-dns catatonit iptables iproute2 libdevmapper1.02.1 busybox openssl openssh-client
 if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2> /dev/null | grep -cx installed)" != $# ]; then
     apt-get -o DPkg::Lock::Timeout=600 update -qq
     apt-get -o DPkg::Lock::Timeout=600 install -qq --yes --no-install-recommends "$@"
@@ -30,12 +30,12 @@ if [ ! -d bin ]; then
     rm -r docker
 fi
 
-if [ ! -d storage ]; then
-    rm -rf conda
+if [ ! -e storage/rclone ]; then
+    rm -rf conda storage
     micromamba create --yes --quiet --prefix "$PWD/conda" --override-channels --channel conda-forge \
-        restic=0.18.1 minio-server minio-client
+        restic=0.18.1 rclone=1.73.3 minio-server minio-client
     mkdir conda/storage
-    cp conda/bin/restic conda/bin/minio conda/bin/mc conda/storage
+    cp conda/bin/restic conda/bin/rclone conda/bin/minio conda/bin/mc conda/storage
     mv conda/storage storage
     rm -r conda
 fi

@@ -34,6 +34,7 @@ const DATA_OPTIONS = [
   "waitForReadyTimeoutMs",
   "sizesWithDisk",
   "fund",
+  "registry",
 ];
 
 /** The values that the options have under these keys. */
@@ -76,8 +77,8 @@ export async function call<T>(work: Work, argument: unknown, callbacks: object, 
 
   const journal = new JournalTurns(stored);
   const fetch = fetchFn ?? platform.fetch(allowLoopback === true);
-  const { restic } = platform;
-  const host = new Host({ callbacks: callbacks ?? {}, fetch, journal, wallet, folder, denoms, signal, restic });
+  const programs = platform;
+  const host = new Host({ callbacks: callbacks ?? {}, fetch, journal, wallet, folder, denoms, signal, programs });
   return unlessCrashed(() => run<T>(work.name, json, JSON.stringify(settings), host, signal, journal));
 }
 

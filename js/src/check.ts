@@ -6,7 +6,7 @@ import { LONGEST_DELAY } from "./host.js";
 import { refuseMisplacedLimits } from "./limits.js";
 import type { FlowOptions } from "./types.js";
 
-const CALLBACKS = ["onPlan", "onConfirm", "onResolveSku", "onFailure", "onProgress", "onComplete"];
+const CALLBACKS = ["onPlan", "onConfirm", "onResolveSku", "onSecret", "onFailure", "onProgress", "onComplete"];
 
 export function check(callbacks: object, options: FlowOptions): void {
   if (typeof options !== "object" || options === null) {
@@ -33,6 +33,9 @@ export function check(callbacks: object, options: FlowOptions): void {
   }
   if (imageCheck && !platform.reachesRegistries) {
     throw invalid("the image check needs Node.js, since registries refuse a page's requests", "leave out `imageCheck`");
+  }
+  if (Object(options).registry != null && !platform.deriveImage) {
+    throw invalid("`registry` needs Node.js, since a page cannot build an image", "leave it out");
   }
   checkTimeout(options.timeout);
   refuseMisplacedLimits(callbacks, options);

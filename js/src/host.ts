@@ -16,13 +16,18 @@ export interface Parts {
   folder: DataFolder | undefined;
   denoms: DenomMap | undefined;
   signal: AbortSignal | undefined;
-  restic: Platform["restic"];
+  programs: Pick<Platform, "restic" | "deriveImage">;
 }
 
 /** Work that the module cancels when it stops waiting. `done` always settles, so that its listeners are freed. */
 interface Task<T> {
   done: Promise<T>;
   cancel(): void;
+}
+
+function abortable<T>(work: (signal: AbortSignal) => Promise<T>): Task<T> {
+  const controller = new AbortController();
+  return { done: work(controller.signal), cancel: () => controller.abort() };
 }
 
 /** The longest delay that `setTimeout` takes. */
@@ -70,9 +75,11 @@ export class Host {
   }
 
   restic(json: string): Task<unknown> {
-    const controller = new AbortController();
-    const run = async () => this.#parts.restic?.(JSON.parse(json), controller.signal);
-    return { done: run(), cancel: () => controller.abort() };
+    return abortable(async (signal) => this.#parts.programs.restic?.(JSON.parse(json), signal));
+  }
+
+  deriveImage(json: string): Task<unknown> {
+    return abortable(async (signal) => this.#parts.programs.deriveImage?.(JSON.parse(json), signal));
   }
 
   async account(): Promise<unknown> {

@@ -12,13 +12,23 @@ export interface Platform {
   files?: Files;
   /** Absent where no program can be run. */
   restic?: (run: ResticRun, signal: AbortSignal) => Promise<ResticOutput>;
+  /** Builds and pushes an image. Absent where no program can be run. */
+  deriveImage?: (derivation: Derivation, signal: AbortSignal) => Promise<void>;
+}
+
+export interface Derivation {
+  /** It copies nothing from a context. */
+  dockerfile: string;
+  repository: string;
+  /** The repository with the image's tag. */
+  name: string;
 }
 
 export interface ResticRun {
   arguments: string[];
   variables: [string, string][];
-  /** A variable that must name a file, and that file's text, which is secret. */
-  keyFile: [variable: string, text: string] | null;
+  /** The variables that must name a file, each with that file's text, which is secret. */
+  keyFiles: [variable: string, text: string][];
   /** Whether it reads a whole snapshot. It then has no time limit, and its output is thrown away. */
   readsData: boolean;
 }

@@ -111,6 +111,11 @@ export interface OperationOptions extends FlowOptions {
   fredCompatibility?: FredPolicy | Readonly<Record<string, FredPolicy>> | undefined;
   /** How long to wait for the app to start; ten minutes by default. */
   waitForReadyTimeoutMs?: number | undefined;
+  /**
+   * Node.js only: a public repository, such as `ghcr.io/me/shop`, for the derived images that backups need. Docker or
+   * Podman builds and pushes them.
+   */
+  registry?: string | undefined;
 }
 
 export interface DeployAppOptions extends OperationOptions {
@@ -147,6 +152,8 @@ export interface RecoveryChoice {
 interface Callbacks<Result> {
   /** Has the last word before anything is sent. If absent: yes, but for a risk or a purchase that nobody approved. */
   onConfirm?: ((prompt: Rust.Prompt) => Promise<"yes" | "no">) | undefined;
+  /** Gives a credential that the app's backups need and the app does not have yet, such as `AWS_ACCESS_KEY_ID`. */
+  onSecret?: ((name: string) => Promise<string | undefined>) | undefined;
   /** Only observes: what it throws is logged and ignored. */
   onProgress?: ((event: Rust.Progress) => void) | undefined;
   /** Only observes. */

@@ -42,7 +42,9 @@ pub use model::{
     ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,
 };
 #[doc(hidden)]
-pub use model::{BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage, SecretSource};
+pub use model::{
+    BuildDestination, BuildSettings, Derivation, DerivedImage, PublicImage, SecretSource, image_repository,
+};
 pub use plan::{AccountReport, App, CreditReport, LeasedService};
 pub use reads::{
     AppBackups, AppRelease, AppStatus, BackupState, BackupStatus, Catalog, Finding, Glance, HostedLease, Inspector,

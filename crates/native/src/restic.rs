@@ -39,7 +39,7 @@ impl ResticCommand {
     /// Completes and runs a command that starts restic in some other way, such as in a container.
     #[doc(hidden)]
     pub async fn run_as(mut command: Command, run: &ResticRun<'_>) -> io::Result<ResticOutput> {
-        command.args(run.arguments).envs(run.variables.iter().copied()).stdin(Stdio::null()).stderr(Stdio::piped());
+        command.args(run.arguments).envs(run.variables.iter().cloned()).stdin(Stdio::null()).stderr(Stdio::piped());
         let mut child =
             command.stdout(if run.reads_data { Stdio::null() } else { Stdio::piped() }).kill_on_drop(true).spawn()?;
         let (output, errors) = (child.stdout.take(), child.stderr.take());
@@ -77,12 +77,13 @@ impl ResticCommand {
 impl ResticProgram for ResticCommand {
     async fn run(&self, run: &ResticRun<'_>) -> Result<ResticOutput, String> {
         let mut command = self.command();
-        // Only its owner can read it, and it goes when the run ends.
-        let mut key_file = None;
-        if let Some((variable, text)) = run.key_file {
+        // Only their owner can read them, and they go when the run ends.
+        let mut key_files = Vec::new();
+        for (variable, text) in &run.key_files {
             let written = NamedTempFile::new().and_then(|file| fs::write(&file, text).map(|()| file));
             let file = written.map_err(|error| format!("its key file could not be written: {error}"))?;
-            command.env(variable, key_file.insert(file).path());
+            command.env(variable, file.path());
+            key_files.push(file);
         }
         Self::run_as(command, run).await.map_err(|error| format!("it could not be started: {error}"))
     }

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use purser_core::{
-    DeployHooks, DeployResult, Error, PartialFailure, Plan, Progress, Prompt, Recovery, RecoveryOption, SecretName,
-    SecretValue, Verdict,
+    DeployHooks, DeployResult, Derivation, DerivedImage, Error, PartialFailure, Plan, Progress, Prompt, Recovery,
+    RecoveryOption, SecretName, SecretValue, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 
@@ -61,6 +61,10 @@ impl DeployHooks for WarningHost<'_> {
 
     async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
         self.host.ask_for_secret(name).await
+    }
+
+    async fn derive_image(&self, derivation: &Derivation) -> Result<DerivedImage, Error> {
+        self.host.derive_image(derivation).await
     }
 
     fn on_progress(&self, event: &Progress) {

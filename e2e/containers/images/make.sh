@@ -109,8 +109,10 @@ cp --dereference --parents --target-directory restic /lib64/ld-linux-x86-64.so.2
 install -D -m 644 /dev/null restic/etc/ssl/certs/ca-certificates.crt
 install -d -m 1777 restic/tmp
 
+install -D ../../storage/rclone rclone/usr/local/bin/rclone
+
 mkdir context
-for tree in debian python nginx postgres busybox no-shell keeper restic; do
+for tree in debian python nginx postgres busybox no-shell keeper restic rclone; do
     tar --create --sort=name --numeric-owner --file "context/$tree.tar" --directory $tree .
 done
 unshare --net --pid --fork --mount-proc --kill-child "$here/publish.sh"

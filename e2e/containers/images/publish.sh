@@ -16,11 +16,12 @@ export CONTAINERS_CONF="$PWD/containers.conf" CONTAINERS_STORAGE_CONF="$PWD/stor
 printf 'version: 0.1\nstorage: {filesystem: {rootdirectory: "%s/../hub"}}\nhttp: {addr: "127.0.0.1:5000"}\n' "$PWD" > registry.yml
 "$here/../../../target/e2e/registry/docker-registry" serve registry.yml > registry.log 2>&1 &
 
-for image in debian:bookworm-slim python:3.11-slim nginx:1.27 postgres:15 busybox:musl no-shell:1 keeper:1 restic:0.18.1; do
+for image in debian:bookworm-slim python:3.11-slim nginx:1.27 postgres:15 busybox:musl no-shell:1 keeper:1 \
+    restic:0.18.1 rclone:1.73.3; do
     stage=${image%:*}
     podman build --quiet --pull-never --layers --file "$here/Containerfile" --target "$stage" --tag "localhost/$stage" context
     owner=library
-    [ "$stage" != restic ] || owner=restic
+    case $stage in restic | rclone) owner=$stage ;; esac
     # An official image's tag names an index of platforms.
     podman manifest create "$stage-index" "containers-storage:localhost/$stage"
     podman manifest push --quiet --all --tls-verify=false "$stage-index" "docker://127.0.0.1:5000/$owner/$image"

@@ -1,6 +1,6 @@
 // Where the caller's files are.
 import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { delimiter, isAbsolute, join, resolve } from "node:path";
 
 import { invalid } from "../errors.js";
 
@@ -30,4 +30,9 @@ export function defaultDataFolder(): string | undefined {
     // A container's user may have no home folder at all.
     return undefined;
   }
+}
+
+/** PATH without its relative folders, one of which could be the project's own. */
+export function trustedPath(): string {
+  return (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin";
 }

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 
 import type { DataFolder, Platform } from "../platform.js";
+import { deriveImage } from "./derived-images.js";
 import { privateFolder, readText, replace } from "./disk.js";
 import { createGuardedFetch } from "./guarded-fetch.js";
 import { FolderJournal } from "./journal.js";
@@ -23,6 +24,7 @@ export const platform: Platform = {
   },
   reachesRegistries: true,
   restic: runRestic,
+  deriveImage,
   defaultJournal() {
     const folder = defaultDataFolder();
     return folder === undefined ? undefined : dataFolder(folder).journal;

@@ -2,9 +2,10 @@
 import { spawn } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
+import { join } from "node:path";
 
 import type { ResticOutput, ResticRun } from "../platform.js";
+import { trustedPath } from "./paths.js";
 
 /** What restic needs for its cache, a proxy and a private authority. Any other could send it elsewhere. */
 const INHERITED = /^(HOME|XDG_CACHE_HOME|LOCALAPPDATA|SYSTEMROOT|TEMP|TMPDIR|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
@@ -14,13 +15,16 @@ const MAX_ERRORS = 1 << 20;
 
 /** It rejects only if restic cannot be started. */
 export async function runRestic(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
-  if (!run.keyFile) return start(run, signal);
-  const [variable, text] = run.keyFile;
+  if (run.keyFiles.length === 0) return start(run, signal);
   const folder = await mkdtemp(join(tmpdir(), "purser-key-"));
   try {
-    const file = join(folder, "key.json");
-    await writeFile(file, text, { mode: 0o600 });
-    return await start({ ...run, variables: [...run.variables, [variable, file]] }, signal);
+    const variables = [...run.variables];
+    for (const [variable, text] of run.keyFiles) {
+      const file = join(folder, variable);
+      await writeFile(file, text, { mode: 0o600 });
+      variables.push([variable, file]);
+    }
+    return await start({ ...run, variables }, signal);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -28,10 +32,8 @@ export async function runRestic(run: ResticRun, signal: AbortSignal): Promise<Re
 
 function start(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  // A relative folder on PATH could be the project's own.
-  const path = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin";
   const child = spawn("restic", run.arguments, {
-    env: Object.fromEntries([...inherited, ["PATH", path], ...run.variables]),
+    env: Object.fromEntries([...inherited, ["PATH", trustedPath()], ...run.variables]),
     stdio: ["ignore", run.readsData ? "ignore" : "pipe", "pipe"],
     killSignal: "SIGKILL",
     signal,

@@ -1,32 +1,34 @@
 //! The host's callbacks as the core's hooks. A [`Policy`] answers for those that are absent.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, rc::Rc};
 
 use async_trait::async_trait;
 use purser_core::{
-    DeployHooks, DeployResult, Error, ErrorKind, Failure, FlowHooks, PartialFailure, Plan, Policy, Progress, Prompt,
-    Recovery, RecoveryOption, Verdict,
+    DeployHooks, DeployResult, Derivation, DerivedImage, Error, ErrorKind, Failure, FlowHooks, PartialFailure, Plan,
+    Policy, Progress, Prompt, Purser, Recovery, RecoveryOption, SecretName, SecretValue, Verdict,
 };
 use purser_protocol::{SkuUuid, chain::Sku};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
+    derived_images,
     host::{Host, parsed},
     outbound::{plain, result_to_js},
-    settings::invalid,
+    settings::{Settings, invalid},
 };
 
 pub(crate) struct Callbacks {
     pub(crate) host: Host,
+    purser: Rc<Purser>,
     policy: Policy,
     /// What `onPlan` last confirmed, which an absent `onConfirm` lets through.
     confirmed: RefCell<Option<Policy>>,
 }
 
 impl Callbacks {
-    pub(crate) fn new(host: Host, policy: Policy) -> Self {
-        Self { host, policy, confirmed: RefCell::default() }
+    pub(crate) fn new(settings: &Settings, policy: Policy) -> Self {
+        Self { host: settings.host.clone(), purser: settings.purser.clone(), policy, confirmed: RefCell::default() }
     }
 
     /// A callback's answer, or `None` if it is absent.
@@ -88,6 +90,18 @@ impl DeployHooks for Callbacks {
     ) -> Result<Option<Recovery>, Error> {
         let answer = self.ask("onFailure", (failure, options)).await?.filter(|answer| !answer.is_null());
         answer.map(|answer| answer["id"].as_str().unwrap_or_default().parse()).transpose()
+    }
+
+    async fn ask_for_secret(&self, name: &SecretName) -> Result<Option<SecretValue>, Error> {
+        match self.ask("onSecret", [name]).await? {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(value)) => SecretValue::new(value).map(Some),
+            Some(_) => Err(invalid(format!("`onSecret` must answer with the text of {name}, or with nothing"))),
+        }
+    }
+
+    async fn derive_image(&self, derivation: &Derivation) -> Result<DerivedImage, Error> {
+        derived_images::derive(&self.host, &self.purser, derivation).await
     }
 
     fn on_progress(&self, event: &Progress) {

@@ -25,6 +25,8 @@ extern "C" {
     pub(crate) fn send(this: &JsHost, head: &str, body: Vec<u8>) -> JsTask;
     #[wasm_bindgen(method)]
     pub(crate) fn restic(this: &JsHost, run: &str) -> JsTask;
+    #[wasm_bindgen(method, js_name = deriveImage)]
+    pub(crate) fn derive_image(this: &JsHost, derivation: &str) -> JsTask;
 
     #[wasm_bindgen(method, catch)]
     pub(crate) async fn account(this: &JsHost) -> Result<JsValue, JsValue>;

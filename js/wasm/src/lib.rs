@@ -9,6 +9,7 @@
 
 mod arguments;
 mod call;
+mod derived_images;
 mod dialect;
 mod hooks;
 mod host;

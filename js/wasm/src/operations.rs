@@ -41,7 +41,7 @@ async fn run_operation<O: Operation>(given: &Map<String, Value>, settings: &Sett
     let operation = arguments::read::<O>(given)?;
     let funding = operation.funding(&settings.purser.network().denoms)?;
     let policy = funding.into_iter().fold(settings.policy.clone(), Policy::fund_up_to);
-    let callbacks = Callbacks::new(settings.host.clone(), policy);
+    let callbacks = Callbacks::new(settings, policy);
     let context = settings.context(&callbacks);
     let output = perform(&operation, &context).await?;
     // A program calls `resume` as it starts, and reads what went wrong from each entry's `error`.

@@ -9,7 +9,9 @@ use crate::host::{Host, bytes, field, finish};
 #[async_trait(?Send)]
 impl ResticProgram for Host {
     async fn run(&self, run: &ResticRun<'_>) -> Result<ResticOutput, String> {
-        let run = json!({"arguments": run.arguments, "variables": run.variables, "keyFile": run.key_file, "readsData": run.reads_data});
+        let run = json!({
+            "arguments": run.arguments, "variables": run.variables, "keyFiles": run.key_files, "readsData": run.reads_data,
+        });
         let ended = finish(self.restic(&run.to_string())).await;
         let ended = ended.map_err(|thrown| self.explain("the one on PATH could not be started", thrown))?;
         Ok(ResticOutput {

@@ -1,6 +1,6 @@
 //! From a call's options to a [`Purser`] and its limits.
 
-use std::{num::NonZeroU64, sync::Arc, time::Duration};
+use std::{num::NonZeroU64, rc::Rc, sync::Arc, time::Duration};
 
 use purser_core::{
     Abort, DenomMap, Error, ErrorKind, Journal, MemoryJournal, Network, Options, Policy, Purser, Restic,
@@ -12,7 +12,8 @@ use serde_json::{Number, Value};
 use url::Url;
 
 use crate::{
-    dialect::JavaScript, hooks::Callbacks, host::Host, http::Fetch, limits, sandbox, signer::Wallet, storage::Storage,
+    derived_images, dialect::JavaScript, hooks::Callbacks, host::Host, http::Fetch, limits, sandbox, signer::Wallet,
+    storage::Storage,
 };
 
 thread_local! {
@@ -21,7 +22,7 @@ thread_local! {
 }
 
 pub(crate) struct Settings {
-    pub(crate) purser: Purser,
+    pub(crate) purser: Rc<Purser>,
     /// It answers for an absent callback, and buys no credit.
     pub(crate) policy: Policy,
     pub(crate) host: Host,
@@ -33,7 +34,7 @@ pub(crate) struct Settings {
 impl Settings {
     /// `given` holds the caller's options that are data, and under `host` what the others came to.
     pub(crate) fn read(given: &Value, host: &Host, abort: Abort) -> Result<Self, Error> {
-        let purser = purser(given, host)?;
+        let purser = Rc::new(purser(given, host)?);
         let timeout = milliseconds(given, "timeout")?;
         let mut options = timeout.into_iter().fold(Options::default(), Options::timeout);
         if let Some(wait) = milliseconds(given, "waitForReadyTimeoutMs")? {
@@ -87,6 +88,9 @@ fn purser(given: &Value, host: &Host) -> Result<Purser, Error> {
     }
     if parts["runsRestic"] == true {
         purser = purser.with_repositories(Arc::new(Restic(host.clone())));
+    }
+    if let Some(settings) = derived_images::build_settings(given)? {
+        purser = purser.with_build_settings(settings);
     }
     if parts["savesManifests"] == true {
         purser = purser.with_manifest_store(storage);

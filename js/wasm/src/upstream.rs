@@ -35,7 +35,7 @@ impl Function {
         let amount = optional::<String>(options, "fund", "an amount such as \"5PWR\"")?;
         let funding = amount.map(|amount| settings.purser.network().denoms.parse(&amount)).transpose()?;
         let policy = funding.iter().cloned().fold(settings.policy.clone(), Policy::fund_up_to);
-        let callbacks = Callbacks::new(settings.host.clone(), policy);
+        let callbacks = Callbacks::new(settings, policy);
         let context = settings.context(&callbacks);
         match self.run_flow(argument, funding, &callbacks, &context).await {
             Ok(result) => Ok(result),

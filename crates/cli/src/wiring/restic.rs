@@ -69,7 +69,7 @@ impl ResticProgram for AnyRestic {
     async fn run(&self, run: &ResticRun<'_>) -> Result<ResticOutput, String> {
         let engine = match self.found.get_or_try_init(|| self.find()).await? {
             Found::OnPath(installed) => return installed.run(run).await,
-            Found::InEngine(_) if run.key_file.is_some() => {
+            Found::InEngine(_) if !run.key_files.is_empty() => {
                 return Err(
                     "PATH has none of version 0.17 or later, and one in a container gets no key file".to_owned()
                 );
@@ -77,7 +77,7 @@ impl ResticProgram for AnyRestic {
             Found::InEngine(engine) => engine,
         };
         let name = format!("purser-restic-{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
-        let variables: Vec<_> = run.variables.iter().map(|(name, _)| *name).collect();
+        let variables: Vec<_> = run.variables.iter().map(|(name, _)| name.as_str()).collect();
         let command = engine.run_command(&name, RESTIC_IMAGE, &variables).ok_or_else(nowhere)?;
         let ended = ResticCommand::run_as(command, run).await.map_err(|error| error.to_string())?;
         match ended.status {

@@ -20,6 +20,9 @@ mod interruptions;
 mod manual_links;
 mod mcp;
 mod networks;
+#[cfg(target_os = "linux")]
+#[path = "../common/npm_project.rs"]
+mod npm_project;
 mod person;
 mod projects;
 mod prompts;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     advice::Advice,
-    backup::{BackupRecord, PASSWORD_VARIABLE, Repository},
+    backup::{BackupRecord, PASSWORD_VARIABLE, Repository, needs_rclone},
     error::Error,
     launcher::edit_launched_manifest,
     secret::{SecretName, SecretValue},
@@ -111,6 +111,10 @@ impl AppValues {
         self.backup.as_ref().is_some_and(|backup| backup.credentials.contains(name))
     }
 
+    pub(crate) fn needs_rclone(&self) -> bool {
+        self.backup.as_ref().is_some_and(|backup| needs_rclone(&backup.location))
+    }
+
     /// `None` if the app has no backups, or a credential is not known.
     pub(crate) fn repository(&self) -> Option<Repository> {
         let backup = self.backup.as_ref()?;
@@ -185,8 +189,10 @@ impl AppValues {
         let recorded = Self::of(&earlier).ok().filter(|recorded| !recorded.awaits_address())?;
         let mut carried = recorded.clone();
         carried.secrets = self.secrets.clone().into_iter().chain(recorded.secrets.clone()).collect();
-        // Snapshots go on to the present repository, whose old credentials may have been revoked.
-        if let (Some(_), Some(backup)) = (&recorded.backup, &self.backup) {
+        // Snapshots go on to the present repository, whose old credentials may have been revoked. An image with no
+        // rclone cannot reach one that needs it, and so keeps its own.
+        let can_reach = recorded.needs_rclone() || !self.needs_rclone();
+        if let (Some(_), Some(backup), true) = (&recorded.backup, &self.backup, can_reach) {
             let credentials = self.secrets.iter().filter(|(name, _)| backup.credentials.contains(*name));
             carried.secrets.extend(credentials.map(|(name, value)| (name.clone(), value.clone())));
             carried.backup = Some(backup.clone());

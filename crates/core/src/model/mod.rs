@@ -47,7 +47,7 @@ pub use backup::{
     BackupSnapshot, RESTIC_IMAGE, Repositories, Repository, RepositoryError, RepositoryFault, Restic, ResticOutput,
     ResticProgram, ResticRun, SnapshotId, SnapshotKind, find_snapshot,
 };
-pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage};
+pub use client::{Abort, BuildDestination, BuildSettings, Interruption, Options, PublicImage, image_repository};
 pub(crate) use client::{
     CHAIN_POLL, Call, Client, DeployedImage, FRESH, FredVersions, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure,
     ImageLookups, ImageRecord, ImageRecordsToWrite, ImageRefusal, LeaseAtProvider, ProviderDeadline, RECENT, Session,

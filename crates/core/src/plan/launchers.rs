@@ -265,7 +265,7 @@ fn cannot_derive(client: &Client, image: &WantedImage, fitting: &Fitting) -> Err
             "run `docker login ghcr.io`, and name a repository for it: `x-purser: {registry: ghcr.io/YOU/APP}` in a \
              Compose file, or PURSER_REGISTRY. The image holds none of your files"
         }
-        None => "deploy this app with the `purser` command, or put the files in an image of your own",
+        None => "deploy this app with the `purser` command, or from Node.js with the option `registry`",
     })
 }
 

@@ -15,9 +15,9 @@ impl Builder<'_> {
         let Derivation { key, base, dockerfile } = derivation;
         let destination = lock(&self.destination).clone();
         let destination = destination.ok_or_else(|| Error::new(ErrorKind::BuildFailed, "nothing is built here"))??;
-        let name = destination.derived_name(key);
+        let name = destination.derived_name(derivation);
         let is_pushed = matches!(destination, Destination::Repository(_));
-        if is_pushed && self.find_published(&name).await?.is_some() {
+        if is_pushed && self.context.purser.find_published_image(&name).await?.is_some() {
             return Ok(DerivedImage::Pushed(name));
         }
         let cannot_derive = |error: BuildError| {

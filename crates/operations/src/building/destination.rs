@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use purser_core::{
-    BuildDestination, BuildSettings, Error, ErrorKind, Purser,
+    BuildDestination, BuildSettings, Derivation, Error, ErrorKind, Purser, image_repository,
     spec::{AppSpec, BUILD_TAG_PREFIX},
 };
 use purser_images::{BuildError, Engine};
-use purser_protocol::manifest::ImageRef;
 
 use super::failed;
 
@@ -39,11 +38,9 @@ impl Destination {
                 "run `docker login ghcr.io`, and add `x-purser: {registry: ghcr.io/YOU/APP}` to the Compose file; \
                  PURSER_REGISTRY, or `registry` in config.toml, does the same",
             ),
-            (_, Some(written)) => match written.parse::<ImageRef>() {
-                Ok(image) if written.contains('/') && image.tag().is_none() && image.digest().is_none() => {
-                    return Ok(Self::Repository(image.to_string()));
-                }
-                _ => (
+            (_, Some(written)) => match image_repository(written) {
+                Some(repository) => return Ok(Self::Repository(repository)),
+                None => (
                     "PURSER_REGISTRY, or `registry` in config.toml, is not a repository",
                     "write one in lower case and with no tag, such as `ghcr.io/me/shop`",
                 ),
@@ -60,11 +57,10 @@ impl Destination {
         }
     }
 
-    /// The same for a derived image. Its tag is not a build's, since it makes nothing of the user's public.
-    pub(super) fn derived_name(&self, key: &str) -> String {
+    pub(super) fn derived_name(&self, derivation: &Derivation) -> String {
         match self {
-            Self::Repository(repository) => format!("{repository}:derived-{key}"),
-            Self::Engine(_) => format!("{LOCAL_REPOSITORY}:derived-{key}"),
+            Self::Repository(repository) => derivation.name_in(repository),
+            Self::Engine(_) => derivation.name_in(LOCAL_REPOSITORY),
         }
     }
 

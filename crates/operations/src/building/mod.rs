@@ -148,7 +148,7 @@ impl<'a> Builder<'a> {
         let will_be_published = matches!(destination, Destination::Repository(_));
         if will_be_published
             && !self.wishes.rebuilds
-            && let Some(facts) = self.find_published(&name).await?
+            && let Some(facts) = self.context.purser.find_published_image(&name).await?
         {
             return Ok((name, BuildState::Published(facts)));
         }
@@ -188,18 +188,6 @@ impl<'a> Builder<'a> {
             start: declared.start,
         };
         Ok((name, BuildState::Unpublished(facts)))
-    }
-
-    /// Silence is not taken for absence: a second build of the same inputs would restart the app for nothing.
-    async fn find_published(&self, name: &str) -> Result<Option<ImageFacts>, Error> {
-        match self.context.purser.find_public_image(&parsed(name)?).await {
-            PublicImage::Found(facts) => Ok(Some(*facts)),
-            PublicImage::Refused => Ok(None),
-            PublicImage::Unknown(why) => {
-                let message = format!("the registry did not say whether it has {name}: {why}");
-                Err(Error::new(ErrorKind::QueryFailed, message).hint("check the repository's name, and try again"))
-            }
-        }
     }
 
     async fn build(

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::{
     common::{Helper, purser, serve_sandbox},
-    typescript::{Project, run},
+    npm_project::{Project, run},
 };
 
 const SPEC_FILE: &str = "app.json";

@@ -23,18 +23,29 @@ pub(super) struct Bucket<'a> {
     folder: TempDir,
 }
 
-fn program(name: &str) -> PathBuf {
+pub(super) fn program(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/e2e/containers/storage").join(name)
 }
 
 impl Engine {
-    pub(super) fn bucket(&self) -> Bucket<'_> {
+    pub(super) fn take_storage_address(&self) {
         let mut add = self.inside("/bin/ip", Path::new("/"));
         Ran::from(add.args(["address", "add", ADDRESS, "dev", "lo"]).spawn().unwrap()).exits(0);
+    }
+
+    pub(super) fn bucket(&self) -> Bucket<'_> {
+        self.take_storage_address();
         let bucket = Bucket { engine: self, server: Mutex::default(), folder: tempfile::tempdir().unwrap() };
         bucket.start();
         eventually("the bucket is made", || bucket.administer("mb own/backups").status == Some(0));
         bucket
+    }
+}
+
+impl Tenant<'_> {
+    /// Puts restic and rclone on their `PATH`.
+    pub(super) fn find_storage_programs(&mut self) {
+        self.user.set("PATH", &format!("{}:{}:/usr/bin", program("").display(), program("../bin").display()));
     }
 }
 
@@ -53,7 +64,7 @@ impl Bucket<'_> {
     /// Puts the credentials among a developer's variables, and restic on their `PATH`.
     pub(super) fn give_credentials(&self, tenant: &mut Tenant) {
         CREDENTIALS.iter().for_each(|(name, value)| tenant.user.set(name, value));
-        tenant.user.set("PATH", &format!("{}:{}:/usr/bin", program("").display(), program("../bin").display()));
+        tenant.find_storage_programs();
     }
 
     pub(super) fn start(&self) {

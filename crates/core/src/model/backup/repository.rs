@@ -25,14 +25,6 @@ pub struct Repository {
     pub credentials: BTreeMap<SecretName, SecretValue>,
 }
 
-impl Repository {
-    /// The variables for restic, in clear.
-    pub fn variables(&self) -> Vec<(&str, &str)> {
-        let own = [("RESTIC_REPOSITORY", self.location.as_str()), ("RESTIC_PASSWORD", self.password.expose())];
-        own.into_iter().chain(self.credentials.iter().map(|(name, value)| (name.as_str(), value.expose()))).collect()
-    }
-}
-
 /// A host's way to reach repositories. [`Restic`](super::Restic) is the real one.
 #[cfg_attr(not(target_arch = "wasm32"), async_trait)]
 #[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
@@ -97,7 +89,10 @@ impl RepositoryFault {
                 "check `repository`, that its bucket exists and has room, and its credentials, which `purser secret \
                  set` changes for a running app"
             }
-            Self::NoProgram => "use the `purser` command, with restic 0.17 or later on PATH, or with Docker or Podman",
+            Self::NoProgram => {
+                "put restic 0.17 or later on PATH, and rclone too for an `sftp:` or `rclone:` repository; a web page \
+                 can run neither"
+            }
         }
     }
 }

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    login::ResticLogin,
     repository::{Repositories, Repository, RepositoryError, RepositoryFault},
-    settings::GOOGLE_KEY_VARIABLE,
     snapshot::{BackupSnapshot, SnapshotId, SnapshotKind},
 };
 use crate::model::secret::{SecretName, SecretValue};
@@ -33,9 +33,9 @@ pub struct ResticRun<'a> {
     /// Its arguments, which hold no secret.
     pub arguments: &'a [&'a str],
     /// Its variables. It must get no other that names a repository or a login.
-    pub variables: Vec<(&'a str, &'a str)>,
-    /// A variable that must name a file, and that file's text, which is secret.
-    pub key_file: Option<(&'a str, &'a str)>,
+    pub variables: Vec<(String, String)>,
+    /// The variables that must name a file, each with that file's text, which is secret.
+    pub key_files: Vec<(String, String)>,
     /// Whether it reads a whole snapshot. It then has no time limit, and its output is thrown away.
     pub reads_data: bool,
 }
@@ -78,8 +78,8 @@ impl<P: ResticProgram> Restic<P> {
         arguments: &[&str],
         reads_data: bool,
     ) -> Result<Vec<u8>, RepositoryError> {
-        let run =
-            ResticRun { arguments, variables: repository.variables(), key_file: key_file(repository)?, reads_data };
+        let ResticLogin { variables, key_files } = repository.checked_login()?;
+        let run = ResticRun { arguments, variables, key_files, reads_data };
         let ended = self.0.run(&run).await.map_err(|why| {
             RepositoryError::new(
                 RepositoryFault::NoProgram,
@@ -92,6 +92,9 @@ impl<P: ResticProgram> Restic<P> {
             Some(10) => (RepositoryFault::Missing, format!("there is no repository at {location}")),
             Some(12) => {
                 (RepositoryFault::WrongPassword, format!("the password does not open the repository {location}"))
+            }
+            _ if ended.errors.contains(": executable file not found in ") => {
+                (RepositoryFault::NoProgram, format!("the repository {location} needs rclone, which is not on PATH"))
             }
             _ => {
                 let cause = cause_in(&ended.errors, repository);
@@ -146,19 +149,6 @@ impl<P: ResticProgram> Repositories for Restic<P> {
     }
 }
 
-/// Google's other kinds of key file can name a file of this machine, and an address to send it to.
-fn key_file(repository: &Repository) -> Result<Option<(&str, &str)>, RepositoryError> {
-    let Some(key) = repository.credentials.get(GOOGLE_KEY_VARIABLE).map(SecretValue::expose) else { return Ok(None) };
-    // Google's reader takes a name in any case, and the last of several.
-    let fields: BTreeMap<String, Value> = serde_json::from_str(key).unwrap_or_default();
-    let kinds = fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case("type")).map(|(_, kind)| kind);
-    if Vec::from_iter(kinds) != [&Value::from("service_account")] {
-        let message = format!("{GOOGLE_KEY_VARIABLE} must be the text of a service account's key file, which is JSON");
-        return Err(RepositoryError::new(RepositoryFault::Unreachable, message));
-    }
-    Ok(Some(("GOOGLE_APPLICATION_CREDENTIALS", key)))
-}
-
 fn unreadable(what: &str) -> RepositoryError {
     RepositoryError::new(
         RepositoryFault::Unreachable,
@@ -171,13 +161,24 @@ fn cause_in(errors: &str, repository: &Repository) -> String {
     let lines = || errors.lines().map(str::trim).filter(|line| !line.is_empty());
     let retried =
         lines().find_map(|line| Some(line.split_once(" returned error, retrying after ")?.1.split_once(": ")?.1));
-    let line = retried.or_else(|| lines().find(|line| line.contains("Fatal: "))).or_else(|| lines().next_back());
+    let line = lines()
+        .find_map(complaint_of_rclone)
+        .or(retried)
+        .or_else(|| lines().find(|line| line.contains("Fatal: ")))
+        .or_else(|| lines().next_back());
     let Some(line) = line else { return "it did not answer".to_owned() };
     let document: Value = serde_json::from_str(line).unwrap_or_default();
     let cause = document["message"].as_str().and_then(|message| message.lines().next()).unwrap_or(line);
     let secrets = repository.credentials.values().chain([&repository.password]).map(SecretValue::expose);
     let cause = cause.trim_start_matches("Fatal: ").trim_start_matches("Stat: ").trim_end_matches('.').to_owned();
     clean_to(&secrets.fold(cause, |cause, secret| cause.replace(secret, REDACTED)), 300)
+}
+
+/// restic only says that rclone has failed. It passes rclone's own lines on, each with a time and a level before it.
+fn complaint_of_rclone(line: &str) -> Option<&str> {
+    let (_, complaint) = line.strip_prefix("rclone: ")?.split_once(": ")?;
+    let cause = complaint.strip_prefix("Failed to create file system for ").and_then(|rest| rest.split_once("\": "));
+    Some(cause.map_or(complaint, |(_, cause)| cause))
 }
 
 #[derive(Deserialize)]
@@ -269,17 +270,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_service_accounts_key_is_handed_to_restic() {
-        let is_taken = |key: &str| {
-            let credentials = [(GOOGLE_KEY_VARIABLE.parse().unwrap(), SecretValue(key.to_owned()))].into();
-            let password = SecretValue("made-up".to_owned());
-            let repository = Repository { location: "gs:bucket:/a".to_owned(), password, credentials };
-            key_file(&repository).is_ok_and(|file| file == Some(("GOOGLE_APPLICATION_CREDENTIALS", key)))
-        };
-        assert!(is_taken("{\r\n  \"type\": \"service_account\"\r\n}"));
-        for other in ["key.json", r#"{"type": "external_account"}"#, r#"{"type": "service_account", "Type": "x"}"#] {
-            assert!(!is_taken(other), "{other}");
-        }
+    fn the_cause_is_rclones_if_it_has_given_one() {
+        let password = SecretValue("made-up".to_owned());
+        let repository = Repository { location: "sftp:me@a:b".to_owned(), password, credentials: BTreeMap::new() };
+        let errors = "rclone: 2026/01/02 03:04:05 CRITICAL: Failed to create file system for \":sftp:b\": key mismatch
+            Fatal: unable to open repository at rclone::sftp:b: error talking HTTP to rclone: exit status 1";
+        assert_eq!(cause_in(errors, &repository), "key mismatch");
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub(crate) use block_schedule::CHAIN_POLL;
 pub use call::{Abort, Interruption, Options};
 pub(crate) use call::{Call, run_observer};
 pub(crate) use fred_version::FredVersions;
-pub use images::{BuildDestination, BuildSettings, PublicImage};
+pub use images::{BuildDestination, BuildSettings, PublicImage, image_repository};
 pub(crate) use images::{
     DeployedImage, FRESH, IMAGE_LABEL, Image, ImageCheck, ImageLookupFailure, ImageLookups, ImageRecord,
     ImageRecordsToWrite, ImageRefusal, RECENT,

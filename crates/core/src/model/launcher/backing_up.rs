@@ -111,9 +111,13 @@ impl Fitting {
             ("source_family", source.map(|source| source.family.join(" ")).unwrap_or_default()),
         ];
         let settings = settings.map(|(name, value)| format!("{name}={}\n", quoted(&value))).concat();
-        let exports = call("export", repository.variables().into_iter().map(|(name, value)| format!("{name}={value}")));
+        let login = repository.login();
+        let exports = call("export", login.variables.iter().map(|(name, value)| format!("{name}={value}")));
+        let key_files: String =
+            login.key_files.iter().map(|(name, text)| call("write_key_file", [name, text])).collect();
         Some(format!(
-            "settings() {{\n{exports}{settings}}}\nwith_volumes() {{\n{}}}\nwith_source_paths() {{\n{}}}\n",
+            "settings() {{\n{exports}{settings}}}\nwrite_key_files() {{\n{key_files}true\n}}\n\
+             with_volumes() {{\n{}}}\nwith_source_paths() {{\n{}}}\n",
             call("\"$@\"", &self.fit.backed_up),
             call("\"$@\"", source.into_iter().flat_map(|source| &source.paths)),
         ))

@@ -7,7 +7,8 @@
 #
 # The function `settings` follows this text. It exports the repository and its credentials, and sets `service`, `every`,
 # `keep`, `first_start_seconds`, `tag`, `secrets` and, for a restore, `source` and its like. `with_volumes` and
-# `with_source_paths` run a command with those paths as its last arguments.
+# `with_source_paths` run a command with those paths as its last arguments, and `write_key_files` calls
+# `write_key_file` for each key.
 # shellcheck shell=busybox disable=SC2317,SC2329,SC2154,SC2016,SC3045
 
 # Needs no new process, of which the app may have left none.
@@ -62,6 +63,11 @@ end_if_stuck() {
     kill -s KILL "$1"
 }
 
+# Takes a variable and a key. restic and rclone read some keys only from a file that a variable names.
+write_key_file() {
+    (umask 077 && printf %s "$2" > "$work/$1") && export "$1=$work/$1"
+}
+
 # Takes the seconds that restic may last, or 0, and its arguments. Sets `status`, and `reason` if it fails.
 restic_within() {
     seconds=$1
@@ -71,6 +77,7 @@ restic_within() {
     # If memory runs out, the kernel then ends restic and not the app.
     printf %s "$input" | (
         echo 1000 > /proc/self/oom_score_adj
+        write_key_files
         exec /.purser/restic --no-cache --stuck-request-timeout 1m "$@"
     ) > "${output:-$work/output}" 2> "$work/errors" &
     process=$!
@@ -81,7 +88,8 @@ restic_within() {
     kill -s KILL $!
     true > "$work/process"
     [ "$status" != 0 ] || return 0
-    said=$(sed 's/.*"message":"\(.*\)".*/\1/; s/\\n/ /g; s/\\"/"/g; s/.*retrying after [^ ]* //; s/^Fatal: //' "$work/errors" |
+    said=$(sed 's/.*"message":"\(.*\)".*/\1/; s/\\n/ /g; s/\\"/"/g; s/.*retrying after [^ ]* //; s/^Fatal: //
+        s/^rclone: [^A-Z]*[A-Z]* *: //; s/^Failed to create file system for "[^"]*": //' "$work/errors" |
         grep -v 'signal terminated\|context canceled\|^ *$' | head -n 1 | cut -c 1-300)
     case $1:$status in
         backup:3) reason="a file could not be read: $said" ;;
@@ -483,11 +491,6 @@ main() {
     export GOMAXPROCS=2 GOMEMLIMIT=96MiB TMPDIR="$work" SSL_CERT_FILE=/.purser/authorities.pem
     cd / && mkdir -p "$work" && rm -f "$work/never" && mkfifo "$work/never" || exit
     exec 3<> "$work/never"
-    # restic takes Google's key only from a file.
-    if [ -n "$GOOGLE_CREDENTIALS" ]; then
-        export GOOGLE_APPLICATION_CREDENTIALS="$work/key.json"
-        (umask 077 && printf %s "$GOOGLE_CREDENTIALS" > "$GOOGLE_APPLICATION_CREDENTIALS")
-    fi
     if [ "$1" != take_on_time ]; then
         if "$1"; then say 'the task is done'; else say "the task failed: $reason"; fi
         exit

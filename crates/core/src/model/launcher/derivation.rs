@@ -11,6 +11,8 @@ use crate::model::{Image, RESTIC_IMAGE};
 const SCRIPT: &str = include_str!("derive.sh");
 /// Its one program is static, and so runs in any image.
 const BUSYBOX_IMAGE: &str = "docker.io/library/busybox:musl";
+/// Its `/usr/local/bin/rclone` is static too.
+const RCLONE_IMAGE: &str = "docker.io/rclone/rclone:1.73.3";
 const KEY_DIGITS: usize = 24;
 
 /// One thing that a derived image adds.
@@ -27,6 +29,8 @@ pub(super) enum Addition {
     Volume(String),
     /// restic, with the authorities that it trusts.
     Restic,
+    /// rclone, through which restic reaches some kinds of storage.
+    Rclone,
 }
 
 /// An image for a host to build. It holds the paths of the user's files, and nothing of their content.
@@ -52,13 +56,18 @@ pub enum DerivedImage {
 }
 
 impl Derivation {
+    /// Its tag is not a build's, since it makes nothing of the user's public.
+    pub fn name_in(&self, repository: &str) -> String {
+        format!("{repository}:derived-{}", self.key)
+    }
+
     pub(super) fn of(name: &str, shown: &str, base: &Image, additions: &BTreeSet<Addition>) -> Self {
         let owner_of = base.volumes.first().map_or("", String::as_str);
         let mut run = ["/.purser/busybox", "sh", "-c", &compact(SCRIPT), "sh"].map(str::to_owned).to_vec();
         let mut volumes = Vec::new();
         for addition in additions {
             let words = match addition {
-                Addition::Shell | Addition::Restic => continue,
+                Addition::Shell | Addition::Restic | Addition::Rclone => continue,
                 Addition::Link(path) => ["link", path, ""],
                 Addition::Script(path, text) => ["script", path, text],
                 Addition::OpenFolder(path) => ["open", path, ""],
@@ -77,6 +86,9 @@ impl Derivation {
             steps.push(format!(
                 "COPY --from={RESTIC_IMAGE} /etc/ssl/certs/ca-certificates.crt /.purser/authorities.pem"
             ));
+        }
+        if additions.contains(&Addition::Rclone) {
+            steps.push(format!("COPY --from={RCLONE_IMAGE} /usr/local/bin/rclone /.purser/bin/rclone"));
         }
         if !base.start.user.is_empty() {
             steps.insert(0, "USER 0".to_owned());

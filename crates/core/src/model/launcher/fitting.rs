@@ -177,6 +177,10 @@ impl ServiceLaunch {
             || self.values.is_some()
     }
 
+    pub(super) fn needs_rclone(&self) -> bool {
+        self.values.as_ref().is_some_and(|values| values.needs_rclone())
+    }
+
     /// `None` if the image runs as it is. `expected` are the paths that must persist, and `shown` is the image's name
     /// as it may be printed.
     pub(crate) fn fit(
@@ -211,6 +215,7 @@ impl ServiceLaunch {
             placement.additions.insert(Addition::Shell);
         }
         placement.additions.extend(is_backed_up.then_some(Addition::Restic));
+        placement.additions.extend((is_backed_up && self.needs_rclone()).then_some(Addition::Rclone));
         let is_derived = !placement.additions.is_empty();
         let ImageStart { entrypoint, command, env, working_dir, .. } = image.start.clone();
         let env = env.iter().filter_map(|entry| entry.split_once('='));
@@ -265,6 +270,7 @@ impl Fitting {
             }
             Addition::Volume(path) => format!("{path} persists"),
             Addition::Restic => "it can be backed up".to_owned(),
+            Addition::Rclone => "rclone can reach its storage".to_owned(),
         };
         self.fit.placement.additions.iter().map(purpose).collect()
     }

@@ -149,7 +149,7 @@ impl FailedJob {
                 format!("`{name}` did not start: its size has no disk, so its data would be lost")
             }
             (Some(Refusal::LittleMemory), _) => {
-                format!("`{name}` did not start: backups need a size with 256 MiB of memory")
+                format!("`{name}` did not start: backups need a size with 256 MiB of memory, or 320 MiB with rclone")
             }
             (None, Some(status)) => format!("the job `{name}` failed with status {status}"),
             (None, None) => format!("a job in `{name}` failed"),

@@ -20,6 +20,8 @@ pub(super) const MARK_DIGITS: usize = 12;
 
 /// restic takes up to 100 MB, and 30 MB more for the packs in `/tmp`. This is a little under 256 MiB.
 const LEAST_MEMORY_BYTES: u64 = 250_000_000;
+/// rclone takes 30 MB beside restic, and as much again for its code.
+const RCLONE_MEMORY_BYTES: u64 = 64_000_000;
 
 /// What a held service prints first.
 pub(crate) const HELD_LINE: &str = "purser: this service is held until the app's next release";
@@ -38,7 +40,8 @@ impl Fitting {
         // A lease that is being left has all of its memory for restic, and may be left for having too little.
         let is_being_left = wishes.held && wishes.snapshot_as.is_some();
         if !self.fit.backed_up.is_empty() && !is_being_left {
-            steps.push(call("require_memory", [LEAST_MEMORY_BYTES.to_string()]));
+            let for_rclone = if self.launch.needs_rclone() { RCLONE_MEMORY_BYTES } else { 0 };
+            steps.push(call("require_memory", [(LEAST_MEMORY_BYTES + for_rclone).to_string()]));
         }
         if let Some((snapshot_as, restore)) = wishes.hold() {
             steps.push(call("echo", [HELD_LINE]));

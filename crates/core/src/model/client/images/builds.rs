@@ -47,6 +47,13 @@ pub enum PublicImage {
     Unknown(String),
 }
 
+/// The whole name of a repository for builds, such as `docker.io/me/shop`, if `written` is one.
+#[doc(hidden)]
+pub fn image_repository(written: &str) -> Option<String> {
+    let image: ImageRef = written.parse().ok()?;
+    (written.contains('/') && image.tag().is_none() && image.digest().is_none()).then(|| image.to_string())
+}
+
 impl Image {
     /// Until a build is pushed, the digest of its configuration stands in for that of its manifest.
     pub(crate) fn of_build(facts: &ImageFacts) -> Self {

@@ -16,7 +16,7 @@ use futures_util::future::{Either, join_all, select};
 use indexmap::IndexSet;
 use purser_protocol::{Clock, Http, LocalImages, manifest::ImageRef};
 
-pub use builds::{BuildDestination, BuildSettings, PublicImage};
+pub use builds::{BuildDestination, BuildSettings, PublicImage, image_repository};
 pub(crate) use inspect::{Image, ImageLookupFailure, ImageRefusal};
 pub(crate) use record::{DeployedImage, IMAGE_LABEL, ImageRecord, ImageRecordsToWrite};
 
