@@ -69,8 +69,18 @@ impl ResticCommand {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.env_clear().envs(self.variables.iter().cloned());
+        #[cfg(unix)]
+        keep_from_terminal(&mut command);
         command
     }
+}
+
+/// restic hands its terminal to rclone, and afterwards to its own group, whoever had it before.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "the standard library has no stable way to start a session")]
+fn keep_from_terminal(command: &mut Command) {
+    // SAFETY: `setsid` is one system call, which may be made between a fork and an exec.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
 }
 
 #[async_trait]

@@ -35,6 +35,8 @@ function start(run: ResticRun, signal: AbortSignal): Promise<ResticOutput> {
   const child = spawn("restic", run.arguments, {
     env: Object.fromEntries([...inherited, ["PATH", trustedPath()], ...run.variables]),
     stdio: ["ignore", run.readsData ? "ignore" : "pipe", "pipe"],
+    // restic would otherwise hand this program's terminal to rclone, and then keep it.
+    detached: process.platform !== "win32",
     killSignal: "SIGKILL",
     signal,
   });

@@ -31,8 +31,9 @@ pub(crate) async fn run(arguments: Arguments, invocation: &Invocation) -> Result
     // A provider has had its hands on both, and a shell may be given this text.
     let quoted = |text: &str| format!("'{}'", clean_lines(text).replace('\'', r"'\''"));
     let document = json!({"repository": location, "password": password, "credentials": credentials});
-    if !credentials.is_empty() && !invocation.globals.json {
-        output::say(format!("restic also needs {}.", credentials.join(" and ")));
+    let needs = repository.needs_of_plain_restic();
+    if !needs.is_empty() && !invocation.globals.json {
+        output::say(format!("restic also needs {}.", needs.join(" and ")));
     }
     invocation.print(&document, || {
         format!("export RESTIC_REPOSITORY={}\nexport RESTIC_PASSWORD={}", quoted(location), quoted(password))

@@ -183,16 +183,19 @@ impl AppValues {
         })
     }
 
+    /// Whether an earlier release has backups, and images that lack the rclone which the present repository needs.
+    pub(crate) fn is_out_of_reach_of(&self, earlier: &[u8]) -> bool {
+        self.needs_rclone() && Self::of(earlier).is_ok_and(|then| then.backup.is_some() && !then.needs_rclone())
+    }
+
     /// An earlier release as it would run now: at the present address, and keeping the secrets that came since.
     /// `None` if it never ran the app.
     pub(crate) fn carry_back_to(&self, earlier: Vec<u8>) -> Option<Vec<u8>> {
         let recorded = Self::of(&earlier).ok().filter(|recorded| !recorded.awaits_address())?;
         let mut carried = recorded.clone();
         carried.secrets = self.secrets.clone().into_iter().chain(recorded.secrets.clone()).collect();
-        // Snapshots go on to the present repository, whose old credentials may have been revoked. An image with no
-        // rclone cannot reach one that needs it, and so keeps its own.
-        let can_reach = recorded.needs_rclone() || !self.needs_rclone();
-        if let (Some(_), Some(backup), true) = (&recorded.backup, &self.backup, can_reach) {
+        // Snapshots go on to the present repository, whose old credentials may have been revoked.
+        if let (Some(_), Some(backup)) = (&recorded.backup, &self.backup) {
             let credentials = self.secrets.iter().filter(|(name, _)| backup.credentials.contains(*name));
             carried.secrets.extend(credentials.map(|(name, value)| (name.clone(), value.clone())));
             carried.backup = Some(backup.clone());
@@ -213,5 +216,25 @@ impl AppValues {
             (HOST_VARIABLE, Some(address)) => &address.host,
             _ => self.secrets.get(name).map_or("", String::as_str),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_with_backups_and_no_rclone_cannot_reach_a_repository_that_needs_it() {
+        let manifest = |location: Option<&str>| {
+            let backup = location.map(|at| json!({"location": at, "credentials": [], "every_seconds": 1, "keep": 1}));
+            json!({"image": "a", "labels": {VALUES_LABEL: json!({"version": 1, "backup": backup}).to_string()}})
+                .to_string()
+        };
+        let is_out_of_reach = |present, earlier| {
+            AppValues::of(manifest(present).as_bytes()).unwrap().is_out_of_reach_of(manifest(earlier).as_bytes())
+        };
+        let (rest, sftp) = (Some("rest:https://example.com/a"), Some("sftp:me@example.com:a"));
+        assert!(is_out_of_reach(sftp, rest));
+        assert!(!is_out_of_reach(rest, sftp) && !is_out_of_reach(sftp, sftp) && !is_out_of_reach(sftp, None));
     }
 }

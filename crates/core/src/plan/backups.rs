@@ -61,7 +61,10 @@ pub(crate) fn review_backups(wanted: &WantedApp, plan: &mut Plan) {
         };
         return plan.remarks.push(remark);
     };
-    let location = &record.location;
+    let location = match wanted.values.as_ref().and_then(|values| values.repository()?.rclone_server()) {
+        Some(server) => format!("{} on {server}", record.location),
+        None => record.location.clone(),
+    };
     match &wanted.repository_look {
         Some(RepositoryLook { exists: Some(false), .. }) => plan.remarks.push(RemarkKind::RepositoryCreated.saying(format!(
             "A new repository is created at {location}. If the app has snapshots already, `repository` is mistyped."

@@ -312,8 +312,15 @@ pub(crate) fn time_to_copy(snapshots: &[BackupSnapshot]) -> Duration {
 
 /// Whether a difference only holds a service, or marks a lease, for the length of a move.
 pub(super) fn is_difference_of_move(difference: &Difference) -> bool {
-    difference.subject == Subject::Hold
-        || (difference.subject == Subject::Label && difference.key.as_deref() == Some(MOVE_LABEL))
+    difference.subject == Subject::Hold || difference.marks_move()
+}
+
+impl Difference {
+    /// Whether it is of the label that says how far a move has come.
+    #[doc(hidden)]
+    pub fn marks_move(&self) -> bool {
+        self.subject == Subject::Label && self.key.as_deref() == Some(MOVE_LABEL)
+    }
 }
 
 #[cfg(test)]

@@ -92,7 +92,10 @@ impl BackupStatus {
 }
 
 pub(crate) async fn repository_of_lease(session: &Session<'_>, lease: LeaseUuid) -> Result<Repository, Error> {
-    read_values(session, lease).await?.repository().ok_or_else(no_backups_error)
+    let repository = read_values(session, lease).await?.repository().ok_or_else(no_backups_error)?;
+    // The caller may hand it to a restic of their own.
+    repository.checked_login()?;
+    Ok(repository)
 }
 
 pub(crate) async fn list_backups(session: &Session<'_>, repository: &Repository) -> Result<AppBackups, Error> {

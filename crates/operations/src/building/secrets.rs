@@ -55,7 +55,9 @@ pub(super) async fn add_those_kept_with_the_app(
     secrets: &mut Secrets,
 ) -> Result<(), Error> {
     let provenance = &spec.origin().provenance;
-    let Some(name) = spec.name().filter(|_| !provenance.secrets.is_empty()) else { return Ok(()) };
+    let Some(name) = spec.name().filter(|_| !provenance.secrets.is_empty() || spec.has_backups()) else {
+        return Ok(());
+    };
     let built = provenance.services.iter().filter(|(_, service)| service.build.is_some());
     let unbuilt = built.fold(spec.clone(), |spec, (service, _)| {
         spec.with_built_image(service, IMAGE_TO_COME, BuildState::Deferred { will_be_published: true })

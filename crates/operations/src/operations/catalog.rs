@@ -49,7 +49,7 @@ impl Operation for Catalog {
             let rows = skus.clone().map(|sku| row(sku, context)[..columns].to_vec());
             screen.table(Table::new(&["SIZE", "PRICE", "A MONTH", "DISK", "SKU"][..columns], rows));
             for sku in skus.filter(|sku| !context.is_verbose() && is_name_shared(sku)) {
-                screen.data(format!("To pick this {}, give {} as the size.", clean(&sku.name), sku.sku_uuid));
+                screen.data(format!("To pick this {}, use the size {}.", clean(&sku.name), sku.sku_uuid));
             }
         }
         if catalog.skus.is_empty() {

@@ -61,9 +61,13 @@ fn row(release: &AppRelease) -> [String; 4] {
         None => release.images.iter().map(|(service, image)| format!("{service}: {image}")).collect(),
         Some(differences) if differences.is_empty() => vec!["as the last release that worked".to_owned()],
         Some(differences) => {
-            let (holds, others): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.subject == Subject::Hold);
-            let held = holds.first().map(|_| "services were held back, or let start".to_owned());
-            others.iter().map(ToString::to_string).chain(held).collect()
+            let (steps, others): (Vec<_>, Vec<_>) =
+                differences.iter().partition(|it| it.subject == Subject::Hold || it.marks_move());
+            let step = match steps.iter().any(|it| it.marks_move()) {
+                true => "a step in moving its data",
+                false => "services were held back, or let start",
+            };
+            others.iter().map(ToString::to_string).chain(steps.first().map(|_| step.to_owned())).collect()
         }
     };
     changes.extend(release.failure.clone());

@@ -1,6 +1,6 @@
 //! Secrets and the app's address, in real containers and in the search of a build.
 
-use super::{engine::Engine, network::Network};
+use super::{bucket::CREDENTIALS, engine::Engine, network::Network};
 
 fn a_container_starts_once_with_its_own_address_and_its_secret_stays_out_of_the_logs(engine: &Engine) {
     let tenant = engine.developer();
@@ -53,6 +53,12 @@ fn a_secret_that_is_asked_for_or_kept_with_the_app_stops_a_push(engine: &Engine)
 
     let writes = engine.registry().writes();
     with_project("made-up-licence-7").run(PUBLISH).exits(1).says("the secret `LICENCE`").hides("made-up-licence-7");
+
+    let (mut backed_up, bucket) = (with_project(CREDENTIALS[1].1), engine.bucket());
+    bucket.give_credentials(&mut backed_up);
+    let compose = format!("name: other\nx-purser: {{{}}}\nservices: {{web: {{build: .}}}}", bucket.settings());
+    backed_up.user.write("shop/compose.yaml", compose);
+    backed_up.run(PUBLISH).exits(1).says("the secret `AWS_SECRET_ACCESS_KEY`");
     assert_eq!(engine.registry().writes(), writes);
 }
 

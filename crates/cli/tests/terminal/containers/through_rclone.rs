@@ -81,7 +81,7 @@ fn an_app_moves_by_sftp_and_is_then_backed_up_by_webdav(engine: &Engine) {
     let _server = serve(engine, folder, 2080, "webdav");
     write_diary(&tenant, "rclone::webdav:more", "RCLONE_WEBDAV_URL");
     tenant.user.set("RCLONE_WEBDAV_URL", &format!("http://{ADDRESS}:2080"));
-    tenant.run("up --yes").exits(0).says("A new repository is created at rclone::webdav:more/");
+    tenant.run("up --yes").exits(0).says("created at rclone::webdav:more/").says(&format!(" on {ADDRESS}"));
     eventually("it has a snapshot", || tenant.json("backup ls")["snapshots"][0]["service"] == "diary");
 }
 

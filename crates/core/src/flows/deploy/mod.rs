@@ -74,7 +74,9 @@ pub(crate) async fn find_secrets_for_deploy(
         let deploy = DeployContext::new(Session::open(client, &call).await?, hooks, options);
         let audience = if may_ask { PlanAudience::User } else { PlanAudience::Reader };
         let values = gather_plan_inputs(&deploy, &wanted, audience).await?.wanted.values.unwrap_or_default();
-        Ok(values.secret_names().filter_map(|name| Some((name.clone(), values.secret(name.as_str())?))).collect())
+        let is_setting = |name: &SecretName| values.is_credential(name.as_str()) && name.names_a_storage_setting();
+        let names = values.secret_names().filter(|name| !is_setting(name));
+        Ok(names.filter_map(|name| Some((name.clone(), values.secret(name.as_str())?))).collect())
     };
     Box::pin(find).await.map_err(|error| call.conclude(error))
 }

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+use url::{Host, Url};
 
 use super::{
     repository::{Repository, RepositoryError, RepositoryFault},
-    storage::{GOOGLE_KEY_VARIABLE, SSH_HOSTS_VARIABLE, SSH_KEY_VARIABLE, SettingFault, SftpAddress, Storage},
+    storage::{
+        GOOGLE_KEY_VARIABLE, SSH_HOSTS_VARIABLE, SSH_KEY_VARIABLE, SettingFault, SftpAddress, Storage, require_remote,
+    },
 };
 use crate::model::secret::SecretName;
 
@@ -16,13 +19,22 @@ const KEY_FILES: [(&str, &str); 3] = [
     (SSH_KEY_VARIABLE, "RCLONE_SFTP_KEY_FILE"),
     (SSH_HOSTS_VARIABLE, "RCLONE_SFTP_KNOWN_HOSTS_FILE"),
 ];
-/// rclone reads no file of settings, and leaves it to restic to try a request again.
-const RCLONE_VARIABLES: [(&str, &str); 4] = [
+/// rclone reads no file of settings, and leaves it to restic to try a request again. What is pruned must not go to a
+/// bin, where it would still take up room.
+const RCLONE_VARIABLES: [(&str, &str); 7] = [
     ("RCLONE_CONFIG", "/notfound"),
     ("RCLONE_LOG_LEVEL", "ERROR"),
     ("RCLONE_LOW_LEVEL_RETRIES", "1"),
     ("RCLONE_CONTIMEOUT", "20s"),
+    ("RCLONE_DRIVE_USE_TRASH", "false"),
+    ("RCLONE_MEGA_HARD_DELETE", "true"),
+    ("RCLONE_YANDEX_HARD_DELETE", "true"),
 ];
+/// How the names of the credentials end that tell rclone where its server is.
+const SERVER_ENDINGS: [&str; 4] = ["_URL", "_HOST", "_HOSTNAME", "_ENDPOINT"];
+/// The same for all that only say where the storage is, and whose it is.
+const SETTING_ENDINGS: &str = "_URL _HOST _HOSTS _HOSTNAME _ENDPOINT _SUFFIX _PORT _TLS _REGION _DOMAIN _SITE _PROVIDER \
+    _VENDOR _VERSION _SCOPE _LIBRARY _NAME _USER _USERNAME";
 /// Each type of a server's key, with the algorithms that ask for it.
 const HOST_KEY_TYPES: [(&str, &str); 5] = [
     ("ssh-ed25519", "ssh-ed25519"),
@@ -81,7 +93,7 @@ impl Repository {
     }
 
     /// The same for this machine. A provider may have written the record, so it is held to the rules of a spec.
-    pub(super) fn checked_login(&self) -> Result<ResticLogin, RepositoryError> {
+    pub(crate) fn checked_login(&self) -> Result<ResticLogin, RepositoryError> {
         let unusable = |message: String| RepositoryError::new(RepositoryFault::Unreachable, message);
         let refused = |key: &str, SettingFault { message, .. }| unusable(format!("the backup's `{key}` {message}"));
         let storage = Storage::at(&self.location).map_err(|fault| refused("repository", fault))?;
@@ -90,14 +102,38 @@ impl Repository {
         if let Some((name, _)) = self.credentials.iter().find(|(_, value)| value.expose().trim().is_empty()) {
             return Err(unusable(format!("the backup's {name} is blank")));
         }
+        if let Some(server) = self.rclone_server() {
+            require_remote(&server).map_err(|fault| unusable(format!("the backup's server {}", fault.message)))?;
+        }
         let require = |name: &str, is_right: fn(&str) -> bool, form: &str| match self.credential(name) {
             Some(text) if !is_right(text) => Err(unusable(format!("{name} must be {form}"))),
             _ => Ok(()),
         };
         require(GOOGLE_KEY_VARIABLE, is_service_account, "the text of a service account's key file, which is JSON")?;
         require(SSH_KEY_VARIABLE, |key| key.contains("PRIVATE KEY-----"), "the text of a private key's file")?;
-        require(SSH_HOSTS_VARIABLE, |hosts| !host_key_algorithms(hosts).is_empty(), "what `ssh-keyscan HOST` prints")?;
+        require(SSH_HOSTS_VARIABLE, |hosts| !host_key_algorithms(hosts).is_empty(), "what `ssh-keyscan` prints")?;
         Ok(self.login())
+    }
+
+    /// An `rclone:` location does not show its server, which is among the credentials.
+    pub(crate) fn rclone_server(&self) -> Option<Host> {
+        let is_server =
+            |name: &str| name.starts_with("RCLONE_") && SERVER_ENDINGS.iter().any(|end| name.ends_with(end));
+        let (_, value) = self.credentials.iter().find(|(name, _)| is_server(name.as_str()))?;
+        let in_url = Url::parse(value.expose()).ok().and_then(|url| Some(url.host()?.to_owned()));
+        in_url.or_else(|| Host::parse(value.expose()).ok()).or_else(|| value.expose().parse().ok().map(Host::Ipv6))
+    }
+
+    /// What plain restic needs beside the location and the password.
+    #[doc(hidden)]
+    pub fn needs_of_plain_restic(&self) -> Vec<&str> {
+        let names = self.credentials.keys().filter_map(|name| match name.as_str() {
+            GOOGLE_KEY_VARIABLE => Some("GOOGLE_APPLICATION_CREDENTIALS"),
+            SSH_KEY_VARIABLE => Some("an `ssh` that can log in there"),
+            SSH_HOSTS_VARIABLE => None,
+            other => Some(other),
+        });
+        names.collect()
     }
 
     fn credential(&self, name: &str) -> Option<&str> {
@@ -106,6 +142,11 @@ impl Repository {
 }
 
 impl SecretName {
+    /// For a backup's credential: whether it is a setting, such as a region, that any image might mention.
+    pub(crate) fn names_a_storage_setting(&self) -> bool {
+        SETTING_ENDINGS.split(' ').any(|ending| self.as_str().ends_with(ending))
+    }
+
     /// Whether its value is a file's text, which nobody can type on one line.
     #[doc(hidden)]
     pub fn names_a_files_text(&self) -> bool {
@@ -178,6 +219,8 @@ mod tests {
             ("rclone::sftp,ssh=id:a", &[], "not a kind"),
             ("rclone::local:/tmp", &[], "not a kind"),
             ("rclone::webdav:a", &[("RCLONE_WEBDAV_BEARER_TOKEN_COMMAND", "id")], "not part of a login"),
+            ("rclone::webdav:a", &[("RCLONE_WEBDAV_URL", "http://localhost:8080/")], "would not reach"),
+            ("rclone::ftp:a", &[("RCLONE_FTP_HOST", "::1")], "would not reach"),
             (bucket, &[], "lacks AWS_ACCESS_KEY_ID"),
             (bucket, &[("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "a")], "is blank"),
             ("sftp:me@example.com:a", &[(SSH_KEY_VARIABLE, "~/.ssh/id_ed25519"), SSH_HOSTS], "a private key's file"),

@@ -239,7 +239,7 @@ fn login_in_address() -> SettingFault {
     SettingFault::new("must hold no login", "take that out, and list its variables under `credentials`")
 }
 
-fn require_remote(host: &Host) -> Result<(), SettingFault> {
+pub(super) fn require_remote(host: &Host) -> Result<(), SettingFault> {
     let is_local = match host {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback() || address.is_link_local(),

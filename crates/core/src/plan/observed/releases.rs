@@ -99,7 +99,8 @@ impl ProviderReleases {
         let values = AppValues::of(&current).unwrap_or_default();
         let carried = |(version, manifest)| Some((version, values.carry_back_to(manifest)?));
         let in_service = worked(&self.releases).filter(|(_, manifest)| MoveMark::of(manifest).is_none());
-        in_service.filter_map(carried).find(|(_, manifest)| !is_same_manifest(manifest, &current))
+        let reachable = in_service.take_while(|(_, manifest)| !values.is_out_of_reach_of(manifest));
+        reachable.filter_map(carried).find(|(_, manifest)| !is_same_manifest(manifest, &current))
     }
 
     pub(crate) fn is_ready(&self) -> bool {

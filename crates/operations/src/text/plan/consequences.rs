@@ -13,6 +13,8 @@ pub(super) fn is_consequence(remark: &Remark, plan: &Plan) -> bool {
         RemarkKind::Addition | RemarkKind::Job | RemarkKind::DerivedImage | RemarkKind::Unsupervised => true,
         RemarkKind::SecretCreated | RemarkKind::SecretKept | RemarkKind::AddressFollows => true,
         RemarkKind::DataMoves | RemarkKind::BackInService => true,
+        // The old lease's provider has had a hand in where the snapshots go.
+        RemarkKind::Backup => !plan.replaces.is_empty(),
         // An update's effects say, in fewer words, that its data could not be checked.
         RemarkKind::PersistenceInDoubt => plan.existing_lease.is_none() || (plan.restarts && plan.data.is_empty()),
         _ => false,

@@ -60,7 +60,10 @@ impl LeaseLaunch<'_> {
             has_started = now.awaited_data().is_none();
             if let Some(start) = now.failed_start().filter(|_| now.is_held_as_new_lease() && !now.is_busy()) {
                 return match Box::pin(self.give_back_writes(start)).await {
-                    Ok(whereabouts) => Box::pin(self.go_back(as_failure(error).note(whereabouts))).await,
+                    Ok(whereabouts) => {
+                        let failure = as_failure(error).note(whereabouts).hint("correct the app, and deploy it again");
+                        Box::pin(self.go_back(failure)).await
+                    }
                     Err(cause) => Box::pin(self.stay_on_new_lease(as_failure(error), cause)).await,
                 };
             }
