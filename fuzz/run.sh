@@ -47,6 +47,9 @@ for target in "$@"; do
             source=crates/compose/src length=4096
             for file in examples/*/compose.yaml examples/hello.json; do
                 sed -E "/^ *#/d; s/[\$]\{[A-Z_]+:[?][^}]*\}/\$S/" "$file" > "$corpus/$(echo "$file" | tr / -)"
+            done
+            for repository in 's3:https://a.example/b' 'sftp://a@[2001:db8::1]:23//b' 'rclone::webdav:a'; do
+                samples "x-purser: {backup: {repository: '$repository'}}\nservices: {a: {image: a}}"
             done ;;
         durations)
             source=crates/protocol/src/manifest/duration.rs length=64
