@@ -129,7 +129,7 @@ impl Engine {
             self.tag(&id, name).await.map(|()| id)
         };
         let named = named.await;
-        self.forget_name(&unchecked_name);
+        self.forget_name(&unchecked_name).await;
         named
     }
 
@@ -167,9 +167,14 @@ impl Engine {
         process::answer(self.command(&["tag", &id.0, name])).await.map(drop).ok_or_else(|| self.lost_image())
     }
 
-    /// Takes a name from its image. That only tidies up, so nothing waits for it.
-    fn forget_name(&self, name: &str) {
-        _ = self.command(&["rmi", name]).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(false).spawn();
+    /// Takes a name from its image. That only tidies up, so Docker is not waited for. Podman rewrites the image's whole
+    /// list of names, and would lose one that is added meanwhile.
+    async fn forget_name(&self, name: &str) {
+        let mut command = self.command(&["rmi", name]);
+        match self.program {
+            Program::Docker => _ = command.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(false).spawn(),
+            _ => _ = process::answer(command).await,
+        }
     }
 
     fn build_command(&self, name: &str, freshness: Freshness) -> Command {

@@ -138,7 +138,7 @@ impl Engine {
             () = receiver.clone().serve(listener) => false,
         };
         if self.program == Program::Docker {
-            self.forget_name(&name);
+            self.forget_name(&name).await;
         }
         if is_pushed { Some(receiver.take_uploads().await) } else { None }
     }
