@@ -77,15 +77,18 @@ services:
       - sh
       - -c
       - |
-        until psql -qc 'select' > /dev/null 2>&1; do sleep 0.2; done
-        psql -qc 'create table accounts (id int primary key, balance int, note text);
+        until psql -qc 'table accounts limit 0' || psql -qc 'create table accounts (id int primary key, balance int, note text);
           insert into accounts select n, 100, md5(n::text) from generate_series(1, 20000) n;
-          create index on accounts (note); create extension amcheck' || exec sleep 999
-        while true; do
-          echo 'begin; select 1 + floor(random() * 19000)::int as a \gset'
-          echo 'update accounts set balance = balance - 7, note = md5(random()::text) where id between :a and :a + 99;'
-          echo 'update accounts set balance = balance + 700 where id = :a + 500; commit; checkpoint; select pg_sleep(0.1);'
-        done | psql -q > /dev/null
+          create index on accounts (note); create extension amcheck'; do sleep 0.2; done > /dev/null 2>&1
+        transfers() {
+          echo 'select pg_advisory_lock(1);' # One replica writes at a time.
+          while true; do
+            echo 'begin; select 1 + floor(random() * 19000)::int as a \gset'
+            echo 'update accounts set balance = balance - 7, note = md5(random()::text) where id between :a and :a + 99;'
+            echo 'update accounts set balance = balance + 700 where id = :a + 500; commit; checkpoint; select pg_sleep(0.1);'
+          done
+        }
+        while true; do transfers | psql -q > /dev/null; sleep 0.2; done
 volumes: {data: {}, more: {}}
 "#;
 
