@@ -15,8 +15,8 @@ use super::{
 use crate::{
     journal::MoveRole,
     model::{
-        Advice, Arrival, BackupSnapshot, Client, Difference, Error, ErrorKind, MOVE_LABEL, MoveMark, MoveSource,
-        PlannedItem, Remark, RemarkKind, Risk, RiskKind, SnapshotChoice, Subject, Volumes,
+        Advice, Arrival, BackupSnapshot, Client, Difference, Error, ErrorKind, MoveMark, MoveSource, PlannedItem,
+        Remark, RemarkKind, Risk, RiskKind, SnapshotChoice, Subject, Volumes,
         launcher::{backed_up_volumes, is_under},
         list_briefly, manifest_without_move,
     },
@@ -313,14 +313,6 @@ pub(crate) fn time_to_copy(snapshots: &[BackupSnapshot]) -> Duration {
 /// Whether a difference only holds a service, or marks a lease, for the length of a move.
 pub(super) fn is_difference_of_move(difference: &Difference) -> bool {
     difference.subject == Subject::Hold || difference.marks_move()
-}
-
-impl Difference {
-    /// Whether it is of the label that says how far a move has come.
-    #[doc(hidden)]
-    pub fn marks_move(&self) -> bool {
-        self.subject == Subject::Label && self.key.as_deref() == Some(MOVE_LABEL)
-    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@ use std::fmt;
 use purser_protocol::text::clean;
 use serde::{Deserialize, Serialize};
 
+use crate::model::MOVE_LABEL;
+
 /// How many keys one line lists.
 const MAX_LISTED: usize = 12;
 
@@ -109,6 +111,12 @@ pub enum Subject {
 }
 
 impl Difference {
+    /// Whether it is of the label that says how far a move has come.
+    #[doc(hidden)]
+    pub fn marks_move(&self) -> bool {
+        self.subject == Subject::Label && self.key.as_deref() == Some(MOVE_LABEL)
+    }
+
     pub(crate) fn of_app(sign: Sign, subject: Subject) -> Self {
         Self { sign, service: None, subject, key: None, before: None, after: None }
     }
