@@ -61,7 +61,7 @@ pub(crate) fn review_backups(wanted: &WantedApp, plan: &mut Plan) {
         };
         return plan.remarks.push(remark);
     };
-    let location = match wanted.values.as_ref().and_then(|values| values.repository()?.rclone_server()) {
+    let location = match wanted.values.as_ref().and_then(|values| values.repository()?.rclone_servers().pop()) {
         Some(server) => format!("{} on {server}", record.location),
         None => record.location.clone(),
     };

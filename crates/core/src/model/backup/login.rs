@@ -102,7 +102,7 @@ impl Repository {
         if let Some((name, _)) = self.credentials.iter().find(|(_, value)| value.expose().trim().is_empty()) {
             return Err(unusable(format!("the backup's {name} is blank")));
         }
-        if let Some(server) = self.rclone_server() {
+        for server in self.rclone_servers() {
             require_remote(&server).map_err(|fault| unusable(format!("the backup's server {}", fault.message)))?;
         }
         let require = |name: &str, is_right: fn(&str) -> bool, form: &str| match self.credential(name) {
@@ -115,13 +115,16 @@ impl Repository {
         Ok(self.login())
     }
 
-    /// An `rclone:` location does not show its server, which is among the credentials.
-    pub(crate) fn rclone_server(&self) -> Option<Host> {
+    /// An `rclone:` location does not show its server. These are all that the credentials name.
+    pub(crate) fn rclone_servers(&self) -> Vec<Host> {
         let is_server =
             |name: &str| name.starts_with("RCLONE_") && SERVER_ENDINGS.iter().any(|end| name.ends_with(end));
-        let (_, value) = self.credentials.iter().find(|(name, _)| is_server(name.as_str()))?;
-        let in_url = Url::parse(value.expose()).ok().and_then(|url| Some(url.host()?.to_owned()));
-        in_url.or_else(|| Host::parse(value.expose()).ok()).or_else(|| value.expose().parse().ok().map(Host::Ipv6))
+        let host_in = |value: &str| {
+            let in_url = Url::parse(value).ok().and_then(|url| Some(url.host()?.to_owned()));
+            in_url.or_else(|| Host::parse(value).ok()).or_else(|| value.parse().ok().map(Host::Ipv6))
+        };
+        let settings = self.credentials.iter().filter(|(name, _)| is_server(name.as_str()));
+        settings.filter_map(|(_, value)| host_in(value.expose())).collect()
     }
 
     /// What plain restic needs beside the location and the password.
@@ -221,6 +224,7 @@ mod tests {
             ("rclone::webdav:a", &[("RCLONE_WEBDAV_BEARER_TOKEN_COMMAND", "id")], "not part of a login"),
             ("rclone::webdav:a", &[("RCLONE_WEBDAV_URL", "http://localhost:8080/")], "would not reach"),
             ("rclone::ftp:a", &[("RCLONE_FTP_HOST", "::1")], "would not reach"),
+            ("rclone::ftp:a", &[("RCLONE_FTP_ENDPOINT", "a.example"), ("RCLONE_FTP_HOST", "::1")], "would not reach"),
             (bucket, &[], "lacks AWS_ACCESS_KEY_ID"),
             (bucket, &[("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "a")], "is blank"),
             ("sftp:me@example.com:a", &[(SSH_KEY_VARIABLE, "~/.ssh/id_ed25519"), SSH_HOSTS], "a private key's file"),
